@@ -1,0 +1,1 @@
+//! Records the MPI calls of an unchanged program.

@@ -1,0 +1,6 @@
+//! Reads mpitrace's traces and answers questions about them.
+//!
+//! Data flows one way: `load`, `matching`, `analysis`, then `report` or `export`. An analysis returns
+//! a plain value and never prints; a renderer never computes. `cli` ties them to commands.
+
+pub mod cli;
