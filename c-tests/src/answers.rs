@@ -1,0 +1,80 @@
+//! The JSON answers of `trace-tools`, in forms that are easy to compare.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use crate::Job;
+
+/// `(from, to)` to `(messages, bytes)`, without the empty cells.
+pub type Matrix = BTreeMap<(u64, u64), (u64, u64)>;
+
+/// A matrix from `(from, to, messages, bytes)`. Entries for one pair add up.
+pub fn cells(entries: impl IntoIterator<Item = (u64, u64, u64, u64)>) -> Matrix {
+    let mut matrix = Matrix::new();
+    for (from, to, messages, bytes) in entries.into_iter().filter(|entry| entry.2 > 0) {
+        let cell = matrix.entry((from, to)).or_default();
+        *cell = (cell.0 + messages, cell.1 + bytes);
+    }
+    matrix
+}
+
+fn number(object: &Value, key: &str) -> u64 {
+    object[key].as_u64().unwrap_or_else(|| panic!("no whole number `{key}` in {object}"))
+}
+
+fn list(object: &Value, key: &str) -> Vec<Value> {
+    object[key].as_array().unwrap_or_else(|| panic!("no list `{key}` in {object}")).clone()
+}
+
+impl Job {
+    /// The answer of `trace-tools COMMAND --format json ARGS`, whose status must be 0, or 1 for a finding.
+    #[track_caller]
+    pub fn ask(&self, command: &str, args: &[&str]) -> Value {
+        let outcome = self.tool(&[&[command, "--format", "json"], args].concat());
+        if outcome.status == 1 { outcome } else { outcome.succeeded() }.json()
+    }
+
+    /// The cells of `trace-tools matrix ARGS`.
+    #[track_caller]
+    pub fn matrix(&self, args: &[&str]) -> Matrix {
+        let entry =
+            |c: &Value| (number(c, "from"), number(c, "to"), number(c, "messages"), number(c, "bytes"));
+        cells(list(&self.ask("matrix", args), "cells").iter().map(entry))
+    }
+
+    /// The point-to-point matrix, on which senders and receivers must agree.
+    #[track_caller]
+    pub fn messages(&self) -> Matrix {
+        let sent = self.matrix(&[]);
+        assert_eq!(self.matrix(&["--side", "recv"]), sent, "what was received (left) and sent (right)");
+        sent
+    }
+
+    /// The rows of `trace-tools profile --by KEYS`.
+    #[track_caller]
+    pub fn rows(&self, keys: &str) -> Vec<Value> {
+        list(&self.ask("profile", &["--by", keys]), "rows")
+    }
+
+    /// One column of the profile by function, without the functions for which it is zero.
+    #[track_caller]
+    pub fn by_function(&self, column: &str) -> BTreeMap<String, u64> {
+        let entry = |row: &Value| (row["function"].as_str().expect("a name").to_owned(), number(row, column));
+        self.rows("function").iter().map(entry).filter(|(_, value)| *value > 0).collect()
+    }
+
+    /// The number of calls of each function, over all ranks.
+    #[track_caller]
+    pub fn calls(&self) -> BTreeMap<String, u64> {
+        self.by_function("calls")
+    }
+
+    /// Fails the test unless these functions were called so often. It says nothing about the others.
+    #[track_caller]
+    pub fn assert_calls(&self, expected: &[(&str, u64)]) {
+        let calls = self.calls();
+        let found: Vec<_> = expected.iter().map(|&(f, _)| (f, calls.get(f).copied().unwrap_or(0))).collect();
+        assert_eq!(found, expected, "all calls: {calls:?}");
+    }
+}
