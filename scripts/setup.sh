@@ -1,0 +1,110 @@
+# shellcheck shell=bash
+# The set-up that the scripts share. Source it; it moves to the project's root.
+# Every function returns at once where there is nothing to do, and installs under target/ where it can.
+
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+target=$(realpath -m "${CARGO_TARGET_DIR:-target}")
+
+say() { printf '\n==> %s\n' "$*" >&2; }
+fail() { printf '%s: %s\n' "$0" "$*" >&2; exit 2; }
+have() { command -v "$1" >/dev/null; }
+
+# Prints the comment that opens the calling script.
+usage() { sed -n '2,/^[^#]/s/^# \?//p' "scripts/$(basename "$0")"; }
+
+apt_get() {
+    local as_root=()
+    [ "$(id -u)" = 0 ] || as_root=(sudo)
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 "$@" >&2
+}
+
+can_install() { have apt-get && { [ "$(id -u)" = 0 ] || { have sudo && sudo true; }; }; }
+
+# need_packages NAME...
+need_packages() {
+    if ! have dpkg-query; then
+        say "This is not Debian or Ubuntu. Going on; you need your system's equivalents of: $*"
+        return
+    fi
+    local name missing=()
+    for name; do
+        dpkg-query -W -f '${db:Status-Status}\n' "$name" 2>/dev/null | grep -qx installed || missing+=("$name")
+    done
+    [ ${#missing[@]} -gt 0 ] || return 0
+    can_install || fail "packages are missing, and installing them takes root. Ask for: apt-get install ${missing[*]}"
+    say "Installing ${missing[*]}"
+    apt_get update || say "Some package lists could not be refreshed; trying with those at hand"
+    apt_get install -y --no-install-recommends "${missing[@]}"
+}
+
+need_test_packages() {
+    local names
+    mapfile -t names < <(sed 's/#.*//' scripts/packages.txt | grep -o '[^[:space:]]\+')
+    need_packages "${names[@]}"
+}
+
+rust_is_new_enough() {
+    printf '%s\n' "$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)" "${1:-0}" | sort -VC
+}
+
+has_rust() { have cargo && rust_is_new_enough "$(rustc --version 2>/dev/null | cut -d ' ' -f 2)"; }
+
+# The user's Rust if it is new enough, else Debian's recent one, else rustup's in target/rust.
+need_rust() {
+    have cc || need_packages build-essential
+    has_rust && return
+    PATH=$PATH:${CARGO_HOME:-$HOME/.cargo}/bin
+    has_rust && return
+    if [ ! -d "$target/rust" ] && ! have rustc && can_install && apt_get update &&
+        rust_is_new_enough "$(apt-cache policy rustc-web | sed -n 's/ *Candidate: \([0-9.]*\).*/\1/p')"; then
+        need_packages ca-certificates rustc-web cargo-web rustfmt-web rust-web-clippy
+        return
+    fi
+    export RUSTUP_HOME=$target/rust/rustup PATH=$target/rust/bin:$PATH
+    has_rust && return
+    have curl || need_packages ca-certificates curl
+    say "Installing Rust into $target/rust"
+    curl --proto '=https' --tlsv1.2 -sSf https://sh.rustup.rs |
+        CARGO_HOME=$target/rust sh -s -- -y -q --no-modify-path --profile minimal -c clippy,rustfmt ||
+        fail "could not install Rust. Get a current one as https://rustup.rs says, and try again"
+}
+
+# need_venv FOLDER PIP_ARGUMENT...: installs again when the arguments or a file among them change.
+need_venv() {
+    local folder=$1 wanted
+    shift
+    wanted=$({ echo "$folder $*"; cat -- "$@" 2>/dev/null || true; } | cksum)
+    [ "$(cat "$folder/installed" 2>/dev/null)" != "$wanted" ] || return 0
+    say "Installing Python packages into $folder"
+    python3 -m venv --clear "$folder"
+    "$folder/bin/pip" install -q --disable-pip-version-check "$@"
+    echo "$wanted" >"$folder/installed"
+}
+
+need_python() { need_venv "$target/venv" -r scripts/requirements.txt; }
+
+# need_conda FOLDER PACKAGE...: from conda-forge.
+need_conda() {
+    local folder=$1 client
+    shift
+    [ "$(cat "$folder/installed" 2>/dev/null)" != "$*" ] || return 0
+    client=$(type -P micromamba mamba conda | head -n 1) || true
+    [ -n "$client" ] || fail "conda-forge's $* needs micromamba, mamba or conda on PATH. See https://conda-forge.org/download"
+    say "Installing $* into $folder"
+    rm -rf "$folder"
+    "$client" create -q -y -p "$folder" --override-channels -c conda-forge "$@" >&2
+    echo "$*" >"$folder/installed"
+}
+
+# Installs the MPIs that Debian lacks, and names all six in C_TESTS_MPIS.
+need_all_mpis() {
+    local mpis=$target/mpis
+    need_conda "$mpis/openmpi5" 'openmpi=5'
+    need_conda "$mpis/mpich5" 'mpich=5'
+    export C_TESTS_MPIS=openmpi,mpich,$mpis/openmpi5,$mpis/mpich5,$mpis/mpich5:abi
+    if [ "$(uname -m)" = x86_64 ]; then
+        need_venv "$mpis/intel" impi-rt impi-devel
+        C_TESTS_MPIS+=,$mpis/intel
+    fi
+}
