@@ -1,1 +1,39 @@
-//! What a trace is, and how it is written and read.
+//! What a trace is, and how it is written and read. This crate knows no MPI library.
+//!
+//! A call is a [`Shape`] (function, site and a list of [`Action`]s) plus its times. The tracer puts
+//! calls into a [`ring`], the flusher turns the ring's [`segment`]s into [`block`]s of a rank's
+//! [`file`], and [`RankTrace`] reads them back. `docs/format.md` gives the byte layouts.
+
+mod action;
+pub mod block;
+pub mod builder;
+pub mod checkpoint;
+mod definitions;
+mod event;
+pub mod file;
+mod function;
+mod header;
+mod ids;
+mod process;
+mod ranks;
+pub mod ring;
+pub mod segment;
+mod state;
+mod time;
+pub mod totals;
+pub mod traffic;
+mod words;
+
+pub use action::*;
+pub use block::Block;
+pub use definitions::*;
+pub use event::*;
+pub use file::{BlockRef, Problem, RankTrace, ReadError};
+pub use function::*;
+pub use header::*;
+pub use ids::*;
+pub use process::*;
+pub use ranks::*;
+pub use state::*;
+pub use time::*;
+pub use words::Head;

@@ -1,0 +1,231 @@
+//! Checkpoints: enough of a rank's past to start matching in the middle of its trace.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
+
+use crate::block::Batch;
+use crate::totals::Totals;
+use crate::words::{actions_of, decode_shape};
+use crate::*;
+
+/// The sum of all the events that precede it in a rank's file.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Checkpoint {
+    /// The latest end among those events.
+    pub at: Ticks,
+    /// Each thread's first event after the checkpoint. A block begins there.
+    pub next_events: BTreeMap<ThreadId, u64>,
+    /// The operations that were started and have not ended.
+    pub open: BTreeMap<RequestId, OpenRequest>,
+    /// Operations that one thread ended before the checkpoint, and another started after it.
+    pub ended_early: BTreeSet<RequestId>,
+    /// What has happened on each communicator that is not freed.
+    pub comms: BTreeMap<CommId, CommCounts>,
+    /// The freed communicators, as first and last id of each range. Their counts are dropped.
+    pub freed: BTreeMap<CommId, CommId>,
+    /// How many handles each site has made that are not freed.
+    pub handles: BTreeMap<(HandleKind, SiteId), i64>,
+    /// The totals, in traces that do not keep all their events.
+    pub totals: Option<Totals>,
+}
+
+/// An operation in flight.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OpenRequest {
+    /// The number of the event that started it.
+    pub event: u64,
+    /// That event's function.
+    pub function: Function,
+    /// That event's site.
+    pub site: SiteId,
+    /// The action that started it, and a collective's `Give`s and `Take`s.
+    pub actions: Vec<Action>,
+}
+
+/// The operations on one communicator, whatever their tags.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct CommCounts {
+    /// The collectives entered, by their [`channel`](Collective::channel).
+    pub collectives: BTreeMap<u16, u64>,
+    /// The sends started to each peer, less those cancelled.
+    pub sent: BTreeMap<CommRank, i64>,
+    /// The receives completed from each peer.
+    pub received: BTreeMap<CommRank, i64>,
+}
+
+/// How a block's events start and end requests of their own thread.
+#[derive(Default)]
+struct Turnover {
+    started: u64,
+    ended: u64,
+    furthest_back: u64,
+}
+
+impl Checkpoint {
+    /// Whether `comm` was freed, so that its counts are unknown rather than zero.
+    pub fn is_freed(&self, comm: CommId) -> bool {
+        self.freed.range(..=comm).next_back().is_some_and(|(_, &last)| comm <= last)
+    }
+
+    /// Takes in the next block. The work is per shape, and per event only near the block's ends.
+    pub(crate) fn add(&mut self, batch: &Batch<'_>) {
+        let mut turnover = Turnover::default();
+        let mut messages = Messages::default();
+        let mut freed = Vec::new();
+        for (words, events) in batch.shapes() {
+            let site = Head(words[0]).with(&[]).site;
+            for action in actions_of(words).filter_map(Action::decode) {
+                turnover.started += u64::from(action.started().is_some()) * events;
+                let times = events as i64;
+                match action {
+                    Action::Send(send) => messages.add(Direction::Out, &send.message, times),
+                    Action::Received(message) => messages.add(Direction::In, &message, times),
+                    Action::Collective(entered) if !self.is_freed(entered.comm) => {
+                        let counts = self.comms.entry(entered.comm).or_default();
+                        *counts.collectives.entry(entered.channel).or_default() += events;
+                    }
+                    Action::Make { kind, .. } => *self.handles.entry((kind, site)).or_default() += times,
+                    Action::Free { kind, comm, made_at } => {
+                        *self.handles.entry((kind, made_at)).or_default() -= times;
+                        if matches!(kind, HandleKind::Communicator | HandleKind::Window | HandleKind::File) {
+                            freed.push(comm);
+                        }
+                    }
+                    Action::Request(news) if news.verb.ends() => {
+                        match (news.operation, news.verb) {
+                            _ if news.request == RequestRef::Unrecorded => {}
+                            (Operation::Send, Verb::Cancelled) => {
+                                messages.add(Direction::Out, &news.message, -times)
+                            }
+                            (Operation::Receive, Verb::Completed | Verb::Failed) => {
+                                messages.add(Direction::In, &news.message, times);
+                            }
+                            _ => {}
+                        }
+                        match news.request {
+                            RequestRef::Back(back) => {
+                                turnover.ended += events;
+                                turnover.furthest_back = turnover.furthest_back.max(back.into());
+                            }
+                            RequestRef::Id(id) if self.open.remove(&id).is_none() => {
+                                drop(self.ended_early.insert(id))
+                            }
+                            _ => {}
+                        }
+                    }
+                    _ => {}
+                }
+            }
+        }
+        for ((direction, comm, peer), count) in messages.0 {
+            if !self.is_freed(comm) {
+                let counts = self.comms.entry(comm).or_default();
+                let side = if direction == Direction::Out { &mut counts.sent } else { &mut counts.received };
+                *side.entry(peer).or_default() += count;
+            }
+        }
+        freed.into_iter().for_each(|comm| self.free(comm));
+        let older = self.end_older_requests(batch, turnover.furthest_back);
+        self.keep_open_requests(
+            batch,
+            turnover.started,
+            (turnover.started + older).saturating_sub(turnover.ended),
+        );
+        self.next_events.insert(batch.summary.thread, batch.summary.end_event());
+        self.at = self.at.max(batch.summary.end);
+    }
+
+    fn free(&mut self, comm: CommId) {
+        if comm == CommId::NONE || self.is_freed(comm) {
+            return;
+        }
+        self.comms.remove(&comm);
+        let last = self.freed.remove(&CommId(comm.0.wrapping_add(1))).unwrap_or(comm);
+        match self.freed.range_mut(..comm).next_back() {
+            Some((_, end)) if end.0 + 1 == comm.0 => *end = last,
+            _ => drop(self.freed.insert(comm, last)),
+        }
+    }
+
+    /// Removes the requests from before the block that end in it, and counts them.
+    fn end_older_requests(&mut self, batch: &Batch<'_>, furthest_back: u64) -> u64 {
+        let (thread, first) = (batch.summary.thread, batch.summary.first_request);
+        let (mut next, mut count) = (first, 0);
+        for index in batch.order() {
+            if next - first >= furthest_back {
+                break;
+            }
+            let (words, requests) = batch.shape(index);
+            for id in ended(words, thread, next).filter(|id| id.number < first) {
+                self.open.remove(&id);
+                count += 1;
+            }
+            next += u64::from(requests);
+        }
+        count
+    }
+
+    /// Walks back from the block's end until it has met the `unended` requests that outlive it.
+    fn keep_open_requests(&mut self, batch: &Batch<'_>, started: u64, mut unended: u64) {
+        let thread = batch.summary.thread;
+        let mut next = batch.summary.first_request + started;
+        let mut gone = FxHashSet::default();
+        for (event, index) in (0..batch.summary.end_event()).rev().zip(batch.order_backwards()) {
+            if unended == 0 {
+                break;
+            }
+            let (words, requests) = batch.shape(index);
+            let numbers = next - u64::from(requests)..next;
+            next = numbers.start;
+            gone.extend(ended(words, thread, next).map(|id| id.number));
+            let outliving: Vec<u64> = numbers.filter(|number| !gone.remove(number)).collect();
+            if outliving.is_empty() {
+                continue;
+            }
+            unended = unended.saturating_sub(outliving.len() as u64);
+            let mut actions = Vec::new();
+            let Some(shape) = decode_shape(words, &mut actions).map(|head| head.with(&actions)) else {
+                continue;
+            };
+            let starts = actions.iter().enumerate().filter(|(_, action)| action.started().is_some());
+            for (number, (at, _)) in (next..).zip(starts) {
+                let id = RequestId { thread, number };
+                if outliving.binary_search(&number).is_ok() && !self.ended_early.remove(&id) {
+                    let blocks = actions[at + 1..]
+                        .iter()
+                        .take_while(|a| matches!(a, Action::Give(_) | Action::Take(_)));
+                    let actions = actions[at..=at + blocks.count()].to_vec();
+                    self.open.insert(
+                        id,
+                        OpenRequest { event, function: shape.function, site: shape.site, actions },
+                    );
+                }
+            }
+        }
+    }
+}
+
+/// The messages of one block, gathered before they go into the ordered maps.
+#[derive(Default)]
+struct Messages(rustc_hash::FxHashMap<(Direction, CommId, CommRank), i64>);
+
+impl Messages {
+    #[inline]
+    fn add(&mut self, direction: Direction, message: &Message, count: i64) {
+        if let Peer::Rank(peer) = message.peer {
+            *self.0.entry((direction, message.comm, peer)).or_default() += count;
+        }
+    }
+}
+
+/// The requests that a shape ends and refers to in the short form.
+fn ended(shape: &[u64], thread: ThreadId, next: u64) -> impl Iterator<Item = RequestId> {
+    actions_of(shape).filter_map(move |words| match Action::decode(words)? {
+        Action::Request(Request { verb, request: back @ RequestRef::Back(_), .. }) if verb.ends() => {
+            back.resolve(thread, next)
+        }
+        _ => None,
+    })
+}

@@ -1,0 +1,182 @@
+//! What the ids in one rank's events stand for.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::*;
+
+/// One entry of a rank's definitions. Reading one twice changes nothing.
+///
+/// Traces store the variant's position: add new ones at the end.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[allow(missing_docs)]
+pub enum Definition {
+    Comm(CommId, Comm),
+    /// From `MPI_Comm_set_name` or `MPI_Win_set_name`, or a file's path. The last one holds.
+    CommName(CommId, String),
+    Datatype(DatatypeId, Datatype),
+    Module(ModuleId, Module),
+    Site(SiteId, Site),
+    Region(RegionId, Region),
+}
+
+/// A communicator, or a window or file: anything with members that call collectives together.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Comm {
+    /// `Communicator`, `Window` or `File`.
+    pub kind: HandleKind,
+    /// How it was made. With the members, this identifies it across ranks.
+    pub origin: Origin,
+    /// The local group.
+    pub members: Members,
+    /// The remote group of an inter-communicator, which its peers are ranks of.
+    pub remote: Option<Members>,
+    /// The call that made it.
+    pub site: SiteId,
+}
+
+/// How a communicator came to be, in terms that all its members agree on without talking.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Origin {
+    /// `MPI_COMM_WORLD`.
+    World,
+    /// `MPI_COMM_SELF`.
+    Alone,
+    /// Made by a call that the whole parent takes part in.
+    Derived {
+        /// The parent.
+        parent: CommId,
+        /// How many such calls on the parent came before.
+        count: u32,
+    },
+    /// Made by its members only: `MPI_Comm_create_group`, `MPI_Intercomm_create`, the `_from_group`
+    /// calls, and whatever the tracer did not see being made.
+    Agreed {
+        /// The call's tag or string tag.
+        tag: String,
+        /// How many with the same groups and tag came before.
+        count: u32,
+    },
+}
+
+impl Comm {
+    /// The group that the peers of messages and collectives are ranks of.
+    pub fn peers(&self) -> &Members {
+        self.remote.as_ref().unwrap_or(&self.members)
+    }
+}
+
+/// A datatype's size and type signature. Its layout in memory is not kept.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Datatype {
+    /// The payload of one element.
+    pub size: Bytes,
+    /// What it is made of.
+    pub signature: Signature,
+}
+
+/// The sequence of basic types in a datatype.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Signature {
+    /// A predefined type, by its name: `MPI_INT`, `MPI_PACKED`, and pairs such as `MPI_DOUBLE_INT`.
+    Named(String),
+    /// So many elements of each type, in order. The parts have lower ids than the whole.
+    Sequence(Vec<(DatatypeId, u64)>),
+    /// The tracer could not tell.
+    Unknown,
+}
+
+/// An executable or shared library.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Module {
+    /// The bytes of its absolute path on the traced machine.
+    pub path: Vec<u8>,
+    /// Its GNU build id; empty if it has none.
+    pub build_id: Vec<u8>,
+    /// The file's size, by which one without a build id is recognised.
+    pub size: Bytes,
+    /// When the file was last changed, since 1970.
+    pub modified: Nanos,
+}
+
+/// Where a call comes from.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Site {
+    /// The application's stack, innermost first. The first frame made the call.
+    pub frames: Vec<Frame>,
+    /// The regions that were open.
+    pub region: RegionId,
+}
+
+/// One frame of a stack.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Frame {
+    /// A return address. The call instruction is the byte before it.
+    Native {
+        /// The module that holds it.
+        module: ModuleId,
+        /// The address as the module's own symbols and DWARF count them.
+        address: u64,
+    },
+    /// A line of an interpreted program.
+    Source {
+        /// The enclosing function.
+        function: String,
+        /// The file.
+        file: String,
+        /// The line, from 1.
+        line: u32,
+    },
+}
+
+/// A named region within its parent.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Region {
+    /// The enclosing region, which has a lower id, or `RegionId::NONE`.
+    pub parent: RegionId,
+    /// Its name.
+    pub name: String,
+}
+
+/// All the definitions of one rank. In a damaged trace any of them may be missing.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[allow(missing_docs)]
+pub struct Definitions {
+    pub comms: BTreeMap<CommId, Comm>,
+    pub comm_names: BTreeMap<CommId, String>,
+    pub datatypes: BTreeMap<DatatypeId, Datatype>,
+    pub modules: BTreeMap<ModuleId, Module>,
+    pub sites: BTreeMap<SiteId, Site>,
+    pub regions: BTreeMap<RegionId, Region>,
+}
+
+impl Definitions {
+    /// The two communicators that every rank has, and that its header defines.
+    pub fn predefined(rank: WorldRank, world_size: u32) -> Self {
+        let comm = |origin, members| Comm {
+            kind: HandleKind::Communicator,
+            origin,
+            members,
+            remote: None,
+            site: SiteId::NONE,
+        };
+        let comms = BTreeMap::from([
+            (CommId::WORLD, comm(Origin::World, Members::world(world_size))),
+            (CommId::SELF, comm(Origin::Alone, Members::from_iter([rank.0]))),
+        ]);
+        Self { comms, ..Self::default() }
+    }
+
+    /// Takes in one more.
+    pub fn add(&mut self, definition: Definition) {
+        match definition {
+            Definition::Comm(id, comm) => drop(self.comms.insert(id, comm)),
+            Definition::CommName(id, name) => drop(self.comm_names.insert(id, name)),
+            Definition::Datatype(id, datatype) => drop(self.datatypes.insert(id, datatype)),
+            Definition::Module(id, module) => drop(self.modules.insert(id, module)),
+            Definition::Site(id, site) => drop(self.sites.insert(id, site)),
+            Definition::Region(id, region) => drop(self.regions.insert(id, region)),
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! The envelope of everything in a file. Numbers are little-endian.
+//!
+//! ```text
+//! 0      4      8        12         16       20       24            32              40      48    56         60
+//! | sync | kind | length | body CRC | thread | events | first event | first request | start | end | head CRC | body
+//! ```
+//!
+//! Bytes 16 to 56 are the [`Summary`] of a block, so that a reader can index a file without reading
+//! bodies. After damage it looks for the next sync word that starts a sound head.
+
+use crate::block::Summary;
+use crate::{ThreadId, Ticks};
+
+pub const HEAD: usize = 60;
+pub const SYNC: [u8; 4] = *b"\xF5mpf";
+/// The longest body that is written or read.
+pub const MAX_BODY: usize = 1 << 28;
+
+/// What a frame holds. A reader skips kinds that it does not know.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Kind(u32);
+
+impl Kind {
+    pub const HEADER: Self = Self(1);
+    pub const DEFINITIONS: Self = Self(2);
+    pub const EVENTS: Self = Self(3);
+    pub const STATE: Self = Self(4);
+    pub const CHECKPOINT: Self = Self(5);
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct FrameHead {
+    pub kind: Kind,
+    pub length: u32,
+    pub checksum: u32,
+    pub summary: Summary,
+}
+
+/// Appends a whole frame.
+pub fn append(out: &mut Vec<u8>, kind: Kind, summary: &Summary, body: &[u8]) {
+    let head = out.len();
+    out.extend(SYNC);
+    let narrow = [kind.0, body.len() as u32, crc32fast::hash(body), summary.thread.0, summary.events];
+    out.extend(narrow.into_iter().flat_map(u32::to_le_bytes));
+    let wide = [summary.first_event, summary.first_request, summary.start.0, summary.end.0];
+    out.extend(wide.into_iter().flat_map(u64::to_le_bytes));
+    out.extend(crc32fast::hash(&out[head..]).to_le_bytes());
+    out.extend_from_slice(body);
+}
+
+impl FrameHead {
+    pub fn parse(bytes: &[u8; HEAD]) -> Option<Self> {
+        let narrow = |at: usize| u32::from_le_bytes([bytes[at], bytes[at + 1], bytes[at + 2], bytes[at + 3]]);
+        let wide = |at: usize| u64::from(narrow(at)) | u64::from(narrow(at + 4)) << 32;
+        let sound = bytes[..4] == SYNC
+            && crc32fast::hash(&bytes[..56]) == narrow(56)
+            && narrow(8) as usize <= MAX_BODY;
+        sound.then(|| Self {
+            kind: Kind(narrow(4)),
+            length: narrow(8),
+            checksum: narrow(12),
+            summary: Summary {
+                thread: ThreadId(narrow(16)),
+                events: narrow(20),
+                first_event: wide(24),
+                first_request: wide(32),
+                start: Ticks(wide(40)),
+                end: Ticks(wide(48)),
+            },
+        })
+    }
+}

@@ -1,0 +1,50 @@
+//! A rank's file: a magic number, a version, then checksummed frames.
+
+mod frame;
+mod problem;
+mod reader;
+mod scan;
+mod writer;
+
+use std::path::Path;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub use problem::{Loss, Problem, ReadError};
+pub use reader::{BlockRef, CheckpointRef, Ending, OpenCall, RankTrace, ThreadState};
+pub use writer::Writer;
+
+use crate::WorldRank;
+
+/// The version of the format that this release writes, and the newest that it reads.
+pub const VERSION: u32 = 1;
+/// The extension of a rank's file.
+pub const EXTENSION: &str = "mpit";
+
+const MAGIC: &[u8; 8] = b"MPITRACE";
+
+/// The name of a rank's file. `attempt` counts the files that were in its way.
+pub fn name(run_key: &str, rank: WorldRank, attempt: u32) -> String {
+    let (run, again) = (crc32fast::hash(run_key.as_bytes()), (attempt > 0).then(|| format!("-{attempt}")));
+    format!("run-{run:08x}{}.rank-{rank}.{EXTENSION}", again.unwrap_or_default())
+}
+
+/// The part of a file's [`name`] that stands for its run, and its rank: all that a damaged file
+/// may still tell.
+pub fn parse_name(path: &Path) -> Option<(&str, WorldRank)> {
+    let (run, rank) = path.file_stem()?.to_str()?.rsplit_once(".rank-")?;
+    Some((run, WorldRank(rank.parse().ok()?)))
+}
+
+pub(crate) fn serialize(value: &impl Serialize) -> Vec<u8> {
+    bincode::serde::encode_to_vec(value, bincode::config::standard()).expect("plain data can be encoded")
+}
+
+/// Takes one value off the front of `bytes`.
+pub(crate) fn deserialize<T: DeserializeOwned>(bytes: &mut &[u8]) -> Option<T> {
+    let config = bincode::config::standard().with_limit::<{ frame::MAX_BODY }>();
+    let (value, used) = bincode::serde::decode_from_slice(bytes, config).ok()?;
+    *bytes = &bytes[used..];
+    Some(value)
+}

@@ -1,0 +1,63 @@
+//! What can be wrong with a file.
+
+use std::path::PathBuf;
+use std::{fmt, io};
+
+use crate::{ThreadId, Ticks};
+
+/// Why nothing of a file can be read.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs)]
+pub enum ReadError {
+    #[error("cannot be read: {0}")]
+    Io(#[from] io::Error),
+    #[error("is empty")]
+    Empty,
+    #[error("is not a trace file of mpitrace")]
+    Foreign,
+    #[error("has format version {0}, and this release reads up to {max}: use a newer trace-tools", max = super::VERSION)]
+    Newer(u32),
+    #[error("has a damaged header")]
+    Header,
+    #[error("claims {0} ranks, and the limit is {max}", max = crate::MAX_RANKS)]
+    TooManyRanks(u32),
+}
+
+/// A part of a file that cannot be read.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}: {loss}", path.display())]
+pub struct Problem {
+    /// The file.
+    pub path: PathBuf,
+    /// What is wrong.
+    pub loss: Loss,
+}
+
+/// What is missing from a file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Loss {
+    /// Bytes that are no sound frame, or a frame other than a block that fails its checksum.
+    Damaged { offset: u64, bytes: u64 },
+    /// The file ends inside a frame.
+    Cut { offset: u64 },
+    /// Events of a thread that lay between two times.
+    Events { thread: ThreadId, count: u64, since: Ticks, until: Ticks },
+    /// The rank counted more events than are there, of threads unknown.
+    Uncounted { count: u64 },
+}
+
+impl fmt::Display for Loss {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Damaged { offset, bytes } => write!(f, "{bytes} bytes at offset {offset} are damaged"),
+            Self::Cut { offset } => {
+                write!(f, "it is cut short after byte {offset}, and what followed is missing")
+            }
+            Self::Events { thread, count, .. } => {
+                write!(f, "{count} events of thread {thread} are damaged or missing")
+            }
+            Self::Uncounted { count } => write!(f, "{count} events are missing"),
+        }
+    }
+}

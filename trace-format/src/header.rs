@@ -1,0 +1,52 @@
+//! What a rank knows of itself when MPI has started.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Clock, ClockReading, Process, Ticks, WorldRank};
+
+/// The most ranks that a trace may have.
+pub const MAX_RANKS: u32 = 1 << 24;
+
+/// The first frame of a rank's file.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Header {
+    /// This rank.
+    pub rank: WorldRank,
+    /// The size of `MPI_COMM_WORLD`.
+    pub world_size: u32,
+    /// The launcher's name for the run, which all its ranks share. It may be empty, and runs at
+    /// different times may have the same one.
+    pub run_key: String,
+    /// The batch system's id for the job.
+    pub job_id: Option<String>,
+    /// Whether `MPI_Comm_spawn` started this world.
+    pub spawned: bool,
+    /// The host's name. Ranks with different names have unrelated clocks.
+    pub host: String,
+    /// The process.
+    pub process: Process,
+    /// The program and its arguments.
+    pub command: Vec<String>,
+    /// The first line of the MPI library's version.
+    pub mpi: String,
+    /// Whether threads may call MPI at the same time.
+    pub thread_multiple: bool,
+    /// The processors that the rank may run on, as ranges with both ends included.
+    pub affinity: Vec<(u32, u32)>,
+    /// The `MPITRACE_*` settings that were given and accepted, by name.
+    pub settings: BTreeMap<String, String>,
+    /// What the ticks are.
+    pub clock: Clock,
+    /// The clocks before the first call.
+    pub opened: ClockReading,
+    /// The clocks as the header was written, after the first call.
+    pub written: ClockReading,
+    /// The end of `MPI_Init`, where the rank's run time begins.
+    pub ready: Ticks,
+    /// The bytes of the path of the folder that holds the rings, if they are not beside this file.
+    pub ring_dir: Option<Vec<u8>>,
+    /// A random number that the rank's rings repeat.
+    pub nonce: u64,
+}

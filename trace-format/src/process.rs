@@ -1,0 +1,48 @@
+//! Which process wrote a trace, and whether it still runs.
+
+use std::fs;
+
+use serde::{Deserialize, Serialize};
+
+/// A process, told apart from any other that has had its id.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Process {
+    /// Its id.
+    pub pid: u32,
+    /// The kernel's boot id. Processes that share it share a cycle counter.
+    pub boot: String,
+    /// The namespace in which `pid` counts.
+    namespace: String,
+    /// When it started, in the kernel's ticks since boot.
+    started: u64,
+}
+
+impl Process {
+    /// The calling process.
+    pub fn current() -> Self {
+        let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+        let namespace = fs::read_link("/proc/self/ns/pid").unwrap_or_default();
+        let pid = std::process::id();
+        Self {
+            pid,
+            boot: boot.trim().into(),
+            namespace: namespace.display().to_string(),
+            started: started(pid).unwrap_or(0),
+        }
+    }
+
+    /// Whether it is running, or `None` where `observer` cannot see it, as from another host.
+    pub fn is_running(&self, observer: &Process) -> Option<bool> {
+        let visible = self.started != 0 && self.boot == observer.boot && self.namespace == observer.namespace;
+        visible.then(|| started(self.pid) == Some(self.started))
+    }
+}
+
+/// Field 22 of `/proc/PID/stat`, unless the process is gone or a zombie.
+fn started(pid: u32) -> Option<u64> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let stat = String::from_utf8_lossy(&stat);
+    let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
+    fields.next().filter(|state| !matches!(*state, "Z" | "X"))?;
+    fields.nth(18)?.parse().ok()
+}

@@ -1,0 +1,76 @@
+//! The flusher's side of a ring.
+
+use std::io;
+
+use super::layout::{Ring, at, read_position, segment_at};
+use super::snapshot;
+use crate::Activity;
+use crate::file::Writer;
+use crate::segment::Progress;
+
+/// Writes a ring's segments to the rank's file, and hands them back to the producer.
+pub struct Drain {
+    ring: Ring,
+    /// The generation of the oldest segment that is not handed back.
+    generation: u64,
+    begun: bool,
+    progress: Progress,
+}
+
+impl Drain {
+    /// The drain of a new ring. A ring must have no other.
+    pub fn new(ring: Ring) -> Self {
+        Self { ring, generation: 1, begun: false, progress: Progress::default() }
+    }
+
+    /// The ring.
+    pub fn ring(&self) -> &Ring {
+        &self.ring
+    }
+
+    /// Writes the oldest segment if it is full, and says whether it was.
+    pub fn write_sealed(&mut self, writer: &mut Writer) -> io::Result<bool> {
+        let segment = self.segment();
+        let current = self.ring.load(segment + segment_at::GENERATION) == self.generation;
+        let Some(length) = self.ring.load(segment + segment_at::SEALED).checked_sub(1).filter(|_| current)
+        else {
+            return Ok(false);
+        };
+        self.write(writer, length as usize)?;
+        self.ring.store(at::RELEASED, self.generation);
+        (self.generation, self.begun) = (self.generation + 1, false);
+        Ok(true)
+    }
+
+    /// Writes every event so far, and gives what the ring's thread, if it has one, has begun since.
+    pub fn write_all(&mut self, writer: &mut Writer) -> io::Result<Option<Activity>> {
+        let snapshot = loop {
+            // A producer that keeps changing segments soon has to wait for this drain.
+            if let Some(snapshot) = snapshot::take(&self.ring, &self.ring.geometry) {
+                break snapshot;
+            }
+        };
+        while self.generation < snapshot.generation && self.write_sealed(writer)? {}
+        if self.generation == snapshot.generation {
+            self.write(writer, snapshot.length)?;
+        }
+        let position = self.progress.position;
+        let numbered =
+            |activity| Activity { next_event: position.event, next_request: position.request, ..activity };
+        Ok(snapshot.activity.map(numbered))
+    }
+
+    fn segment(&self) -> usize {
+        self.ring.geometry.segment(((self.generation - 1) % self.ring.geometry.slots as u64) as usize)
+    }
+
+    fn write(&mut self, writer: &mut Writer, length: usize) -> io::Result<()> {
+        let segment = self.segment();
+        if !std::mem::replace(&mut self.begun, true) {
+            self.progress.restart(read_position(&self.ring, segment).unwrap_or_default());
+        }
+        // SAFETY: the producer has published these words, and leaves them alone until they are released.
+        let records = unsafe { self.ring.settled(segment + segment_at::RECORDS, length) };
+        writer.write_segment(records, &mut self.progress).map(drop)
+    }
+}

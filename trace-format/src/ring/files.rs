@@ -1,0 +1,145 @@
+//! Rings as files: finding them, reading what they still hold, and collecting those of dead ranks.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::layout::{Geometry, MAGIC, Memory, at, read_position, segment_at};
+use super::snapshot;
+use crate::segment::{self, Position};
+use crate::{Activity, Bytes, Header, Process};
+
+const EXTENSION: &str = "ring";
+
+/// Whose ring it is.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Owner {
+    /// The process.
+    pub process: Process,
+    /// As in the rank's header.
+    pub nonce: u64,
+    /// The bytes of the absolute path of the rank's file.
+    pub trace: Vec<u8>,
+}
+
+/// The path of a rank's ring number `index` in `folder`. They are numbered from 0 without gaps.
+pub fn path(folder: &Path, rank: crate::WorldRank, nonce: u64, index: usize) -> PathBuf {
+    folder.join(format!("rank-{rank}.{nonce:016x}.{index}.{EXTENSION}"))
+}
+
+/// What a ring holds. Its older segments are in the rank's file too.
+pub(crate) struct Remainder {
+    pub size: Bytes,
+    pub stopped: bool,
+    /// Oldest first.
+    pub segments: Vec<(Position, Vec<u64>)>,
+    /// What the thread had begun after the last segment, without its numbers.
+    pub activity: Option<Activity>,
+}
+
+struct RingFile {
+    file: File,
+    geometry: Geometry,
+    owner: Owner,
+}
+
+impl Memory for File {
+    fn read(&self, at: usize, length: usize) -> Option<Vec<u64>> {
+        let mut bytes = vec![0; 8 * length];
+        self.read_exact_at(&mut bytes, 8 * at as u64).ok()?;
+        Some(bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect())
+    }
+}
+
+impl RingFile {
+    fn open(path: &Path) -> Option<Self> {
+        let size = path.metadata().ok().filter(|metadata| metadata.is_file())?.len();
+        let file = File::open(path).ok()?;
+        let header = Memory::read(&file, 0, at::CALLS).filter(|header| header[at::MAGIC] == MAGIC)?;
+        let geometry =
+            Geometry::new(header[at::BUFFER]).filter(|geometry| geometry.bytes() as u64 <= size)?;
+        let owner: Vec<u8> =
+            segment::to_bytes(&header[at::OWNER..], header[at::OWNER_BYTES] as usize).collect();
+        Some(Self { file, geometry, owner: crate::file::deserialize(&mut &owner[..])? })
+    }
+
+    fn remainder(&self) -> Option<Remainder> {
+        let Self { file, geometry, .. } = self;
+        let released = file.word(at::RELEASED)?;
+        let snapshot = snapshot::take(file, geometry)?;
+        let oldest =
+            snapshot.generation.saturating_sub(geometry.slots as u64 - 1).max(released.saturating_add(1));
+        // The open segment is read even if released, for the numbers of the activity.
+        let generations = oldest.min(snapshot.generation).max(1)..=snapshot.generation;
+        let copy = |generation: u64| {
+            let segment = geometry.segment(((generation - 1) % geometry.slots as u64) as usize);
+            let sealed = file.word(segment + segment_at::SEALED)?.saturating_sub(1) as usize;
+            let length = if generation == snapshot.generation {
+                snapshot.length
+            } else {
+                sealed.min(geometry.capacity())
+            };
+            let copied =
+                (read_position(file, segment)?, Memory::read(file, segment + segment_at::RECORDS, length)?);
+            // A segment that was reused meanwhile has been written to the rank's file.
+            (file.word(segment + segment_at::GENERATION)? == generation).then_some(copied)
+        };
+        let segments: Vec<_> = generations.map(copy).collect();
+        let activity = snapshot.activity.filter(|_| matches!(segments.last(), Some(Some(_))));
+        let (size, stopped) = (Bytes(geometry.bytes() as u64), file.word(at::STOPPED)? != 0);
+        Some(Remainder { size, stopped, segments: segments.into_iter().flatten().collect(), activity })
+    }
+}
+
+/// Reads the rings of the rank whose file is `trace`: beside it, or where it kept them on this host.
+pub(crate) fn remainders(trace: &Path, header: &Header) -> Vec<Remainder> {
+    let elsewhere = header.ring_dir.as_ref().map(|folder| Path::new(OsStr::from_bytes(folder)));
+    // The ring folder comes first, since collecting moves rings from there.
+    let folders = [elsewhere, trace.parent()];
+    let open = |index| {
+        let candidates =
+            folders.into_iter().flatten().map(|folder| path(folder, header.rank, header.nonce, index));
+        candidates.filter_map(|path| RingFile::open(&path)).find(|ring| ring.owner.nonce == header.nonce)
+    };
+    (0..).map_while(open).filter_map(|ring| ring.remainder()).collect()
+}
+
+/// Moves the rings that dead ranks left in `folder` to their traces, and deletes those whose trace
+/// is gone. A ring that cannot be moved stays. Gives the number of rings that left the folder.
+pub fn collect(folder: &Path) -> usize {
+    let observer = Process::current();
+    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let rings = paths.filter(|path| path.extension() == Some(OsStr::new(EXTENSION)));
+    rings.filter(|path| collect_one(path, &observer).unwrap_or(false)).count()
+}
+
+fn collect_one(path: &Path, observer: &Process) -> io::Result<bool> {
+    let Some(mut ring) = RingFile::open(path) else { return Ok(false) };
+    // One collector at a time: every rank of a starting job tries.
+    if ring.owner.process.is_running(observer) != Some(false) || ring.file.try_lock().is_err() {
+        return Ok(false);
+    }
+    let trace = Path::new(OsStr::from_bytes(&ring.owner.trace));
+    let (Some(home), Some(name)) = (trace.parent(), path.file_name()) else { return Ok(false) };
+    if trace.try_exists()?
+        && crate::RankTrace::header_of(trace).is_ok_and(|header| header.nonce == ring.owner.nonce)
+    {
+        let (target, partial) = (home.join(name), home.join(name).with_extension("partial"));
+        if fs::canonicalize(home)? == fs::canonicalize(path.with_file_name("."))? {
+            return Ok(false);
+        }
+        let copied = File::create(&partial)
+            .and_then(|mut copy| io::copy(&mut ring.file, &mut copy).and(copy.sync_all()));
+        copied
+            .and_then(|()| fs::rename(&partial, target))
+            .inspect_err(|_| drop(fs::remove_file(&partial)))?;
+    } else if trace.try_exists()? {
+        return Ok(false);
+    }
+    fs::remove_file(path).map(|()| true)
+}

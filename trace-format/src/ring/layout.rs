@@ -1,0 +1,208 @@
+//! Where things are in a ring, counted in 64-bit words.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::Owner;
+use crate::segment::{self, MAX_SEGMENT_WORDS, Position};
+use crate::{ThreadId, Ticks};
+
+pub const MAGIC: u64 = u64::from_le_bytes(*b"MPIRING1");
+
+/// The header's words. The two sides write to different cache lines.
+pub mod at {
+    pub const MAGIC: usize = 0;
+    pub const BUFFER: usize = 1;
+    pub const OWNER_BYTES: usize = 2;
+    /// Set when the tracer has given up, since a full disk leaves no other place to say so.
+    pub const STOPPED: usize = 3;
+    pub const CURSOR: usize = 16;
+    /// How many segments the flusher has written out.
+    pub const RELEASED: usize = 32;
+    pub const OWNER: usize = 48;
+    pub const CALLS: usize = 1024;
+}
+
+/// The words of a segment's own header.
+pub mod segment_at {
+    /// The segment's number from 1, or 0 while its header changes.
+    pub const GENERATION: usize = 0;
+    /// One more than its final length, or 0 while it is open.
+    pub const SEALED: usize = 1;
+    pub const POSITION: usize = 2;
+    pub const RECORDS: usize = 8;
+}
+
+/// A call in progress is its shape's length, its start, the next request number, then the shape.
+pub const CALL_HEAD: usize = 3;
+/// A fold is its shape's length, its start, end, time and calls, then the shape.
+pub const FOLD_HEAD: usize = 5;
+/// How many sites' polls can be open at once.
+pub const FOLDS: usize = 32;
+
+/// What the producer has published.
+///
+/// ```text
+///  63  53  52      51      46 45       40 39   32 31    20 19     0
+/// | zero | vacant | end fold | first fold | depth | slot   | length |
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Cursor(pub u64);
+
+impl Cursor {
+    pub const ONE_DEEPER: u64 = 1 << 32;
+    pub const ONE_CLOSED: u64 = 1 << 40;
+    pub const ONE_OPENED: u64 = 1 << 46;
+    pub const FOLD_BITS: u64 = 0xFFF << 40;
+    /// No thread owns the ring.
+    pub const VACANT: u64 = 1 << 52;
+
+    /// The valid words of the open segment.
+    #[inline(always)]
+    pub fn length(self) -> usize {
+        (self.0 & 0xF_FFFF) as usize
+    }
+
+    pub fn slot(self) -> usize {
+        (self.0 >> 20 & 0xFFF) as usize
+    }
+
+    pub fn at_start_of(self, slot: usize) -> Self {
+        Self(self.0 & !0xFFFF_FFFF | (slot as u64) << 20)
+    }
+
+    #[inline(always)]
+    pub fn depth(self) -> u8 {
+        (self.0 >> 32) as u8
+    }
+
+    #[inline(always)]
+    pub fn folds(self) -> std::ops::Range<usize> {
+        (self.0 >> 40 & 63) as usize..(self.0 >> 46 & 63) as usize
+    }
+}
+
+/// The sizes of a ring's parts, which all follow from the size of its buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Geometry {
+    buffer: u64,
+    pub(super) slots: usize,
+    pub(super) segment_words: usize,
+    pub(super) call_words: usize,
+    pub(super) fold_words: usize,
+}
+
+impl Geometry {
+    /// The smallest buffer, in bytes.
+    pub const MIN: u64 = 4 << 10;
+    /// The largest buffer, in bytes.
+    pub const MAX: u64 = 1 << 30;
+
+    /// The geometry for `buffer` bytes of segments, if that is within the limits.
+    pub fn new(buffer: u64) -> Option<Self> {
+        let words = (buffer / 8) as usize;
+        let segment_words = (words / 8).min(MAX_SEGMENT_WORDS / 4);
+        (Self::MIN..=Self::MAX).contains(&buffer).then(|| Self {
+            buffer,
+            slots: words / segment_words,
+            segment_words,
+            call_words: (words / 8).clamp(1024, 1 << 22),
+            fold_words: (words / 256).clamp(64, MAX_SEGMENT_WORDS / FOLDS - 8),
+        })
+    }
+
+    /// The size of the whole ring.
+    pub fn bytes(&self) -> usize {
+        8 * self.segment(self.slots)
+    }
+
+    #[inline(always)]
+    pub(super) fn fold(&self, index: usize) -> usize {
+        at::CALLS + self.call_words + index * self.fold_words
+    }
+
+    pub(super) fn segment(&self, slot: usize) -> usize {
+        self.fold(FOLDS) + slot * self.segment_words
+    }
+
+    /// The words of records that fit a segment.
+    pub(super) fn capacity(&self) -> usize {
+        self.segment_words - segment_at::RECORDS
+    }
+}
+
+/// The words of a ring, in memory or in a file.
+pub trait Memory {
+    /// Copies words out, in order after all earlier reads.
+    fn read(&self, at: usize, length: usize) -> Option<Vec<u64>>;
+
+    fn word(&self, at: usize) -> Option<u64> {
+        self.read(at, 1)?.pop()
+    }
+}
+
+/// A ring in memory that is never given back.
+#[derive(Clone, Copy)]
+pub struct Ring {
+    pub(super) words: &'static [AtomicU64],
+    pub(super) geometry: Geometry,
+}
+
+impl Ring {
+    /// Sets up a ring in zeroed `words`, which must cover [`Geometry::bytes`].
+    pub fn new(words: &'static [AtomicU64], geometry: Geometry) -> Self {
+        let ring = Self { words: &words[..geometry.bytes() / 8], geometry };
+        ring.store(at::BUFFER, geometry.buffer);
+        ring.store(at::CURSOR, Cursor::VACANT);
+        ring
+    }
+
+    /// Says whose ring this is. A reader ignores it until then.
+    pub fn claim(&self, owner: &Owner) {
+        let bytes = crate::file::serialize(owner);
+        (at::OWNER..at::CALLS).zip(segment::to_words(&bytes)).for_each(|(at, word)| self.store(at, word));
+        self.store(at::OWNER_BYTES, bytes.len() as u64);
+        self.store(at::MAGIC, MAGIC);
+    }
+
+    /// Tells readers that the rank went on after the last event here.
+    pub fn mark_stopped(&self) {
+        self.store(at::STOPPED, 1);
+    }
+
+    #[inline(always)]
+    pub(super) fn store(&self, at: usize, word: u64) {
+        self.words[at].store(word, Ordering::Release);
+    }
+
+    #[inline(always)]
+    pub(super) fn load(&self, at: usize) -> u64 {
+        self.words[at].load(Ordering::Acquire)
+    }
+
+    /// Words that nobody changes while the slice lives.
+    ///
+    /// # Safety
+    /// The caller must be the only writer of those words, or know that their writer leaves them alone.
+    #[inline(always)]
+    pub(super) unsafe fn settled(&self, at: usize, length: usize) -> &[u64] {
+        let words = &self.words[at..at + length];
+        // SAFETY: `AtomicU64` has the layout of `u64`, and the caller rules out writes.
+        unsafe { std::slice::from_raw_parts(words.as_ptr().cast(), length) }
+    }
+}
+
+impl Memory for Ring {
+    fn read(&self, at: usize, length: usize) -> Option<Vec<u64>> {
+        Some(self.words.get(at..)?.get(..length)?.iter().map(|word| word.load(Ordering::Acquire)).collect())
+    }
+}
+
+pub fn position_words(position: Position) -> [u64; 4] {
+    [position.thread.0.into(), position.event, position.request, position.time.0]
+}
+
+/// Where the segment at `segment` begins.
+pub fn read_position(memory: &impl Memory, segment: usize) -> Option<Position> {
+    let [thread, event, request, time] = memory.read(segment + segment_at::POSITION, 4)?.try_into().ok()?;
+    Some(Position { thread: ThreadId(thread as u32), event, request, time: Ticks(time) })
+}

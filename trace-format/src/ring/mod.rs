@@ -1,0 +1,24 @@
+//! A thread's ring: memory that one producer fills, one flusher drains, and a reader can look into
+//! through its file, whether the process lives or not.
+//!
+//! ```text
+//! | header | owner | calls in progress | open folds | segment | segment | ... |
+//! ```
+//!
+//! The producer writes first and then publishes with one store to the header's cursor, which says
+//! at once how much of the open segment is valid, which folds are open and how many calls are in
+//! progress. So at any instant each call is in exactly one of those places.
+
+mod cache;
+mod drain;
+mod files;
+mod folds;
+mod layout;
+mod producer;
+mod snapshot;
+
+pub use drain::Drain;
+pub use files::{Owner, collect, path};
+pub(crate) use files::{Remainder, remainders};
+pub use layout::{Geometry, Ring};
+pub use producer::{Flusher, Producer, Ticket};

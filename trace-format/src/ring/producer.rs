@@ -1,0 +1,278 @@
+//! The application thread's side of a ring: no lock, allocation or system call until a segment is full.
+
+use std::sync::atomic::{AtomicU64, Ordering, fence};
+
+use super::cache::ShapeCache;
+use super::folds::OpenFolds;
+use super::layout::{CALL_HEAD, Cursor, Ring, at, position_words, segment_at};
+use crate::segment::{self, LONG_WORDS, MAX_SHAPE_WORDS, Position};
+use crate::words::actions_of;
+use crate::{Definition, Head, Span, ThreadId, Ticks};
+
+/// What a producer needs from whoever drains its ring.
+pub trait Flusher: Send {
+    /// A segment is full. Returns when `has_room` holds, or with `false` to end the recording.
+    fn make_room(&mut self, has_room: &dyn Fn() -> bool) -> bool;
+
+    /// Writes out the ring and then `segment`, whose one record would not fit into it. Returns when
+    /// that is done, or with `false` to end the recording.
+    fn write_through(&mut self, position: Position, segment: Vec<u64>) -> bool;
+}
+
+/// Writes one thread's calls into a ring.
+pub struct Producer {
+    pub(super) ring: Ring,
+    pub(super) cursor: Cursor,
+    /// The records of the open segment; empty once the recording has ended.
+    records: &'static [AtomicU64],
+    calls: &'static [AtomicU64],
+    position: Position,
+    /// The words of `calls` in use.
+    top: usize,
+    cache: ShapeCache,
+    shapes: u16,
+    pub(super) folds: OpenFolds,
+    generation: u64,
+    ended: bool,
+    flusher: Box<dyn Flusher>,
+}
+
+/// Stands for a call in progress, until it is given back with the call's outcome.
+#[must_use]
+#[derive(Clone, Copy)]
+pub struct Ticket {
+    top: usize,
+    depth: u64,
+}
+
+#[inline(always)]
+pub(super) fn copy(to: &[AtomicU64], words: &[u64]) {
+    to.iter().zip(words).for_each(|(to, &word)| to.store(word, Ordering::Relaxed));
+}
+
+#[inline(always)]
+pub(super) fn holds(at: &[AtomicU64], words: &[u64]) -> bool {
+    at.len() >= words.len()
+        && at.iter().zip(words).fold(0, |odd, (at, word)| odd | at.load(Ordering::Relaxed) ^ word) == 0
+}
+
+impl Producer {
+    /// The producer of a new ring. [`adopt`](Self::adopt) must come before any call.
+    pub fn new(ring: Ring, flusher: Box<dyn Flusher>) -> Self {
+        Self {
+            ring,
+            cursor: Cursor(Cursor::VACANT),
+            records: &[],
+            calls: &ring.words[at::CALLS..][..ring.geometry.call_words],
+            position: Position::default(),
+            top: 0,
+            cache: ShapeCache::new(),
+            shapes: 0,
+            folds: OpenFolds::default(),
+            generation: 0,
+            ended: false,
+            flusher,
+        }
+    }
+
+    /// Gives a vacant ring to a thread.
+    pub fn adopt(&mut self, thread: ThreadId, now: Ticks) {
+        self.position = Position { thread, event: 0, request: 0, time: now };
+        (self.cursor.0, self.top) = (self.cursor.0 & 0xFFFF_FFFF, 0);
+        self.next_segment();
+    }
+
+    /// Ends a thread's use of the ring.
+    pub fn vacate(&mut self) {
+        self.close_folds();
+        self.publish(self.cursor.0 & 0xFFFF_FFFF | Cursor::VACANT);
+    }
+
+    /// The thread.
+    #[inline(always)]
+    pub fn thread(&self) -> ThreadId {
+        self.position.thread
+    }
+
+    /// The number that the thread's next request will have.
+    #[inline(always)]
+    pub fn next_request(&self) -> u64 {
+        self.position.request
+    }
+
+    /// Notes that a call has begun, with what is known of it so far.
+    #[inline(always)]
+    pub fn enter(&mut self, shape: &[u64], start: Ticks) -> Ticket {
+        let ticket = Ticket { top: self.top, depth: Cursor::ONE_DEEPER };
+        match self.calls.get(self.top..self.top + CALL_HEAD + shape.len()) {
+            Some(frame) if self.cursor.depth() < u8::MAX => {
+                copy(frame, &[shape.len() as u64, start.0, self.position.request]);
+                copy(&frame[CALL_HEAD..], shape);
+                self.top += frame.len();
+                self.publish(self.cursor.0 + Cursor::ONE_DEEPER);
+                ticket
+            }
+            _ => self.enter_truncated(shape, start),
+        }
+    }
+
+    #[cold]
+    fn enter_truncated(&mut self, shape: &[u64], start: Ticks) -> Ticket {
+        let room = (self.calls.len() - self.top) / 2;
+        if room <= CALL_HEAD || self.cursor.depth() == u8::MAX {
+            return Ticket { top: self.top, depth: 0 };
+        }
+        let mut cut = vec![shape[0] | Head::TRUNCATED];
+        for action in actions_of(shape) {
+            if cut.len() + action.len() > room {
+                break;
+            }
+            cut.extend_from_slice(action);
+        }
+        self.enter(&cut, start)
+    }
+
+    /// Ends a call without an event.
+    #[inline(always)]
+    pub fn leave(&mut self, ticket: Ticket) {
+        self.top = ticket.top;
+        self.publish(self.cursor.0 - ticket.depth);
+    }
+
+    /// Ends a call with an event, whose shape starts `requests` requests.
+    #[inline(always)]
+    pub fn record(&mut self, ticket: Ticket, shape: &[u64], requests: u32, start: Ticks, end: Ticks) {
+        if self.cursor.0 & Cursor::FOLD_BITS != 0 {
+            self.close_folds();
+        }
+        self.append(shape, requests, Span::call(start, end), true);
+        self.leave(ticket);
+    }
+
+    /// Ends a call with an event whose times are not those of one call.
+    pub fn record_span(&mut self, ticket: Ticket, shape: &[u64], span: Span) {
+        self.close_folds();
+        self.append(shape, 0, span, false);
+        self.leave(ticket);
+    }
+
+    /// Adds a definition.
+    pub fn define(&mut self, definition: &Definition) {
+        let record = segment::definition(definition);
+        if record.len() > self.ring.geometry.capacity() {
+            self.write_through(record);
+        } else if self.cursor.length() + record.len() <= self.records.len() || self.next_segment() {
+            copy(&self.records[self.cursor.length()..], &record);
+            self.publish(self.cursor.0 + record.len() as u64);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn publish(&mut self, cursor: u64) {
+        self.cursor.0 = cursor;
+        self.ring.store(at::CURSOR, cursor);
+    }
+
+    /// Writes an event, and moves the cursor past it without publishing that.
+    #[inline(always)]
+    pub(super) fn append(&mut self, shape: &[u64], requests: u32, span: Span, plain: bool) {
+        if self.cursor.length() + 1 + shape.len() + LONG_WORDS > self.records.len()
+            && !self.make_room(shape, requests, span)
+        {
+            return;
+        }
+        let (records, first) = (self.records, self.cursor.length());
+        let mut next = first;
+        let is_at = |offset: usize| {
+            records[offset - 1].load(Ordering::Relaxed) == segment::shape_lead(shape)
+                && holds(&records[offset..], shape)
+        };
+        let number = self.cache.find(shape, is_at).unwrap_or_else(|vacancy| {
+            records[next].store(segment::shape_lead(shape), Ordering::Relaxed);
+            copy(&records[next + 1..], shape);
+            self.cache.insert(vacancy, next as u16 + 1, self.shapes);
+            next += 1 + shape.len();
+            self.shapes += 1;
+            self.shapes - 1
+        });
+        match segment::short_call(number, self.position.time, span.start, span.end) {
+            Some(word) if plain => {
+                records[next].store(word, Ordering::Relaxed);
+                next += 1;
+            }
+            _ => {
+                copy(&records[next..], &segment::long_call(number, span));
+                next += LONG_WORDS;
+            }
+        }
+        self.cursor.0 += (next - first) as u64;
+        self.advance(requests, span.end);
+    }
+
+    #[inline(always)]
+    fn advance(&mut self, requests: u32, end: Ticks) {
+        self.position.event += 1;
+        self.position.request += u64::from(requests);
+        self.position.time = end;
+    }
+
+    /// Gets a segment with room for the event, or disposes of the event and returns `false`.
+    #[cold]
+    fn make_room(&mut self, shape: &[u64], requests: u32, span: Span) -> bool {
+        if 1 + shape.len() + LONG_WORDS <= self.ring.geometry.capacity() {
+            return self.next_segment();
+        }
+        self.write_through([&[segment::shape_lead(shape)], shape, &segment::long_call(0, span)].concat());
+        self.advance(requests, span.end);
+        self.next_segment();
+        false
+    }
+
+    fn write_through(&mut self, record: Vec<u64>) {
+        if !self.ended
+            && (record.len() > MAX_SHAPE_WORDS || !self.flusher.write_through(self.position, record))
+        {
+            self.end();
+        }
+    }
+
+    fn end(&mut self) {
+        (self.ended, self.records) = (true, &[]);
+        self.ring.mark_stopped();
+    }
+
+    /// Seals the open segment, and opens the next as soon as the flusher has written it out.
+    #[cold]
+    fn next_segment(&mut self) -> bool {
+        if self.ended {
+            return false;
+        }
+        let (ring, slots) = (self.ring, self.ring.geometry.slots as u64);
+        if self.generation > 0 {
+            ring.store(
+                ring.geometry.segment(self.cursor.slot()) + segment_at::SEALED,
+                self.cursor.length() as u64 + 1,
+            );
+            let needed = (self.generation + 1).saturating_sub(slots);
+            if !self.flusher.make_room(&|| ring.load(at::RELEASED) >= needed) {
+                self.end();
+                return false;
+            }
+        }
+        let slot = (self.generation % slots) as usize;
+        let segment = ring.geometry.segment(slot);
+        self.generation += 1;
+        ring.store(segment + segment_at::GENERATION, 0);
+        fence(Ordering::Release);
+        ring.store(segment + segment_at::SEALED, 0);
+        copy(&ring.words[segment + segment_at::POSITION..], &position_words(self.position));
+        ring.store(segment + segment_at::GENERATION, self.generation);
+        self.publish(self.cursor.at_start_of(slot).0);
+        self.records = &ring.words[segment + segment_at::RECORDS..][..ring.geometry.capacity()];
+        if self.shapes > 0 {
+            self.cache.clear();
+            self.shapes = 0;
+        }
+        true
+    }
+}

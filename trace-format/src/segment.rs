@@ -1,0 +1,141 @@
+//! The records that a thread writes: the contents of one segment of its ring.
+//!
+//! ```text
+//!               63       40 39    32 31    16 15     0
+//! short call   | duration  | gap             | shape  |
+//! long call    | zero               | shape  | 0xFFFD |  start, end, time, calls
+//! definition   | bytes              | zero   | 0xFFFE |  bincode, padded to words
+//! shape        | words              | zero   | 0xFFFF |  the shape's words
+//! ```
+//!
+//! Shapes are numbered from 0 in each segment. A gap counts from the end of the previous call.
+
+use crate::{Definition, Span, ThreadId, Ticks};
+
+const LONG: u16 = 0xFFFD;
+const DEFINITION: u16 = 0xFFFE;
+const SHAPE: u16 = 0xFFFF;
+const TIME_BITS: u32 = 24;
+
+/// The most words in a segment that holds more than one record. Its shapes then fit 16 bits.
+pub const MAX_SEGMENT_WORDS: usize = 1 << 17;
+/// The most words in one shape: an all-to-all with two million peers, no two blocks alike.
+pub const MAX_SHAPE_WORDS: usize = 12 << 20;
+/// The words of the longest form of a call.
+pub(crate) const LONG_WORDS: usize = 5;
+
+/// Where a thread stands between two events: all that is needed to read on from there.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Position {
+    /// The thread.
+    pub thread: ThreadId,
+    /// The number of its next event.
+    pub event: u64,
+    /// The number of its next request.
+    pub request: u64,
+    /// The end of its last event.
+    pub time: Ticks,
+}
+
+/// One record.
+pub(crate) enum Record<'a> {
+    Call(u16, Span),
+    Definition(usize, &'a [u64]),
+    Shape(&'a [u64]),
+}
+
+/// The record at the start of `words` and its width, or `None` if there is no whole one.
+#[inline(always)]
+pub(crate) fn parse(words: &[u64], previous_end: Ticks) -> Option<(Record<'_>, usize)> {
+    let first = *words.first()?;
+    let size = (first >> 32) as usize;
+    Some(match first as u16 {
+        shape @ ..LONG => {
+            let start = previous_end.0.wrapping_add(first >> 16 & ((1 << TIME_BITS) - 1));
+            let time = first >> (16 + TIME_BITS);
+            let span = Span {
+                start: Ticks(start),
+                end: Ticks(start.wrapping_add(time)),
+                time: Ticks(time),
+                calls: 1,
+            };
+            (Record::Call(shape, span), 1)
+        }
+        LONG => {
+            let &[_, start, end, time, calls] = words.first_chunk()?;
+            let span = Span { start: Ticks(start), end: Ticks(end), time: Ticks(time), calls };
+            (Record::Call((first >> 16) as u16, span), LONG_WORDS)
+        }
+        DEFINITION => (Record::Definition(size, words.get(1..=size.div_ceil(8))?), 1 + size.div_ceil(8)),
+        SHAPE => (Record::Shape(words.get(1..=size).filter(|shape| !shape.is_empty())?), 1 + size),
+    })
+}
+
+/// A single call in one word, if its times fit.
+#[inline(always)]
+pub(crate) fn short_call(shape: u16, previous_end: Ticks, start: Ticks, end: Ticks) -> Option<u64> {
+    let (gap, time) = (start.0.wrapping_sub(previous_end.0), end.0.wrapping_sub(start.0));
+    ((gap | time) >> TIME_BITS == 0).then_some(u64::from(shape) | gap << 16 | time << (16 + TIME_BITS))
+}
+
+/// Any call.
+pub(crate) fn long_call(shape: u16, span: Span) -> [u64; LONG_WORDS] {
+    [u64::from(LONG) | u64::from(shape) << 16, span.start.0, span.end.0, span.time.0, span.calls]
+}
+
+/// The word that goes before a shape.
+#[inline(always)]
+pub(crate) fn shape_lead(shape: &[u64]) -> u64 {
+    u64::from(SHAPE) | (shape.len() as u64) << 32
+}
+
+/// A definition's record.
+pub(crate) fn definition(definition: &Definition) -> Vec<u64> {
+    let bytes = crate::file::serialize(definition);
+    std::iter::once(u64::from(DEFINITION) | (bytes.len() as u64) << 32).chain(to_words(&bytes)).collect()
+}
+
+/// Bytes as little-endian words, the last one padded with zeros.
+pub(crate) fn to_words(bytes: &[u8]) -> impl Iterator<Item = u64> {
+    bytes.chunks(8).map(|chunk| chunk.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)))
+}
+
+/// The first `length` bytes of little-endian words.
+pub(crate) fn to_bytes(words: &[u64], length: usize) -> impl Iterator<Item = u8> {
+    words.iter().flat_map(|word| word.to_le_bytes()).take(length)
+}
+
+/// How far a segment has been read. A segment that is still growing is read in several steps.
+#[derive(Debug, Default)]
+pub struct Progress {
+    /// Where the thread stood after the last record read.
+    pub position: Position,
+    /// The words read.
+    pub(crate) offset: usize,
+    /// The shapes seen.
+    pub(crate) shapes: Vec<SeenShape>,
+}
+
+/// A shape within its segment.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct SeenShape {
+    pub offset: u32,
+    pub length: u32,
+    pub requests: u32,
+    /// Its number in the block being encoded, from 1; 0 if that has not used it.
+    pub in_block: u32,
+}
+
+impl SeenShape {
+    pub fn words<'a>(&self, segment: &'a [u64]) -> &'a [u64] {
+        &segment[self.offset as usize..][..self.length as usize]
+    }
+}
+
+impl Progress {
+    /// Starts on a segment that begins at `position`.
+    pub fn restart(&mut self, position: Position) {
+        (self.position, self.offset) = (position, 0);
+        self.shapes.clear();
+    }
+}
