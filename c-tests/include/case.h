@@ -13,6 +13,13 @@
 /* The exit status that tells the harness that this MPI lacks what the program needs. */
 #define UNSUPPORTED 77
 
+/* Open MPI 5 has most of MPI 4.0, but not its large counts, and so calls itself 3.1. */
+#if MPI_VERSION >= 4 || (defined OMPI_MAJOR_VERSION && OMPI_MAJOR_VERSION >= 5)
+#define HAS_MPI_4 1
+#else
+#define HAS_MPI_4 0
+#endif
+
 #define EXPECT(condition)                                                            \
     do {                                                                             \
         if (!(condition)) {                                                          \
@@ -42,6 +49,25 @@ static inline void begin_threaded(void) {
     MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &level);
     EXPECT(level == MPI_THREAD_MULTIPLE);
     learn_place();
+}
+
+/* Gives a communicator the name by which a test picks out its traffic. */
+static inline MPI_Comm named(MPI_Comm comm, const char *name) {
+    if (comm != MPI_COMM_NULL) MPI_Comm_set_name(comm, name);
+    return comm;
+}
+
+static inline MPI_Comm named_copy(MPI_Comm comm, const char *name) {
+    MPI_Comm copy;
+    MPI_Comm_dup(comm, &copy);
+    return named(copy, name);
+}
+
+/* Prints a word for the test to see, and waits outside MPI until the test makes the file `go`. */
+static inline void await_go(const char *word) {
+    puts(word);
+    fflush(stdout);
+    while (access("go", F_OK) != 0) usleep(5000);
 }
 
 #endif

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::Job;
+use crate::{Job, line_of};
 
 /// `(from, to)` to `(messages, bytes)`, without the empty cells.
 pub type Matrix = BTreeMap<(u64, u64), (u64, u64)>;
@@ -17,6 +17,11 @@ pub fn cells(entries: impl IntoIterator<Item = (u64, u64, u64, u64)>) -> Matrix 
         *cell = (cell.0 + messages, cell.1 + bytes);
     }
     matrix
+}
+
+/// The matrix in which each rank sends the same to the next, and the last to the first.
+pub fn ring(ranks: u64, messages: u64, bytes: u64) -> Matrix {
+    cells((0..ranks).map(|rank| (rank, (rank + 1) % ranks, messages, bytes)))
 }
 
 fn number(object: &Value, key: &str) -> u64 {
@@ -55,6 +60,22 @@ impl Job {
     #[track_caller]
     pub fn rows(&self, keys: &str) -> Vec<Value> {
         list(&self.ask("profile", &["--by", keys]), "rows")
+    }
+
+    /// The one row of the profile by site that is for this function.
+    #[track_caller]
+    pub fn site_of(&self, function: &str) -> Value {
+        let rows: Vec<_> = self.rows("site").into_iter().filter(|row| row["function"] == function).collect();
+        assert_eq!(rows.len(), 1, "sites of {function}: {rows:?}");
+        rows[0].clone()
+    }
+
+    /// Fails the test unless the one site of this function is the line marked `@mark` in that file.
+    #[track_caller]
+    pub fn assert_site(&self, function: &str, source: &str, mark: &str) {
+        let site = self.site_of(function);
+        let in_file = site["file"].as_str().is_some_and(|file| file.ends_with(source));
+        assert!(in_file && site["line"] == line_of(source, mark), "not @{mark} in {source}: {site}");
     }
 
     /// One column of the profile by function, without the functions for which it is zero.

@@ -13,7 +13,7 @@ use crate::process::{PATIENCE, kill_orphans_in};
 use crate::{Mpi, Outcome, Running, library, tool};
 
 /// The exit status by which a program says that its MPI lacks what it needs (`UNSUPPORTED` in `case.h`).
-const UNSUPPORTED: i32 = 77;
+pub const UNSUPPORTED: i32 = 77;
 
 /// Runs a test once for each MPI under test, each time in a new folder.
 pub fn on_each_mpi(mut test: impl FnMut(&mut Job)) {
@@ -69,6 +69,16 @@ impl Job {
         self
     }
 
+    /// Preloads exactly these libraries from now on, in this order.
+    pub fn preload(&mut self, libraries: &[&Path]) -> &mut Self {
+        self.env("LD_PRELOAD", std::env::join_paths(libraries).expect("paths without colons"))
+    }
+
+    /// Lets a program go on that waits in `await_go`.
+    pub fn go(&self) {
+        fs::write(self.path("go"), "").expect("the job's folder");
+    }
+
     /// Whether launched commands get the tracer in `LD_PRELOAD`. `trace-tools` never does.
     pub fn traced(&mut self, traced: bool) -> &mut Self {
         self.traced = traced;
@@ -94,6 +104,12 @@ impl Job {
         self.try_run(source, ranks, args).succeeded()
     }
 
+    /// As [`Job::run`], with flags for the compiler and no arguments.
+    #[track_caller]
+    pub fn run_built_with(&self, source: &str, ranks: usize, flags: &[&str]) -> Outcome {
+        self.launch(&self.mpirun(self.mpi.build(source, flags), ranks, &[])).succeeded()
+    }
+
     /// Builds a file under `c-tests/` and runs it, to whatever end.
     #[track_caller]
     pub fn try_run(&self, source: impl AsRef<Path>, ranks: usize, args: &[&str]) -> Outcome {
@@ -109,6 +125,15 @@ impl Job {
             return None;
         }
         Some(outcome.succeeded())
+    }
+
+    /// Runs a program without the tracer and with it, and fails the test unless it prints the same.
+    #[track_caller]
+    pub fn run_both_ways(&mut self, source: &str, ranks: usize) {
+        let plain = self.traced(false).run(source, ranks, &[]);
+        let traced = self.traced(true).run(source, ranks, &[]);
+        assert!(!plain.stdout.is_empty());
+        assert_eq!(traced.stdout, plain.stdout, "with the tracer (left) and without (right)");
     }
 
     /// Builds a file under `c-tests/` and starts it in the background.

@@ -4,7 +4,7 @@
 //! ```ignore
 //! on_each_mpi(|job| {
 //!     job.run("patterns/ring.c", 3, &[]);
-//!     assert_eq!(job.matrix(&[]), cells([(0, 1, 20, 960), (1, 2, 20, 960), (2, 0, 20, 960)]));
+//!     assert_eq!(job.matrix(&[]), ring(3, 20, 960));
 //! });
 //! ```
 
@@ -14,10 +14,12 @@ mod mpi;
 mod paths;
 mod process;
 mod program;
+mod random;
 
-pub use answers::{Matrix, cells};
-pub use job::{Job, on_each_mpi, on_open_mpi};
+pub use answers::{Matrix, cells, ring};
+pub use job::{Job, UNSUPPORTED, on_each_mpi, on_open_mpi};
 pub use mpi::{Family, Mpi};
 pub use paths::{library, line_of, python, source, tool};
 pub use process::{Outcome, Running, wait_until};
+pub use random::{RandomProgram, seeds};
 pub use serde_json::{Value, json};

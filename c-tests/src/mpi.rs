@@ -14,6 +14,7 @@ const ONE_MACHINE: &[(&str, &str)] = &[
     ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
     ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
     ("OMPI_MCA_btl", "self,vader"),
+    ("OMPI_MCA_btl_tcp_if_include", "lo"),
     ("OMPI_MCA_hwloc_base_binding_policy", "none"),
     ("OMPI_MCA_mpi_yield_when_idle", "1"),
     ("OMPI_MCA_odls_base_sigkill_timeout", "0"),

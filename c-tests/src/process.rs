@@ -55,6 +55,11 @@ impl Outcome {
         self
     }
 
+    /// The lines of standard error that the tracer wrote.
+    pub fn tracer_lines(&self) -> Vec<&str> {
+        self.stderr.lines().filter(|line| line.starts_with("mpitrace:")).collect()
+    }
+
     /// The standard output as JSON.
     #[track_caller]
     pub fn json(&self) -> serde_json::Value {

@@ -1,0 +1,81 @@
+//! Every language gives the same events, each at the application's own line.
+
+use c_tests::{Family, Job, cells, on_each_mpi, python, source};
+
+#[test]
+fn cpp_names_the_inlined_member() {
+    on_each_mpi(|job| {
+        job.run("languages/exchange.cpp", 2, &[]);
+        assert_eq!(job.messages(), cells([(0, 1, 5, 480)]));
+        job.assert_site("MPI_Send", "languages/exchange.cpp", "send");
+        job.assert_site("MPI_Recv", "languages/exchange.cpp", "receive");
+        let caller = job.site_of("MPI_Send")["caller"].to_string();
+        assert!(caller.contains("Halo") && caller.contains("push") && !caller.contains("_Z"), "{caller}");
+    });
+}
+
+fn check_fortran(job: &Job, flags: &[&str]) {
+    const SOURCE: &str = "languages/exchange.F90";
+    if job.mpi.family() == Family::Standard {
+        return; // MPICH has no Fortran library for it.
+    }
+    let built = job.mpi.try_build(SOURCE, flags);
+    if job.mpi.prefix().is_some() && built.is_err_and(|message| message.contains("module file")) {
+        return eprintln!("skipped: the Fortran modules of {} are for another compiler", job.mpi);
+    }
+    job.run_built_with(SOURCE, 2, flags);
+    assert_eq!(job.messages(), cells([(0, 1, 5, 480)]));
+    assert_eq!(job.matrix(&["--traffic", "collective"]), cells([(0, 1, 2, 40), (1, 0, 2, 40)]));
+    let each_rank =
+        "Init Comm_dup Type_contiguous Type_commit Allreduce Allgather Barrier Type_free Comm_free Finalize";
+    let calls = each_rank.split(' ').map(|name| (name, 2)).chain([("Send", 5), ("Irecv", 5), ("Waitall", 5)]);
+    assert_eq!(job.calls(), calls.map(|(name, count)| (format!("MPI_{name}"), count)).collect());
+    for (function, mark) in [("MPI_Send", "send"), ("MPI_Irecv", "receive"), ("MPI_Barrier", "barrier")] {
+        job.assert_site(function, SOURCE, mark);
+    }
+}
+
+#[test]
+fn fortran_with_mpif_h() {
+    on_each_mpi(|job| check_fortran(job, &[]));
+}
+
+#[test]
+fn fortran_with_the_mpi_module() {
+    on_each_mpi(|job| check_fortran(job, &["-DUSE_MPI"]));
+}
+
+#[test]
+fn fortran_with_the_mpi_f08_module() {
+    on_each_mpi(|job| check_fortran(job, &["-DUSE_F08"]));
+}
+
+#[test]
+fn python_names_the_line_of_the_script() {
+    const SCRIPT: &str = "languages/exchange.py";
+    on_each_mpi(|job| {
+        let library = job.mpi.library();
+        let name = match job.mpi.family() {
+            Family::Standard => return, // The wheel of mpi4py has no build for it.
+            Family::OpenMpi => "libmpi.so.40",
+            Family::Mpich => "libmpi.so.12",
+        };
+        // The wheel asks for the library by a name that Debian's MPICH does not have.
+        if !library.ends_with(name) {
+            std::os::unix::fs::symlink(&library, job.path(name)).unwrap();
+            let folder = job.folder();
+            job.env("LD_LIBRARY_PATH", folder);
+        }
+        job.env("MPI4PY_LIBMPI", library);
+        let outcome = job.launch(&job.mpirun(python(), 2, &[source(SCRIPT).to_str().unwrap()])).succeeded();
+
+        let pickled = outcome.stdout.trim().parse().unwrap();
+        assert_eq!(job.messages(), cells([(0, 1, 5, 480), (1, 0, 1, pickled)]));
+        for (function, mark) in [("MPI_Isend", "isend"), ("MPI_Recv", "receive"), ("MPI_Barrier", "barrier")]
+        {
+            job.assert_site(function, SCRIPT, mark);
+        }
+        assert!(job.rows("site").iter().any(|row| row["caller"] == "deliver" && row["calls"] == 4));
+        assert_eq!(job.ask("info", &[])["complete"], true);
+    });
+}

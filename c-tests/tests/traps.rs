@@ -1,0 +1,120 @@
+//! The traps of standing between a program and its MPI.
+
+use c_tests::{cells, on_each_mpi, on_open_mpi, ring};
+
+#[test]
+fn wildcards_are_resolved_without_a_status_in_every_wait_and_test() {
+    on_each_mpi(|job| {
+        job.run("traps/wildcards.c", 3, &[]);
+        assert_eq!(job.messages(), cells([(1, 0, 8, 32), (2, 0, 8, 64)]));
+    });
+}
+
+#[test]
+fn finished_requests_may_share_a_handle() {
+    on_each_mpi(|job| {
+        job.run("traps/shared_handle.c", 2, &[]);
+        assert_eq!(job.messages(), cells([(0, 1, 12, 78)]));
+    });
+}
+
+#[test]
+fn a_start_may_replace_the_handle() {
+    on_each_mpi(|job| {
+        job.run("traps/replaced_handle.c", 2, &[]);
+        assert_eq!(job.messages(), cells([(0, 1, 4, 400_000)]));
+    });
+}
+
+#[test]
+fn a_request_outlives_its_datatype_and_communicator() {
+    on_each_mpi(|job| {
+        job.run("traps/freed_early.c", 2, &[]);
+        assert_eq!(job.messages(), cells([(1, 0, 2, 120)]));
+    });
+}
+
+#[test]
+fn ignored_arguments_are_never_read() {
+    on_each_mpi(|job| {
+        job.run("traps/ignored_arguments.c", 3, &[]);
+        // Seven collectives go between all pairs, three to the root and two from it.
+        let blocks = [(0, 1, 9), (0, 2, 9), (1, 0, 10), (2, 0, 10), (1, 2, 7), (2, 1, 7)];
+        let expected = cells(blocks.map(|(from, to, count)| (from, to, count, 8 * count)));
+        assert_eq!(job.matrix(&["--traffic", "all"]), expected);
+    });
+}
+
+#[test]
+fn refused_calls_give_the_same_errors_and_no_traffic() {
+    on_each_mpi(|job| {
+        job.run_both_ways("traps/refused_calls.c", 2);
+        assert_eq!(job.matrix(&["--traffic", "all"]), ring(2, 1, 4));
+        assert_eq!(job.messages(), ring(2, 1, 4));
+        job.assert_calls(&[("MPI_Send", 14)]);
+    });
+}
+
+#[test]
+fn null_pointers_are_left_for_mpi_to_refuse() {
+    on_each_mpi(|job| {
+        job.run_both_ways("traps/null_pointers.c", 1);
+        assert_eq!(job.messages(), cells([]));
+    });
+}
+
+#[test]
+fn truncation_gives_the_same_errors() {
+    on_each_mpi(|job| {
+        job.run_both_ways("traps/truncated.c", 2);
+        assert_eq!(job.matrix(&[]), cells([(0, 1, 3, 48)]));
+        assert!(job.by_function("bytes_received")["MPI_Irecv"] >= 16, "the good receive counts");
+    });
+}
+
+#[test]
+fn a_communicator_from_idup_has_its_parents_ranks() {
+    on_each_mpi(|job| {
+        job.run("traps/idup.c", 2, &[]);
+        assert_eq!(job.messages(), cells([(1, 0, 2, 12)]));
+        assert_eq!(job.matrix(&["--comm", "second"]), cells([(1, 0, 1, 8)]));
+    });
+}
+
+#[test]
+fn a_size_may_need_more_than_32_bits() {
+    on_each_mpi(|job| {
+        job.run("traps/over_4_gib.c", 2, &[]);
+        assert_eq!(job.messages(), cells([(0, 1, 1, 4100 << 20)]));
+    });
+}
+
+#[test]
+fn a_forked_child_records_nothing() {
+    on_each_mpi(|job| {
+        let outcome = job.run("traps/fork.c", 2, &[]);
+        assert_eq!(job.messages(), ring(2, 3, 12));
+        assert_eq!(job.ask("info", &[])["complete"], true);
+        assert_eq!((outcome.tracer_lines().len(), job.files_in("traces").len()), (1, 2), "{outcome:?}");
+    });
+}
+
+#[test]
+fn functions_that_the_mpi_lacks_do_not_seem_to_exist() {
+    on_each_mpi(|job| job.run_both_ways("traps/weak_symbols.c", 1));
+}
+
+#[test]
+fn run_gets_the_library_to_other_nodes() {
+    on_open_mpi(|job| {
+        // Stands in for ssh: starts the other node's daemon here, with nothing of the tracer's passed on.
+        let agent = c_tests::source("traps/remote_shell.sh");
+        job.env("OMPI_MCA_plm_rsh_agent", agent).env("OMPI_MCA_btl", "self,tcp");
+        let program = job.mpi.build("patterns/ring.c", &[]);
+        let launcher = job.mpi.program("mpirun");
+        job.tool(&["run", "--", &launcher, "--host", "localhost,127.0.0.2", program.to_str().unwrap()])
+            .succeeded();
+        assert!(job.path("remote-shell-ran").exists());
+        assert_eq!(job.messages(), ring(2, 20, 960));
+    });
+}
