@@ -37,6 +37,8 @@ int main(void) {
     MPI_File_set_errhandler(file, MPI_ERRORS_ARE_FATAL);
     MPI_File_set_size(file, 4000);
     MPI_File_set_view(file, 0, MPI_INT, MPI_INT, "native", MPI_INFO_NULL);
+    MPI_Datatype item, layout; /* ROMIO makes calls of its own for this one, which is not recorded. */
+    MPI_File_get_view(file, &(MPI_Offset){0}, &item, &layout, (char[MPI_MAX_DATAREP_STRING]){0});
     EVERY_WAY(write);
     MPI_File_sync(file);
     EVERY_WAY(read);

@@ -68,6 +68,7 @@ int main(void) {
     with_groups(window);
     MPI_Barrier(WORLD);
     if (rank == 0) with_locks(window);
+    MPI_Barrier(WORLD);
     MPI_Win_free(&window);
     return MPI_Finalize();
 }
