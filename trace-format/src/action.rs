@@ -20,12 +20,16 @@
 //! | `MPI_Put`, `MPI_Get` | `Access`; calls that do both have two |
 //! | `MPI_Win_fence` | `Collective` on the window; other synchronisation has `Sync` |
 //! | File access | `Io`, after a `Collective` if it is collective |
+//! | `Region_begin`, `Region_end` | None. The site has the region, and the end's `time` is the region's length |
+//! | `Skipped` | See [`Recording`](crate::Recording) |
 //! | A refused call | `Failure` alone |
 //! | A receive or wait that fails as it completes | As usual, then `Failure` |
+//!
+//! With counters on, any event but a fold of polls ends with a `Counted` for each.
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Bytes, CommId, CommRank, DatatypeId, Function, RequestId, SiteId, Tag};
+use crate::{Bytes, CommId, CommRank, CounterId, DatatypeId, Function, RequestId, SiteId, Tag};
 
 /// One thing that a call does.
 ///
@@ -115,6 +119,35 @@ pub enum Action {
     },
     /// The one number that matters: the level of `MPI_Pcontrol`, the code of `MPI_Abort`.
     Value(i32),
+    /// Operations that were not recorded, and that take their turns in matching all the same.
+    Skipped(Skipped),
+    /// A reading of one of the thread's counters.
+    Counted {
+        /// Which.
+        counter: CounterId,
+        /// What it counted outside MPI since the thread's last reading.
+        before: u64,
+        /// What it counted in this call and in failed polls since the last reading. For the end of
+        /// a region: all that it counted since the region began.
+        inside: u64,
+    },
+}
+
+/// Unrecorded operations that match in one queue.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Skipped {
+    /// `Send`, `Receive` or `Collective`.
+    pub operation: Operation,
+    /// The communicator, window or file.
+    pub comm: CommId,
+    /// The other side: a rank, or `Peer::None` for collectives.
+    pub peer: Peer,
+    /// The tag; never a wildcard, except for collectives.
+    pub tag: Tag,
+    /// As in [`Transfer`] and [`Collective`].
+    pub channel: u16,
+    /// How many. A cancellation subtracts.
+    pub count: i32,
 }
 
 /// A message, as far as one side knows it.
@@ -348,12 +381,15 @@ impl Action {
             | Self::Claim { message, .. }
             | Self::Access { message, .. } => message.comm,
             Self::Collective(Collective { comm, .. })
+            | Self::Skipped(Skipped { comm, .. })
             | Self::Sync { window: comm, .. }
             | Self::Io { file: comm, .. }
             | Self::Make { comm, .. }
             | Self::Free { comm, .. }
             | Self::Failure { comm, .. } => *comm,
-            Self::Give(_) | Self::Take(_) | Self::Begin | Self::Value(_) => CommId::NONE,
+            Self::Give(_) | Self::Take(_) | Self::Begin | Self::Value(_) | Self::Counted { .. } => {
+                CommId::NONE
+            }
         };
         (comm != CommId::NONE).then_some(comm)
     }

@@ -86,6 +86,19 @@ impl Checkpoint {
                         let counts = self.comms.entry(entered.comm).or_default();
                         *counts.collectives.entry(entered.channel).or_default() += events;
                     }
+                    Action::Skipped(Skipped { operation, comm, peer, channel, count, .. }) => {
+                        let (message, count) =
+                            (Message { peer, ..Message::on(comm) }, i64::from(count) * times);
+                        match operation {
+                            Operation::Send => messages.add(Direction::Out, &message, count),
+                            Operation::Receive => messages.add(Direction::In, &message, count),
+                            _ if self.is_freed(comm) => {}
+                            _ => {
+                                let counts = self.comms.entry(comm).or_default();
+                                *counts.collectives.entry(channel).or_default() += count.unsigned_abs();
+                            }
+                        }
+                    }
                     Action::Make { kind, .. } => *self.handles.entry((kind, site)).or_default() += times,
                     Action::Free { kind, comm, made_at } => {
                         *self.handles.entry((kind, made_at)).or_default() -= times;

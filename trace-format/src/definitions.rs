@@ -19,6 +19,12 @@ pub enum Definition {
     Module(ModuleId, Module),
     Site(SiteId, Site),
     Region(RegionId, Region),
+    /// A counter that was asked for, by that name. One that the machine lacks has no readings.
+    Counter(CounterId, String),
+    /// Recording was switched on (`true`) or off.
+    Switch(Ticks, bool),
+    /// These functions are not recorded.
+    Excluded(Vec<Function>),
 }
 
 /// A communicator, or a window or file: anything with members that call collectives together.
@@ -137,6 +143,27 @@ pub struct Region {
     pub parent: RegionId,
     /// Its name.
     pub name: String,
+    /// The value that splits it from others of that name.
+    pub parameter: Option<Parameter>,
+}
+
+/// The parameter of a region.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[allow(missing_docs)]
+pub enum Parameter {
+    Integer(i64),
+    Text(String),
+}
+
+/// Prints as `name` or `name[parameter]`.
+impl std::fmt::Display for Region {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.parameter {
+            None => f.write_str(&self.name),
+            Some(Parameter::Integer(value)) => write!(f, "{}[{value}]", self.name),
+            Some(Parameter::Text(value)) => write!(f, "{}[{value}]", self.name),
+        }
+    }
 }
 
 /// All the definitions of one rank. In a damaged trace any of them may be missing.
@@ -149,6 +176,8 @@ pub struct Definitions {
     pub modules: BTreeMap<ModuleId, Module>,
     pub sites: BTreeMap<SiteId, Site>,
     pub regions: BTreeMap<RegionId, Region>,
+    pub counters: BTreeMap<CounterId, String>,
+    pub recording: Recording,
 }
 
 impl Definitions {
@@ -177,6 +206,17 @@ impl Definitions {
             Definition::Module(id, module) => drop(self.modules.insert(id, module)),
             Definition::Site(id, site) => drop(self.sites.insert(id, site)),
             Definition::Region(id, region) => drop(self.regions.insert(id, region)),
+            Definition::Counter(id, name) => drop(self.counters.insert(id, name)),
+            Definition::Switch(at, on) => drop(self.recording.switches.insert(at, on)),
+            Definition::Excluded(functions) => self.recording.excluded.extend(functions),
         }
+    }
+
+    /// A region and those around it, innermost first.
+    pub fn region_path(&self, id: RegionId) -> impl Iterator<Item = (RegionId, &Region)> {
+        let find = |id| Some((id, self.regions.get(&id)?));
+        std::iter::successors(find(id), move |&(id, region)| {
+            find(region.parent).filter(|_| region.parent < id)
+        })
     }
 }

@@ -109,7 +109,7 @@ functions! {
         File_write_at_all_begin File_write_at_all_end File_write_ordered_begin File_write_ordered_end
     }
     Marker = 11 {
-        Region_begin Region_end
+        Region_begin Region_end Skipped
     }
 }
 

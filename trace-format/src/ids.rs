@@ -73,6 +73,8 @@ ids! {
     ModuleId(u32);
     /// A path of nested regions of one rank.
     RegionId(u32);
+    /// A counter of one rank: its place in `MPITRACE_COUNTERS`.
+    CounterId(u8);
     /// A message tag.
     Tag(i32);
     /// A time or duration on a rank's own clock. A [`Timebase`](crate::Timebase) converts it.

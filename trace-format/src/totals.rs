@@ -9,10 +9,27 @@ use crate::*;
 /// The sums over some events of one rank.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Totals {
-    /// Calls and their time.
+    /// Calls and their time. Markers are among them: see [`Function::is_mpi`].
     pub calls: FxHashMap<CallKey, CallSums>,
     /// Messages and their bytes.
     pub flows: FxHashMap<FlowKey, FlowSums>,
+    /// What the counters counted.
+    pub counts: FxHashMap<(CallKey, CounterId), Counts>,
+}
+
+/// The sums of [`Action::Counted`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[allow(missing_docs)]
+pub struct Counts {
+    pub before: u64,
+    pub inside: u64,
+}
+
+impl Counts {
+    fn add(&mut self, more: Self) {
+        self.before = self.before.saturating_add(more.before);
+        self.inside = self.inside.saturating_add(more.inside);
+    }
 }
 
 /// What calls are told apart by.
@@ -118,6 +135,12 @@ impl Totals {
         let key = CallKey { thread, function: shape.function, site: shape.site, comm: shape.comm(), size };
         let nested = if shape.depth > 0 { time } else { Ticks(0) };
         self.calls.entry(key).or_default().add(CallSums { calls, time, nested });
+        for action in shape.actions.iter().rev() {
+            let &Action::Counted { counter, before, inside } = action else { break };
+            let counts =
+                Counts { before: before.saturating_mul(calls), inside: inside.saturating_mul(calls) };
+            self.counts.entry((key, counter)).or_default().add(counts);
+        }
     }
 
     /// Adds the events of a block that `keep` their start and end. Each shape is looked at once.
@@ -131,6 +154,9 @@ impl Totals {
     pub fn merge(&mut self, other: &Self) {
         for (key, sums) in &other.calls {
             self.calls.entry(*key).or_default().add(*sums);
+        }
+        for (key, counts) in &other.counts {
+            self.counts.entry(*key).or_default().add(*counts);
         }
         for (key, sums) in &other.flows {
             self.flows.entry(*key).or_default().add(*sums);

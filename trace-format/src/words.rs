@@ -214,6 +214,16 @@ impl Action {
                 out.push(Lead { short: *class as u16, ..lead(16) }.word(1, *comm))
             }
             Self::Value(value) => out.push(lead(17).word(1, CommId(*value as u32))),
+            Self::Skipped(s) => out.extend_from_slice(&[
+                Lead { kind: s.operation as u8, short: s.channel, ..lead(18) }.word(3, s.comm),
+                pair(s.peer.encode(), s.tag.0 as u32),
+                pair(s.count as u32, 0),
+            ]),
+            Self::Counted { counter, before, inside } => out.extend_from_slice(&[
+                Lead { short: counter.0.into(), ..lead(19) }.word(3, CommId::NONE),
+                *before,
+                *inside,
+            ]),
         }
     }
 
@@ -283,6 +293,15 @@ impl Action {
             15 => Self::Free { kind: pick(HandleKind::ALL, kind)?, comm, made_at: SiteId(word(1) as u32) },
             16 => Self::Failure { comm, class: pick(ErrorClass::ALL, short.into())? },
             17 => Self::Value(comm.0 as i32),
+            18 => Self::Skipped(Skipped {
+                operation: pick(Operation::ALL, kind)?,
+                comm,
+                peer: message.peer,
+                tag: message.tag,
+                channel: short,
+                count: word(2) as i32,
+            }),
+            19 => Self::Counted { counter: CounterId(short as u8), before: word(1), inside: word(2) },
             _ => return None,
         })
     }

@@ -15,6 +15,7 @@
 //! Times are nanoseconds. A rank's run time starts at 0 or at the end of its `init`, and ends at the
 //! start of its `finalize` or the end of its last call.
 
+mod attribution;
 mod calls;
 mod rank;
 

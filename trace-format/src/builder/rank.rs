@@ -27,6 +27,9 @@ pub struct RankBuilder {
     pub(super) definitions: Definitions,
     pub(super) posted: Vec<Posted>,
     pub(super) made: HashMap<CommId, u32>,
+    pub(super) counts: Vec<Action>,
+    pub(super) lasted: Option<u64>,
+    pub(super) batches: Vec<Samples>,
     thread: ThreadId,
     site: SiteId,
     depth: u8,
@@ -114,6 +117,9 @@ impl RankBuilder {
             datatype: DatatypeId::NONE,
             posted: Vec::new(),
             made: HashMap::new(),
+            counts: Vec::new(),
+            lasted: None,
+            batches: Vec::new(),
             thread: ThreadId(0),
             site: SiteId::NONE,
             depth: 0,
@@ -264,7 +270,9 @@ impl RankBuilder {
                 _ => action.encode(&mut shape),
             }
         }
+        self.counts.drain(..).for_each(|count| count.encode(&mut shape));
         let span = Span::call(Ticks(self.times.start), Ticks(self.times.end));
+        let span = Span { time: self.lasted.take().map_or(span.time, Ticks), ..span };
         self.last_heard = self.last_heard.max(span.end.0);
         let Position { thread, request: next_request, .. } = self.current().now;
         for (number, (operation, message)) in (next_request..).zip(actions.iter().filter_map(Action::started))
@@ -311,6 +319,7 @@ impl RankBuilder {
                 }
             }
         }
+        self.batches.iter().try_for_each(|batch| writer.write_samples(batch))?;
         let activity = |Thread { now, folds, calls, .. }| Activity {
             thread: now.thread,
             next_event: now.event,

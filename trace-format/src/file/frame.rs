@@ -26,6 +26,7 @@ impl Kind {
     pub const EVENTS: Self = Self(3);
     pub const STATE: Self = Self(4);
     pub const CHECKPOINT: Self = Self(5);
+    pub const SAMPLES: Self = Self(6);
 }
 
 #[derive(Clone, Copy, Debug)]

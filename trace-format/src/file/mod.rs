@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use problem::{Loss, Problem, ReadError};
-pub use reader::{BlockRef, CheckpointRef, Ending, OpenCall, RankTrace, ThreadState};
+pub use reader::{BlockRef, CheckpointRef, Ending, OpenCall, RankTrace, SamplesRef, ThreadState};
 pub use writer::Writer;
 
 use crate::WorldRank;

@@ -43,6 +43,8 @@ pub struct RankTrace {
     pub blocks: Vec<BlockRef>,
     /// The checkpoints, oldest first.
     pub checkpoints: Vec<CheckpointRef>,
+    /// The batches of stack samples, oldest first.
+    pub samples: Vec<SamplesRef>,
     /// What each living thread was last doing. A thread that was too busy to be seen has no calls.
     pub threads: Vec<ThreadState>,
     /// What is known to be damaged. Blocks are checked only as they are read.
@@ -87,6 +89,14 @@ pub struct CheckpointRef {
     pub at: Ticks,
     /// How many events are before it.
     pub events: u64,
+    extent: Extent,
+}
+
+/// A batch of samples that has not been read.
+#[derive(Clone, Copy, Debug)]
+pub struct SamplesRef {
+    /// Its thread, the number of its samples as `events`, and the times of the first and the last.
+    pub summary: Summary,
     extent: Extent,
 }
 
@@ -175,6 +185,7 @@ impl RankTrace {
             last_heard: Ticks(0),
             blocks: Vec::new(),
             checkpoints: Vec::new(),
+            samples: Vec::new(),
             threads: Vec::new(),
             problems: Vec::new(),
         };
@@ -207,6 +218,7 @@ impl RankTrace {
             let summary = head.summary;
             match head.kind {
                 Kind::EVENTS => self.blocks.push(BlockRef { summary, body: Body::InFile(extent) }),
+                Kind::SAMPLES => self.samples.push(SamplesRef { summary, extent }),
                 Kind::STATE => states = [Some(extent), states[0]],
                 Kind::CHECKPOINT => self.checkpoints.push(CheckpointRef {
                     at: summary.end,
@@ -375,6 +387,12 @@ impl RankTrace {
     pub fn read_checkpoint(&self, checkpoint: &CheckpointRef) -> Result<Checkpoint, Problem> {
         let decoded = self.fetch(&checkpoint.extent).and_then(|body| deserialize(&mut &body[..]));
         decoded.ok_or_else(|| self.problem(checkpoint.extent.damaged()))
+    }
+
+    /// Reads one of [`samples`](Self::samples).
+    pub fn read_samples(&self, batch: &SamplesRef) -> Result<Samples, Problem> {
+        let decoded = self.fetch(&batch.extent).and_then(|body| Samples::decode(&body));
+        decoded.ok_or_else(|| self.problem(batch.extent.damaged()))
     }
 
     /// The blocks of each thread in turn.

@@ -9,7 +9,7 @@ use super::{MAGIC, VERSION, serialize};
 use crate::block::{Encoder, Summary};
 use crate::checkpoint::Checkpoint;
 use crate::segment::Progress;
-use crate::{Header, State};
+use crate::{Header, Samples, State};
 
 /// A checkpoint is due after so many events, unless it would be a large part of the file.
 const CHECKPOINT_EVENTS: u64 = 1 << 20;
@@ -98,6 +98,17 @@ impl Writer {
         }
         let summary = Summary { first_event: self.events, end: self.sum.at, ..Summary::default() };
         frame::append(&mut self.output.queued, Kind::CHECKPOINT, &summary, &body);
+        self.last_state = None;
+        self.output.write_at(self.output.length)
+    }
+
+    /// Writes a batch of samples.
+    pub fn write_samples(&mut self, batch: &Samples) -> io::Result<()> {
+        let times = || batch.samples.iter().map(|sample| sample.at);
+        let (start, end) = (times().min().unwrap_or_default(), times().max().unwrap_or_default());
+        let events = batch.samples.len() as u32;
+        let summary = Summary { thread: batch.thread, events, start, end, ..Summary::default() };
+        frame::append(&mut self.output.queued, Kind::SAMPLES, &summary, &batch.encode()?);
         self.last_state = None;
         self.output.write_at(self.output.length)
     }

@@ -1,0 +1,110 @@
+//! Samples of one thread's stack outside MPI, in batches that each decode alone.
+
+use serde::{Deserialize, Serialize};
+
+use crate::file::{deserialize, serialize};
+use crate::{Module, Nanos, ThreadId, Ticks};
+
+/// The most bytes that a batch takes before compression.
+const MAX_BYTES: usize = 1 << 26;
+
+/// About a second's samples of one thread.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Samples {
+    /// The thread.
+    pub thread: ThreadId,
+    /// What took them.
+    pub source: SampleSource,
+    /// How many were taken, including those inside MPI and in pauses, which are not kept.
+    pub taken: u64,
+    /// The processor time over which they were taken.
+    pub cpu: Nanos,
+    /// The modules that `frames` refer to.
+    pub modules: Vec<Module>,
+    /// The stacks as a tree. A frame comes after its caller.
+    pub frames: Vec<SampledFrame>,
+    /// The samples, oldest first.
+    pub samples: Vec<Sample>,
+}
+
+/// What interrupts a thread to sample it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum SampleSource {
+    /// The task clock of `perf_event_open`.
+    #[default]
+    Perf,
+    /// A timer on the thread's processor time, which fires at most once per tick of the kernel.
+    Timer,
+}
+
+/// A frame of a sampled stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct SampledFrame {
+    /// Its caller's place in `frames`.
+    pub caller: Option<u32>,
+    /// Its module's place in `modules`; none for generated code.
+    pub module: Option<u32>,
+    /// As in [`Frame::Native`](crate::Frame::Native), the instruction is the byte before it.
+    pub address: u64,
+}
+
+/// One sample.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sample {
+    /// When it was taken.
+    pub at: Ticks,
+    /// The processor time that it stands for: what the thread used since the sample before.
+    pub weight: Nanos,
+    /// Its innermost frame's place in `frames`.
+    pub frame: u32,
+}
+
+impl Samples {
+    pub(crate) fn encode(&self) -> std::io::Result<Vec<u8>> {
+        let mut relative = self.clone();
+        let mut previous = Ticks(0);
+        for sample in &mut relative.samples {
+            (sample.at, previous) = (Ticks(sample.at.0.wrapping_sub(previous.0)), sample.at);
+        }
+        zstd::bulk::compress(&serialize(&relative), 1)
+    }
+
+    /// The batch, unless it is malformed. Every place in it is within its list.
+    pub(crate) fn decode(body: &[u8]) -> Option<Self> {
+        let size = usize::try_from(zstd::zstd_safe::get_frame_content_size(body).ok()??).ok()?;
+        let bytes = zstd::bulk::decompress(body, size.min(MAX_BYTES)).ok()?;
+        let mut batch: Self = deserialize(&mut &bytes[..])?;
+        let mut previous = Ticks(0);
+        for sample in &mut batch.samples {
+            sample.at = Ticks(sample.at.0.wrapping_add(previous.0));
+            previous = sample.at;
+        }
+        let sound = batch.samples.iter().all(|sample| (sample.frame as usize) < batch.frames.len())
+            && (0..).zip(&batch.frames).all(|(place, frame)| {
+                frame.caller.is_none_or(|caller| caller < place)
+                    && frame.module.is_none_or(|module| (module as usize) < batch.modules.len())
+            });
+        sound.then_some(batch)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn batch(caller: Option<u32>) -> Samples {
+        let sample = |at| Sample { at: Ticks(at), weight: Nanos(1000), frame: 0 };
+        let frames = vec![SampledFrame { caller, module: None, address: 7 }];
+        Samples { frames, samples: vec![sample(500), sample(1500), sample(1400)], ..Samples::default() }
+    }
+
+    #[test]
+    fn a_batch_reads_back() {
+        assert_eq!(Samples::decode(&batch(None).encode().unwrap()), Some(batch(None)));
+    }
+
+    #[test]
+    fn a_frame_that_calls_itself_is_refused() {
+        assert_eq!(Samples::decode(&batch(Some(0)).encode().unwrap()), None);
+    }
+}
