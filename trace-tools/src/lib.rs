@@ -4,3 +4,4 @@
 //! a plain value and never prints; a renderer never computes. `cli` ties them to commands.
 
 pub mod cli;
+pub mod export;

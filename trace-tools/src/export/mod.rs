@@ -1,0 +1,3 @@
+//! Writes a run in the formats of other tools.
+
+pub mod output;
