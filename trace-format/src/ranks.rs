@@ -1,14 +1,17 @@
 //! Ordered lists of world ranks, kept as strided ranges so that regular ones take no room.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{CommRank, WorldRank};
 
-/// The members of a group, in order. Equal lists compare equal.
+/// The members of a group, in order. Equal lists compare equal, and clones share their memory.
 ///
 /// A member is `None` if it belongs to another world (spawned or connected).
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Members(Vec<Stride>);
+#[serde(from = "Vec<Stride>", into = "Vec<Stride>")]
+pub struct Members(Arc<[Stride]>);
 
 /// The members at positions up to `end`, after those of the previous stride.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -95,12 +98,24 @@ impl FromIterator<Option<WorldRank>> for Members {
             }
             previous = member;
         }
-        Self(strides)
+        strides.into()
     }
 }
 
 impl FromIterator<u32> for Members {
     fn from_iter<I: IntoIterator<Item = u32>>(members: I) -> Self {
         members.into_iter().map(|rank| Some(WorldRank(rank))).collect()
+    }
+}
+
+impl From<Vec<Stride>> for Members {
+    fn from(strides: Vec<Stride>) -> Self {
+        Self(strides.into())
+    }
+}
+
+impl From<Members> for Vec<Stride> {
+    fn from(members: Members) -> Self {
+        members.0.to_vec()
     }
 }

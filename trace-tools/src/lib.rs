@@ -3,5 +3,11 @@
 //! Data flows one way: `load`, `matching`, `analysis`, then `report` or `export`. An analysis returns
 //! a plain value and never prints; a renderer never computes. `cli` ties them to commands.
 
+pub mod analysis;
 pub mod cli;
 pub mod export;
+pub mod load;
+pub mod progress;
+pub mod report;
+pub mod symbols;
+pub mod units;

@@ -1,8 +1,15 @@
 //! The command line: one file per command, each with its `Args` and its `run`.
 
+mod input;
+pub mod output;
+
+use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+
+pub use input::Input;
+pub use output::Output;
 
 /// Who talks to whom in an MPI job, where the time goes, and why it hangs.
 #[derive(Parser)]
@@ -23,8 +30,9 @@ impl Command {
 
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
+    crate::progress::show(std::io::stderr().is_terminal());
     Cli::parse().command.run().unwrap_or_else(|error| {
-        eprintln!("trace-tools: {error:#}");
+        output::complain(&error);
         ExitCode::from(2)
     })
 }

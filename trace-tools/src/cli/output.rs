@@ -1,0 +1,66 @@
+//! Results go to stdout, and everything else to stderr.
+
+use std::io::{self, BufWriter, Write};
+
+use anyhow::{Context, Result};
+
+use crate::report::{self, Format, Render, Screen, Style, Top};
+
+/// The form of the answer.
+#[derive(Clone, Copy, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Output")]
+pub struct Output {
+    /// A table for people, or JSON or CSV with whole nanoseconds and bytes
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    pub format: Format,
+    /// How many rows a table shows: a number, or all. JSON and CSV have all
+    #[arg(long, value_name = "N")]
+    pub top: Option<Top>,
+}
+
+impl Output {
+    /// The style of stdout.
+    pub fn style(&self) -> Style {
+        Style { top: self.top, ..Style::of(io::stdout()) }
+    }
+
+    /// Prints the answer.
+    pub fn print(&self, value: &impl Render) -> Result<()> {
+        to_stdout(|out| report::write(value, self.format, self.style(), out))
+    }
+}
+
+/// Lets `write` use a buffered stdout. A reader that has gone, such as `head`, is no error.
+pub fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("cannot write the answer"),
+    }
+}
+
+/// Writes a message to stderr. Only errors may have several lines.
+fn say(colour: &str, kind: &str, lines: &[&str]) {
+    let mut bytes = Vec::new();
+    let mut screen = Screen::new(&mut bytes, Style { width: None, ..Style::of(io::stderr()) });
+    for (index, line) in lines.iter().enumerate() {
+        let lead = if index == 0 { screen.paint(colour, &format!("{kind}: ")) } else { String::new() };
+        screen.raw(&(lead + &report::safe(line)));
+    }
+    _ = io::stderr().write_all(&bytes);
+}
+
+/// Tells the user something that does not affect the answer.
+pub fn note(text: &str) {
+    say("36", "note", &[text]);
+}
+
+/// Tells the user why the answer may be partial.
+pub fn warn(text: &str) {
+    say("33", "warning", &[text]);
+}
+
+/// Tells the user why there is no answer.
+pub fn complain(error: &anyhow::Error) {
+    say("1;31", "trace-tools", &format!("{error:#}").lines().collect::<Vec<_>>());
+}

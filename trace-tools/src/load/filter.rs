@@ -1,0 +1,227 @@
+//! The filters that the commands share.
+
+use std::collections::BTreeSet;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use globset::{GlobBuilder, GlobMatcher};
+use rustc_hash::FxHashSet;
+use trace_format::*;
+
+use super::{Communicator, Rank, Run};
+use crate::units::{self, RankSet};
+
+/// Which calls an answer is about. The default keeps all.
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Filters")]
+pub struct Filter {
+    /// Only these ranks of MPI_COMM_WORLD, such as 0-3,8
+    #[arg(long, alias = "rank", value_name = "LIST")]
+    pub ranks: Option<RankSet>,
+    /// Only these functions, such as MPI_Send or 'wait*,*reduce'
+    #[arg(long, alias = "functions", value_name = "GLOB")]
+    pub function: Vec<Functions>,
+    /// Only calls on this communicator, window or file, as `profile --by comm` names it
+    #[arg(long, value_name = "NAME")]
+    pub comm: Vec<Pattern>,
+    /// Only calls within this region
+    #[arg(long, value_name = "NAME")]
+    pub region: Vec<Pattern>,
+    /// Only calls that begin this long after the start of the run, or later, such as 2s
+    #[arg(long, value_name = "TIME", value_parser = units::parse_duration)]
+    pub since: Option<Nanos>,
+    /// Only calls that begin before this time, such as 1min
+    #[arg(long, value_name = "TIME", value_parser = units::parse_duration)]
+    pub until: Option<Nanos>,
+}
+
+/// A name, or a glob of names, in any letter case.
+#[derive(Clone, Debug)]
+pub struct Pattern {
+    text: String,
+    glob: Option<GlobMatcher>,
+}
+
+impl FromStr for Pattern {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let glob = GlobBuilder::new(text.trim()).case_insensitive(true).build();
+        Ok(Self { text: text.trim().into(), glob: glob.ok().map(|glob| glob.compile_matcher()) })
+    }
+}
+
+impl Pattern {
+    fn matches(&self, name: &str) -> bool {
+        self.text == name || self.glob.as_ref().is_some_and(|glob| glob.is_match(name))
+    }
+
+    fn names(&self, comm: &Communicator) -> bool {
+        self.matches(&comm.name) || self.matches(&comm.label)
+    }
+
+    /// A region goes by its own name, or by its path as the profile shows it.
+    fn encloses(&self, regions: &[&str]) -> bool {
+        (1..=regions.len())
+            .any(|depth| self.matches(regions[depth - 1]) || self.matches(&regions[..depth].join("/")))
+    }
+}
+
+/// The functions that some globs name, with or without `MPI_`. A name covers its large-count form.
+#[derive(Clone, Debug)]
+pub struct Functions(Arc<FxHashSet<Function>>);
+
+impl FromStr for Functions {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let mut depth = 0;
+        let separates = |c: char| {
+            depth += i32::from(c == '{') - i32::from(c == '}');
+            depth == 0 && (c == ',' || c == ';' || c.is_whitespace())
+        };
+        let mut functions = FxHashSet::default();
+        for glob in text.split(separates).filter(|glob| !glob.is_empty()) {
+            let pattern: Pattern = glob.parse()?;
+            let named = |f: Function| pattern.matches(f.name()) || pattern.matches(&f.name()["MPI_".len()..]);
+            let forms = Function::all().flat_map(|function| [function, function.large()]);
+            let found: Vec<_> = forms.filter(|&function| named(function) || named(function.base())).collect();
+            if found.is_empty() {
+                return Err(format!("no recorded function is called {glob}. `profile` lists those of a run"));
+            }
+            functions.extend(found);
+        }
+        if functions.is_empty() {
+            Err("expected a function such as MPI_Send".into())
+        } else {
+            Ok(Self(functions.into()))
+        }
+    }
+}
+
+impl Filter {
+    /// Whether it keeps everything.
+    pub fn is_empty(&self) -> bool {
+        let by_name = self.function.len() + self.comm.len() + self.region.len();
+        self.ranks.is_none() && by_name == 0 && !self.has_window()
+    }
+
+    /// Whether it limits the time.
+    pub fn has_window(&self) -> bool {
+        self.since.is_some() || self.until.is_some()
+    }
+
+    /// From `--since` to `--until`. A call belongs to the window in which it begins.
+    pub fn window(&self) -> std::ops::Range<Nanos> {
+        self.since.unwrap_or_default()..self.until.unwrap_or(Nanos(u64::MAX))
+    }
+
+    /// Whether it keeps any of a rank's calls.
+    pub fn keeps_rank(&self, rank: WorldRank) -> bool {
+        self.ranks.as_ref().is_none_or(|ranks| ranks.contains(rank))
+    }
+
+    /// Whether it keeps any calls of a function.
+    #[inline]
+    pub fn keeps_function(&self, function: Function) -> bool {
+        self.function.is_empty() || self.function.iter().any(|functions| functions.0.contains(&function))
+    }
+
+    /// Whether it keeps any calls on a communicator, window or file.
+    pub fn keeps_comm(&self, comm: &Communicator) -> bool {
+        self.comm.is_empty() || self.comm.iter().any(|pattern| pattern.names(comm))
+    }
+
+    /// The filter in one rank's ids. Make it once per rank.
+    pub fn on<'a>(&'a self, run: &Run, rank: &Rank) -> RankFilter<'a> {
+        let comms =
+            rank.comms().iter().filter(|(_, comm)| self.keeps_comm(&run.comms[*comm])).map(|(id, _)| *id);
+        let within = |site: &SiteId| self.region.iter().any(|pattern| pattern.encloses(&rank.regions(*site)));
+        let sites = rank.trace.definitions.sites.keys().copied().filter(within);
+        RankFilter {
+            filter: self,
+            kept: self.keeps_rank(rank.id()),
+            comms: (!self.comm.is_empty()).then(|| comms.collect()),
+            sites: (!self.region.is_empty()).then(|| sites.collect()),
+        }
+    }
+
+    /// Refuses a filter that names what the run does not have, and says what it has.
+    pub fn check(&self, run: &Run) -> Result<()> {
+        fn some<'a>(names: impl Iterator<Item = &'a str>) -> String {
+            let names = BTreeSet::from_iter(names);
+            let more = if names.len() > 12 { ", ..." } else { "" };
+            if names.is_empty() {
+                "none".into()
+            } else {
+                Vec::from_iter(names.into_iter().take(12)).join(", ") + more
+            }
+        }
+        if !run.ranks.iter().any(|rank| self.keeps_rank(rank.id())) {
+            bail!("--ranks keeps nothing: the trace has {}", units::ranks(run.ranks.iter().map(Rank::id)));
+        }
+        let comms = || run.comms.iter().map(|(_, comm)| comm);
+        if let Some(Pattern { text, .. }) =
+            self.comm.iter().find(|name| !comms().any(|comm| name.names(comm)))
+        {
+            bail!("the run has no communicator {text}. It has: {}", some(comms().map(|comm| &*comm.name)));
+        }
+        let paths = || {
+            run.ranks
+                .iter()
+                .flat_map(|rank| rank.trace.definitions.sites.keys().map(|&site| rank.regions(site)))
+        };
+        if let Some(Pattern { text, .. }) =
+            self.region.iter().find(|name| !paths().any(|path| name.encloses(&path)))
+        {
+            bail!("the run has no region {text}. It has: {}", some(paths().flatten()));
+        }
+        let end = run.ranks.iter().map(Rank::last_heard).max().unwrap_or_default();
+        match self.window() {
+            window if window.is_empty() => bail!("--until must be later than --since"),
+            window if window.start > end => {
+                bail!("--since keeps nothing: the trace ends at {}", units::time(end))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// A [`Filter`] for the events of one rank.
+pub struct RankFilter<'a> {
+    filter: &'a Filter,
+    kept: bool,
+    comms: Option<FxHashSet<CommId>>,
+    sites: Option<FxHashSet<SiteId>>,
+}
+
+impl RankFilter<'_> {
+    /// Whether it keeps an event. A wait is on each communicator that one of its requests is on.
+    #[inline]
+    pub fn keeps(&self, event: &Event<'_>) -> bool {
+        self.filter.window().contains(&event.start) && self.keeps_shape(&event.shape)
+    }
+
+    /// Whether it keeps calls of this shape, times aside.
+    #[inline]
+    pub fn keeps_shape(&self, shape: &Shape<'_>) -> bool {
+        let mut used = shape.actions.iter().filter_map(Action::comm);
+        self.keeps_site(shape.function, shape.site)
+            && self.comms.as_ref().is_none_or(|comms| used.any(|comm| comms.contains(&comm)))
+    }
+
+    /// Whether it keeps calls of this function from this site on this communicator, times aside.
+    #[inline]
+    pub fn keeps_call(&self, function: Function, site: SiteId, comm: Option<CommId>) -> bool {
+        self.keeps_site(function, site)
+            && self.comms.as_ref().is_none_or(|comms| comm.is_some_and(|comm| comms.contains(&comm)))
+    }
+
+    #[inline]
+    fn keeps_site(&self, function: Function, site: SiteId) -> bool {
+        self.kept
+            && self.filter.keeps_function(function)
+            && self.sites.as_ref().is_none_or(|sites| sites.contains(&site))
+    }
+}

@@ -1,0 +1,59 @@
+//! Finds the trace files in a folder, and explains a folder that has none.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use anyhow::{Context, Result, bail};
+use trace_format::file::EXTENSION;
+
+const RECORD: &str = "To record a trace: trace-tools run -- mpirun ./app";
+
+/// The trace files in `path`, by name and at least one; or `path` itself if it is a file.
+pub fn files(path: &Path) -> Result<Vec<PathBuf>> {
+    let shown = path.display();
+    match fs::metadata(path) {
+        Ok(metadata) if !metadata.is_dir() => return Ok(vec![path.into()]),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            let beside = path.parent().filter(|parent| parent != &Path::new("")).unwrap_or(Path::new("."));
+            bail!("there is no folder {shown}. {}", hint(beside).unwrap_or(RECORD.into()));
+        }
+        _ => {}
+    }
+    let entries = fs::read_dir(path).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let entries: Vec<PathBuf> = entries.with_context(|| format!("cannot read the folder {shown}"))?;
+    if entries.is_empty() {
+        bail!("the folder {shown} is empty. {RECORD}");
+    }
+    let mut files: Vec<_> = entries.into_iter().filter(|path| is_trace(path)).collect();
+    if files.is_empty() {
+        bail!(
+            "the folder {shown} has no trace files (*.{EXTENSION}). {}",
+            hint(path).unwrap_or(RECORD.into())
+        );
+    }
+    files.sort_unstable();
+    Ok(files)
+}
+
+/// Hidden files are what rsync and macOS leave beside the real ones.
+fn is_trace(path: &Path) -> bool {
+    let hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    path.extension() == Some(OsStr::new(EXTENSION)) && !hidden
+}
+
+/// Names the folders in `folder` that have traces. The search is short, since it may be a home folder.
+fn hint(folder: &Path) -> Option<String> {
+    let some =
+        |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten().take(200).map(|e| e.path());
+    let mut found: Vec<_> = some(folder).filter(|inner| some(inner).any(|file| is_trace(&file))).collect();
+    found.sort_unstable();
+    let names = found.iter().take(5).map(|path| path.strip_prefix(".").unwrap_or(path).display().to_string());
+    let names = names.collect::<Vec<_>>().join(", ");
+    (!found.is_empty()).then(|| format!("Name a folder that has traces: {names}"))
+}
+
+/// Where the library writes, and so where to read if the user names no folder.
+pub fn default() -> PathBuf {
+    std::env::var_os("MPITRACE_DIR").filter(|folder| !folder.is_empty()).unwrap_or("traces".into()).into()
+}

@@ -1,0 +1,22 @@
+//! From a folder of files to one [`Run`]: its ranks, their common clock and their communicators.
+//!
+//! Opening a run reads headers and definitions, and keeps no file open. Events are read when asked
+//! for: a [`Stream`] gives a rank's in order, and [`Rank::read`] gives one block, for parallel folds.
+//! Damage never stops the reading. It is noted, and comes out of [`Run::warnings`].
+
+mod clocks;
+mod comms;
+mod filter;
+pub mod folder;
+mod rank;
+mod run;
+pub mod runs;
+mod stream;
+mod warnings;
+
+pub use comms::{Comms, Communicator, GlobalComm};
+pub use filter::{Filter, RankFilter};
+pub use rank::Rank;
+pub use run::{Run, synthetic};
+pub use runs::{Choice, RunSummary};
+pub use stream::{Gap, Item, Stream};

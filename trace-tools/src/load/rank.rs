@@ -1,0 +1,161 @@
+//! One rank of a run.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Mutex;
+
+use trace_format::checkpoint::Checkpoint;
+use trace_format::file::{CheckpointRef, Ending};
+use trace_format::*;
+
+use super::{GlobalComm, Item, Stream, comms};
+use crate::progress;
+
+/// A rank's trace, with what ties it to the other ranks.
+#[derive(Debug)]
+pub struct Rank {
+    /// Its header, definitions, state and index of blocks.
+    pub trace: RankTrace,
+    /// From its ticks to the run's time, whose zero is the start of the first `MPI_Init`.
+    pub timebase: Timebase,
+    /// Its index in [`Run::hosts`](super::Run::hosts).
+    pub host: usize,
+    /// Its clock domain, from 0. Only within a domain do times compare without correction.
+    pub clock: usize,
+    pub(super) comms: Vec<(CommId, GlobalComm)>,
+    pub(super) damage: Mutex<Vec<Problem>>,
+}
+
+impl Rank {
+    /// Its rank in `MPI_COMM_WORLD`.
+    #[inline]
+    pub fn id(&self) -> WorldRank {
+        self.trace.header.rank
+    }
+
+    /// The run's communicator, window or file that this rank knows as `comm`.
+    #[inline]
+    pub fn comm(&self, comm: CommId) -> Option<GlobalComm> {
+        comms::find(&self.comms, comm)
+    }
+
+    /// Each of its communicators, windows and files.
+    pub fn comms(&self) -> &[(CommId, GlobalComm)] {
+        &self.comms
+    }
+
+    /// The group that this rank's peers on `comm` are ranks of.
+    pub fn peers(&self, comm: CommId) -> Option<&Members> {
+        self.trace.definitions.comms.get(&comm).map(Comm::peers)
+    }
+
+    /// The world rank of a peer on `comm`, unless it is in another world or not known.
+    #[inline]
+    pub fn peer(&self, comm: CommId, peer: CommRank) -> Option<WorldRank> {
+        let rank = if comm == CommId::WORLD { WorldRank(peer.0) } else { self.peers(comm)?.get(peer)? };
+        (rank.0 < self.trace.header.world_size).then_some(rank)
+    }
+
+    /// The names of the regions that were open at a site, outermost first.
+    pub fn regions(&self, site: SiteId) -> Vec<&str> {
+        let Definitions { sites, regions, .. } = &self.trace.definitions;
+        let (mut names, mut next) = (Vec::new(), sites.get(&site).map(|site| site.region));
+        while let Some((id, region)) = next.and_then(|id| regions.get_key_value(&id)) {
+            names.push(region.name.as_str());
+            next = Some(region.parent).filter(|parent| parent < id);
+        }
+        names.reverse();
+        names
+    }
+
+    /// From the end of `MPI_Init` to the start of `MPI_Finalize`, or to the last that is known of it.
+    pub fn run_time(&self) -> Range<Nanos> {
+        let ticks = self.trace.run_time();
+        self.timebase.time(ticks.start)..self.timebase.time(ticks.end)
+    }
+
+    /// The length of its [`run_time`](Self::run_time).
+    pub fn duration(&self) -> Nanos {
+        let Range { start, end } = self.run_time();
+        end - start
+    }
+
+    /// The last moment that its trace knows of.
+    pub fn last_heard(&self) -> Nanos {
+        self.timebase.time(self.trace.last_heard)
+    }
+
+    /// How many events its blocks hold.
+    pub fn event_count(&self) -> u64 {
+        self.trace.blocks.iter().map(|block| u64::from(block.summary.events)).sum()
+    }
+
+    /// Whether it finished MPI, and nothing read so far was damaged.
+    pub fn is_complete(&self) -> bool {
+        self.trace.ending == Ending::Finished && self.problems().is_empty()
+    }
+
+    /// The damage found so far, on opening and while reading.
+    pub fn problems(&self) -> Vec<Problem> {
+        let met = self.damage.lock().expect("no reader panics");
+        self.trace.problems.iter().chain(&*met).cloned().collect()
+    }
+
+    fn note(&self, problem: Problem) {
+        let mut met = self.damage.lock().expect("no reader panics");
+        // Past a few, more of them tell the user nothing.
+        if met.len() < 100 && !met.contains(&problem) {
+            met.push(problem);
+        }
+    }
+
+    /// One of its blocks, unless that is damaged, which is noted for the warnings.
+    pub fn read(&self, block: &BlockRef) -> Option<Block> {
+        progress::advance(block.summary.events.into());
+        self.trace.read(block).map_err(|problem| self.note(problem)).ok()
+    }
+
+    /// One of its checkpoints, unless that is damaged, which is noted for the warnings.
+    pub fn read_checkpoint(&self, checkpoint: &CheckpointRef) -> Option<Checkpoint> {
+        self.trace.read_checkpoint(checkpoint).map_err(|problem| self.note(problem)).ok()
+    }
+
+    /// The events of all its threads, in the order in which they ended.
+    pub fn stream(&self) -> Stream<'_> {
+        self.stream_from(&BTreeMap::new())
+    }
+
+    /// The same, with each thread starting at the given event number, as in a checkpoint's
+    /// `next_events`. Other threads start at 0.
+    pub fn stream_from(&self, next_events: &BTreeMap<ThreadId, u64>) -> Stream<'_> {
+        Stream::new(self, self.trace.blocks_by_thread(), next_events)
+    }
+
+    /// The events of one thread.
+    pub fn thread_stream(&self, thread: ThreadId) -> Stream<'_> {
+        let blocks = &self.trace.blocks;
+        let blocks = &blocks[blocks.partition_point(|block| block.summary.thread < thread)..];
+        let blocks = &blocks[..blocks.partition_point(|block| block.summary.thread == thread)];
+        Stream::new(self, [blocks].into_iter().filter(|blocks| !blocks.is_empty()), &BTreeMap::new())
+    }
+
+    /// The threads that have events, ascending.
+    pub fn threads(&self) -> impl Iterator<Item = ThreadId> {
+        self.trace.blocks_by_thread().map(|blocks| blocks[0].summary.thread)
+    }
+
+    /// Visits each event of [`stream`](Self::stream), and passes over the gaps.
+    pub fn for_each_event(&self, mut visit: impl FnMut(&Event<'_>)) {
+        let mut stream = self.stream();
+        while let Some(item) = stream.next() {
+            if let Item::Event(event) = item {
+                visit(&event);
+            }
+        }
+    }
+
+    /// The calls that never returned, by thread and outermost first. They are in no stream.
+    pub fn open_calls(&self) -> impl Iterator<Item = Event<'_>> {
+        self.trace.threads.iter().flat_map(|thread| thread.open_events(self.timebase, self.trace.last_heard))
+    }
+}

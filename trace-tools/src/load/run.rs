@@ -1,0 +1,188 @@
+//! One run of an MPI program.
+
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Result, bail};
+use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+use trace_format::builder::TraceBuilder;
+use trace_format::file::Ending;
+use trace_format::*;
+
+use super::clocks::Clocks;
+use super::runs::{self, Catalogue, Chosen, Unreadable};
+use super::{Choice, Comms, Rank, RunSummary};
+use crate::progress::{self, Task};
+use crate::symbols::{Location, Symbols};
+use crate::units::RankSet;
+
+/// The traces of the ranks of one `MPI_COMM_WORLD`.
+pub struct Run {
+    /// The folder, as the user named it.
+    pub folder: PathBuf,
+    /// The size of `MPI_COMM_WORLD`.
+    pub size: u32,
+    /// The ranks that have a readable file, ascending. There is at least one.
+    pub ranks: Vec<Rank>,
+    /// Their communicators, windows and files.
+    pub comms: Comms,
+    /// The names of their hosts, in the order of their lowest ranks.
+    pub hosts: Vec<String>,
+    /// All the runs in the folder, oldest first.
+    pub runs: Vec<RunSummary>,
+    /// The place of this one in `runs`.
+    pub index: usize,
+    /// The names behind the ranks' sites.
+    pub symbols: Symbols,
+    pub(super) by_default: bool,
+    pub(super) unreadable: Vec<Unreadable>,
+    pub(super) remarks: Mutex<Vec<String>>,
+    /// Keeps the files of a synthetic run.
+    _scratch: Option<tempfile::TempDir>,
+}
+
+impl Run {
+    /// Opens one of the runs in a folder, or the one rank in a file.
+    pub fn open(folder: &Path, choice: &Choice) -> Result<Self> {
+        let mut chosen = Catalogue::of(folder)?.choose(choice)?;
+        let traces = open_files(&chosen.files, &mut chosen.unreadable);
+        if let ([], Some((path, why))) = (&traces[..], chosen.unreadable.last()) {
+            bail!("{} {why}", path.display());
+        }
+        let clocks = Clocks::of(&traces);
+        Ok(Self::assemble(folder, chosen, traces, &clocks))
+    }
+
+    pub(super) fn assemble(folder: &Path, chosen: Chosen, traces: Vec<RankTrace>, clocks: &Clocks) -> Self {
+        let ((comms, locals), lines) = (Comms::unify(&traces), clocks.lines(&traces));
+        let (mut hosts, mut indices) = (Vec::new(), FxHashMap::default());
+        let rank = |((trace, comms), (clock, timebase)): ((RankTrace, _), _)| {
+            let host = *indices.entry(trace.header.host.clone()).or_insert_with_key(|name| {
+                hosts.push(name.clone());
+                hosts.len() - 1
+            });
+            Rank { trace, timebase, host, clock, comms, damage: Mutex::default() }
+        };
+        let ranks = traces.into_iter().zip(locals).zip(lines).map(rank).collect();
+        let Chosen { runs, index, unreadable, by_default, .. } = chosen;
+        Self {
+            folder: folder.into(),
+            size: runs[index].ranks,
+            ranks,
+            comms,
+            hosts,
+            runs,
+            index,
+            by_default,
+            unreadable,
+            symbols: Symbols::default(),
+            remarks: Mutex::default(),
+            _scratch: None,
+        }
+    }
+
+    /// The place of a rank in [`ranks`](Self::ranks), if it has a file.
+    #[inline]
+    pub fn position(&self, rank: WorldRank) -> Option<usize> {
+        if self.ranks.len() == self.size as usize {
+            return (rank.0 < self.size).then_some(rank.0 as usize);
+        }
+        self.ranks.binary_search_by_key(&rank, Rank::id).ok()
+    }
+
+    /// A rank, if it has a file.
+    #[inline]
+    pub fn rank(&self, rank: WorldRank) -> Option<&Rank> {
+        self.position(rank).map(|at| &self.ranks[at])
+    }
+
+    /// The ranks without a readable file.
+    pub fn missing_ranks(&self) -> RankSet {
+        let present = || self.ranks.iter().map(|rank| rank.id().0);
+        let starts = std::iter::once(0).chain(present().map(|rank| rank + 1));
+        let gaps = starts.zip(present().chain([self.size])).filter(|(start, end)| start < end);
+        RankSet::of_ranges(gaps.map(|(start, end)| (start, end - 1)))
+    }
+
+    /// Whether every rank is there and finished MPI, and nothing read so far was damaged.
+    pub fn is_complete(&self) -> bool {
+        self.ranks.len() == self.size as usize && self.ranks.iter().all(Rank::is_complete)
+    }
+
+    /// Whether some rank has not ended.
+    pub fn is_running(&self) -> bool {
+        self.ranks.iter().any(|rank| rank.trace.ending == Ending::Running)
+    }
+
+    /// The longest run time of a rank.
+    pub fn wall(&self) -> Nanos {
+        self.ranks.iter().map(Rank::duration).max().unwrap_or_default()
+    }
+
+    /// The file name of the program.
+    pub fn program(&self) -> &str {
+        &self.runs[self.index].program
+    }
+
+    /// The header of the lowest rank.
+    pub fn header(&self) -> &Header {
+        &self.ranks[0].trace.header
+    }
+
+    /// Where a rank's site is. It takes a lock, so ask once per site, not per event.
+    pub fn location(&self, rank: &Rank, site: SiteId) -> Arc<Location> {
+        self.symbols.locate(&rank.trace.definitions, site)
+    }
+
+    /// Shows the progress of one pass over all the events, for as long as the result is kept.
+    pub fn pass(&self, what: &'static str) -> Task {
+        Task::new(what, self.ranks.iter().map(Rank::event_count).sum())
+    }
+}
+
+/// Indexes the files, and moves the rings of dead ranks to them from this host's ring folder.
+pub(super) fn open_files(files: &[PathBuf], unreadable: &mut Vec<runs::Unreadable>) -> Vec<RankTrace> {
+    let _task = Task::new("Opening files", files.len() as u64);
+    let groups = Mutex::new(FxHashSet::default());
+    let open = |path: &PathBuf| {
+        progress::advance(1);
+        let mut trace = RankTrace::open(path).map_err(|error| (path.clone(), error.to_string()))?;
+        share_members(&mut trace.definitions, &groups);
+        Ok(trace)
+    };
+    let opened: Vec<Result<RankTrace, Unreadable>> = files.par_iter().map(open).collect();
+    let traces: Vec<_> =
+        opened.into_iter().filter_map(|trace| trace.map_err(|file| unreadable.push(file)).ok()).collect();
+    let ended_badly =
+        traces.iter().filter(|trace| !matches!(trace.ending, Ending::Finished | Ending::Running));
+    for folder in BTreeSet::from_iter(ended_badly.filter_map(|trace| trace.header.ring_dir.as_deref())) {
+        ring::collect(Path::new(OsStr::from_bytes(folder)));
+    }
+    traces
+}
+
+/// Makes equal groups one list in memory, or n ranks of an irregular one would hold n² members.
+fn share_members(definitions: &mut Definitions, groups: &Mutex<FxHashSet<Members>>) {
+    definitions.comms.retain(|_, comm| comm.members.len().max(comm.peers().len()) <= MAX_RANKS);
+    let mut groups = groups.lock().expect("no reader panics");
+    for comm in definitions.comms.values_mut() {
+        for members in std::iter::once(&mut comm.members).chain(&mut comm.remote) {
+            match groups.get(members) {
+                Some(known) => *members = known.clone(),
+                None => _ = groups.insert(members.clone()),
+            }
+        }
+    }
+}
+
+/// For tests: writes a synthetic trace to a temporary folder, which lasts as long as the run.
+pub fn synthetic(trace: TraceBuilder) -> Run {
+    let folder = tempfile::tempdir().expect("a temporary folder");
+    trace.write(folder.path()).expect("room for a synthetic trace");
+    let run = Run::open(folder.path(), &Choice::default()).expect("a trace with at least one rank");
+    Run { _scratch: Some(folder), ..run }
+}

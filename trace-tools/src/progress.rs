@@ -1,0 +1,59 @@
+//! A progress bar for long work. It shows only on a terminal, and only after half a second.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+static SHOWN: AtomicBool = AtomicBool::new(false);
+static DONE: AtomicU64 = AtomicU64::new(0);
+
+/// Turns the bars on or off for the whole process. They start off.
+pub fn show(shown: bool) {
+    SHOWN.store(shown, Relaxed);
+}
+
+/// Counts steps of the current [`Task`]. Reading a block counts its events.
+pub fn advance(steps: u64) {
+    DONE.fetch_add(steps, Relaxed);
+}
+
+/// A piece of work, whose bar goes away when this is dropped. There is one at a time.
+#[must_use]
+pub struct Task(Option<(mpsc::Sender<()>, JoinHandle<()>)>);
+
+impl Task {
+    /// Begins work of so many steps.
+    pub fn new(what: &'static str, steps: u64) -> Self {
+        DONE.store(0, Relaxed);
+        if !SHOWN.load(Relaxed) {
+            return Self(None);
+        }
+        let (stop, stopped) = mpsc::channel();
+        let draw = move || {
+            let goes_on =
+                |ms| stopped.recv_timeout(Duration::from_millis(ms)) == Err(RecvTimeoutError::Timeout);
+            if !goes_on(500) {
+                return;
+            }
+            let style = ProgressStyle::with_template("{msg} {bar:30} {percent}%").expect("a valid template");
+            let bar = ProgressBar::new(steps).with_style(style).with_message(what);
+            while goes_on(100) {
+                bar.set_position(DONE.load(Relaxed).min(steps));
+            }
+            bar.finish_and_clear();
+        };
+        Self(thread::Builder::new().spawn(draw).ok().map(|thread| (stop, thread)))
+    }
+}
+
+impl Drop for Task {
+    fn drop(&mut self) {
+        if let Some((stop, thread)) = self.0.take() {
+            drop(stop);
+            _ = thread.join();
+        }
+    }
+}

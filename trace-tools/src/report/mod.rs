@@ -1,0 +1,66 @@
+//! Shows the values that the analyses return: as a table for people, as JSON, or as CSV.
+
+mod csv;
+mod screen;
+mod table;
+mod text;
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+pub use csv::{Csv, or_empty};
+pub use screen::{Screen, Style, Top};
+pub use table::{Column, Table};
+pub use text::{safe, shorten, width};
+
+/// A value that a command can print. Its JSON is its `Serialize`.
+pub trait Render: Serialize {
+    /// The form for people. It opens with the answer, and says what it leaves out.
+    fn table(&self, screen: &mut Screen<'_>);
+
+    /// A header, then the main list with whole nanoseconds and bytes.
+    fn csv(&self, csv: &mut Csv<'_>) -> io::Result<()>;
+}
+
+/// The forms of output.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[allow(missing_docs)]
+pub enum Format {
+    #[default]
+    #[value(alias = "text")]
+    Table,
+    #[value(alias = "jsonl")]
+    Json,
+    Csv,
+}
+
+/// Writes a value in one of the forms.
+pub fn write(value: &impl Render, format: Format, style: Style, out: &mut dyn Write) -> io::Result<()> {
+    match format {
+        Format::Table => {
+            let mut screen = Screen::new(out, style);
+            value.table(&mut screen);
+            screen.finish()
+        }
+        Format::Json => {
+            match style.terminal {
+                true => serde_json::to_writer_pretty(&mut *out, value)?,
+                false => serde_json::to_writer(&mut *out, value)?,
+            }
+            writeln!(out)
+        }
+        Format::Csv => {
+            let mut csv = Csv::new(out);
+            value.csv(&mut csv)?;
+            csv.finish()
+        }
+    }
+}
+
+/// A value as text, as on a terminal of 100 columns without colour. Tests take snapshots of this.
+pub fn to_string(value: &impl Render, format: Format) -> String {
+    let mut bytes = Vec::new();
+    write(value, format, Style::plain(100), &mut bytes).expect("writing to memory succeeds");
+    String::from_utf8_lossy(&bytes).into_owned()
+}

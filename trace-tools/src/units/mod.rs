@@ -1,0 +1,89 @@
+//! Quantities as people read and type them.
+
+mod parse;
+mod rank_set;
+
+use trace_format::{Bytes, Nanos, WorldRank};
+
+pub use parse::{parse_duration, parse_percent, parse_size};
+pub use rank_set::RankSet;
+
+/// Three significant digits of `value`, in the first of `units` (each 1,000 of the last) where they fit.
+fn scaled(value: u64, units: &[&str]) -> String {
+    let (mut value, mut unit) = (value as f64, 0);
+    while value >= 999.5 && unit + 1 < units.len() {
+        (value, unit) = (value / 1000.0, unit + 1);
+    }
+    let decimals = if unit == 0 { 0 } else { usize::from(value < 99.95) + usize::from(value < 9.995) };
+    format!("{value:.decimals$}{}", units[unit])
+}
+
+/// A length of time: `310 ms`, `1.21 s`, `17.5 min`, `3.2 h`.
+pub fn time(time: Nanos) -> String {
+    match time.0 as f64 / 1e9 {
+        ..600.0 => scaled(time.0, &[" ns", " us", " ms", " s"]),
+        seconds @ ..5997.0 => format!("{:.1} min", seconds / 60.0),
+        seconds @ ..359_820.0 => format!("{:.1} h", seconds / 3600.0),
+        seconds => format!("{} h", count((seconds / 3600.0).round() as u64)),
+    }
+}
+
+/// A size in powers of 1,000: `11.0 kB`, `120 MB`.
+pub fn bytes(size: Bytes) -> String {
+    scaled(size.0, &[" B", " kB", " MB", " GB", " TB", " PB", " EB"])
+}
+
+/// An exact count: `8,448`.
+pub fn count(count: u64) -> String {
+    let digits = count.to_string();
+    let groups = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy);
+    groups.collect::<Vec<_>>().join(",")
+}
+
+/// A count in at most five characters: `8.45k`.
+pub fn short_count(count: u64) -> String {
+    scaled(count, &["", "k", "M", "G", "T", "P", "E"])
+}
+
+/// A share of 1 as `13.1%`. One that is small, yet not nothing, is `<0.1%`.
+pub fn percent(share: f64) -> String {
+    match share * 100.0 {
+        percent if !percent.is_finite() => "-".into(),
+        0.0 => "0%".into(),
+        0.0..0.05 => "<0.1%".into(),
+        percent @ 99.95.. => format!("{percent:.0}%"),
+        percent => format!("{percent:.1}%"),
+    }
+}
+
+/// `part` as a share of `whole`, or 0 if that is nothing.
+pub fn share(part: u64, whole: u64) -> f64 {
+    if whole == 0 { 0.0 } else { part as f64 / whole as f64 }
+}
+
+/// `1 rank`, `1,024 ranks`.
+pub fn plural(number: u64, noun: &str) -> String {
+    format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
+}
+
+/// `rank 3`, `ranks 0-3,8`. A long list is cut short, and says how many it has.
+pub fn ranks(ranks: impl IntoIterator<Item = WorldRank>) -> String {
+    RankSet::from_iter(ranks).phrase()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rounding_carries_into_the_next_unit() {
+        let times =
+            [0, 999, 1000, 9_996, 999_499, 999_500, 1_210_000_000, 630_000_000_000, 7_200_000_000_000];
+        let shown =
+            ["0 ns", "999 ns", "1.00 us", "10.0 us", "999 us", "1.00 ms", "1.21 s", "10.5 min", "2.0 h"];
+        assert_eq!(times.map(|ns| time(Nanos(ns))), shown);
+        assert_eq!([999, 11_000, u64::MAX].map(|size| bytes(Bytes(size))), ["999 B", "11.0 kB", "18.4 EB"]);
+        assert_eq!([0, 999, 1000, 1_234_567].map(count), ["0", "999", "1,000", "1,234,567"]);
+        assert_eq!([0.0, 1e-5, 0.131, 0.9999, f64::NAN].map(percent), ["0%", "<0.1%", "13.1%", "100%", "-"]);
+    }
+}
