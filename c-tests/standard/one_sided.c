@@ -63,12 +63,12 @@ int main(void) {
     begin();
     MPI_Comm_split(WORLD, 0, -rank, &reversed);
     MPI_Win_allocate(64 * sizeof(long), sizeof(long), MPI_INFO_NULL, reversed, &memory, &window);
-    MPI_Comm_free(&reversed); /* The window outlives it. */
     with_fences(window);
     with_groups(window);
     MPI_Barrier(WORLD);
     if (rank == 0) with_locks(window);
     MPI_Barrier(WORLD);
     MPI_Win_free(&window);
+    MPI_Comm_free(&reversed);
     return MPI_Finalize();
 }

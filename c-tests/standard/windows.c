@@ -14,7 +14,9 @@ int main(void) {
     MPI_Aint address;
     MPI_Win window;
     begin();
-    MPI_Win_create(memory, sizeof memory, 1, MPI_INFO_NULL, WORLD, &window);
+    MPI_Comm copy = named_copy(WORLD, "copy");
+    MPI_Win_create(memory, sizeof memory, 1, MPI_INFO_NULL, copy, &window);
+    MPI_Comm_free(&copy); /* The window outlives it. */
     put(1, 0, window);
     MPI_Win_free(&window);
 
