@@ -123,7 +123,7 @@ impl Checkpoint {
                                 turnover.furthest_back = turnover.furthest_back.max(back.into());
                             }
                             RequestRef::Id(id) if self.open.remove(&id).is_none() => {
-                                drop(self.ended_early.insert(id))
+                                _ = self.ended_early.insert(id)
                             }
                             _ => {}
                         }

@@ -74,7 +74,7 @@ functions! {
         Comm_create_from_group Comm_split Comm_split_type Comm_free Comm_disconnect Comm_set_info
         Intercomm_create Intercomm_create_from_groups Intercomm_merge Cart_create Cart_sub Graph_create
         Dist_graph_create Dist_graph_create_adjacent Comm_spawn Comm_spawn_multiple Comm_connect
-        Comm_accept Comm_join Open_port Close_port Publish_name Unpublish_name Lookup_name
+        Comm_accept Comm_join Open_port Close_port Publish_name Unpublish_name Lookup_name Comm_set_name
     }
     Datatype = 7 {
         Type_contiguous Type_vector Type_create_hvector Type_indexed Type_create_hindexed
@@ -95,7 +95,7 @@ functions! {
         Win_create Win_allocate Win_allocate_shared Win_create_dynamic Win_free Win_set_info Put Get
         Accumulate Get_accumulate Fetch_and_op Compare_and_swap Rput Rget Raccumulate Rget_accumulate
         Win_fence Win_post Win_start Win_complete Win_wait Win_test Win_lock Win_unlock Win_lock_all
-        Win_unlock_all Win_flush Win_flush_all Win_flush_local Win_flush_local_all Win_sync
+        Win_unlock_all Win_flush Win_flush_all Win_flush_local Win_flush_local_all Win_sync Win_set_name
     }
     File = 10 {
         File_open File_close File_delete File_set_size File_preallocate File_set_info File_set_view

@@ -1,0 +1,175 @@
+//! The constants of the three ABIs, from their headers.
+
+use std::ffi::{CString, c_int};
+
+use trace_format::{ErrorClass as E, ReduceOp as R};
+
+use super::Handle;
+
+/// A family of MPIs with one ABI.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flavour {
+    OpenMpi,
+    /// MPICH, Intel MPI, MVAPICH and Cray's.
+    Mpich,
+    /// The standard ABI of MPI 5.
+    Standard,
+}
+
+/// What differs between ABIs.
+pub struct Constants {
+    pub flavour: Flavour,
+    pub handle_mask: usize,
+    pub status_bytes: usize,
+    /// Where `MPI_SOURCE`, `MPI_TAG` and `MPI_ERROR` begin in a status, counted in `int`s.
+    pub status_fields: usize,
+    pub status_ignore: usize,
+    pub in_place: usize,
+    pub any_source: c_int,
+    pub proc_null: c_int,
+    pub root: c_int,
+    pub comm_world: Handle,
+    pub comm_self: Handle,
+    pub comm_null: Handle,
+    pub group_empty: Handle,
+    pub byte: Handle,
+    pub thread_multiple: c_int,
+    pub lock_exclusive: c_int,
+    /// `MPI_CART`, `MPI_GRAPH` and `MPI_DIST_GRAPH`.
+    pub topologies: [c_int; 3],
+    pub err_in_status: c_int,
+    pub err_pending: c_int,
+    pub err_unsupported: c_int,
+    pub errors: Vec<(c_int, E)>,
+    pub reductions: Vec<(Handle, R)>,
+    /// Predefined datatypes that every installation has, so that asking about them cannot fail.
+    pub sure_datatypes: Vec<Handle>,
+}
+
+const REDUCTIONS: [R; 14] = [
+    R::Max,
+    R::Min,
+    R::Sum,
+    R::Prod,
+    R::Land,
+    R::Band,
+    R::Lor,
+    R::Bor,
+    R::Lxor,
+    R::Bxor,
+    R::Minloc,
+    R::Maxloc,
+    R::Replace,
+    R::NoOp,
+];
+const ERRORS: [E; 14] = [
+    E::Buffer,
+    E::Count,
+    E::Type,
+    E::Tag,
+    E::Comm,
+    E::Rank,
+    E::Request,
+    E::Root,
+    E::Group,
+    E::Op,
+    E::Topology,
+    E::Dims,
+    E::Arg,
+    E::Truncate,
+];
+
+impl Constants {
+    /// The standard ABI's.
+    pub fn standard() -> Self {
+        let reductions = [0x23, 0x22, 0x21, 0x24, 0x30, 0x28, 0x31, 0x29, 0x32, 0x2a, 0x38, 0x39, 0x3c, 0x3d];
+        Self {
+            flavour: Flavour::Standard,
+            handle_mask: usize::MAX,
+            status_bytes: 32,
+            status_fields: 0,
+            status_ignore: 0,
+            in_place: 1,
+            any_source: -1,
+            proc_null: -3,
+            root: -4,
+            comm_world: Handle(0x101),
+            comm_self: Handle(0x102),
+            comm_null: Handle(0x100),
+            group_empty: Handle(0x109),
+            byte: Handle(0x247),
+            thread_multiple: 4096,
+            lock_exclusive: 301,
+            topologies: [211, 212, 213],
+            err_in_status: 19,
+            err_pending: 18,
+            err_unsupported: 55,
+            errors: (1..=13).chain([15]).zip(ERRORS).collect(),
+            reductions: reductions.map(Handle).into_iter().zip(REDUCTIONS).collect(),
+            sure_datatypes: [0x207, 0x209, 0x20a, 0x20b, 0x20d, 0x20e, 0x210, 0x214, 0x243, 0x247]
+                .map(Handle)
+                .into(),
+        }
+    }
+
+    /// The MPICH family's.
+    pub fn mpich() -> Self {
+        let datatypes =
+            [0x101, 0x10d, 0x10f, 0x405, 0x406, 0x40a, 0x807, 0x808, 0x809, 0x80b, 0x41b, 0x41c, 0x81f];
+        Self {
+            flavour: Flavour::Mpich,
+            handle_mask: 0xFFFF_FFFF,
+            status_bytes: 20,
+            status_fields: 2,
+            status_ignore: 1,
+            in_place: usize::MAX,
+            any_source: -2,
+            proc_null: -1,
+            root: -3,
+            comm_world: Handle(0x4400_0000),
+            comm_self: Handle(0x4400_0001),
+            comm_null: Handle(0x0400_0000),
+            group_empty: Handle(0x4800_0000),
+            byte: Handle(0x4c00_010d),
+            thread_multiple: 3,
+            lock_exclusive: 234,
+            topologies: [2, 1, 3],
+            err_in_status: 17,
+            err_pending: 18,
+            err_unsupported: 44,
+            errors: (1..=6).chain([19, 7, 8, 9, 10, 11, 12, 14]).zip(ERRORS).collect(),
+            reductions: (0x5800_0001..).map(Handle).zip(REDUCTIONS).collect(),
+            sure_datatypes: datatypes.map(|low| Handle(0x4c00_0000 + low)).into(),
+        }
+    }
+
+    /// Open MPI's, whose handles are the addresses that `symbol` gives.
+    pub fn open_mpi(symbol: impl Fn(&std::ffi::CStr) -> Option<usize>) -> Option<Self> {
+        let handle = |name: &str| symbol(&CString::new(format!("ompi_mpi_{name}")).ok()?).map(Handle);
+        let reductions =
+            "max min sum prod land band lor bor lxor bxor minloc maxloc replace no_op".split(' ');
+        let datatypes = "char byte packed int unsigned float long unsigned_long long_long_int double integer real dblprec";
+        Some(Self {
+            flavour: Flavour::OpenMpi,
+            status_bytes: 24,
+            proc_null: -2,
+            comm_world: handle("comm_world")?,
+            comm_self: handle("comm_self")?,
+            comm_null: handle("comm_null")?,
+            group_empty: handle("group_empty")?,
+            byte: handle("byte")?,
+            thread_multiple: 3,
+            lock_exclusive: 1,
+            topologies: [1, 2, 3],
+            err_in_status: 18,
+            err_pending: 19,
+            err_unsupported: 52,
+            reductions: reductions
+                .zip(REDUCTIONS)
+                .filter_map(|(name, op)| Some((handle(&format!("op_{name}"))?, op)))
+                .collect(),
+            sure_datatypes: datatypes.split(' ').filter_map(handle).collect(),
+            ..Self::standard()
+        })
+    }
+}

@@ -1,0 +1,65 @@
+//! Reads an `MPI_Status`.
+
+use std::ffi::c_int;
+
+use trace_format::{Bytes, CommId, DatatypeId, Message, Peer};
+
+use super::{Abi, Arg, Flavour};
+
+/// A status that MPI has filled in.
+#[derive(Clone, Copy)]
+pub struct Status<'a> {
+    abi: &'a Abi,
+    at: Arg,
+}
+
+impl Abi {
+    /// The status at `index` of an array.
+    #[inline(always)]
+    pub fn status(&self, array: Arg, index: usize) -> Status<'_> {
+        Status { abi: self, at: Arg(array.0 + index * self.constants.status_bytes) }
+    }
+}
+
+impl Status<'_> {
+    #[inline(always)]
+    fn field(self, index: usize) -> c_int {
+        self.at.read(self.abi.constants.status_fields + index).unwrap_or(0)
+    }
+
+    /// Set only by calls that return `MPI_ERR_IN_STATUS`.
+    pub fn error(self) -> c_int {
+        self.field(2)
+    }
+
+    #[inline(always)]
+    pub fn bytes(self) -> Bytes {
+        let half = |index| u64::from(self.at.read::<u32>(index).unwrap_or(0));
+        Bytes(match self.abi.constants.flavour {
+            Flavour::OpenMpi => self.at.read(2).unwrap_or(0),
+            // The lowest bit of the upper half says whether it was cancelled.
+            Flavour::Mpich => half(0) | half(1) >> 1 << 32,
+            Flavour::Standard => self.abi.ask.elements(self.at, self.abi.constants.byte),
+        })
+    }
+
+    pub fn cancelled(self) -> bool {
+        self.abi.ask.cancelled(self.at)
+    }
+
+    /// The message that a receive or probe on `comm` got.
+    #[inline(always)]
+    pub fn message(self, comm: CommId) -> Message {
+        match self.abi.peer(self.field(0)) {
+            peer @ Peer::Rank(_) => Message {
+                comm,
+                peer,
+                tag: self.abi.tag(self.field(1)),
+                bytes: self.bytes(),
+                datatype: DatatypeId::NONE,
+            },
+            Peer::Null => Message { peer: Peer::Null, ..Message::on(comm) },
+            _ => Message::on(comm),
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! The `MPITRACE_*` settings. A bad one gets a warning and its default.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use trace_format::ring::Geometry;
+
+const PREFIX: &str = "MPITRACE_";
+const DEFAULT_BUFFER: u64 = 2 << 20;
+
+/// Settings of the project's scripts and tools, which the library lets pass.
+const NOT_OURS: &[&str] = &["MPITRACE_BUILD", "MPITRACE_LIB"];
+
+/// The settings of this process.
+pub struct Config {
+    /// The output folder as the user gave it.
+    pub dir: PathBuf,
+    pub ring_dir: Option<PathBuf>,
+    pub ring: Geometry,
+    pub quiet: bool,
+    pub host: Option<String>,
+    /// What was given and accepted, for the trace's header.
+    pub accepted: BTreeMap<String, String>,
+    pub warnings: Vec<String>,
+}
+
+impl Config {
+    pub fn read(environment: impl Iterator<Item = (OsString, OsString)>) -> Self {
+        let mut given = Given::new(environment);
+        let config = Self {
+            dir: given.path("DIR").unwrap_or_else(|| "traces".into()),
+            ring_dir: given.path("RING_DIR"),
+            ring: given
+                .parse("BUFFER", "a size from 4K to 1G, such as 4M", |text| Geometry::new(size(text)?))
+                .or(Geometry::new(DEFAULT_BUFFER))
+                .expect("the default is within the limits"),
+            quiet: given.parse("QUIET", "on or off", switch).unwrap_or(false),
+            host: given.parse("HOST", "a name", |text| Some(text.into())),
+            accepted: BTreeMap::new(),
+            warnings: Vec::new(),
+        };
+        given.warn_of_unknown_names();
+        Self { accepted: given.accepted, warnings: given.warnings, ..config }
+    }
+}
+
+/// The `MPITRACE_*` variables, as they are taken one by one.
+#[derive(Default)]
+struct Given {
+    unread: BTreeMap<String, OsString>,
+    known: Vec<String>,
+    accepted: BTreeMap<String, String>,
+    warnings: Vec<String>,
+}
+
+impl Given {
+    fn new(environment: impl Iterator<Item = (OsString, OsString)>) -> Self {
+        let named = environment.map(|(name, value)| (name.to_string_lossy().into_owned(), value));
+        let ours =
+            named.filter(|(name, _)| name.to_uppercase().starts_with(PREFIX) && !NOT_OURS.contains(&&**name));
+        Self { unread: ours.collect(), ..Self::default() }
+    }
+
+    /// The value of a setting. An empty one counts as not set.
+    fn take(&mut self, name: &str) -> Option<(String, OsString)> {
+        let name = format!("{PREFIX}{name}");
+        self.known.push(name.clone());
+        self.unread.remove_entry(&name).filter(|(_, value)| !value.to_string_lossy().trim().is_empty())
+    }
+
+    fn path(&mut self, name: &str) -> Option<PathBuf> {
+        let (name, value) = self.take(name)?;
+        self.accepted.insert(name, value.to_string_lossy().into_owned());
+        // A job script saved on Windows leaves a carriage return at the end of each value.
+        Some(value.to_str().map_or(value.clone(), |text| text.trim_end_matches('\r').into()).into())
+    }
+
+    fn parse<T>(&mut self, name: &str, expected: &str, parse: impl Fn(&str) -> Option<T>) -> Option<T> {
+        let (name, value) = self.take(name)?;
+        let text = value.to_string_lossy().trim().to_owned();
+        let parsed = parse(&text);
+        match parsed {
+            Some(_) => drop(self.accepted.insert(name, text)),
+            None => self.warnings.push(format!("{name}={text} is not {expected}; using the default")),
+        }
+        parsed
+    }
+
+    fn warn_of_unknown_names(&mut self) {
+        for name in self.unread.keys() {
+            let distance = |known: &&String| strsim::damerau_levenshtein(&name.to_uppercase(), known);
+            if let Some(nearest) = self.known.iter().min_by_key(distance) {
+                self.warnings.push(format!("{name} is not a setting; did you mean {nearest}?"));
+            }
+        }
+    }
+}
+
+fn switch(text: &str) -> Option<bool> {
+    match text.to_lowercase().as_str() {
+        "1" | "on" | "yes" | "true" | "y" => Some(true),
+        "0" | "off" | "no" | "false" | "n" => Some(false),
+        _ => None,
+    }
+}
+
+/// A buffer's size. As usual for memory, `K`, `KB` and `KiB` all mean 1,024 bytes.
+fn size(text: &str) -> Option<u64> {
+    let text = text.to_lowercase();
+    let (number, unit) = text.split_at(text.find(|c: char| c.is_alphabetic()).unwrap_or(text.len()));
+    let power = match unit {
+        "" | "b" => 0,
+        "k" | "kb" | "kib" => 10,
+        "m" | "mb" | "mib" => 20,
+        "g" | "gb" | "gib" => 30,
+        _ => return None,
+    };
+    Some((number.trim().parse::<f64>().ok()? * (1u64 << power) as f64) as u64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(settings: &[(&str, &str)]) -> Config {
+        Config::read(settings.iter().map(|(name, value)| (name.into(), value.into())))
+    }
+
+    #[test]
+    fn sizes_are_read_as_people_type_them() {
+        for text in ["4M", "4MiB", "4mb", " 4 MB\r", "4096k", "4194304", "4.0m"] {
+            let config = read(&[("MPITRACE_BUFFER", text)]);
+            assert_eq!((Some(config.ring), config.warnings), (Geometry::new(4 << 20), vec![]), "{text}");
+        }
+    }
+
+    #[test]
+    fn bad_value_gets_one_warning_and_the_default() {
+        for text in ["lots", "4", "-4M", "4,5M", "9T", "2G"] {
+            let config = read(&[("MPITRACE_BUFFER", text)]);
+            assert_eq!((config.ring, config.warnings.len()), (read(&[]).ring, 1), "{text}");
+            assert!(config.warnings[0].contains(text) && config.accepted.is_empty());
+        }
+    }
+
+    #[test]
+    fn unknown_name_gets_the_nearest_known_one() {
+        assert!(read(&[("MPITRACE_BUFER", "1M")]).warnings[0].ends_with("did you mean MPITRACE_BUFFER?"));
+        assert!(read(&[("mpitrace_dir", "x")]).warnings[0].ends_with("did you mean MPITRACE_DIR?"));
+    }
+
+    #[test]
+    fn empty_value_is_unset_and_a_carriage_return_is_no_part_of_a_path() {
+        assert_eq!(read(&[("MPITRACE_DIR", "")]).dir, PathBuf::from("traces"));
+        assert_eq!(read(&[("MPITRACE_DIR", "my traces\r")]).dir, PathBuf::from("my traces"));
+    }
+}

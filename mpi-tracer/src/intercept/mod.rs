@@ -1,0 +1,177 @@
+//! The way of one call through the tracer.
+//!
+//! ```text
+//! export -> site -> wrapper describes -> ring: entered -> MPI -> wrapper concludes -> ring: event
+//! ```
+//!
+//! Our own steps run under `catch_unwind`, and a panic in them ends the recording and nothing else.
+//! MPI's step does not, since a C++ error handler may throw through it.
+
+mod call;
+pub mod callbacks;
+mod describe;
+pub mod export;
+pub mod thread;
+
+use std::ffi::c_int;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use call::{Call, Claim};
+use export::{Export, Forward};
+use thread::Current;
+use trace_format::ring::Ticket;
+use trace_format::{Function, Ticks};
+
+use crate::abi::Arg;
+use crate::session::{self, Mode};
+use crate::sites::{Caller, Role};
+
+/// Covers the handle tables whenever the mode is not `Plain`.
+static TABLES: Mutex<()> = Mutex::new(());
+
+/// Records and forwards one call.
+#[inline(always)]
+fn intercept<const N: usize>(
+    args: [Arg; N],
+    export: &'static Export,
+    caller: Caller,
+    describe: impl Fn(&mut Call),
+) -> c_int
+where
+    [Arg; N]: Forward,
+{
+    match thread::current().ready() {
+        Some(call) if session::mode() == Mode::Plain => record(call, args, export, caller, describe, || None),
+        _ => unusual(args, export, caller),
+    }
+}
+
+/// Every call but a lone thread's with no option on.
+#[inline(never)]
+fn unusual<const N: usize>(args: [Arg; N], export: &'static Export, caller: Caller) -> c_int
+where
+    [Arg; N]: Forward,
+{
+    let lock =
+        || (session::mode() != Mode::Plain).then(|| TABLES.lock().unwrap_or_else(PoisonError::into_inner));
+    let carefully = |call| record(call, args, export, caller, export.row.describe, lock);
+    let (current, function) = (thread::current(), export.row.function);
+    match session::mode() {
+        Mode::Idle
+            if !current.is_inside()
+                && matches!(function, Function::Init | Function::Init_thread | Function::Session_init) =>
+        {
+            start(args, export, caller)
+        }
+        Mode::Idle | Mode::Off => export.forward(args),
+        _ if !current.is_inside() => match current.ready().or_else(|| contained(thread::attach).flatten()) {
+            Some(call) => carefully(call),
+            None => export.forward(args),
+        },
+        // MPI never calls its own language bindings: this is a callback that has no trampoline.
+        _ if contained(|| current.role_of(caller.address)).flatten() == Some(Role::Binding) => {
+            thread::lifted(0, || thread::current().ready().map_or_else(|| export.forward(args), carefully))
+        }
+        _ => export.forward(args),
+    }
+}
+
+/// Runs a step of our own. If it panics the recording ends, and the application goes on.
+#[inline(always)]
+fn contained<T>(step: impl FnOnce() -> T) -> Option<T> {
+    catch_unwind(AssertUnwindSafe(step)).map_err(|_| session::give_up("an internal error")).ok()
+}
+
+#[inline(always)]
+fn record<const N: usize>(
+    mut call: thread::Held,
+    args: [Arg; N],
+    export: &'static Export,
+    caller: Caller,
+    describe: impl Fn(&mut Call),
+    lock: impl Fn() -> Option<MutexGuard<'static, ()>>,
+) -> c_int
+where
+    [Arg; N]: Forward,
+{
+    let _inside = call.enter();
+    let entered = contained(|| {
+        call.begin(export.row.function, caller)?;
+        call.args[..N].copy_from_slice(&args);
+        let tables = lock();
+        describe(&mut call);
+        drop(tables);
+        let start = call.now();
+        Some((call.announce(start), start))
+    });
+    let Some(Some((ticket, start))) = entered else { return export.forward(args) };
+
+    let thrown = Thrown { call, ticket, start };
+    let code = export.forward(std::array::from_fn::<_, N, _>(|index| call.args[index]));
+    let end = call.now();
+    std::mem::forget(thrown);
+
+    contained(|| {
+        let tables = lock();
+        if call.needs_second_look() && code == 0 {
+            call.describe_again(&args, export.row.describe);
+        }
+        call.conclude(code);
+        drop(tables);
+        call.commit(ticket, start, end);
+    });
+    code
+}
+
+/// Records a call that an exception leaves.
+struct Thrown {
+    call: thread::Held,
+    ticket: Ticket,
+    start: Ticks,
+}
+
+impl Drop for Thrown {
+    #[cold]
+    fn drop(&mut self) {
+        let Self { mut call, ticket, start } = *self;
+        contained(|| {
+            let tables = TABLES.lock();
+            call.conclude_thrown();
+            drop(tables);
+            let end = call.now();
+            call.commit(ticket, start, end);
+        });
+    }
+}
+
+/// Forwards the call that starts MPI, and then starts the recording with it.
+#[cold]
+fn start<const N: usize>(args: [Arg; N], export: &'static Export, caller: Caller) -> c_int
+where
+    [Arg; N]: Forward,
+{
+    let before = contained(session::Beginning::now);
+    let inside = Current::STARTING.install();
+    let code = export.forward(args);
+    let session = args.get(2).filter(|_| export.row.function == Function::Session_init).copied();
+    let times = before
+        .filter(|_| code == 0)
+        .and_then(|before| contained(|| session::start(before, session)).flatten());
+    drop(inside);
+    contained(|| {
+        let (start, end) = times?;
+        let mut call = thread::current().ready().or_else(thread::attach)?;
+        let _inside = call.enter();
+        call.begin(export.row.function, caller)?;
+        call.args[..N].copy_from_slice(&args);
+        let tables = TABLES.lock();
+        (export.row.describe)(&mut call);
+        let ticket = call.announce(start);
+        call.conclude(0);
+        drop(tables);
+        call.commit(ticket, start, end);
+        Some(())
+    });
+    code
+}
