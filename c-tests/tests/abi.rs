@@ -1,0 +1,94 @@
+//! The tracer is built without `mpi.h`, so its constants are checked against each MPI's header.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use c_tests::{Family, Job, on_each_mpi};
+use constants::Constants;
+
+// The library cannot be linked to, since it would then trace this test.
+#[path = "../../mpi-tracer/src/abi/constants.rs"]
+#[allow(dead_code)]
+mod constants;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Handle(usize);
+
+/// What the header says, and what the tracer believes.
+fn both_sides(job: &mut Job) -> (BTreeMap<String, i64>, Constants) {
+    // Open MPI's handles are the addresses of symbols, which only the program's own process knows.
+    let words = RefCell::new(vec![job.mpi.build("standard/constants.c", &[]).display().to_string()]);
+    Constants::open_mpi(|name| {
+        words.borrow_mut().push(name.to_string_lossy().into());
+        Some(0)
+    });
+    let output = job.traced(false).launch(&words.into_inner()).succeeded().stdout;
+    let pairs = output.lines().filter_map(|line| line.rsplit_once(' '));
+    let header: BTreeMap<_, i64> = pairs.map(|(name, value)| (name.to_owned(), value.parse().unwrap())).collect();
+    let ours = match job.mpi.family() {
+        Family::OpenMpi => Constants::open_mpi(|name| Some(header[name.to_str().unwrap()] as usize)).unwrap(),
+        Family::Mpich => Constants::mpich(),
+        Family::Standard => Constants::standard(),
+    };
+    (header, ours)
+}
+
+#[test]
+fn constants_agree_with_the_header() {
+    on_each_mpi(|job| {
+        let (header, ours) = both_sides(job);
+        let check = |name: &str, value: i64| assert_eq!(value, header[name], "{name}");
+        let check_mpi = |name: &str, value: i64| check(&format!("MPI_{}", name.to_uppercase()), value);
+
+        for handle in ["Comm", "Request", "Datatype", "Message", "Win"] {
+            check(&format!("sizeof(MPI_{handle})"), i64::from(ours.handle_mask.count_ones() / 8));
+        }
+        check("sizeof(MPI_File)", 8);
+        check("sizeof(MPI_Count)", 8);
+        check("sizeof(MPI_Status)", ours.status_bytes as i64);
+        for (index, field) in ["SOURCE", "TAG", "ERROR"].iter().enumerate() {
+            check(&format!("offsetof(MPI_Status, MPI_{field})"), 4 * (ours.status_fields + index) as i64);
+        }
+
+        let addresses = [
+            ("status_ignore", ours.status_ignore),
+            ("statuses_ignore", ours.status_ignore),
+            ("in_place", ours.in_place),
+            ("comm_world", ours.comm_world.0),
+            ("comm_self", ours.comm_self.0),
+            ("comm_null", ours.comm_null.0),
+            ("group_empty", ours.group_empty.0),
+            ("byte", ours.byte.0),
+        ];
+        addresses.into_iter().for_each(|(name, value)| check_mpi(name, value as i64));
+        let numbers = [
+            ("success", 0),
+            ("any_source", ours.any_source),
+            ("proc_null", ours.proc_null),
+            ("root", ours.root),
+            ("thread_multiple", ours.thread_multiple),
+            ("lock_exclusive", ours.lock_exclusive),
+            ("cart", ours.topologies[0]),
+            ("graph", ours.topologies[1]),
+            ("dist_graph", ours.topologies[2]),
+            ("err_in_status", ours.err_in_status),
+            ("err_pending", ours.err_pending),
+            ("err_unsupported_operation", ours.err_unsupported),
+        ];
+        numbers.into_iter().for_each(|(name, value)| check_mpi(name, value.into()));
+
+        assert_eq!((ours.errors.len(), ours.reductions.len()), (14, 14));
+        ours.errors.iter().for_each(|(value, class)| check_mpi(&format!("err_{class:?}"), (*value).into()));
+        for (handle, operation) in &ours.reductions {
+            check_mpi(&format!("{operation:?}").replace("NoOp", "no_op"), handle.0 as i64);
+        }
+
+        let names = "CHAR BYTE PACKED INT UNSIGNED LONG UNSIGNED_LONG LONG_LONG FLOAT DOUBLE INTEGER REAL \
+                     DOUBLE_PRECISION SHORT";
+        let basic: Vec<_> = names.split(' ').map(|name| Handle(header[&format!("MPI_{name}")] as usize)).collect();
+        assert!(ours.sure_datatypes.iter().all(|handle| basic.contains(handle)), "{:x?}", ours.sure_datatypes);
+
+        assert!(header["MPI_ANY_TAG"] < 0 && header["MPI_UNDEFINED"] < 0);
+        assert!(header["MPI_MAX_LIBRARY_VERSION_STRING"] <= 8192 && header["MPI_MAX_OBJECT_NAME"] <= 256);
+    });
+}
