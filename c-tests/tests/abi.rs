@@ -24,7 +24,8 @@ fn both_sides(job: &mut Job) -> (BTreeMap<String, i64>, Constants) {
     });
     let output = job.traced(false).launch(&words.into_inner()).succeeded().stdout;
     let pairs = output.lines().filter_map(|line| line.rsplit_once(' '));
-    let header: BTreeMap<_, i64> = pairs.map(|(name, value)| (name.to_owned(), value.parse().unwrap())).collect();
+    let header: BTreeMap<_, i64> =
+        pairs.map(|(name, value)| (name.to_owned(), value.parse().unwrap())).collect();
     let ours = match job.mpi.family() {
         Family::OpenMpi => Constants::open_mpi(|name| Some(header[name.to_str().unwrap()] as usize)).unwrap(),
         Family::Mpich => Constants::mpich(),
@@ -85,8 +86,13 @@ fn constants_agree_with_the_header() {
 
         let names = "CHAR BYTE PACKED INT UNSIGNED LONG UNSIGNED_LONG LONG_LONG FLOAT DOUBLE INTEGER REAL \
                      DOUBLE_PRECISION SHORT";
-        let basic: Vec<_> = names.split(' ').map(|name| Handle(header[&format!("MPI_{name}")] as usize)).collect();
-        assert!(ours.sure_datatypes.iter().all(|handle| basic.contains(handle)), "{:x?}", ours.sure_datatypes);
+        let basic: Vec<_> =
+            names.split(' ').map(|name| Handle(header[&format!("MPI_{name}")] as usize)).collect();
+        assert!(
+            ours.sure_datatypes.iter().all(|handle| basic.contains(handle)),
+            "{:x?}",
+            ours.sure_datatypes
+        );
 
         assert!(header["MPI_ANY_TAG"] < 0 && header["MPI_UNDEFINED"] < 0);
         assert!(header["MPI_MAX_LIBRARY_VERSION_STRING"] <= 8192 && header["MPI_MAX_OBJECT_NAME"] <= 256);

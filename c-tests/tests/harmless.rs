@@ -108,6 +108,15 @@ fn another_pmpi_tool_works_before_and_after_ours() {
 }
 
 #[test]
+fn another_pmpi_tool_gets_all_arguments_of_mpi_pcontrol() {
+    on_each_mpi(|job| {
+        let other = job.mpi.build_library("harmless/other_tool.c", &[]);
+        let outcome = job.preload(&[&library(), &other]).run("harmless/named_control.c", 1, &[]);
+        assert!(outcome.stdout.contains("the other tool saw solver"), "{outcome:?}");
+    });
+}
+
+#[test]
 fn another_pmpi_tool_works_inside_the_program() {
     on_each_mpi(|job| {
         let outcome =

@@ -36,7 +36,7 @@ pub fn hide(lacks: impl Fn(&CStr) -> bool) {
         exports.extend(ours(module).then(|| module.exports()).into_iter().flatten().flatten())
     });
     exports.retain(|(name, ..)| {
-        name.to_bytes().strip_prefix(b"P").unwrap_or(name.to_bytes()).starts_with(b"MPI_") && lacks(name)
+        name.to_bytes().strip_prefix(b"P").unwrap_or(name.to_bytes()).starts_with(b"MPI") && lacks(name)
     });
     let hidden: FxHashSet<usize> = exports.iter().map(|(_, address, _)| *address).collect();
     each_module(|module| {

@@ -49,6 +49,8 @@ pub struct Call {
     pub failed_poll: bool,
     /// The function that a trampoline last called at this depth.
     pub callback: usize,
+    /// The error that the application's handler was given during the call, or 0.
+    pub(super) handled: c_int,
     /// The shape, as words.
     pub(super) words: Vec<u64>,
     /// Whether a handle was unknown, and could not safely be asked about.
@@ -93,6 +95,7 @@ impl Call {
             accepted: false,
             failed_poll: false,
             callback: 0,
+            handled: 0,
             words: Vec::with_capacity(64),
             missed: false,
             statuses: Vec::new(),
@@ -212,6 +215,12 @@ impl Call {
         unsafe { self.thread.as_mut() }.producer.enter(&self.words, start)
     }
 
+    /// The call's error code. MPICH 4.1 and later return success once an error handler has run.
+    #[inline(always)]
+    pub(super) fn outcome(&mut self, returned: c_int) -> c_int {
+        if self.handled == 0 { returned } else { std::mem::take(&mut self.handled) }
+    }
+
     #[inline(always)]
     pub(super) fn needs_second_look(&self) -> bool {
         self.missed
@@ -245,6 +254,7 @@ impl Call {
     }
 
     pub(super) fn conclude_thrown(&mut self) {
+        self.handled = 0;
         self.fail(false, ErrorClass::Thrown);
         self.release_claims();
     }

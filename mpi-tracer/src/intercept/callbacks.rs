@@ -14,6 +14,9 @@ type Callback = extern "C-unwind" fn(Arg, Arg, Arg, Arg, Arg, Arg, Arg) -> Arg;
 
 const ROW: usize = 16;
 
+/// Marks a target that is an error handler. No address has this bit.
+const HANDLER: usize = 1 << 63;
+
 static TARGETS: [AtomicUsize; ROW * ROW] = [const { AtomicUsize::new(0) }; ROW * ROW];
 
 macro_rules! table {
@@ -38,18 +41,22 @@ extern "C-unwind" fn trampoline<const INDEX: usize>(
 
 #[inline(never)]
 fn run(index: usize, [a, b, c, d, e, f, g]: [Arg; 7]) -> Arg {
-    let target = TARGETS[index].load(Ordering::Acquire);
+    let marked = TARGETS[index].load(Ordering::Acquire);
+    let target = marked & !HANDLER;
+    if marked != target {
+        thread::current().note_error(b.int_result());
+    }
     // SAFETY: the application gave this function to MPI. It ignores arguments that it does not have.
     let callback = unsafe { std::mem::transmute::<usize, Callback>(target) };
     thread::lifted(target, || callback(a, b, c, d, e, f, g))
 }
 
 /// The trampoline for `callback`, or the function itself once they are all taken.
-pub fn wrap(callback: Arg) -> Arg {
+pub fn wrap(callback: Arg, handles_errors: bool) -> Arg {
+    let marked = callback.0 | if handles_errors { HANDLER } else { 0 };
     let takes = |target: &AtomicUsize| {
-        target
-            .compare_exchange(0, callback.0, Ordering::AcqRel, Ordering::Acquire)
-            .map_or_else(|taken| taken == callback.0, |_| true)
+        let taken = target.compare_exchange(0, marked, Ordering::AcqRel, Ordering::Acquire);
+        taken.is_ok() || taken == Err(marked)
     };
     TARGETS
         .iter()

@@ -147,16 +147,18 @@ macro_rules! stub {
 }
 
 /// Exports functions. A row is `Name/arguments => how to describe a call;`, with `+c` after the
-/// number if there is a large-count form, and `#[hot]` in front for a body of its own.
+/// number if there is a large-count form, `, PREFIX` after that for a second name, and `#[hot]` in
+/// front for a body of its own.
 macro_rules! wrappers {
-    ($($(#[$hot:ident])? $name:ident / $arity:literal $(+ $large:ident)? => $describe:expr;)*) => {$(
+    ($($(#[$hot:ident])? $name:ident / $arity:literal $(+ $large:ident)? $(, $prefix:ident)? => $describe:expr;)*) => {$(
         const _: () = {
             use $crate::intercept::export::*;
             const DESCRIBE: fn(&mut $crate::intercept::Call) = $describe;
             const FUNCTION: trace_format::Function = trace_format::Function::$name;
             wrappers!(@body $($hot)?);
-            wrappers!(@pair stringify!($name), FUNCTION, $arity, Body);
-            $(wrappers!(@pair concat!(stringify!($name), "_", stringify!($large)), FUNCTION.large(), $arity, Shared);)?
+            wrappers!(@pair concat!("MPI_", stringify!($name)), FUNCTION, $arity, Body);
+            $(wrappers!(@pair concat!(stringify!($prefix), "_", stringify!($name)), FUNCTION, $arity, Shared);)?
+            $(wrappers!(@pair concat!("MPI_", stringify!($name), "_", stringify!($large)), FUNCTION.large(), $arity, Shared);)?
         };
     )*};
     (@body) => { type Body = Shared; };
@@ -170,8 +172,8 @@ macro_rules! wrappers {
         }
     };
     (@pair $name:expr, $function:expr, $arity:literal, $body:ty) => {
-        wrappers!(@one concat!("MPI_", $name), $function, $arity, $body);
-        wrappers!(@one concat!("PMPI_", $name), $function, $arity, $body);
+        wrappers!(@one $name, $function, $arity, $body);
+        wrappers!(@one concat!("P", $name), $function, $arity, $body);
     };
     (@one $name:expr, $function:expr, $arity:literal, $body:ty) => {
         const _: () = {

@@ -114,6 +114,7 @@ where
 
     contained(|| {
         let tables = lock();
+        let code = call.outcome(code);
         if call.needs_second_look() && code == 0 {
             call.describe_again(&args, export.row.describe);
         }

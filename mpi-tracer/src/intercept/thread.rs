@@ -107,6 +107,13 @@ impl Current {
         self.call().filter(|_| !self.is_inside())
     }
 
+    /// Notes that the call in progress has raised an error.
+    pub fn note_error(self, code: std::ffi::c_int) {
+        if let Some(mut call) = self.call().filter(|_| self.is_inside()) {
+            call.handled = code;
+        }
+    }
+
     pub fn role_of(self, address: usize) -> Option<Role> {
         Some(self.call()?.thread().sites.role(address))
     }

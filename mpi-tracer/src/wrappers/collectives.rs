@@ -14,12 +14,13 @@ use crate::intercept::Call;
 use crate::intercept::export::wrappers;
 
 /// Exports the three forms of each collective, whose last argument is the communicator.
+/// Open MPI 4 has the persistent ones as `MPIX_` functions.
 macro_rules! collectives {
     ($($blocking:ident $started:ident $persistent:ident / $arity:literal $one_more:literal $two_more:literal $(+ $large:ident)? => $describe:expr;)*) => {
         wrappers! {$(
             $blocking / $arity $(+ $large)? => |call| describe(call, $arity, false, 0, $describe);
             $started / $one_more $(+ $large)? => |call| { describe(call, $arity, true, 0, $describe); call.then(track_at::<$arity>) };
-            $persistent / $two_more $(+ $large)? => |call| prepare::<$one_more>(call, $describe);
+            $persistent / $two_more $(+ $large)?, MPIX => |call| prepare::<$one_more>(call, $describe);
         )*}
     };
 }

@@ -13,7 +13,8 @@ wrappers! {
     Init_thread/4 => |call| call.then(start_world);
     Finalize/0 => finalize;
     Abort/2 => abort;
-    Pcontrol/1 => |call| call.push(Action::Value(call.args[0].int()));
+    // Other tools take further arguments, such as a region's name.
+    Pcontrol/6 => |call| call.push(Action::Value(call.args[0].int()));
     Session_init/3 => |call| call.then(start_session);
     Session_finalize/1 => finalize_session;
 }

@@ -11,7 +11,7 @@ use crate::sites::Role;
 macro_rules! makes {
     ($kind:expr, $result:literal $(, callbacks $($callback:literal)*)?) => {
         |call| {
-            $($(wrap_callback(call, $callback);)*)?
+            $($(wrap_callback(call, $callback, $kind == Errhandler);)*)?
             call.then(|call| make(call, $kind, read(call, $kind, $result)))
         }
     };
@@ -94,11 +94,11 @@ pub fn free(call: &mut Call, kind: HandleKind) {
 }
 
 /// Puts a trampoline in the place of the callback at argument `index`, unless that is MPI's own.
-pub fn wrap_callback(call: &mut Call, index: usize) {
+pub fn wrap_callback(call: &mut Call, index: usize, handles_errors: bool) {
     let callback = call.args[index];
     if callback.is_pointer()
         && matches!(call.thread().sites.role(callback.0), Role::Application | Role::Python)
     {
-        call.args[index] = callbacks::wrap(callback);
+        call.args[index] = callbacks::wrap(callback, handles_errors);
     }
 }

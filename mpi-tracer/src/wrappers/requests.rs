@@ -167,6 +167,6 @@ fn begin<const REQUEST: usize>(call: &mut Call) {
 }
 
 fn generalised(call: &mut Call) {
-    (0..3).for_each(|index| super::objects::wrap_callback(call, index));
+    (0..3).for_each(|index| super::objects::wrap_callback(call, index, false));
     begin::<4>(call);
 }
