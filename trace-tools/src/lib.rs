@@ -7,6 +7,7 @@ pub mod analysis;
 pub mod cli;
 pub mod export;
 pub mod load;
+pub mod matching;
 pub mod progress;
 pub mod report;
 pub mod symbols;

@@ -1,0 +1,93 @@
+//! The first pass, which any number of replays can share.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use anyhow::Result;
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+use trace_format::WorldRank;
+
+use super::foresight::Foresight;
+use super::repair::{self, Outage, Repair};
+use super::{Alone, Exchange, Namer, Walk};
+use crate::load::{GlobalComm, Rank, Run};
+
+/// What one worker must know of its ranks before it matches them.
+pub struct Plan<'a> {
+    /// The run.
+    pub run: &'a Run,
+    /// This worker's ranks, as places in [`Run::ranks`].
+    pub share: Range<usize>,
+    pub(super) repairs: FxHashMap<WorldRank, Repair>,
+    /// Whether no rank has gaps, pauses or excluded functions.
+    pub(super) unbroken: bool,
+    foresights: Vec<Foresight>,
+    /// How many ranks have each communicator in their traces.
+    present: Vec<u32>,
+}
+
+impl<'a> Plan<'a> {
+    /// The plan for all the ranks, from their beginnings.
+    pub fn new(run: &'a Run) -> Self {
+        Self::from_checkpoints(run, |_| None)
+    }
+
+    /// The plan for all the ranks, each from the checkpoint whose index `choose` gives.
+    pub fn from_checkpoints(run: &'a Run, choose: impl Fn(&Rank) -> Option<usize> + Sync) -> Self {
+        Self::make(run, &mut Alone, choose).expect("a lone worker exchanges nothing")
+    }
+
+    /// One worker's plan. It reads the events of that worker's ranks only.
+    pub fn shared(run: &'a Run, exchange: &mut dyn Exchange) -> Result<Self> {
+        Self::make(run, exchange, |_| None)
+    }
+
+    fn make(
+        run: &'a Run,
+        exchange: &mut dyn Exchange,
+        choose: impl Fn(&Rank) -> Option<usize> + Sync,
+    ) -> Result<Self> {
+        let ids = exchange.share(run.size);
+        let place = |id| run.ranks.partition_point(|rank| rank.id().0 < id);
+        let share = place(ids.start)..place(ids.end);
+        let _task = run.pass("Looking ahead");
+        let foresights: Vec<_> = run.ranks[share.clone()].par_iter().map(Foresight::of).collect();
+        let mut present = vec![0; run.comms.len()];
+        run.ranks.iter().flat_map(Rank::comms).for_each(|(_, comm)| present[comm.0 as usize] += 1);
+
+        let ranks = run.ranks[share.clone()].iter().zip(&foresights);
+        let outages: BTreeMap<_, _> = ranks
+            .filter_map(|(rank, seen)| Some((rank.id(), Outage::of(rank, seen, choose(rank))?)))
+            .collect();
+        let broken = exchange.gather(Vec::from_iter(outages.keys().copied()))?.concat();
+        let unbroken =
+            broken.is_empty() && !run.ranks.iter().any(|rank| rank.trace.definitions.recording.is_partial());
+        let mut plan = Self { run, share, repairs: FxHashMap::default(), unbroken, foresights, present };
+        if !broken.is_empty() {
+            plan.repairs = repair::repairs(&plan, outages, &broken, exchange)?;
+        }
+        Ok(plan)
+    }
+
+    /// This worker's ranks.
+    pub fn ranks(&self) -> &'a [Rank] {
+        &self.run.ranks[self.share.clone()]
+    }
+
+    /// The walk over one of this worker's ranks.
+    pub fn walk(&self, rank: &'a Rank) -> Walk<'a> {
+        self.repairs.get(&rank.id()).map_or_else(|| Walk::new(rank), |repair| repair.outage.walk(rank))
+    }
+
+    /// The namer for that walk.
+    pub fn namer(&'a self, rank: &'a Rank) -> Namer<'a> {
+        let place = self.run.position(rank.id()).expect("a rank of this run");
+        Namer::new(self, rank, &self.foresights[place - self.share.start])
+    }
+
+    /// How many members of a communicator have it in their traces.
+    pub fn present(&self, comm: GlobalComm) -> u32 {
+        self.present[comm.0 as usize]
+    }
+}

@@ -1,0 +1,185 @@
+//! Runs the machines of one worker, and agrees with the others on who goes on when none can.
+//!
+//! A rank runs until it lacks a partner or has used up its budget of operations. A tired rank rests
+//! until the others have caught up with it in time, so one that never waits cannot fill the memory.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use trace_format::Nanos;
+
+use super::machine::{Machine, Stop};
+use super::office::{Letter, Office};
+use super::{Alone, Client, Exchange, Partner, Plan, Reason, Tally};
+use crate::load::Run;
+
+/// About how many operations all ranks together may be ahead by.
+const LEAD: usize = 1 << 20;
+
+/// Replays a whole run for one client.
+pub fn replay<C: Client>(run: &Run, client: &mut C) -> Tally {
+    Plan::new(run).replay(client)
+}
+
+/// What a worker tells the others when none of its ranks can go on.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Status {
+    has_written: bool,
+    /// The ranks that have come to their ends since it last told.
+    finished: Vec<usize>,
+    /// The time of its earliest tired rank.
+    tired: Option<Nanos>,
+    /// Its held call that ends first, the rank, and whether only a standstill can release it.
+    held: Option<(Nanos, usize, bool)>,
+}
+
+struct Worker<'a, 'c, C: Client> {
+    client: &'c mut C,
+    office: Office<'a, C::Stamp>,
+    first: usize,
+    machines: Vec<Machine<'a, C>>,
+    seats: Vec<Seat>,
+    budget: i64,
+    /// The tired ranks by their time, and by the time at which they last got a budget.
+    tired: BTreeSet<(Nanos, usize)>,
+    due: BTreeSet<(Nanos, usize)>,
+    /// The held ranks. Ranks are held far more often than all stand still, so those that have
+    /// `moved` are put right only then.
+    held: BTreeSet<(Nanos, usize)>,
+    moved: Vec<usize>,
+    finished: Vec<usize>,
+}
+
+#[derive(Clone, Default)]
+struct Seat {
+    time: Nanos,
+    rested_at: Nanos,
+    listed: Option<Nanos>,
+    moved: bool,
+}
+
+impl Plan<'_> {
+    /// Replays all the ranks for one client.
+    pub fn replay<C: Client>(&self, client: &mut C) -> Tally {
+        self.replay_shared(client, &mut Alone).expect("a lone worker exchanges nothing")
+    }
+
+    /// Replays this worker's ranks while the other workers replay theirs. The tally is of all.
+    pub fn replay_shared<C: Client>(&self, client: &mut C, exchange: &mut dyn Exchange) -> Result<Tally> {
+        let _task = self.run.pass("Matching");
+        let budget = (LEAD / self.run.ranks.len()).clamp(32, 1024) as i64;
+        let mut worker = Worker {
+            office: Office::new(self, exchange.worker(), exchange.workers()),
+            first: self.share.start,
+            machines: self.share.clone().map(|place| Machine::new(self, place, client, budget)).collect(),
+            seats: vec![Seat::default(); self.share.len()],
+            client,
+            budget,
+            tired: BTreeSet::new(),
+            due: BTreeSet::new(),
+            held: BTreeSet::new(),
+            moved: Vec::new(),
+            finished: Vec::new(),
+        };
+        while worker.round(exchange)? {}
+        let Worker { mut office, machines, client, .. } = worker;
+        office.close(client);
+        machines.into_iter().for_each(|machine| machine.finish(client, &office.desk));
+        Ok(exchange.gather(office.desk.tally)?.into_iter().fold(Tally::default(), Tally::add))
+    }
+}
+
+impl<C: Client> Worker<'_, '_, C> {
+    /// Runs what can run and trades letters. Gives whether there is more to do.
+    fn round(&mut self, exchange: &mut dyn Exchange) -> Result<bool> {
+        while let Some(place) = self.office.desk.ready.pop_front() {
+            self.run(place);
+        }
+        let status = self.status();
+        let parcels =
+            self.office.desk.outgoing.iter_mut().map(|letters| (status.clone(), std::mem::take(letters)));
+        let parcels: Vec<(Status, Vec<Letter<C::Stamp>>)> = exchange.deal(parcels.collect())?;
+
+        let mut all = Status::default();
+        for (status, letters) in parcels {
+            letters.into_iter().for_each(|letter| self.office.deliver(self.client, letter));
+            status.finished.iter().for_each(|&place| self.office.desk.finished[place] = true);
+            // News of an end changes what the held ranks can hope for.
+            all.has_written |= status.has_written || !status.finished.is_empty();
+            all.tired = all.tired.into_iter().chain(status.tired).min();
+            all.held = all.held.into_iter().chain(status.held).min();
+        }
+        match all {
+            Status { has_written: true, .. } => {}
+            Status { tired: Some(time), held, .. }
+                if held.is_none_or(|(end, _, firmly)| firmly || time <= end) =>
+            {
+                self.wake(time);
+            }
+            Status { held: Some((_, place, _)), .. } => self.release(place),
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    #[inline]
+    fn run(&mut self, place: usize) {
+        let seat = &mut self.seats[place - self.first];
+        match self.machines[place - self.first].run(self.client, &mut self.office) {
+            Stop::Held(end) => seat.time = end,
+            Stop::Tired(time) => {
+                seat.time = time;
+                self.tired.insert((time, place));
+                self.due.insert((seat.rested_at.min(time), place));
+            }
+            Stop::Finished => {
+                self.office.desk.finished[place] = true;
+                self.finished.push(place);
+            }
+        }
+        if !std::mem::replace(&mut seat.moved, true) {
+            self.moved.push(place);
+        }
+    }
+
+    fn status(&mut self) -> Status {
+        let desk = &self.office.desk;
+        let has_written = desk.outgoing.iter().any(|letters| !letters.is_empty());
+        let finished = std::mem::take(&mut self.finished);
+        if has_written {
+            return Status { has_written, finished, ..Status::default() };
+        }
+        for place in self.moved.drain(..) {
+            let seat = &mut self.seats[place - self.first];
+            seat.listed.map(|end| self.held.remove(&(end, place)));
+            (seat.listed, seat.moved) = ((desk.lacking[place] > 0).then_some(seat.time), false);
+            self.held.extend(seat.listed.map(|end| (end, place)));
+        }
+        let firmly =
+            |place: usize| self.machines[place - self.first].unmet(desk).any(|(_, why)| why.is_none());
+        let held = self.held.first().map(|&(end, place)| (end, place, firmly(place)));
+        Status { has_written, finished, tired: self.tired.first().map(|&(time, _)| time), held }
+    }
+
+    /// Gives a new budget to the ranks that got their last one no later than `time`.
+    fn wake(&mut self, time: Nanos) {
+        while let Some(&(_, place)) = self.due.first().filter(|(since, _)| *since <= time) {
+            let seat = &mut self.seats[place - self.first];
+            self.due.pop_first();
+            self.tired.remove(&(seat.time, place));
+            (seat.rested_at, self.machines[place - self.first].budget) = (seat.time, self.budget);
+            self.office.desk.ready.push_back(place);
+        }
+    }
+
+    /// Lets a rank go on without its partners, if it is one of this worker's.
+    fn release(&mut self, place: usize) {
+        let Some(machine) = place.checked_sub(self.first).and_then(|index| self.machines.get(index)) else {
+            return;
+        };
+        for (slot, reason) in machine.unmet(&self.office.desk).collect::<Vec<_>>() {
+            self.office.desk.settle(slot, Partner::Unknown(reason.unwrap_or(Reason::Standstill)));
+        }
+    }
+}

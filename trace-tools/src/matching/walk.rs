@@ -1,0 +1,161 @@
+//! One rank's calls in the order in which its threads entered and left them.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
+
+use trace_format::block::Cursor;
+use trace_format::file::ThreadState;
+use trace_format::{Block, BlockRef, Event, Nanos, ThreadId, Timebase};
+
+use crate::load::Rank;
+
+/// A thread enters a call, leaves it, or does both with nothing in between.
+#[derive(Clone, Copy, Debug)]
+pub struct Step<'a> {
+    /// The call.
+    pub event: Event<'a>,
+    /// Whether it begins here.
+    pub enters: bool,
+    /// Whether it ends here. A call that was still in progress at the end of the trace never does.
+    pub leaves: bool,
+    /// Whether events of the thread are missing just before it.
+    pub after_gap: bool,
+}
+
+/// Walks one rank, with one decoded block per thread.
+pub struct Walk<'a> {
+    rank: &'a Rank,
+    strands: Vec<Strand<'a>>,
+    /// The time of each strand's next step. At equal times entering comes first.
+    agenda: BinaryHeap<Reverse<(Nanos, bool, usize)>>,
+    /// The strand of the last step, which is not on the agenda.
+    current: Option<usize>,
+}
+
+/// One thread.
+#[derive(Default)]
+struct Strand<'a> {
+    unread: &'a [BlockRef],
+    block: Option<Block>,
+    /// Before the event that was entered last, and after it.
+    last: Cursor,
+    next: Cursor,
+    events_left: u32,
+    /// The number that the next event has, unless some are missing.
+    expected: u64,
+    state: Option<&'a ThreadState>,
+    open_calls_entered: usize,
+    inside: bool,
+}
+
+impl<'a> Walk<'a> {
+    /// A walk from the rank's first event.
+    pub fn new(rank: &'a Rank) -> Self {
+        Self::starting_at(rank, &BTreeMap::new())
+    }
+
+    /// A walk that takes up each thread at the block that begins with the given event number.
+    pub fn starting_at(rank: &'a Rank, first: &BTreeMap<ThreadId, u64>) -> Self {
+        let (trace, timebase) = (&rank.trace, rank.timebase);
+        let mut threads = BTreeMap::<ThreadId, Strand<'a>>::new();
+        for blocks in trace.blocks_by_thread() {
+            threads.entry(blocks[0].summary.thread).or_default().unread = blocks;
+        }
+        for state in &trace.threads {
+            threads.entry(state.thread).or_default().state = Some(state);
+        }
+        let mut agenda = BinaryHeap::new();
+        let mut strands = Vec::with_capacity(threads.len());
+        for (thread, mut strand) in threads {
+            strand.expected = first.get(&thread).copied().unwrap_or(0);
+            let passed = strand.unread.partition_point(|block| block.summary.first_event < strand.expected);
+            strand.unread = &strand.unread[passed..];
+            let block_start = strand.unread.first().map(|block| block.summary.start);
+            if let Some(start) = block_start.or_else(|| Some(strand.state?.calls.first()?.start)) {
+                agenda.push(Reverse((timebase.time(start), false, strands.len())));
+                strands.push(strand);
+            }
+        }
+        Self { rank, strands, agenda, current: None }
+    }
+
+    /// The next step.
+    #[inline]
+    pub fn step(&mut self) -> Option<Step<'_>> {
+        let index = match self.current {
+            Some(index) if self.agenda.is_empty() && !self.strands[index].is_spent(self.rank) => index,
+            _ => self.switch()?,
+        };
+        let (alone, strand) = (self.agenda.is_empty(), &mut self.strands[index]);
+        if std::mem::take(&mut strand.inside) {
+            let event = strand.block.as_ref()?.next(&mut strand.last.clone(), self.rank.timebase)?;
+            return Some(Step { event, enters: false, leaves: true, after_gap: false });
+        }
+        let (event, leaves) = if strand.events_left > 0 {
+            (strand.last, strand.inside) = (strand.next, !alone);
+            strand.events_left -= 1;
+            (strand.block.as_ref()?.next(&mut strand.next, self.rank.timebase)?, alone)
+        } else {
+            let mut calls = strand.state?.open_events(self.rank.timebase, self.rank.trace.last_heard);
+            strand.open_calls_entered += 1;
+            (calls.nth(strand.open_calls_entered - 1)?, false)
+        };
+        let after_gap = event.number > strand.expected;
+        strand.expected = event.number.wrapping_add(1);
+        Some(Step { event, enters: true, leaves, after_gap })
+    }
+
+    /// The call of the last step again, for a reader that had to stop before it could leave it.
+    #[inline]
+    pub fn again(&self) -> Option<Event<'_>> {
+        let strand = &self.strands[self.current?];
+        strand.block.as_ref()?.next(&mut strand.last.clone(), self.rank.timebase)
+    }
+
+    /// Goes over to the strand whose next step is the earliest.
+    fn switch(&mut self) -> Option<usize> {
+        if let Some(index) = self.current.take() {
+            let strand = &mut self.strands[index];
+            if !strand.is_spent(self.rank) {
+                let time = strand.next_time(self.rank.timebase).unwrap_or_default();
+                self.agenda.push(Reverse((time, strand.inside, index)));
+            }
+        }
+        while let Some(Reverse((_, _, index))) = self.agenda.pop() {
+            if !self.strands[index].is_spent(self.rank) {
+                self.current = Some(index);
+                break;
+            }
+        }
+        self.current
+    }
+}
+
+impl Strand<'_> {
+    /// Whether it has no more steps. Reads the next block if that is due.
+    #[inline]
+    fn is_spent(&mut self, rank: &Rank) -> bool {
+        !self.inside && self.events_left == 0 && !self.read_on(rank)
+    }
+
+    fn read_on(&mut self, rank: &Rank) -> bool {
+        self.block = None;
+        while let Some(next) = self.unread.split_off_first() {
+            // A damaged block shows as a gap.
+            if let Some(block) = rank.read(next).filter(|_| next.summary.events > 0) {
+                (self.block, self.next, self.events_left) =
+                    (Some(block), Cursor::default(), next.summary.events);
+                return true;
+            }
+        }
+        self.state.is_some_and(|state| self.open_calls_entered < state.calls.len())
+    }
+
+    fn next_time(&self, timebase: Timebase) -> Option<Nanos> {
+        Some(match &self.block {
+            Some(block) if self.inside => block.next(&mut self.last.clone(), timebase)?.end,
+            Some(block) => block.next(&mut self.next.clone(), timebase)?.start,
+            None => timebase.time(self.state?.calls.get(self.open_calls_entered)?.start),
+        })
+    }
+}
