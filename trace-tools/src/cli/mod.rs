@@ -1,7 +1,10 @@
 //! The command line: one file per command, each with its `Args` and its `run`.
 
+mod info;
 mod input;
+mod matrix;
 pub mod output;
+mod profile;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
@@ -20,11 +23,19 @@ pub struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    Info(info::Args),
+    Matrix(matrix::Args),
+    Profile(profile::Args),
+}
 
 impl Command {
     fn run(self) -> anyhow::Result<ExitCode> {
-        match self {}
+        match self {
+            Self::Info(args) => info::run(args),
+            Self::Matrix(args) => matrix::run(args),
+            Self::Profile(args) => profile::run(args),
+        }
     }
 }
 

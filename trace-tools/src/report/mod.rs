@@ -1,6 +1,10 @@
 //! Shows the values that the analyses return: as a table for people, as JSON, or as CSV.
 
 mod csv;
+pub mod heat_map;
+mod info;
+mod matrix;
+pub mod profile;
 mod screen;
 mod table;
 mod text;

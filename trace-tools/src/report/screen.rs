@@ -26,6 +26,11 @@ impl Style {
         Self { width: Some(width), colour: false, terminal: false, top: None }
     }
 
+    /// The columns that a picture should fit.
+    pub fn columns(&self) -> usize {
+        self.width.unwrap_or(100)
+    }
+
     /// The style of stdout or stderr. `COLUMNS` overrides the width.
     pub fn of(stream: impl IsTerminal + std::os::fd::AsFd) -> Self {
         let variable = |name| std::env::var(name).unwrap_or_default();
@@ -68,7 +73,7 @@ impl<'a> Screen<'a> {
 
     /// The columns that a picture should fit.
     pub fn width(&self) -> usize {
-        self.style.width.unwrap_or(100)
+        self.style.columns()
     }
 
     /// Writes a line as it is. It must hold no text from a trace that has not been made [`safe`].
@@ -93,6 +98,15 @@ impl<'a> Screen<'a> {
     /// Writes a paragraph, wrapped to the width. Its lines keep the indentation of the first.
     pub fn line(&mut self, text: impl AsRef<str>) {
         self.painted("", text);
+    }
+
+    /// Writes a paragraph beside `lead`, with its further lines below its first.
+    pub fn hanging(&mut self, lead: &str, text: &str) {
+        let (mut lead, room) = (safe(lead).into_owned(), self.style.width.unwrap_or(usize::MAX));
+        for line in wrap(&safe(text), room.saturating_sub(super::width(&lead))) {
+            self.raw(format!("{lead}{line}").trim_end());
+            lead = " ".repeat(super::width(&lead));
+        }
     }
 
     /// Writes a paragraph in bold.

@@ -13,13 +13,14 @@ pub struct Column {
     title: String,
     right: bool,
     shrinks: bool,
-    minor: bool,
+    /// Of the columns where this is not 0, the highest goes first.
+    minor: u8,
 }
 
 impl Column {
     /// Short text, at the left and never cut.
     pub fn left(title: impl Into<String>) -> Self {
-        Self { title: title.into(), right: false, shrinks: false, minor: false }
+        Self { title: title.into(), right: false, shrinks: false, minor: 0 }
     }
 
     /// Numbers, at the right.
@@ -34,7 +35,12 @@ impl Column {
 
     /// Lets the column go when room is short. The rightmost goes first.
     pub fn minor(self) -> Self {
-        Self { minor: true, ..self }
+        self.minor_at(1)
+    }
+
+    /// Lets the column go when room is short, before those of a lower `order`, which counts from 1.
+    pub fn minor_at(self, order: u8) -> Self {
+        Self { minor: order, ..self }
     }
 }
 
@@ -78,7 +84,8 @@ impl Table {
             shown.iter().map(|&column| capped(column, cap) + GAP).sum::<usize>().saturating_sub(GAP) <= room
         };
         while !fits(&shown, COMFORTABLE)
-            && let Some(last) = shown.iter().rposition(|&(at, _)| self.columns[at].minor)
+            && let Some(last) = (0..shown.len()).max_by_key(|&at| self.columns[shown[at].0].minor)
+            && self.columns[shown[last].0].minor > 0
         {
             shown.remove(last);
         }

@@ -52,6 +52,11 @@ impl Location {
         Self { caller, file, line, address, frames }
     }
 
+    /// Whether the trace has a site at all.
+    pub fn is_known(&self) -> bool {
+        self.caller != Self::UNKNOWN || self.file.is_some()
+    }
+
     /// This place, whichever stack led to it.
     pub fn without_stack(&self) -> Self {
         let Self { caller, file, line, address, .. } = self;

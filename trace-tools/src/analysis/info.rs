@@ -1,0 +1,159 @@
+//! What a trace holds, and how far each rank got.
+
+use std::collections::BTreeMap;
+
+use serde::{Serialize, Serializer};
+use trace_format::file::Ending;
+use trace_format::totals::Totals;
+use trace_format::{Bytes, Event, Nanos, WorldRank};
+
+use super::totals::{self, Headline, Merge};
+use crate::load::{Filter, Rank, Run, RunSummary};
+use crate::symbols::Location;
+use crate::units::RankSet;
+
+/// The answer of `info`.
+#[derive(Clone, Debug, Serialize)]
+pub struct Info {
+    /// The run.
+    #[serde(flatten)]
+    pub headline: Headline,
+    /// The ranks without a readable file.
+    #[serde(serialize_with = "each_rank")]
+    pub missing_ranks: RankSet,
+    /// Whether every rank is there, finished MPI and is undamaged.
+    pub complete: bool,
+    /// How many runs the folder holds.
+    pub runs: usize,
+    /// Which of them this is, from 1.
+    pub run: usize,
+    /// The MPI library.
+    pub mpi: String,
+    /// The finished MPI calls of all ranks.
+    pub calls: u64,
+    /// The size of the run's files.
+    pub trace_bytes: Bytes,
+    /// The lowest rank's command line.
+    pub command: Vec<String>,
+    /// When the run began, since 1970.
+    pub started_ns: Nanos,
+    /// The batch system's id.
+    pub job: Option<String>,
+    /// The hosts, in the order of their lowest ranks.
+    pub hosts: Vec<String>,
+    /// The lowest rank's `MPITRACE_*` settings.
+    pub settings: BTreeMap<String, String>,
+    /// The accelerator libraries that were loaded, whose work is not in the trace.
+    pub accelerators: Vec<String>,
+    /// How long threads waited for room in their rings, summed.
+    pub stalled_ns: Nanos,
+    /// The folder's runs, oldest first.
+    pub all_runs: Vec<RunSummary>,
+    /// Each rank that has a file.
+    pub progress: Vec<Progress>,
+}
+
+/// How far one rank got.
+#[derive(Clone, Debug, Serialize)]
+pub struct Progress {
+    /// The rank.
+    pub rank: WorldRank,
+    /// Its host.
+    pub host: String,
+    /// `finished`, `running`, `aborted`, `exited`, `died` or `stopped`.
+    pub state: &'static str,
+    /// Its finished MPI calls.
+    pub calls: u64,
+    /// Its run time.
+    pub run_ns: Nanos,
+    /// The last moment that its trace knows of.
+    pub last_heard_ns: Nanos,
+    /// The call that it was in then: of several, the innermost of the thread that has waited longest.
+    pub in_call: Option<&'static str>,
+    /// How long it had been in that call.
+    pub in_call_ns: Option<Nanos>,
+    /// The last call that returned, if the rank did not finish.
+    pub last_call: Option<&'static str>,
+    /// The site of `in_call`, or else of `last_call`.
+    pub site: Option<Location>,
+    /// Whether its last events, a second's worth at most, may be missing.
+    pub tail_unknown: bool,
+    /// Its file.
+    pub file: String,
+    /// What is wrong with that file.
+    pub damage: Vec<String>,
+}
+
+fn each_rank<S: Serializer>(ranks: &RankSet, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(ranks.iter())
+}
+
+impl Merge for Vec<Progress> {
+    fn merge(mut self, other: Self) -> Self {
+        self.extend(other);
+        self
+    }
+}
+
+/// Reads the whole run, and so finds all its damage.
+pub fn info(run: &Run) -> Info {
+    let add = |ranks: &mut Vec<_>, rank: &Rank, totals: &Totals| ranks.push(progress(run, rank, totals));
+    let progress = totals::fold(run, &Filter::default(), Vec::new, add);
+    let (header, summary, traces) =
+        (run.header(), &run.runs[run.index], run.ranks.iter().map(|rank| &rank.trace));
+    let accelerators = traces.clone().flat_map(|trace| trace.state.accelerators.iter().cloned());
+    Info {
+        headline: Headline::of(run),
+        missing_ranks: run.missing_ranks(),
+        complete: run.is_complete(),
+        runs: run.runs.len(),
+        run: summary.run,
+        mpi: header.mpi.clone(),
+        calls: progress.iter().fold(0, |sum, rank| rank.calls.saturating_add(sum)),
+        trace_bytes: traces.clone().map(|trace| trace.size).sum(),
+        command: header.command.clone(),
+        started_ns: summary.started_ns,
+        job: summary.job.clone(),
+        hosts: run.hosts.clone(),
+        settings: header.settings.clone(),
+        accelerators: std::collections::BTreeSet::from_iter(accelerators).into_iter().collect(),
+        stalled_ns: traces.map(|trace| trace.state.stalled).sum(),
+        all_runs: run.runs.clone(),
+        progress,
+    }
+}
+
+fn progress(run: &Run, rank: &Rank, totals: &Totals) -> Progress {
+    let trace = &rank.trace;
+    let oldest = rank.open_calls().min_by_key(|call| call.start);
+    let open =
+        rank.open_calls().filter(|call| Some(call.thread) == oldest.map(|oldest| oldest.thread)).last();
+    let newest = trace.blocks.iter().max_by_key(|block| (block.summary.end, block.summary.first_event));
+    let block = newest.filter(|_| trace.ending != Ending::Finished).and_then(|block| rank.read(block));
+    let events = block.iter().flat_map(|block| block.events(rank.timebase));
+    let last = events.filter(|event| event.shape.function.is_mpi()).max_by_key(|event| event.end);
+    let name = |event: Event<'_>| event.shape.function.name();
+    let calls = totals.calls.iter().filter(|(call, _)| call.function.is_mpi());
+    Progress {
+        rank: rank.id(),
+        host: trace.header.host.clone(),
+        state: match trace.ending {
+            Ending::Finished => "finished",
+            Ending::Running => "running",
+            Ending::Aborted => "aborted",
+            Ending::Exited => "exited",
+            Ending::Died => "died",
+            Ending::Stopped(_) => "stopped",
+        },
+        calls: calls.fold(0, |sum, (_, sums)| sums.calls.saturating_add(sum)),
+        run_ns: rank.duration(),
+        last_heard_ns: rank.last_heard(),
+        in_call: open.map(name),
+        in_call_ns: open.map(|call| call.time),
+        last_call: last.map(name),
+        site: open.or(last).map(|event| run.location(rank, event.shape.site).without_stack()),
+        tail_unknown: trace.tail_unknown,
+        file: trace.path.display().to_string(),
+        damage: rank.problems().iter().map(|problem| problem.loss.to_string()).collect(),
+    }
+}

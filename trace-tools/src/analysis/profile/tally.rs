@@ -1,0 +1,161 @@
+//! The fold behind a profile: sums per row, and their spread over the ranks.
+
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use trace_format::totals::{CallKey, Totals};
+use trace_format::traffic::Traffic;
+use trace_format::*;
+
+use super::{Key, Profile, RankTime, Row, RowKey, Spread, Sums};
+use crate::analysis::totals::{self, Headline, Merge};
+use crate::load::{Filter, Rank, Run};
+use crate::symbols::Location;
+
+/// One or more profiles of a share of the ranks.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Tally {
+    headline: Headline,
+    filtered: bool,
+    ranks: Vec<RankTime>,
+    groupings: Vec<(Vec<Key>, FxHashMap<RowKey, Partial>)>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct Partial {
+    sums: Sums,
+    spread: Spread,
+    sites: FxHashMap<Location, Nanos>,
+}
+
+/// Whether a function's time lies outside the run time.
+pub fn is_start_or_end(function: Function) -> bool {
+    use Function as F;
+    matches!(function, F::Init | F::Init_thread | F::Finalize | F::Session_init | F::Session_finalize)
+}
+
+impl Tally {
+    /// Folds the calls that `filter` keeps, once for each list of keys.
+    pub fn of(run: &Run, filter: &Filter, groupings: &[&[Key]]) -> Self {
+        let empty = Self {
+            headline: Headline::of(run),
+            filtered: !filter.is_empty(),
+            ranks: Vec::new(),
+            groupings: groupings.iter().map(|keys| (keys.to_vec(), FxHashMap::default())).collect(),
+        };
+        totals::fold(
+            run,
+            filter,
+            || empty.clone(),
+            |tally, rank, totals| tally.add(run, rank, filter, totals),
+        )
+    }
+
+    fn add(&mut self, run: &Run, rank: &Rank, filter: &Filter, totals: &Totals) {
+        let calls = sums_by_call(rank, totals);
+        self.ranks.push(rank_time(run, rank, filter, totals, &calls));
+        for (keys, rows) in &mut self.groupings {
+            let names_a_site = !keys.contains(&Key::Site) && !keys.contains(&Key::Rank);
+            let mut own = FxHashMap::<RowKey, Partial>::default();
+            for (call, sums) in &calls {
+                let row = own.entry(RowKey::new(keys, run, rank, call)).or_default();
+                row.sums.add(sums);
+                if names_a_site && !is_start_or_end(call.function) {
+                    *row.sites.entry(run.location(rank, call.site).without_stack()).or_default() +=
+                        sums.time_ns;
+                }
+            }
+            for (key, mut row) in own {
+                row.spread = Spread::of(rank.id(), row.sums.time_in_run());
+                rows.entry(key).or_default().add(row);
+            }
+        }
+    }
+
+    /// The profiles, in the order of their lists of keys.
+    pub fn finish(mut self) -> Vec<Profile> {
+        self.ranks.sort_unstable_by_key(|rank| rank.rank);
+        let profile = |(keys, rows): (Vec<Key>, FxHashMap<RowKey, Partial>)| {
+            let row = |(key, Partial { sums, spread, sites })| {
+                let busiest = sites.into_iter().min_by(|a, b| (b.1, &a.0).cmp(&(a.1, &b.0)));
+                Row { key, sums, spread, busiest_site: busiest.map(|(site, _)| site) }
+            };
+            let mut rows: Vec<Row> = rows.into_iter().map(row).collect();
+            let order = |row: &Row| Reverse(row.sums.time_in_run());
+            rows.sort_unstable_by(|a, b| (order(a), &a.key).cmp(&(order(b), &b.key)));
+            Profile {
+                headline: self.headline.clone(),
+                filtered: self.filtered,
+                keys,
+                ranks: self.ranks.clone(),
+                rows,
+            }
+        };
+        self.groupings.into_iter().map(profile).collect()
+    }
+}
+
+impl Merge for Tally {
+    fn merge(mut self, other: Self) -> Self {
+        self.ranks.extend(other.ranks);
+        for ((_, rows), (_, more)) in self.groupings.iter_mut().zip(other.groupings) {
+            more.into_iter().for_each(|(key, row)| rows.entry(key).or_default().add(row));
+        }
+        Self { headline: self.headline.merge(other.headline), ..self }
+    }
+}
+
+impl Partial {
+    fn add(&mut self, more: Self) {
+        self.sums.add(&more.sums);
+        self.spread.add(more.spread);
+        more.sites.into_iter().for_each(|(site, time)| *self.sites.entry(site).or_default() += time);
+    }
+}
+
+/// A rank's calls and bytes in one map. Ticks become nanoseconds here, so that all groupings add up alike.
+fn sums_by_call(rank: &Rank, totals: &Totals) -> FxHashMap<CallKey, Sums> {
+    let mut calls = FxHashMap::<CallKey, Sums>::default();
+    for (call, sums) in totals.calls.iter().filter(|(call, _)| call.function.is_mpi()) {
+        let time_ns = rank.timebase.duration(sums.time);
+        let startup_ns = if is_start_or_end(call.function) { time_ns } else { Nanos(0) };
+        calls.insert(*call, Sums { calls: sums.calls, time_ns, startup_ns, ..Sums::default() });
+    }
+    for (flow, sums) in totals.flows.iter().filter(|(flow, _)| flow.call.function.is_mpi()) {
+        let row = calls.entry(flow.call).or_default();
+        *match (flow.traffic, flow.direction) {
+            (Traffic::File, Direction::Out) => &mut row.bytes_written,
+            (Traffic::File, Direction::In) => &mut row.bytes_read,
+            (_, Direction::Out) => &mut row.bytes_sent,
+            (_, Direction::In) => &mut row.bytes_received,
+        } += Bytes(sums.bytes.max(0) as u64) * flow.peers.count.max(1).into();
+    }
+    calls
+}
+
+fn rank_time(
+    run: &Run,
+    rank: &Rank,
+    filter: &Filter,
+    totals: &Totals,
+    calls: &FxHashMap<CallKey, Sums>,
+) -> RankTime {
+    let (window, life, kept) = (filter.window(), rank.run_time(), filter.on(run, rank));
+    let nested =
+        totals.calls.iter().filter(|(call, _)| call.function.is_mpi()).map(|(_, sums)| sums.nested).sum();
+    let open =
+        rank.open_calls().filter(|call| call.shape.depth == 0 && !is_start_or_end(call.shape.function));
+    let ticks = rank.trace.run_time();
+    let paused = rank.trace.definitions.recording.pauses().map(|pause| {
+        let [start, end] =
+            [pause.start, pause.end].map(|at| rank.timebase.time(at.clamp(ticks.start, ticks.end)));
+        end.min(window.end) - start.max(window.start)
+    });
+    RankTime {
+        rank: rank.id(),
+        run_ns: life.end.min(window.end) - life.start.max(window.start) - paused.sum(),
+        mpi_ns: calls.values().map(Sums::time_in_run).sum::<Nanos>() - rank.timebase.duration(nested),
+        unfinished_ns: open.filter(|call| kept.keeps(call)).map(|call| call.time).sum(),
+    }
+}

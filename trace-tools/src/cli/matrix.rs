@@ -1,0 +1,47 @@
+//! `trace-tools matrix`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::{Input, Output};
+use crate::analysis::matrix::{Flows, Matrix, Options, Room};
+use crate::load::Filter;
+use crate::report::{Format, heat_map};
+
+const EXAMPLES: &str = "Examples:
+  trace-tools matrix traces/
+  trace-tools matrix --traffic all --by host
+  trace-tools matrix --metric messages --ranks 0-15 --peers 0-15
+  trace-tools matrix --function MPI_Isend --since 10s --format csv";
+
+/// Who sends how much to whom?
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    pub(super) options: Options,
+    #[command(flatten)]
+    pub(super) output: Output,
+    #[command(flatten)]
+    pub(super) filter: Filter,
+    #[command(flatten)]
+    pub(super) input: Input,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let flows = args.input.read(|run| {
+        args.filter.check(run)?;
+        Ok(Flows::of(run, &args.filter, args.options.side))
+    })?;
+    print(&args, &flows)
+}
+
+pub(super) fn print(Args { options, output, filter, .. }: &Args, flows: &Flows) -> Result<ExitCode> {
+    let room = (output.format == Format::Table).then(|| Room {
+        bins: heat_map::bins(output.style().columns()),
+        pairs: output.top.map_or(10, |top| top.0),
+    });
+    output.print(&Matrix::new(flows, options, filter.ranks.as_ref(), room))?;
+    Ok(ExitCode::SUCCESS)
+}

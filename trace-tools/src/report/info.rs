@@ -1,0 +1,171 @@
+//! What a trace holds, for people.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::time::{Duration, SystemTime};
+
+use trace_format::Nanos;
+
+use super::{Column, Csv, Render, Screen, Table, or_empty};
+use crate::analysis::info::{Info, Progress};
+use crate::units::{self, RankSet};
+
+fn date(since_1970: Nanos) -> String {
+    let moment =
+        humantime::format_rfc3339_seconds(SystemTime::UNIX_EPOCH + Duration::from_nanos(since_1970.0));
+    moment.to_string().replace('T', " ").replace('Z', " UTC")
+}
+
+impl Info {
+    fn facts(&self) -> Vec<(&'static str, String)> {
+        let hosts = match &self.hosts[..] {
+            [first, second, _, _, .., last] => format!("{first}, {second}, ..., {last}"),
+            hosts => hosts.join(", "),
+        };
+        let per_call = (self.calls >= 10_000)
+            .then(|| format!(", {:.2} B a call", units::share(self.trace_bytes.0, self.calls)));
+        let settings = self.settings.iter().map(|(name, value)| format!("{name}={value}"));
+        let stalled = units::time(self.stalled_ns);
+        let accelerators = self.accelerators.join(", ");
+        let optional = [
+            ("Job", self.job.clone()),
+            ("Settings", (!self.settings.is_empty()).then(|| settings.collect::<Vec<_>>().join(" "))),
+            ("Missing", (!self.missing_ranks.is_empty()).then(|| self.missing_ranks.phrase())),
+            (
+                "Devices",
+                (!accelerators.is_empty()).then(|| format!("{accelerators}, whose work is not recorded")),
+            ),
+            (
+                "Stalls",
+                (self.stalled_ns.0 > 0)
+                    .then(|| format!("{stalled} for full rings: a larger MPITRACE_BUFFER helps")),
+            ),
+        ];
+        let always = [
+            ("Command", self.command.join(" ")),
+            ("Started", date(self.started_ns)),
+            ("MPI", self.mpi.split_whitespace().collect::<Vec<_>>().join(" ")),
+            (
+                "Hosts",
+                if self.hosts.len() > 1 {
+                    format!("{}: {hosts}", units::count(self.hosts.len() as u64))
+                } else {
+                    hosts
+                },
+            ),
+            ("Calls", units::count(self.calls)),
+            ("Size", units::bytes(self.trace_bytes) + &per_call.unwrap_or_default()),
+        ];
+        always
+            .into_iter()
+            .chain(optional.into_iter().filter_map(|(name, value)| Some((name, value?))))
+            .collect()
+    }
+
+    /// How far the ranks got. Those at one place share a row, and the rarest places come first.
+    pub fn progress_table(&self, screen: &mut Screen<'_>) {
+        let mut places = BTreeMap::<_, Vec<&Progress>>::new();
+        for rank in &self.progress {
+            let call = rank
+                .in_call
+                .map(|call| format!("in {call}"))
+                .or(rank.last_call.map(|call| format!("after {call}")));
+            places.entry((rank.state, call, &rank.site, !rank.damage.is_empty())).or_default().push(rank);
+        }
+        let mut places = Vec::from_iter(places);
+        places.sort_by_key(|(_, ranks)| (ranks.len(), ranks[0].rank));
+        let mut table = Table::new([
+            Column::left("Ranks"),
+            Column::left("State"),
+            Column::right("Calls").minor(),
+            Column::right("Until").minor(),
+            Column::left("Where"),
+            Column::right("For").minor(),
+            Column::name("Site"),
+        ]);
+        let shown = screen.top(&places, 12);
+        for ((state, call, site, damaged), ranks) in shown {
+            let calls = ranks.iter().map(|rank| rank.calls);
+            let [least, most] =
+                [calls.clone().min(), calls.max()].map(|calls| units::count(calls.unwrap_or(0)));
+            table.row([
+                RankSet::from_iter(ranks.iter().map(|rank| rank.rank)).abridged(3),
+                if *damaged { format!("{state}, damaged") } else { state.to_string() },
+                if least == most { least } else { format!("{least}-{most}") },
+                or_empty(ranks.iter().map(|rank| rank.last_heard_ns).max().map(units::time)),
+                or_empty(call.as_ref()),
+                or_empty(ranks.iter().filter_map(|rank| rank.in_call_ns).max().map(units::time)),
+                or_empty(site.as_ref().filter(|site| site.is_known())),
+            ]);
+        }
+        screen.table(&table);
+        screen.more(places.len() - shown.len());
+    }
+
+    fn runs_table(&self, screen: &mut Screen<'_>) {
+        let columns =
+            [Column::right("Run"), Column::left("Started"), Column::right("Ranks"), Column::name("Program")];
+        let mut table = Table::new(columns.into_iter().chain([Column::left("Job"), Column::left("")]));
+        let runs: Vec<_> = self.all_runs.iter().rev().collect();
+        let shown = screen.top(&runs, 10);
+        for run in shown {
+            let marks = [(run.spawned, "spawned"), (run.run == self.run, "shown above")];
+            table.row([
+                run.run.to_string(),
+                date(run.started_ns),
+                units::count(run.ranks.into()),
+                run.program.clone(),
+                or_empty(run.job.as_ref()),
+                marks
+                    .into_iter()
+                    .filter_map(|(holds, mark)| holds.then_some(mark))
+                    .collect::<Vec<_>>()
+                    .join(", "),
+            ]);
+        }
+        screen.table(&table);
+        screen.more(runs.len() - shown.len());
+    }
+}
+
+impl Render for Info {
+    fn table(&self, screen: &mut Screen<'_>) {
+        let running = self.progress.iter().any(|rank| rank.state == "running");
+        let verdict = match (self.complete, running) {
+            (true, _) => "The trace is complete",
+            (_, true) => "The job is running",
+            _ => "The trace is not complete",
+        };
+        screen.heading(format!("{}. {verdict}.", self.headline));
+        screen.blank();
+        self.facts().iter().for_each(|(name, value)| screen.hanging(&format!("{name:10}"), value));
+        if self.progress.iter().any(|rank| rank.state != "finished" || !rank.damage.is_empty()) {
+            screen.blank();
+            self.progress_table(screen);
+        }
+        if self.runs > 1 {
+            screen.blank();
+            self.runs_table(screen);
+        }
+    }
+
+    fn csv(&self, csv: &mut Csv<'_>) -> io::Result<()> {
+        csv.cells([
+            "rank",
+            "host",
+            "state",
+            "calls",
+            "run_ns",
+            "last_heard_ns",
+            "in_call",
+            "last_call",
+            "site",
+        ])?;
+        self.progress.iter().try_for_each(|rank| {
+            let [in_call, last_call, site] =
+                [or_empty(rank.in_call), or_empty(rank.last_call), or_empty(rank.site.as_ref())];
+            let Progress { rank, host, state, calls, run_ns, last_heard_ns, .. } = rank;
+            csv.row(&[rank, host, state, calls, run_ns, last_heard_ns, &in_call, &last_call, &site])
+        })
+    }
+}

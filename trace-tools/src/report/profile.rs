@@ -1,0 +1,160 @@
+//! The profile for people: how much of the run MPI took, and then the longest rows.
+
+use std::io;
+
+use serde_json::Value;
+use trace_format::totals::SizeClass;
+use trace_format::{Bytes, Nanos};
+
+use super::{Column, Csv, Render, Screen, Table};
+use crate::analysis::profile::{Key, Profile, RankTime, Row, RowKey, is_start_or_end};
+use crate::units;
+
+/// `64-127 B`, or `4-8 KiB`: the classes are powers of two.
+pub fn size_class(class: SizeClass) -> String {
+    match class.bounds() {
+        (least, most) if least == most => units::bytes(least),
+        (least, most) if least.0 < 1024 => format!("{least}-{most} B"),
+        (Bytes(least), _) => {
+            let power = least.ilog2() / 10;
+            let (number, unit) =
+                (least >> (10 * power), ["KiB", "MiB", "GiB", "TiB", "PiB", "EiB"][power as usize - 1]);
+            format!("{number}-{} {unit}", 2 * number)
+        }
+    }
+}
+
+fn key_cell(key: Key, row: &RowKey) -> (Column, String) {
+    let or_none = |text: Option<String>| text.unwrap_or("none".into());
+    match key {
+        Key::Function | Key::Site => {
+            (Column::left("Function"), or_none(row.function.map(|f| f.name().into())))
+        }
+        Key::Rank => (Column::right("Rank"), or_none(row.rank.map(|rank| rank.to_string()))),
+        Key::Host => (Column::name("Host"), or_none(row.host.clone())),
+        Key::Thread => (Column::right("Thread"), or_none(row.thread.map(|thread| thread.to_string()))),
+        Key::Comm => (Column::name("Communicator"), row.comm.clone().unwrap_or("none or several".into())),
+        Key::Size => (Column::right("Size"), or_none(row.size.map(size_class))),
+        Key::Region => (Column::name("Region"), or_none(row.region.clone())),
+    }
+}
+
+impl Profile {
+    /// `MPI takes 18% (rank 2: 31%, rank 0: 6%).`
+    pub fn verdict(&self) -> String {
+        let subject = if self.filtered { "The chosen calls take" } else { "MPI takes" };
+        let by_share = |a: &&RankTime, b: &&RankTime| a.share().total_cmp(&b.share());
+        let extremes = self.ranks.iter().rev().max_by(by_share).zip(self.ranks.iter().min_by(by_share));
+        let extremes = extremes.filter(|(most, least)| most.rank != least.rank).map(|(most, least)| {
+            let [most, least] =
+                [most, least].map(|time| format!("rank {}: {}", time.rank, units::percent(time.share())));
+            format!(" ({most}, {least})")
+        });
+        let share = units::percent(units::share(self.mpi_time().0, self.run_time().0));
+        format!("{subject} {share}{}.", extremes.unwrap_or_default())
+    }
+
+    /// Each column with this row's cell. Cells that say nothing are empty, and so whole columns go.
+    fn cells(&self, row: &Row, whole: Nanos) -> Vec<(Column, String)> {
+        let (Row { key, sums, spread, .. }, by_site) = (row, self.keys.contains(&Key::Site));
+        let keys = self.keys.iter().filter(|&&key| !(by_site && key == Key::Function));
+        let mut cells: Vec<_> = keys.map(|&key| key_cell(key, &row.key)).collect();
+        let own = key.rank.and_then(|rank| self.ranks.binary_search_by_key(&rank, |time| time.rank).ok());
+        let whole = own.map_or(whole, |at| self.ranks[at].run_ns);
+        let bytes = |size: Bytes| if size.0 > 0 { units::bytes(size) } else { String::new() };
+        let spreads = key.rank.is_none() && self.ranks.len() > 1;
+        let spread_time = |time| if spreads { units::time(time) } else { String::new() };
+        let partial = spreads && spread.ranks as usize != self.ranks.len();
+        let site = key.site.as_ref().or(row.busiest_site.as_ref()).filter(|site| site.is_known());
+        cells.extend([
+            (Column::right("Calls"), units::count(sums.calls)),
+            (Column::right("Time"), units::time(sums.time_in_run())),
+            (Column::right("Of run"), units::percent(units::share(sums.time_in_run().0, whole.0))),
+            (Column::right("Min").minor_at(4), spread_time(spread.min.0)),
+            (Column::right("Mean").minor_at(5), spread_time(row.mean())),
+            (Column::right("Max").minor_at(2), spread_time(spread.max.0)),
+            (
+                Column::right("Max at").minor_at(7),
+                if spreads { spread.max.1.to_string() } else { String::new() },
+            ),
+            (
+                Column::right("Ranks").minor_at(6),
+                if partial { units::count(spread.ranks.into()) } else { String::new() },
+            ),
+            (Column::right("Sent").minor_at(1), bytes(sums.bytes_sent)),
+            (Column::right("Received").minor_at(8), bytes(sums.bytes_received)),
+            (Column::right("Written").minor_at(3), bytes(sums.bytes_written)),
+            (Column::right("Read").minor_at(3), bytes(sums.bytes_read)),
+            (Column::name(if by_site { "Site" } else { "Busiest site" }), super::or_empty(site)),
+        ]);
+        cells
+    }
+
+    /// The table of the longest rows, about `usual` of them.
+    pub fn rows_table(&self, screen: &mut Screen<'_>, usual: usize) {
+        let in_run = |row: &&Row| match row.key.function {
+            Some(function) => !is_start_or_end(function),
+            None => row.sums.startup_ns.0 == 0 || row.sums.time_in_run().0 > 0,
+        };
+        let rows: Vec<&Row> = self.rows.iter().filter(in_run).collect();
+        let (mut shown, whole) = (screen.top(&rows, usual).to_vec(), self.run_time());
+        // Ranks and sizes read best in their own order.
+        if matches!(self.keys[..], [Key::Size, ..])
+            || shown.len() == rows.len() && matches!(self.keys[..], [Key::Rank, ..])
+        {
+            shown.sort_by_key(|row| (row.key.rank.filter(|_| self.keys[0] == Key::Rank), row.key.size));
+        }
+        let Some(first) = shown.first() else { return screen.more(rows.len()) };
+        let mut table = Table::new(self.cells(first, whole).into_iter().map(|(column, _)| column));
+        shown.iter().for_each(|row| _ = table.row(self.cells(row, whole).into_iter().map(|(_, cell)| cell)));
+        screen.blank();
+        screen.table(&table);
+        screen.more(rows.len() - shown.len());
+    }
+}
+
+impl Render for Profile {
+    fn table(&self, screen: &mut Screen<'_>) {
+        screen.heading(format!("{}. {}", self.headline, self.verdict()));
+        self.rows_table(screen, 15);
+        let mut notes = Vec::new();
+        let unfinished = self.ranks.iter().filter(|rank| rank.unfinished_ns.0 > 0);
+        if let time @ Nanos(1..) = unfinished.clone().map(|rank| rank.unfinished_ns).sum() {
+            let (time, ranks) = (units::time(time), units::ranks(unfinished.map(|rank| rank.rank)));
+            notes.push(format!(
+                "In no row: {time} in calls that have not returned, on {ranks}. `info` names them."
+            ));
+        }
+        if let Nanos(time @ 1..) = self.rows.iter().map(|row| row.sums.startup_ns).sum() {
+            let each = units::time(Nanos(time / self.ranks.len() as u64));
+            notes.push(format!("Outside the run time, MPI's start-up and shut-down take {each} a rank."));
+        }
+        if self.ranks.iter().any(|rank| rank.share() > 1.005) {
+            notes.push("Times are summed over threads, so a share can pass 100%.".into());
+        }
+        if self.rows.is_empty() {
+            notes.push("There are no such calls.".into());
+        }
+        if !notes.is_empty() {
+            screen.blank();
+        }
+        notes.iter().for_each(|note| screen.line(note));
+    }
+
+    fn csv(&self, csv: &mut Csv<'_>) -> io::Result<()> {
+        let empty = Row {
+            key: RowKey::default(),
+            sums: Default::default(),
+            spread: Default::default(),
+            busiest_site: None,
+        };
+        csv.cells(empty.fields(&self.keys).iter().map(|(name, _)| name))?;
+        self.rows.iter().try_for_each(|row| {
+            csv.cells(row.fields(&self.keys).into_iter().map(|(_, value)| match value {
+                Value::Null => String::new(),
+                Value::String(text) => text,
+                value => value.to_string(),
+            }))
+        })
+    }
+}
