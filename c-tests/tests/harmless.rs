@@ -148,3 +148,17 @@ fn a_small_stack_is_enough() {
         assert_whole_ring(job, 1, 1, 4);
     });
 }
+
+#[test]
+fn an_unknown_mpi_is_forwarded_to_untouched() {
+    c_tests::on_open_mpi(|job| {
+        for flags in [&[][..], &["-DSERIAL"]] {
+            let strange = job.mpi.build_library("harmless/strange_mpi.c", flags);
+            let program = job.mpi.build("harmless/strange_user.c", &[strange.to_str().unwrap()]);
+            let outcome = job.launch(&[program]).succeeded();
+            assert_eq!(outcome.stdout, "text 1 -2 3 4 1099511627776\n");
+            assert_eq!(outcome.tracer_lines().len(), usize::from(flags.is_empty()), "{outcome:?}");
+            assert!(!job.path("traces").exists());
+        }
+    });
+}

@@ -51,25 +51,38 @@ fn fortran_with_the_mpi_f08_module() {
 }
 
 #[test]
+fn a_fortran_callback_is_the_applications() {
+    on_each_mpi(|job| {
+        if job.mpi.family() != Family::Standard {
+            job.run("languages/callbacks.F90", 1, &[]);
+            assert_eq!(job.messages(), cells([(0, 0, 1, 12)]));
+            job.assert_site("MPI_Sendrecv_replace", "languages/callbacks.F90", "send");
+        }
+    });
+}
+
+/// Runs a script under the wheel of mpi4py, which finds its MPI as it starts, and returns its output.
+fn run_python(job: &mut Job, script: &str, ranks: usize) -> String {
+    let library = job.mpi.library();
+    let (name, abi) = match job.mpi.family() {
+        Family::OpenMpi => ("libmpi.so.40", "openmpi"),
+        Family::Mpich | Family::Standard => ("libmpi.so.12", "mpich"),
+    };
+    // The wheel asks for the library by a name that Debian's MPICH does not have.
+    if job.mpi.prefix().is_none() && !library.ends_with(name) {
+        std::os::unix::fs::symlink(&library, job.path(name)).unwrap();
+        let folder = job.folder();
+        job.env("LD_LIBRARY_PATH", folder);
+    }
+    job.env("MPI4PY_MPIABI", abi);
+    job.launch(&job.mpirun(python(), ranks, &[source(script).to_str().unwrap()])).succeeded().stdout
+}
+
+#[test]
 fn python_names_the_line_of_the_script() {
     const SCRIPT: &str = "languages/exchange.py";
     on_each_mpi(|job| {
-        let library = job.mpi.library();
-        let name = match job.mpi.family() {
-            Family::Standard => return, // The wheel of mpi4py has no build for it.
-            Family::OpenMpi => "libmpi.so.40",
-            Family::Mpich => "libmpi.so.12",
-        };
-        // The wheel asks for the library by a name that Debian's MPICH does not have.
-        if !library.ends_with(name) {
-            std::os::unix::fs::symlink(&library, job.path(name)).unwrap();
-            let folder = job.folder();
-            job.env("LD_LIBRARY_PATH", folder);
-        }
-        job.env("MPI4PY_LIBMPI", library);
-        let outcome = job.launch(&job.mpirun(python(), 2, &[source(SCRIPT).to_str().unwrap()])).succeeded();
-
-        let pickled = outcome.stdout.trim().parse().unwrap();
+        let pickled = run_python(job, SCRIPT, 2).trim().parse().unwrap();
         assert_eq!(job.messages(), cells([(0, 1, 5, 480), (1, 0, 1, pickled)]));
         for (function, mark) in [("MPI_Isend", "isend"), ("MPI_Recv", "receive"), ("MPI_Barrier", "barrier")]
         {
@@ -77,5 +90,15 @@ fn python_names_the_line_of_the_script() {
         }
         assert!(job.rows("site").iter().any(|row| row["caller"] == "deliver" && row["calls"] == 4));
         assert_eq!(job.ask("info", &[])["complete"], true);
+    });
+}
+
+#[test]
+fn python_keeps_its_threads_and_exceptions() {
+    const SCRIPT: &str = "languages/threads.py";
+    on_each_mpi(|job| {
+        assert_eq!(run_python(job, SCRIPT, 1), "True\n");
+        assert_eq!(job.messages()[&(0, 0)].0, 800);
+        job.assert_site("MPI_Isend", SCRIPT, "isend");
     });
 }

@@ -59,6 +59,11 @@ fn a_session_is_recorded_after_mpi_finalize() {
 }
 
 #[test]
+fn mpi_may_start_again_after_its_last_session() {
+    assert_messages("standard/sessions_in_turn.c", 2, &ring(2, 2, 8));
+}
+
+#[test]
 fn one_sided_traffic_goes_the_way_of_the_data() {
     on_each_mpi(|job| {
         // The default component of Open MPI 4.1 crashes in MPI_Compare_and_swap.
