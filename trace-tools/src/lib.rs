@@ -10,5 +10,6 @@ pub mod load;
 pub mod matching;
 pub mod progress;
 pub mod report;
+pub mod slice;
 pub mod symbols;
 pub mod units;

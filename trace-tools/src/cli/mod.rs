@@ -5,6 +5,7 @@ mod input;
 mod matrix;
 pub mod output;
 mod profile;
+mod slice;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
@@ -27,6 +28,7 @@ enum Command {
     Info(info::Args),
     Matrix(matrix::Args),
     Profile(profile::Args),
+    Slice(slice::Args),
 }
 
 impl Command {
@@ -35,6 +37,7 @@ impl Command {
             Self::Info(args) => info::run(args),
             Self::Matrix(args) => matrix::run(args),
             Self::Profile(args) => profile::run(args),
+            Self::Slice(args) => slice::run(args),
         }
     }
 }

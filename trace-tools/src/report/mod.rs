@@ -6,6 +6,7 @@ mod info;
 mod matrix;
 pub mod profile;
 mod screen;
+mod slice;
 mod table;
 mod text;
 

@@ -1,0 +1,182 @@
+//! Removes from a C program the statements that its communication does not depend on.
+//!
+//! ```text
+//! project -> parse -> lower -> need -> rewrite -> folder
+//!            (ir)    (graph,     \---> explain -> summary
+//!                     pointers, control)
+//! ```
+//!
+//! A statement that stays has two levels of need. To *run* safely it needs its addresses, divisors and
+//! conditions. Its *values* are needed only if something needed reads them; otherwise they may be rubbish.
+
+mod compiler;
+mod control;
+mod explain;
+mod fix;
+mod folder;
+mod graph;
+mod ir;
+mod lower;
+mod need;
+mod parse;
+mod pointers;
+mod project;
+mod rewrite;
+mod summary;
+mod text;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+
+use self::compiler::Compiler;
+use self::explain::Explainer;
+use self::folder::Folder;
+use self::ir::{FileId, Program};
+use self::project::Input;
+use self::rewrite::Edit;
+use self::text::Source;
+
+pub use self::fix::FixedLoop;
+pub use self::summary::*;
+
+/// Syntax trees and chains of calls are walked recursively. Only the part that is used takes memory.
+const STACK: usize = 512 << 20;
+
+/// What to slice.
+pub struct Request<'a> {
+    /// C files, compilation databases, or folders that hold one.
+    pub paths: &'a [PathBuf],
+    /// The flags with which the program is compiled.
+    pub flags: &'a [String],
+    /// The folder to write to.
+    pub output: &'a Path,
+    /// MPI's compiler wrapper.
+    pub mpicc: &'a str,
+    /// The loops whose counts to fix.
+    pub fixed_loops: &'a [FixedLoop],
+}
+
+/// Writes the slice.
+pub fn slice(request: &Request) -> Result<Summary> {
+    std::thread::scope(|scope| {
+        let worker = std::thread::Builder::new().stack_size(STACK).spawn_scoped(scope, || run(request))?;
+        worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+fn run(request: &Request) -> Result<Summary> {
+    let inputs = project::inputs(request.paths, request.flags)?;
+    let compiler = Compiler::new(request.mpicc);
+    parse::load_library()?;
+    for input in &inputs {
+        if let Some(message) = compiler.complaint(input, Path::new(&input.name))? {
+            bail!("{} does not compile. Its flags, such as -I and -D, go after `--`.\n{message}", input.name);
+        }
+    }
+    let (mut program, included) = parse::parse(&inputs, &compiler)?;
+    let analysed = analyse(&mut program, &inputs, request.fixed_loops)?;
+    let folder = Folder::new(request.output, &inputs, &included)?;
+    folder.copy_headers()?;
+    let write = |(mut summary, edits): (Summary, Vec<Vec<Edit>>)| -> Result<Summary> {
+        for ((file, source), edits) in summary.files.iter_mut().zip(&program.files).zip(edits) {
+            file.output = request.output.join(folder.relative(&source.path));
+            folder.write(source, edits)?;
+        }
+        Ok(summary)
+    };
+    let summary = write(analysed)?;
+    for input in &inputs {
+        if let Some(message) = compiler.complaint(input, &folder.path_of(&input.path))? {
+            return write(unsliced(
+                &inputs,
+                &[format!("the slice did not compile, which is a bug in mpitrace:\n{message}")],
+            ));
+        }
+    }
+    Ok(summary)
+}
+
+/// The summary, and the edits for each input.
+fn analyse(
+    program: &mut Program,
+    inputs: &[Input],
+    loops: &[FixedLoop],
+) -> Result<(Summary, Vec<Vec<Edit>>)> {
+    if !program.obstacles.is_empty() {
+        return Ok(unsliced(inputs, &program.obstacles));
+    }
+    let fixed = loops.iter().map(|wanted| fix::fix(program, wanted)).collect::<Result<Vec<_>>>()?;
+    for function in &mut program.functions {
+        control::keep_returning(function, program.symbols[function.symbol.index()].name == "main");
+    }
+    let Some((mut graph, pointers)) = lower::lower(program) else {
+        return Ok(unsliced(inputs, &["too many pointers may point to too many objects".to_owned()]));
+    };
+    let needs = need::mark(program, &mut graph, &pointers);
+    let mut edits = rewrite::edits(program, &graph, &needs);
+
+    let headers = program.files[inputs.len()..].iter().map(|header| header.path.display().to_string());
+    let names: Vec<_> = inputs.iter().map(|input| input.name.clone()).chain(headers).collect();
+    let explainer = Explainer::new(program, &graph, &needs, &names);
+    let mut summary = Summary::default();
+    for (index, input) in inputs.iter().enumerate() {
+        let runs: Vec<bool> = explainer.statements(FileId::new(index)).map(|(_, runs)| runs).collect();
+        summary.files.push(SlicedFile {
+            statements: runs.len(),
+            removed_statements: runs.iter().filter(|&&runs| !runs).count(),
+            removed_lines: removed_lines(&program.files[index], &edits[index]),
+            ..unsliced_file(input)
+        });
+    }
+    for fixed in
+        fixed.into_iter().filter(|fixed| needs.has(graph.kept[fixed.function.index()][fixed.statement]))
+    {
+        let message = format!(
+            "this loop now runs {} times, whatever its test says, so the matrices are approximate",
+            fixed.count
+        );
+        let at = Some(explainer.line((fixed.function, fixed.statement)));
+        summary.notes.push(Note { kind: NoteKind::Approximate, at, message });
+        summary.approximate = true;
+        edits[fixed.file.index()].extend(fixed.edits);
+    }
+    explainer.explain(&mut summary);
+    summary.notes.sort();
+    Ok((summary, edits))
+}
+
+fn removed_lines(source: &Source, edits: &[Edit]) -> Vec<(u32, u32)> {
+    let removals = edits.iter().filter(|edit| !edit.range.is_empty());
+    let mut lines: Vec<_> =
+        removals.map(|edit| (source.line_of(edit.range.start), source.line_of(edit.range.end - 1))).collect();
+    lines.sort_unstable();
+    lines.dedup_by(|next, last| {
+        let touches = next.0 <= last.1 + 1;
+        last.1 = if touches { last.1.max(next.1) } else { last.1 };
+        touches
+    });
+    lines
+}
+
+fn unsliced_file(input: &Input) -> SlicedFile {
+    let file = input.name.clone();
+    SlicedFile {
+        file,
+        output: PathBuf::new(),
+        statements: 0,
+        removed_statements: 0,
+        removed_lines: Vec::new(),
+    }
+}
+
+/// When in doubt, keep: the originals are a correct slice of themselves.
+fn unsliced(inputs: &[Input], reasons: &[String]) -> (Summary, Vec<Vec<Edit>>) {
+    let note = |reason| Note {
+        kind: NoteKind::Unsliced,
+        at: None,
+        message: format!("nothing is removed: {reason}"),
+    };
+    let (files, notes) = (inputs.iter().map(unsliced_file).collect(), reasons.iter().map(note).collect());
+    (Summary { files, notes, ..Summary::default() }, vec![Vec::new(); inputs.len()])
+}

@@ -1,0 +1,156 @@
+//! The answer of `slice`: what went, what stayed and why, and what to be wary of.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+/// What a slicing did.
+#[derive(Serialize, Default)]
+pub struct Summary {
+    /// One for each source.
+    pub files: Vec<SlicedFile>,
+    /// Whether a loop's count was fixed, so that the matrices may differ from the original's.
+    pub approximate: bool,
+    /// The loops that no longer run, nested ones included.
+    pub removed_loops: Vec<Line>,
+    /// The loops that still run.
+    pub kept_loops: Vec<KeptLoop>,
+    /// What the user should know before trusting the slice.
+    pub notes: Vec<Note>,
+    /// The outcome of `--verify`.
+    pub verification: Option<Verification>,
+}
+
+/// One source and its slice.
+#[derive(Serialize)]
+pub struct SlicedFile {
+    /// The original.
+    pub file: String,
+    /// The slice.
+    pub output: PathBuf,
+    /// Statements in the original.
+    pub statements: usize,
+    /// Those that no longer run.
+    pub removed_statements: usize,
+    /// The first and last line of each stretch of removed text.
+    pub removed_lines: Vec<(u32, u32)>,
+}
+
+/// A line of the original.
+#[derive(Serialize, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Line {
+    /// Its file.
+    pub file: String,
+    /// Its number, from 1.
+    pub line: u32,
+    /// Its text, without the indentation.
+    pub text: String,
+}
+
+/// A loop that the slice has to run.
+#[derive(Serialize)]
+pub struct KeptLoop {
+    /// Where it starts.
+    #[serde(flatten)]
+    pub at: Line,
+    /// Whether there is communication in it.
+    pub communicates: bool,
+    /// From a statement in the loop to the call that needs it.
+    pub chain: Vec<Step>,
+    /// How many steps are left out of the middle of a very long chain.
+    pub omitted_steps: usize,
+}
+
+/// One statement in a chain of dependences.
+#[derive(Serialize)]
+pub struct Step {
+    /// How it depends on the step before.
+    pub link: Link,
+    /// The statement.
+    #[serde(flatten)]
+    pub at: Line,
+}
+
+/// A kind of dependence.
+#[derive(Serialize, Clone, Copy, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum Link {
+    /// It is the first step, in the loop.
+    Start,
+    /// It uses a value from the step before.
+    Data,
+    /// It receives what the step before sends.
+    Message,
+    /// The step before decides whether it runs.
+    Control,
+}
+
+/// A caveat.
+#[derive(Serialize, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Note {
+    /// What it is about.
+    pub kind: NoteKind,
+    /// Where, unless it is about the whole program.
+    #[serde(flatten)]
+    pub at: Option<Line>,
+    /// What it means, and what to do.
+    pub message: String,
+}
+
+/// What a note is about, most important first.
+#[derive(Serialize, Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[serde(rename_all = "snake_case")]
+pub enum NoteKind {
+    /// Nothing could be removed.
+    Unsliced,
+    /// A loop's count was fixed.
+    Approximate,
+    /// A loop runs until the computation converges.
+    Convergence,
+    /// A receive from any source steers the communication.
+    Wildcard,
+    /// A test for completion steers it.
+    Poll,
+    /// A clock steers it.
+    Clock,
+    /// A check that may end the program keeps loops.
+    EarlyExit,
+    /// An MPI-IO call is gone.
+    MpiIo,
+    /// The slice writes a file, as the original does.
+    FileWritten,
+    /// A function without source or model is called.
+    UnknownFunction,
+}
+
+/// Both versions, run once.
+#[derive(Serialize)]
+pub struct Verification {
+    /// Whether all matrices agree.
+    pub equal: bool,
+    /// The ranks in the run.
+    pub ranks: u32,
+    /// The messages of the original, of all kinds.
+    pub messages: u64,
+    /// The original's run time.
+    pub original_ns: u64,
+    /// The slice's run time.
+    pub slice_ns: u64,
+    /// The cells that differ.
+    pub differences: Vec<Difference>,
+}
+
+/// A cell that differs.
+#[derive(Serialize)]
+pub struct Difference {
+    /// `p2p`, `collective` or `rma`.
+    pub traffic: &'static str,
+    /// The sender.
+    pub from: u32,
+    /// The receiver.
+    pub to: u32,
+    /// Messages and bytes in the original.
+    pub original: (u64, u64),
+    /// Messages and bytes in the slice.
+    pub slice: (u64, u64),
+}
