@@ -1,0 +1,8 @@
+/* Linked to outside.c, but not sliced with it. */
+extern int visible;
+int by_name(void);
+
+static int *remembered;
+
+void remember(int *where) { remembered = where; }
+int recall(int (*twice)(int)) { return twice(*remembered) + visible + by_name(); }
