@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,7 +27,7 @@ static int refuses(int descriptor, size_t bytes) {
     char link[64], path[4096] = {0};
     snprintf(link, sizeof link, "/proc/self/fd/%d", descriptor);
     if (readlink(link, path, sizeof path - 1) < 0 || !strstr(path, "/traces/")) return 0;
-    if (written < 30000) return written += bytes, 0;
+    if (atomic_fetch_add(&written, bytes) < 30000) return 0;
     while (fault_is("stall")) sleep(1);
     errno = EDQUOT;
     return fault_is("quota");

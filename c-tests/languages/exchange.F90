@@ -34,7 +34,8 @@ program exchange
   end do
   call MPI_Allreduce(MPI_IN_PLACE, values, 2, MPI_DOUBLE_PRECISION, MPI_SUM, copy, error)
   call MPI_Allgather(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, values, 3, MPI_DOUBLE_PRECISION, copy, error)
-  call MPI_Barrier(copy, error) ! @barrier
+  ! gfortran 12 gives no line to a call through a generic interface whose arguments are all variables.
+  call MPI_Barrier(MPI_COMM_WORLD, error) ! @barrier
   call MPI_Type_free(dozen, error)
   call MPI_Comm_free(copy, error)
   call MPI_Finalize(error)

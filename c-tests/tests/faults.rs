@@ -109,6 +109,16 @@ fn a_disk_without_room_for_the_ring() {
 }
 
 #[test]
+fn a_disk_with_room_for_the_trace_alone() {
+    on_open_mpi(|job| {
+        if let Some(outcome) = run_on_small_disk(job.env("MPITRACE_BUFFER", "16M"), "8m") {
+            assert_warned(&outcome, &["traces", "No space left"]);
+            assert_eq!(job.messages()[&(0, 0)].0, 200_000);
+        }
+    });
+}
+
+#[test]
 fn a_quota_that_runs_out() {
     on_open_mpi(|job| {
         assert_warned(&run_with_fault(job, "quota"), &["traces", "quota exceeded"]);

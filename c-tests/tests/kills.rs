@@ -23,13 +23,15 @@ fn run_and_kill(job: &mut Job, seed: u64) -> u64 {
 }
 
 /// Checks that the trace holds the program's first calls, each once, and returns how many those are.
-fn recorded_calls(job: &Job, seed: u64) -> u64 {
+/// Each function's count may be off by `slack`.
+fn recorded_calls(job: &Job, seed: u64, slack: u64) -> u64 {
     let mut calls = job.calls();
     calls.remove("MPI_Init");
     let total: u64 = calls.values().sum();
     let among_first = |name| (0..total).filter(|step| ROUND[(step % 7) as usize] == name).count() as u64;
     for name in ROUND {
-        assert_eq!(calls.get(name).copied().unwrap_or(0), among_first(name), "seed {seed}: {calls:?}");
+        let found = calls.get(name).copied().unwrap_or(0);
+        assert!(found.abs_diff(among_first(name)) <= slack, "seed {seed}: {calls:?}");
     }
     for (side, function) in [("send", "MPI_Send"), ("recv", "MPI_Wait")] {
         let matrix = job.matrix(&["--side", side]);
@@ -50,7 +52,7 @@ fn for_each_seed(test: impl Fn(&mut Job, u64)) {
 }
 
 fn assert_exact(job: &mut Job, seed: u64) {
-    let (counted, recorded) = (run_and_kill(job, seed), recorded_calls(job, seed));
+    let (counted, recorded) = (run_and_kill(job, seed), recorded_calls(job, seed, 0));
     // The tracer may also have the call that the program had not yet counted.
     assert!(recorded == counted || recorded == counted + 1, "seed {seed}: {recorded} of {counted} calls");
 }
@@ -70,7 +72,8 @@ fn only_the_last_events_are_lost_with_rings_out_of_reach() {
     for_each_seed(|job, seed| {
         let counted = run_and_kill(job.env("MPITRACE_RING_DIR", "rings"), seed);
         fs::remove_dir_all(job.path("rings")).unwrap();
-        let recorded = recorded_calls(job, seed);
+        // What was written may end between the folds of two polls that took turns.
+        let recorded = recorded_calls(job, seed, 1);
         // No call takes under 8 bytes of the ring, and the rest must have been written.
         assert!(
             recorded <= counted + 1 && counted < recorded + 8192,

@@ -5,41 +5,30 @@
 //! were bound to them before.
 
 use std::ffi::CStr;
-use std::ops::ControlFlow;
 
-use libc::{Elf64_Sym, dl_phdr_info};
 use rustc_hash::FxHashSet;
 
-use crate::loader::{self, is_load, segments, span};
+use crate::loader::{Dynamic, each_dynamic, is_load, segments, span};
 
 const DT_PLTRELSZ: u64 = 2;
-const DT_STRTAB: u64 = 5;
-const DT_SYMTAB: u64 = 6;
 const DT_RELA: u64 = 7;
 const DT_RELASZ: u64 = 8;
 const DT_JMPREL: u64 = 23;
-const DT_GNU_HASH: u64 = 0x6fff_fef5;
 const DT_RELACOUNT: u64 = 0x6fff_fff9;
 const STB_WEAK: u8 = 2;
-
-/// A module's dynamic section.
-struct Dynamic<'a> {
-    info: &'a dl_phdr_info,
-    entries: &'a [[u64; 2]],
-}
 
 /// Hides each of our MPI exports that the MPI `lacks`.
 pub fn hide(lacks: impl Fn(&CStr) -> bool) {
     let mut exports = Vec::new();
     let ours = |module: &Dynamic| module.segment_at(patch as fn(_, _) as usize, libc::PT_LOAD).is_some();
-    each_module(|module| {
+    each_dynamic(|module| {
         exports.extend(ours(module).then(|| module.exports()).into_iter().flatten().flatten())
     });
     exports.retain(|(name, ..)| {
         name.to_bytes().strip_prefix(b"P").unwrap_or(name.to_bytes()).starts_with(b"MPI") && lacks(name)
     });
     let hidden: FxHashSet<usize> = exports.iter().map(|(_, address, _)| *address).collect();
-    each_module(|module| {
+    each_dynamic(|module| {
         if ours(module) {
             patch(module, exports.iter().map(|(.., value)| *value).collect());
         } else if !hidden.is_empty() {
@@ -48,35 +37,7 @@ pub fn hide(lacks: impl Fn(&CStr) -> bool) {
     });
 }
 
-fn each_module(mut visit: impl FnMut(&Dynamic)) {
-    loader::visit(|info| {
-        if let Some(segment) = segments(info).iter().find(|segment| segment.p_type == libc::PT_DYNAMIC) {
-            let place = span(info.dlpi_addr as usize, segment);
-            // SAFETY: the dynamic section is loaded, and is an array of tags with values.
-            visit(&Dynamic {
-                info,
-                entries: unsafe { std::slice::from_raw_parts(place.start as *const _, place.len() / 16) },
-            });
-        }
-        ControlFlow::Continue(())
-    });
-}
-
 impl Dynamic<'_> {
-    fn value(&self, tag: u64) -> Option<usize> {
-        self.entries
-            .iter()
-            .take_while(|[tag, _]| *tag != 0)
-            .find(|[found, _]| *found == tag)
-            .map(|[_, value]| *value as usize)
-    }
-
-    /// glibc relocates these entries, except in a module whose dynamic section is read-only.
-    fn table<T>(&self, tag: u64) -> Option<*const T> {
-        let (address, bias) = (self.value(tag)?, self.info.dlpi_addr as usize);
-        Some(if address < bias { address + bias } else { address } as *const T)
-    }
-
     fn segment_at(&self, address: usize, kind: u32) -> Option<&libc::Elf64_Phdr> {
         let bias = self.info.dlpi_addr as usize;
         segments(self.info)
@@ -86,30 +47,16 @@ impl Dynamic<'_> {
 
     /// The name and address of each symbol that the module defines, and where its value is stored.
     fn exports(&self) -> Option<Vec<(&'static CStr, usize, usize)>> {
-        let (hash, symbols, names) =
-            (self.table::<u32>(DT_GNU_HASH)?, self.table::<Elf64_Sym>(DT_SYMTAB)?, self.table(DT_STRTAB)?);
-        // SAFETY: this walks our own GNU hash table: a header, a filter, the buckets, then a chain
-        // word per defined symbol, whose lowest bit ends a chain.
-        unsafe {
-            let [buckets, first, filter] = hash.cast::<[u32; 3]>().read().map(|count| count as usize);
-            let starts = std::slice::from_raw_parts(hash.add(4 + 2 * filter), buckets);
-            let chain = starts.as_ptr_range().end;
-            let last = (*starts.iter().max()? as usize..).find(|index| *chain.add(index - first) & 1 != 0)?;
-            let export = |symbol: *const Elf64_Sym| {
-                let name = CStr::from_ptr(<*const libc::c_char>::add(names, (*symbol).st_name as usize));
-                (
-                    name,
-                    (self.info.dlpi_addr + (*symbol).st_value) as usize,
-                    &raw const (*symbol).st_value as usize,
-                )
-            };
-            Some((first..=last).map(|index| export(symbols.add(index))).collect())
-        }
+        let symbols = self.candidates(None)?.filter_map(|index| self.symbol(index));
+        Some(
+            symbols
+                .map(|(symbol, name)| (name, self.address(symbol), &raw const symbol.st_value as usize))
+                .collect(),
+        )
     }
 
     /// The places where the loader has bound a weak reference to one of `targets`.
     fn weak_references_to(&self, targets: &FxHashSet<usize>) -> Option<Vec<usize>> {
-        let symbols = self.table::<Elf64_Sym>(DT_SYMTAB)?;
         let mut places = Vec::new();
         let relative = self.value(DT_RELACOUNT).unwrap_or(0);
         for (table, size, skipped) in [(DT_RELA, DT_RELASZ, relative), (DT_JMPREL, DT_PLTRELSZ, 0)] {
@@ -120,8 +67,7 @@ impl Dynamic<'_> {
             for &[offset, info, _] in
                 unsafe { std::slice::from_raw_parts(table, size / 24) }.iter().skip(skipped)
             {
-                // SAFETY: a relocation names a symbol of its module.
-                let symbol = unsafe { &*symbols.add((info >> 32) as usize) };
+                let (symbol, _) = self.symbol((info >> 32) as usize)?;
                 let place = (self.info.dlpi_addr + offset) as usize;
                 let weak = symbol.st_info >> 4 == STB_WEAK && symbol.st_shndx == 0 && place.is_multiple_of(8);
                 // SAFETY: the loader itself has written to this place.

@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use trace_format::ring::{self, Producer};
@@ -35,7 +35,8 @@ pub struct Shared {
     folder: PathBuf,
     /// Whether this rank is one that warns of failures to write.
     warns: bool,
-    cautioned: AtomicBool,
+    /// Something that the recording has survived so far.
+    caution: OnceLock<String>,
     failed: AtomicBool,
     progress: AtomicU64,
     stalled: AtomicU64,
@@ -52,9 +53,14 @@ impl Shared {
         Nanos(self.stalled.load(Relaxed))
     }
 
-    /// Warns, once, of something that the recording survives.
+    /// Notes something that the recording survives. A rank warns only once, and a failure to write
+    /// often follows and matters more, so this waits until the end.
     pub fn caution(&self, message: String) {
-        if !self.cautioned.swap(true, Relaxed) && self.rank == WorldRank(0) {
+        let _ = self.caution.set(message);
+    }
+
+    pub fn say_caution(&self) {
+        if let Some(message) = self.caution.get().filter(|_| self.rank == WorldRank(0)) {
             say(format!("rank {}: {message}", self.rank));
         }
     }
@@ -119,7 +125,7 @@ impl Link {
             rank: header.rank,
             folder: folder.clone(),
             warns,
-            cautioned: false.into(),
+            caution: OnceLock::new(),
             failed: false.into(),
             progress: 0.into(),
             stalled: 0.into(),

@@ -110,6 +110,7 @@ impl Flusher {
         (self.state.phase, self.state.accelerators) = (Phase::Finished, accelerators);
         self.flush(Phase::Finished)?;
         self.output.check_closing()?;
+        self.shared.say_caution();
         self.rings.remove_files();
         Ok(())
     }

@@ -112,7 +112,7 @@ impl Rings {
             Err(error) => {
                 let _ = fs::remove_file(&path);
                 self.shared.caution(format!(
-                    "cannot make {}: {error}. If the job is killed, its last second will be lost",
+                    "cannot make {}: {error}. The trace is whole, but a kill would have lost its last second",
                     path.display()
                 ));
                 map(self.geometry.bytes(), libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1)?

@@ -2,11 +2,11 @@
 
 use trace_format::Direction::{In, Out};
 use trace_format::HandleKind::File;
-use trace_format::{Action, CollectiveKind, CommId, Definition, Direction};
+use trace_format::{Action, CollectiveKind, CommId, Definition, Direction, Message, Verb};
 
 use super::collectives::{entry, manage};
 use super::communicators::{copy, free};
-use super::requests::track;
+use super::requests::{report, track, track_as};
 use crate::abi::Handle;
 use crate::intercept::Call;
 use crate::intercept::export::wrappers;
@@ -36,14 +36,14 @@ wrappers! {
     File_iread_shared/5 +c => |call| start::<2>(call, In, ALONE);
     File_read_all/5 +c => |call| access::<2>(call, In, TOGETHER);
     File_iread_all/5 +c => |call| start::<2>(call, In, TOGETHER);
-    File_read_all_begin/4 +c => together;
+    File_read_all_begin/4 +c => begin_read::<2>;
     File_read_all_end/3 => end_read;
     File_read_at_all/6 +c => |call| access::<3>(call, In, TOGETHER);
     File_iread_at_all/6 +c => |call| start::<3>(call, In, TOGETHER);
-    File_read_at_all_begin/5 +c => together;
+    File_read_at_all_begin/5 +c => begin_read::<3>;
     File_read_at_all_end/3 => end_read;
     File_read_ordered/5 +c => |call| access::<2>(call, In, TOGETHER);
-    File_read_ordered_begin/4 +c => together;
+    File_read_ordered_begin/4 +c => begin_read::<2>;
     File_read_ordered_end/3 => end_read;
     File_write/5 +c => |call| access::<2>(call, Out, ALONE);
     File_iwrite/5 +c => |call| start::<2>(call, Out, ALONE);
@@ -117,10 +117,28 @@ fn start<const COUNT: usize>(call: &mut Call, direction: Direction, collective: 
     call.then(|call| _ = track(call, call.args[COUNT + 2]));
 }
 
+/// A file has at most one split access at a time, which is kept as a request under a value that no
+/// handle has.
+fn split_access(call: &Call) -> Handle {
+    Handle(!call.args[0].0)
+}
+
+fn begin_read<const COUNT: usize>(call: &mut Call) {
+    together(call);
+    describe(call, COUNT, In, ALONE, true);
+    call.then(|call| _ = track_as(call, split_access(call), 0));
+}
+
 fn end_read(call: &mut Call) {
     file(call);
     call.want_statuses(2, 1);
-    call.then(|call| read(call, 2, ALONE));
+    call.then(|call| {
+        let (handle, bytes) = (split_access(call), call.abi.status(call.args[2], 0).bytes());
+        if let Some(index) = call.handles().requests.newest(handle) {
+            report(call, index, Verb::Completed, |_, posted| Message { bytes, ..posted });
+            call.handles().requests.remove(index);
+        }
+    });
 }
 
 /// Describes a finished read by the status at argument `status`.

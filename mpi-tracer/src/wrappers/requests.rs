@@ -2,7 +2,7 @@
 
 use trace_format::*;
 
-use crate::abi::Arg;
+use crate::abi::{Arg, Handle};
 use crate::handles::{Entry, Index, Persistent};
 use crate::intercept::export::wrappers;
 use crate::intercept::{Call, Claim};
@@ -35,13 +35,17 @@ wrappers! {
 /// Notes the operations that the call started, under the request that it stored at `request`.
 #[inline(always)]
 pub fn track(call: &mut Call, request: Arg) -> Option<&mut Entry> {
-    let (handle, operations, function, site) =
-        (call.abi.handle_at(request, 0)?, call.started, call.function, call.site);
+    Some(track_as(call, call.abi.handle_at(request, 0)?, request.0))
+}
+
+#[inline(always)]
+pub fn track_as(call: &mut Call, handle: Handle, address: usize) -> &mut Entry {
+    let (operations, function, site) = (call.started, call.function, call.site);
     let (handles, producer) = call.parts();
-    let entry = handles.requests.insert(handle, request.0);
+    let entry = handles.requests.insert(handle, address);
     entry.id = RequestId { thread: producer.thread(), number: producer.next_request() };
     (entry.operations, entry.function, entry.site, entry.active) = (operations, function, site, true);
-    Some(entry)
+    entry
 }
 
 /// [`track`], as a step for afterwards, with the request at argument `AT`.
@@ -119,7 +123,7 @@ fn start(call: &mut Call, count: std::ffi::c_int, array: Arg) {
 }
 
 /// A call about a request that another thread may be waiting for.
-fn mention(call: &mut Call, handle: Option<crate::abi::Handle>, verb: Verb) {
+fn mention(call: &mut Call, handle: Option<Handle>, verb: Verb) {
     let requests = &mut call.handles().requests;
     if let Some(index) = handle.and_then(|handle| requests.newest(handle)) {
         requests[index].cancelling |= verb == Verb::Cancelling;

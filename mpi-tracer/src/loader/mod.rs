@@ -1,9 +1,12 @@
 //! What the dynamic loader knows: the loaded modules and their symbols.
 
+mod dynamic;
+
 use std::ffi::{CStr, CString, c_int, c_void};
 use std::ops::{ControlFlow, Range};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+pub use dynamic::{Dynamic, each_dynamic};
 use libc::{Elf64_Phdr, dl_phdr_info};
 
 /// How many modules were loaded with the program. They are never unloaded, and come first in the list.
@@ -135,11 +138,16 @@ impl Loaded {
     }
 
     /// The address of a symbol that this library itself defines.
+    ///
+    /// Even with `RTLD_NOLOAD`, `dlopen` runs the constructors of a library that has yet to be set up,
+    /// or is being torn down. So this reads the library's tables instead.
     pub fn defines(&self, name: &CStr) -> Option<usize> {
-        let scope = Scope::of(self)?;
-        let address = scope.symbol(name).filter(|&address| self.holds(address));
-        // SAFETY: this only takes back the reference that was just added.
-        unsafe { libc::dlclose(scope.0 as *mut c_void) };
+        let mut address = None;
+        each_dynamic(|module| {
+            if module.info.dlpi_addr as usize == self.bias && !self.name.is_empty() {
+                address = address.or_else(|| module.definition(name));
+            }
+        });
         address
     }
 }
@@ -159,7 +167,7 @@ impl Scope {
         if module.name.is_empty() {
             return None;
         }
-        // SAFETY: with `RTLD_NOLOAD` no code runs.
+        // SAFETY: with `RTLD_NOLOAD` no code runs but the library's own constructors, if they are due.
         found(unsafe { libc::dlopen(module.name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) }).map(Self)
     }
 
