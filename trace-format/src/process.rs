@@ -20,9 +20,18 @@ pub struct Process {
 impl Process {
     /// The calling process.
     pub fn current() -> Self {
+        Self::of(std::process::id())
+    }
+
+    /// The id of a living process's parent.
+    pub fn parent_of(pid: u32) -> Option<u32> {
+        stat(pid, 4)?.try_into().ok()
+    }
+
+    /// The process that has this id now, as the caller sees it.
+    pub fn of(pid: u32) -> Self {
         let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
         let namespace = fs::read_link("/proc/self/ns/pid").unwrap_or_default();
-        let pid = std::process::id();
         Self {
             pid,
             boot: boot.trim().into(),
@@ -38,11 +47,15 @@ impl Process {
     }
 }
 
-/// Field 22 of `/proc/PID/stat`, unless the process is gone or a zombie.
 fn started(pid: u32) -> Option<u64> {
+    stat(pid, 22)
+}
+
+/// A field of `/proc/PID/stat` from the fourth on, unless the process is gone or a zombie.
+fn stat(pid: u32, field: usize) -> Option<u64> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     let stat = String::from_utf8_lossy(&stat);
     let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
     fields.next().filter(|state| !matches!(*state, "Z" | "X"))?;
-    fields.nth(18)?.parse().ok()
+    fields.nth(field - 4)?.parse().ok()
 }

@@ -6,6 +6,7 @@
 pub mod analysis;
 pub mod cli;
 pub mod export;
+pub mod launch;
 pub mod load;
 pub mod matching;
 pub mod progress;

@@ -2,10 +2,13 @@
 
 mod info;
 mod input;
+mod lib;
 mod matrix;
 pub mod output;
 mod profile;
+mod run;
 mod slice;
+mod summary;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
@@ -25,6 +28,8 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Run(Box<run::Args>),
+    Lib(lib::Args),
     Info(info::Args),
     Matrix(matrix::Args),
     Profile(profile::Args),
@@ -34,6 +39,8 @@ enum Command {
 impl Command {
     fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Run(args) => run::run(*args),
+            Self::Lib(args) => lib::run(args),
             Self::Info(args) => info::run(args),
             Self::Matrix(args) => matrix::run(args),
             Self::Profile(args) => profile::run(args),

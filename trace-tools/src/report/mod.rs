@@ -17,7 +17,7 @@ use serde::Serialize;
 pub use csv::{Csv, or_empty};
 pub use screen::{Screen, Style, Top};
 pub use table::{Column, Table};
-pub use text::{safe, shorten, width};
+pub use text::{safe, shell_word, shorten, width};
 
 /// A value that a command can print. Its JSON is its `Serialize`.
 pub trait Render: Serialize {

@@ -14,6 +14,16 @@ pub fn safe(text: &str) -> Cow<'_, str> {
     text.chars().map(spelt).collect::<String>().into()
 }
 
+/// A path as one word of a command that the user may paste.
+pub fn shell_word(path: &std::path::Path) -> String {
+    let text = path.to_string_lossy();
+    let text = if text.starts_with('-') { format!("./{text}").into() } else { text };
+    match text.chars().all(|c| c.is_alphanumeric() || "_-./+,:@".contains(c)) {
+        true => text.into(),
+        false => format!("'{}'", safe(&text).replace('\'', r"'\''")),
+    }
+}
+
 /// The columns that `text` takes.
 pub fn width(text: &str) -> usize {
     text.width()

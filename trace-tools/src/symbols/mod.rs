@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use trace_format::{Definitions, Frame, Module, ModuleId, SiteId};
 
 use binary::Binary;
+pub(crate) use search::Elf;
 
 /// Where in the program a call is made.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -17,7 +17,7 @@ pub struct Elf {
 }
 
 impl Elf {
-    fn open(path: PathBuf) -> Option<Self> {
+    pub fn open(path: PathBuf) -> Option<Self> {
         let file = path.is_file().then(|| File::open(&path).ok())??;
         // SAFETY: the mapping is only read. Linkers and installers replace a binary; they do not rewrite it.
         let bytes = unsafe { Mmap::map(&file) }.ok()?;

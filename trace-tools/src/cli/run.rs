@@ -1,0 +1,167 @@
+//! `trace-tools run`.
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use trace_format::Nanos;
+
+use super::output::{complain, warn};
+use super::{Input, summary};
+use crate::launch::{Launch, diagnose, exit_code, library};
+use crate::load::runs::Catalogue;
+use crate::load::{Choice, folder};
+use crate::report::{Screen, Style};
+use crate::units;
+
+/// What `timeout` gives.
+const TIMED_OUT: u8 = 124;
+
+const EXAMPLES: &str = "Examples:
+  trace-tools run -- mpirun -n 64 ./app
+  trace-tools run -o baseline --stack 8 -- srun ./app
+  trace-tools run --timeout 10min -- ./job-script.sh
+  srun apptainer exec image.sif trace-tools run -- ./app
+
+The exit status is the command's. It is 124 after --timeout, and 2 if the command succeeds and leaves no trace.";
+
+/// Trace a job on all its nodes, and sum it up
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The trace folder [default: $MPITRACE_DIR, or traces]
+    #[arg(short, long, alias = "dir", value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
+    output: Option<PathBuf>,
+    /// End the job after this long, such as 10min. Its trace shows where each rank was
+    #[arg(long, value_name = "TIME", value_parser = units::parse_duration)]
+    timeout: Option<Nanos>,
+    /// Print no summary
+    #[arg(short, long)]
+    quiet: bool,
+    /// Use this libmpitrace.so, and not the installed one
+    #[arg(long, value_name = "FILE")]
+    library: Option<PathBuf>,
+    /// The launcher with its program; or, inside a launcher, the program
+    #[arg(required = true, trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
+    command: Vec<OsString>,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+macro_rules! settings {
+    ($($(#[$doc:meta])* $name:ident $value:literal;)*) => {
+        /// The library's settings, which the library itself checks.
+        #[derive(clap::Args)]
+        #[command(next_help_heading = "Recording (--stack sets MPITRACE_STACK, and so on)")]
+        struct Settings {
+            $($(#[$doc])* #[arg(long, value_name = $value)] $name: Option<OsString>,)*
+        }
+
+        impl Settings {
+            fn apply(&self, launch: Launch) -> Launch {
+                let given = [$((stringify!($name), &self.$name)),*].into_iter();
+                given.fold(launch, |launch, (name, value)| match value {
+                    Some(value) => launch.env(&format!("MPITRACE_{}", name.to_uppercase()), value),
+                    None => launch,
+                })
+            }
+        }
+    };
+}
+
+settings! {
+    /// `summary` keeps totals only, in space that does not grow with time
+    mode "trace|summary";
+    /// Keep only the events of about the last TIME, and totals for the whole run
+    keep "TIME";
+    /// Frames of the application's stack to keep per call
+    stack "N";
+    /// Stack samples per CPU second outside MPI
+    sample "HZ";
+    /// Counters by perf or PAPI preset name
+    counters "NAME,...";
+    /// Functions to leave out
+    exclude "GLOB,...";
+    /// `off` waits for MPI_Pcontrol(1)
+    start "on|off";
+    /// A rank that is in one call for this long says so
+    hang_timeout "TIME";
+    /// The size of each thread's ring, such as 4M
+    buffer "SIZE";
+    /// A node-local folder for the rings
+    ring_dir "DIR";
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let folder = args.output.clone().unwrap_or_else(folder::default);
+    let library = args.library.as_deref().map_or_else(library::find, library::preloadable)?;
+    let launch = args.settings.apply(Launch::new(&args.command).traced_with(&library, &folder)?);
+    if launch.is_one_rank() && args.timeout.is_none() {
+        diagnose::obstacle(&args.command[..1]).inspect(|obstacle| warn(obstacle));
+        return Err(if args.quiet { launch.env("MPITRACE_QUIET", "1") } else { launch }.exec());
+    }
+    // Machine time is too dear to find out afterwards that nothing could be written.
+    let made = !folder.exists();
+    (std::fs::create_dir_all(&folder).and_then(|()| tempfile::tempfile_in(&folder))).with_context(|| {
+        format!("cannot write traces to {} (--output names another folder)", folder.display())
+    })?;
+    if made {
+        _ = std::fs::remove_dir(&folder);
+    }
+    let before: HashSet<PathBuf> = folder::files(&folder).unwrap_or_default().into_iter().collect();
+
+    let mut job = launch.clone().env("MPITRACE_QUIET", "1").spawn()?;
+    let status = match job.wait(args.timeout.map(|timeout| Duration::from_nanos(timeout.0)))? {
+        Some(status) => exit_code(status),
+        None => {
+            warn(&format!(
+                "ending the job after {} (--timeout)",
+                units::time(args.timeout.unwrap_or_default())
+            ));
+            job.end().map(|_| TIMED_OUT)?
+        }
+    };
+    if launch.is_one_rank() {
+        return Ok(status.into());
+    }
+    match new_run(&folder, &before, &args.command, status) {
+        Ok(_) if args.quiet => {}
+        Ok(choice) => {
+            let (mut stderr, input) = (io::stderr(), Input { choice, ..Input::of(folder) });
+            let summed = summary::print(&input, &mut Screen::new(&mut stderr, Style::of(io::stderr())));
+            _ = summed.inspect_err(complain);
+        }
+        Err(error) if status == 0 => return Err(error),
+        Err(error) => complain(&error),
+    }
+    Ok(status.into())
+}
+
+/// The newest run whose files were not there `before`, or why there is none.
+fn new_run(folder: &Path, before: &HashSet<PathBuf>, command: &[OsString], status: u8) -> Result<Choice> {
+    if folder::files(folder).unwrap_or_default().iter().any(|file| !before.contains(file)) {
+        let catalogue = Catalogue::of(folder)?;
+        let runs = catalogue.runs.iter().zip(catalogue.files());
+        let new = runs.filter(|(_, files)| files.iter().all(|file| !before.contains(&file.path)));
+        let newest = new.map(|(run, _)| run).max_by_key(|run| (!run.spawned, run.run));
+        let run =
+            newest.with_context(|| format!("the job's files in {} cannot be read", folder.display()))?;
+        return Ok(Choice { run: Some(run.run), job: None });
+    }
+    match diagnose::obstacle(command) {
+        Some(obstacle) => bail!("nothing was traced: {obstacle}"),
+        None if status != 0 => bail!(
+            "nothing was traced: the command ended with status {status} before any process had started MPI"
+        ),
+        None => bail!(
+            "nothing was traced: the command made no MPI call that the library could see.\n\
+             If it does use MPI, it may be statically linked, LD_PRELOAD may have been cleared on the way \
+             (in a container, put `trace-tools run --` inside), or its nodes may not share {}",
+            folder.display()
+        ),
+    }
+}

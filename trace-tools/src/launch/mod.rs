@@ -1,0 +1,118 @@
+//! Starts MPI jobs, with or without the library on every node, and ends them whole.
+
+pub mod diagnose;
+mod forward;
+mod job;
+pub mod library;
+mod signals;
+
+use std::collections::BTreeMap;
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::process::CommandExt;
+use std::path::{self, Path};
+use std::process::Command;
+
+use anyhow::{Context, Result, anyhow};
+
+pub use job::{Job, exit_code};
+pub use signals::interrupted;
+
+const PRELOAD: &str = "LD_PRELOAD";
+
+/// A command line, usually a launcher's, and the variables that must reach all its ranks.
+#[derive(Clone, Debug)]
+pub struct Launch {
+    words: Vec<OsString>,
+    variables: BTreeMap<String, OsString>,
+}
+
+impl Launch {
+    /// The command as the user typed it.
+    pub fn new(words: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        Self { words: words.into_iter().map(Into::into).collect(), variables: BTreeMap::new() }
+    }
+
+    /// Traces into `folder`, with the installed library. The caller's `MPITRACE_*` settings go along.
+    pub fn traced(self, folder: &Path) -> Result<Self> {
+        self.traced_with(&library::find()?, folder)
+    }
+
+    /// The same with this library. What `LD_PRELOAD` already has stays, and comes first, as
+    /// AddressSanitizer demands.
+    pub fn traced_with(mut self, library: &Path, folder: &Path) -> Result<Self> {
+        for (name, value) in
+            env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value)))
+        {
+            if name.starts_with("MPITRACE_") {
+                self.variables.entry(name).or_insert(value);
+            }
+        }
+        let folder = path::absolute(folder).with_context(|| format!("cannot use {folder:?} as a folder"))?;
+        let preload = library::preload(&env::var_os(PRELOAD).unwrap_or_default(), library);
+        Ok(self.env(PRELOAD, preload).env("MPITRACE_DIR", folder))
+    }
+
+    /// Sets a variable for all ranks.
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.variables.insert(name.into(), value.as_ref().into());
+        self
+    }
+
+    /// Whether this process is one rank of a launcher's job, and the command is that rank's program.
+    pub fn is_one_rank(&self) -> bool {
+        const RANKS: &[&str] = &[
+            "OMPI_COMM_WORLD_RANK",
+            "PMIX_RANK",
+            "PMI_RANK",
+            "PMI_ID",
+            "PALS_RANKID",
+            "ALPS_APP_PE",
+            "FLUX_TASK_RANK",
+        ];
+        // Slurm numbers its batch and interactive steps from the top of the range.
+        let step =
+            env::var("SLURM_STEP_ID").is_ok_and(|id| id.parse::<u32>().is_ok_and(|id| id < 0xffff_ff00));
+        // A shell from `srun --pty` is a rank too, but the job that it starts is the one to trace.
+        (step || RANKS.iter().any(|name| env::var_os(name).is_some()))
+            && !self.words.iter().any(|word| is_launcher(word))
+    }
+
+    fn command(&self) -> Result<Command> {
+        let mut words = self.words.clone();
+        let names: Vec<&str> = self.variables.keys().map(String::as_str).collect();
+        let forwarding = forward::to_other_nodes(&names, &mut words, &|name| env::var(name).ok());
+        let (program, arguments) = words.split_first().context("there is no command to run")?;
+        let mut command = Command::new(program);
+        command.args(arguments).envs(&self.variables).envs(forwarding);
+        Ok(command)
+    }
+
+    /// Starts the job, on this process's stdin, stdout and stderr.
+    pub fn spawn(&self) -> Result<Job> {
+        self.spawn_with(|command| command)
+    }
+
+    /// Starts the job after `adjust` has, say, redirected its output. It ends with the calling thread.
+    pub fn spawn_with(&self, adjust: impl FnOnce(&mut Command) -> &mut Command) -> Result<Job> {
+        Job::start(adjust(&mut self.command()?)).map_err(|error| self.cannot_start(error))
+    }
+
+    /// Becomes the command, so that a launcher sees the process that it started. It returns only to fail.
+    pub fn exec(&self) -> anyhow::Error {
+        self.command().map_or_else(|error| error, |mut command| self.cannot_start(command.exec()))
+    }
+
+    fn cannot_start(&self, error: std::io::Error) -> anyhow::Error {
+        let program = Path::new(&self.words[0]);
+        let here = program.components().count() == 1 && program.is_file();
+        let hint = if here { format!(". Did you mean ./{}?", program.display()) } else { String::new() };
+        anyhow!("cannot start {}: {error}{hint}", program.display())
+    }
+}
+
+fn is_launcher(word: &OsStr) -> bool {
+    const LAUNCHERS: &[&str] =
+        &["mpirun", "mpiexec", "orterun", "prterun", "prun", "srun", "aprun", "jsrun", "ibrun", "flux"];
+    LAUNCHERS.iter().any(|name| Path::new(word).file_stem() == Some(name.as_ref()))
+}
