@@ -37,8 +37,9 @@ fn counter(clock: Clock) -> u64 {
     if clock.cycles { cycles() } else { system(libc::CLOCK_MONOTONIC).0 }
 }
 
+/// One of the system's clocks.
 #[cold]
-fn system(clock: libc::clockid_t) -> Nanos {
+pub fn system(clock: libc::clockid_t) -> Nanos {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: `time` is a valid place to write to.
     unsafe { libc::clock_gettime(clock, &mut time) };

@@ -6,6 +6,8 @@ use std::path::PathBuf;
 
 use trace_format::ring::Geometry;
 
+use crate::options::settings::{self, Globs, Settings};
+
 const PREFIX: &str = "MPITRACE_";
 const DEFAULT_BUFFER: u64 = 2 << 20;
 
@@ -20,6 +22,7 @@ pub struct Config {
     pub ring: Geometry,
     pub quiet: bool,
     pub host: Option<String>,
+    pub options: Settings,
     /// What was given and accepted, for the trace's header.
     pub accepted: BTreeMap<String, String>,
     pub warnings: Vec<String>,
@@ -37,6 +40,7 @@ impl Config {
                 .expect("the default is within the limits"),
             quiet: given.parse("QUIET", "on or off", switch).unwrap_or(false),
             host: given.parse("HOST", "a name", |text| Some(text.into())),
+            options: given.options(),
             accepted: BTreeMap::new(),
             warnings: Vec::new(),
         };
@@ -85,6 +89,27 @@ impl Given {
             None => self.warnings.push(format!("{name}={text} is not {expected}; using the default")),
         }
         parsed
+    }
+
+    /// A list, whose bad items get warnings of their own.
+    fn list<T: Default>(&mut self, name: &str, parse: impl Fn(&str, &mut Vec<String>) -> T) -> T {
+        let text = self.parse(name, "a list", |text| Some(text.to_owned()));
+        text.map_or_else(T::default, |text| parse(&text, &mut self.warnings))
+    }
+
+    fn options(&mut self) -> Settings {
+        let rate = "a number of samples per second from 1 to 20000";
+        Settings {
+            further_frames: self
+                .parse("STACK", "a number from 1 to 256", settings::further_frames)
+                .unwrap_or(0),
+            sample_rate: self.parse("SAMPLE", rate, settings::sample_rate).filter(|&rate| rate > 0),
+            counters: self.list("COUNTERS", settings::counters),
+            starts_paused: self.parse("START", "on or off", switch) == Some(false),
+            excluded: self.list("EXCLUDE", settings::excluded),
+            regions: self.parse("REGIONS", "a list", Globs::parse),
+            excluded_regions: self.parse("EXCLUDE_REGIONS", "a list", Globs::parse).unwrap_or_default(),
+        }
     }
 
     fn warn_of_unknown_names(&mut self) {

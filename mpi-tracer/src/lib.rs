@@ -12,6 +12,7 @@ mod handles;
 mod identity;
 mod intercept;
 mod loader;
+mod options;
 mod session;
 mod sites;
 mod warn;

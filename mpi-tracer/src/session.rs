@@ -221,6 +221,7 @@ pub fn give_up(reason: &str) {
 /// Writes everything out, because the process is about to end in this way.
 pub fn flush(phase: Phase) {
     if let Some(session) = get().filter(|_| matches!(mode(), Mode::Plain | Mode::Careful)) {
+        crate::options::sampler::flush(session, false);
         session.flusher.flush(phase);
     }
 }

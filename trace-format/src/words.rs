@@ -227,6 +227,11 @@ impl Action {
         }
     }
 
+    /// The actions of a whole shape.
+    pub fn all_of(shape: &[u64]) -> impl Iterator<Item = Self> {
+        actions_of(shape).filter_map(Self::decode)
+    }
+
     /// The action that `words` hold, or `None` if they hold none.
     #[inline]
     pub fn decode(words: &[u64]) -> Option<Self> {

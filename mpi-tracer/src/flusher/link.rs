@@ -218,6 +218,11 @@ impl Link {
         self.tell(move |flusher| Ok(flusher.state.finalizing = Some(at)));
     }
 
+    /// Writes a batch of samples.
+    pub fn samples(&self, batch: trace_format::Samples) {
+        self.tell(move |flusher| flusher.output.writer()?.write_samples(&batch));
+    }
+
     /// Writes everything out, with `phase` as the rank's last word so far.
     pub fn flush(&self, phase: Phase) {
         self.ask(|flusher| flusher.flush(phase));

@@ -53,6 +53,8 @@ pub struct Call {
     pub(super) handled: c_int,
     /// The shape, as words.
     pub(super) words: Vec<u64>,
+    /// The shape's actions, while an option looks at them.
+    pub(super) actions: Vec<Action>,
     /// Whether a handle was unknown, and could not safely be asked about.
     pub(super) missed: bool,
     pub(super) statuses: Vec<u64>,
@@ -97,6 +99,7 @@ impl Call {
             callback: 0,
             handled: 0,
             words: Vec::with_capacity(64),
+            actions: Vec::new(),
             missed: false,
             statuses: Vec::new(),
             on_success: None,
@@ -197,7 +200,7 @@ impl Call {
     #[inline(always)]
     pub(super) fn begin(&mut self, function: Function, caller: Caller) -> Option<()> {
         let callback = self.callback;
-        let Thread { sites, producer } = self.thread();
+        let Thread { sites, producer, .. } = self.thread();
         (self.requests_before, self.site) =
             (producer.next_request(), sites.find(caller, callback, producer)?);
         (self.function, self.comm.id, self.started.count) = (function, Default::default(), 0);

@@ -11,6 +11,7 @@ mod call;
 pub mod callbacks;
 mod describe;
 pub mod export;
+pub mod hooks;
 pub mod thread;
 
 use std::ffi::c_int;
@@ -19,6 +20,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use call::{Call, Claim};
 use export::{Export, Forward};
+use hooks::Hooks;
 use thread::Current;
 use trace_format::ring::Ticket;
 use trace_format::{Function, Ticks};
@@ -42,7 +44,9 @@ where
     [Arg; N]: Forward,
 {
     match thread::current().ready() {
-        Some(call) if session::mode() == Mode::Plain => record(call, args, export, caller, describe, || None),
+        Some(call) if session::mode() == Mode::Plain => {
+            record(call, args, export, caller, describe, || None, |_| None)
+        }
         _ => unusual(args, export, caller),
     }
 }
@@ -55,7 +59,7 @@ where
 {
     let lock =
         || (session::mode() != Mode::Plain).then(|| TABLES.lock().unwrap_or_else(PoisonError::into_inner));
-    let carefully = |call| record(call, args, export, caller, export.row.describe, lock);
+    let carefully = |call| record(call, args, export, caller, export.row.describe, lock, Hooks::begin);
     let (current, function) = (thread::current(), export.row.function);
     match session::mode() {
         Mode::Idle
@@ -79,7 +83,7 @@ where
 
 /// Runs a step of our own. If it panics the recording ends, and the application goes on.
 #[inline(always)]
-fn contained<T>(step: impl FnOnce() -> T) -> Option<T> {
+pub fn contained<T>(step: impl FnOnce() -> T) -> Option<T> {
     catch_unwind(AssertUnwindSafe(step)).map_err(|_| session::give_up("an internal error")).ok()
 }
 
@@ -91,6 +95,7 @@ fn record<const N: usize>(
     caller: Caller,
     describe: impl Fn(&mut Call),
     lock: impl Fn() -> Option<MutexGuard<'static, ()>>,
+    options: impl Fn(&mut Call) -> Option<Hooks>,
 ) -> c_int
 where
     [Arg; N]: Forward,
@@ -99,13 +104,15 @@ where
     let entered = contained(|| {
         call.begin(export.row.function, caller)?;
         call.args[..N].copy_from_slice(&args);
+        let mut hooks = options(&mut call);
         let tables = lock();
         describe(&mut call);
         drop(tables);
+        hooks.iter_mut().for_each(|hooks| hooks.described(&mut call));
         let start = call.now();
-        Some((call.announce(start), start))
+        Some((call.announce(start), start, hooks))
     });
-    let Some(Some((ticket, start))) = entered else { return export.forward(args) };
+    let Some(Some((ticket, start, hooks))) = entered else { return export.forward(args) };
 
     let thrown = Thrown { call, ticket, start };
     let code = export.forward(std::array::from_fn::<_, N, _>(|index| call.args[index]));
@@ -113,14 +120,21 @@ where
     std::mem::forget(thrown);
 
     contained(|| {
+        hooks.inspect(|hooks| hooks.returned(&mut call));
         let tables = lock();
         let code = call.outcome(code);
         if call.needs_second_look() && code == 0 {
             call.describe_again(&args, export.row.describe);
         }
-        call.conclude(code);
+        match hooks {
+            Some(hooks) => hooks.conclude(&mut call, code),
+            None => call.conclude(code),
+        }
         drop(tables);
-        call.commit(ticket, start, end);
+        match hooks {
+            Some(hooks) => hooks.commit(&mut call, ticket, start, end),
+            None => call.commit(ticket, start, end),
+        }
     });
     code
 }
@@ -172,6 +186,7 @@ where
         call.conclude(0);
         drop(tables);
         call.commit(ticket, start, end);
+        hooks::started(&mut call, session::get()?);
         Some(())
     });
     code

@@ -11,6 +11,7 @@ use trace_format::ThreadId;
 use trace_format::ring::Producer;
 
 use super::Call;
+use crate::options::Options;
 use crate::session::{self, Mode};
 use crate::sites::{Role, Sites};
 
@@ -18,6 +19,7 @@ use crate::sites::{Role, Sites};
 pub struct Thread {
     pub producer: Producer,
     pub sites: Sites,
+    pub options: Options,
 }
 
 /// The one thread-local word: the [`Call`] to use next, with the lowest bit set while it is in use.
@@ -148,7 +150,11 @@ pub fn attach() -> Option<Held> {
         Some(call) => call,
         None => Held::new(Call::new(
             session,
-            Thread { producer: session.flusher.new_producer()?, sites: Sites::new() },
+            Thread {
+                producer: session.flusher.new_producer()?,
+                sites: Sites::new(),
+                options: Options::default(),
+            },
         )),
     };
     let (id, now) = (THREADS.fetch_add(1, Relaxed), call.now());
@@ -156,6 +162,7 @@ pub fn attach() -> Option<Held> {
         session::share();
     }
     call.thread().producer.adopt(ThreadId(id), now);
+    call.thread().options = Options::start(session, ThreadId(id));
     CURRENT.set(Current(call.0.as_ptr() as usize));
     // SAFETY: the key exists.
     ON_END.map(|key| unsafe { libc::pthread_setspecific(key, call.0.as_ptr().cast()) });
@@ -167,7 +174,10 @@ unsafe extern "C" fn detach(call: *mut c_void) {
     if let Some(mut call) = NonNull::new(call.cast()).map(Held).filter(|_| session::mode() != Mode::Off) {
         super::contained(|| {
             // While MPI is finished no flusher runs, so nothing may be added to the ring.
-            if session::mode() != Mode::Idle {
+            let recording = session::get().filter(|_| session::mode() != Mode::Idle);
+            recording.inspect(|session| crate::options::regions::close(&mut call, session, 0));
+            call.thread().options = Options::default();
+            if recording.is_some() {
                 call.thread().producer.vacate();
                 SPARE.lock().unwrap_or_else(PoisonError::into_inner).push(call);
             }

@@ -10,13 +10,14 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 
 use rustc_hash::FxHashMap;
 use trace_format::ring::Producer;
-use trace_format::{Bytes, Definition, Frame, Module, ModuleId, Nanos, Site, SiteId};
+use trace_format::{Bytes, Definition, Frame, Module, ModuleId, Nanos, RegionId, Site, SiteId};
 
 use crate::loader::{self, Loaded};
 
 type Ids<K> = LazyLock<Mutex<FxHashMap<K, u32>>>;
 
 static SITES: Ids<Site> = LazyLock::new(Mutex::default);
+static SINGLE_FRAMES: LazyLock<Mutex<FxHashMap<SiteId, Frame>>> = LazyLock::new(Mutex::default);
 static MODULES: Ids<(CString, Vec<u8>)> = LazyLock::new(Mutex::default);
 
 /// The id of `key`, from 1. For a new one, `define` runs before any other thread can use it.
@@ -30,7 +31,17 @@ fn id_of<K: Hash + Eq>(ids: &Ids<K>, key: K, define: impl FnOnce(u32, &K)) -> u3
 }
 
 pub fn intern(site: Site, producer: &mut Producer) -> SiteId {
-    SiteId(id_of(&SITES, site, |id, site| producer.define(&Definition::Site(SiteId(id), site.clone()))))
+    SiteId(id_of(&SITES, site, |id, site| {
+        if let ([only], RegionId::NONE) = (&site.frames[..], site.region) {
+            SINGLE_FRAMES.lock().unwrap_or_else(PoisonError::into_inner).insert(SiteId(id), only.clone());
+        }
+        producer.define(&Definition::Site(SiteId(id), site.clone()));
+    }))
+}
+
+/// The frame, if it has one, of a site that [`Sites`](super::Sites) gave.
+pub fn frames_of(site: SiteId) -> Vec<Frame> {
+    SINGLE_FRAMES.lock().unwrap_or_else(PoisonError::into_inner).get(&site).cloned().into_iter().collect()
 }
 
 /// The frame with this return address, unless it is in no module.
@@ -41,7 +52,8 @@ pub fn frame(address: usize, producer: &mut Producer) -> Option<Frame> {
     Some(Frame::Native { module, address: (address - loaded.bias) as u64 })
 }
 
-fn describe(loaded: &Loaded, address: usize) -> Module {
+/// The module that holds `address`, as the trace defines it.
+pub fn describe(loaded: &Loaded, address: usize) -> Module {
     let named = PathBuf::from(OsStr::from_bytes(loaded.name.as_bytes()));
     // The loader has no name for the program, and a relative one means nothing after `chdir`.
     let path = if named.is_absolute() { named } else { mapped_file(address).unwrap_or(named) };

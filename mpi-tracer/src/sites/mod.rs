@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use trace_format::ring::Producer;
 use trace_format::{Frame, RegionId, Site, SiteId};
 
-pub use interner::{frame, intern};
+pub use interner::{describe, frame, frames_of, intern};
 pub use role::Role;
 pub use unwind::Caller;
 
@@ -98,6 +98,11 @@ impl Sites {
         let next = unwind::caller_of(from)?;
         self.known.get_mut(&from.address)?.step.learn(from, next);
         Some(next)
+    }
+
+    /// The sites of the innermost `depth` lines of Python that this thread is at.
+    pub fn python_stack(&mut self, depth: usize, producer: &mut Producer) -> Vec<SiteId> {
+        self.python.with_stack(producer, |lines| Some(lines.take(depth).collect())).unwrap_or_default()
     }
 
     /// What kind of code holds `address`.

@@ -61,15 +61,24 @@ pub struct Lines(FxHashMap<(Object, c_int), Option<SiteId>>);
 impl Lines {
     /// The line that this thread is at, unless the interpreter is not running it.
     pub fn site(&mut self, producer: &mut Producer) -> Option<SiteId> {
+        self.with_stack(producer, |lines| lines.next())
+    }
+
+    /// Gives `look` the lines that this thread is at, innermost first.
+    pub fn with_stack<T>(
+        &mut self,
+        producer: &mut Producer,
+        look: impl FnOnce(&mut dyn Iterator<Item = SiteId>) -> Option<T>,
+    ) -> Option<T> {
         static API: OnceLock<Option<Api>> = OnceLock::new();
         let api = API.get_or_init(Api::find).as_ref().filter(|api| (api.is_running)() != 0)?;
         // mpi4py lets go of the interpreter's lock around its calls, and frames are read under it.
         let (lock, mut kind, mut value, mut traceback) = ((api.lock)(), 0, 0, 0);
         (api.set_error_aside)(&mut kind, &mut value, &mut traceback);
         let innermost = Some((api.frame)()).filter(|&frame| frame != 0);
-        let mut frames = std::iter::successors(innermost, |&frame| api.borrow(frame, c"f_back"));
+        let frames = std::iter::successors(innermost, |&frame| api.borrow(frame, c"f_back"));
         // The outermost frame's `f_back` is `None`, which has no code.
-        let site = frames.by_ref().map_while(|frame| self.line(api, frame, producer)).flatten().next();
+        let site = look(&mut frames.map_while(|frame| self.line(api, frame, producer)).flatten());
         (api.restore_error)(kind, value, traceback);
         (api.unlock)(lock);
         site

@@ -4,8 +4,9 @@ use trace_format::{Action, CommId, CommRank, HandleKind, Phase};
 
 use super::collectives::manage;
 use super::objects::{free, make};
-use crate::intercept::Call;
 use crate::intercept::export::wrappers;
+use crate::intercept::{Call, hooks};
+use crate::options::selection;
 use crate::session;
 
 wrappers! {
@@ -14,7 +15,7 @@ wrappers! {
     Finalize/0 => finalize;
     Abort/2 => abort;
     // Other tools take further arguments, such as a region's name.
-    Pcontrol/6 => |call| call.push(Action::Value(call.args[0].int()));
+    Pcontrol/6 => control;
     Session_init/3 => |call| call.then(start_session);
     Session_finalize/1 => finalize_session;
 }
@@ -39,9 +40,20 @@ fn finalize(call: &mut Call) {
     call.object(HandleKind::Communicator, call.abi.constants.comm_world);
     manage(call, false);
     if session.users().sessions.is_empty() {
+        hooks::finalizing(call, session);
         session.flusher.finalizing(call.now());
     }
     call.then(|_| session::get().into_iter().for_each(|session| session.users().world = false));
+}
+
+/// The standard gives level 0 as off and 1 as on. Higher levels are for other tools.
+fn control(call: &mut Call) {
+    call.push(Action::Value(call.args[0].int()));
+    call.then(|call| {
+        if let level @ (0 | 1) = call.args[0].int() {
+            selection::switch(level == 1, call.now(), call.producer());
+        }
+    });
 }
 
 /// It does not return, so the trace is written out first, with this call in progress.
@@ -64,6 +76,7 @@ fn finalize_session(call: &mut Call) {
     let Some(session) = session::get() else { return };
     call.noted = call.abi.handle_at(call.args[0], 0).unwrap_or_default();
     if Some(session.users()).is_some_and(|users| !users.world && users.sessions == [call.noted]) {
+        hooks::finalizing(call, session);
         session.flusher.finalizing(call.now());
     }
     call.then(|call| {

@@ -27,6 +27,8 @@ pub struct Producer {
     records: &'static [AtomicU64],
     calls: &'static [AtomicU64],
     position: Position,
+    /// The thread that requests are put down to.
+    owner: ThreadId,
     /// The words of `calls` in use.
     top: usize,
     cache: ShapeCache,
@@ -65,6 +67,7 @@ impl Producer {
             records: &[],
             calls: &ring.words[at::CALLS..][..ring.geometry.call_words],
             position: Position::default(),
+            owner: ThreadId(0),
             top: 0,
             cache: ShapeCache::new(),
             shapes: 0,
@@ -78,6 +81,7 @@ impl Producer {
     /// Gives a vacant ring to a thread.
     pub fn adopt(&mut self, thread: ThreadId, now: Ticks) {
         self.position = Position { thread, event: 0, request: 0, time: now };
+        self.owner = thread;
         (self.cursor.0, self.top) = (self.cursor.0 & 0xFFFF_FFFF, 0);
         self.next_segment();
     }
@@ -91,7 +95,12 @@ impl Producer {
     /// The thread.
     #[inline(always)]
     pub fn thread(&self) -> ThreadId {
-        self.position.thread
+        self.owner
+    }
+
+    /// Makes [`thread`](Self::thread) give another answer, or the true one again. Events are not affected.
+    pub fn pose_as(&mut self, thread: Option<ThreadId>) {
+        self.owner = thread.unwrap_or(self.position.thread);
     }
 
     /// The number that the thread's next request will have.
@@ -149,11 +158,11 @@ impl Producer {
         self.leave(ticket);
     }
 
-    /// Ends a call with an event whose times are not those of one call.
-    pub fn record_span(&mut self, ticket: Ticket, shape: &[u64], span: Span) {
+    /// Adds a marker, which is an event but no call.
+    pub fn mark(&mut self, shape: &[u64], span: Span) {
         self.close_folds();
-        self.append(shape, 0, span, false);
-        self.leave(ticket);
+        self.append(shape, 0, span, span.time == span.end - span.start);
+        self.publish(self.cursor.0);
     }
 
     /// Adds a definition.

@@ -8,7 +8,8 @@ use object::{Object, ObjectSymbol, SymbolKind};
 use trace_format::Module;
 
 use super::search::{self, Elf};
-use super::{SourceFrame, names};
+use super::SourceFrame;
+use trace_format::names;
 
 pub struct Binary {
     name: String,

@@ -3,7 +3,6 @@
 //! Nothing is read until a site is asked for, and each binary and address is looked at once for all ranks.
 
 mod binary;
-mod names;
 mod search;
 
 use std::fmt;

@@ -1,0 +1,159 @@
+//! Where the [`options`] take part in a call. The fast path has none of this.
+
+use trace_format::ring::Ticket;
+use trace_format::{Action, CounterId, Definition, Function, Head, RegionId, SiteId, Span, ThreadId, Ticks};
+
+use super::Call;
+use super::thread::Thread;
+use crate::options::counters::Side;
+use crate::options::{self, regions, sampler, selection};
+use crate::session::Session;
+
+/// What the options make of one call.
+#[derive(Clone, Copy)]
+pub struct Hooks {
+    /// For a call that is left out, the thread that its requests are put down to.
+    stand_in: Option<ThreadId>,
+}
+
+/// Starts the options of the process, after the event of the call that started MPI.
+pub fn started(call: &mut Call, session: &Session) {
+    let (settings, now) = (&session.config.options, call.now());
+    for (id, (name, _)) in (0..).zip(&settings.counters) {
+        call.producer().define(&Definition::Counter(CounterId(id), name.clone()));
+    }
+    selection::start(settings, now, call.producer());
+    if settings.any() || options::are_on() {
+        options::switch_on();
+        regions::adopt_early(call, session);
+        regions::catch_up(call, session);
+    }
+}
+
+/// Writes what the options hold back, because the rank's run time ends with the call that has begun.
+pub fn finalizing(call: &mut Call, session: &Session) {
+    regions::close(call, session, 0);
+    write_counts(call, true);
+    sampler::flush(session, true);
+}
+
+impl Hooks {
+    /// Runs before the call is described, and gives it its whole site. None if no option is on.
+    #[inline(never)]
+    pub fn begin(call: &mut Call) -> Option<Self> {
+        let session = crate::session::get().filter(|_| options::are_on())?;
+        let settings = &session.config.options;
+        if selection::hides(settings, call.function) {
+            return Some(Self { stand_in: Some(ThreadId(0)) });
+        }
+        regions::adopt_early(call, session);
+        let (first, region) = (call.site, regions::catch_up(call, session));
+        let Thread { options, sites, producer } = call.thread();
+        if settings.further_frames > 0 || region != RegionId::NONE {
+            let site = options.stacks.site(first, region, settings.further_frames, sites, producer);
+            call.move_to(site);
+        }
+        Some(Self { stand_in: None })
+    }
+
+    /// Runs between the call's description and its start.
+    #[inline(never)]
+    pub fn described(&mut self, call: &mut Call) {
+        if selection::ever_hid() {
+            call.decode();
+            match &mut self.stand_in {
+                Some(stand_in) => *stand_in = selection::stand_in(&call.actions),
+                None => write_counts(call, matches!(call.function, Function::Pcontrol)),
+            }
+            mend(call);
+            call.encode();
+        }
+        self.read_counters(call, Side::Outside);
+    }
+
+    /// Runs as soon as MPI has returned.
+    #[inline(never)]
+    pub fn returned(self, call: &mut Call) {
+        self.read_counters(call, Side::Inside);
+    }
+
+    fn read_counters(self, call: &mut Call, side: Side) {
+        let counters = &mut call.thread().options.counters;
+        if counters.any() && self.stand_in.is_none() {
+            counters.read(side);
+        }
+    }
+
+    /// Takes the place of [`Call::conclude`].
+    #[inline(never)]
+    pub fn conclude(self, call: &mut Call, code: std::ffi::c_int) {
+        call.producer().pose_as(self.stand_in);
+        call.conclude(code);
+        call.producer().pose_as(None);
+        if selection::ever_hid() {
+            call.decode();
+            self.stand_in.inspect(|&thread| selection::spell_out(&mut call.actions, thread));
+            selection::count(&call.actions, self.stand_in);
+            mend(call);
+            call.actions.retain(|action| self.stand_in.is_none() || selection::outlives_its_call(action));
+            call.encode();
+        }
+    }
+
+    /// Takes the place of [`Call::commit`].
+    #[inline(never)]
+    pub fn commit(self, call: &mut Call, ticket: Ticket, start: Ticks, end: Ticks) {
+        if self.stand_in.is_some() {
+            write_counts(call, false);
+            let mut words = std::mem::take(&mut call.words);
+            words[0] = Head::new(Function::Skipped, call.site, 0).0;
+            match words.len() {
+                1 => call.producer().leave(ticket),
+                _ => call.producer().record(ticket, &words, 0, end, end),
+            }
+            call.words = words;
+            return;
+        }
+        if call.thread().options.counters.any() && !call.failed_poll {
+            let mut words = std::mem::take(&mut call.words);
+            call.thread().options.counters.report(None, &mut words);
+            call.words = words;
+        }
+        call.commit(ticket, start, end);
+    }
+}
+
+fn mend(call: &mut Call) {
+    let (thread, next) = (call.producer().thread(), call.producer().next_request());
+    selection::mend_references(&mut call.actions, thread, next);
+}
+
+/// Writes the counts of unrecorded operations that the call's actions follow, or `all` of them.
+fn write_counts(call: &mut Call, all: bool) {
+    let due = selection::due(&call.actions, all);
+    if !due.is_empty() {
+        let (mut shape, now) = (vec![Head::new(Function::Skipped, SiteId::NONE, 0).0], call.now());
+        due.iter().for_each(|action| action.encode(&mut shape));
+        call.producer().mark(&shape, Span::call(now, now));
+    }
+}
+
+impl Call {
+    /// Gives the call another site, before it is described.
+    fn move_to(&mut self, site: SiteId) {
+        let depth = Head(self.words[0]).with(&[]).depth;
+        (self.site, self.words[0]) = (site, Head::new(self.function, site, depth).0);
+    }
+
+    /// Fills in `actions` from the shape.
+    fn decode(&mut self) {
+        self.actions.clear();
+        self.actions.extend(Action::all_of(&self.words));
+    }
+
+    /// The reverse of [`decode`](Self::decode).
+    fn encode(&mut self) {
+        self.words.truncate(1);
+        self.actions.iter().for_each(|action| action.encode(&mut self.words));
+    }
+}

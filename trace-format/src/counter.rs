@@ -1,0 +1,114 @@
+//! The names of counters, and the events of `perf_event_open` that they stand for.
+
+/// An event, by the `type` and `config` of `perf_event_attr`. Names for the same event are equal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[allow(missing_docs)]
+pub enum Counter {
+    Hardware(u64),
+    Software(u64),
+    Cache(u64),
+    /// A processor's own code.
+    Raw(u64),
+    /// Floating-point instructions, for which the kernel has no event that holds for all processors.
+    FloatingPoint,
+}
+
+const CACHES: [&str; 7] = ["l1-dcache", "l1-icache", "llc", "dtlb", "itlb", "branch", "node"];
+const ACCESSES: [[&str; 2]; 3] =
+    [["loads", "load-misses"], ["stores", "store-misses"], ["prefetches", "prefetch-misses"]];
+
+/// The names of `perf list`, each line in the order of `linux/perf_event.h`.
+const HARDWARE: &str = "cycles|cpu-cycles instructions cache-references cache-misses \
+    branches|branch-instructions branch-misses bus-cycles stalled-cycles-frontend|idle-cycles-frontend \
+    stalled-cycles-backend|idle-cycles-backend ref-cycles";
+const SOFTWARE: &str = "cpu-clock task-clock page-faults|faults context-switches|cs cpu-migrations|migrations \
+    minor-faults major-faults alignment-faults emulation-faults";
+
+/// PAPI's presets that have a portable event. The kernel counts most misses for loads only.
+const PRESETS: &[(&str, &str)] = &[
+    ("papi_tot_cyc", "cycles"),
+    ("papi_ref_cyc", "ref-cycles"),
+    ("papi_tot_ins", "instructions"),
+    ("papi_br_ins", "branches"),
+    ("papi_br_msp", "branch-misses"),
+    ("papi_res_stl", "stalled-cycles-backend"),
+    ("papi_stl_icy", "stalled-cycles-frontend"),
+    ("papi_ld_ins", "l1-dcache-loads"),
+    ("papi_sr_ins", "l1-dcache-stores"),
+    ("papi_l1_dca", "l1-dcache-loads"),
+    ("papi_l1_dcr", "l1-dcache-loads"),
+    ("papi_l1_dcw", "l1-dcache-stores"),
+    ("papi_l1_dcm", "l1-dcache-load-misses"),
+    ("papi_l1_ldm", "l1-dcache-load-misses"),
+    ("papi_l1_stm", "l1-dcache-store-misses"),
+    ("papi_l1_ica", "l1-icache-loads"),
+    ("papi_l1_icm", "l1-icache-load-misses"),
+    ("papi_l3_tca", "cache-references"),
+    ("papi_l3_tcm", "cache-misses"),
+    ("papi_l3_ldm", "llc-load-misses"),
+    ("papi_tlb_dm", "dtlb-load-misses"),
+    ("papi_tlb_im", "itlb-load-misses"),
+];
+
+impl Counter {
+    /// What a name stands for, in any letter case. Of `NAME=EVENT`, this is what `NAME` stands for.
+    pub fn named(name: &str) -> Option<Self> {
+        let name = name.split('=').next()?.trim().to_lowercase();
+        let name = PRESETS.iter().find(|preset| preset.0 == name).map_or(&*name, |preset| preset.1);
+        let name = name.replace('_', "-");
+        let place = |list: &str| {
+            let place = list.split(' ').position(|names| names.split('|').any(|known| known == name))?;
+            Some(place as u64)
+        };
+        let cache = || {
+            let (cache, rest) =
+                (0..).zip(CACHES).find_map(|(at, cache)| Some((at, name.strip_prefix(cache)?)))?;
+            let access =
+                ACCESSES.as_flattened().iter().position(|&known| Some(known) == rest.strip_prefix('-'))?;
+            Some(Self::Cache(cache | (access as u64 / 2) << 8 | (access as u64 % 2) << 16))
+        };
+        let raw = || u64::from_str_radix(name.strip_prefix('r')?, 16).ok().map(Self::Raw);
+        let floating = matches!(&*name, "papi-fp-ins" | "papi-fp-ops").then_some(Self::FloatingPoint);
+        place(HARDWARE)
+            .map(Self::Hardware)
+            .or(place(SOFTWARE).map(Self::Software))
+            .or_else(cache)
+            .or_else(raw)
+            .or(floating)
+    }
+
+    /// The usual names, to suggest in place of an unknown one.
+    pub fn names() -> impl Iterator<Item = String> {
+        let plain =
+            [HARDWARE, SOFTWARE].into_iter().flat_map(|list| list.split([' ', '|'])).map(String::from);
+        let accesses = |cache| ACCESSES.as_flattened().iter().map(move |access| format!("{cache}-{access}"));
+        plain
+            .chain(CACHES.into_iter().flat_map(accesses))
+            .chain(PRESETS.iter().map(|preset| preset.0.to_uppercase()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_give_the_kernels_numbers() {
+        let cases = [
+            ("Instructions", Counter::Hardware(1)),
+            ("PAPI_BR_MSP", Counter::Hardware(5)),
+            ("ref-cycles", Counter::Hardware(9)),
+            ("context_switches", Counter::Software(3)),
+            ("major-faults", Counter::Software(6)),
+            ("dTLB-load-misses", Counter::Cache(0x1_0003)),
+            ("LLC-stores", Counter::Cache(0x0102)),
+            ("r01C7", Counter::Raw(0x1C7)),
+            ("PAPI_FP_INS=r03c7", Counter::FloatingPoint),
+        ];
+        cases
+            .into_iter()
+            .for_each(|(name, counter)| assert_eq!(Counter::named(name), Some(counter), "{name}"));
+        assert_eq!(Counter::named("rounds"), None);
+        Counter::names().for_each(|name| assert!(Counter::named(&name).is_some(), "{name}"));
+    }
+}
