@@ -1,5 +1,6 @@
 //! The questions that a run can answer. Each analysis returns a plain value and prints nothing.
 
+pub mod dump;
 pub mod info;
 pub mod matrix;
 pub mod profile;

@@ -1,5 +1,6 @@
 //! The command line: one file per command, each with its `Args` and its `run`.
 
+mod dump;
 mod info;
 mod input;
 mod lib;
@@ -31,6 +32,7 @@ enum Command {
     Run(Box<run::Args>),
     Lib(lib::Args),
     Info(info::Args),
+    Dump(dump::Args),
     Matrix(matrix::Args),
     Profile(profile::Args),
     Slice(slice::Args),
@@ -39,6 +41,7 @@ enum Command {
 impl Command {
     fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Dump(args) => dump::run(args),
             Self::Run(args) => run::run(*args),
             Self::Lib(args) => lib::run(args),
             Self::Info(args) => info::run(args),

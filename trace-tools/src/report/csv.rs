@@ -14,6 +14,15 @@ pub fn or_empty(value: Option<impl Display>) -> String {
     value.map_or(String::new(), |value| value.to_string())
 }
 
+/// The cell for a value of JSON.
+pub(super) fn plain(value: serde_json::Value) -> String {
+    match value {
+        serde_json::Value::Null => String::new(),
+        serde_json::Value::String(text) => text,
+        value => value.to_string(),
+    }
+}
+
 impl<'a> Csv<'a> {
     /// Begins a file.
     pub fn new(out: &'a mut dyn Write) -> Self {

@@ -1,6 +1,7 @@
 //! Shows the values that the analyses return: as a table for people, as JSON, or as CSV.
 
 mod csv;
+mod dump;
 pub mod heat_map;
 mod info;
 mod matrix;
@@ -15,6 +16,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 pub use csv::{Csv, or_empty};
+pub use dump::DumpWriter;
 pub use screen::{Screen, Style, Top};
 pub use table::{Column, Table};
 pub use text::{safe, shell_word, shorten, width};
