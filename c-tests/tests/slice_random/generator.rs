@@ -33,13 +33,12 @@ static unsigned zero(unsigned x, unsigned *p) { return x + *p; }
 static unsigned (*fp)(unsigned, unsigned *) = zero;
 ";
 
-const FUNCTIONS: usize = 4;
-
 pub struct Generator {
     rng: Rng,
     text: String,
-    /// The function being written may call those before it. `FUNCTIONS` is `main`.
+    /// The function being written may call those before it. `main` comes after the helpers.
     function: usize,
+    helpers: usize,
     labels: usize,
     /// The labels further down that a `goto` may go to.
     ahead: Vec<usize>,
@@ -52,11 +51,11 @@ struct Nest {
     in_loop: bool,
 }
 
-pub fn program(seed: u64) -> String {
+pub fn program(seed: u64, helpers: usize) -> String {
     let text = PRELUDE.to_owned();
     let mut generator =
-        Generator { rng: Rng::with_seed(seed), text, function: 0, labels: 0, ahead: Vec::new() };
-    (0..FUNCTIONS).for_each(|index| generator.helper(index));
+        Generator { rng: Rng::with_seed(seed), text, function: 0, helpers, labels: 0, ahead: Vec::new() };
+    (0..helpers).for_each(|index| generator.helper(index));
     generator.main();
     generator.text
 }
@@ -93,11 +92,13 @@ impl Generator {
     }
 
     fn main(&mut self) {
-        self.function = FUNCTIONS;
+        self.function = self.helpers;
         self.line("int main(int argc, char **argv) {\nunsigned x = 4, *p = &g4;");
         self.locals();
         self.line("MPI_Init(&argc, &argv); MPI_Comm_rank(MPI_COMM_WORLD, &rank); MPI_Comm_size(MPI_COMM_WORLD, &size);");
         self.line("heap = room(4 * sizeof *heap); double *work = room(64 * sizeof *work);");
+        // Nothing in a long program is left uncalled.
+        (4..self.helpers).for_each(|index| self.line(format!("r = f{index}(v0, p); v0 += r;")));
         let repeats = self.rng.bool();
         self.line(if repeats { "for (int step = 0; step < 3; step++) {" } else { "{" });
         for _ in 0..self.rng.usize(2..5) {
@@ -180,8 +181,8 @@ impl Generator {
             12..=14 if self.function > 0 => {
                 let callee = self.rng.usize(..self.function);
                 match self.rng.u32(..4) {
-                    0 if self.function == FUNCTIONS => format!("fp = f{callee};"),
-                    1 if self.function == FUNCTIONS => format!("r = fp({value}, &{b}); {a} = r;"),
+                    0 if self.function == self.helpers => format!("fp = f{callee};"),
+                    1 if self.function == self.helpers => format!("r = fp({value}, &{b}); {a} = r;"),
                     _ => format!("r = f{callee}({value}, &{b}); {a} = r;"),
                 }
             }
@@ -189,7 +190,7 @@ impl Generator {
             15 | 16 if !self.ahead.is_empty() => {
                 format!("if ({test}) goto l{};", self.ahead[self.rng.usize(..self.ahead.len())])
             }
-            17 if self.function < FUNCTIONS => format!("if ({test}) return {value};"),
+            17 if self.function < self.helpers => format!("if ({test}) return {value};"),
             18 => format!("({test}) && ({a} = {value});"),
             19 if self.rng.bool() => format!("show({a});"),
             20 | 21 => return self.plant(),

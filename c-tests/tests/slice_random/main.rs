@@ -52,7 +52,7 @@ fn generated_programs_keep_their_matrices_and_lose_their_planted_loops() {
         let (mut planted, mut removed) = (0, 0);
         for batch in (first..end).step_by(BATCH as usize).map(|start| start..end.min(start + BATCH)) {
             for seed in batch.clone() {
-                let (text, file) = (generator::program(seed), format!("original/{seed}.c"));
+                let (text, file) = (generator::program(seed, 4), format!("original/{seed}.c"));
                 fs::write(job.path(&file), &text).unwrap();
                 let summary =
                     job.ask("slice", &[&file, "--output", "sliced", "--mpicc", &job.mpi.program("mpicc")]);
@@ -78,5 +78,26 @@ fn generated_programs_keep_their_matrices_and_lose_their_planted_loops() {
             planted > 0 && removed * 10 >= planted * 9,
             "{removed} of {planted} planted loops were removed"
         );
+    });
+}
+
+/// A measurement, not a check: run it with `--ignored --nocapture` on a release build.
+#[test]
+#[ignore]
+fn twenty_thousand_lines() {
+    on_open_mpi(|job| {
+        let text = (400..).step_by(50).map(|helpers| generator::program(1, helpers)).find(|text| text.lines().count() >= 20_000).unwrap();
+        fs::write(job.path("long.c"), &text).unwrap();
+        let start = std::time::Instant::now();
+        let summary = job.tool(&["slice", "long.c", "--output", "sliced"]).succeeded().stdout;
+        // SAFETY: `rusage` is plain numbers, and the call only fills it in.
+        let usage = unsafe {
+            let mut usage: libc::rusage = std::mem::zeroed();
+            libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
+            usage
+        };
+        let (lines, outcome) = (text.lines().count(), summary.lines().next().unwrap());
+        println!("{lines} lines: {:.1?}, {} MB. {outcome}", start.elapsed(), usage.ru_maxrss / 1000);
+        assert!(outcome.starts_with("Removed"));
     });
 }

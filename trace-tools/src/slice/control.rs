@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::graph::{Graph, Node, OUTSIDE, Role};
-use super::ir::{Function, Kind, Type};
+use super::ir::{Function, Kind, Op, Type, VarId};
 
 /// For each statement, those that can run directly before it.
 pub fn predecessors(function: &Function) -> Vec<Vec<usize>> {
@@ -140,7 +140,12 @@ pub fn keep_returning(function: &mut Function, is_main: bool) {
     let is_return = |index: &usize| matches!(function.statements[*index].kind, Kind::Return);
     match last.filter(is_return) {
         Some(last) if function.result.is_scalar() => {
-            function.statements[last].cut.iter_mut().for_each(|cut| cut.replacement = "return 0;");
+            let statement = &mut function.statements[last];
+            let is_constant = statement.expressions.iter().all(|value| matches!(value.op, Op::Constant(_)));
+            if let Some(cut) = &mut statement.cut {
+                cut.replacement = "return 0;";
+                cut.range.end = if is_constant { cut.range.start } else { cut.range.end };
+            }
         }
         Some(last) => function.statements[last].cut = None,
         None if is_main => {}
@@ -150,6 +155,21 @@ pub fn keep_returning(function: &mut Function, is_main: bool) {
             held.into_iter().for_each(|index| function.statements[index].cut = None);
         }
     }
+}
+
+/// Whether a statement is in an OpenMP region and in a `for` loop that starts by setting a variable.
+/// Assignments there may be to a thread's own copy, so they hide no earlier value from anything else.
+pub fn is_parallel_counter(function: &Function, statement: usize, var: VarId) -> bool {
+    let statements = &function.statements;
+    let sets = |init: usize| {
+        let first = statements[init].expressions.first().map(|expression| &expression.op);
+        matches!(first, Some(Op::Assign(pair, None)) if matches!(pair[0].op, Op::Var(set) if set == var))
+    };
+    let counts = |up: usize| match &statements[up].kind {
+        Kind::Loop(shape) => statements[up].unordered && shape.init.is_some_and(|init| init != statement && sets(init)),
+        _ => false,
+    };
+    statements[statement].unordered && !statements[0].unordered && function.ancestors(statement).chain([statement]).any(counts)
 }
 
 /// Whether a statement is a jump out of a loop.

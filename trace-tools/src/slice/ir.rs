@@ -207,6 +207,7 @@ pub struct Loop {
     pub condition: Option<Range<usize>>,
 }
 
+/// With an empty range, the statement is harmless and stays in the text although it is not needed.
 #[derive(Clone)]
 pub struct Cut {
     pub range: Range<usize>,

@@ -173,12 +173,16 @@ impl<'a> Marker<'a> {
     fn need_writers(&mut self, node: Node, read: &Read) {
         let site = self.graph.site_of(node);
         let instance = self.graph.instance_of(site);
-        if let (Target::Named { place, var }, Some(function)) = (read.target, instance.function)
-            && let var = &self.program.vars[var.index()]
+        if let (Target::Named { place, var: id }, Some(function)) = (read.target, instance.function)
+            && let var = &self.program.vars[id.index()]
             && let (private, local) = (var.is_private(), var.storage == Storage::Automatic)
             && (private
                 || !instance.floating && !self.program.uses_openmp && !self.graph.timeless[place.index()])
         {
+            // All assignments in such a region are needed anyway.
+            if private && control::is_parallel_counter(&self.program.functions[function.index()], site.statement, id) {
+                return;
+            }
             if !private {
                 self.need_until(place, 0, node);
             }

@@ -60,9 +60,16 @@ impl Source {
 
     /// The words of a directive, starting with its name; none for any other token.
     pub fn directive_words(&self, index: usize) -> Vec<&str> {
-        let text = self.token(index).strip_prefix(b"#").unwrap_or_default();
-        let words = text.split(|&byte| !is_word(byte)).filter(|word| !word.is_empty());
-        words.filter_map(|word| std::str::from_utf8(word).ok()).collect()
+        words(self.token(index).strip_prefix(b"#").unwrap_or_default()).collect()
+    }
+
+    /// The words of a pragma, without the variables that it merely declares private or shared.
+    pub fn pragma_operands(&self, index: usize) -> Vec<&str> {
+        let clauses = self.token(index).split(|&byte| byte == b')').map(|clause| {
+            let name = clause.split(|&byte| byte == b'(').next().unwrap_or(clause);
+            if matches!(words(name).last(), Some("private" | "shared")) { name } else { clause }
+        });
+        clauses.flat_map(words).collect()
     }
 
     /// Whether a directive is a pragma that belongs to the statement after it.
@@ -128,6 +135,11 @@ pub fn is_word(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'$' || !byte.is_ascii()
 }
 
+fn words(text: &[u8]) -> impl Iterator<Item = &str> {
+    let words = text.split(|&byte| !is_word(byte)).filter(|word| !word.is_empty());
+    words.filter_map(|word| std::str::from_utf8(word).ok())
+}
+
 fn tokenise(bytes: &[u8]) -> Vec<Range<usize>> {
     let mut tokens = Vec::new();
     let mut directive = None;
@@ -179,7 +191,7 @@ fn length_until(text: &[u8], stop: u8) -> usize {
 mod tests {
     use super::*;
 
-    fn words(text: &str) -> Vec<String> {
+    fn tokens(text: &str) -> Vec<String> {
         let source = Source::new(PathBuf::new(), text.into());
         (0..source.tokens.len())
             .map(|index| String::from_utf8_lossy(source.token(index)).into_owned())
@@ -188,16 +200,16 @@ mod tests {
 
     #[test]
     fn comments_and_strings_hide_punctuation() {
-        assert_eq!(words("a /* ; */ \"\\\";\" // b \\\n c\n';'"), ["a", "\"\\\";\"", "';'"]);
+        assert_eq!(tokens("a /* ; */ \"\\\";\" // b \\\n c\n';'"), ["a", "\"\\\";\"", "';'"]);
     }
 
     #[test]
     fn a_directive_is_one_token_across_continued_lines() {
-        assert_eq!(words("# define A \\\r\n b /*\n*/ c\nd"), ["# define A \\\r\n b /*\n*/ c", "d"]);
+        assert_eq!(tokens("# define A \\\r\n b /*\n*/ c\nd"), ["# define A \\\r\n b /*\n*/ c", "d"]);
     }
 
     #[test]
     fn a_stray_quote_ends_with_its_line() {
-        assert_eq!(words("don't\nx"), ["don", "'t", "x"]);
+        assert_eq!(tokens("don't\nx"), ["don", "'t", "x"]);
     }
 }

@@ -166,7 +166,7 @@ impl<'u> Parser<'_, 'u> {
             self.directives_before(start).into_iter().filter(|&d| source.is_statement_pragma(d)).collect();
         let unseen =
             room_in_block.and_then(Option::as_ref).is_some_and(|room| self.follows_unseen_macro(start, room));
-        let words: Vec<_> = pragmas.iter().flat_map(|&pragma| source.directive_words(pragma)).collect();
+        let words: Vec<_> = pragmas.iter().flat_map(|&pragma| source.pragma_operands(pragma)).collect();
         let is_null = source.bytes.get(start) == Some(&b';');
         let statement = &mut self.body.statements[index];
         if let (Some(cut), Some(&first)) = (&mut statement.cut, pragmas.last()) {

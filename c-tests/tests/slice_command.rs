@@ -1,0 +1,112 @@
+//! What `slice` accepts, refuses and says.
+
+use std::fs;
+
+use c_tests::{Job, Value, json, on_open_mpi};
+
+fn write(job: &Job, name: &str, text: &str) {
+    fs::create_dir_all(job.path(name).parent().unwrap()).unwrap();
+    fs::write(job.path(name), text).unwrap();
+}
+
+/// A program whose fourth line is `body`.
+fn program(body: &str) -> String {
+    format!(
+        "#include <mpi.h>\n#include <setjmp.h>\nint main(void) {{ int n = 0; MPI_Request r; MPI_Status s; MPI_Init(0, 0);\n\
+         {body}\nreturn MPI_Finalize(); }}\n"
+    )
+}
+
+#[track_caller]
+fn refusal(job: &Job, args: &[&str], expected: &str) {
+    let outcome = job.tool(&[&["slice"], args].concat());
+    assert!(outcome.status == 2 && outcome.stderr.contains(expected), "{}", outcome.stderr);
+}
+
+fn kinds_of_notes(job: &Job, body: &str) -> Vec<Value> {
+    write(job, "a.c", &program(body));
+    let summary = job.ask("slice", &["a.c", "--output", "out"]);
+    summary["notes"].as_array().unwrap().iter().map(|note| note["kind"].clone()).collect()
+}
+
+#[test]
+fn bad_input_is_refused_and_nothing_is_written() {
+    on_open_mpi(|job| {
+        write(job, "a.c", &program("for (;;) break;"));
+        write(job, "broken.c", &program("undeclared++;"));
+        refusal(job, &["broken.c", "--output", "out"], "broken.c:4:1: error: 'undeclared' undeclared");
+        refusal(job, &["a.cpp", "--output", "out"], "a.cpp is C++");
+        refusal(job, &["a.F90", "--output", "out"], "a.F90 is Fortran");
+        refusal(job, &["missing.c", "--output", "out"], "cannot read missing.c");
+        refusal(job, &["a.c", "--output", "out", "--mpicc", "no-such-mpicc"], "cannot run no-such-mpicc");
+        refusal(job, &["a.c", "--output", "out", "--fix-loop", "a.c:3=5"], "no loop starts at a.c:3");
+        job.env("LIBCLANG_PATH", job.folder());
+        refusal(job, &["a.c", "--output", "out"], "Install the package libclang1");
+        assert!(!job.path("out").exists());
+    });
+}
+
+#[test]
+fn no_file_of_the_users_is_overwritten() {
+    on_open_mpi(|job| {
+        let text = program("n++;");
+        write(job, "a.c", &text);
+        write(job, "other/a.c", "mine");
+        std::os::unix::fs::symlink(".", job.path("link")).unwrap();
+        for folder in [".", "link", "other/.."] {
+            refusal(job, &["a.c", "--output", folder], "would overwrite the original");
+        }
+        refusal(job, &["a.c", "--output", "other"], "is not a slice");
+        assert_eq!(fs::read_to_string(job.path("a.c")).unwrap(), text);
+        assert_eq!(fs::read_to_string(job.path("other/a.c")).unwrap(), "mine");
+        (0..2).for_each(|_| _ = job.tool(&["slice", "a.c", "--output", "out"]).succeeded());
+    });
+}
+
+#[test]
+fn timing_is_mentioned_only_where_it_steers() {
+    on_open_mpi(|job| {
+        let receive = "MPI_Recv(&n, 1, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, &s);";
+        let answer = "MPI_Send(0, 0, MPI_INT, s.MPI_SOURCE, 0, MPI_COMM_WORLD);";
+        assert_eq!(kinds_of_notes(job, &format!("{receive} {answer}")), ["wildcard"]);
+        assert!(kinds_of_notes(job, &format!("double t = MPI_Wtime(); {receive}")).is_empty());
+        let poll = "MPI_Ibarrier(MPI_COMM_WORLD, &r); while (!n) MPI_Test(&r, &n, &s);";
+        assert_eq!(kinds_of_notes(job, poll), ["poll"]);
+        assert_eq!(kinds_of_notes(job, "while (MPI_Wtime() < 1) MPI_Barrier(MPI_COMM_SELF);"), ["clock"]);
+    });
+}
+
+#[test]
+fn what_cannot_be_followed_is_copied_unchanged() {
+    on_open_mpi(|job| {
+        for body in ["jmp_buf j; if (!setjmp(j)) longjmp(j, 1);", "void nested(void) { n++; } nested();"] {
+            assert!(kinds_of_notes(job, body).iter().any(|kind| kind == "unsliced"));
+            assert_eq!(fs::read_to_string(job.path("out/a.c")).unwrap(), program(body));
+        }
+    });
+}
+
+#[test]
+fn a_compilation_database_gives_the_flags_and_the_slice_finds_its_headers() {
+    on_open_mpi(|job| {
+        write(job, "common.h", "int count(void);\n");
+        write(job, "include/limit.h", "#define LIMIT (2 * HALF)\n");
+        write(job, "src/own.h", "#include \"../common.h\"\n");
+        write(job, "src/main.c", &format!("#include \"own.h\"\n{}", program("while (n++ < count()) MPI_Barrier(MPI_COMM_WORLD);")));
+        let windows = "\u{feff}#include <limit.h>\r\ndouble x;\r\nint count(void) {\r\n  x++;\r\n  return LIMIT;\r\n}\r\n";
+        write(job, "src/my lib/count.c", windows);
+        let database = json!([
+            {"directory": job.path("build"), "file": "../src/main.c", "arguments": ["mpicc", "-c", "../src/main.c", "-o", "main.o"]},
+            {"directory": job.path("build"), "file": "../src/my lib/count.c",
+             "command": "mpicc -I../include \"-DHALF=(1 + 2)\" -MD -MF count.d -c '../src/my lib/count.c'"},
+        ]);
+        write(job, "build/compile_commands.json", &database.to_string());
+        let summary = job.ask("slice", &["build", "--output", "deep/out"]);
+        assert_eq!((&summary["notes"], &summary["files"][1]["removed_lines"]), (&json!([]), &json!([[4, 4]])));
+        assert_eq!(job.files_in("build"), [job.path("build/compile_commands.json")]);
+        let rest = ["-w", "-Iinclude", "-DHALF=3", "deep/out/my lib/count.c"];
+        job.mpi.compile(&job.path("deep/out/main.c"), &job.path("app"), &rest).unwrap();
+        job.launch(&job.mpirun(job.path("app"), 1, &[])).succeeded();
+        job.assert_calls(&[("MPI_Barrier", 6)]);
+    });
+}
