@@ -14,7 +14,7 @@ int main(int argc, char **argv) {
     if (rank == 0) n = atoi(argv[1]);
     MPI_Bcast(&n, 1, MPI_INT, 0, MPI_COMM_WORLD);
     int rows = (n + size - 1) / size;
-    int **distance = malloc(rows * sizeof *distance), *spare = malloc(n * sizeof *spare);
+    int **distance = calloc(rows, sizeof *distance), *spare = malloc(n * sizeof *spare);
     EACH(i, rows) distance[i] = malloc(n * sizeof **distance);
     EACH(i, rows) EACH(j, n) distance[i][j] = 1 + (i * 31 + j * 17 + rank) % 101;
     EACH(k, n) {

@@ -49,11 +49,12 @@ impl<'a> Explainer<'a> {
         Line { file: self.names[file].clone(), line, text }
     }
 
-    /// The statements of a file that do anything, and whether each still runs.
+    /// The statements of a file that do anything and can be reached, and whether each still runs.
     pub fn statements(&self, file: FileId) -> impl Iterator<Item = (Statement, bool)> {
         let functions =
             self.program.functions.iter().enumerate().filter(move |(_, function)| function.file == file);
-        functions.flat_map(move |(id, function)| {
+        let called = functions.filter(|&(id, _)| self.needs.has(self.graph.kept[id][0]));
+        called.flat_map(move |(id, function)| {
             let statements = function.statements.iter().enumerate();
             let real = statements
                 .filter(|(_, statement)| !matches!(statement.kind, Kind::Block | Kind::Label | Kind::Case));

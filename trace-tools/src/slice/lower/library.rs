@@ -2,6 +2,7 @@
 
 use super::library_table::{Model, Returns, UNEXPLAINED, model_of};
 use super::memory::Value;
+use super::mpi_table::row_of;
 use super::{ALIVE, CONSOLE, ERRNO, Lowerer, UNKNOWN};
 use crate::slice::graph::{Node, Remark, Role};
 use crate::slice::ir::{StubId, Symbol};
@@ -76,6 +77,9 @@ impl Lowerer<'_> {
 
     pub(super) fn library(&mut self, call: &Call) -> Value {
         if let Some(name) = call.name.strip_prefix("MPI_").or(call.name.strip_prefix("PMPI_")) {
+            return self.mpi(call, name);
+        }
+        if let Some(name) = call.name.strip_prefix("MPIX_").filter(|name| name.ends_with("_init") && row_of(name).is_some()) {
             return self.mpi(call, name);
         }
         // These conversions make `scanf` allocate and `printf` write.

@@ -165,6 +165,11 @@ pub fn model_of(name: &str) -> Option<Model> {
     {
         return Some(Pure);
     }
+    // The vector intrinsics of x86, but for those that set how to round.
+    if name.starts_with("_mm") && !["csr", "alloc", "free"].iter().any(|part| name.contains(part)) {
+        let stores = ["store", "stream", "scatter", "maskmove"].iter().any(|part| name.contains(part));
+        return Some(Plain(if stores { "M" } else { "R" }, Number, ""));
+    }
     let is_threading =
         ["pthread_", "sem_", "thrd_", "mtx_", "cnd_", "omp_"].iter().any(|start| name.starts_with(start));
     TABLE
