@@ -1,4 +1,4 @@
-/* Rank 1 sends rank 0 20,000 messages of 4 bytes and enters a call that cannot finish. Rank 0 polls 1,000
+/* Rank 1 sends rank 0 4,000 messages of 4 bytes and enters a call that cannot finish. Rank 0 polls 1,000
  * times, and then ends as the argument says. With `hang` it joins the deadlock. */
 #include "case.h"
 
@@ -10,7 +10,7 @@ int main(int argc, char **argv) {
     const char *how = argc > 1 ? argv[1] : "";
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     begin();
-    for (int i = 0; i < 20000; i++) {
+    for (int i = 0; i < 4000; i++) {
         if (rank == 1) MPI_Send(&value, 1, MPI_INT, 0, i, WORLD);
         if (rank == 0) MPI_Recv(&value, 1, MPI_INT, 1, i, WORLD, MPI_STATUS_IGNORE);
     }

@@ -2,6 +2,7 @@
 #include "device.h"
 
 #include <mpi.h>
+#include <stddef.h>
 #include <sys/mman.h>
 
 static char contents[4096], *device;

@@ -62,10 +62,11 @@ impl Job {
         list(&self.ask("profile", &["--by", keys]), "rows")
     }
 
-    /// The one row of the profile by site that is for this function.
+    /// The one row of the profile by site that is for this function or its large-count form.
     #[track_caller]
     pub fn site_of(&self, function: &str) -> Value {
-        let rows: Vec<_> = self.rows("site").into_iter().filter(|row| row["function"] == function).collect();
+        let wanted = |row: &Value| row["function"] == function || row["function"] == format!("{function}_c");
+        let rows: Vec<_> = self.rows("site").into_iter().filter(wanted).collect();
         assert_eq!(rows.len(), 1, "sites of {function}: {rows:?}");
         rows[0].clone()
     }

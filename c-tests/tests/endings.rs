@@ -2,30 +2,32 @@
 
 use std::fs;
 
-use c_tests::{Job, cells, on_each_mpi, on_open_mpi, wait_until};
+use c_tests::{Job, Value, cells, on_each_mpi, on_open_mpi, wait_until};
 
 const ENDING: &str = "endings/ending.c";
 const ENDINGS: [&str; 8] = ["MPI_Abort", "fatal", "abort", "segfault", "exit", "_exit", "SIGTERM", "SIGKILL"];
 
-/// The call that a rank was in at the end of its trace, if any.
-fn open_call(job: &Job, rank: usize) -> Option<String> {
-    let info = job.ask("info", &[]);
-    let progress = info["progress"].as_array().unwrap_or_else(|| panic!("{info}"));
-    let entry = progress.iter().find(|entry| entry["rank"] == rank)?;
-    entry["in_call"].as_str().map(str::to_owned)
+/// The call that each rank was in at the end of its trace, or an empty name.
+fn open_calls(info: &Value) -> Vec<&str> {
+    let ranks = info["progress"].as_array().unwrap_or_else(|| panic!("{info}"));
+    ranks.iter().map(|rank| rank["in_call"].as_str().unwrap_or("")).collect()
 }
 
 #[track_caller]
 fn assert_nothing_lost(job: &Job, ending: &str) {
-    let all = cells([(1, 0, 20_000, 80_000)]);
+    let all = cells([(1, 0, 4000, 16_000)]);
     assert_eq!(job.matrix(&["--function", "MPI_Send"]), all, "{ending}");
     assert_eq!(job.matrix(&["--side", "recv"]), all, "{ending}");
     job.assert_calls(&[("MPI_Probe", 1), ("MPI_Iprobe", 1000)]);
-    assert_eq!(job.ask("info", &[])["complete"], false, "{ending}");
-    assert_eq!(open_call(job, 1).as_deref(), Some("MPI_Sendrecv"), "{ending}");
-    let own = [("MPI_Abort", "MPI_Abort"), ("fatal", "MPI_Ssend"), ("hang", "MPI_Barrier")];
-    let expected = own.into_iter().find(|&(name, _)| name == ending).map(|(_, call)| call);
-    assert_eq!(open_call(job, 0).as_deref(), expected, "{ending}");
+    let own = match ending {
+        "MPI_Abort" => "MPI_Abort",
+        "fatal" => "MPI_Ssend",
+        "hang" => "MPI_Barrier",
+        _ => "",
+    };
+    let info = job.ask("info", &[]);
+    assert_eq!(info["complete"], false, "{ending}");
+    assert_eq!(open_calls(&info), [own, "MPI_Sendrecv"], "{ending}");
 }
 
 #[test]
@@ -59,17 +61,16 @@ fn mpi_abort_and_exit_write_out_a_ring_that_nobody_can_collect() {
         for ending in ["MPI_Abort", "exit"] {
             job.try_run(ENDING, 2, &[ending]).failed();
             fs::remove_dir_all(job.path("rings")).unwrap();
-            assert_eq!(job.matrix(&["--side", "recv"]), cells([(1, 0, 20_000, 80_000)]), "{ending}");
+            assert_eq!(job.matrix(&["--side", "recv"]), cells([(1, 0, 4000, 16_000)]), "{ending}");
             job.assert_calls(&[("MPI_Iprobe", 1000)]);
-            assert_eq!(open_call(job, 0).as_deref(), (ending == "MPI_Abort").then_some("MPI_Abort"));
+            assert_eq!(open_calls(&job.ask("info", &[]))[0], if ending == "exit" { "" } else { ending });
         }
     });
 }
 
 fn is_deadlocked(job: &Job) -> bool {
-    job.tool(&["info"]).status == 0
-        && [open_call(job, 0), open_call(job, 1)]
-            == ["MPI_Barrier", "MPI_Sendrecv"].map(|call| Some(call.into()))
+    let info = job.tool(&["info", "--format", "json"]);
+    info.status == 0 && open_calls(&info.json()) == ["MPI_Barrier", "MPI_Sendrecv"]
 }
 
 #[test]

@@ -38,7 +38,7 @@ impl Output {
     fn write_at(&mut self, offset: u64) -> io::Result<()> {
         let end = offset + self.queued.len() as u64;
         let outcome = if end > self.limit {
-            Err(io::ErrorKind::FileTooLarge.into())
+            Err(io::Error::new(io::ErrorKind::FileTooLarge, "File too large for the limit of `ulimit -f`"))
         } else {
             self.file.write_all_at(&self.queued, offset).inspect_err(|_| drop(self.file.set_len(self.length)))
         };
