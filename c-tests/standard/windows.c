@@ -16,7 +16,9 @@ int main(void) {
     begin();
     MPI_Comm copy = named_copy(WORLD, "copy");
     MPI_Win_create(memory, sizeof memory, 1, MPI_INFO_NULL, copy, &window);
-    MPI_Comm_free(&copy); /* The window outlives it. */
+#ifndef I_MPI_VERSION /* Intel MPI crashes if a window outlives its communicator. */
+    MPI_Comm_free(&copy);
+#endif
     put(1, 0, window);
     MPI_Win_free(&window);
 

@@ -5,8 +5,8 @@ use std::ffi::c_int;
 use trace_format::Mode::{Buffered, Partitioned, Ready, Standard, Synchronous};
 use trace_format::{Action, Direction, ErrorClass, Message, Mode, Peer, Transfer};
 
-use super::requests::{track_at, track_persistent};
-use crate::abi::Arg;
+use super::requests::{track, track_at, track_persistent};
+use crate::abi::{Arg, Flavour};
 use crate::intercept::Call;
 use crate::intercept::export::wrappers;
 
@@ -27,9 +27,9 @@ wrappers! {
     #[hot] Irecv/7 +c => |call| { receive(call, true); call.then(track_at::<6>) };
     Recv_init/7 +c => |call| { receive(call, true); prepare(call) };
     Sendrecv/12 +c => |call| { exchange(call, false); expect_message::<11>(call) };
-    Isendrecv/12 +c => |call| { exchange(call, true); call.then(track_at::<11>) };
+    Isendrecv/12 +c => |call| { exchange(call, true); call.then(track_exchange::<11>) };
     Sendrecv_replace/9 +c => |call| { replace(call, false); expect_message::<8>(call) };
-    Isendrecv_replace/9 +c => |call| { replace(call, true); call.then(track_at::<8>) };
+    Isendrecv_replace/9 +c => |call| { replace(call, true); call.then(track_exchange::<8>) };
     Psend_init/9 => |call| partitioned(call, Direction::Out);
     Precv_init/9 => |call| partitioned(call, Direction::In);
 }
@@ -88,6 +88,12 @@ fn both(call: &mut Call, comm: Arg, send: [Arg; 4], receive: [Arg; 4], pending: 
         (transfer(call, send, Standard, pending), transfer(call, receive, Standard, pending));
     call.push(Action::Send(send));
     call.push(Action::Receive(receive));
+}
+
+/// MPICH, up to 5.0 at least, leaves garbage in the status of a non-blocking exchange.
+fn track_exchange<const REQUEST: usize>(call: &mut Call) {
+    let as_posted = call.abi.constants.flavour != Flavour::OpenMpi;
+    track(call, call.args[REQUEST]).into_iter().for_each(|entry| entry.as_posted = as_posted);
 }
 
 /// Adds what a blocking receive got, from the status at argument `STATUS`.
