@@ -19,7 +19,7 @@ int main(int argc, char **argv) {
     MPI_Probe(1, 0, WORLD, MPI_STATUS_IGNORE);
     for (int i = 0; i < 1000; i++) MPI_Iprobe(1, 1, WORLD, &found, MPI_STATUS_IGNORE);
 
-    if (!strcmp(how, "MPI_Abort")) MPI_Abort(WORLD, 5);
+    if (!strcmp(how, "MPI_Abort")) MPI_Abort(WORLD, 5), pause(); /* MPICH 5 returns, and is killed later. */
     if (!strcmp(how, "fatal")) MPI_Ssend(&value, 1, MPI_INT, size, 0, WORLD);
     if (!strcmp(how, "abort")) abort();
     if (!strcmp(how, "segfault")) *(volatile int *)(size_t)value = 1;

@@ -50,7 +50,7 @@ fn every_collective_in_every_form() {
         sending.map(move |(from, to)| ((from + 1) % 3, (to + 1) % 3, FORMS, FORMS * block(from, to)))
     };
     on_each_mpi(|job| {
-        // With their default algorithm, MPICH 4.0 and Intel MPI fail in a persistent scatter.
+        // With its default algorithm, MPICH 4.0 fails in a persistent scatter.
         job.env("MPIR_CVAR_ISCATTER_INTRA_ALGORITHM", "tsp_tree");
         with_both_counts(job, "collectives/every.c", || {
             for (name, block) in blocks {

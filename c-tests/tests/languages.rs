@@ -20,7 +20,7 @@ fn check_fortran(job: &Job, flags: &[&str]) {
         return; // MPICH has no Fortran library for it.
     }
     let built = job.mpi.try_build(SOURCE, flags);
-    if job.mpi.prefix().is_some() && built.is_err_and(|message| message.contains("module file")) {
+    if job.mpi.prefix().is_some() && built.is_err_and(|message| message.contains(".mod")) {
         return eprintln!("skipped: the Fortran modules of {} are for another compiler", job.mpi);
     }
     job.run_built_with(SOURCE, 2, flags);

@@ -40,7 +40,8 @@ fn slice(job: &Job, files: &[&str], options: &[&str], flags: &[&str]) -> Pair {
     let summary = job.ask("slice", &words);
     assert!(!notes(&summary).contains(&"unsliced"), "{}", summary["notes"]);
 
-    let outputs = summary["files"].as_array().unwrap().iter().map(|file| job.path(file["output"].as_str().unwrap()));
+    let outputs =
+        summary["files"].as_array().unwrap().iter().map(|file| job.path(file["output"].as_str().unwrap()));
     let outputs: Vec<_> = outputs.map(text).collect();
     for (before, after) in sources.iter().zip(&outputs) {
         let (before, after) = (fs::read_to_string(before).unwrap(), fs::read_to_string(after).unwrap());
@@ -72,7 +73,12 @@ fn run(job: &Job, program: &Path, ranks: usize, args: &[&str]) -> (Matrix, Strin
 fn assert_equal_matrices(job: &Job, pair: &Pair, ranks: usize, args: &[&str]) {
     let original = run(job, &pair.original, ranks, args).0;
     assert!(!original.is_empty());
-    assert_eq!(run(job, &pair.sliced, ranks, args).0, original, "{} on {ranks} ranks", pair.summary["files"][0]["file"]);
+    assert_eq!(
+        run(job, &pair.sliced, ranks, args).0,
+        original,
+        "{} on {ranks} ranks",
+        pair.summary["files"][0]["file"]
+    );
 }
 
 fn check_programs(programs: &[(&[&str], &str, &str, usize)]) {
@@ -154,8 +160,12 @@ fn a_convergence_test_is_named_and_its_count_can_be_fixed() {
         assert!(chain.iter().any(|step| step["text"] == "if (change < 1e-6) break;"), "{chain:?}");
 
         let (matrix, sweeps) = run(job, &exact.original, 3, &["40"]);
-        let fixed = slice(job, &["jacobi.c"], &["--fix-loop", &format!("jacobi.c:{line}={}", sweeps.trim())], &[]);
-        assert_eq!((notes(&fixed.summary), &fixed.summary["approximate"]), (vec!["approximate"], &true.into()));
+        let fixed =
+            slice(job, &["jacobi.c"], &["--fix-loop", &format!("jacobi.c:{line}={}", sweeps.trim())], &[]);
+        assert_eq!(
+            (notes(&fixed.summary), &fixed.summary["approximate"]),
+            (vec!["approximate"], &true.into())
+        );
         assert_eq!(fixed.summary["removed_loops"].as_array().unwrap().len(), 1);
         assert_eq!(run(job, &fixed.sliced, 3, &["40"]).0, matrix);
     });
@@ -167,7 +177,8 @@ fn sites_keep_their_lines() {
         let pair = slice(job, &["ring.c"], &[], &[]);
         let [before, after] = [&pair.original, &pair.sliced].map(|program| {
             run(job, program, 2, &["10"]);
-            let mut sites: Vec<_> = job.rows("site").iter().map(|row| format!("{} {}", row["function"], row["line"])).collect();
+            let mut sites: Vec<_> =
+                job.rows("site").iter().map(|row| format!("{} {}", row["function"], row["line"])).collect();
             sites.sort();
             sites
         });
@@ -187,7 +198,13 @@ fn speed_ups() {
                 (run(job, program, 2, &[input]).0, job.ask("info", &[])["wall_ns"].as_f64().unwrap() / 1e6)
             });
             assert_eq!(before.0, after.0);
-            println!("{} {input}: {:.0} ms, sliced {:.2} ms, {:.1} times", files[0], before.1, after.1, before.1 / after.1);
+            println!(
+                "{} {input}: {:.0} ms, sliced {:.2} ms, {:.1} times",
+                files[0],
+                before.1,
+                after.1,
+                before.1 / after.1
+            );
             tenfold += usize::from(before.1 >= 10.0 * after.1);
         });
     }

@@ -92,7 +92,11 @@ fn a_compilation_database_gives_the_flags_and_the_slice_finds_its_headers() {
         write(job, "common.h", "int count(void);\n");
         write(job, "include/limit.h", "#define LIMIT (2 * HALF)\n");
         write(job, "src/own.h", "#include \"../common.h\"\n");
-        write(job, "src/main.c", &format!("#include \"own.h\"\n{}", program("while (n++ < count()) MPI_Barrier(MPI_COMM_WORLD);")));
+        write(
+            job,
+            "src/main.c",
+            &format!("#include \"own.h\"\n{}", program("while (n++ < count()) MPI_Barrier(MPI_COMM_WORLD);")),
+        );
         let windows = "\u{feff}#include <limit.h>\r\ndouble x;\r\nint count(void) {\r\n  x++;\r\n  return LIMIT;\r\n}\r\n";
         write(job, "src/my lib/count.c", windows);
         let database = json!([
@@ -102,7 +106,10 @@ fn a_compilation_database_gives_the_flags_and_the_slice_finds_its_headers() {
         ]);
         write(job, "build/compile_commands.json", &database.to_string());
         let summary = job.ask("slice", &["build", "--output", "deep/out"]);
-        assert_eq!((&summary["notes"], &summary["files"][1]["removed_lines"]), (&json!([]), &json!([[4, 4]])));
+        assert_eq!(
+            (&summary["notes"], &summary["files"][1]["removed_lines"]),
+            (&json!([]), &json!([[4, 4]]))
+        );
         assert_eq!(job.files_in("build"), [job.path("build/compile_commands.json")]);
         let rest = ["-w", "-Iinclude", "-DHALF=3", "deep/out/my lib/count.c"];
         job.mpi.compile(&job.path("deep/out/main.c"), &job.path("app"), &rest).unwrap();

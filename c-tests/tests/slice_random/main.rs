@@ -86,7 +86,11 @@ fn generated_programs_keep_their_matrices_and_lose_their_planted_loops() {
 #[ignore]
 fn twenty_thousand_lines() {
     on_open_mpi(|job| {
-        let text = (400..).step_by(50).map(|helpers| generator::program(1, helpers)).find(|text| text.lines().count() >= 20_000).unwrap();
+        let text = (400..)
+            .step_by(50)
+            .map(|helpers| generator::program(1, helpers))
+            .find(|text| text.lines().count() >= 20_000)
+            .unwrap();
         fs::write(job.path("long.c"), &text).unwrap();
         let start = std::time::Instant::now();
         let summary = job.tool(&["slice", "long.c", "--output", "sliced"]).succeeded().stdout;
