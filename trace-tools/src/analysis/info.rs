@@ -7,6 +7,7 @@ use trace_format::file::Ending;
 use trace_format::totals::Totals;
 use trace_format::{Bytes, Event, Nanos, WorldRank};
 
+use super::recorded::{Recorded, recorded};
 use super::totals::{self, Headline, Merge};
 use crate::load::{Filter, Rank, Run, RunSummary};
 use crate::symbols::Location;
@@ -47,6 +48,9 @@ pub struct Info {
     pub accelerators: Vec<String>,
     /// How long threads waited for room in their rings, summed.
     pub stalled_ns: Nanos,
+    /// What the tracer's options added or left out, and what makes the trace large.
+    #[serde(flatten)]
+    pub recorded: Recorded,
     /// The folder's runs, oldest first.
     pub all_runs: Vec<RunSummary>,
     /// Each rank that has a file.
@@ -118,6 +122,7 @@ pub fn info(run: &Run) -> Info {
         settings: header.settings.clone(),
         accelerators: std::collections::BTreeSet::from_iter(accelerators).into_iter().collect(),
         stalled_ns: traces.map(|trace| trace.state.stalled).sum(),
+        recorded: recorded(run),
         all_runs: run.runs.clone(),
         progress,
     }

@@ -1,7 +1,12 @@
 //! The questions that a run can answer. Each analysis returns a plain value and prints nothing.
 
+pub mod counters;
 pub mod dump;
 pub mod info;
+pub mod iterations;
 pub mod matrix;
 pub mod profile;
+pub mod recorded;
+pub mod regions;
+pub mod samples;
 pub mod totals;

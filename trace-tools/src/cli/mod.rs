@@ -3,6 +3,7 @@
 mod dump;
 mod info;
 mod input;
+mod iterations;
 mod lib;
 mod matrix;
 pub mod output;
@@ -35,6 +36,7 @@ enum Command {
     Dump(dump::Args),
     Matrix(matrix::Args),
     Profile(profile::Args),
+    Iterations(iterations::Args),
     Slice(slice::Args),
 }
 
@@ -47,6 +49,7 @@ impl Command {
             Self::Info(args) => info::run(args),
             Self::Matrix(args) => matrix::run(args),
             Self::Profile(args) => profile::run(args),
+            Self::Iterations(args) => iterations::run(args),
             Self::Slice(args) => slice::run(args),
         }
     }

@@ -1,26 +1,39 @@
 //! `trace-tools profile`.
 
+use std::io::Write;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::{Input, Output};
-use crate::analysis::profile::{Key, Keys, profile};
+use crate::analysis::profile::{Key, Keys, profiles};
+use crate::export::output::OutputFile;
 use crate::load::Filter;
 
 const EXAMPLES: &str = "Examples:
   trace-tools profile traces/
   trace-tools profile --by site --top 30
   trace-tools profile --by rank --function 'wait*'
+  trace-tools profile --by path --flamegraph flames.svg
   trace-tools profile --by function,size --format csv";
 
 /// Where does the time go?
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// What to sum by: one or more of function, site, rank, host, thread, comm, size, region
+    /// What to sum by: one or more of function, site, rank, host, thread, comm, size, region, path
     #[arg(long, value_name = "KEY,...", default_value = "function")]
     by: Vec<Keys>,
+    /// Also write the call tree as a flame graph
+    #[arg(long, alias = "flame-graph", value_name = "FILE.svg")]
+    flamegraph: Option<PathBuf>,
+    /// Also write the call tree as folded stacks, with nanoseconds, for other flame graph tools
+    #[arg(long, value_name = "FILE")]
+    folded: Option<PathBuf>,
+    /// Replace those files if they exist
+    #[arg(long)]
+    force: bool,
     #[command(flatten)]
     pub(super) output: Output,
     #[command(flatten)]
@@ -38,10 +51,25 @@ impl Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let profile = args.input.read(|run| {
+    let reserve =
+        |path: &Option<PathBuf>| path.as_ref().map(|path| OutputFile::create(path, args.force)).transpose();
+    let (flames, folded, keys) = (reserve(&args.flamegraph)?, reserve(&args.folded)?, args.keys());
+    let mut groupings = vec![&keys[..]];
+    if (flames.is_some() || folded.is_some()) && !keys.contains(&Key::Path) {
+        groupings.push(&[Key::Path]);
+    }
+    let profiles = args.input.read(|run| {
         args.filter.check(run)?;
-        Ok(profile(run, &args.filter, &args.keys()))
+        Ok(profiles(run, &args.filter, &groupings))
     })?;
-    args.output.print(&profile)?;
+    let tree = &profiles[groupings.len() - 1];
+    if let Some(file) = flames {
+        ensure!(!tree.stacks().is_empty(), "there are no calls or samples to draw a flame graph of");
+        file.write(|out| Ok(tree.flame_graph(out)?))?;
+    }
+    if let Some(file) = folded {
+        file.write(|out| Ok(tree.folded().iter().try_for_each(|line| writeln!(out, "{line}"))?))?;
+    }
+    args.output.print(&profiles[0])?;
     Ok(ExitCode::SUCCESS)
 }

@@ -61,10 +61,14 @@ impl Pattern {
         self.matches(&comm.name) || self.matches(&comm.label)
     }
 
-    /// A region goes by its own name, or by its path as the profile shows it.
-    fn encloses(&self, regions: &[&str]) -> bool {
-        (1..=regions.len())
-            .any(|depth| self.matches(regions[depth - 1]) || self.matches(&regions[..depth].join("/")))
+    /// A region goes by its own name, or by its path as the profile shows it, with or without parameters.
+    fn encloses(&self, regions: &[String]) -> bool {
+        let full: Vec<&str> = regions.iter().map(String::as_str).collect();
+        let bare = full.iter().map(|name| name.split_once('[').map_or(*name, |(bare, _)| bare)).collect();
+        [bare, full].iter().any(|names: &Vec<&str>| {
+            (1..=names.len())
+                .any(|depth| self.matches(names[depth - 1]) || self.matches(&names[..depth].join("/")))
+        })
     }
 }
 
@@ -175,7 +179,8 @@ impl Filter {
         if let Some(Pattern { text, .. }) =
             self.region.iter().find(|name| !paths().any(|path| name.encloses(&path)))
         {
-            bail!("the run has no region {text}. It has: {}", some(paths().flatten()));
+            let regions = run.ranks.iter().flat_map(|rank| rank.trace.definitions.regions.values());
+            bail!("the run has no region {text}. It has: {}", some(regions.map(|region| &*region.name)));
         }
         let end = run.ranks.iter().map(Rank::last_heard).max().unwrap_or_default();
         match self.window() {

@@ -56,16 +56,26 @@ impl Rank {
         (rank.0 < self.trace.header.world_size).then_some(rank)
     }
 
-    /// The names of the regions that were open at a site, outermost first.
-    pub fn regions(&self, site: SiteId) -> Vec<&str> {
-        let Definitions { sites, regions, .. } = &self.trace.definitions;
-        let (mut names, mut next) = (Vec::new(), sites.get(&site).map(|site| site.region));
-        while let Some((id, region)) = next.and_then(|id| regions.get_key_value(&id)) {
-            names.push(region.name.as_str());
-            next = Some(region.parent).filter(|parent| parent < id);
-        }
+    /// The regions that were open at a site, outermost first, as `name` or `name[parameter]`.
+    pub fn regions(&self, site: SiteId) -> Vec<String> {
+        let definitions = &self.trace.definitions;
+        let innermost = definitions.sites.get(&site).map_or(RegionId::NONE, |site| site.region);
+        let mut names: Vec<String> =
+            definitions.region_path(innermost).map(|(_, region)| region.to_string()).collect();
         names.reverse();
         names
+    }
+
+    /// The parts of its run time in which recording was paused.
+    pub fn pauses(&self) -> impl Iterator<Item = Range<Nanos>> {
+        let life = self.trace.run_time();
+        let time = move |at: Ticks| self.timebase.time(at.clamp(life.start, life.end));
+        self.trace.definitions.recording.pauses().map(move |pause| time(pause.start)..time(pause.end))
+    }
+
+    /// The length of its [`pauses`](Self::pauses).
+    pub fn paused(&self) -> Nanos {
+        self.pauses().map(|pause| pause.end - pause.start).sum()
     }
 
     /// From the end of `MPI_Init` to the start of `MPI_Finalize`, or to the last that is known of it.
@@ -118,6 +128,11 @@ impl Rank {
     /// One of its checkpoints, unless that is damaged, which is noted for the warnings.
     pub fn read_checkpoint(&self, checkpoint: &CheckpointRef) -> Option<Checkpoint> {
         self.trace.read_checkpoint(checkpoint).map_err(|problem| self.note(problem)).ok()
+    }
+
+    /// One of its batches of samples, unless that is damaged, which is noted for the warnings.
+    pub fn read_samples(&self, batch: &SamplesRef) -> Option<Samples> {
+        self.trace.read_samples(batch).map_err(|problem| self.note(problem)).ok()
     }
 
     /// The events of all its threads, in the order in which they ended.

@@ -82,9 +82,39 @@ impl Run {
         let troubled = self.ranks.iter().filter(|rank| !rank.is_complete());
         let mut warnings =
             self.describe(&self.missing_ranks(), &troubled.map(Condition::of).collect::<Vec<_>>());
+        warnings.extend(self.partial());
         warnings.extend(self.symbols.warnings());
         warnings.extend(self.remarks.lock().expect("no reader panics").iter().cloned());
         warnings
+    }
+
+    /// Says what the user had the tracer leave out.
+    fn partial(&self) -> Option<String> {
+        let paused =
+            || self.ranks.iter().filter(|rank| rank.trace.definitions.recording.pauses().next().is_some());
+        let pauses = paused().map(Rank::paused).max().map(|longest| {
+            format!(
+                "recording was paused for up to {} on {}",
+                units::time(longest),
+                units::ranks(paused().map(Rank::id))
+            )
+        });
+        let excluded = self
+            .ranks
+            .iter()
+            .map(|rank| &rank.trace.definitions.recording.excluded)
+            .max_by_key(|it| it.len());
+        let excluded = excluded.filter(|functions| !functions.is_empty()).map(|functions| {
+            let named = Vec::from_iter(functions.iter().take(3).map(|function| function.name())).join(", ");
+            let more = if functions.len() > 3 {
+                format!(" and {} more", functions.len() - 3)
+            } else {
+                String::new()
+            };
+            format!("MPITRACE_EXCLUDE left out {named}{more}, whose time shows as computation")
+        });
+        let reasons = Vec::from_iter(pauses.into_iter().chain(excluded));
+        (!reasons.is_empty()).then(|| format!("the trace is partial: {}", reasons.join("; ")))
     }
 
     pub(super) fn describe(&self, missing: &RankSet, conditions: &[Condition]) -> Vec<String> {

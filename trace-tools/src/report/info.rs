@@ -10,6 +10,9 @@ use super::{Column, Csv, Render, Screen, Table, or_empty};
 use crate::analysis::info::{Info, Progress};
 use crate::units::{self, RankSet};
 
+/// From this size on, it is worth saying what a trace is made of.
+const LARGE: trace_format::Bytes = trace_format::Bytes(20_000);
+
 fn date(since_1970: Nanos) -> String {
     let moment =
         humantime::format_rfc3339_seconds(SystemTime::UNIX_EPOCH + Duration::from_nanos(since_1970.0));
@@ -58,7 +61,12 @@ impl Info {
         ];
         always
             .into_iter()
-            .chain(optional.into_iter().filter_map(|(name, value)| Some((name, value?))))
+            .chain(
+                optional
+                    .into_iter()
+                    .chain(self.recorded.facts(self.progress.len()))
+                    .filter_map(|(name, value)| Some((name, value?))),
+            )
             .collect()
     }
 
@@ -142,6 +150,10 @@ impl Render for Info {
         if self.progress.iter().any(|rank| rank.state != "finished" || !rank.damage.is_empty()) {
             screen.blank();
             self.progress_table(screen);
+        }
+        if self.trace_bytes >= LARGE && !self.recorded.largest.is_empty() {
+            screen.blank();
+            self.recorded.size_table(screen);
         }
         if self.runs > 1 {
             screen.blank();

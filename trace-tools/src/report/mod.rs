@@ -1,11 +1,15 @@
 //! Shows the values that the analyses return: as a table for people, as JSON, or as CSV.
 
+mod counters;
 mod csv;
 mod dump;
 pub mod heat_map;
 mod info;
+mod iterations;
 mod matrix;
+mod paths;
 pub mod profile;
+mod recorded;
 mod screen;
 mod slice;
 mod table;

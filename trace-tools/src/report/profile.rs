@@ -1,5 +1,6 @@
 //! The profile for people: how much of the run MPI took, and then the longest rows.
 
+use std::collections::BTreeSet;
 use std::io;
 
 use serde_json::Value;
@@ -7,7 +8,7 @@ use trace_format::totals::SizeClass;
 use trace_format::{Bytes, Nanos};
 
 use super::{Column, Csv, Render, Screen, Table};
-use crate::analysis::profile::{Key, Profile, RankTime, Row, RowKey, is_start_or_end};
+use crate::analysis::profile::{Key, Profile, RankTime, Row, RowKey, cover_computation, is_start_or_end};
 use crate::units;
 
 /// `64-127 B`, or `4-8 KiB`: the classes are powers of two.
@@ -36,6 +37,7 @@ fn key_cell(key: Key, row: &RowKey) -> (Column, String) {
         Key::Comm => (Column::name("Communicator"), row.comm.clone().unwrap_or("none or several".into())),
         Key::Size => (Column::right("Size"), or_none(row.size.map(size_class))),
         Key::Region => (Column::name("Region"), or_none(row.region.clone())),
+        Key::Path => (Column::name("Path"), or_none(row.path.as_ref().map(|path| path.join(" > ")))),
     }
 }
 
@@ -54,11 +56,16 @@ impl Profile {
         format!("{subject} {share}{}.", extremes.unwrap_or_default())
     }
 
+    /// The cells of a row's keys, but for its path.
+    fn key_cells(&self, row: &Row) -> Vec<(Column, String)> {
+        let repeats = |key| key == Key::Path || key == Key::Function && self.keys.contains(&Key::Site);
+        self.keys.iter().filter(|&&key| !repeats(key)).map(|&key| key_cell(key, &row.key)).collect()
+    }
+
     /// Each column with this row's cell. Cells that say nothing are empty, and so whole columns go.
     fn cells(&self, row: &Row, whole: Nanos) -> Vec<(Column, String)> {
         let (Row { key, sums, spread, .. }, by_site) = (row, self.keys.contains(&Key::Site));
-        let keys = self.keys.iter().filter(|&&key| !(by_site && key == Key::Function));
-        let mut cells: Vec<_> = keys.map(|&key| key_cell(key, &row.key)).collect();
+        let mut cells = self.key_cells(row);
         let own = key.rank.and_then(|rank| self.ranks.binary_search_by_key(&rank, |time| time.rank).ok());
         let whole = own.map_or(whole, |at| self.ranks[at].run_ns);
         let bytes = |size: Bytes| if size.0 > 0 { units::bytes(size) } else { String::new() };
@@ -66,10 +73,27 @@ impl Profile {
         let spread_time = |time| if spreads { units::time(time) } else { String::new() };
         let partial = spreads && spread.ranks as usize != self.ranks.len();
         let site = key.site.as_ref().or(row.busiest_site.as_ref()).filter(|site| site.is_known());
+        let of_run = (Column::right("Of run"), units::percent(units::share(sums.weight().0, whole.0)));
+        if self.keys.contains(&Key::Region) && cover_computation(&self.keys) {
+            cells.extend([
+                (
+                    Column::right("Visits"),
+                    super::or_empty(key.region.as_ref().map(|_| units::count(sums.code.visits))),
+                ),
+                (Column::right("Inclusive"), units::time(sums.code.inclusive_ns)),
+                of_run,
+                (Column::right("Exclusive"), units::time(sums.code.exclusive_ns)),
+                (Column::right("In MPI"), units::time(sums.time_in_run())),
+                (Column::right("Calls").minor(), units::count(sums.calls)),
+            ]);
+        } else {
+            cells.extend([
+                (Column::right("Calls"), units::count(sums.calls)),
+                (Column::right("Time"), units::time(sums.time_in_run())),
+                of_run,
+            ]);
+        }
         cells.extend([
-            (Column::right("Calls"), units::count(sums.calls)),
-            (Column::right("Time"), units::time(sums.time_in_run())),
-            (Column::right("Of run"), units::percent(units::share(sums.time_in_run().0, whole.0))),
             (Column::right("Min").minor_at(4), spread_time(spread.min.0)),
             (Column::right("Mean").minor_at(5), spread_time(row.mean())),
             (Column::right("Max").minor_at(2), spread_time(spread.max.0)),
@@ -94,7 +118,7 @@ impl Profile {
     pub fn rows_table(&self, screen: &mut Screen<'_>, usual: usize) {
         let in_run = |row: &&Row| match row.key.function {
             Some(function) => !is_start_or_end(function),
-            None => row.sums.startup_ns.0 == 0 || row.sums.time_in_run().0 > 0,
+            None => row.sums.startup_ns.0 == 0 || row.sums.weight().0 > 0,
         };
         let rows: Vec<&Row> = self.rows.iter().filter(in_run).collect();
         let (mut shown, whole) = (screen.top(&rows, usual).to_vec(), self.run_time());
@@ -110,13 +134,18 @@ impl Profile {
         screen.blank();
         screen.table(&table);
         screen.more(rows.len() - shown.len());
+        let site = |row: &Row| (Column::name("Site"), super::or_empty(row.key.site.as_ref()));
+        self.counter_tables(screen, &shown, |row| [self.key_cells(row), vec![site(row)]].concat());
     }
 }
 
 impl Render for Profile {
     fn table(&self, screen: &mut Screen<'_>) {
         screen.heading(format!("{}. {}", self.headline, self.verdict()));
-        self.rows_table(screen, 15);
+        match self.keys.contains(&Key::Path) {
+            true => self.path_tables(screen, |row| self.key_cells(row)),
+            false => self.rows_table(screen, 15),
+        }
         let mut notes = Vec::new();
         let unfinished = self.ranks.iter().filter(|rank| rank.unfinished_ns.0 > 0);
         if let time @ Nanos(1..) = unfinished.clone().map(|rank| rank.unfinished_ns).sum() {
@@ -148,13 +177,23 @@ impl Render for Profile {
             spread: Default::default(),
             busiest_site: None,
         };
-        csv.cells(empty.fields(&self.keys).iter().map(|(name, _)| name))?;
+        // Each counter gets a column, and a path's functions have `;` between them.
+        let plain = |row: &Row| {
+            row.fields(&self.keys).into_iter().filter(|(name, value)| !value.is_object() && *name != "cpi")
+        };
+        let counters = BTreeSet::from_iter(self.rows.iter().flat_map(|row| row.sums.code.counters.0.keys()));
+        csv.cells(plain(&empty).map(|(name, _)| name).chain(counters.iter().map(|name| name.as_str())))?;
         self.rows.iter().try_for_each(|row| {
-            csv.cells(row.fields(&self.keys).into_iter().map(|(_, value)| match value {
+            let counts = counters
+                .iter()
+                .map(|&name| super::or_empty(row.sums.code.counters.0.get(name).copied().flatten()));
+            let cells = plain(row).map(|(_, value)| match value {
                 Value::Null => String::new(),
                 Value::String(text) => text,
+                Value::Array(names) => Vec::from_iter(names.iter().filter_map(Value::as_str)).join(";"),
                 value => value.to_string(),
-            }))
+            });
+            csv.cells(cells.chain(counts))
         })
     }
 }

@@ -57,6 +57,17 @@ impl Table {
         Self { columns: columns.into_iter().collect(), rows: Vec::new() }
     }
 
+    /// A table of rows that each bring their columns along, which are the same for all.
+    pub fn of(rows: impl IntoIterator<Item = Vec<(Column, String)>>) -> Self {
+        let mut table = Self::new([]);
+        for row in rows {
+            let (columns, cells): (_, Vec<String>) = row.into_iter().unzip();
+            table.columns = columns;
+            table.row(cells);
+        }
+        table
+    }
+
     /// Adds a row. Its text is made [`safe`].
     pub fn row(&mut self, cells: impl IntoIterator<Item = impl AsRef<str>>) -> &mut Self {
         let mut row: Vec<String> = cells.into_iter().map(|cell| safe(cell.as_ref()).into()).collect();

@@ -7,8 +7,8 @@ use addr2line::{Loader, gimli};
 use object::{Object, ObjectSymbol, SymbolKind};
 use trace_format::Module;
 
-use super::search::{self, Elf};
 use super::SourceFrame;
+use super::search::{self, Elf};
 use trace_format::names;
 
 pub struct Binary {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use trace_format::totals::{CallKey, SizeClass};
 use trace_format::{Function, ThreadId, WorldRank};
 
+use crate::analysis::{regions, samples};
 use crate::load::{Rank, Run};
 use crate::symbols::Location;
 
@@ -26,6 +27,8 @@ pub enum Key {
     Region,
     #[value(aliases = ["line", "callsite"])]
     Site,
+    #[value(aliases = ["stack", "callpath"])]
+    Path,
 }
 
 /// A list of keys as it is typed: `function,rank`.
@@ -65,6 +68,8 @@ pub struct RowKey {
     /// The path of regions, outermost first, with `/` between them.
     pub region: Option<String>,
     pub site: Option<Location>,
+    /// The functions on the stack, outermost first, and then any MPI function.
+    pub path: Option<Vec<String>>,
 }
 
 impl RowKey {
@@ -81,8 +86,11 @@ impl RowKey {
                     row.comm = call.comm.and_then(|id| rank.comm(id)).map(|comm| run.comms[comm].name.clone())
                 }
                 Key::Size => row.size = call.size,
-                Key::Region => {
-                    row.region = Some(rank.regions(call.site).join("/")).filter(|path| !path.is_empty())
+                Key::Region => row.region = regions::path_at(rank, call.site),
+                Key::Path => {
+                    let mut path = samples::path_of(run.location(rank, call.site).frames.iter());
+                    path.push(call.function.name().into());
+                    row.path = Some(path);
                 }
                 Key::Site => {
                     row.function = Some(call.function);
@@ -111,6 +119,7 @@ impl RowKey {
                     fields.extend([("size", json!(least)), ("size_max", json!(most))]);
                 }
                 Key::Region => fields.push(("region", json!(self.region))),
+                Key::Path => fields.push(("path", json!(self.path))),
                 Key::Site => fields.extend([
                     function.clone(),
                     ("caller", json!(site.map(|site| &site.caller))),

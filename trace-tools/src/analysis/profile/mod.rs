@@ -1,6 +1,8 @@
 //! Where the time goes: calls, time and bytes, summed by any keys.
 
+mod code;
 mod keys;
+mod paths;
 mod tally;
 
 use serde::ser::SerializeMap;
@@ -12,7 +14,9 @@ use super::totals::Headline;
 use crate::load::{Filter, Run};
 use crate::symbols::Location;
 use crate::units;
+pub use code::{Code, cover_computation};
 pub use keys::{Key, Keys, RowKey};
+pub use paths::{FunctionRow, PathNode, path_tree};
 pub use tally::{Tally, is_start_or_end};
 
 /// The profile of the calls that `filter` keeps.
@@ -38,6 +42,10 @@ pub struct Profile {
     pub ranks: Vec<RankTime>,
     /// The longest first, by their time within the run time.
     pub rows: Vec<Row>,
+    /// By path: each function's time, whichever path led to it.
+    pub functions: Vec<FunctionRow>,
+    /// Whether calls were recorded with more than one frame.
+    pub has_stacks: bool,
 }
 
 /// One rank's time.
@@ -86,6 +94,7 @@ pub struct Sums {
     pub bytes_received: Bytes,
     pub bytes_read: Bytes,
     pub bytes_written: Bytes,
+    pub code: Code,
 }
 
 impl Sums {
@@ -98,15 +107,21 @@ impl Sums {
         self.bytes_received += more.bytes_received;
         self.bytes_read += more.bytes_read;
         self.bytes_written += more.bytes_written;
+        self.code.add(&more.code);
     }
 
     /// The time without start-up and shut-down.
     pub fn time_in_run(&self) -> Nanos {
         self.time_ns - self.startup_ns
     }
+
+    /// What rows are sorted by: the whole time of a region or path, and else that in the calls.
+    pub fn weight(&self) -> Nanos {
+        self.time_in_run().max(self.code.inclusive_ns)
+    }
 }
 
-/// A row's time within the run time, over the ranks that make such calls.
+/// A row's [weight](Sums::weight), over the ranks that make such calls.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Spread {
     /// How many ranks do.
@@ -135,7 +150,7 @@ impl Spread {
 impl Row {
     /// The mean of the time that [`Spread`] is about.
     pub fn mean(&self) -> Nanos {
-        Nanos(self.sums.time_in_run().0 / u64::from(self.spread.ranks.max(1)))
+        Nanos(self.sums.weight().0 / u64::from(self.spread.ranks.max(1)))
     }
 
     /// The names and values of its fields in JSON and CSV.
@@ -156,6 +171,7 @@ impl Row {
             ("min_rank", json!(spread.min.1)),
             ("max_rank", json!(spread.max.1)),
         ]);
+        fields.extend(sums.code.fields(keys, sums.time_ns));
         fields
     }
 }
@@ -188,6 +204,9 @@ impl Serialize for Profile {
         map.serialize_entry("mpi_ns", &self.mpi_time())?;
         map.serialize_entry("by", &self.keys)?;
         map.serialize_entry("rows", &Vec::from_iter(self.rows.iter().map(|row| Fields(row, &self.keys))))?;
+        if self.keys.contains(&Key::Path) {
+            map.serialize_entry("functions", &self.functions)?;
+        }
         map.serialize_entry("rank_times", &self.ranks)?;
         map.end()
     }

@@ -8,6 +8,8 @@ use trace_format::totals::{CallKey, Totals};
 use trace_format::traffic::Traffic;
 use trace_format::*;
 
+use super::code::Source;
+use super::paths::{self, FunctionRow, FunctionTime};
 use super::{Key, Profile, RankTime, Row, RowKey, Spread, Sums};
 use crate::analysis::totals::{self, Headline, Merge};
 use crate::load::{Filter, Rank, Run};
@@ -20,6 +22,8 @@ pub struct Tally {
     filtered: bool,
     ranks: Vec<RankTime>,
     groupings: Vec<(Vec<Key>, FxHashMap<RowKey, Partial>)>,
+    functions: FxHashMap<String, FunctionTime>,
+    has_stacks: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -43,6 +47,8 @@ impl Tally {
             filtered: !filter.is_empty(),
             ranks: Vec::new(),
             groupings: groupings.iter().map(|keys| (keys.to_vec(), FxHashMap::default())).collect(),
+            functions: FxHashMap::default(),
+            has_stacks: false,
         };
         totals::fold(
             run,
@@ -54,23 +60,37 @@ impl Tally {
 
     fn add(&mut self, run: &Run, rank: &Rank, filter: &Filter, totals: &Totals) {
         let calls = sums_by_call(rank, totals);
-        self.ranks.push(rank_time(run, rank, filter, totals, &calls));
+        let time = rank_time(run, rank, filter, totals, &calls);
+        self.ranks.push(time);
+        self.has_stacks |= rank.trace.definitions.sites.values().any(|site| site.frames.len() > 1);
+        let source = Source { run, rank, filter, totals, run_ns: time.run_ns };
+        let (no_counts, mut functions) = (source.no_counts(), FxHashMap::default());
         for (keys, rows) in &mut self.groupings {
-            let names_a_site = !keys.contains(&Key::Site) && !keys.contains(&Key::Rank);
-            let mut own = FxHashMap::<RowKey, Partial>::default();
+            let names_a_site = ![Key::Site, Key::Rank, Key::Path].iter().any(|key| keys.contains(key));
+            let mut own = FxHashMap::<RowKey, Sums>::default();
             for (call, sums) in &calls {
-                let row = own.entry(RowKey::new(keys, run, rank, call)).or_default();
-                row.sums.add(sums);
+                let key = RowKey::new(keys, run, rank, call);
                 if names_a_site && !is_start_or_end(call.function) {
-                    *row.sites.entry(run.location(rank, call.site).without_stack()).or_default() +=
-                        sums.time_ns;
+                    let sites = &mut rows.entry(key.clone()).or_default().sites;
+                    *sites.entry(run.location(rank, call.site).without_stack()).or_default() += sums.time_ns;
                 }
+                own.entry(key).or_default().add(sums);
             }
-            for (key, mut row) in own {
-                row.spread = Spread::of(rank.id(), row.sums.time_in_run());
-                rows.entry(key).or_default().add(row);
+            source.rows(keys).into_iter().for_each(|(key, code)| own.entry(key).or_default().code.add(&code));
+            if keys.contains(&Key::Path) {
+                functions = paths::complete(rank.id(), &mut own);
+            }
+            for (key, mut sums) in own {
+                sums.code.counters.add(&no_counts);
+                let spread = Spread::of(rank.id(), sums.weight());
+                rows.entry(key).or_default().add(Partial { sums, spread, sites: FxHashMap::default() });
             }
         }
+        self.add_functions(functions);
+    }
+
+    fn add_functions(&mut self, more: FxHashMap<String, FunctionTime>) {
+        more.into_iter().for_each(|(name, time)| self.functions.entry(name).or_default().add(&time));
     }
 
     /// The profiles, in the order of their lists of keys.
@@ -82,7 +102,7 @@ impl Tally {
                 Row { key, sums, spread, busiest_site: busiest.map(|(site, _)| site) }
             };
             let mut rows: Vec<Row> = rows.into_iter().map(row).collect();
-            let order = |row: &Row| Reverse(row.sums.time_in_run());
+            let order = |row: &Row| Reverse(row.sums.weight());
             rows.sort_unstable_by(|a, b| (order(a), &a.key).cmp(&(order(b), &b.key)));
             Profile {
                 headline: self.headline.clone(),
@@ -90,6 +110,8 @@ impl Tally {
                 keys,
                 ranks: self.ranks.clone(),
                 rows,
+                functions: FunctionRow::all(&self.functions, self.ranks.len()),
+                has_stacks: self.has_stacks,
             }
         };
         self.groupings.into_iter().map(profile).collect()
@@ -99,6 +121,8 @@ impl Tally {
 impl Merge for Tally {
     fn merge(mut self, other: Self) -> Self {
         self.ranks.extend(other.ranks);
+        self.add_functions(other.functions);
+        self.has_stacks |= other.has_stacks;
         for ((_, rows), (_, more)) in self.groupings.iter_mut().zip(other.groupings) {
             more.into_iter().for_each(|(key, row)| rows.entry(key).or_default().add(row));
         }
@@ -146,12 +170,7 @@ fn rank_time(
         totals.calls.iter().filter(|(call, _)| call.function.is_mpi()).map(|(_, sums)| sums.nested).sum();
     let open =
         rank.open_calls().filter(|call| call.shape.depth == 0 && !is_start_or_end(call.shape.function));
-    let ticks = rank.trace.run_time();
-    let paused = rank.trace.definitions.recording.pauses().map(|pause| {
-        let [start, end] =
-            [pause.start, pause.end].map(|at| rank.timebase.time(at.clamp(ticks.start, ticks.end)));
-        end.min(window.end) - start.max(window.start)
-    });
+    let paused = rank.pauses().map(|pause| pause.end.min(window.end) - pause.start.max(window.start));
     RankTime {
         rank: rank.id(),
         run_ns: life.end.min(window.end) - life.start.max(window.start) - paused.sum(),

@@ -1,0 +1,231 @@
+//! Which time steps differ: finds the loop on each rank, and measures each of its iterations.
+
+mod cuts;
+mod figures;
+mod levels;
+mod patterns;
+mod steps;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use anyhow::{Result, bail};
+use rayon::prelude::*;
+use serde::Serialize;
+use trace_format::{Nanos, WorldRank};
+
+use super::totals::Headline;
+use crate::load::{Filter, Rank, Run};
+pub use figures::Figures;
+use figures::Parted;
+pub use patterns::{Outlier, Patterns, Periodic, Trend};
+pub use steps::Loop;
+use steps::Steps;
+
+/// What to look for, beyond the filter. The filter's region, if it has one, names the loop.
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    /// A call that each iteration makes once: `file:line`, a function, or an MPI function.
+    pub site: Option<String>,
+    /// What to split each iteration by.
+    pub by: Option<Split>,
+}
+
+/// What an iteration is split by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+#[allow(missing_docs)]
+pub enum Split {
+    Function,
+    Region,
+}
+
+/// The answer of `iterations`.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Iterations {
+    /// The run.
+    #[serde(flatten)]
+    pub headline: Headline,
+    /// A call that each iteration makes; none if there is no loop or a region names it.
+    #[serde(rename = "loop")]
+    pub found: Option<Loop>,
+    /// Loops within it, and work that only some iterations do.
+    pub other_loops: Vec<Loop>,
+    /// The ranks whose own calls give another number of iterations. They are cut at another rank's times.
+    pub ranks_out_of_step: Vec<WorldRank>,
+    /// What the iterations are split by.
+    pub by: Option<Split>,
+    /// The median of their times.
+    pub median_ns: Nanos,
+    /// The sum over all of them.
+    pub total: Figures,
+    /// The same for each part, the longest first.
+    pub parts: Vec<Part>,
+    /// What stands out.
+    #[serde(flatten)]
+    pub patterns: Patterns,
+    /// Each iteration; none if there is no loop.
+    pub iterations: Vec<Iteration>,
+}
+
+/// One iteration. Its times are means over the ranks, and its counts are sums.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Iteration {
+    /// Its place in the loop, from 0.
+    pub index: usize,
+    /// When the first rank begins it.
+    pub start_ns: Nanos,
+    /// Its figures.
+    #[serde(flatten)]
+    pub figures: Figures,
+    /// The least time of a rank.
+    pub min_ns: Nanos,
+    /// The most time of a rank.
+    pub max_ns: Nanos,
+    /// The least computation of a rank.
+    pub min_computation_ns: Nanos,
+    /// The most computation of a rank.
+    pub max_computation_ns: Nanos,
+    /// The lowest rank that has that.
+    pub busiest_rank: WorldRank,
+    /// The figures by function or region.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<Part>,
+}
+
+/// A function or a region.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Part {
+    /// The function's name, or the region's path.
+    pub name: String,
+    /// Its figures, without those of the regions within it.
+    #[serde(flatten)]
+    pub figures: Figures,
+}
+
+/// The sums over some ranks of one iteration.
+struct Sum {
+    figures: Parted,
+    start: Nanos,
+    time: [Nanos; 2],
+    least_computation: Nanos,
+    most_computation: (Nanos, std::cmp::Reverse<WorldRank>),
+}
+
+impl Sum {
+    fn of(rank: WorldRank, time: &Range<Nanos>, figures: Parted) -> Self {
+        let Figures { time_ns, computation_ns, .. } = figures.whole;
+        let most_computation = (computation_ns, std::cmp::Reverse(rank));
+        Self {
+            figures,
+            start: time.start,
+            time: [time_ns; 2],
+            least_computation: computation_ns,
+            most_computation,
+        }
+    }
+
+    fn add(&mut self, more: Self) {
+        self.figures.whole.add(&more.figures.whole);
+        more.figures
+            .parts
+            .into_iter()
+            .for_each(|(name, part)| self.figures.parts.entry(name).or_default().add(&part));
+        self.start = self.start.min(more.start);
+        self.time = [self.time[0].min(more.time[0]), self.time[1].max(more.time[1])];
+        self.least_computation = self.least_computation.min(more.least_computation);
+        self.most_computation = self.most_computation.max(more.most_computation);
+    }
+
+    fn finish(self, index: usize, ranks: u64) -> Iteration {
+        let Parted { mut whole, mut parts } = self.figures;
+        parts.values_mut().chain([&mut whole]).for_each(|figures| figures.average(ranks));
+        Iteration {
+            index,
+            start_ns: self.start,
+            figures: whole,
+            min_ns: self.time[0],
+            max_ns: self.time[1],
+            min_computation_ns: self.least_computation,
+            max_computation_ns: self.most_computation.0,
+            busiest_rank: self.most_computation.1.0,
+            parts: longest_first(parts),
+        }
+    }
+}
+
+fn longest_first(parts: BTreeMap<String, Figures>) -> Vec<Part> {
+    let mut parts: Vec<Part> = parts.into_iter().map(|(name, figures)| Part { name, figures }).collect();
+    parts.sort_by_key(|part| std::cmp::Reverse(part.figures.time_ns));
+    parts
+}
+
+/// Finds and measures the iterations of a run whose clocks have been [corrected](crate::matching::clocks::correct).
+pub fn iterations(run: &Run, filter: &Filter, request: &Request) -> Result<Iterations> {
+    let ranks: Vec<&Rank> = run.ranks.iter().filter(|rank| filter.keeps_rank(rank.id())).collect();
+    let task = run.pass("Looking for the loop");
+    let own: Vec<Steps> = ranks.par_iter().map(|rank| steps::of(run, rank, filter, request)).collect();
+    drop(task);
+    let model = usual(&own);
+    if let Some(site) = request.site.as_ref().filter(|_| model.times.is_empty()) {
+        bail!("no MPI call is made at {site}. `profile --by site` lists the sites");
+    }
+    let in_step = |steps: &Steps| steps.times.len() == model.times.len();
+    let times: Vec<&[Range<Nanos>]> =
+        own.iter().map(|steps| &if in_step(steps) { steps } else { model }.times[..]).collect();
+    let calls = Filter { function: filter.function.clone(), comm: filter.comm.clone(), ..Filter::default() };
+    let mut sums = Vec::new();
+    if !model.times.is_empty() {
+        let task = run.pass("Measuring");
+        let measure = |((rank, steps), times): ((&&Rank, &Steps), &&[Range<Nanos>])| -> Vec<Sum> {
+            let figures = figures::measure(run, rank, (steps.thread, times), &calls, request.by);
+            times.iter().zip(figures).map(|(time, figures)| Sum::of(rank.id(), time, figures)).collect()
+        };
+        let add = |mut sums: Vec<Sum>, more: Vec<Sum>| {
+            sums.iter_mut().zip(more).for_each(|(sum, more)| sum.add(more));
+            sums
+        };
+        sums = ranks.par_iter().zip(&own).zip(&times).map(measure).reduce_with(add).unwrap_or_default();
+        drop(task);
+    }
+    let iterations: Vec<Iteration> =
+        sums.into_iter().enumerate().map(|(index, sum)| sum.finish(index, ranks.len() as u64)).collect();
+    let (mut total, mut parts) = (Figures::default(), BTreeMap::<String, Figures>::new());
+    for iteration in &iterations {
+        total.add(&iteration.figures);
+        iteration
+            .parts
+            .iter()
+            .for_each(|part| parts.entry(part.name.clone()).or_default().add(&part.figures));
+    }
+    let lengths: Vec<u64> = iterations.iter().map(|iteration| iteration.figures.time_ns.0).collect();
+    Ok(Iterations {
+        headline: Headline::of(run),
+        found: model.loops.first().cloned(),
+        other_loops: model.loops.iter().skip(1).cloned().collect(),
+        ranks_out_of_step: ranks
+            .iter()
+            .zip(&own)
+            .filter(|(_, steps)| !in_step(steps))
+            .map(|(rank, _)| rank.id())
+            .collect(),
+        by: request.by,
+        median_ns: Nanos(levels::median(lengths.iter().copied())),
+        total,
+        parts: longest_first(parts),
+        patterns: patterns::find(&lengths),
+        iterations,
+    })
+}
+
+/// The lowest rank among those with the commonest number of iterations. A root that loops over its
+/// peers within each step sees more than the others, so of two numbers the smaller wins.
+fn usual(own: &[Steps]) -> &Steps {
+    let mut votes = BTreeMap::<usize, (usize, &Steps)>::new();
+    own.iter()
+        .filter(|steps| !steps.times.is_empty())
+        .for_each(|steps| votes.entry(steps.times.len()).or_insert((0, steps)).0 += 1);
+    votes.into_values().rev().max_by_key(|vote| vote.0).map_or(&own[0], |vote| vote.1)
+}
