@@ -1,6 +1,6 @@
 //! Every language gives the same events, each at the application's own line.
 
-use c_tests::{Family, Job, cells, on_each_mpi, python, source};
+use c_tests::{Family, Job, cells, on_each_mpi, on_open_mpi, python, source};
 
 #[test]
 fn cpp_names_the_inlined_member() {
@@ -38,6 +38,12 @@ fn check_fortran(job: &Job, flags: &[&str]) {
 #[test]
 fn fortran_with_mpif_h() {
     on_each_mpi(|job| check_fortran(job, &[]));
+}
+
+#[test]
+fn fortran_with_floating_point_traps() {
+    // Not on the others, since UCX sets one off as it starts.
+    on_open_mpi(|job| check_fortran(job, &["-ffpe-trap=invalid,zero,overflow"]));
 }
 
 #[test]

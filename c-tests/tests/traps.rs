@@ -67,8 +67,10 @@ fn null_pointers_are_left_for_mpi_to_refuse() {
 fn truncation_gives_the_same_errors() {
     on_each_mpi(|job| {
         job.run_both_ways("traps/truncated.c", 2);
-        assert_eq!(job.matrix(&[]), cells([(0, 1, 3, 48)]));
-        assert!(job.by_function("bytes_received")["MPI_Irecv"] >= 16, "the good receive counts");
+        assert_eq!(job.matrix(&[]), cells([(0, 1, 33, 528)]));
+        // MPIs differ in how many bytes they say that a truncated receive got.
+        let (messages, bytes) = job.matrix(&["--side", "recv"])[&(0, 1)];
+        assert!(messages == 33 && (256..=528).contains(&bytes), "{messages} messages, {bytes} bytes");
     });
 }
 
