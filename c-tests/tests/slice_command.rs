@@ -117,3 +117,30 @@ fn a_compilation_database_gives_the_flags_and_the_slice_finds_its_headers() {
         job.assert_calls(&[("MPI_Barrier", 6)]);
     });
 }
+
+#[test]
+fn verify_runs_both_versions_away_from_the_users_results() {
+    on_open_mpi(|job| {
+        let body = "fscanf(fopen(\"count.txt\", \"r\"), \"%d\", &n); fputs(\"new\", fopen(\"result.txt\", \"w\"));\n\
+                    while (n--) MPI_Bcast(&s, BYTES, MPI_BYTE, 0, MPI_COMM_WORLD);";
+        write(job, "a.c", &format!("#include <stdio.h>\n{}", program(body)));
+        write(job, "count.txt", "3");
+        write(job, "result.txt", "old");
+        let mpirun = job.mpi.program("mpirun");
+        let verify = |options: &[&str]| {
+            let rest = ["--verify", "--", "-DBYTES=4", "--", &mpirun, "-n", "2", "{}"];
+            job.tool(&[&["slice", "a.c", "--output", "out", "--format", "json"], options, &rest].concat())
+        };
+        let equal = verify(&[]).succeeded().json();
+        assert_eq!(
+            (&equal["verification"]["equal"], &equal["verification"]["messages"]),
+            (&json!(true), &json!(3))
+        );
+        let unequal = verify(&["--fix-loop", "6=5"]);
+        let cell =
+            json!({"traffic": "collective", "from": 0, "to": 1, "original": [3, 12], "slice": [5, 20]});
+        assert_eq!((unequal.status, &unequal.json()["verification"]["differences"]), (1, &json!([cell])));
+        assert_eq!(fs::read_to_string(job.path("result.txt")).unwrap(), "old");
+        assert_eq!(job.files_in("out"), [job.path("out/.mpitrace-slice"), job.path("out/a.c")]);
+    });
+}

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::Output;
-use crate::slice::{self, FixedLoop, Request};
+use crate::slice::{self, FixedLoop, Request, Trial};
 
 /// Remove from a C program the computation that its communication does not depend on.
 #[derive(clap::Args)]
@@ -14,7 +14,8 @@ use crate::slice::{self, FixedLoop, Request};
   trace-tools slice *.c --output sliced -- -DN=4096 -Iinclude
   trace-tools slice build/compile_commands.json --output sliced
   trace-tools slice cg.c --output sliced --fix-loop cg.c:88=500
-  trace-tools slice heat.c --output sliced --verify -- mpirun -n 4 ./heat small.in")]
+  trace-tools slice heat.c --output sliced --verify -- mpirun -n 4 {} small.in
+  trace-tools slice heat.c --output sliced --verify -- -DN=64 -- mpirun -n 4 {}")]
 pub struct Args {
     /// All of the program's C files, or its compile_commands.json
     #[arg(value_name = "FILE.c")]
@@ -28,22 +29,47 @@ pub struct Args {
     /// MPI's C compiler
     #[arg(long, value_name = "COMMAND", default_value = "mpicc")]
     mpicc: String,
-    /// The flags that the program is compiled with
+    /// Build both versions, run each with the command after `--`, and compare the matrices. In that
+    /// command, {} stands for the program
+    #[arg(long)]
+    verify: bool,
+    /// The flags that the program is compiled with. With --verify: the command, or the flags, `--` and the command
     #[arg(last = true, value_name = "CFLAGS")]
     rest: Vec<String>,
     #[command(flatten)]
     output: Output,
 }
 
-/// Runs the command.
+/// Separates the compiler's flags from the command that `--verify` runs.
+fn split(mut words: Vec<String>, verify: bool) -> (Vec<String>, Option<Vec<String>>) {
+    let count = words.len();
+    words.retain(|word| word != "--verify");
+    if !verify && words.len() == count {
+        return (words, None);
+    }
+    let has_flags = words.first().is_some_and(|word| word.starts_with('-'));
+    let end = if has_flags { words.iter().position(|word| word == "--").unwrap_or(words.len()) } else { 0 };
+    let command = words.split_off(end).into_iter().skip(has_flags.into()).collect();
+    (words, Some(command))
+}
+
 pub fn run(args: Args) -> Result<ExitCode> {
-    let summary = slice::slice(&Request {
+    let (flags, command) = split(args.rest, args.verify);
+    let trial = command.map(|words| Trial::new(words, &args.files)).transpose()?;
+    let request = Request {
         paths: &args.files,
-        flags: &args.rest,
+        flags: &flags,
         output: &args.folder,
         mpicc: &args.mpicc,
         fixed_loops: &args.fix_loop,
-    })?;
+    };
+    let mut summary = slice::slice(&request)?;
+    // The slice is written even if it cannot be verified, so say what it is in any case.
+    let verified = trial
+        .map(|trial| trial.verify(&request, &summary))
+        .transpose()
+        .map(|outcome| summary.verification = outcome);
     args.output.print(&summary)?;
-    Ok(ExitCode::SUCCESS)
+    verified?;
+    Ok(ExitCode::from(u8::from(summary.verification.is_some_and(|outcome| !outcome.equal))))
 }

@@ -166,10 +166,14 @@ pub fn is_parallel_counter(function: &Function, statement: usize, var: VarId) ->
         matches!(first, Some(Op::Assign(pair, None)) if matches!(pair[0].op, Op::Var(set) if set == var))
     };
     let counts = |up: usize| match &statements[up].kind {
-        Kind::Loop(shape) => statements[up].unordered && shape.init.is_some_and(|init| init != statement && sets(init)),
+        Kind::Loop(shape) => {
+            statements[up].unordered && shape.init.is_some_and(|init| init != statement && sets(init))
+        }
         _ => false,
     };
-    statements[statement].unordered && !statements[0].unordered && function.ancestors(statement).chain([statement]).any(counts)
+    statements[statement].unordered
+        && !statements[0].unordered
+        && function.ancestors(statement).chain([statement]).any(counts)
 }
 
 /// Whether a statement is a jump out of a loop.

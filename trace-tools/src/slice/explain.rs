@@ -120,9 +120,10 @@ impl<'a> Explainer<'a> {
                 Remark::Poll if steers => {
                     (NoteKind::Poll, format!("{name} polls: timing decides what it reports, {timing}"))
                 }
-                Remark::Clock if steers => {
-                    (NoteKind::Clock, format!("{name} is a clock, or as changeable as one, {timing}"))
-                }
+                Remark::Clock if steers => (
+                    NoteKind::Clock,
+                    format!("{name} gives another value in each run, as a clock does, {timing}"),
+                ),
                 Remark::MpiIo if !self.needs.has(*node) => (
                     NoteKind::MpiIo,
                     format!("the MPI-IO call {name} is dropped, so the slice's trace lacks it"),

@@ -24,6 +24,7 @@ mod project;
 mod rewrite;
 mod summary;
 mod text;
+mod verify;
 
 use std::path::{Path, PathBuf};
 
@@ -39,6 +40,7 @@ use self::text::Source;
 
 pub use self::fix::FixedLoop;
 pub use self::summary::*;
+pub use self::verify::Trial;
 
 /// Syntax trees and chains of calls are walked recursively. Only the part that is used takes memory.
 const STACK: usize = 512 << 20;

@@ -180,7 +180,9 @@ impl<'a> Marker<'a> {
                 || !instance.floating && !self.program.uses_openmp && !self.graph.timeless[place.index()])
         {
             // All assignments in such a region are needed anyway.
-            if private && control::is_parallel_counter(&self.program.functions[function.index()], site.statement, id) {
+            if private
+                && control::is_parallel_counter(&self.program.functions[function.index()], site.statement, id)
+            {
                 return;
             }
             if !private {

@@ -166,9 +166,12 @@ impl Lowerer<'_> {
         let handed = self.merge(&call.arguments).pointer;
         if is_foreign || handed.is_some() {
             // A command may delete the results, so they have to be written again.
-            let only_makes_folders = |command: &str| command.starts_with("mkdir ") && !command.contains([';', '&', '|', '\n']);
-            let is_command = call.name == "system" && !call.argument(0).text().is_some_and(only_makes_folders);
-            let (real, writes) = (self.site().runs, is_command || call.name.contains("open") || call.name.contains("creat"));
+            let only_makes_folders =
+                |command: &str| command.starts_with("mkdir ") && !command.contains([';', '&', '|', '\n']);
+            let is_command =
+                call.name == "system" && !call.argument(0).text().is_some_and(only_makes_folders);
+            let (real, writes) =
+                (self.site().runs, is_command || call.name.contains("open") || call.name.contains("creat"));
             let unless_opaque = handed.filter(|_| !is_foreign);
             self.files.uses.push(Use {
                 path: None,

@@ -79,7 +79,9 @@ impl Lowerer<'_> {
         if let Some(name) = call.name.strip_prefix("MPI_").or(call.name.strip_prefix("PMPI_")) {
             return self.mpi(call, name);
         }
-        if let Some(name) = call.name.strip_prefix("MPIX_").filter(|name| name.ends_with("_init") && row_of(name).is_some()) {
+        if let Some(name) =
+            call.name.strip_prefix("MPIX_").filter(|name| name.ends_with("_init") && row_of(name).is_some())
+        {
             return self.mpi(call, name);
         }
         // These conversions make `scanf` allocate and `printf` write.

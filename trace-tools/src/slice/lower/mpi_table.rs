@@ -3,9 +3,8 @@
 /// Which datatypes can match. MPI demands equal ones; integers of another width work in practice.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Family {
-    /// Bytes and packed data, which match anything; also what is not a datatype.
+    /// Bytes and packed data, which match anything, and characters, which people use as bytes; also what is not a datatype.
     Any,
-    Character,
     Integer,
     Float,
     Pair,
@@ -18,9 +17,9 @@ pub const MPI_CONSTANTS: &[(&str, Family, u64)] = &[
     ("MPI_MODE_RDONLY", Family::Any, 0),
     ("MPI_BYTE", Family::Any, 1),
     ("MPI_PACKED", Family::Any, 1),
-    ("MPI_CHAR", Family::Character, 1),
-    ("MPI_SIGNED_CHAR", Family::Character, 1),
-    ("MPI_UNSIGNED_CHAR", Family::Character, 1),
+    ("MPI_CHAR", Family::Any, 1),
+    ("MPI_SIGNED_CHAR", Family::Any, 1),
+    ("MPI_UNSIGNED_CHAR", Family::Any, 1),
     ("MPI_SHORT", Family::Integer, 2),
     ("MPI_UNSIGNED_SHORT", Family::Integer, 2),
     ("MPI_INT", Family::Integer, 4),

@@ -98,7 +98,7 @@ impl Unit {
         (0..call!(clang_getNumDiagnostics(self.raw))).filter_map(describe).collect()
     }
 
-    /// The files that were read, apart from the system's headers.
+    /// The files that were read, the source itself first, apart from the system's headers.
     pub fn own_files(&self) -> Vec<PathBuf> {
         extern "C" fn note(file: CXFile, _: *mut CXSourceLocation, _: u32, files: CXClientData) {
             // SAFETY: `files` is the vector below.

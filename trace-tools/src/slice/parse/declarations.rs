@@ -49,6 +49,10 @@ impl<'u> Parser<'_, 'u> {
                 uninitialised: None,
             });
         }
+        // Another file may have declared it with an incomplete type.
+        if id != fresh && self.program.vars[id.index()].ty.size == u32::MAX {
+            self.program.vars[id.index()].ty = self.ty(declaration.ty());
+        }
         self.vars.insert(key, id);
         id
     }
@@ -108,9 +112,12 @@ impl<'u> Parser<'_, 'u> {
             return declared;
         }
         let value = initialiser(declaration);
-        if declaration.ty().is_variable() {
+        // Some versions of clang fold the size of an array that is variable to GCC.
+        if declaration.ty().is_variable() || declaration.ty().is_array() {
             let sizes = declaration.operands().into_iter().filter(|&size| Some(size) != value);
-            declared.sizes = sizes.map(|size| self.expression(size).required()).collect();
+            let sizes =
+                sizes.map(|size| self.expression(size)).filter(|size| !matches!(size.op, Op::Constant(_)));
+            declared.sizes = sizes.map(Expr::required).collect();
         }
         if kind != CXCursor_VarDecl {
             return declared;

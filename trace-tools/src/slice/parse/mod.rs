@@ -22,7 +22,7 @@ use self::clang::{Cursor, File, Unit};
 use super::compiler::Compiler;
 use super::ir::{FieldId, FileId, Op, Program, RecordId, SymbolId, VarId};
 use super::lower::MPI_CONSTANTS;
-use super::project::Input;
+use super::project::{Input, resolve_folder};
 use super::text::Source;
 
 pub use self::clang::load_library;
@@ -62,7 +62,17 @@ pub fn parse(inputs: &[Input], compiler: &Compiler) -> Result<(Program, BTreeSet
     for (index, input) in inputs.iter().enumerate() {
         let arguments = compiler.libclang_arguments(input)?;
         let unit = Unit::parse(&input.path, &arguments)?;
-        headers.extend(unit.own_files().iter().map(|path| input.directory.join(path)));
+        let included = unit.own_files();
+        // One text cannot be cut in two ways.
+        for path in included.iter().skip(1).flat_map(|path| resolve_folder(path)) {
+            if let Some(other) = inputs.iter().find(|other| other.path == path) {
+                program.obstacles.push(format!(
+                    "{} includes {}. Name only the files that are compiled",
+                    input.name, other.name
+                ));
+            }
+        }
+        headers.extend(included);
         // GCC's vector intrinsics have bodies that only GCC understands. Their declarations are enough.
         let mut errors = unit.errors().into_iter();
         if let Some((_, error)) = errors.find(|(file, _)| !file.to_string_lossy().ends_with("intrin.h")) {
