@@ -10,3 +10,4 @@ pub mod recorded;
 pub mod regions;
 pub mod samples;
 pub mod totals;
+pub mod waits;

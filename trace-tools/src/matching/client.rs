@@ -31,6 +31,11 @@ pub trait Client {
     /// The call just entered begins an operation.
     fn stamp(&mut self, state: &mut Self::State, event: &Event<'_>, start: &Start<'_>) -> Self::Stamp;
 
+    /// Whether this send learns of its receive. Asking for fewer is quicker.
+    fn wants_answer(&self, _send: &Start<'_>) -> bool {
+        Self::ANSWERS
+    }
+
     /// Which members of a collective this rank is told of. `needed` are those whose data it needs.
     fn scope(&self, _entered: &Collective, needed: Scope) -> Scope {
         needed

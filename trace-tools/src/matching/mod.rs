@@ -14,6 +14,7 @@
 
 mod channels;
 mod client;
+pub mod clocks;
 mod exchange;
 mod foresight;
 mod hub;
@@ -36,3 +37,6 @@ pub use plan::Plan;
 pub use schedule::replay;
 pub use turn::{Place, Role, Scope, Start, Turn};
 pub use walk::{Step, Walk};
+
+#[cfg(test)]
+pub(crate) mod tests;

@@ -93,7 +93,7 @@ impl<'a, S: Clone> Office<'a, S> {
         let &Start { action, role, place, request, ambiguous, binding } = start;
         let scope = match &role {
             Role::Collective(entered, needed) => client.scope(entered, *needed),
-            Role::Send if !C::ANSWERS => Scope::Nobody,
+            Role::Send if !client.wants_answer(start) => Scope::Nobody,
             _ => Scope::Everyone,
         };
         let (partner, expecting) = match place {

@@ -1,0 +1,61 @@
+//! Who waits for whom, whose work is to blame, and which work the run's length hangs on.
+//!
+//! One replay finds the waits and their causes. A pass backwards over the waits gives the critical path.
+
+mod answer;
+mod critical;
+mod finder;
+mod ledger;
+mod observer;
+mod pattern;
+mod spill;
+mod sums;
+mod timeline;
+mod trail;
+
+use anyhow::Result;
+
+use crate::load::{Filter, Run};
+use crate::matching::{Alone, Exchange, Plan, Tally};
+use crate::units;
+pub use answer::{Call, Code, Efficiency, Imbalance, PatternRow, Places, StretchRow, Waits};
+use finder::Finder;
+pub use observer::{Observer, Wait};
+pub use pattern::Pattern;
+use sums::Sums;
+pub use timeline::{CallSite, Stretch, site_key};
+
+/// Analyses a run whose clocks have been [corrected](crate::matching::clocks::correct).
+///
+/// All ranks are replayed. The filter picks the waits that count, whoever caused them.
+pub fn analyse(run: &Run, filter: &Filter, observer: &mut impl Observer) -> Result<Waits> {
+    analyse_shared(run, filter, observer, &mut Alone)
+}
+
+/// [`analyse`] for one of several workers. Each gets the whole answer, and observes its own ranks.
+pub fn analyse_shared(
+    run: &Run,
+    filter: &Filter,
+    observer: &mut impl Observer,
+    exchange: &mut dyn Exchange,
+) -> Result<Waits> {
+    let plan = Plan::shared(run, exchange)?;
+    let mut finder = Finder::new(&plan, filter, observer);
+    let tally = plan.replay_shared(&mut finder, exchange)?;
+    let Finder { mut sums, jumps, .. } = finder;
+    sums.critical = jumps.critical_path(&plan, &filter.window(), observer, exchange)?;
+    let sums = exchange.gather(sums)?.into_iter().reduce(Sums::add).unwrap_or_default();
+    warn(run, &tally);
+    Ok(Waits::new(run, sums, tally))
+}
+
+fn warn(run: &Run, tally: &Tally) {
+    for (reason, &count) in &tally.unknown {
+        let (operations, why) = (units::plural(count, "operation"), reason.explanation().unwrap_or_default());
+        run.warn(format!("any waiting in {operations} is not counted, because {why}"));
+    }
+    if tally.partial_collectives > 0 {
+        let collectives = units::plural(tally.partial_collectives, "collective");
+        run.warn(format!("the trace lacks members of {collectives}, so the waiting there may have been longer"));
+    }
+}

@@ -1,0 +1,193 @@
+//! Cuts a rank's time into pieces: the code between two calls, and the calls themselves.
+//!
+//! A rank computes while none of its threads is in MPI. A tight loop of failed polls belongs to the
+//! call that ends it.
+
+use std::hash::BuildHasher;
+use std::ops::Range;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use serde::{Deserialize, Serialize};
+use trace_format::file::Loss;
+use trace_format::*;
+
+use crate::load::Rank;
+
+/// With less than this between its polls on average, a loop is taken to do nothing else.
+const SPINNING: Nanos = Nanos(5_000);
+
+/// A function, and the site from which one rank calls it.
+pub type CallSite = (Function, SiteId);
+
+/// A stretch of one rank's code: between two calls, or within one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Stretch {
+    /// The call before it; none for the time within `to`.
+    pub from: Option<CallSite>,
+    /// The call after it.
+    pub to: CallSite,
+}
+
+/// One passage through a stretch.
+#[derive(Clone, Debug)]
+pub(super) struct Piece {
+    pub stretch: Stretch,
+    pub span: Range<Nanos>,
+    /// The part of the span that went into failed polls.
+    pub polled: Nanos,
+}
+
+/// The failed polls of one thread since its last other call.
+#[derive(Clone, Debug)]
+pub(super) struct Polls {
+    pub span: Range<Nanos>,
+    pub time: Nanos,
+    calls: u64,
+    /// Whether the thread did nothing else up to its next call.
+    pub spinning: bool,
+}
+
+pub(super) struct Timeline {
+    /// All before this has been given out.
+    now: Nanos,
+    /// The call that was left last.
+    pub last: CallSite,
+    inside: u32,
+    polls: Vec<(ThreadId, Polls)>,
+}
+
+impl Timeline {
+    pub fn new(rank: &Rank) -> Self {
+        let now = rank.run_time().start;
+        Self { now, last: (Function::Init, SiteId::NONE), inside: 0, polls: Vec::new() }
+    }
+
+    /// The computation that ends as a thread enters a call.
+    #[inline]
+    pub fn enter(&mut self, event: &Event<'_>) -> Option<Piece> {
+        if event.shape.failed_poll {
+            self.poll(event);
+            return None;
+        }
+        event.shape.function.is_mpi().then(|| self.reach(Some(event.thread), event.start, site_of(event)))?
+    }
+
+    fn poll(&mut self, &Event { thread, start, end, time, calls, .. }: &Event<'_>) {
+        match self.polls.iter_mut().find(|polls| polls.0 == thread) {
+            Some((_, polls)) => {
+                polls.span.end = polls.span.end.max(end);
+                (polls.time, polls.calls) = (polls.time + time, polls.calls.saturating_add(calls));
+            }
+            None => self.polls.push((thread, Polls { span: start..end, time, calls, spinning: false })),
+        }
+    }
+
+    #[inline]
+    fn reach(&mut self, thread: Option<ThreadId>, mut time: Nanos, to: CallSite) -> Option<Piece> {
+        let mut polled = Nanos(0);
+        if let Some((_, polls)) = self.polls.iter_mut().find(|polls| thread.is_none_or(|own| own == polls.0)) {
+            polls.spinning = time - polls.span.start - polls.time < SPINNING * polls.calls;
+            if polls.spinning { time = polls.span.start } else { polled = polls.time }
+        }
+        self.inside += 1;
+        if self.inside > 1 || time <= self.now {
+            return None;
+        }
+        let span = std::mem::replace(&mut self.now, time)..time;
+        Some(Piece { stretch: Stretch { from: Some(self.last), to }, span, polled })
+    }
+
+    /// The time in MPI that ends as a thread leaves a call, and the polls that led up to the call.
+    #[inline]
+    pub fn leave(&mut self, event: &Event<'_>) -> Option<(Piece, Option<Polls>)> {
+        if event.shape.failed_poll || !event.shape.function.is_mpi() {
+            return None;
+        }
+        let polls = self.polls.iter().position(|polls| polls.0 == event.thread).map(|at| self.polls.swap_remove(at).1);
+        let span = self.now..self.now.max(event.end);
+        (self.now, self.last, self.inside) = (span.end, site_of(event), self.inside.saturating_sub(1));
+        Some((Piece { stretch: Stretch { from: None, to: self.last }, span, polled: Nanos(0) }, polls))
+    }
+
+    /// What is left of a rank that never reached `MPI_Finalize`: computation, then a call that it was in.
+    pub fn finish(&mut self, rank: &Rank) -> impl Iterator<Item = Piece> + use<> {
+        let end = rank.run_time().end;
+        let computed = self.reach(None, end, (Function::Finalize, SiteId::NONE));
+        let stuck = rank.open_calls().next().map(|call| Stretch { from: None, to: site_of(&call) });
+        let stuck = stuck.map(|stretch| Piece { stretch, span: self.now..end.max(self.now), polled: Nanos(0) });
+        computed.into_iter().chain(stuck)
+    }
+
+    /// Whether no thread is in a call or a loop of polls.
+    pub fn is_outside(&self) -> bool {
+        self.inside == 0 && self.polls.is_empty()
+    }
+}
+
+#[inline]
+pub(super) fn site_of(event: &Event<'_>) -> CallSite {
+    (event.shape.function, event.shape.site)
+}
+
+#[inline]
+pub(super) fn overlap(a: &Range<Nanos>, b: &Range<Nanos>) -> Nanos {
+    a.end.min(b.end) - a.start.max(b.start)
+}
+
+/// The part of a rank's run time that counts: within the window, and neither paused nor lost.
+pub(super) struct Counted(Vec<Range<Nanos>>);
+
+impl Counted {
+    pub fn new(rank: &Rank, window: &Range<Nanos>) -> Self {
+        let lost = rank.problems().into_iter().filter_map(|problem| match problem.loss {
+            Loss::Events { since, until, .. } => Some(since..until),
+            _ => None,
+        });
+        let time = |ticks: Ticks| rank.timebase.time(ticks.min(rank.trace.last_heard));
+        let holes = rank.trace.definitions.recording.pauses().chain(lost);
+        let mut holes: Vec<_> = holes.map(|hole| (time(hole.start), time(hole.end))).collect();
+        holes.sort_unstable();
+        let run = rank.run_time();
+        let (mut start, end, mut parts) = (run.start.max(window.start), run.end.min(window.end), Vec::new());
+        for (from, to) in holes.into_iter().chain([(end, end)]) {
+            parts.extend(Some(start..from.min(end)).filter(|part| !part.is_empty()));
+            start = start.max(to);
+        }
+        Self(parts)
+    }
+
+    /// How much of `span` counts.
+    #[inline]
+    pub fn within(&self, span: &Range<Nanos>) -> Nanos {
+        if let [only] = &self.0[..] {
+            return overlap(only, span);
+        }
+        let later = &self.0[self.0.partition_point(|part| part.end <= span.start)..];
+        later.iter().take_while(|part| part.start < span.end).map(|part| overlap(part, span)).sum()
+    }
+}
+
+/// Names for one rank's stretches that are the same on every rank that runs the same code.
+#[derive(Default)]
+pub(super) struct Keys(FxHashMap<Stretch, u64>);
+
+impl Keys {
+    pub fn of(&mut self, rank: &Rank, stretch: Stretch) -> u64 {
+        *self.0.entry(stretch).or_insert_with(|| {
+            let key = |(function, site)| (function, site_key(rank, site));
+            FxBuildHasher.hash_one((stretch.from.map(key), key(stretch.to)))
+        })
+    }
+}
+
+/// A name for a site that is the same on every rank, found without reading any binary.
+pub fn site_key(rank: &Rank, site: SiteId) -> u64 {
+    let Definitions { sites, modules, .. } = &rank.trace.definitions;
+    let frames = sites.get(&site).map_or(&[][..], |site| &site.frames);
+    frames.iter().fold(0, |key, frame| match frame {
+        Frame::Native { module, address } => {
+            FxBuildHasher.hash_one((key, modules.get(module).map(|module| &module.path), address))
+        }
+        Frame::Source { .. } => FxBuildHasher.hash_one((key, frame)),
+    })
+}

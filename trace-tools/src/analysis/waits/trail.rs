@@ -1,0 +1,118 @@
+//! Root causes. A trail sums up the longest chain of work that leads to a moment, over all ranks.
+//!
+//! A rank that waits for another takes over that one's trail, so no trail has any waiting in it. Of
+//! two trails that meet in a wait, the late one is longer by just that wait. The cause is wherever
+//! it has spent more time than the other since they parted.
+
+use serde::{Deserialize, Serialize};
+use trace_format::{Nanos, WorldRank};
+
+use super::Stretch;
+
+/// The most legs that a trail keeps.
+const LEGS: usize = 12;
+
+/// One or more passages of one rank through one stretch.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Leg {
+    pub rank: WorldRank,
+    pub stretch: Stretch,
+    /// The name of the stretch on all ranks.
+    pub key: u64,
+    pub start: Nanos,
+    pub end: Nanos,
+    pub time: Nanos,
+    pub visits: u32,
+}
+
+/// Legs in the order of their starts.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct Trail(Vec<Leg>);
+
+impl Clone for Trail {
+    /// A trail is copied only to be added to.
+    fn clone(&self) -> Self {
+        let mut legs = Vec::with_capacity(self.0.len() + 1);
+        legs.extend_from_slice(&self.0);
+        Self(legs)
+    }
+}
+
+/// A part of the blame for a wait.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Share {
+    pub rank: WorldRank,
+    pub stretch: Stretch,
+    pub time: Nanos,
+    /// How much of it is work that the waiter's trail lacks, rather than work that took longer.
+    pub in_turn: Nanos,
+}
+
+impl Leg {
+    /// Its time and visits after a moment, as if they were evenly spread.
+    fn after(&self, moment: Nanos) -> (f64, f64) {
+        let part = (self.end - moment.max(self.start)).0 as f64 / (self.end - self.start).0.max(1) as f64;
+        (part * self.time.0 as f64, part * f64::from(self.visits))
+    }
+}
+
+impl Trail {
+    /// Adds a leg. To make room, the one that is shortest for its age joins an earlier one of its
+    /// kind, or else is forgotten.
+    pub fn push(&mut self, leg: Leg) {
+        if self.0.len() >= LEGS {
+            let weight = |old: &Leg| old.time.0 as f32 / (leg.end - old.end + old.time).0.max(1) as f32;
+            let weights = self.0.iter().map(weight).enumerate();
+            let (index, _) = weights.fold((0, f32::INFINITY), |least, next| if next.1 < least.1 { next } else { least });
+            let gone = self.0.remove(index);
+            if let Some(kin) = self.0[..index].iter_mut().rfind(|kin| (kin.key, kin.rank) == (gone.key, gone.rank)) {
+                (kin.end, kin.time) = (kin.end.max(gone.end), kin.time + gone.time);
+                kin.visits = kin.visits.saturating_add(gone.visits);
+            }
+        }
+        self.0.push(leg);
+    }
+
+    /// The last moment up to which both are known to be the same.
+    fn parting(&self, other: &Self) -> Nanos {
+        let same = |leg: &Leg| other.0.iter().find(|twin| (twin.start, twin.rank) == (leg.start, leg.rank));
+        self.0.iter().filter_map(|leg| Some(same(leg)?.end.min(leg.end))).max().unwrap_or_default()
+    }
+
+    fn total(&self, key: u64, since: Nanos) -> (f64, f64) {
+        let legs = self.0.iter().filter(|leg| leg.key == key).map(|leg| leg.after(since));
+        legs.fold((0.0, 0.0), |sum, leg| (sum.0 + leg.0, sum.1 + leg.1))
+    }
+
+    /// Shares out a wait for the end of this trail, by a rank whose own trail is `early`. The shares
+    /// add up to it exactly. There are none if the trails show no difference.
+    pub fn blame(&self, early: &Self, wait: Nanos, shares: &mut Vec<Share>) {
+        let since = self.parting(early);
+        let recent = || self.0.iter().filter(|leg| leg.end > since).take(LEGS);
+        // For each leg, the excess that is due to longer visits and that due to more of them.
+        let mut excesses = [(0.0, 0.0); LEGS];
+        for (leg, blamed) in recent().zip(&mut excesses) {
+            let (late, (own, own_visits)) = (self.total(leg.key, since).0, early.total(leg.key, since));
+            if late <= own {
+                continue;
+            }
+            let over = |leg: &Leg| {
+                let (time, visits) = leg.after(since);
+                if own_visits > 0.0 { (time - visits * own / own_visits).max(0.0) } else { 0.0 }
+            };
+            let all_over: f64 = recent().filter(|kin| kin.key == leg.key).map(over).sum();
+            let longer = all_over.min(late - own);
+            let by_length = if longer > 0.0 { longer * over(leg) / all_over } else { 0.0 };
+            *blamed = (by_length, (late - own - longer) * leg.after(since).0 / late);
+        }
+        let total: f64 = excesses.iter().map(|(longer, more)| longer + more).sum();
+        let (mut so_far, mut given) = (0.0, Nanos(0));
+        for (leg, (longer, more)) in recent().zip(excesses).filter(|(_, (longer, more))| longer + more > 0.0) {
+            so_far += longer + more;
+            let time = Nanos((wait.0 as f64 * (so_far / total)).round() as u64) - given;
+            let in_turn = Nanos((time.0 as f64 * more / (longer + more)).round() as u64);
+            shares.push(Share { rank: leg.rank, stretch: leg.stretch, time, in_turn });
+            given += time;
+        }
+    }
+}
