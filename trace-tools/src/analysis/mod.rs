@@ -1,5 +1,6 @@
 //! The questions that a run can answer. Each analysis returns a plain value and prints nothing.
 
+pub mod advise;
 pub mod counters;
 pub mod dump;
 pub mod info;

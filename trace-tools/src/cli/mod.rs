@@ -1,5 +1,6 @@
 //! The command line: one file per command, each with its `Args` and its `run`.
 
+mod advise;
 mod dump;
 mod info;
 mod input;
@@ -11,6 +12,7 @@ mod profile;
 mod run;
 mod slice;
 mod summary;
+mod waits;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
@@ -37,6 +39,8 @@ enum Command {
     Matrix(matrix::Args),
     Profile(profile::Args),
     Iterations(iterations::Args),
+    Waits(waits::Args),
+    Advise(advise::Args),
     Slice(slice::Args),
 }
 
@@ -50,6 +54,8 @@ impl Command {
             Self::Matrix(args) => matrix::run(args),
             Self::Profile(args) => profile::run(args),
             Self::Iterations(args) => iterations::run(args),
+            Self::Waits(args) => waits::run(args),
+            Self::Advise(args) => advise::run(args),
             Self::Slice(args) => slice::run(args),
         }
     }

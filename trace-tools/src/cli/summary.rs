@@ -3,15 +3,20 @@
 use anyhow::Result;
 
 use super::Input;
+use crate::analysis::advise::advise;
 use crate::analysis::info::info;
 use crate::analysis::profile::{Key, profile};
-use crate::load::Filter;
+use crate::load::{Filter, Rank, Run};
+use crate::matching::clocks;
 use crate::report::{Screen, Top, shell_word};
 use crate::units;
 
+/// Advice on more events than this would keep an allocation idle for over ten seconds or so.
+const QUICK: u64 = 50_000_000;
+
 /// Sums up a run that has just ended, and says what to type next.
 pub fn print(input: &Input, screen: &mut Screen<'_>) -> Result<()> {
-    let run = input.open()?;
+    let mut run = input.open()?;
     let profile = profile(&run, &Filter::default(), &[Key::Function]);
     screen.blank();
     screen.heading(format!("mpitrace: {}. {}", profile.headline, profile.verdict()));
@@ -21,6 +26,8 @@ pub fn print(input: &Input, screen: &mut Screen<'_>) -> Result<()> {
     if ended_badly {
         screen.blank();
         info(&run).progress_table(screen);
+    } else {
+        advice(&mut run, screen);
     }
     screen.blank();
     run.warnings().iter().for_each(|text| super::output::warn(text));
@@ -30,7 +37,20 @@ pub fn print(input: &Input, screen: &mut Screen<'_>) -> Result<()> {
     let which =
         if run.index + 1 == run.runs.len() { String::new() } else { format!(" --run {}", run.index + 1) };
     screen.line(format!("The trace is in {folder} ({size}). Next:"));
-    let commands = if ended_badly { ["check", "info", "profile"] } else { ["profile", "waits", "report"] };
+    let commands = if ended_badly { ["check", "info", "profile"] } else { ["advise", "profile", "report"] };
     commands.iter().for_each(|command| screen.raw(&format!("  trace-tools {command} {folder}{which}")));
     Ok(())
+}
+
+fn advice(run: &mut Run, screen: &mut Screen<'_>) {
+    screen.blank();
+    if run.ranks.iter().map(Rank::event_count).sum::<u64>() > QUICK {
+        return screen
+            .line("The trace is large, so the search for what to fix is left to `trace-tools advise`.");
+    }
+    clocks::correct(run);
+    match advise(run, &Filter::default(), &mut ()) {
+        Ok((_, advice)) => advice.briefly(screen, 3),
+        Err(error) => run.warn(format!("{error:#}")),
+    }
 }

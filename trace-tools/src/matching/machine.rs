@@ -173,7 +173,10 @@ fn leave<C: Client>(
     for &slot in ending.iter() {
         let Operation { held, partner, place, .. } = &mut desk.operations[slot as usize];
         match held {
-            _ if matches!((place, &partner), (Place::Nowhere(_), _) | (_, Partner::Unknown(Reason::NotNeeded))) => {}
+            _ if matches!(
+                (place, &partner),
+                (Place::Nowhere(_), _) | (_, Partner::Unknown(Reason::NotNeeded))
+            ) => {}
             Patience::Never => *partner = Partner::Unknown(Reason::NotNeeded),
             Patience::UntilEnd if partner.last().is_none_or(|last| last.start >= event.end) => {
                 *partner = Partner::Unknown(Reason::Later);

@@ -1,5 +1,6 @@
 //! Shows the values that the analyses return: as a table for people, as JSON, or as CSV.
 
+mod advise;
 mod counters;
 mod csv;
 mod dump;
@@ -14,6 +15,7 @@ mod screen;
 mod slice;
 mod table;
 mod text;
+mod waits;
 
 use std::io::{self, Write};
 

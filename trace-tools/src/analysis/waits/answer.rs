@@ -136,16 +136,25 @@ impl Waits {
                 let row = rows.entry((pattern, places.call(own.rank, call))).or_default();
                 *row = (row.0 + waits, row.1 + time);
             }
-            let row = |((pattern, call), (waits, time_ns))| PatternRow { pattern, rank: own.rank, call, waits, time_ns };
+            let row = |((pattern, call), (waits, time_ns))| PatternRow {
+                pattern,
+                rank: own.rank,
+                call,
+                waits,
+                time_ns,
+            };
             patterns.extend(rows.into_iter().map(row));
         }
         patterns.sort_by_key(|row| (Reverse(row.time_ns), row.rank));
-        let causes = places.rows(sums.causes.iter().map(|(&(rank, stretch), times)| (rank, stretch, times.0)));
-        let serial_causes = places.rows(sums.causes.iter().map(|(&(rank, stretch), times)| (rank, stretch, times.1)));
+        let causes =
+            places.rows(sums.causes.iter().map(|(&(rank, stretch), times)| (rank, stretch, times.0)));
+        let serial_causes =
+            places.rows(sums.causes.iter().map(|(&(rank, stretch), times)| (rank, stretch, times.1)));
         let critical_path = places.rows(sums.critical.into_iter());
 
         let ranks = sums.ranks.len().max(1) as u64;
-        let mut work: Vec<_> = sums.work.into_values().map(|work| (work.most, Nanos(work.total.0 / ranks))).collect();
+        let mut work: Vec<_> =
+            sums.work.into_values().map(|work| (work.most, Nanos(work.total.0 / ranks))).collect();
         work.retain(|((most, _), mean)| most > mean);
         work.sort_unstable_by_key(|&((most, place), mean)| Reverse((most - mean, place)));
         let imbalance = |((time_ns, Reverse((rank, stretch))), mean_ns)| Imbalance {
@@ -156,7 +165,8 @@ impl Waits {
 
         let wall_ns = sums.ranks.iter().map(|own| own.run_time).max().unwrap_or_default();
         let computed = || sums.ranks.iter().map(|own| own.computed.0);
-        let (mean, most) = (computed().map(u128::from).sum::<u128>() as f64 / ranks as f64, computed().max().unwrap_or(0));
+        let (mean, most) =
+            (computed().map(u128::from).sum::<u128>() as f64 / ranks as f64, computed().max().unwrap_or(0));
         let load_balance = if most > 0 { mean / most as f64 } else { 1.0 };
         let communication = if wall_ns > Nanos(0) { most as f64 / wall_ns.0 as f64 } else { 1.0 };
         Self {
@@ -214,7 +224,8 @@ impl<'a> Places<'a> {
         for (rank, stretch, time) in times.filter(|(_, _, time)| *time > Nanos(0)) {
             *sums.entry((rank, self.code(rank, stretch))).or_default() += time;
         }
-        let mut rows: Vec<_> = sums.into_iter().map(|((rank, code), time_ns)| StretchRow { rank, code, time_ns }).collect();
+        let mut rows: Vec<_> =
+            sums.into_iter().map(|((rank, code), time_ns)| StretchRow { rank, code, time_ns }).collect();
         rows.sort_by_key(|row| Reverse(row.time_ns));
         rows
     }

@@ -24,7 +24,11 @@ pub(super) struct Jumps {
 
 impl Jumps {
     pub fn new(ranks: usize) -> Self {
-        Self { spill: Spill::new(ranks), stacks: (0..ranks).map(|_| Stack::default()).collect(), failure: None }
+        Self {
+            spill: Spill::new(ranks),
+            stacks: (0..ranks).map(|_| Stack::default()).collect(),
+            failure: None,
+        }
     }
 
     #[inline]
@@ -44,7 +48,8 @@ impl Jumps {
     ) -> Result<Vec<(WorldRank, Stretch, Nanos)>> {
         let mut segments: Vec<_> = plan.ranks().iter().map(|_| Stack::default()).collect();
         let ends = plan.run.ranks.iter().enumerate().map(|(place, rank)| (place, rank.run_time().end));
-        let mut token = ends.rev().max_by_key(|&(_, end)| end).map(|(place, end)| (place, end.min(window.end)));
+        let mut token =
+            ends.rev().max_by_key(|&(_, end)| end).map(|(place, end)| (place, end.min(window.end)));
         while let Some(at) = token {
             // A worker that cannot go on drops the token, so that the others do not wait for it.
             let next = if plan.share.contains(&at.0) && self.failure.is_none() {
@@ -62,10 +67,19 @@ impl Jumps {
         let rows = visited.map(|(rank, segments)| stretches(rank, segments, &self.spill, window));
         let rows = self.failure.take().map_or_else(|| rows.collect::<io::Result<Vec<_>>>(), Err);
         let failures = exchange.gather(rows.as_ref().err().map(io::Error::to_string))?;
-        failures.into_iter().flatten().next().map_or(rows, |text| Err(io::Error::other(text))).map(|rows| rows.concat()).with_context(|| {
-            let folder = std::env::temp_dir();
-            format!("cannot use a temporary file in {}; set TMPDIR to a folder with room", folder.display())
-        })
+        failures
+            .into_iter()
+            .flatten()
+            .next()
+            .map_or(rows, |text| Err(io::Error::other(text)))
+            .map(|rows| rows.concat())
+            .with_context(|| {
+                let folder = std::env::temp_dir();
+                format!(
+                    "cannot use a temporary file in {}; set TMPDIR to a folder with room",
+                    folder.display()
+                )
+            })
     }
 
     /// Goes back until the path begins, or leads to another worker's rank.
@@ -108,7 +122,9 @@ fn stretches(
     let (counted, mut times) = (Counted::new(rank, window), FxHashMap::<Stretch, Nanos>::default());
     let mut segment = segments.pop(spill)?;
     let mut lay = |Piece { stretch, span, .. }: Piece| {
-        while let Some([start, end]) = segment.map(|segment| segment.map(Nanos)).filter(|[start, _]| *start < span.end) {
+        while let Some([start, end]) =
+            segment.map(|segment| segment.map(Nanos)).filter(|[start, _]| *start < span.end)
+        {
             let time = counted.within(&(start.max(span.start)..end.min(span.end)));
             if time > Nanos(0) {
                 *times.entry(stretch).or_default() += time;

@@ -56,7 +56,15 @@ pub(super) struct State<'a> {
 impl<'a, O: Observer> Finder<'a, O> {
     pub fn new(plan: &'a Plan<'a>, filter: &'a Filter, observer: &'a mut O) -> Self {
         let grain = Nanos((plan.run.wall().0 >> 14).clamp(1, 4_000));
-        Self { plan, filter, observer, grain, shares: Vec::new(), sums: Sums::default(), jumps: Jumps::new(plan.share.len()) }
+        Self {
+            plan,
+            filter,
+            observer,
+            grain,
+            shares: Vec::new(),
+            sums: Sums::default(),
+            jumps: Jumps::new(plan.share.len()),
+        }
     }
 
     /// Accounts for the wait of a call, from `since` on, for one operation's partner. Gives its end.
@@ -75,7 +83,9 @@ impl<'a, O: Observer> Finder<'a, O> {
             matches!(operation.role, Role::Receive | Role::Probe) || operation.own.start < polls.span.end
         };
         let (polls, end) = (polls.filter(awaited), partner.start.min(event.end));
-        let blocked = polls.filter(|polls| polls.spinning).map_or(event.start, |polls| polls.span.start).max(since)..end;
+        let blocked =
+            polls.filter(|polls| polls.spinning).map_or(event.start, |polls| polls.span.start).max(since)
+                ..end;
         let (mut span, mut time) = (blocked.clone(), Nanos(0));
         if let Some(Polls { span: polled, time: spent, spinning: false, .. }) = polls {
             span.start = polled.start.max(since);
@@ -89,8 +99,12 @@ impl<'a, O: Observer> Finder<'a, O> {
         if time > Nanos(0) && state.keeps(event) {
             let (pattern, late) = (Pattern::of(operation), (partner.function, partner.site));
             let cause = self.blame(state, partner, time, pattern);
-            let (rank, thread, partner) = (state.rank.id(), event.thread, (partner.rank, partner.thread, late));
-            state.ledger.add(Wait { rank, thread, call: site_of(event), span, time, pattern, partner, cause }, self.observer);
+            let (rank, thread, partner) =
+                (state.rank.id(), event.thread, (partner.rank, partner.thread, late));
+            state.ledger.add(
+                Wait { rank, thread, call: site_of(event), span, time, pattern, partner, cause },
+                self.observer,
+            );
         }
         if !blocked.is_empty() && end > state.last_jump {
             self.jumps.add(state.index, end, partner.rank);
@@ -146,7 +160,15 @@ impl State<'_> {
             let time = if end - start >= grain { end - start } else { std::mem::take(&mut self.owed) };
             self.owed = self.owed - time;
             let (rank, key) = (self.rank.id(), self.keys.of(self.rank, stretch));
-            Rc::make_mut(&mut self.trail).push(Leg { rank, stretch, key, start: end - time, end, time, visits: 1 });
+            Rc::make_mut(&mut self.trail).push(Leg {
+                rank,
+                stretch,
+                key,
+                start: end - time,
+                end,
+                time,
+                visits: 1,
+            });
         }
     }
 }
@@ -194,7 +216,11 @@ impl<'a, O: Observer> Client for Finder<'a, O> {
 
     /// A rank that needs nobody's data may still be held up, as the root of a large broadcast is.
     fn scope(&self, entered: &Collective, needed: Scope) -> Scope {
-        if needed == Scope::Nobody && entered.kind != CollectiveKind::Neighbour { Scope::Everyone } else { needed }
+        if needed == Scope::Nobody && entered.kind != CollectiveKind::Neighbour {
+            Scope::Everyone
+        } else {
+            needed
+        }
     }
 
     #[inline]
@@ -223,7 +249,11 @@ impl<'a, O: Observer> Client for Finder<'a, O> {
             for late in latest.into_iter().flatten() {
                 since = self.wait(state, event, polls.as_ref(), since, late, &mut waited).max(since);
             }
-            state.extend_trail(piece.stretch, piece.span.start.max(state.last_jump)..piece.span.end, self.grain);
+            state.extend_trail(
+                piece.stretch,
+                piece.span.start.max(state.last_jump)..piece.span.end,
+                self.grain,
+            );
             if state.timeline.is_outside() {
                 state.ledger.rest();
             }

@@ -36,14 +36,16 @@ impl Ledger {
         let last = self.spans.partition_point(|(old, _)| old.start < span.end);
         let (mut whole, mut known, mut before) = (span.clone(), Nanos(0), Nanos(0));
         for (old, time) in self.spans.drain(first..last.max(first)) {
-            let part = u128::from(overlap(&old, &span).0) * u128::from(time.0) / u128::from((old.end - old.start).0);
+            let part =
+                u128::from(overlap(&old, &span).0) * u128::from(time.0) / u128::from((old.end - old.start).0);
             (known, before) = (known + Nanos(part as u64), before + time);
             whole = whole.start.min(old.start)..whole.end.max(old.end);
         }
         let new = span.end - span.start - known;
         self.spans.insert(first, (whole, before + new));
         if self.spans.len() > SPANS {
-            let older = self.spans.drain(..SPANS / 2).reduce(|(a, early), (b, late)| (a.start..b.end, early + late));
+            let older =
+                self.spans.drain(..SPANS / 2).reduce(|(a, early), (b, late)| (a.start..b.end, early + late));
             self.spans.splice(..0, older);
         }
         new
@@ -85,7 +87,11 @@ impl Ledger {
 }
 
 #[inline]
-fn record(rows: &mut FxHashMap<(Pattern, CallSite), (u64, Nanos)>, wait: &Wait, observer: &mut impl Observer) {
+fn record(
+    rows: &mut FxHashMap<(Pattern, CallSite), (u64, Nanos)>,
+    wait: &Wait,
+    observer: &mut impl Observer,
+) {
     let (count, time) = rows.entry((wait.pattern, wait.call)).or_default();
     (*count, *time) = (*count + 1, *time + wait.time);
     observer.wait(wait);

@@ -56,6 +56,8 @@ fn warn(run: &Run, tally: &Tally) {
     }
     if tally.partial_collectives > 0 {
         let collectives = units::plural(tally.partial_collectives, "collective");
-        run.warn(format!("the trace lacks members of {collectives}, so the waiting there may have been longer"));
+        run.warn(format!(
+            "the trace lacks members of {collectives}, so the waiting there may have been longer"
+        ));
     }
 }

@@ -75,6 +75,9 @@ impl Pattern {
 
     /// Whether one rank hands on to the next in it, so that it can make a chain.
     pub(super) fn is_relay(self) -> bool {
-        matches!(self, Self::LateSender | Self::LateReceiver | Self::EarlyScan | Self::LatePost | Self::EarlyWait)
+        matches!(
+            self,
+            Self::LateSender | Self::LateReceiver | Self::EarlyScan | Self::LatePost | Self::EarlyWait
+        )
     }
 }

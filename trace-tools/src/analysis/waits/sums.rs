@@ -41,7 +41,9 @@ impl Sums {
     }
 
     fn merge_work(&mut self, key: u64, work: Work) {
-        let merge = |known: &mut Work| *known = Work { total: known.total + work.total, most: known.most.max(work.most) };
+        let merge = |known: &mut Work| {
+            *known = Work { total: known.total + work.total, most: known.most.max(work.most) }
+        };
         self.work.entry(key).and_modify(merge).or_insert(work);
     }
 

@@ -85,7 +85,8 @@ impl Timeline {
     #[inline]
     fn reach(&mut self, thread: Option<ThreadId>, mut time: Nanos, to: CallSite) -> Option<Piece> {
         let mut polled = Nanos(0);
-        if let Some((_, polls)) = self.polls.iter_mut().find(|polls| thread.is_none_or(|own| own == polls.0)) {
+        if let Some((_, polls)) = self.polls.iter_mut().find(|polls| thread.is_none_or(|own| own == polls.0))
+        {
             polls.spinning = time - polls.span.start - polls.time < SPINNING * polls.calls;
             if polls.spinning { time = polls.span.start } else { polled = polls.time }
         }
@@ -103,7 +104,11 @@ impl Timeline {
         if event.shape.failed_poll || !event.shape.function.is_mpi() {
             return None;
         }
-        let polls = self.polls.iter().position(|polls| polls.0 == event.thread).map(|at| self.polls.swap_remove(at).1);
+        let polls = self
+            .polls
+            .iter()
+            .position(|polls| polls.0 == event.thread)
+            .map(|at| self.polls.swap_remove(at).1);
         let span = self.now..self.now.max(event.end);
         (self.now, self.last, self.inside) = (span.end, site_of(event), self.inside.saturating_sub(1));
         Some((Piece { stretch: Stretch { from: None, to: self.last }, span, polled: Nanos(0) }, polls))
@@ -114,7 +119,8 @@ impl Timeline {
         let end = rank.run_time().end;
         let computed = self.reach(None, end, (Function::Finalize, SiteId::NONE));
         let stuck = rank.open_calls().next().map(|call| Stretch { from: None, to: site_of(&call) });
-        let stuck = stuck.map(|stretch| Piece { stretch, span: self.now..end.max(self.now), polled: Nanos(0) });
+        let stuck =
+            stuck.map(|stretch| Piece { stretch, span: self.now..end.max(self.now), polled: Nanos(0) });
         computed.into_iter().chain(stuck)
     }
 

@@ -63,9 +63,12 @@ impl Trail {
         if self.0.len() >= LEGS {
             let weight = |old: &Leg| old.time.0 as f32 / (leg.end - old.end + old.time).0.max(1) as f32;
             let weights = self.0.iter().map(weight).enumerate();
-            let (index, _) = weights.fold((0, f32::INFINITY), |least, next| if next.1 < least.1 { next } else { least });
+            let (index, _) =
+                weights.fold((0, f32::INFINITY), |least, next| if next.1 < least.1 { next } else { least });
             let gone = self.0.remove(index);
-            if let Some(kin) = self.0[..index].iter_mut().rfind(|kin| (kin.key, kin.rank) == (gone.key, gone.rank)) {
+            if let Some(kin) =
+                self.0[..index].iter_mut().rfind(|kin| (kin.key, kin.rank) == (gone.key, gone.rank))
+            {
                 (kin.end, kin.time) = (kin.end.max(gone.end), kin.time + gone.time);
                 kin.visits = kin.visits.saturating_add(gone.visits);
             }
@@ -107,7 +110,8 @@ impl Trail {
         }
         let total: f64 = excesses.iter().map(|(longer, more)| longer + more).sum();
         let (mut so_far, mut given) = (0.0, Nanos(0));
-        for (leg, (longer, more)) in recent().zip(excesses).filter(|(_, (longer, more))| longer + more > 0.0) {
+        for (leg, (longer, more)) in recent().zip(excesses).filter(|(_, (longer, more))| longer + more > 0.0)
+        {
             so_far += longer + more;
             let time = Nanos((wait.0 as f64 * (so_far / total)).round() as u64) - given;
             let in_turn = Nanos((time.0 as f64 * more / (longer + more)).round() as u64);

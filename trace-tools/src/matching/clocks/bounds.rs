@@ -26,7 +26,8 @@ fn keep_hull(orders: &mut Vec<Order>) {
     let mut kept = 0;
     for index in 0..orders.len() {
         while kept >= 2 {
-            let (middle, last) = (from(orders[kept - 2], orders[kept - 1]), from(orders[kept - 2], orders[index]));
+            let (middle, last) =
+                (from(orders[kept - 2], orders[kept - 1]), from(orders[kept - 2], orders[index]));
             if middle.0.saturating_mul(last.1) > middle.1.saturating_mul(last.0) {
                 break;
             }
@@ -55,7 +56,8 @@ impl Bounds {
 
     /// Each order with its two clocks.
     pub fn iter(&self) -> impl Iterator<Item = (usize, f64, usize, f64)> {
-        let all = self.0.iter().flat_map(|(&(from, to), orders)| orders.iter().map(move |order| (from, to, order)));
+        let all =
+            self.0.iter().flat_map(|(&(from, to), orders)| orders.iter().map(move |order| (from, to, order)));
         all.map(|(from, to, (cause, effect))| (from, cause.0 as f64, to, effect.0 as f64))
     }
 }
@@ -101,10 +103,19 @@ impl Client for Collector<'_> {
         (rank.clock as u32, rank.open_calls().next().map(|call| call.end))
     }
 
-    fn stamp(&mut self, &mut (clock, never): &mut Self::State, event: &Event<'_>, start: &Start<'_>) -> Stamp {
+    fn stamp(
+        &mut self,
+        &mut (clock, never): &mut Self::State,
+        event: &Event<'_>,
+        start: &Start<'_>,
+    ) -> Stamp {
         let waits_for_all = matches!(start.role, Role::Collective(_, Scope::Everyone)) && start.binding;
         let left = waits_for_all && start.request.is_none() && never != Some(event.end);
-        Stamp { first: (clock, event.start), first_left: left.then_some(event.end), last: (clock, event.start) }
+        Stamp {
+            first: (clock, event.start),
+            first_left: left.then_some(event.end),
+            last: (clock, event.start),
+        }
     }
 
     fn merge(&self, into: &mut Stamp, other: &Stamp) {
@@ -124,7 +135,8 @@ impl Client for Collector<'_> {
                 Partner::Found(send) => _ = self.order(send.stamp.first, (clock, event.end)),
                 Partner::Group(group) => {
                     let Stamp { first, first_left, last } = group.stamp;
-                    self.collectives |= self.order(first, (clock, event.end)) | self.order(last, (clock, event.end));
+                    self.collectives |=
+                        self.order(first, (clock, event.end)) | self.order(last, (clock, event.end));
                     if let Some(left) = first_left {
                         self.order((clock, operation.own.start), (first.0, left));
                     }

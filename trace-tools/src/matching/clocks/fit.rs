@@ -31,7 +31,10 @@ impl Line {
 
 /// By how much the worst effect precedes its cause, or 0.
 pub(super) fn violation(bounds: &Bounds, lines: &[Line]) -> f64 {
-    bounds.iter().map(|(from, cause, to, effect)| lines[from].apply(cause) - lines[to].apply(effect)).fold(0.0, f64::max)
+    bounds
+        .iter()
+        .map(|(from, cause, to, effect)| lines[from].apply(cause) - lines[to].apply(effect))
+        .fold(0.0, f64::max)
 }
 
 /// The line of each of `count` clocks. That of `reference` changes nothing.
@@ -88,7 +91,8 @@ fn one_by_one(bounds: &Bounds, count: usize, reference: usize) -> Vec<Line> {
             let line = *lines[clock].insert(std::mem::take(&mut corridors[clock]).line());
             for &(other, causes, orders) in links[clock].iter().filter(|link| lines[link.0].is_none()) {
                 let Corridor { floor, ceiling } = &mut corridors[other];
-                for (cause, effect) in orders.iter().map(|(cause, effect)| (cause.0 as f64, effect.0 as f64)) {
+                for (cause, effect) in orders.iter().map(|(cause, effect)| (cause.0 as f64, effect.0 as f64))
+                {
                     if causes {
                         floor.push((effect, line.apply(cause) - effect));
                     } else {
@@ -154,7 +158,8 @@ fn raise(orders: &Orders, lines: &mut [Line]) -> bool {
 /// Moves and turns both clocks of each violated order a little more than mends it. Such relaxation
 /// approaches a solution of linear inequalities wherever they have one.
 fn relax(orders: &Orders, lines: &mut [Line]) {
-    let (first, last) = orders.iter().fold((f64::INFINITY, 0.0), |(a, b), order| (order.1.min(a), order.1.max(b)));
+    let (first, last) =
+        orders.iter().fold((f64::INFINITY, 0.0), |(a, b), order| (order.1.min(a), order.1.max(b)));
     let (middle, half) = ((first + last) / 2.0, ((last - first) / 2.0).max(1e6));
     for &(from, cause, to, effect) in orders {
         let early = lines[from].apply(cause) - lines[to].apply(effect);

@@ -54,7 +54,8 @@ pub fn correct(run: &mut Run) -> Clocks {
 
 /// [`correct`] for one of several workers, which all get the same result.
 pub fn correct_shared(run: &mut Run, exchange: &mut dyn Exchange) -> Result<Clocks> {
-    let (reference, count) = (run.ranks[0].clock, run.ranks.iter().map(|rank| rank.clock + 1).max().unwrap_or(1));
+    let (reference, count) =
+        (run.ranks[0].clock, run.ranks.iter().map(|rank| rank.clock + 1).max().unwrap_or(1));
     if run.ranks.iter().all(|rank| rank.clock == reference) {
         return Ok(Clocks { uncertainty_ns: Some(Nanos(0)), ..Clocks::default() });
     }
@@ -73,7 +74,8 @@ pub fn correct_shared(run: &mut Run, exchange: &mut dyn Exchange) -> Result<Cloc
     drop(plan);
 
     let uncertainties = uncertainty::of(&bounds, &lines, reference);
-    let mut hosts: Vec<_> = run.ranks.iter().map(|rank| (rank.clock != reference, rank.clock, rank.host)).collect();
+    let mut hosts: Vec<_> =
+        run.ranks.iter().map(|rank| (rank.clock != reference, rank.clock, rank.host)).collect();
     hosts.sort_unstable();
     hosts.dedup();
     let host = |(_, clock, host): (bool, usize, usize)| HostClock {
@@ -110,7 +112,9 @@ impl Clocks {
         const REMEDY: &str = "An MPI_Barrier near the start and another near the end would settle them";
         if self.violation_ns > Nanos(1_000) {
             let by = units::time(self.violation_ns);
-            return Some(format!("the hosts' clocks do not run evenly, so times between hosts are off by up to {by}"));
+            return Some(format!(
+                "the hosts' clocks do not run evenly, so times between hosts are off by up to {by}"
+            ));
         }
         match self.uncertainty_ns {
             None => Some(format!(

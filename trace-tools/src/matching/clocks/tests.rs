@@ -18,7 +18,9 @@ impl Client for TooEarly {
     fn stamp(&mut self, (): &mut (), _: &Event<'_>, _: &Start<'_>) {}
 
     fn leave(&mut self, (): &mut (), event: &Event<'_>, ended: Ended<'_, ()>) {
-        self.0 += ended.filter_map(|operation| operation.partner.last()).filter(|p| p.start > event.end).count() as u64;
+        self.0 +=
+            ended.filter_map(|operation| operation.partner.last()).filter(|p| p.start > event.end).count()
+                as u64;
     }
 }
 
@@ -43,7 +45,11 @@ fn conversation(clock: fn(u32, u64) -> u64, answers: bool) -> Run {
         for time in (1..=100).map(|round| round * 100_000_000) {
             for (sender, time) in [(0, time), (1, time + 10_000)].into_iter().take(1 + usize::from(answers)) {
                 r.at(clock(rank, time)..clock(rank, time + 2_000));
-                if rank == sender { r.send(1 - rank, 8) } else { r.recv(1 - rank, 8) };
+                if rank == sender {
+                    r.send(1 - rank, 8)
+                } else {
+                    r.recv(1 - rank, 8)
+                };
             }
         }
         r
@@ -59,7 +65,8 @@ fn offset_and_drift_are_found_from_messages_both_ways() {
     assert!((clocks.hosts[1].drift_ppm + 50.0).abs() < 0.01, "{clocks:?}");
     assert!(clocks.uncertainty_ns.unwrap().0.abs_diff(2_000) < 10, "{clocks:?}");
     for time in [0, 10_000_000_000] {
-        let [true_time, found] = [(0, time), (1, skewed(time))].map(|(rank, at)| run.ranks[rank].timebase.time(Ticks(at)));
+        let [true_time, found] =
+            [(0, time), (1, skewed(time))].map(|(rank, at)| run.ranks[rank].timebase.time(Ticks(at)));
         assert!(true_time.0.abs_diff(found.0) < 10, "{true_time} {found}");
     }
     assert_eq!(run.warnings(), [""; 0]);
@@ -92,7 +99,8 @@ fn barrier_orders_clocks_and_a_collective_without_data_does_not() {
             if barrier { r.barrier() } else { r.allreduce(0) }
         }))
     };
-    let offsets = |barrier| Vec::from_iter(correct(&mut trace(barrier)).hosts.iter().map(|host| host.offset_ns));
+    let offsets =
+        |barrier| Vec::from_iter(correct(&mut trace(barrier)).hosts.iter().map(|host| host.offset_ns));
     assert_eq!(offsets(true), [0, -1_000_000, -2_000_000]);
     assert_eq!(offsets(false), [0, 0, 0]);
 }

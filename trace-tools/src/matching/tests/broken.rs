@@ -13,8 +13,14 @@ fn missing_rank_is_counted_and_the_others_still_match() {
     let mut lister = Lister::default();
     let tally = replay(&synthetic(trace), &mut lister);
     lister.pairs.sort();
-    assert_eq!(lister.pairs, [((0, 1), Err(Reason::MissingRank)), ((0, 3), Ok((1, 5))), ((1, 5), Ok((1, 5)))]);
-    assert_eq!(tally, Tally { partial_collectives: 1, unknown: [(Reason::MissingRank, 1)].into(), ..Tally::default() });
+    assert_eq!(
+        lister.pairs,
+        [((0, 1), Err(Reason::MissingRank)), ((0, 3), Ok((1, 5))), ((1, 5), Ok((1, 5)))]
+    );
+    assert_eq!(
+        tally,
+        Tally { partial_collectives: 1, unknown: [(Reason::MissingRank, 1)].into(), ..Tally::default() }
+    );
 }
 
 #[test]
@@ -30,7 +36,11 @@ fn killed_rank_matches_up_to_the_call_that_it_was_in() {
 fn skipped_calls_take_their_turns() {
     let trace = TraceBuilder::ranks(2)
         .rank(0, |r| {
-            r.at(5..5).skipped(trace_format::Operation::Send, 1, 2).skipped(trace_format::Operation::Collective, 0, 1);
+            r.at(5..5).skipped(trace_format::Operation::Send, 1, 2).skipped(
+                trace_format::Operation::Collective,
+                0,
+                1,
+            );
             r.at(6..7).send(1, 8).at(20..22).barrier()
         })
         .rank(1, |r| {
@@ -71,8 +81,12 @@ fn halo_from_checkpoints_has_the_same_later_pairs() {
 #[test]
 fn equal_counts_at_the_checkpoints_do_not_mislead() {
     let trace = TraceBuilder::ranks(2)
-        .rank(0, |r| r.tag(1).at(1..2).send(1, 8).checkpoint().tag(2).at(3..4).send(1, 8).tag(1).at(5..6).send(1, 8))
-        .rank(1, |r| r.tag(2).at(7..8).recv(0, 8).checkpoint().tag(1).at(9..10).recv(0, 8).at(11..12).recv(0, 8));
+        .rank(0, |r| {
+            r.tag(1).at(1..2).send(1, 8).checkpoint().tag(2).at(3..4).send(1, 8).tag(1).at(5..6).send(1, 8)
+        })
+        .rank(1, |r| {
+            r.tag(2).at(7..8).recv(0, 8).checkpoint().tag(1).at(9..10).recv(0, 8).at(11..12).recv(0, 8)
+        });
     let later = pairs_of(&Plan::from_checkpoints(&synthetic(trace), |_| Some(0)));
     assert_eq!(later, [((1, 9), Err(Reason::Skipped)), ((1, 11), Ok((0, 5)))]);
 }
@@ -82,7 +96,10 @@ fn checkpoint_settles_nothing_where_a_message_was_never_received() {
     let trace = TraceBuilder::ranks(2)
         .rank(0, |r| r.at(1..2).send(1, 8).checkpoint().at(3..4).send(1, 8))
         .rank(1, |r| r.at(1..2).call(Function::Pcontrol, &[]).checkpoint().at(5..6).recv(0, 8));
-    assert_eq!(pairs_of(&Plan::from_checkpoints(&synthetic(trace), |_| Some(0))), [((1, 5), Err(Reason::Gap))]);
+    assert_eq!(
+        pairs_of(&Plan::from_checkpoints(&synthetic(trace), |_| Some(0))),
+        [((1, 5), Err(Reason::Gap))]
+    );
 }
 
 #[test]

@@ -9,7 +9,11 @@ use super::*;
 
 /// A run with messages, wildcards, collectives and checkpoints, and its pairs of messages. Each
 /// rank's times pass through `clock`.
-pub(crate) fn simulate(seed: u64, size: u32, clock: impl Fn(u32, u64) -> u64) -> (TraceBuilder, Vec<(Name, Name)>) {
+pub(crate) fn simulate(
+    seed: u64,
+    size: u32,
+    clock: impl Fn(u32, u64) -> u64,
+) -> (TraceBuilder, Vec<(Name, Name)>) {
     let (mut rng, mut trace, mut pairs) = (Rng::with_seed(seed), TraceBuilder::ranks(size), Vec::new());
     let mut now = vec![1_000u64; size as usize];
     // For each rank: the messages on their way to it, and its open receives with their sends' times.
@@ -59,7 +63,9 @@ pub(crate) fn simulate(seed: u64, size: u32, clock: impl Fn(u32, u64) -> u64) ->
                 let last = starts.iter().max().unwrap();
                 now.fill_with(|| last + rng.u64(100..900));
                 trace = trace.each(|rank, r| {
-                    r.line(30).at(clock(rank, starts[rank as usize])..clock(rank, now[rank as usize])).allreduce(8)
+                    r.line(30)
+                        .at(clock(rank, starts[rank as usize])..clock(rank, now[rank as usize]))
+                        .allreduce(8)
                 });
                 continue;
             }
@@ -68,7 +74,12 @@ pub(crate) fn simulate(seed: u64, size: u32, clock: impl Fn(u32, u64) -> u64) ->
         now[own] = end;
     }
     pairs.sort();
-    (trace.each(|rank, r| r.at(clock(rank, now[rank as usize] + 1)..clock(rank, now[rank as usize] + 2)).finalize()), pairs)
+    (
+        trace.each(|rank, r| {
+            r.at(clock(rank, now[rank as usize] + 1)..clock(rank, now[rank as usize] + 2)).finalize()
+        }),
+        pairs,
+    )
 }
 
 #[test]
@@ -81,7 +92,8 @@ fn pairs_are_those_of_the_simulation_on_any_number_of_workers() {
         for workers in [2, 5] {
             let shares = InMemory::spread(workers, |exchange| {
                 let mut lister = Lister::default();
-                let tally = Plan::shared(&run, exchange).unwrap().replay_shared(&mut lister, exchange).unwrap();
+                let tally =
+                    Plan::shared(&run, exchange).unwrap().replay_shared(&mut lister, exchange).unwrap();
                 assert_eq!((tally.messages, tally.unreceived), (truth.len() as u64, 0));
                 lister.pairs
             });
@@ -98,7 +110,9 @@ fn no_choice_of_checkpoints_gives_a_different_pair() {
     for seed in 0..40 {
         let (trace, truth) = simulate(seed, 3, |_, time| time);
         let run = synthetic(trace);
-        let choose = |rank: &Rank| Rng::with_seed(seed + u64::from(rank.id().0)).choice(0..rank.trace.checkpoints.len());
+        let choose = |rank: &Rank| {
+            Rng::with_seed(seed + u64::from(rank.id().0)).choice(0..rank.trace.checkpoints.len())
+        };
         for (receive, send) in pairs_of(&Plan::from_checkpoints(&run, choose)) {
             if let (Ok(send), Some(pair)) = (send, truth.iter().find(|pair| pair.0 == receive)) {
                 assert_eq!(send, pair.1, "seed {seed}");

@@ -15,10 +15,11 @@ fn tags_let_messages_overtake_and_equal_tags_do_not() {
 #[test]
 fn receives_match_in_the_order_of_posting_and_not_of_completion() {
     for flush in [false, true] {
-        let trace = TraceBuilder::ranks(2).rank(0, |r| r.at(1..2).send(1, 8).at(3..4).send(1, 8)).rank(1, |r| {
-            r.at(10..11).irecv(Any(0), 8).at(12..13).recv(0, 8);
-            if flush { r.flush() } else { r }.at(14..15).wait(0)
-        });
+        let trace =
+            TraceBuilder::ranks(2).rank(0, |r| r.at(1..2).send(1, 8).at(3..4).send(1, 8)).rank(1, |r| {
+                r.at(10..11).irecv(Any(0), 8).at(12..13).recv(0, 8);
+                if flush { r.flush() } else { r }.at(14..15).wait(0)
+            });
         assert_eq!(pairs(trace), [((1, 10), Ok((0, 1))), ((1, 12), Ok((0, 3)))]);
     }
 }
@@ -53,7 +54,12 @@ fn probe_sees_the_first_message_that_no_earlier_receive_takes() {
 
 #[test]
 fn partitioned_send_has_its_own_channel_and_begins_with_its_last_partition() {
-    let part = |r: &RankBuilder, peer| Transfer { message: r.message(peer, 8), mode: Mode::Partitioned, pending: true, channel: 1 };
+    let part = |r: &RankBuilder, peer| Transfer {
+        message: r.message(peer, 8),
+        mode: Mode::Partitioned,
+        pending: true,
+        channel: 1,
+    };
     let trace = TraceBuilder::ranks(2)
         .rank(0, |r| {
             let send = Action::Send(part(r, 1));

@@ -1,0 +1,158 @@
+//! Advice that comes from the sequence of each rank's own calls.
+
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashMap;
+use trace_format::{Bytes, Event, Nanos, WorldRank};
+
+use super::barriers::Barriers;
+use super::file_access::FileAccess;
+use super::loops::Loops;
+use super::polling::Polling;
+use super::tiny_messages::TinyMessages;
+use super::{Evidence, Item};
+use crate::analysis::waits::{Call, CallSite, Observer};
+use crate::load::{Rank, Run};
+use crate::matching::{Ended, Role};
+
+/// Watches one rank for a way of calling MPI that costs time.
+pub(super) trait Habit: Default {
+    fn see(&mut self, call: &Seen<'_>);
+
+    /// Judges what was seen on all ranks.
+    fn advise<'h>(
+        evidence: &Evidence<'_>,
+        ranks: impl Iterator<Item = (&'h Rank, &'h Self)> + Clone,
+    ) -> Vec<Item>
+    where
+        Self: 'h;
+}
+
+/// A call, as a habit sees it.
+pub(super) struct Seen<'a> {
+    pub rank: &'a Rank,
+    pub event: &'a Event<'a>,
+    pub call: CallSite,
+    /// Its time without its waiting.
+    pub busy: Nanos,
+    /// The operations that it ends.
+    pub ended: &'a [Done],
+}
+
+pub(super) struct Done {
+    pub role: Role,
+    pub wildcard: bool,
+    /// The call that began it, if that was an earlier one.
+    pub begun_by: Option<CallSite>,
+}
+
+impl Seen<'_> {
+    /// The calls whose requests this one ends, each with its share of this one's time.
+    pub fn completions(&self) -> impl Iterator<Item = (CallSite, Nanos)> {
+        self.ended
+            .iter()
+            .filter_map(|done| Some((done.begun_by?, Nanos(self.busy.0 / self.ended.len() as u64))))
+    }
+}
+
+/// What a habit has counted at one site.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Measure {
+    pub calls: u64,
+    /// Whatever else the habit counts.
+    pub marked: u64,
+    pub bytes: Bytes,
+    pub time: Nanos,
+}
+
+pub(super) type Sites = FxHashMap<CallSite, Measure>;
+
+/// The rank on which a habit has most at stake.
+pub(super) struct Hotspot {
+    pub rank: WorldRank,
+    /// The stake at all its sites together.
+    pub stake: Nanos,
+    /// The site with the most, and what was counted there.
+    pub call: Call,
+    pub measure: Measure,
+}
+
+impl Hotspot {
+    /// `stake` says how much of a site's time is at stake.
+    pub fn of<'h>(
+        evidence: &Evidence<'_>,
+        ranks: impl Iterator<Item = (&'h Rank, &'h Sites)>,
+        stake: impl Fn(&Measure) -> f64,
+    ) -> Option<Self> {
+        let at_stake = |measure: &Measure| Nanos((measure.time.0 as f64 * stake(measure)).round() as u64);
+        let totals =
+            ranks.map(|(rank, sites)| (sites.values().map(at_stake).sum::<Nanos>(), rank.id(), sites));
+        let (stake, rank, sites) = totals.max_by_key(|&(stake, rank, _)| (stake, Reverse(rank)))?;
+        let (&call, &measure) =
+            sites.iter().max_by_key(|&(call, measure)| (at_stake(measure), Reverse(call)))?;
+        (stake > Nanos(0)).then(|| Self { rank, stake, call: evidence.call(rank, call), measure })
+    }
+
+    pub fn item(&self, kind: &'static str, message: String, evidence: String, remedy: &str) -> Item {
+        let item = Item::new(kind, self.rank, self.stake, message).at(&self.call, &self.call);
+        Item { evidence, remedy: remedy.into(), ..item }
+    }
+}
+
+macro_rules! habits {
+    ($($field:ident: $habit:ty,)*) => {
+        #[derive(Default)]
+        struct Watchers { $($field: $habit,)* }
+
+        impl Watchers {
+            #[inline]
+            fn see(&mut self, call: &Seen<'_>) {
+                $(self.$field.see(call);)*
+            }
+        }
+
+        impl Habits<'_> {
+            pub fn advise(&self, evidence: &Evidence<'_>) -> Vec<Item> {
+                let kept = self.run.ranks.iter().zip(&self.ranks).filter(|(rank, _)| evidence.filter.keeps_rank(rank.id()));
+                [$(<$habit>::advise(evidence, kept.clone().map(|(rank, all)| (rank, &all.$field))),)*].concat()
+            }
+        }
+    };
+}
+
+habits! {
+    tiny_messages: TinyMessages,
+    loops: Loops,
+    barriers: Barriers,
+    polling: Polling,
+    file_access: FileAccess,
+}
+
+/// All the habits of all ranks.
+pub(super) struct Habits<'a> {
+    run: &'a Run,
+    ranks: Vec<Watchers>,
+    ended: Vec<Done>,
+}
+
+impl<'a> Habits<'a> {
+    pub fn new(run: &'a Run) -> Self {
+        Self { run, ranks: run.ranks.iter().map(|_| Watchers::default()).collect(), ended: Vec::new() }
+    }
+}
+
+impl Observer for Habits<'_> {
+    fn call<S>(&mut self, rank: &Rank, event: &Event<'_>, ended: Ended<'_, S>, waited: Nanos) {
+        let Some(place) = self.run.position(rank.id()).filter(|_| event.shape.function.is_mpi()) else {
+            return;
+        };
+        self.ended.clear();
+        self.ended.extend(ended.map(|operation| Done {
+            role: operation.role,
+            wildcard: operation.wildcard,
+            begun_by: operation.request.map(|_| (operation.own.function, operation.own.site)),
+        }));
+        let (call, busy) = ((event.shape.function, event.shape.site), event.time - waited);
+        self.ranks[place].see(&Seen { rank, event, call, busy, ended: &self.ended });
+    }
+}

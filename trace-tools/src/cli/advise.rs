@@ -1,0 +1,36 @@
+//! `trace-tools advise`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::{Input, Output};
+use crate::analysis::advise::advise;
+use crate::load::Filter;
+use crate::matching::clocks;
+
+const EXAMPLES: &str = "Examples:
+  trace-tools advise traces/
+  trace-tools advise --since 10s";
+
+/// What should I fix first?
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    filter: Filter,
+    #[command(flatten)]
+    input: Input,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let (_, advice) = args.input.read(|run| {
+        clocks::correct(run);
+        args.filter.check(run)?;
+        advise(run, &args.filter, &mut ())
+    })?;
+    args.output.print(&advice)?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,37 @@
+//! `trace-tools waits`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::{Input, Output};
+use crate::analysis::waits::{Waits, analyse};
+use crate::load::Filter;
+use crate::matching::clocks;
+
+const EXAMPLES: &str = "Examples:
+  trace-tools waits traces/
+  trace-tools waits --since 10s --top 20
+  trace-tools waits --function '*reduce' --format csv";
+
+/// Who waits, and whose fault is it?
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    pub(super) output: Output,
+    #[command(flatten)]
+    pub(super) filter: Filter,
+    #[command(flatten)]
+    pub(super) input: Input,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let waits = args.input.read(|run| {
+        let clocks = Some(clocks::correct(run));
+        args.filter.check(run)?;
+        Ok(Waits { clocks, ..analyse(run, &args.filter, &mut ())? })
+    })?;
+    args.output.print(&waits)?;
+    Ok(ExitCode::SUCCESS)
+}
