@@ -162,3 +162,14 @@ fn an_unknown_mpi_is_forwarded_to_untouched() {
         }
     });
 }
+
+#[test]
+fn run_starts_a_program_built_with_address_sanitizer() {
+    c_tests::on_open_mpi(|job| {
+        let launch = job.mpirun(job.mpi.build("patterns/ring.c", &["-fsanitize=address"]), 2, &[]);
+        job.env("ASAN_OPTIONS", "detect_leaks=0")
+            .tool(&[vec!["run".into(), "--".into()], launch].concat())
+            .succeeded();
+        assert_whole_ring(job, 2, 20, 960);
+    });
+}

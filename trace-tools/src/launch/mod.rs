@@ -50,7 +50,10 @@ impl Launch {
         }
         let folder = path::absolute(folder).with_context(|| format!("cannot use {folder:?} as a folder"))?;
         let preload = library::preload(&env::var_os(PRELOAD).unwrap_or_default(), library);
-        Ok(self.env(PRELOAD, preload).env("MPITRACE_DIR", folder))
+        // AddressSanitizer refuses to start behind any preloaded library, though ours replaces nothing of its.
+        let mut sanitiser = OsString::from("verify_asan_link_order=0:");
+        sanitiser.extend(env::var_os("ASAN_OPTIONS"));
+        Ok(self.env(PRELOAD, preload).env("MPITRACE_DIR", folder).env("ASAN_OPTIONS", sanitiser))
     }
 
     /// Sets a variable for all ranks.
