@@ -126,7 +126,10 @@ impl Unwinder {
             if visit(inside + 1, &self.known[place].1).is_break() {
                 break;
             }
-            match self.rules.unwind_frame(address, &mut registers, &mut self.cache, &mut read) {
+            let before = registers;
+            let step = self.rules.unwind_frame(address, &mut registers, &mut self.cache, &mut read);
+            undo_realignment(before, &mut registers, |at| read(at).ok());
+            match step {
                 Ok(next) => match next.and_then(FrameAddress::from_return_address) {
                     Some(next) => address = next,
                     None => return true,
@@ -155,6 +158,31 @@ impl Unwinder {
         Some(self.known.len() - 1)
     }
 }
+
+/// GCC aligns a frame for wide vectors by copying the return address, and keeps the caller's stack
+/// pointer among the registers that it saves. Its rule for that reads memory, which framehop cannot
+/// do: it follows the frame pointer instead, and so stops at the copy.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn undo_realignment(
+    before: framehop::UnwindRegsNative,
+    after: &mut framehop::UnwindRegsNative,
+    mut read: impl FnMut(u64) -> Option<u64>,
+) {
+    const WIDEST_ALIGNMENT: u64 = 128;
+    let (stack, address) = (after.sp(), after.ip());
+    if stack == before.bp().wrapping_add(16) && stack.is_multiple_of(32) {
+        let original = (1..=6).find_map(|saved| {
+            let original = read(before.bp().wrapping_sub(8 * saved))?;
+            let is_near = (stack + 8..=stack + 8 + WIDEST_ALIGNMENT).contains(&original);
+            (is_near && read(original - 8) == Some(address)).then_some(original)
+        });
+        after.set_sp(original.unwrap_or(stack));
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
+fn undo_realignment<R>(_: R, _: &mut R, _: impl FnMut(u64) -> Option<u64>) {}
 
 /// The module with an instruction at `address`. Threads share it, and with it any copy of its tables.
 fn code_at(address: usize) -> Option<Arc<Code>> {

@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::{Input, Output};
 use crate::analysis::iterations::{Request, Split, iterations};
 use crate::load::Filter;
+use crate::matching::clocks;
 
 const EXAMPLES: &str = "The loop is found from the sequence of MPI calls. To name it instead, give --site, or
 --region, which here makes each visit to that region an iteration.
@@ -39,6 +40,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let request = Request { site: args.site, by: args.by };
     let answer = args.input.read(|run| {
         args.filter.check(run)?;
+        clocks::correct(run);
         iterations(run, &args.filter, &request)
     })?;
     args.output.print(&answer)?;

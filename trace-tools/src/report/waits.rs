@@ -119,6 +119,15 @@ impl Render for Waits {
             vec![vec![pattern.name().into(), call.function.into(), site(call)]]
         });
         stretches(screen, "Whose work causes it", &self.causes);
+        if let Some(row) = self.causes.iter().find(|row| row.sampled_function.is_some()) {
+            screen.line(format!(
+                "Rank {} causes {} {}.{}",
+                row.rank,
+                units::time(row.time_ns),
+                row.code,
+                row.culprit()
+            ));
+        }
         stretches(screen, "The critical path", &self.critical_path);
 
         let stuck = (self.unfinished_ns > Nanos(0)).then(|| {

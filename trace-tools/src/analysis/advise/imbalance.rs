@@ -22,6 +22,7 @@ pub(super) fn steady(evidence: &Evidence<'_>) -> Option<Item> {
     {
         item = item.at(&longest.code.to, &longest.code);
         facts.push(format!("It spends {} there, and the mean is {}.", time(longest.time_ns), time(*mean_ns)));
+        item.message += &longest.culprit();
     }
     let (caused, all) = (waits.caused_ns[rank.0 as usize], waits.waiting_ns.iter().copied().sum::<Nanos>());
     if caused > Nanos(0) {
@@ -48,7 +49,10 @@ pub(super) fn handed_over(evidence: &Evidence<'_>) -> Option<(Nanos, Nanos)> {
 pub(super) fn shifting(evidence: &Evidence<'_>) -> Option<Item> {
     let (on_path, most) = handed_over(evidence).filter(|_| !serial::prevails(evidence.waits))?;
     let cause = evidence.waits.causes.iter().find(|row| row.code.from.is_some())?;
-    let message = "Shifting load imbalance: from step to step, a different rank is the slowest.".into();
+    let message = format!(
+        "Shifting load imbalance: from step to step, a different rank is the slowest.{}",
+        cause.culprit()
+    );
     Some(Item {
         evidence: format!(
             "The critical path has {} of computation, though no rank has more than {}.",

@@ -11,6 +11,7 @@ mod imbalance;
 mod loops;
 mod polling;
 mod serial;
+mod slow_instructions;
 mod tiny_messages;
 mod wrong_order;
 
@@ -126,6 +127,7 @@ pub fn advise(run: &Run, filter: &Filter, observer: &mut impl Observer) -> Resul
         [imbalance::steady, imbalance::shifting, serial::advise, wrong_order::advise, cores::advise];
     let mut advice: Vec<_> = advisers.iter().filter_map(|advise| advise(&evidence)).collect();
     advice.extend(habits.advise(&evidence));
+    advice.extend(slow_instructions::advise(&evidence));
     advice.retain(|item| item.saves_ns >= LEAST && item.saves_ns * 100 >= waits.wall_ns * LEAST_PERCENT);
     advice.sort_by_key(|item| Reverse(item.saves_ns));
     let (notes, Waits { program, ranks, wall_ns, efficiency, .. }) = (notes(&evidence), &waits);

@@ -89,7 +89,9 @@ fn counts_per_round(calls: &[Call], marks: &[usize]) -> FxHashMap<u32, usize> {
     for ends in marks.windows(2) {
         calls[ends[0]..ends[1]].iter().for_each(|call| *counts.entry(call.kind).or_default() += 1);
         for (kind, count) in counts.drain() {
-            most.entry(kind).and_modify(|most| *most = if *most == count { count } else { usize::MAX }).or_insert(count);
+            most.entry(kind)
+                .and_modify(|most| *most = if *most == count { count } else { usize::MAX })
+                .or_insert(count);
         }
     }
     most

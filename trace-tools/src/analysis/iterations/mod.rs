@@ -17,9 +17,10 @@ use serde::Serialize;
 use trace_format::{Nanos, WorldRank};
 
 use super::totals::Headline;
+use super::waits::{self, Observer, Wait};
 use crate::load::{Filter, Rank, Run};
 pub use figures::Figures;
-use figures::Parted;
+use figures::{Namer, Parted};
 pub use patterns::{Outlier, Patterns, Periodic, Trend};
 pub use steps::Loop;
 use steps::Steps;
@@ -189,6 +190,10 @@ pub fn iterations(run: &Run, filter: &Filter, request: &Request) -> Result<Itera
         };
         sums = ranks.par_iter().zip(&own).zip(&times).map(measure).reduce_with(add).unwrap_or_default();
         drop(task);
+        let each = ranks.iter().zip(&own).zip(times);
+        let ranks =
+            each.map(|((rank, steps), times)| (rank.id(), (steps, times, Namer::new(rank, request.by))));
+        waits::analyse(run, &calls, &mut Waiting { ranks: ranks.collect(), sums: &mut sums })?;
     }
     let iterations: Vec<Iteration> =
         sums.into_iter().enumerate().map(|(index, sum)| sum.finish(index, ranks.len() as u64)).collect();
@@ -228,4 +233,24 @@ fn usual(own: &[Steps]) -> &Steps {
         .filter(|steps| !steps.times.is_empty())
         .for_each(|steps| votes.entry(steps.times.len()).or_insert((0, steps)).0 += 1);
     votes.into_values().rev().max_by_key(|vote| vote.0).map_or(&own[0], |vote| vote.1)
+}
+
+/// Puts each wait down to its iterations.
+struct Waiting<'a> {
+    ranks: BTreeMap<WorldRank, (&'a Steps, &'a [Range<Nanos>], Namer<'a>)>,
+    sums: &'a mut [Sum],
+}
+
+impl Observer for Waiting<'_> {
+    fn wait(&mut self, wait: &Wait) {
+        let Some((_, times, namer)) =
+            self.ranks.get_mut(&wait.rank).filter(|own| own.0.thread == wait.thread)
+        else {
+            return;
+        };
+        let part = namer.name(wait.call.0, wait.call.1);
+        for (index, time) in figures::share_out(times, wait.span.clone(), wait.time) {
+            self.sums[index].figures.change(part, |sum| sum.waiting_ns += time);
+        }
+    }
 }

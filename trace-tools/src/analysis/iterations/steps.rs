@@ -133,10 +133,12 @@ fn from_calls(run: &Run, rank: &Rank, thread: ThreadId, filter: &Filter, site: O
         Loop { rounds, function: function.name(), site: place.without_stack() }
     };
     let own = (calls[levels.steps[0]].kind, times.len());
+    // A site that also marks the steps would only name their stages.
+    let others = levels.others.into_iter().filter(|other| other.0 != own.0);
     Steps {
         thread,
         times: times.into_iter().map(|time| Nanos(time.start)..Nanos(time.end)).collect(),
-        loops: [own].into_iter().chain(levels.others).map(describe).collect(),
+        loops: [own].into_iter().chain(others).map(describe).collect(),
     }
 }
 

@@ -1,6 +1,8 @@
 //! Where the time goes: calls, time and bytes, summed by any keys.
 
 mod code;
+#[cfg(test)]
+mod code_tests;
 mod keys;
 mod paths;
 mod tally;

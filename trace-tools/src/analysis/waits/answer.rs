@@ -102,6 +102,15 @@ pub struct StretchRow {
     #[serde(flatten)]
     pub code: Code,
     pub time_ns: Nanos,
+    /// For the longest rows of a sampled run: the function there that takes longer than on other ranks.
+    pub sampled_function: Option<String>,
+}
+
+impl StretchRow {
+    /// A sentence on `sampled_function`, after a space, or nothing.
+    pub fn culprit(&self) -> String {
+        self.sampled_function.as_ref().map_or(String::new(), |name| format!(" The samples point to {name}."))
+    }
 }
 
 /// The computation in one stretch of code.
@@ -158,7 +167,7 @@ impl Waits {
         work.retain(|((most, _), mean)| most > mean);
         work.sort_unstable_by_key(|&((most, place), mean)| Reverse((most - mean, place)));
         let imbalance = |((time_ns, Reverse((rank, stretch))), mean_ns)| Imbalance {
-            longest: StretchRow { rank, code: places.code(rank, stretch), time_ns },
+            longest: StretchRow { rank, code: places.code(rank, stretch), time_ns, sampled_function: None },
             mean_ns,
         };
         let imbalances = work.into_iter().map(imbalance).collect();
@@ -224,8 +233,10 @@ impl<'a> Places<'a> {
         for (rank, stretch, time) in times.filter(|(_, _, time)| *time > Nanos(0)) {
             *sums.entry((rank, self.code(rank, stretch))).or_default() += time;
         }
-        let mut rows: Vec<_> =
-            sums.into_iter().map(|((rank, code), time_ns)| StretchRow { rank, code, time_ns }).collect();
+        let mut rows: Vec<_> = sums
+            .into_iter()
+            .map(|((rank, code), time_ns)| StretchRow { rank, code, time_ns, sampled_function: None })
+            .collect();
         rows.sort_by_key(|row| Reverse(row.time_ns));
         rows
     }

@@ -8,6 +8,7 @@ mod finder;
 mod ledger;
 mod observer;
 mod pattern;
+mod sampled;
 mod spill;
 mod sums;
 mod timeline;
@@ -46,7 +47,9 @@ pub fn analyse_shared(
     sums.critical = jumps.critical_path(&plan, &filter.window(), observer, exchange)?;
     let sums = exchange.gather(sums)?.into_iter().reduce(Sums::add).unwrap_or_default();
     warn(run, &tally);
-    Ok(Waits::new(run, sums, tally))
+    let mut waits = Waits::new(run, sums, tally);
+    sampled::name_functions(run, filter, &mut waits);
+    Ok(waits)
 }
 
 fn warn(run: &Run, tally: &Tally) {
