@@ -132,13 +132,6 @@ impl Running {
         }
     }
 
-    /// Sends a signal to those of its descendants that run the given program: the ranks, say.
-    pub fn signal_ranks(&self, program: &Path, signal: i32) {
-        let program = program.canonicalize().expect("the program of the ranks");
-        let runs_it = |pid: &i32| fs::read_link(format!("/proc/{pid}/exe")).is_ok_and(|path| path == program);
-        family_of(self.id()).into_iter().filter(runs_it).for_each(|pid| send(pid, signal));
-    }
-
     /// Waits for its end, and fails the test if that takes longer than the job's time limit.
     #[track_caller]
     pub fn wait(mut self) -> Outcome {

@@ -14,10 +14,12 @@ const ROUND: [&str; 7] =
 /// Runs the program with a small ring, kills it, and returns the number of calls that it saw return.
 fn run_and_kill(job: &mut Job, seed: u64) -> u64 {
     let mut random = fastrand::Rng::with_seed(seed);
-    let mut running = job.env("MPITRACE_BUFFER", "64K").start("endings/counted.c", 1, &[]);
+    let program = job.mpi.build("endings/counted.c", &[]);
+    // A launcher would only take time.
+    let mut running = job.env("MPITRACE_BUFFER", "64K").spawn(&[program]);
     running.wait_for_output("counting", 1);
-    sleep(Duration::from_micros(random.u64(..100_000)));
-    running.signal_ranks(&job.mpi.build("endings/counted.c", &[]), libc::SIGKILL);
+    sleep(Duration::from_micros(random.u64(..30_000)));
+    running.signal(libc::SIGKILL);
     running.wait().failed();
     u64::from_ne_bytes(fs::read(job.path("count")).unwrap().try_into().unwrap())
 }
@@ -28,7 +30,8 @@ fn recorded_calls(job: &Job, seed: u64, slack: u64) -> u64 {
     let mut calls = job.calls();
     calls.remove("MPI_Init");
     let total: u64 = calls.values().sum();
-    let among_first = |name| (0..total).filter(|step| ROUND[(step % 7) as usize] == name).count() as u64;
+    let among_first =
+        |name| (0..7).filter(|&i| ROUND[i as usize] == name).map(|i| (total + 6 - i) / 7).sum::<u64>();
     for name in ROUND {
         let found = calls.get(name).copied().unwrap_or(0);
         assert!(found.abs_diff(among_first(name)) <= slack, "seed {seed}: {calls:?}");
