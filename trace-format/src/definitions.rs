@@ -167,7 +167,7 @@ impl std::fmt::Display for Region {
 }
 
 /// All the definitions of one rank. In a damaged trace any of them may be missing.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[allow(missing_docs)]
 pub struct Definitions {
     pub comms: BTreeMap<CommId, Comm>,

@@ -13,10 +13,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Function, Ticks};
 
 /// What one rank left out.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Recording {
     /// When recording was switched on (`true`) or off. It starts on.
     pub switches: BTreeMap<Ticks, bool>,

@@ -13,6 +13,8 @@
 //!
 //! Actions without a message use these fields as [`Action::encode`] shows, and may be narrower.
 
+use serde::{Deserialize, Serialize};
+
 use crate::*;
 
 /// The first word of a shape.
@@ -21,7 +23,7 @@ use crate::*;
 ///  63    32 31   26  25     24          23     16 15        0
 /// | site   | zero  | poll | truncated  | depth   | function  |
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Head(pub u64);
 
 impl Head {

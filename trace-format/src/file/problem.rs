@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 use std::{fmt, io};
 
+use serde::{Deserialize, Serialize};
+
 use crate::{ThreadId, Ticks};
 
 /// Why nothing of a file can be read.
@@ -24,7 +26,7 @@ pub enum ReadError {
 }
 
 /// A part of a file that cannot be read.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
 #[error("{}: {loss}", path.display())]
 pub struct Problem {
     /// The file.
@@ -34,7 +36,7 @@ pub struct Problem {
 }
 
 /// What is missing from a file.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[allow(missing_docs)]
 pub enum Loss {
     /// Bytes that are no sound frame, or a frame other than a block that fails its checksum.

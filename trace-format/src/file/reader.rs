@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, SystemTime};
 
+use serde::{Deserialize, Serialize};
+
 use super::frame::Kind;
 use super::scan::{Extent, Scan};
 use super::{Loss, Problem, ReadError, deserialize};
@@ -20,8 +22,8 @@ use crate::*;
 const SILENCE: Duration = Duration::from_secs(35);
 
 /// One rank's trace: everything but its events, which [`read`](Self::read) fetches by the block.
-/// It holds no file open.
-#[derive(Debug)]
+/// It holds no file open. Serialised, it is an outline for another process, with nothing to read.
+#[derive(Debug, Serialize, Deserialize)]
 pub struct RankTrace {
     /// The file.
     pub path: PathBuf,
@@ -40,10 +42,13 @@ pub struct RankTrace {
     /// The last moment that the trace knows of.
     pub last_heard: Ticks,
     /// The blocks, by thread and then in order. No event is in two.
+    #[serde(skip)]
     pub blocks: Vec<BlockRef>,
     /// The checkpoints, oldest first.
+    #[serde(skip)]
     pub checkpoints: Vec<CheckpointRef>,
     /// The batches of stack samples, oldest first.
+    #[serde(skip)]
     pub samples: Vec<SamplesRef>,
     /// What each living thread was last doing. A thread that was too busy to be seen has no calls.
     pub threads: Vec<ThreadState>,
@@ -52,7 +57,7 @@ pub struct RankTrace {
 }
 
 /// How a rank's recording ended.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Ending {
     /// It finished MPI.
     Finished,
@@ -101,7 +106,7 @@ pub struct SamplesRef {
 }
 
 /// What a thread was doing when the rank was last heard of.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ThreadState {
     /// The thread.
     pub thread: ThreadId,
@@ -114,7 +119,7 @@ pub struct ThreadState {
 }
 
 /// A call that has not returned.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct OpenCall {
     /// When it began.
     pub start: Ticks,

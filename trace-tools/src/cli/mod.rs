@@ -1,16 +1,19 @@
 //! The command line: one file per command, each with its `Args` and its `run`.
 
 mod advise;
+mod completions;
 mod dump;
 mod info;
 mod input;
 mod iterations;
 mod lib;
+mod manual;
 mod matrix;
 pub mod output;
 mod profile;
 mod run;
 mod slice;
+pub mod spread;
 mod summary;
 mod waits;
 
@@ -22,9 +25,14 @@ use clap::{Parser, Subcommand};
 pub use input::Input;
 pub use output::Output;
 
+const EXAMPLES: &str = "Examples:
+  trace-tools run -- mpirun -n 64 ./app    trace a job into traces/
+  trace-tools profile traces/              see where its time went
+  trace-tools profile --help               each command has examples of its own";
+
 /// Who talks to whom in an MPI job, where the time goes, and why it hangs.
 #[derive(Parser)]
-#[command(name = "trace-tools", version)]
+#[command(name = "trace-tools", version, after_help = EXAMPLES, max_term_width = 110)]
 pub struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -42,11 +50,15 @@ enum Command {
     Waits(waits::Args),
     Advise(advise::Args),
     Slice(slice::Args),
+    Completions(completions::Args),
+    Manual(manual::Args),
 }
 
 impl Command {
     fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Completions(args) => completions::run(args),
+            Self::Manual(args) => manual::run(args),
             Self::Dump(args) => dump::run(args),
             Self::Run(args) => run::run(*args),
             Self::Lib(args) => lib::run(args),

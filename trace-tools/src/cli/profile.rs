@@ -7,9 +7,9 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 
 use super::{Input, Output};
-use crate::analysis::profile::{Key, Keys, profiles};
+use crate::analysis::profile::{Key, Keys, Tally};
 use crate::export::output::OutputFile;
-use crate::load::Filter;
+use crate::load::{Filter, Run};
 
 const EXAMPLES: &str = "Examples:
   trace-tools profile traces/
@@ -44,25 +44,46 @@ pub struct Args {
 
 impl Args {
     /// The keys in the order given, each once.
-    pub(super) fn keys(&self) -> Vec<Key> {
+    fn keys(&self) -> Vec<Key> {
         let all: Vec<Key> = self.by.iter().flat_map(|keys| keys.0.iter().copied()).collect();
         all.iter().enumerate().filter(|&(at, key)| !all[..at].contains(key)).map(|(_, key)| *key).collect()
+    }
+
+    /// The files of `--flamegraph` and `--folded`, so that a bad path fails before the work.
+    pub(super) fn reserve_files(&self) -> Result<[Option<OutputFile>; 2]> {
+        let reserve = |path: &Option<PathBuf>| {
+            path.as_ref().map(|path| OutputFile::create(path, self.force)).transpose()
+        };
+        Ok([reserve(&self.flamegraph)?, reserve(&self.folded)?])
+    }
+
+    /// The profile that is asked for, and after it the call tree if those files need one.
+    pub(super) fn tally(&self, run: &Run) -> Tally {
+        let keys = self.keys();
+        let mut groupings = vec![&keys[..]];
+        if (self.flamegraph.is_some() || self.folded.is_some()) && !keys.contains(&Key::Path) {
+            groupings.push(&[Key::Path]);
+        }
+        Tally::of(run, &self.filter, &groupings)
     }
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let reserve =
-        |path: &Option<PathBuf>| path.as_ref().map(|path| OutputFile::create(path, args.force)).transpose();
-    let (flames, folded, keys) = (reserve(&args.flamegraph)?, reserve(&args.folded)?, args.keys());
-    let mut groupings = vec![&keys[..]];
-    if (flames.is_some() || folded.is_some()) && !keys.contains(&Key::Path) {
-        groupings.push(&[Key::Path]);
-    }
-    let profiles = args.input.read(|run| {
+    let files = args.reserve_files()?;
+    let tally = args.input.read(|run| {
         args.filter.check(run)?;
-        Ok(profiles(run, &args.filter, &groupings))
+        Ok(args.tally(run))
     })?;
-    let tree = &profiles[groupings.len() - 1];
+    print(&args, files, tally)
+}
+
+pub(super) fn print(
+    args: &Args,
+    [flames, folded]: [Option<OutputFile>; 2],
+    tally: Tally,
+) -> Result<ExitCode> {
+    let profiles = tally.finish();
+    let tree = &profiles[profiles.len() - 1];
     if let Some(file) = flames {
         ensure!(!tree.stacks().is_empty(), "there are no calls or samples to draw a flame graph of");
         file.write(|out| Ok(tree.flame_graph(out)?))?;

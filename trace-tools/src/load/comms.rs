@@ -111,6 +111,14 @@ impl Comms {
         (comms, locals)
     }
 
+    /// Takes over the names that other workers' ranks gave, by label. Of several, the first holds.
+    pub(super) fn rename(&mut self, names: Vec<(String, String)>) {
+        let names: FxHashMap<_, _> = names.into_iter().rev().collect();
+        for comm in &mut self.0 {
+            names.get(&comm.label).inspect(|name| comm.name.clone_from(name));
+        }
+    }
+
     /// How many there are.
     pub fn len(&self) -> usize {
         self.0.len()

@@ -1,10 +1,8 @@
 //! The filters that the commands share.
 
-use std::collections::BTreeSet;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
 use globset::{GlobBuilder, GlobMatcher};
 use rustc_hash::FxHashSet;
 use trace_format::*;
@@ -39,7 +37,7 @@ pub struct Filter {
 /// A name, or a glob of names, in any letter case.
 #[derive(Clone, Debug)]
 pub struct Pattern {
-    text: String,
+    pub(super) text: String,
     glob: Option<GlobMatcher>,
 }
 
@@ -57,12 +55,12 @@ impl Pattern {
         self.text == name || self.glob.as_ref().is_some_and(|glob| glob.is_match(name))
     }
 
-    fn names(&self, comm: &Communicator) -> bool {
+    pub(super) fn names(&self, comm: &Communicator) -> bool {
         self.matches(&comm.name) || self.matches(&comm.label)
     }
 
     /// A region goes by its own name, or by its path as the profile shows it, with or without parameters.
-    fn encloses(&self, regions: &[String]) -> bool {
+    pub(super) fn encloses(&self, regions: &[String]) -> bool {
         let full: Vec<&str> = regions.iter().map(String::as_str).collect();
         let bare = full.iter().map(|name| name.split_once('[').map_or(*name, |(bare, _)| bare)).collect();
         [bare, full].iter().any(|names: &Vec<&str>| {
@@ -148,47 +146,6 @@ impl Filter {
             kept: self.keeps_rank(rank.id()),
             comms: (!self.comm.is_empty()).then(|| comms.collect()),
             sites: (!self.region.is_empty()).then(|| sites.collect()),
-        }
-    }
-
-    /// Refuses a filter that names what the run does not have, and says what it has.
-    pub fn check(&self, run: &Run) -> Result<()> {
-        fn some<'a>(names: impl Iterator<Item = &'a str>) -> String {
-            let names = BTreeSet::from_iter(names);
-            let more = if names.len() > 12 { ", ..." } else { "" };
-            if names.is_empty() {
-                "none".into()
-            } else {
-                Vec::from_iter(names.into_iter().take(12)).join(", ") + more
-            }
-        }
-        if !run.ranks.iter().any(|rank| self.keeps_rank(rank.id())) {
-            bail!("--ranks keeps nothing: the trace has {}", units::ranks(run.ranks.iter().map(Rank::id)));
-        }
-        let comms = || run.comms.iter().map(|(_, comm)| comm);
-        if let Some(Pattern { text, .. }) =
-            self.comm.iter().find(|name| !comms().any(|comm| name.names(comm)))
-        {
-            bail!("the run has no communicator {text}. It has: {}", some(comms().map(|comm| &*comm.name)));
-        }
-        let paths = || {
-            run.ranks
-                .iter()
-                .flat_map(|rank| rank.trace.definitions.sites.keys().map(|&site| rank.regions(site)))
-        };
-        if let Some(Pattern { text, .. }) =
-            self.region.iter().find(|name| !paths().any(|path| name.encloses(&path)))
-        {
-            let regions = run.ranks.iter().flat_map(|rank| rank.trace.definitions.regions.values());
-            bail!("the run has no region {text}. It has: {}", some(regions.map(|region| &*region.name)));
-        }
-        let end = run.ranks.iter().map(Rank::last_heard).max().unwrap_or_default();
-        match self.window() {
-            window if window.is_empty() => bail!("--until must be later than --since"),
-            window if window.start > end => {
-                bail!("--since keeps nothing: the trace ends at {}", units::time(end))
-            }
-            _ => Ok(()),
         }
     }
 }

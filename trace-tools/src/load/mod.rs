@@ -7,10 +7,12 @@
 mod clocks;
 mod comms;
 mod filter;
+mod filter_check;
 pub mod folder;
 mod rank;
 mod run;
 pub mod runs;
+mod shared;
 mod stream;
 mod warnings;
 
@@ -19,4 +21,5 @@ pub use filter::{Filter, RankFilter};
 pub use rank::Rank;
 pub use run::{Run, synthetic};
 pub use runs::{Choice, RunSummary};
+pub use shared::{Knowledge, agree, collect};
 pub use stream::{Gap, Item, Stream};

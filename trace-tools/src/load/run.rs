@@ -26,7 +26,7 @@ pub struct Run {
     pub folder: PathBuf,
     /// The size of `MPI_COMM_WORLD`.
     pub size: u32,
-    /// The ranks that have a readable file, ascending. There is at least one.
+    /// The ranks that have a readable file, ascending. There is at least one, unless this is a worker's share.
     pub ranks: Vec<Rank>,
     /// Their communicators, windows and files.
     pub comms: Comms,
@@ -102,10 +102,7 @@ impl Run {
 
     /// The ranks without a readable file.
     pub fn missing_ranks(&self) -> RankSet {
-        let present = || self.ranks.iter().map(|rank| rank.id().0);
-        let starts = std::iter::once(0).chain(present().map(|rank| rank + 1));
-        let gaps = starts.zip(present().chain([self.size])).filter(|(start, end)| start < end);
-        RankSet::of_ranges(gaps.map(|(start, end)| (start, end - 1)))
+        RankSet::from_iter(self.ranks.iter().map(Rank::id)).complement(self.size)
     }
 
     /// Whether every rank is there and finished MPI, and nothing read so far was damaged.
@@ -145,10 +142,13 @@ impl Run {
 }
 
 /// Indexes the files, and moves the rings of dead ranks to them from this host's ring folder.
-pub(super) fn open_files(files: &[PathBuf], unreadable: &mut Vec<runs::Unreadable>) -> Vec<RankTrace> {
+pub(super) fn open_files(
+    files: &[(WorldRank, PathBuf)],
+    unreadable: &mut Vec<runs::Unreadable>,
+) -> Vec<RankTrace> {
     let _task = Task::new("Opening files", files.len() as u64);
     let groups = Mutex::new(FxHashSet::default());
-    let open = |path: &PathBuf| {
+    let open = |(_, path): &(WorldRank, PathBuf)| {
         progress::advance(1);
         let mut trace = RankTrace::open(path).map_err(|error| (path.clone(), error.to_string()))?;
         share_members(&mut trace.definitions, &groups);
@@ -166,7 +166,7 @@ pub(super) fn open_files(files: &[PathBuf], unreadable: &mut Vec<runs::Unreadabl
 }
 
 /// Makes equal groups one list in memory, or n ranks of an irregular one would hold n² members.
-fn share_members(definitions: &mut Definitions, groups: &Mutex<FxHashSet<Members>>) {
+pub(super) fn share_members(definitions: &mut Definitions, groups: &Mutex<FxHashSet<Members>>) {
     definitions.comms.retain(|_, comm| comm.members.len().max(comm.peers().len()) <= MAX_RANKS);
     let mut groups = groups.lock().expect("no reader panics");
     for comm in definitions.comms.values_mut() {

@@ -95,14 +95,14 @@ pub struct Catalogue {
 }
 
 /// One run of a folder, not yet opened.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Chosen {
     /// All the folder's runs.
     pub runs: Vec<RunSummary>,
     /// The place of this one among them.
     pub index: usize,
     /// Its files, by rank.
-    pub files: Vec<PathBuf>,
+    pub files: Vec<(WorldRank, PathBuf)>,
     /// The unreadable files that may belong to it.
     pub unreadable: Vec<Unreadable>,
     /// Whether it was picked for being the newest.
@@ -179,7 +179,7 @@ impl Catalogue {
             file::parse_name(&file.0).is_none_or(|(run, _)| ours.contains(run) || !others.contains(run))
         };
         let unreadable = self.unreadable.iter().filter(concerns_us).cloned().collect();
-        let files = files.into_iter().map(|file| file.path).collect();
+        let files = files.into_iter().map(|file| (file.rank, file.path)).collect();
         Ok(Chosen { runs: self.runs, index, files, unreadable, by_default })
     }
 }

@@ -1,10 +1,11 @@
 //! What a user must know before trusting an answer: what is missing, damaged or unfinished.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use trace_format::file::{self, Ending, Loss};
-use trace_format::{Nanos, WorldRank};
+use trace_format::{Function, Nanos, WorldRank};
 
 use super::{Rank, Run};
 use crate::units::{self, RankSet};
@@ -12,9 +13,20 @@ use crate::units::{self, RankSet};
 /// How many damaged files are named one by one.
 const NAMED: usize = 8;
 
+/// What is wrong with some of the ranks.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Trouble {
+    present: RankSet,
+    conditions: Vec<Condition>,
+    /// The ranks that paused their recording, and for how long.
+    paused: Vec<(WorldRank, Nanos)>,
+    excluded: BTreeSet<Function>,
+    remarks: Vec<String>,
+}
+
 /// What is wrong with one rank's trace.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Condition {
+struct Condition {
     rank: WorldRank,
     /// How it ended, if not well, in words that follow "ranks 0-3".
     ending: Option<String>,
@@ -23,7 +35,7 @@ pub struct Condition {
 }
 
 impl Condition {
-    pub(super) fn of(rank: &Rank) -> Self {
+    fn of(rank: &Rank) -> Self {
         let trace = &rank.trace;
         let ending = match (&trace.ending, trace.tail_unknown) {
             (Ending::Finished, _) => None,
@@ -79,45 +91,34 @@ impl Run {
 
     /// Everything that is missing or damaged, as far as the trace has been read. Ask after the analysis.
     pub fn warnings(&self) -> Vec<String> {
-        let troubled = self.ranks.iter().filter(|rank| !rank.is_complete());
-        let mut warnings =
-            self.describe(&self.missing_ranks(), &troubled.map(Condition::of).collect::<Vec<_>>());
-        warnings.extend(self.partial());
-        warnings.extend(self.symbols.warnings());
-        warnings.extend(self.remarks.lock().expect("no reader panics").iter().cloned());
-        warnings
+        self.describe(vec![self.trouble(0..self.size)])
     }
 
-    /// Says what the user had the tracer leave out.
-    fn partial(&self) -> Option<String> {
-        let paused =
-            || self.ranks.iter().filter(|rank| rank.trace.definitions.recording.pauses().next().is_some());
-        let pauses = paused().map(Rank::paused).max().map(|longest| {
-            format!(
-                "recording was paused for up to {} on {}",
-                units::time(longest),
-                units::ranks(paused().map(Rank::id))
-            )
-        });
-        let excluded = self
-            .ranks
-            .iter()
-            .map(|rank| &rank.trace.definitions.recording.excluded)
-            .max_by_key(|it| it.len());
-        let excluded = excluded.filter(|functions| !functions.is_empty()).map(|functions| {
-            let named = Vec::from_iter(functions.iter().take(3).map(|function| function.name())).join(", ");
-            let more = if functions.len() > 3 {
-                format!(" and {} more", functions.len() - 3)
-            } else {
-                String::new()
-            };
-            format!("MPITRACE_EXCLUDE left out {named}{more}, whose time shows as computation")
-        });
-        let reasons = Vec::from_iter(pauses.into_iter().chain(excluded));
-        (!reasons.is_empty()).then(|| format!("the trace is partial: {}", reasons.join("; ")))
+    /// What is wrong with a share of the ranks.
+    pub(super) fn trouble(&self, share: Range<u32>) -> Trouble {
+        let ranks = self.ranks.iter().filter(|rank| share.contains(&rank.id().0));
+        let mut remarks = self.symbols.warnings();
+        remarks.extend(self.remarks.lock().expect("no reader panics").iter().cloned());
+        Trouble {
+            present: ranks.clone().map(Rank::id).collect(),
+            paused: (ranks.clone().filter(|rank| rank.trace.definitions.recording.pauses().next().is_some()))
+                .map(|rank| (rank.id(), rank.paused()))
+                .collect(),
+            excluded: ranks
+                .clone()
+                .flat_map(|rank| &rank.trace.definitions.recording.excluded)
+                .copied()
+                .collect(),
+            conditions: ranks.filter(|rank| !rank.is_complete()).map(Condition::of).collect(),
+            remarks,
+        }
     }
 
-    pub(super) fn describe(&self, missing: &RankSet, conditions: &[Condition]) -> Vec<String> {
+    /// The warnings for the shares of all the ranks, in order.
+    pub(super) fn describe(&self, shares: Vec<Trouble>) -> Vec<String> {
+        let present = shares.iter().flat_map(|share| share.present.ranges().iter().copied());
+        let missing = RankSet::of_ranges(present).complement(self.size);
+        let conditions: Vec<&Condition> = shares.iter().flat_map(|share| &share.conditions).collect();
         let mut warnings = Vec::new();
         for (path, why) in self.unreadable.iter().take(NAMED) {
             let whose = file::parse_name(path).map(|(_, rank)| format!(" (rank {rank})"));
@@ -137,7 +138,7 @@ impl Run {
             warnings.push(format!("{ranks}: damaged too. `info --format json` names each file"));
         }
         let mut endings = BTreeMap::<&str, Vec<&Condition>>::new();
-        for condition in conditions {
+        for &condition in &conditions {
             condition.ending.iter().for_each(|ending| endings.entry(ending).or_default().push(condition));
         }
         for (ending, ranks) in endings {
@@ -145,6 +146,27 @@ impl Run {
             let ranks = units::ranks(ranks.iter().map(|condition| condition.rank));
             warnings.push(format!("{ranks}: {}", ending.replacen("{}", &units::time(earliest), 1)));
         }
+        warnings.extend(partial(&shares));
+        warnings
+            .extend(BTreeSet::from_iter(shares.iter().flat_map(|share| &share.remarks)).into_iter().cloned());
         warnings
     }
+}
+
+/// Says what the user had the tracer leave out.
+fn partial(shares: &[Trouble]) -> Option<String> {
+    let paused = || shares.iter().flat_map(|share| &share.paused);
+    let pauses = paused().map(|(_, time)| *time).max().map(|longest| {
+        let ranks = units::ranks(paused().map(|(rank, _)| *rank));
+        format!("recording was paused for up to {} on {ranks}", units::time(longest))
+    });
+    let functions = BTreeSet::from_iter(shares.iter().flat_map(|share| &share.excluded));
+    let excluded = (!functions.is_empty()).then(|| {
+        let named = Vec::from_iter(functions.iter().take(3).map(|function| function.name())).join(", ");
+        let more =
+            if functions.len() > 3 { format!(" and {} more", functions.len() - 3) } else { String::new() };
+        format!("MPITRACE_EXCLUDE left out {named}{more}, whose time shows as computation")
+    });
+    let reasons = Vec::from_iter(pauses.into_iter().chain(excluded));
+    (!reasons.is_empty()).then(|| format!("the trace is partial: {}", reasons.join("; ")))
 }

@@ -133,7 +133,7 @@ fn text(line: &Line<'_>, actions: &str) -> String {
                 (!finished).then(|| "HAS NOT RETURNED".into()),
                 event.shape.failed_poll.then(|| format!("({})", units::plural(event.calls, "failed poll"))),
                 (!actions.is_empty()).then(|| actions.into()),
-                site.is_known().then(|| format!("at {site}")),
+                site.is_known().then(|| format!("at {site:#}")),
                 (!region.is_empty()).then(|| format!("in {region}")),
             ];
             let function = "> ".repeat(event.shape.depth.into()) + name(event.shape.function);

@@ -78,14 +78,33 @@ impl Location {
     }
 }
 
-/// `exchange solver.c:42`, or as much of it as is known.
+/// `Halo::exchange solver.cpp:42`, or as much of it as is known. With `{:#}` the name keeps its outer
+/// scopes and template arguments, and an address stands in for a missing line.
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.position() {
-            Some(position) => f.pad(&format!("{} {position}", self.caller)),
-            None => f.pad(&self.caller),
+        let caller = if f.alternate() { self.caller.clone() } else { brief(&self.caller) };
+        match self.position().filter(|_| f.alternate() || self.line.is_some()) {
+            Some(position) => f.pad(&format!("{caller} {position}")),
+            None => f.pad(&caller),
         }
     }
+}
+
+/// A name with only its innermost scope, and without what is in its brackets.
+fn brief(name: &str) -> String {
+    // Operators, and Rust's `<Type as Trait>::method`, would not be recognised after that.
+    if name.contains("operator") || name.starts_with('<') {
+        return name.into();
+    }
+    let mut depth = 0;
+    let outside = name.chars().filter(|c| {
+        depth -= i32::from(matches!(c, '>' | ')'));
+        let kept = depth == 0;
+        depth += i32::from(matches!(c, '<' | '('));
+        kept
+    });
+    let name: String = outside.collect();
+    name[name.rmatch_indices("::").nth(1).map_or(0, |(at, _)| at + 2)..].into()
 }
 
 impl SourceFrame {

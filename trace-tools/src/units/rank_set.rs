@@ -48,6 +48,13 @@ impl RankSet {
         self.0.iter().flat_map(|&(first, last)| (first..=last).map(WorldRank))
     }
 
+    /// The other ranks of a world of `size`.
+    pub fn complement(&self, size: u32) -> Self {
+        let starts = std::iter::once(0).chain(self.0.iter().map(|range| range.1.saturating_add(1)));
+        let gaps = starts.zip(self.0.iter().map(|range| range.0.min(size)).chain([size]));
+        Self(gaps.filter(|(start, end)| start < end).map(|(start, end)| (start, end - 1)).collect())
+    }
+
     /// At most so many ranges, and the count if that is not all: `0,2,4,... (50 in all)`.
     pub fn abridged(&self, ranges: usize) -> String {
         match self.0.split_at_checked(ranges) {
