@@ -48,7 +48,7 @@ pub fn system(clock: libc::clockid_t) -> Nanos {
 
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
-fn cycles() -> u64 {
+pub fn cycles() -> u64 {
     // SAFETY: every x86-64 processor has this instruction.
     unsafe { std::arch::x86_64::_rdtsc() }
 }
@@ -68,7 +68,7 @@ fn counter_is_steady() -> bool {
 
 #[cfg(target_arch = "aarch64")]
 #[inline(always)]
-fn cycles() -> u64 {
+pub fn cycles() -> u64 {
     let count;
     // SAFETY: Linux lets programs read the virtual counter.
     unsafe { std::arch::asm!("mrs {}, cntvct_el0", out(reg) count, options(nomem, nostack)) };

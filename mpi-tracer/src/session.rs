@@ -80,7 +80,8 @@ impl Beginning {
 
 #[inline(always)]
 pub fn mode() -> Mode {
-    [Mode::Idle, Mode::Plain, Mode::Careful, Mode::Off][usize::from(MODE.load(Ordering::Relaxed) % 4)]
+    // SAFETY: only modes are stored there.
+    unsafe { std::mem::transmute::<u8, Mode>(MODE.load(Ordering::Relaxed)) }
 }
 
 fn change_mode(from: Mode, to: Mode) -> bool {

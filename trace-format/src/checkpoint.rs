@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use crate::block::Batch;
@@ -74,62 +74,58 @@ impl Checkpoint {
         let mut turnover = Turnover::default();
         let mut messages = Messages::default();
         let mut freed = Vec::new();
-        for (words, events) in batch.shapes() {
-            let site = Head(words[0]).with(&[]).site;
-            for action in actions_of(words).filter_map(Action::decode) {
-                turnover.started += u64::from(action.started().is_some()) * events;
-                let times = events as i64;
-                match action {
-                    Action::Send(send) => messages.add(Direction::Out, &send.message, times),
-                    Action::Received(message) => messages.add(Direction::In, &message, times),
-                    Action::Collective(entered) if !self.is_freed(entered.comm) => {
-                        let counts = self.comms.entry(entered.comm).or_default();
-                        *counts.collectives.entry(entered.channel).or_default() += events;
-                    }
-                    Action::Skipped(Skipped { operation, comm, peer, channel, count, .. }) => {
-                        let (message, count) =
-                            (Message { peer, ..Message::on(comm) }, i64::from(count) * times);
-                        match operation {
-                            Operation::Send => messages.add(Direction::Out, &message, count),
-                            Operation::Receive => messages.add(Direction::In, &message, count),
-                            _ if self.is_freed(comm) => {}
-                            _ => {
-                                let counts = self.comms.entry(comm).or_default();
-                                *counts.collectives.entry(channel).or_default() += count.unsigned_abs();
-                            }
-                        }
-                    }
-                    Action::Make { kind, .. } => *self.handles.entry((kind, site)).or_default() += times,
-                    Action::Free { kind, comm, made_at } => {
-                        *self.handles.entry((kind, made_at)).or_default() -= times;
-                        if matches!(kind, HandleKind::Communicator | HandleKind::Window | HandleKind::File) {
-                            freed.push(comm);
-                        }
-                    }
-                    Action::Request(news) if news.verb.ends() => {
-                        match (news.operation, news.verb) {
-                            _ if news.request == RequestRef::Unrecorded => {}
-                            (Operation::Send, Verb::Cancelled) => {
-                                messages.add(Direction::Out, &news.message, -times)
-                            }
-                            (Operation::Receive, Verb::Completed | Verb::Failed) => {
-                                messages.add(Direction::In, &news.message, times);
-                            }
-                            _ => {}
-                        }
-                        match news.request {
-                            RequestRef::Back(back) => {
-                                turnover.ended += events;
-                                turnover.furthest_back = turnover.furthest_back.max(back.into());
-                            }
-                            RequestRef::Id(id) if self.open.remove(&id).is_none() => {
-                                _ = self.ended_early.insert(id)
-                            }
-                            _ => {}
-                        }
-                    }
-                    _ => {}
+        for (action, site, events) in counted_actions(batch) {
+            turnover.started += u64::from(action.started().is_some()) * events;
+            let times = events as i64;
+            match action {
+                Action::Send(send) => messages.add(Direction::Out, &send.message, times),
+                Action::Received(message) => messages.add(Direction::In, &message, times),
+                Action::Collective(entered) if !self.is_freed(entered.comm) => {
+                    let counts = self.comms.entry(entered.comm).or_default();
+                    *counts.collectives.entry(entered.channel).or_default() += events;
                 }
+                Action::Skipped(Skipped { operation, comm, peer, channel, count, .. }) => {
+                    let (message, count) = (Message { peer, ..Message::on(comm) }, i64::from(count) * times);
+                    match operation {
+                        Operation::Send => messages.add(Direction::Out, &message, count),
+                        Operation::Receive => messages.add(Direction::In, &message, count),
+                        _ if self.is_freed(comm) => {}
+                        _ => {
+                            let counts = self.comms.entry(comm).or_default();
+                            *counts.collectives.entry(channel).or_default() += count.unsigned_abs();
+                        }
+                    }
+                }
+                Action::Make { kind, .. } => *self.handles.entry((kind, site)).or_default() += times,
+                Action::Free { kind, comm, made_at } => {
+                    *self.handles.entry((kind, made_at)).or_default() -= times;
+                    if matches!(kind, HandleKind::Communicator | HandleKind::Window | HandleKind::File) {
+                        freed.push(comm);
+                    }
+                }
+                Action::Request(news) if news.verb.ends() => {
+                    match (news.operation, news.verb) {
+                        _ if news.request == RequestRef::Unrecorded => {}
+                        (Operation::Send, Verb::Cancelled) => {
+                            messages.add(Direction::Out, &news.message, -times)
+                        }
+                        (Operation::Receive, Verb::Completed | Verb::Failed) => {
+                            messages.add(Direction::In, &news.message, times);
+                        }
+                        _ => {}
+                    }
+                    match news.request {
+                        RequestRef::Back(back) => {
+                            turnover.ended += events;
+                            turnover.furthest_back = turnover.furthest_back.max(back.into());
+                        }
+                        RequestRef::Id(id) if self.open.remove(&id).is_none() => {
+                            _ = self.ended_early.insert(id)
+                        }
+                        _ => {}
+                    }
+                }
+                _ => {}
             }
         }
         for ((direction, comm, peer), count) in messages.0 {
@@ -222,7 +218,7 @@ impl Checkpoint {
 
 /// The messages of one block, gathered before they go into the ordered maps.
 #[derive(Default)]
-struct Messages(rustc_hash::FxHashMap<(Direction, CommId, CommRank), i64>);
+struct Messages(FxHashMap<(Direction, CommId, CommRank), i64>);
 
 impl Messages {
     #[inline]
@@ -241,4 +237,26 @@ fn ended(shape: &[u64], thread: ThreadId, next: u64) -> impl Iterator<Item = Req
         }
         _ => None,
     })
+}
+
+/// The actions of a block, each with its site and how often it happens. Tags and sizes do not matter
+/// to a checkpoint, so messages that differ only in those are added up before they are decoded.
+fn counted_actions(batch: &Batch<'_>) -> Vec<(Action, SiteId, u64)> {
+    let (mut counted, mut messages) = (Vec::new(), FxHashMap::<[u64; 3], u64>::default());
+    for (shape, events) in batch.shapes() {
+        for words in actions_of(shape) {
+            match *words {
+                [lead, address, _, last] => {
+                    *messages.entry([lead, address & 0xFFFF_FFFF, last]).or_default() += events
+                }
+                _ => counted
+                    .extend(Action::decode(words).map(|action| (action, Head(shape[0]).site(), events))),
+            }
+        }
+    }
+    let decode = |([lead, peer, last], events): ([u64; 3], u64)| {
+        Some((Action::decode(&[lead, peer, 0, last])?, SiteId::NONE, events))
+    };
+    counted.extend(messages.into_iter().filter_map(decode));
+    counted
 }

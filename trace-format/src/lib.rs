@@ -43,4 +43,4 @@ pub use recording::*;
 pub use samples::*;
 pub use state::*;
 pub use time::*;
-pub use words::Head;
+pub use words::{Head, Packed};

@@ -21,6 +21,8 @@ const TIME_BITS: u32 = 24;
 pub const MAX_SEGMENT_WORDS: usize = 1 << 17;
 /// The most words in one shape: an all-to-all with two million peers, no two blocks alike.
 pub const MAX_SHAPE_WORDS: usize = 12 << 20;
+/// The most shapes in a segment.
+pub(crate) const MAX_SHAPES: usize = LONG as usize;
 /// The words of the longest form of a call.
 pub(crate) const LONG_WORDS: usize = 5;
 
@@ -51,8 +53,8 @@ pub(crate) fn parse(words: &[u64], previous_end: Ticks) -> Option<(Record<'_>, u
     let size = (first >> 32) as usize;
     Some(match first as u16 {
         shape @ ..LONG => {
-            let start = previous_end.0.wrapping_add(first >> 16 & ((1 << TIME_BITS) - 1));
-            let time = first >> (16 + TIME_BITS);
+            let (_, gap, time) = split_short_call(first);
+            let start = previous_end.0.wrapping_add(gap);
             let span = Span {
                 start: Ticks(start),
                 end: Ticks(start.wrapping_add(time)),
@@ -76,6 +78,12 @@ pub(crate) fn parse(words: &[u64], previous_end: Ticks) -> Option<(Record<'_>, u
 pub(crate) fn short_call(shape: u16, previous_end: Ticks, start: Ticks, end: Ticks) -> Option<u64> {
     let (gap, time) = (start.0.wrapping_sub(previous_end.0), end.0.wrapping_sub(start.0));
     ((gap | time) >> TIME_BITS == 0).then_some(u64::from(shape) | gap << 16 | time << (16 + TIME_BITS))
+}
+
+/// The shape, gap and duration of a short call. For any other record the shape is [`MAX_SHAPES`] or more.
+#[inline(always)]
+pub(crate) fn split_short_call(word: u64) -> (u16, u64, u64) {
+    (word as u16, word >> 16 & ((1 << TIME_BITS) - 1), word >> (16 + TIME_BITS))
 }
 
 /// Any call.
@@ -124,6 +132,8 @@ pub(crate) struct SeenShape {
     pub requests: u32,
     /// Its number in the block being encoded, from 1; 0 if that has not used it.
     pub in_block: u32,
+    /// How many events of that block have it.
+    pub events: u32,
 }
 
 impl SeenShape {

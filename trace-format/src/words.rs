@@ -38,12 +38,18 @@ impl Head {
         Self(u64::from(function.0) | u64::from(depth) << 16 | u64::from(site.0) << 32)
     }
 
+    /// The site.
+    #[inline]
+    pub fn site(self) -> SiteId {
+        SiteId(high(self.0))
+    }
+
     /// The shape with this head and these actions.
     #[inline]
     pub fn with(self, actions: &[Action]) -> Shape<'_> {
         Shape {
             function: Function(self.0 as u16),
-            site: SiteId(high(self.0)),
+            site: self.site(),
             depth: (self.0 >> 16) as u8,
             truncated: self.0 & Self::TRUNCATED != 0,
             failed_poll: self.0 & Self::FAILED_POLL != 0,
@@ -140,18 +146,25 @@ impl Lead {
     }
 
     #[inline(always)]
+    fn short(&self, message: &Message, detail: u32, back: u32) -> [u64; 4] {
+        [
+            self.word(4, message.comm),
+            pair(message.peer.encode(), message.tag.0 as u32),
+            message.bytes.0,
+            pair(detail, back),
+        ]
+    }
+
+    #[inline(always)]
     fn message(&self, message: &Message, detail: u32, request: RequestRef, out: &mut Vec<u64>) {
-        let (address, bytes) = (pair(message.peer.encode(), message.tag.0 as u32), message.bytes.0);
-        let back = match request {
-            RequestRef::Back(back) => back,
-            RequestRef::Unrecorded => 0,
+        match request {
+            RequestRef::Back(back) => out.extend_from_slice(&self.short(message, detail, back)),
+            RequestRef::Unrecorded => out.extend_from_slice(&self.short(message, detail, 0)),
             RequestRef::Id(id) => {
-                let words =
-                    [self.word(5, message.comm), address, bytes, pair(detail, id.thread.0), id.number];
-                return out.extend_from_slice(&words);
+                let [_, address, bytes, thread] = self.short(message, detail, id.thread.0);
+                out.extend_from_slice(&[self.word(5, message.comm), address, bytes, thread, id.number]);
             }
-        };
-        out.extend_from_slice(&[self.word(4, message.comm), address, bytes, pair(detail, back)]);
+        }
     }
 
     #[inline(always)]
@@ -311,5 +324,65 @@ impl Action {
             19 => Self::Counted { counter: CounterId(short as u8), before: word(1), inside: word(2) },
             _ => return None,
         })
+    }
+}
+
+/// The commonest actions as four words, and the steps from one to the next, for the tracer's fast path.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Packed(pub [u64; 4]);
+
+impl Packed {
+    /// An [`Action::Send`] or [`Action::Receive`] in standard mode.
+    #[inline(always)]
+    pub fn transfer(direction: Direction, pending: bool, message: &Message) -> Self {
+        Self(Lead { code: direction as u8, pending, ..Lead::default() }.short(message, message.datatype.0, 0))
+    }
+
+    /// An [`Action::Probe`].
+    #[inline(always)]
+    pub fn probe(message: &Message) -> Self {
+        Self(Lead { code: 3, ..Lead::default() }.short(message, 0, 0))
+    }
+
+    /// From a receive to the [`Action::Received`] of what `came` on its communicator.
+    #[inline(always)]
+    pub fn received(self, came: &Message) -> Self {
+        Self(Lead { code: 2, ..Lead::default() }.short(
+            &Message { comm: CommId(high(self.0[0])), ..*came },
+            0,
+            0,
+        ))
+    }
+
+    /// From a pending transfer to the [`Action::Request`] that awaits it, and does not yet say which it is.
+    #[inline(always)]
+    pub fn awaited(self, direction: Direction, function: Function, site: SiteId) -> Self {
+        let operation = if direction == Direction::Out { Operation::Send } else { Operation::Receive };
+        let lead = Lead {
+            code: 13,
+            mode: Verb::Awaited as u8,
+            kind: operation as u8,
+            short: function.0,
+            pending: false,
+        };
+        Self([lead.word(4, CommId(high(self.0[0]))), self.0[1], self.0[2], site.0.into()])
+    }
+
+    /// That, with [`RequestRef::Back`].
+    #[inline(always)]
+    pub fn back(mut self, back: u32) -> Self {
+        self.0[3] |= pair(0, back);
+        self
+    }
+
+    /// That, as [`Verb::Completed`], with what `came` if it is a receive.
+    #[inline(always)]
+    pub fn completed(mut self, came: Option<Message>) -> Self {
+        let lead = Lead { mode: Verb::Completed as u8, ..Lead::default() };
+        self.0[0] |= lead.word(0, CommId::NONE);
+        if let Some([_, address, bytes, _]) = came.map(|came| lead.short(&came, 0, 0)) {
+            (self.0[1], self.0[2]) = (address, bytes);
+        }
+        self
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use trace_format::{Bytes, CommId, DatatypeId, Message, Peer};
+use trace_format::{Bytes, CommId, CommRank, DatatypeId, Message, Peer, Tag};
 
 use super::{Abi, Arg, Flavour};
 
@@ -47,17 +47,18 @@ impl Status<'_> {
         self.abi.ask.cancelled(self.at)
     }
 
+    /// The message of a receive that came from a rank.
+    #[inline(always)]
+    pub fn received(self, comm: CommId) -> Message {
+        let (peer, tag) = (Peer::Rank(CommRank(self.field(0) as u32)), Tag(self.field(1)));
+        Message { comm, peer, tag, bytes: self.bytes(), datatype: DatatypeId::NONE }
+    }
+
     /// The message that a receive or probe on `comm` got.
     #[inline(always)]
     pub fn message(self, comm: CommId) -> Message {
         match self.abi.peer(self.field(0)) {
-            peer @ Peer::Rank(_) => Message {
-                comm,
-                peer,
-                tag: self.abi.tag(self.field(1)),
-                bytes: self.bytes(),
-                datatype: DatatypeId::NONE,
-            },
+            Peer::Rank(_) => self.received(comm),
             Peer::Null => Message { peer: Peer::Null, ..Message::on(comm) },
             _ => Message::on(comm),
         }

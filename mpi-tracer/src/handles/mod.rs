@@ -3,11 +3,13 @@
 
 mod comms;
 mod datatypes;
+mod fresh;
 mod others;
 mod requests;
 
 pub use comms::{CommInfo, Comms};
 pub use datatypes::{Datatypes, TypeInfo};
+pub use fresh::{Fresh, FreshRequests};
 pub use others::Others;
 pub use requests::{Entry, Index, Operations, Persistent, Requests};
 use rustc_hash::FxHashMap;
@@ -18,6 +20,8 @@ use crate::abi::Handle;
 /// All the tables.
 #[derive(Default)]
 pub struct Handles {
+    /// Goes up when a communicator or datatype is freed, after which its handle may mean another.
+    pub epoch: u64,
     pub comms: Comms,
     pub datatypes: Datatypes,
     pub requests: Requests,

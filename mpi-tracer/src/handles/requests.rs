@@ -5,8 +5,9 @@
 //! So each value has a queue, and a wait *claims* its entries before the real call.
 
 use rustc_hash::FxHashMap;
-use trace_format::{CommId, Function, Message, Operation, RequestId, SiteId, ThreadId};
+use trace_format::{Action, CommId, Function, Message, Operation, RequestId, SiteId, ThreadId};
 
+use super::fresh::{Fresh, FreshRequests};
 use crate::abi::Handle;
 
 /// The place of an entry.
@@ -61,6 +62,8 @@ pub struct Entry {
 
 #[derive(Default)]
 pub struct Requests {
+    /// Those of the fast path, which come here as soon as any other call looks for a request.
+    pub fresh: FreshRequests,
     entries: Vec<Entry>,
     unused: Vec<Index>,
     queues: FxHashMap<Handle, u32>,
@@ -96,6 +99,30 @@ impl Requests {
         entry
     }
 
+    #[inline(always)]
+    fn adopt_fresh(&mut self) {
+        if !self.fresh.is_empty() {
+            self.adopt_all();
+        }
+    }
+
+    #[inline(never)]
+    fn adopt_all(&mut self) {
+        while let Some(fresh) = self.fresh.take_any() {
+            self.adopt(fresh);
+        }
+    }
+
+    /// Takes over a request from the fast path, which only the first thread uses.
+    #[inline(never)]
+    pub fn adopt(&mut self, fresh: Fresh) {
+        let Some(Action::Request(request)) = Action::decode(&fresh.awaited.0) else { return };
+        let entry = self.insert(fresh.handle, fresh.address);
+        entry.id = RequestId { thread: ThreadId(0), number: fresh.number };
+        entry.operations = Operations { count: 1, list: [(request.operation, request.message); 2] };
+        (entry.function, entry.site, entry.active) = (request.function, request.site, true);
+    }
+
     #[cold]
     fn grow(&mut self) -> Index {
         self.entries.push(Entry {
@@ -119,6 +146,7 @@ impl Requests {
     /// Takes the entry for the handle at `address` out of other calls' reach.
     #[inline(always)]
     pub fn claim(&mut self, handle: Handle, address: usize) -> Option<Index> {
+        self.adopt_fresh();
         let head = self.head(handle)?;
         let index = if self[head].next == head { head } else { self.choose(head, address)? };
         (!std::mem::replace(&mut self[index].claimed, true)).then_some(index)
@@ -150,7 +178,8 @@ impl Requests {
     }
 
     /// The newest entry for a handle, claimed or not.
-    pub fn newest(&self, handle: Handle) -> Option<Index> {
+    pub fn newest(&mut self, handle: Handle) -> Option<Index> {
+        self.adopt_fresh();
         Some(self[self.head(handle)?].previous)
     }
 

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use trace_format::Function;
 
-use super::Call;
+use super::{Call, lane};
 use crate::abi::{Arg, library};
 use crate::sites::Caller;
 
@@ -33,6 +33,12 @@ impl Export {
     /// `name` ends with a zero byte.
     pub const fn new(name: &'static str, row: Row) -> Self {
         Self { target: AtomicUsize::new(0), row, name }
+    }
+
+    /// The function to forward to, or 0 until that has been looked up.
+    #[inline(always)]
+    pub(super) fn target(&self) -> usize {
+        self.target.load(Relaxed)
     }
 
     /// Makes the real call.
@@ -66,23 +72,21 @@ pub trait Forward: Copy {
     fn call(self, target: usize) -> c_int;
 }
 
-/// A wrapper that is compiled into a body of its own, for the functions that programs call most.
-pub trait Inlined {
-    fn describe(export: &Export, call: &mut Call);
-}
-
-/// The body that all other functions with the same number of arguments share.
-pub struct Shared;
-
-impl Inlined for Shared {
-    #[inline(always)]
-    fn describe(export: &Export, call: &mut Call) {
-        (export.row.describe)(call);
-    }
+/// What a function tries before the general way.
+pub trait Shortcut<const N: usize> {
+    /// Records and forwards the call, or does nothing at all and gives `None`.
+    fn attempt(args: [Arg; N]) -> Option<c_int>;
 }
 
 /// The bodies for functions of `N` arguments.
 pub struct Arity<const N: usize>;
+
+#[inline(always)]
+fn unpack(address: f64, stack: f64, export: f64) -> (&'static Export, Caller) {
+    // SAFETY: only an export jumps to a body, with the address of its own static.
+    let export = unsafe { &*(export.to_bits() as *const Export) };
+    (export, Caller { address: address.to_bits() as usize, stack: stack.to_bits() as usize })
+}
 
 macro_rules! arities {
     ($($count:literal: $($arg:ident)*;)*) => {$(
@@ -97,11 +101,23 @@ macro_rules! arities {
 
         impl Arity<$count> {
             #[allow(clippy::too_many_arguments)]
-            pub extern "C-unwind" fn body<W: Inlined>($($arg: Arg,)* address: f64, stack: f64, export: f64) -> c_int {
-                // SAFETY: only an export jumps here, with the address of its own static.
-                let export = unsafe { &*(export.to_bits() as *const Export) };
-                let caller = Caller { address: address.to_bits() as usize, stack: stack.to_bits() as usize };
-                super::intercept([$($arg),*], export, caller, #[inline(always)] |call| W::describe(export, call))
+            #[inline(never)]
+            pub extern "C-unwind" fn body($($arg: Arg,)* address: f64, stack: f64, export: f64) -> c_int {
+                let (export, caller) = unpack(address, stack, export);
+                super::intercept([$($arg),*], export, caller)
+            }
+
+            #[allow(clippy::too_many_arguments, dead_code)]
+            pub extern "C-unwind" fn quick<S: Shortcut<$count>>($($arg: Arg,)* address: f64, stack: f64, export: f64) -> c_int {
+                let (own, caller) = unpack(address, stack, export);
+                if !lane::admit(own, caller) {
+                    return Self::body($($arg,)* address, stack, export);
+                }
+                S::attempt([$($arg),*]).unwrap_or_else(|| {
+                    let (export, caller) = lane::admitted();
+                    let [address, stack, export] = [caller.address, caller.stack, export].map(|word| f64::from_bits(word as u64));
+                    Self::body($($arg,)* address, stack, export)
+                })
             }
         }
     )*};
@@ -147,42 +163,42 @@ macro_rules! stub {
 }
 
 /// Exports functions. A row is `Name/arguments => how to describe a call;`, with `+c` after the
-/// number if there is a large-count form, `, PREFIX` after that for a second name, and `#[hot]` in
-/// front for a body of its own.
+/// number if there is a large-count form, `, PREFIX` after that for a second name, and `#[shortcut]` in
+/// front to name a function that is tried first.
 macro_rules! wrappers {
-    ($($(#[$hot:ident])? $name:ident / $arity:literal $(+ $large:ident)? $(, $prefix:ident)? => $describe:expr;)*) => {$(
+    ($($(#[$shortcut:path])? $name:ident / $arity:literal $(+ $large:ident)? $(, $prefix:ident)? => $describe:expr;)*) => {$(
         const _: () = {
             use $crate::intercept::export::*;
             const DESCRIBE: fn(&mut $crate::intercept::Call) = $describe;
             const FUNCTION: trace_format::Function = trace_format::Function::$name;
-            wrappers!(@body $($hot)?);
-            wrappers!(@pair concat!("MPI_", stringify!($name)), FUNCTION, $arity, Body);
-            $(wrappers!(@pair concat!(stringify!($prefix), "_", stringify!($name)), FUNCTION, $arity, Shared);)?
-            $(wrappers!(@pair concat!("MPI_", stringify!($name), "_", stringify!($large)), FUNCTION.large(), $arity, Shared);)?
+            wrappers!(@main concat!("MPI_", stringify!($name)), $arity $(, $shortcut)?);
+            $(wrappers!(@pair concat!(stringify!($prefix), "_", stringify!($name)), FUNCTION, Arity::<$arity>::body);)?
+            $(wrappers!(@pair concat!("MPI_", stringify!($name), "_", stringify!($large)), FUNCTION.large(), Arity::<$arity>::body);)?
         };
     )*};
-    (@body) => { type Body = Shared; };
-    (@body hot) => {
-        struct Body;
-        impl Inlined for Body {
+    (@main $name:expr, $arity:literal) => { wrappers!(@pair $name, FUNCTION, Arity::<$arity>::body); };
+    (@main $name:expr, $arity:literal, $shortcut:path) => {
+        struct Quick;
+        impl Shortcut<$arity> for Quick {
             #[inline(always)]
-            fn describe(_: &Export, call: &mut $crate::intercept::Call) {
-                DESCRIBE(call)
+            fn attempt(args: [$crate::abi::Arg; $arity]) -> Option<std::ffi::c_int> {
+                $shortcut(FUNCTION, args)
             }
         }
+        wrappers!(@pair $name, FUNCTION, Arity::<$arity>::quick::<Quick>);
     };
-    (@pair $name:expr, $function:expr, $arity:literal, $body:ty) => {
-        wrappers!(@one $name, $function, $arity, $body);
-        wrappers!(@one concat!("P", $name), $function, $arity, $body);
+    (@pair $name:expr, $function:expr, $body:path) => {
+        wrappers!(@one $name, $function, $body);
+        wrappers!(@one concat!("P", $name), $function, $body);
     };
-    (@one $name:expr, $function:expr, $arity:literal, $body:ty) => {
+    (@one $name:expr, $function:expr, $body:path) => {
         const _: () = {
             static EXPORT: Export = Export::new(concat!($name, "\0"), Row { function: $function, describe: DESCRIBE });
 
             #[unsafe(naked)]
             #[unsafe(export_name = $name)]
             extern "C" fn export() {
-                stub!(EXPORT, Arity::<$arity>::body::<$body>)
+                stub!(EXPORT, $body)
             }
         };
     };

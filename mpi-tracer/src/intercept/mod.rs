@@ -12,6 +12,7 @@ pub mod callbacks;
 mod describe;
 pub mod export;
 pub mod hooks;
+pub mod lane;
 pub mod thread;
 
 use std::ffi::c_int;
@@ -32,20 +33,15 @@ use crate::sites::{Caller, Role};
 /// Covers the handle tables whenever the mode is not `Plain`.
 static TABLES: Mutex<()> = Mutex::new(());
 
-/// Records and forwards one call.
-#[inline(always)]
-fn intercept<const N: usize>(
-    args: [Arg; N],
-    export: &'static Export,
-    caller: Caller,
-    describe: impl Fn(&mut Call),
-) -> c_int
+/// Records and forwards one call, in the general way.
+#[inline(never)]
+fn intercept<const N: usize>(args: [Arg; N], export: &'static Export, caller: Caller) -> c_int
 where
     [Arg; N]: Forward,
 {
     match thread::current().ready() {
         Some(call) if session::mode() == Mode::Plain => {
-            record(call, args, export, caller, describe, || None, |_| None)
+            record(call, args, export, caller, export.row.describe, || None, |_| None)
         }
         _ => unusual(args, export, caller),
     }
@@ -174,20 +170,36 @@ where
         .filter(|_| code == 0)
         .and_then(|before| contained(|| session::start(before, session)).flatten());
     drop(inside);
-    contained(|| {
-        let (start, end) = times?;
-        let mut call = thread::current().ready().or_else(thread::attach)?;
+    if let Some((start, end)) = times
+        && let Some(mut call) = thread::current().ready().or_else(|| contained(thread::attach).flatten())
+    {
         let _inside = call.enter();
+        record_afterwards(call, &args, export, caller, code, None, start..end);
+        contained(|| session::get().inspect(|session| hooks::started(&mut call, session)));
+    }
+    code
+}
+
+/// Describes and records a call that has already returned. It may have been shown as in progress.
+#[cold]
+fn record_afterwards(
+    mut call: thread::Held,
+    args: &[Arg],
+    export: &'static Export,
+    caller: Caller,
+    code: c_int,
+    ticket: Option<Ticket>,
+    times: std::ops::Range<Ticks>,
+) {
+    contained(|| {
         call.begin(export.row.function, caller)?;
-        call.args[..N].copy_from_slice(&args);
+        call.args[..args.len()].copy_from_slice(args);
         let tables = TABLES.lock();
         (export.row.describe)(&mut call);
-        let ticket = call.announce(start);
-        call.conclude(0);
+        let (code, ticket) = (call.outcome(code), ticket.unwrap_or_else(|| call.announce(times.start)));
+        call.conclude(code);
         drop(tables);
-        call.commit(ticket, start, end);
-        hooks::started(&mut call, session::get()?);
+        call.commit(ticket, times.start, times.end);
         Some(())
     });
-    code
 }

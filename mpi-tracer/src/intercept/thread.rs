@@ -10,7 +10,7 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 use trace_format::ThreadId;
 use trace_format::ring::Producer;
 
-use super::Call;
+use super::{Call, lane};
 use crate::options::Options;
 use crate::session::{self, Mode};
 use crate::sites::{Role, Sites};
@@ -24,7 +24,7 @@ pub struct Thread {
 
 /// The one thread-local word: the [`Call`] to use next, with the lowest bit set while it is in use.
 /// It has no destructor, so it works in exit handlers.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Current(usize);
 
 thread_local! {
@@ -64,7 +64,17 @@ impl Held {
     /// Sets the guard: until the result is dropped, the thread's calls are MPI's own.
     #[inline(always)]
     pub fn enter(self) -> Restore {
-        Current(self.0.as_ptr() as usize | 1).install()
+        self.as_inside().install()
+    }
+
+    #[inline(always)]
+    pub fn as_ready(self) -> Current {
+        Current(self.0.as_ptr() as usize)
+    }
+
+    #[inline(always)]
+    pub fn as_inside(self) -> Current {
+        Current(self.0.as_ptr() as usize | 1)
     }
 }
 
@@ -127,7 +137,7 @@ pub fn lifted<T>(callback: usize, work: impl FnOnce() -> T) -> T {
     let _restore = current.call().map(|mut call| {
         let mut next = if current.is_inside() { call.nested() } else { call };
         next.callback = callback;
-        Current(next.0.as_ptr() as usize).install()
+        next.as_ready().install()
     });
     work()
 }
@@ -163,7 +173,11 @@ pub fn attach() -> Option<Held> {
     }
     call.thread().producer.adopt(ThreadId(id), now);
     call.thread().options = Options::start(session, ThreadId(id));
-    CURRENT.set(Current(call.0.as_ptr() as usize));
+    CURRENT.set(call.as_ready());
+    if id == 0 {
+        // SAFETY: the lane is closed before the thread's storage goes.
+        lane::open(call, CURRENT.with(|word| unsafe { &*std::ptr::from_ref(word) }));
+    }
     // SAFETY: the key exists.
     ON_END.map(|key| unsafe { libc::pthread_setspecific(key, call.0.as_ptr().cast()) });
     Some(call)
@@ -171,6 +185,7 @@ pub fn attach() -> Option<Held> {
 
 unsafe extern "C" fn detach(call: *mut c_void) {
     CURRENT.set(Current(0));
+    lane::close();
     if let Some(mut call) = NonNull::new(call.cast()).map(Held).filter(|_| session::mode() != Mode::Off) {
         super::contained(|| {
             // While MPI is finished no flusher runs, so nothing may be added to the ring.

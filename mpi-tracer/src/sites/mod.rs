@@ -60,6 +60,11 @@ impl Sites {
         }
     }
 
+    /// Whether calls that return to `address` will always have the site that was just found for one.
+    pub fn is_settled(&self, address: usize) -> bool {
+        self.recent[place(address)].0 == address
+    }
+
     #[inline(never)]
     fn look_up(&mut self, caller: Caller, callback: usize, producer: &mut Producer) -> Option<SiteId> {
         let (caller, known) = self.application(caller)?;

@@ -6,19 +6,20 @@ use std::ffi::c_int;
 
 use trace_format::{ErrorClass, Operation, Peer, Verb};
 
+use super::quick;
 use super::requests::{claim, report};
 use crate::abi::{Arg, Status};
 use crate::intercept::Call;
 use crate::intercept::export::wrappers;
 
 wrappers! {
-    #[hot] Wait/2 => complete::<One, WAIT>;
-    #[hot] Waitall/3 => complete::<All, WAIT>;
-    #[hot] Waitany/4 => complete::<Any, WAIT>;
+    #[quick::wait] Wait/2 => complete::<One, WAIT>;
+    #[quick::wait_all] Waitall/3 => complete::<All, WAIT>;
+    #[quick::wait_any] Waitany/4 => complete::<Any, WAIT>;
     Waitsome/5 => complete::<Several, WAIT>;
-    #[hot] Test/3 => complete::<One, TEST>;
-    Testall/4 => complete::<All, TEST>;
-    #[hot] Testany/5 => complete::<Any, TEST>;
+    #[quick::test] Test/3 => complete::<One, TEST>;
+    #[quick::test_all] Testall/4 => complete::<All, TEST>;
+    #[quick::test_any] Testany/5 => complete::<Any, TEST>;
     Testsome/5 => complete::<Several, TEST>;
     Request_get_status/3 => complete::<One, LOOK>;
     Request_get_status_all/4 => complete::<All, LOOK>;

@@ -14,4 +14,5 @@ mod objects;
 mod one_sided;
 mod point_to_point;
 mod probes;
+mod quick;
 mod requests;

@@ -5,9 +5,11 @@
 
 use rustc_hash::FxHashMap;
 
-use super::varint::{put, take, unzigzag, zigzag};
+use super::varint::{Pen, take, unzigzag, zigzag};
 
 const GROUP: usize = 4;
+/// The most bytes that coding takes for each word of a shape's record.
+pub const BYTES_PER_WORD: usize = 11;
 
 /// The last shape for each head of one block.
 #[derive(Default)]
@@ -22,35 +24,29 @@ impl ShapeCoder {
         self.last.clear();
     }
 
-    #[inline]
-    pub fn encode(&mut self, shape: &[u64], out: &mut Vec<u8>) {
-        let number = *self.numbers.entry(shape[0]).or_insert(self.last.len());
-        put(out, number as u64);
-        if number == self.last.len() {
-            put(out, shape[0]);
-            self.last.push(Vec::new());
-        }
-        put(out, shape.len() as u64);
-        let last = &mut self.last[number];
-        last.resize(shape.len(), 0);
-        for (old, new) in last[1..].chunks_mut(GROUP).zip(shape[1..].chunks(GROUP)) {
-            let (mask_at, mut mask) = (out.len(), 0);
-            out.push(0);
-            for (index, (old, &new)) in old.iter_mut().zip(new).enumerate() {
-                if *old == new {
-                    continue;
-                }
-                for half in 0..2 {
-                    let change = ((new >> (32 * half)) as i32).wrapping_sub((*old >> (32 * half)) as i32);
-                    if change != 0 {
-                        mask |= 1 << (2 * index + half);
-                        put(out, zigzag(change.into()));
-                    }
-                }
-                *old = new;
+    #[inline(never)]
+    pub fn encode(&mut self, shape: &[u64], out: &mut Pen<'_>) {
+        let Some((&head, actions)) = shape.split_first() else { return };
+        out.with(|out| {
+            let number = self.numbers.get(&head).copied().unwrap_or(self.last.len());
+            out.put(number as u64);
+            if number == self.last.len() {
+                out.put(head);
+                self.numbers.insert(head, number);
+                self.last.push(Vec::new());
             }
-            out[mask_at] = mask;
-        }
+            out.put(shape.len() as u64);
+            let last = &mut self.last[number];
+            if last.len() != actions.len() {
+                last.resize(actions.len(), 0);
+            }
+            let ((old_groups, old_rest), (groups, rest)) =
+                (last.as_chunks_mut::<GROUP>(), actions.as_chunks::<GROUP>());
+            old_groups.iter_mut().zip(groups).for_each(|(old, new)| encode_group(old, new, out));
+            if !rest.is_empty() {
+                encode_group(old_rest, rest, out);
+            }
+        });
     }
 
     /// The next shape, unless it is malformed or has more than `room` words.
@@ -75,4 +71,25 @@ impl ShapeCoder {
         }
         Some(shape)
     }
+}
+
+#[inline(always)]
+fn encode_group(old: &mut [u64], new: &[u64], out: &mut Pen<'_>) {
+    let (mask_at, mut mask) = (out.length, 0);
+    out.length += 1;
+    let mut word = |index: usize| {
+        let (Some(old), Some(&new)) = (old.get_mut(index), new.get(index)) else { return };
+        if *old != new {
+            for half in [0, 1] {
+                let change = ((new >> (32 * half)) as i32).wrapping_sub((*old >> (32 * half)) as i32);
+                if change != 0 {
+                    mask |= 1 << (2 * index + half);
+                    out.put(zigzag(change.into()));
+                }
+            }
+            *old = new;
+        }
+    };
+    (0..GROUP).for_each(&mut word);
+    out.buffer[mask_at] = mask;
 }

@@ -1,57 +1,62 @@
 //! Finds a shape among those of the open segment.
 
-const ENTRIES: usize = 2048;
-const PROBES: usize = 3;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-/// A small hash table. It may forget a shape, which is then merely written again.
-pub struct ShapeCache(Box<[Entry; ENTRIES]>);
+use super::copy::{each_word, holds};
+
+const SETS: usize = 1024;
+
+/// A small hash table with two entries per set. It may forget a shape, which is then merely written again.
+pub struct ShapeCache(Box<[[Entry; 2]; SETS]>);
 
 #[derive(Clone, Copy, Default)]
-pub struct Entry {
-    /// Where the shape's words begin in the segment; 0 in an empty entry.
-    pub offset: u16,
-    pub number: u16,
+struct Entry {
+    /// Where the shape's record begins in the segment.
+    offset: u16,
+    number: u16,
+    /// Some bits of its hash; 0 in an empty entry.
     check: u32,
 }
 
 /// Where a shape that was not found should go.
 #[derive(Clone, Copy)]
 pub struct Vacancy {
-    index: usize,
+    set: usize,
     check: u32,
 }
 
 impl ShapeCache {
     pub fn new() -> Self {
-        Self(Box::new([Entry::default(); ENTRIES]))
+        Self(Box::new([Default::default(); SETS]))
     }
 
     pub fn clear(&mut self) {
-        self.0.fill(Entry::default());
+        self.0.fill(Default::default());
     }
 
-    /// The number of `shape`, where `is_at` says whether the segment has it at an offset.
+    /// The number of `shape`, whose record starts with `lead`, among the segment's `records`.
     #[inline(always)]
-    pub fn find(&self, shape: &[u64], is_at: impl Fn(usize) -> bool) -> Result<u16, Vacancy> {
-        // One short step per word, and a single multiplication at the end.
-        let folded = shape.iter().fold(0u64, |sum, &word| sum.rotate_left(11).wrapping_add(word));
-        let product = u128::from(folded) * 0x9E37_79B9_7F4A_7C15;
+    pub fn find(&self, shape: &[u64], lead: u64, records: &[AtomicU64]) -> Result<u16, Vacancy> {
+        // A rotation and an addition per word, and a single multiplication at the end.
+        let mut sum = 0u64;
+        each_word(shape, |_, word| sum = sum.rotate_left(11).wrapping_add(word));
+        let product = u128::from(sum) * 0x9E37_79B9_7F4A_7C15;
         let hash = product as u64 ^ (product >> 64) as u64;
-        let (home, check) = ((hash >> 32) as usize, hash as u32);
-        for index in (0..PROBES).map(|probe| (home + probe) % ENTRIES) {
-            let entry = self.0[index];
-            if entry.offset == 0 {
-                return Err(Vacancy { index, check });
+        let (set, check) = ((hash >> 32) as usize % SETS, hash as u32 | 1);
+        let entry = &self.0[set][usize::from(self.0[set][0].check != check)];
+        match records.get(usize::from(entry.offset)..) {
+            Some([first, words @ ..])
+                if entry.check == check && first.load(Relaxed) == lead && holds(words, shape) =>
+            {
+                Ok(entry.number)
             }
-            if entry.check == check && is_at(entry.offset.into()) {
-                return Ok(entry.number);
-            }
+            _ => Err(Vacancy { set, check }),
         }
-        Err(Vacancy { index: home % ENTRIES, check })
     }
 
     #[inline(always)]
     pub fn insert(&mut self, vacancy: Vacancy, offset: u16, number: u16) {
-        self.0[vacancy.index % ENTRIES] = Entry { offset, number, check: vacancy.check };
+        let set = &mut self.0[vacancy.set % SETS];
+        *set = [Entry { offset, number, check: vacancy.check }, set[0]];
     }
 }

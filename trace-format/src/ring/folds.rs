@@ -2,8 +2,9 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use super::copy::{copy, holds};
 use super::layout::{Cursor, FOLD_HEAD, FOLDS};
-use super::producer::{Producer, Ticket, copy, holds};
+use super::producer::{Producer, Ticket};
 use crate::words::{actions_of, width};
 use crate::{Head, Span, Ticks};
 
@@ -20,11 +21,30 @@ pub struct OpenFolds {
     keys: [(u64, u32); FOLDS],
     /// Where in each the next action polled is likely to stand, since loops go round in order.
     hints: [usize; FOLDS],
+    /// The fold that the last poll went to, while that is open.
+    latest: &'static [AtomicU64],
 }
 
 impl Producer {
-    /// Ends a call that polled and found nothing.
+    /// Ends a failed poll that is just like the one before it, or returns `false`.
     #[inline(always)]
+    pub(super) fn fold_again(&mut self, ticket: Ticket, shape: &[u64], start: Ticks, end: Ticks) -> bool {
+        let (Some((times, [head, actions @ ..])), [wanted, rest @ ..]) =
+            (self.folds.latest.split_first_chunk(), shape)
+        else {
+            return false;
+        };
+        let alike = head.load(Relaxed) == wanted | Head::FAILED_POLL
+            && times[LENGTH].load(Relaxed) == shape.len() as u64
+            && holds(actions, rest);
+        if alike {
+            count(times, start, end);
+            self.leave(ticket);
+        }
+        alike
+    }
+
+    /// Ends a call that polled and found nothing.
     pub fn fold(&mut self, ticket: Ticket, shape: &[u64], start: Ticks, end: Ticks) {
         let key = (shape[0], shape.get(1).map_or(0, |lead| (lead >> 32) as u32));
         let open = self.cursor.folds().end.min(FOLDS);
@@ -34,9 +54,8 @@ impl Producer {
         if !holds(&fold[FOLD_HEAD + 1..FOLD_HEAD + fold[LENGTH].load(Relaxed) as usize], &shape[1..]) {
             self.widen(index, shape);
         }
-        fold[END].store(end.0, Relaxed);
-        fold[TIME].store(fold[TIME].load(Relaxed) + (end - start).0, Relaxed);
-        fold[CALLS].store(fold[CALLS].load(Relaxed) + 1, Relaxed);
+        fold.first_chunk().inspect(|times| count(times, start, end));
+        self.folds.latest = fold;
         self.leave(ticket);
     }
 
@@ -89,11 +108,20 @@ impl Producer {
             // SAFETY: only this producer writes to its folds, and `append` does not.
             let shape = unsafe { ring.settled(ring.geometry.fold(index) + FOLD_HEAD, length as usize) };
             let span = Span { start: Ticks(start), end: Ticks(end.max(start)), time: Ticks(time), calls };
-            self.append(shape, 0, span, calls == 1);
+            self.append(shape, 0, span);
             self.publish(self.cursor.0 + Cursor::ONE_CLOSED);
         }
+        self.folds.latest = &[];
         self.publish(self.cursor.0 & !Cursor::FOLD_BITS);
     }
+}
+
+/// Adds one more poll to a fold's times.
+#[inline(always)]
+fn count(times: &[AtomicU64; FOLD_HEAD], start: Ticks, end: Ticks) {
+    times[END].store(end.0, Relaxed);
+    times[TIME].store(times[TIME].load(Relaxed).wrapping_add((end - start).0), Relaxed);
+    times[CALLS].store(times[CALLS].load(Relaxed).wrapping_add(1), Relaxed);
 }
 
 /// Appends an action to a fold's shape, or marks that as truncated and returns `false`.

@@ -34,6 +34,8 @@ pub mod segment_at {
 
 /// A call in progress is its shape's length, its start, the next request number, then the shape.
 pub const CALL_HEAD: usize = 3;
+/// The least room for calls in progress.
+pub const MIN_CALL_WORDS: usize = 1024;
 /// A fold is its shape's length, its start, end, time and calls, then the shape.
 pub const FOLD_HEAD: usize = 5;
 /// How many sites' polls can be open at once.
@@ -105,7 +107,7 @@ impl Geometry {
             buffer,
             slots: words / segment_words,
             segment_words,
-            call_words: (words / 8).clamp(1024, 1 << 22),
+            call_words: (words / 8).clamp(MIN_CALL_WORDS, 1 << 22),
             fold_words: (words / 256).clamp(64, MAX_SEGMENT_WORDS / FOLDS - 8),
         })
     }

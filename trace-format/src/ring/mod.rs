@@ -10,10 +10,12 @@
 //! progress. So at any instant each call is in exactly one of those places.
 
 mod cache;
+mod copy;
 mod drain;
 mod files;
 mod folds;
 mod layout;
+mod outermost;
 mod producer;
 mod snapshot;
 
@@ -21,4 +23,5 @@ pub use drain::Drain;
 pub use files::{Owner, collect, path};
 pub(crate) use files::{Remainder, remainders};
 pub use layout::{Geometry, Ring};
+pub use outermost::Outermost;
 pub use producer::{Flusher, Producer, Ticket};

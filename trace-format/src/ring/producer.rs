@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering, fence};
 
 use super::cache::ShapeCache;
+use super::copy::copy;
 use super::folds::OpenFolds;
 use super::layout::{CALL_HEAD, Cursor, Ring, at, position_words, segment_at};
 use crate::segment::{self, LONG_WORDS, MAX_SHAPE_WORDS, Position};
@@ -25,12 +26,13 @@ pub struct Producer {
     pub(super) cursor: Cursor,
     /// The records of the open segment; empty once the recording has ended.
     records: &'static [AtomicU64],
-    calls: &'static [AtomicU64],
+    pub(super) calls: &'static [AtomicU64],
+    published: &'static AtomicU64,
     position: Position,
     /// The thread that requests are put down to.
     owner: ThreadId,
     /// The words of `calls` in use.
-    top: usize,
+    pub(super) top: usize,
     cache: ShapeCache,
     shapes: u16,
     pub(super) folds: OpenFolds,
@@ -47,15 +49,9 @@ pub struct Ticket {
     depth: u64,
 }
 
-#[inline(always)]
-pub(super) fn copy(to: &[AtomicU64], words: &[u64]) {
-    to.iter().zip(words).for_each(|(to, &word)| to.store(word, Ordering::Relaxed));
-}
-
-#[inline(always)]
-pub(super) fn holds(at: &[AtomicU64], words: &[u64]) -> bool {
-    at.len() >= words.len()
-        && at.iter().zip(words).fold(0, |odd, (at, word)| odd | at.load(Ordering::Relaxed) ^ word) == 0
+impl Ticket {
+    /// The ticket of a call within no other.
+    pub const OUTERMOST: Self = Self { top: 0, depth: Cursor::ONE_DEEPER };
 }
 
 impl Producer {
@@ -66,6 +62,7 @@ impl Producer {
             cursor: Cursor(Cursor::VACANT),
             records: &[],
             calls: &ring.words[at::CALLS..][..ring.geometry.call_words],
+            published: &ring.words[at::CURSOR],
             position: Position::default(),
             owner: ThreadId(0),
             top: 0,
@@ -154,14 +151,14 @@ impl Producer {
         if self.cursor.0 & Cursor::FOLD_BITS != 0 {
             self.close_folds();
         }
-        self.append(shape, requests, Span::call(start, end), true);
+        self.append(shape, requests, Span::call(start, end));
         self.leave(ticket);
     }
 
     /// Adds a marker, which is an event but no call.
     pub fn mark(&mut self, shape: &[u64], span: Span) {
         self.close_folds();
-        self.append(shape, 0, span, span.time == span.end - span.start);
+        self.append(shape, 0, span);
         self.publish(self.cursor.0);
     }
 
@@ -171,51 +168,70 @@ impl Producer {
         if record.len() > self.ring.geometry.capacity() {
             self.write_through(record);
         } else if self.cursor.length() + record.len() <= self.records.len() || self.next_segment() {
-            copy(&self.records[self.cursor.length()..], &record);
-            self.publish(self.cursor.0 + record.len() as u64);
+            self.put(&record);
+            self.publish(self.cursor.0);
         }
     }
 
     #[inline(always)]
     pub(super) fn publish(&mut self, cursor: u64) {
         self.cursor.0 = cursor;
-        self.ring.store(at::CURSOR, cursor);
+        self.published.store(cursor, Ordering::Release);
     }
 
     /// Writes an event, and moves the cursor past it without publishing that.
+    pub(super) fn append(&mut self, shape: &[u64], requests: u32, span: Span) {
+        if self.has_room(shape) || self.make_room(shape, requests, span) {
+            let plain = span == Span::call(span.start, span.end);
+            if !(plain && self.append_short(shape, requests, span.start, span.end)) {
+                let number = self.number(shape);
+                self.put(&segment::long_call(number, span));
+                self.advance(requests, span.end);
+            }
+        }
+    }
+
+    /// The same for one call, unless the segment is full or a time is too long for one word.
     #[inline(always)]
-    pub(super) fn append(&mut self, shape: &[u64], requests: u32, span: Span, plain: bool) {
-        if self.cursor.length() + 1 + shape.len() + LONG_WORDS > self.records.len()
-            && !self.make_room(shape, requests, span)
-        {
-            return;
-        }
-        let (records, first) = (self.records, self.cursor.length());
-        let mut next = first;
-        let is_at = |offset: usize| {
-            records[offset - 1].load(Ordering::Relaxed) == segment::shape_lead(shape)
-                && holds(&records[offset..], shape)
+    pub(super) fn append_short(&mut self, shape: &[u64], requests: u32, start: Ticks, end: Ticks) -> bool {
+        let Some(times) =
+            segment::short_call(0, self.position.time, start, end).filter(|_| self.has_room(shape))
+        else {
+            return false;
         };
-        let number = self.cache.find(shape, is_at).unwrap_or_else(|vacancy| {
-            records[next].store(segment::shape_lead(shape), Ordering::Relaxed);
-            copy(&records[next + 1..], shape);
-            self.cache.insert(vacancy, next as u16 + 1, self.shapes);
-            next += 1 + shape.len();
-            self.shapes += 1;
-            self.shapes - 1
-        });
-        match segment::short_call(number, self.position.time, span.start, span.end) {
-            Some(word) if plain => {
-                records[next].store(word, Ordering::Relaxed);
-                next += 1;
-            }
-            _ => {
-                copy(&records[next..], &segment::long_call(number, span));
-                next += LONG_WORDS;
+        let number = self.number(shape);
+        self.put(&[times | u64::from(number)]);
+        self.advance(requests, end);
+        true
+    }
+
+    #[inline(always)]
+    fn has_room(&self, shape: &[u64]) -> bool {
+        self.cursor.length() + 1 + shape.len() + LONG_WORDS <= self.records.len()
+    }
+
+    /// The shape's number in the open segment, to which it is added if it is new.
+    #[inline(always)]
+    fn number(&mut self, shape: &[u64]) -> u16 {
+        let lead = segment::shape_lead(shape);
+        match self.cache.find(shape, lead, self.records) {
+            Ok(number) => number,
+            Err(vacancy) => {
+                let number = self.shapes;
+                self.cache.insert(vacancy, self.cursor.length() as u16, number);
+                self.put(&[lead]);
+                self.put(shape);
+                self.shapes = number.wrapping_add(1);
+                number
             }
         }
-        self.cursor.0 += (next - first) as u64;
-        self.advance(requests, span.end);
+    }
+
+    /// Appends words for which there is room.
+    #[inline(always)]
+    fn put(&mut self, words: &[u64]) {
+        copy(self.records.get(self.cursor.length()..).unwrap_or_default(), words);
+        self.cursor.0 += words.len() as u64;
     }
 
     #[inline(always)]
