@@ -21,6 +21,7 @@ mod ranks;
 mod recording;
 pub mod ring;
 mod samples;
+pub mod schedule;
 pub mod segment;
 mod state;
 mod time;
