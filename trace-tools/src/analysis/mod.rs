@@ -1,6 +1,7 @@
 //! The questions that a run can answer. Each analysis returns a plain value and prints nothing.
 
 pub mod advise;
+pub mod check;
 pub mod counters;
 pub mod dump;
 pub mod info;

@@ -1,6 +1,7 @@
 //! The command line: one file per command, each with its `Args` and its `run`.
 
 mod advise;
+mod check;
 mod completions;
 mod dump;
 mod info;
@@ -46,6 +47,7 @@ enum Command {
     Dump(dump::Args),
     Matrix(matrix::Args),
     Profile(profile::Args),
+    Check(check::Args),
     Iterations(iterations::Args),
     Waits(waits::Args),
     Advise(advise::Args),
@@ -65,6 +67,7 @@ impl Command {
             Self::Info(args) => info::run(args),
             Self::Matrix(args) => matrix::run(args),
             Self::Profile(args) => profile::run(args),
+            Self::Check(args) => check::run(args),
             Self::Iterations(args) => iterations::run(args),
             Self::Waits(args) => waits::run(args),
             Self::Advise(args) => advise::run(args),

@@ -1,6 +1,7 @@
 //! Shows the values that the analyses return: as a table for people, as JSON, or as CSV.
 
 mod advise;
+mod check;
 mod counters;
 mod csv;
 mod dump;
@@ -21,6 +22,7 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
+pub use check::Snapshot;
 pub use csv::{Csv, or_empty};
 pub use dump::DumpWriter;
 pub use screen::{Screen, Style, Top};

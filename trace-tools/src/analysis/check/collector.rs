@@ -111,7 +111,8 @@ impl<'a> Collector<'a> {
     fn tell(&mut self, kind: Kind, Case { story, count, ranks }: Case) -> Finding {
         let sets: FxHashMap<Place, RankSet> =
             ranks.iter().map(|(place, ranks)| (*place, ranks.iter().copied().collect())).collect();
-        let (mut calls, mut shown, mut new_index) = (Vec::new(), FxHashMap::<Place, usize>::default(), Vec::new());
+        let (mut calls, mut shown, mut new_index) =
+            (Vec::new(), FxHashMap::<Place, usize>::default(), Vec::new());
         for call in &story.calls {
             let place = self.place(call);
             let seen = shown.entry(place).or_default();
@@ -122,7 +123,8 @@ impl<'a> Collector<'a> {
                 calls.push(call.describe(self.run, alike));
             }
         }
-        let relink = |link: &Link| Some(Link { from: new_index[link.from]?, to: new_index[link.to]?, ..*link });
+        let relink =
+            |link: &Link| Some(Link { from: new_index[link.from]?, to: new_index[link.to]?, ..*link });
         let alone = |call: &Sighting| call.describe(self.run, RankSet::from_iter([call.rank]));
         Finding {
             kind,

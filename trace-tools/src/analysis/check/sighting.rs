@@ -88,7 +88,9 @@ impl Sighting {
         let mut parts = match self.action {
             Some(Action::Send(send)) => message(rank, "to", &send.message),
             Some(Action::Receive(Transfer { message: asked, .. }))
-            | Some(Action::Probe(asked) | Action::Claim { message: asked, .. }) => message(rank, "from", &asked),
+            | Some(Action::Probe(asked) | Action::Claim { message: asked, .. }) => {
+                message(rank, "from", &asked)
+            }
             Some(Action::Request(request)) => {
                 let mut parts = match request.operation {
                     Operation::Send => message(rank, "to", &request.message),
@@ -102,7 +104,9 @@ impl Sighting {
                 let root = (root != Peer::None).then(|| format!("root is {}", peer(rank, comm, root)));
                 root.into_iter().chain((op != ReduceOp::None).then(|| operation(op))).collect()
             }
-            Some(Action::Give(blocks) | Action::Take(blocks)) => vec![amount(rank, blocks.datatype, blocks.bytes)],
+            Some(Action::Give(blocks) | Action::Take(blocks)) => {
+                vec![amount(rank, blocks.datatype, blocks.bytes)]
+            }
             Some(Action::Sync { window, peers, .. }) if peers.count == 1 => {
                 vec![format!("with {}", peer(rank, window, Peer::Rank(peers.first)))]
             }

@@ -24,7 +24,10 @@ impl Print {
 
     fn then(self, next: Self) -> Self {
         let times = |a: u64, b: u64| (u128::from(a) * u128::from(b) % u128::from(MODULUS)) as u64;
-        Self { value: (times(self.value, next.shift) + next.value) % MODULUS, shift: times(self.shift, next.shift) }
+        Self {
+            value: (times(self.value, next.shift) + next.value) % MODULUS,
+            shift: times(self.shift, next.shift),
+        }
     }
 
     fn repeated(mut self, mut times: u64) -> Self {
@@ -103,7 +106,9 @@ impl Types {
             .find(|first| name.strip_suffix("_INT") == Some(first));
         let parts = match (name.strip_prefix("MPI_2"), pair) {
             (Some(half), _) => vec![(self.named(&format!("MPI_{half}"), size / 2), 2)],
-            (_, Some(first)) => vec![(self.named(first, size.saturating_sub(4)), 1), (self.named("MPI_INT", 4), 1)],
+            (_, Some(first)) => {
+                vec![(self.named(first, size.saturating_sub(4)), 1), (self.named("MPI_INT", 4), 1)]
+            }
             _ => {
                 let print = Print { value: FxBuildHasher.hash_one(name) % MODULUS, shift: BASE };
                 return self.intern(Node { size, print, parts: Vec::new() });
@@ -225,7 +230,8 @@ mod tests {
             let parts: Vec<_> =
                 (0..random.usize(1..3)).map(|_| (random.usize(..all.len()), random.usize(1..4))).collect();
             let flat: Vec<Type> = parts.iter().flat_map(|&(part, count)| all[part].1.repeat(count)).collect();
-            let built = types.sequence(parts.iter().map(|&(part, count)| (all[part].0, count as u64)).collect());
+            let built =
+                types.sequence(parts.iter().map(|&(part, count)| (all[part].0, count as u64)).collect());
             all.extend((flat.len() < 50).then_some((built, flat)));
         }
         for _ in 0..5000 {

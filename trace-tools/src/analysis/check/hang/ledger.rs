@@ -1,0 +1,228 @@
+//! Where one rank's operations stand: a checkpoint, and the events since. Older events are not read.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use rustc_hash::FxHashMap;
+use trace_format::checkpoint::Checkpoint;
+use trace_format::*;
+
+use crate::analysis::check::replay::is_partial;
+use crate::analysis::check::sighting::Sighting;
+use crate::load::{Item, Rank};
+
+/// How many of the last collectives on a communicator are kept, to be compared with the others'.
+const COLLECTIVES: usize = 4;
+/// The time over which rates are taken.
+const RECENT: Nanos = Nanos(3_000_000_000);
+
+/// A communicator and a peer on it.
+pub(super) type Partner = (CommId, CommRank);
+
+/// A count at the checkpoint, and now.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Count {
+    pub before: i64,
+    pub now: i64,
+}
+
+/// Failed polls from one site that are still going on.
+pub(super) struct Polls {
+    pub call: Sighting,
+    pub calls: u64,
+    pub time: Nanos,
+    /// What they look for. None where that is not known.
+    pub wanted: Vec<Sighting>,
+}
+
+#[derive(Default)]
+pub(super) struct Ledger {
+    /// Whether the counts are exact.
+    pub sound: bool,
+    pub open: FxHashMap<RequestId, Sighting>,
+    /// The place of each open collective among those of its communicator, if the tail has its start.
+    pub numbers: FxHashMap<(ThreadId, Nanos, CommId, u16), u64>,
+    pub sent: FxHashMap<Partner, Count>,
+    pub received: FxHashMap<Partner, Count>,
+    /// How many collectives it has entered, and the last few.
+    pub collectives: FxHashMap<(CommId, u16), (u64, VecDeque<Sighting>)>,
+    pub last: Option<Sighting>,
+    pub polls: Vec<Polls>,
+    /// Calls and bytes sent per second, lately.
+    pub rates: (f64, f64),
+    start: BTreeMap<ThreadId, u64>,
+    /// Only its list of freed communicators.
+    past: Checkpoint,
+}
+
+/// The message that an action sends (`Out`) or has received (`In`), with how many times.
+pub(super) fn movement(action: &Action) -> Option<(Direction, &Message, i64)> {
+    match action {
+        Action::Send(send) => Some((Direction::Out, &send.message, 1)),
+        Action::Received(message) => Some((Direction::In, message, 1)),
+        Action::Request(news) if news.request != RequestRef::Unrecorded => {
+            match (news.operation, news.verb) {
+                (Operation::Send, Verb::Cancelled) => Some((Direction::Out, &news.message, -1)),
+                (Operation::Receive, Verb::Completed | Verb::Failed) => {
+                    Some((Direction::In, &news.message, 1))
+                }
+                _ => None,
+            }
+        }
+        _ => None,
+    }
+}
+
+impl Ledger {
+    pub fn of(rank: &Rank, now: Nanos) -> Self {
+        let mut ledger = Self { sound: !is_partial(rank), ..Self::default() };
+        // The last but one, so that there are events to show even if the last came just before the hang.
+        let checkpoints = &rank.trace.checkpoints;
+        let chosen = &checkpoints[..checkpoints.len().saturating_sub(1)];
+        let dropped_events = rank.trace.blocks.first().is_none_or(|block| block.summary.first_event > 0);
+        let chosen = chosen.last().or(checkpoints.last().filter(|_| dropped_events));
+        let mut since = rank.run_time().start.max(now - RECENT);
+        if let Some(checkpoint) = chosen.and_then(|checkpoint| rank.read_checkpoint(checkpoint)) {
+            since = since.max(rank.timebase.time(checkpoint.at));
+            ledger.resume(rank, checkpoint);
+        }
+        let (mut stream, mut calls, mut bytes) = (rank.stream_from(&ledger.start), 0u64, Bytes(0));
+        while let Some(item) = stream.next() {
+            let Item::Event(event) = item else {
+                ledger.sound = false;
+                continue;
+            };
+            let sent = ledger.add(rank, &event);
+            if event.end >= since && event.shape.function.is_mpi() && !event.shape.failed_poll {
+                (calls, bytes) = (calls + 1, bytes + sent);
+            }
+        }
+        rank.open_calls().for_each(|event| _ = ledger.add(rank, &event));
+        let seconds = (now - since).0.max(1) as f64 / 1e9;
+        ledger.rates = (calls as f64 / seconds, bytes.0 as f64 / seconds);
+        ledger.sound &= rank.problems().is_empty();
+        ledger
+    }
+
+    fn resume(&mut self, rank: &Rank, checkpoint: Checkpoint) {
+        for (id, open) in checkpoint.open {
+            let call = Sighting::timeless(rank, open.function, open.site, open.actions.first().copied());
+            self.open.insert(id, Sighting { thread: id.thread, ..call });
+        }
+        for (comm, counts) in checkpoint.comms {
+            let count = |(peer, count): (CommRank, i64)| ((comm, peer), Count { before: count, now: count });
+            self.sent.extend(counts.sent.into_iter().map(count));
+            self.received.extend(counts.received.into_iter().map(count));
+            self.collectives.extend(
+                counts.collectives.into_iter().map(|(channel, n)| ((comm, channel), (n, VecDeque::new()))),
+            );
+        }
+        (self.start, self.past.freed) = (checkpoint.next_events, checkpoint.freed);
+    }
+
+    /// Takes in an event, and gives the bytes that it sends.
+    fn add(&mut self, rank: &Rank, event: &Event<'_>) -> Bytes {
+        let mut bytes = Bytes(0);
+        if event.shape.failed_poll {
+            self.add_polls(rank, event);
+        }
+        for (action, started) in event.actions() {
+            if let Some((direction, message @ Message { peer: Peer::Rank(peer), .. }, times)) =
+                movement(action)
+            {
+                let counts = if direction == Direction::Out { &mut self.sent } else { &mut self.received };
+                counts.entry((message.comm, *peer)).or_default().now += times;
+            }
+            let call = || Sighting::of(rank, event, Some(action));
+            self.open.extend(started.map(|id| (id, call())));
+            match action {
+                Action::Send(send) => bytes += send.message.bytes,
+                Action::Give(blocks) => bytes += blocks.bytes * blocks.peers.count.max(1).into(),
+                Action::Request(news) if news.verb.ends() => {
+                    let ended = event.request(news.request).and_then(|id| self.open.remove(&id));
+                    ended.as_ref().and_then(key).inspect(|key| _ = self.numbers.remove(key));
+                }
+                Action::Collective(entered) => {
+                    let (count, last) = self.collectives.entry((entered.comm, entered.channel)).or_default();
+                    if entered.pending {
+                        self.numbers.extend(key(&call()).map(|key| (key, *count)));
+                    }
+                    *count += 1;
+                    last.truncate(COLLECTIVES - 1);
+                    last.push_front(call());
+                }
+                _ => {}
+            }
+        }
+        if event.shape.function.is_mpi() {
+            self.last = Some(Sighting::of(rank, event, event.shape.actions.first()));
+        }
+        bytes
+    }
+
+    fn add_polls(&mut self, rank: &Rank, event: &Event<'_>) {
+        let threads = &rank.trace.threads;
+        let state = threads.binary_search_by_key(&event.thread, |state| state.thread).map(|at| &threads[at]);
+        if state.is_ok_and(|state| event.number + state.open_folds as u64 >= state.events) {
+            let call = Sighting::of(rank, event, event.shape.actions.first());
+            self.polls.push(Polls {
+                call,
+                calls: event.calls,
+                time: event.time,
+                wanted: self.wanted(rank, event),
+            });
+        }
+    }
+
+    /// The operations that a call in progress or a poll waits for, each as the call that began it.
+    pub fn wanted(&self, rank: &Rank, event: &Event<'_>) -> Vec<Sighting> {
+        let operation = |action: &Action| match action {
+            Action::Request(news) => {
+                let begun = event.request(news.request).and_then(|id| self.open.get(&id).copied());
+                let transfer =
+                    Transfer { message: news.message, mode: Mode::Standard, pending: true, channel: 0 };
+                let retold = match news.operation {
+                    Operation::Send => Some(Action::Send(transfer)),
+                    Operation::Receive => Some(Action::Receive(transfer)),
+                    _ => None,
+                };
+                Some(begun.unwrap_or(Sighting::timeless(rank, news.function, news.site, retold)))
+            }
+            Action::Send(_)
+            | Action::Receive(_)
+            | Action::Probe(_)
+            | Action::Collective(_)
+            | Action::Sync { .. } => Some(Sighting::of(rank, event, Some(action))),
+            _ => None,
+        };
+        event.shape.actions.iter().filter(|_| !event.shape.truncated).filter_map(operation).collect()
+    }
+
+    /// The place of an open collective among those of its communicator and channel.
+    pub fn number(&self, call: &Sighting, entered: &Collective) -> Option<u64> {
+        match entered.pending {
+            true => self.numbers.get(&key(call)?).copied(),
+            false => self.collectives.get(&(entered.comm, entered.channel))?.0.checked_sub(1),
+        }
+    }
+
+    /// Whether it had freed a communicator by the checkpoint, which has no counts for such.
+    pub fn forgot(&self, comm: CommId) -> bool {
+        self.past.is_freed(comm)
+    }
+
+    /// Visits the events since the checkpoint again, and the calls in progress.
+    pub fn revisit(&self, rank: &Rank, mut visit: impl FnMut(&Event<'_>)) {
+        let mut stream = rank.stream_from(&self.start);
+        while let Some(item) = stream.next() {
+            if let Item::Event(event) = item {
+                visit(&event);
+            }
+        }
+        rank.open_calls().for_each(|event| visit(&event));
+    }
+}
+
+fn key(call: &Sighting) -> Option<(ThreadId, Nanos, CommId, u16)> {
+    let Some(Action::Collective(entered)) = call.action else { return None };
+    Some((call.thread, call.start, entered.comm, entered.channel))
+}

@@ -1,0 +1,170 @@
+//! What one rank's own calls show: failures, leaks, and how it ended.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use trace_format::file::Ending;
+use trace_format::*;
+
+use super::Kind;
+use super::collector::{Collector, Story};
+use super::replay::Replay;
+use super::sighting::Sighting;
+use crate::units;
+
+/// What a rank has begun or made, apart from messages and collectives.
+#[derive(Default)]
+pub(super) struct Holdings {
+    requests: FxHashMap<RequestId, Sighting>,
+    /// Requests whose end the walk met before their start, which racing threads can bring about.
+    ended_early: FxHashSet<RequestId>,
+    /// For each site, how many handles are not freed, and the call that made the first.
+    handles: BTreeMap<(HandleKind, SiteId), (i64, Option<Sighting>)>,
+    truncated: Vec<Sighting>,
+}
+
+impl Holdings {
+    pub fn note(&mut self, call: Sighting, started: Option<RequestId>, found: &mut Collector<'_>) {
+        self.requests.extend(started.map(|id| (id, call)));
+        match call.action {
+            Some(Action::Make { kind, .. }) => {
+                let (count, first) = self.handles.entry((kind, call.site)).or_default();
+                (*count, *first) = (*count + 1, first.or(Some(Sighting { action: None, ..call })));
+            }
+            Some(Action::Free { kind, made_at, .. }) => {
+                self.handles.entry((kind, made_at)).or_default().0 -= 1
+            }
+            Some(Action::Failure { class: ErrorClass::Truncate, .. }) => {
+                if self.truncated.iter().all(|earlier| earlier.site != call.site) {
+                    self.truncated.push(call);
+                }
+            }
+            Some(Action::Failure { class, .. }) => found.add(Kind::FailedCall, (&[call], &[]), 1, |run| {
+                let how = match class {
+                    ErrorClass::Thrown => "failed, and its error handler threw an exception".into(),
+                    ErrorClass::Other => "returned an error".into(),
+                    class => format!("returned {}", format!("MPI_ERR_{class:?}").to_uppercase()),
+                };
+                Story::new(format!("Rank {}'s {} {how}.", call.rank, call.phrase(run)), [call])
+            }),
+            _ => {}
+        }
+    }
+
+    pub fn end(&mut self, request: RequestId) {
+        if self.requests.remove(&request).is_none() {
+            self.ended_early.insert(request);
+        }
+    }
+}
+
+fn leak(kind: HandleKind) -> (Kind, &'static str) {
+    match kind {
+        HandleKind::Communicator => (Kind::CommunicatorLeak, "communicator"),
+        HandleKind::Window => (Kind::WindowLeak, "window"),
+        HandleKind::File => (Kind::FileLeak, "file"),
+        HandleKind::Datatype => (Kind::DatatypeLeak, "datatype"),
+        HandleKind::PersistentRequest => (Kind::PersistentRequestLeak, "persistent request"),
+        HandleKind::Group => (Kind::GroupLeak, "group"),
+        HandleKind::Op => (Kind::OpLeak, "operation"),
+        HandleKind::Info => (Kind::InfoLeak, "info object"),
+        HandleKind::Errhandler => (Kind::ErrhandlerLeak, "error handler"),
+        HandleKind::Keyval => (Kind::KeyvalLeak, "attribute key"),
+        HandleKind::Session => (Kind::SessionLeak, "session"),
+    }
+}
+
+impl Replay<'_, '_> {
+    /// Reports what the ranks that finished have not completed or freed. An operation that has no
+    /// partner either is reported for that alone.
+    pub fn report_leaks(&mut self) {
+        for (rank, player) in self.run.ranks.iter().zip(&self.players) {
+            if player.gapped || !rank.is_complete() {
+                continue;
+            }
+            let matched =
+                player.requests.iter().map(|(request, &id)| (request, &self.operations[id as usize]));
+            let matched = matched
+                .filter(|(_, operation)| operation.met)
+                .map(|(request, operation)| (request, &operation.call));
+            let mut open: Vec<_> = matched.chain(&player.holdings.requests).collect();
+            open.retain(|(request, _)| !player.holdings.ended_early.contains(request));
+            open.sort_by_key(|(request, _)| **request);
+            open.dedup_by_key(|(request, call)| (request.thread, call.start, call.function, call.site));
+            for (_, &call) in open {
+                self.found.add(Kind::RequestLeak, (&[call], &[]), 1, |run| {
+                    Story::new(
+                        format!("Rank {} never completes what {} starts.", call.rank, call.phrase(run)),
+                        [call],
+                    )
+                });
+            }
+            for (&(kind, _), &(count, first)) in &player.holdings.handles {
+                let (Ok(count @ 1..), Some(call), (kind, noun)) = (u64::try_from(count), first, leak(kind))
+                else {
+                    continue;
+                };
+                self.found.add(kind, (&[call], &[]), count, |run| {
+                    let handles = units::plural(count, noun);
+                    Story::new(
+                        format!("Rank {} never frees {handles} from {}.", call.rank, call.phrase(run)),
+                        [call],
+                    )
+                });
+            }
+        }
+    }
+
+    /// Reports the truncations that MPI told of and whose sends the trace does not have.
+    pub fn report_truncations(&mut self) {
+        if self.found.of_kind(Kind::Truncation).next().is_some() {
+            return;
+        }
+        for &call in self.players.iter().flat_map(|player| &player.holdings.truncated) {
+            self.found.add(Kind::Truncation, (&[call], &[]), 1, |run| {
+                Story::new(
+                    format!(
+                        "Rank {}'s {} gets a message that is too long for its buffer.",
+                        call.rank,
+                        call.phrase(run)
+                    ),
+                    [call],
+                )
+            });
+        }
+    }
+}
+
+/// Reports the ranks that left the program without `MPI_Finalize`, given the last call of each.
+pub(super) fn report_exits(last_calls: &[Option<Sighting>], found: &mut Collector<'_>) {
+    let run = found.run;
+    let explained = [Kind::Truncation, Kind::CollectiveMismatch]
+        .into_iter()
+        .any(|kind| found.of_kind(kind).next().is_some());
+    for (rank, last) in
+        run.ranks.iter().zip(last_calls).filter(|(rank, _)| rank.trace.ending == Ending::Exited)
+    {
+        let inside =
+            rank.open_calls().last().map(|event| Sighting::of(rank, &event, event.shape.actions.first()));
+        match (inside, last) {
+            // With MPI_ERRORS_ARE_FATAL, that is how a call fails.
+            (Some(_), _) if explained => {}
+            (Some(call), _) if rank.trace.threads.len() == 1 => {
+                found.add(Kind::FailedCall, (&[call], &[]), 1, |run| {
+                    Story::new(
+                        format!(
+                            "MPI ended rank {} in {}. Its error output says why.",
+                            call.rank,
+                            call.phrase(run)
+                        ),
+                        [call],
+                    )
+                })
+            }
+            (_, last) => found.add(Kind::MissingFinalize, (&[], last.as_slice()), 1, |run| {
+                let after = last.map_or(String::new(), |call| format!(", after {}", call.phrase(run)));
+                Story::new(format!("Rank {} exits without MPI_Finalize{after}.", rank.id()), *last)
+            }),
+        }
+    }
+}

@@ -1,0 +1,226 @@
+//! Is the program wrong, and why does it hang?
+//!
+//! `hang` looks at where the ranks of an unfinished job stand. `replay` goes through the whole run, and
+//! shows it to the checks of messages, collectives, hidden deadlocks, races and leaks. All report to
+//! one `collector`, which makes one finding of each cause. What the trace leaves open is no finding.
+
+mod collectives;
+mod collector;
+mod finding;
+mod gathering;
+mod hang;
+mod hidden;
+mod knowledge;
+mod local;
+mod messages;
+mod outcome;
+mod races;
+mod replay;
+mod sighting;
+mod signature;
+#[cfg(test)]
+mod tests;
+
+use std::time::SystemTime;
+
+use rustc_hash::FxHashSet;
+use serde::Serialize;
+use trace_format::Nanos;
+use trace_format::file::Ending;
+
+use crate::load::{GlobalComm, Rank, Run};
+use crate::units::{self, RankSet};
+use collector::Collector;
+pub use finding::{Call, Finding, Kind, Link, LinkKind, Severity};
+use hang::Scene;
+pub use hang::{Doing, RankGroup};
+pub use outcome::{Decision, Outcome};
+use replay::Replay;
+use sighting::Sighting;
+
+/// An unfinished job with more events than this is long: replaying it would take some seconds.
+const LONG: u64 = 20_000_000;
+
+/// How much of an unfinished job's past is checked.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Depth {
+    /// None: only where its ranks stand.
+    Present,
+    /// All of it, unless the job is long and runs or hangs.
+    #[default]
+    Quick,
+    /// All of it.
+    Full,
+}
+
+/// How to check.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    /// How far back.
+    pub depth: Depth,
+    /// When the run was opened. Without it, a running job is judged as of its last word.
+    pub opened: Option<SystemTime>,
+}
+
+/// The answer of `check` and `watch`.
+#[derive(Clone, Debug, Serialize)]
+pub struct Check {
+    /// The program's name.
+    pub program: String,
+    /// The size of the job.
+    pub ranks: u32,
+    /// Its run time so far.
+    pub wall_ns: Nanos,
+    /// Whether some rank has not ended.
+    pub running: bool,
+    /// Whether some rank can never go on, or could not when the job was ended.
+    pub hangs: bool,
+    /// The answer in a sentence or two.
+    pub verdict: String,
+    /// What is wrong, gravest first.
+    pub findings: Vec<Finding>,
+    /// What the ranks of an unfinished job are doing, or were last.
+    pub states: Vec<RankGroup>,
+    /// What could not be checked, and why.
+    pub not_checked: Vec<String>,
+}
+
+impl Check {
+    /// Whether any finding is an error.
+    pub fn has_errors(&self) -> bool {
+        self.findings.iter().any(|finding| finding.severity == Severity::Error)
+    }
+
+    /// For how long every rank that has not ended has been waiting in MPI, roughly.
+    pub fn standstill(&self) -> Option<Nanos> {
+        let live = self
+            .states
+            .iter()
+            .filter(|group| !matches!(group.state, Doing::Finished | Doing::Dead | Doing::Exited));
+        let waits =
+            live.map(|group| matches!(group.state, Doing::Blocked | Doing::Polling).then_some(group.for_ns));
+        waits.min().flatten()
+    }
+
+    fn verdict(&self) -> String {
+        let counts =
+            [Severity::Error, Severity::Warning, Severity::Note].into_iter().filter_map(|severity| {
+                let count = self.findings.iter().filter(|finding| finding.severity == severity).count();
+                (count > 0).then(|| units::plural(count as u64, severity.name()))
+            });
+        let counts = Some(counts.collect::<Vec<_>>().join(", ")).filter(|counts| !counts.is_empty());
+        let who = |states: &[Doing]| {
+            let groups = self.states.iter().filter(|group| states.contains(&group.state));
+            Some(groups.flat_map(|group| group.ranks.iter()).collect::<RankSet>())
+                .filter(|ranks| !ranks.is_empty())
+        };
+        let state = match (who(&[Doing::Aborted]), who(&[Doing::Computing, Doing::Idle])) {
+            _ if self.states.is_empty() => String::new(),
+            _ if self.hangs => {
+                if self.running { "The job hangs for good. " } else { "The job hung until it was ended. " }
+                    .into()
+            }
+            (Some(aborted), _) => format!("The job was ended by MPI_Abort on {}. ", aborted.phrase()),
+            _ if !self.running => "The job ended early, and shows no deadlock. ".into(),
+            (_, Some(slow)) if who(&[Doing::Blocked, Doing::Polling]).is_some() => {
+                format!("No deadlock: the waiting can end once {} calls MPI again. ", slow.phrase())
+            }
+            _ if self.standstill().is_some() => {
+                "Every rank waits in MPI, but no deadlock is certain: a thread, a \
+                 transfer or a file may still end the wait. "
+                    .into()
+            }
+            _ => "The job is running. ".into(),
+        };
+        format!("{state}{}.", counts.unwrap_or("Nothing wrong was found".into()))
+    }
+}
+
+/// Checks a run, finished or not.
+pub fn check(run: &Run, options: &Options) -> Check {
+    let (mut found, mut not_checked) = (Collector::new(run), Vec::new());
+    let is_unfinished = run.ranks.iter().any(|rank| rank.trace.ending != Ending::Finished);
+    let scene = is_unfinished.then(|| Scene::of(run, options.opened));
+    let is_long = run.ranks.iter().map(Rank::event_count).sum::<u64>() > LONG;
+    let replays = match (&scene, options.depth) {
+        (_, Depth::Present) => false,
+        (Some(scene), Depth::Quick) if is_long => {
+            !run.is_running() && !scene.diagnose(&mut Collector::new(run), &FxHashSet::default())
+        }
+        _ => true,
+    };
+    let tainted = if replays { check_past(&mut found, &mut not_checked) } else { FxHashSet::default() };
+    if !replays && options.depth == Depth::Quick {
+        not_checked.push("The job's past, since it is long. --full checks that too.".into());
+    }
+    let (mut hangs, mut states) = (false, Vec::new());
+    if let Some(scene) = scene {
+        hangs = scene.diagnose(&mut found, &tainted);
+        local::report_exits(&scene.last_calls(), &mut found);
+        states = scene.groups(&mut found);
+    }
+    let (program, ranks, running, findings) =
+        (run.program().into(), run.size, run.is_running(), found.finish());
+    let check = Check {
+        program,
+        ranks,
+        wall_ns: run.wall(),
+        running,
+        hangs,
+        verdict: String::new(),
+        findings,
+        states,
+        not_checked,
+    };
+    Check { verdict: check.verdict(), ..check }
+}
+
+/// Replays the run, and gives the communicators whose collectives are out of step.
+fn check_past(found: &mut Collector<'_>, not_checked: &mut Vec<String>) -> FxHashSet<GlobalComm> {
+    let mut replay = Replay::of(found, false);
+    replay.close_gatherings();
+    let (sends, _) = replay.settle(None);
+    let unreceived = replay.report_unmatched(sends);
+    replay.sift_cycles(&unreceived);
+    replay.report_leaks();
+    replay.report_truncations();
+
+    let run = replay.run;
+    if run.ranks.iter().any(keeps_no_events) {
+        not_checked.push("All but hangs: MPITRACE_MODE=summary keeps no events.".into());
+    } else if run.ranks.iter().any(replay::is_partial) || replay.players.iter().any(|player| player.gapped) {
+        not_checked
+            .push("Hidden deadlocks, races and unmatched messages: some calls are not in the trace.".into());
+    } else if replay.races.blind && replay.races.histories.iter().any(|history| !history.choices.is_empty()) {
+        not_checked.push("Races, from where the trace no longer shows the order of the calls.".into());
+    } else if replay.races.overflowed {
+        not_checked.push(format!(
+            "Races on all but the first {} ranks that use wildcards.",
+            replay.races.most_slots
+        ));
+    }
+    replay.tainted
+}
+
+fn keeps_no_events(rank: &Rank) -> bool {
+    rank.trace.header.settings.get("MPITRACE_MODE").is_some_and(|mode| mode.eq_ignore_ascii_case("summary"))
+}
+
+/// `rank 0 waits in MPI_Recv at a.c:3 for rank 1, which waits in ... for rank 0`.
+fn cycle_in_words(run: &Run, cycle: &[Sighting]) -> String {
+    const TOLD: usize = 3;
+    let step = |(at, call): (usize, &Sighting)| {
+        format!("waits in {} for rank {}", call.phrase(run), cycle[(at + 1) % cycle.len()].rank)
+    };
+    let steps: Vec<_> = cycle
+        .iter()
+        .enumerate()
+        .take(if cycle.len() > TOLD + 1 { TOLD } else { TOLD + 1 })
+        .map(step)
+        .collect();
+    let rest = match steps.len() < cycle.len() {
+        true => format!(", and so on round {}", units::plural(cycle.len() as u64, "rank")),
+        false => String::new(),
+    };
+    format!("rank {} {}{rest}", cycle[0].rank, steps.join(", which "))
+}

@@ -1,0 +1,345 @@
+//! Replays a run in the strictest way that MPI allows: no send is buffered, and every collective
+//! synchronises. The other checks look on.
+//!
+//! A rank goes on until it needs another, which then goes on in its place. So the ranks that wait for
+//! each other are a stack, and a rank that is needed while on that stack closes a cycle.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use trace_format::*;
+
+use super::collector::Collector;
+use super::gathering::Gathering;
+use super::knowledge::Knowledge;
+use super::local::Holdings;
+use super::races::Races;
+use super::sighting::Sighting;
+use super::signature::{LocalTypes, Types};
+use crate::load::{GlobalComm, Rank, Run};
+use crate::matching::{Cargo, Channels, Instance, Namer, Place, Plan, Reason, Role, Start, Turn, Walk};
+
+/// How many calls a rank makes before the one that needs it gets another look.
+const TURN: u32 = 256;
+
+/// An operation in flight: an index into [`Replay::operations`].
+pub(super) type Id = u32;
+
+pub(super) struct Operation {
+    pub call: Sighting,
+    pub kind: Awaits,
+    /// What precedes its start; once it has met its partner, what precedes that one's.
+    pub after: Knowledge,
+    /// The place of the receive among those that its rank posted.
+    pub post: u64,
+    pub met: bool,
+    pub ended: bool,
+    /// Whether it is let off the waiting that MPI does not require.
+    pub relaxed: bool,
+    /// Whether its partner may really be another.
+    pub ambiguous: bool,
+}
+
+/// What an operation needs before it can end. Ranks are positions in the run.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Awaits {
+    Nothing,
+    Receive {
+        at: usize,
+        comm: GlobalComm,
+        mode: Mode,
+    },
+    Send {
+        from: usize,
+        comm: GlobalComm,
+        tag: Tag,
+    },
+    /// `all` says that it needs every member in any MPI.
+    Members {
+        instance: Instance,
+        entry: usize,
+        all: bool,
+    },
+}
+
+/// One rank in the replay.
+#[derive(Default)]
+pub(super) struct Player {
+    pub knowledge: Knowledge,
+    pub posts: u64,
+    pub requests: FxHashMap<RequestId, Id>,
+    /// The operations of the calls in progress.
+    blocking: Vec<(ThreadId, Id)>,
+    /// What the call that it is leaving still has to end, last first.
+    pub leaving: Vec<Id>,
+    /// That call, if it had to wait.
+    pub held_in: Option<Sighting>,
+    /// Wildcards of which the trace has no outcome.
+    pub loose: Vec<Id>,
+    /// The post of each matched probe whose message has no buffer yet.
+    pub messages: FxHashMap<RequestId, u64>,
+    pub holdings: Holdings,
+    pub gapped: bool,
+    pub done: bool,
+}
+
+pub(super) struct Replay<'a, 'c> {
+    pub run: &'a Run,
+    pub found: &'c mut Collector<'a>,
+    pub players: Vec<Player>,
+    pub operations: Vec<Operation>,
+    spare: Vec<Id>,
+    pub channels: Channels<Id, Id>,
+    /// The sends that matched probes have taken, until a buffer is named.
+    pub probed: FxHashMap<(usize, u64), Sighting>,
+    pub gatherings: FxHashMap<Instance, Gathering>,
+    pub spare_gatherings: Vec<Gathering>,
+    /// How many collectives each rank has entered.
+    pub entered: FxHashMap<(usize, GlobalComm, u16), u64>,
+    /// Communicators whose members are out of step.
+    pub tainted: FxHashSet<GlobalComm>,
+    pub types: Types,
+    pub local_types: Vec<LocalTypes>,
+    pub races: Races,
+}
+
+impl<'a, 'c> Replay<'a, 'c> {
+    /// Plays the whole run. With `thorough`, every wildcard is kept.
+    pub fn of(found: &'c mut Collector<'a>, thorough: bool) -> Self {
+        let (run, mut types) = (found.run, Types::default());
+        let mut replay = Self {
+            run,
+            found,
+            players: run.ranks.iter().map(|_| Player::default()).collect(),
+            operations: Vec::new(),
+            spare: Vec::new(),
+            channels: Channels::default(),
+            probed: FxHashMap::default(),
+            gatherings: FxHashMap::default(),
+            spare_gatherings: Vec::new(),
+            entered: FxHashMap::default(),
+            tainted: FxHashSet::default(),
+            local_types: run.ranks.iter().map(|rank| types.learn(&rank.trace.definitions)).collect(),
+            types,
+            races: Races::new(run.ranks.len(), thorough),
+        };
+        replay.races.blind = run.ranks.len() < run.size as usize || run.ranks.iter().any(is_partial);
+        replay.play(&Plan::new(run));
+        replay
+    }
+
+    fn play(&mut self, plan: &Plan<'_>) {
+        let _task = self.run.pass("Checking");
+        let mut readers: Vec<_> =
+            plan.ranks().iter().map(|rank| (plan.walk(rank), plan.namer(rank))).collect();
+        let (mut stack, mut depths) = (Vec::new(), vec![None; readers.len()]);
+        let mut due: std::collections::VecDeque<usize> = (0..readers.len()).collect();
+        loop {
+            let Some(&rank) = stack.last() else {
+                let Some(next) = due.pop_front() else { break };
+                if !self.players[next].done {
+                    due.push_back(next);
+                    depths[next] = Some(0);
+                    stack.push(next);
+                }
+                continue;
+            };
+            let (walk, namer) = &mut readers[rank];
+            let needed = self.advance(rank, walk, namer);
+            // The first rank on the stack is there for its own sake, and only for one turn.
+            let still_needed = match stack[..] {
+                [.., below, _] => self.needs(below) == Some(rank),
+                _ => needed.is_some(),
+            };
+            let keep = match needed.map(|needed| (needed, depths[needed])) {
+                _ if !still_needed => stack.len() - 1,
+                None => continue,
+                Some((_, Some(depth))) => depth + self.break_cycle(&stack[depth..]) + 1,
+                Some((needed, None)) => {
+                    depths[needed] = Some(stack.len());
+                    stack.push(needed);
+                    continue;
+                }
+            };
+            stack.drain(keep..).for_each(|rank| depths[rank] = None);
+        }
+    }
+
+    /// Gives a rank a turn, and says whom it then needs.
+    fn advance(&mut self, at: usize, walk: &mut Walk<'_>, namer: &mut Namer<'_>) -> Option<usize> {
+        let rank = &self.run.ranks[at];
+        if let needed @ Some(_) = self.needs(at) {
+            return needed;
+        }
+        for _ in 0..TURN {
+            let Some(step) = walk.step() else {
+                self.players[at].done = true;
+                return None;
+            };
+            let event = &step.event;
+            if step.after_gap {
+                (self.players[at].gapped, self.races.blind) = (true, true);
+            }
+            if step.enters {
+                namer.enter(&step, &mut |turn| self.take(at, event, turn));
+            }
+            if step.leaves && !event.shape.failed_poll {
+                self.leave(at, event);
+                if let needed @ Some(_) = self.needs(at) {
+                    self.players[at].held_in = Some(Sighting::of(rank, event, None));
+                    return needed;
+                }
+            }
+        }
+        None
+    }
+
+    #[inline]
+    fn take(&mut self, at: usize, event: &Event<'_>, turn: Turn<'_>) {
+        match turn {
+            Turn::Start(Start { place: Place::Lane(lane), .. }) if lane.cargo != Cargo::Message => {}
+            Turn::Start(Start { place: Place::Instance(instance), .. })
+                if instance.channel == Instance::FINALIZE => {}
+            Turn::Start(Start {
+                action: Action::Give(_) | Action::Take(_) | Action::Sync { .. }, ..
+            }) => {}
+            Turn::Start(start) => {
+                let id = self.open(at, event, start.action, start.ambiguous);
+                let player = &mut self.players[at];
+                match start.request {
+                    Some(request) => _ = player.requests.insert(request, id),
+                    None => player.blocking.push((event.thread, id)),
+                }
+                match (start.role, start.place) {
+                    (Role::Collective(..), Place::Instance(instance)) => {
+                        self.join(at, id, instance, event, &start)
+                    }
+                    (Role::Send, Place::Lane(lane)) => self.send(id, lane),
+                    (Role::Receive | Role::Probe, Place::Lane(lane)) => {
+                        self.receive(at, id, lane, start.role)
+                    }
+                    (Role::Receive | Role::Probe, Place::Nowhere(Reason::NoOutcome)) => {
+                        self.post_loose(at, id)
+                    }
+                    _ => self.operations[id as usize].met = true,
+                }
+            }
+            Turn::Skip(direction, lane, count) => self.skip(direction, lane, count),
+            Turn::Absent(comm, channel, numbers) => _ = self.entered.insert((at, comm, channel), numbers.end),
+        }
+    }
+
+    #[inline]
+    fn open(&mut self, at: usize, event: &Event<'_>, action: &Action, ambiguous: bool) -> Id {
+        let operation = Operation {
+            call: Sighting::of(&self.run.ranks[at], event, Some(action)),
+            kind: Awaits::Nothing,
+            after: self.players[at].knowledge.clone(),
+            post: 0,
+            met: false,
+            ended: false,
+            relaxed: false,
+            ambiguous,
+        };
+        match self.spare.pop() {
+            Some(id) => {
+                self.operations[id as usize] = operation;
+                id
+            }
+            None => {
+                self.operations.push(operation);
+                self.operations.len() as Id - 1
+            }
+        }
+    }
+
+    /// Lets go of an operation that neither its rank nor a partner will ask for again.
+    #[inline]
+    pub fn retire(&mut self, id: Id) {
+        let operation = &self.operations[id as usize];
+        if operation.met && operation.ended {
+            self.spare.push(id);
+        }
+    }
+
+    /// Lists the operations that a call ends, and shows the call to the checks that need no partner.
+    #[inline]
+    fn leave(&mut self, at: usize, event: &Event<'_>) {
+        let (rank, Player { blocking, leaving, .. }) = (&self.run.ranks[at], &mut self.players[at]);
+        if !blocking.is_empty() {
+            leaving.extend(blocking.extract_if(.., |(thread, _)| *thread == event.thread).map(|(_, id)| id));
+        }
+        for (action, started) in event.actions() {
+            let player = &mut self.players[at];
+            match action {
+                Action::Request(news) if news.verb.ends() => {
+                    let Some(request) = event.request(news.request) else { continue };
+                    match player.requests.remove(&request) {
+                        Some(id) if matches!(news.verb, Verb::Completed | Verb::Failed) => {
+                            player.leaving.push(id)
+                        }
+                        Some(id) => self.abandon(id),
+                        None => player.holdings.end(request),
+                    }
+                }
+                Action::Receive(Transfer { mode: Mode::Matched, .. }) => {
+                    player.holdings.note(Sighting::of(rank, event, Some(action)), started, self.found);
+                    let post = player.leaving.last().map(|&id| self.operations[id as usize].post);
+                    player.messages.extend(started.zip(post));
+                }
+                Action::Send(_) | Action::Receive(_) | Action::Collective(_) | Action::Received(_) => {}
+                Action::Give(_) | Action::Take(_) | Action::Counted { .. } => {}
+                Action::Claim { request, .. } => {
+                    self.claim(at, Sighting::of(rank, event, Some(action)), event.request(*request))
+                }
+                _ => player.holdings.note(Sighting::of(rank, event, Some(action)), started, self.found),
+            }
+        }
+        self.players[at].leaving.reverse();
+    }
+
+    /// Ends an operation without waiting for it.
+    fn abandon(&mut self, id: Id) {
+        self.operations[id as usize].ended = true;
+        match self.operations[id as usize].kind {
+            Awaits::Members { instance, .. } => self.part(id, instance),
+            _ => self.retire(id),
+        }
+    }
+
+    /// Ends what it can of the call that a rank is leaving, and says whom it needs for the rest.
+    #[inline]
+    pub fn needs(&mut self, at: usize) -> Option<usize> {
+        while let Some(&id) = self.players[at].leaving.last() {
+            let Operation { kind, met, relaxed, .. } = self.operations[id as usize];
+            let needed = match kind {
+                Awaits::Members { instance, .. } => self.missing_member(id, instance),
+                _ if met || relaxed => None,
+                Awaits::Receive { at, mode: Mode::Standard | Mode::Ready | Mode::Synchronous, .. } => {
+                    Some(at)
+                }
+                Awaits::Send { from, .. } => Some(from),
+                _ => None,
+            };
+            if let needed @ Some(_) = needed.filter(|&needed| !self.players[needed].done) {
+                return needed;
+            }
+            self.players[at].leaving.pop();
+            match kind {
+                Awaits::Members { instance, .. } => self.learn_from_members(at, id, instance),
+                _ => self.learn_from_partner(at, id),
+            }
+            self.abandon(id);
+        }
+        None
+    }
+
+    /// Whether the trace has all that a rank did, up to and with `MPI_Finalize`.
+    pub fn is_whole(&self, at: usize) -> bool {
+        let rank = &self.run.ranks[at];
+        !self.players[at].gapped && !is_partial(rank) && rank.is_complete()
+    }
+}
+
+/// Whether a rank left calls out on purpose.
+pub(super) fn is_partial(rank: &Rank) -> bool {
+    rank.trace.definitions.recording.is_partial() || super::keeps_no_events(rank)
+}
