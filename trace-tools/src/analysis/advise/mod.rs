@@ -162,3 +162,6 @@ fn notes(evidence: &Evidence<'_>) -> Vec<String> {
     });
     accelerators.into_iter().chain(stuck).collect()
 }
+
+#[cfg(test)]
+mod tests;

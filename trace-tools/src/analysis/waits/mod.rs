@@ -64,3 +64,6 @@ fn warn(run: &Run, tally: &Tally) {
         ));
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,24 @@
+mod causes;
+mod patterns;
+
+use trace_format::builder::{RankBuilder, TraceBuilder};
+use trace_format::*;
+
+use super::*;
+use crate::load::synthetic;
+
+fn waits(trace: TraceBuilder) -> Waits {
+    analyse(&synthetic(trace), &Filter::default(), &mut ()).unwrap()
+}
+
+/// The pattern, rank and time of each row.
+fn found(trace: TraceBuilder) -> Vec<(Pattern, u32, u64)> {
+    waits(trace).patterns.iter().map(|row| (row.pattern, row.rank.0, row.time_ns.0)).collect()
+}
+
+fn two(
+    zero: impl FnOnce(&mut RankBuilder) -> &mut RankBuilder,
+    one: impl FnOnce(&mut RankBuilder) -> &mut RankBuilder,
+) -> TraceBuilder {
+    TraceBuilder::ranks(2).rank(0, zero).rank(1, one)
+}
