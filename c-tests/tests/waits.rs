@@ -1,0 +1,77 @@
+//! Waiting that real MPIs do is found at its line, and followed to its cause. Exact numbers are for
+//! the synthetic traces; here the planted wait only has to stand out.
+
+use c_tests::{Job, RandomProgram, Value, json, line_of, on_each_mpi, on_open_mpi, seeds};
+
+const LATE: &str = "waits/late.c";
+const HABITS: &str = "waits/habits.c";
+
+fn list<'a>(answer: &'a Value, name: &str) -> &'a [Value] {
+    answer[name].as_array().unwrap()
+}
+
+fn check_cases(job: &mut Job, family: &str, cases: &[(&str, &str)]) {
+    for &(case, pattern) in cases {
+        job.run(LATE, 2, &[case, family]);
+        let waits = job.ask("waits", &[]);
+        let planted = |row: &&Value| row["rank"] == 1 && row["line"] == line_of(LATE, case) && row["pattern"] == pattern;
+        let time: u64 = list(&waits, "patterns").iter().filter(planted).map(|row| row["time_ns"].as_u64().unwrap()).sum();
+        assert!(time > 50_000_000, "{case}: {waits:#}");
+        assert!(waits["caused_ns"][0].as_u64().unwrap() > 50_000_000, "{case}: {waits:#}");
+        assert_eq!(waits["matching"]["unknown"], json!({}), "{case}");
+    }
+}
+
+#[test]
+fn waits_for_messages() {
+    let late_senders = ["recv", "wildcard", "persistent", "test", "iprobe", "mprobe"].map(|case| (case, "late_sender"));
+    let others = [("order", "wrong_order"), ("large", "late_receiver")];
+    on_each_mpi(|job| check_cases(job, "messages", &[&late_senders[..], &others].concat()));
+}
+
+#[test]
+fn waits_in_collectives() {
+    let cases = [
+        ("barrier", "wait_at_barrier"),
+        ("alltoall", "wait_at_nxn"),
+        ("iallreduce", "wait_at_nxn"),
+        ("scatter", "late_broadcast"),
+        ("gather", "early_reduce"),
+        ("exscan", "early_scan"),
+        ("neighbour", "late_neighbour"),
+        ("split", "wait_at_collective"),
+    ];
+    on_open_mpi(|job| check_cases(job, "collectives", &cases));
+}
+
+#[test]
+fn waits_on_windows() {
+    let cases = [("fence", "wait_at_fence"), ("exposed", "early_wait"), ("access", "late_post")];
+    on_each_mpi(|job| check_cases(job, "windows", &cases));
+}
+
+#[test]
+fn every_message_of_a_random_program_is_matched() {
+    on_open_mpi(|job| {
+        for seed in seeds(3) {
+            RandomProgram::new(seed, 4, 60).run(job);
+            let cells = job.ask("matrix", &[]);
+            let sent: u64 = list(&cells, "cells").iter().map(|cell| cell["messages"].as_u64().unwrap()).sum();
+            let matching = &job.ask("waits", &[])["matching"];
+            assert_eq!(matching["messages"], sent, "seed {seed}: {matching}");
+            assert_eq!((&matching["unknown"], &matching["partial_collectives"]), (&json!({}), &0.into()), "seed {seed}");
+        }
+    });
+}
+
+#[test]
+fn bad_habits_get_their_advice() {
+    on_open_mpi(|job| {
+        for kind in ["tiny_messages", "busy_polling", "small_io"] {
+            job.run(HABITS, 2, &[kind]);
+            let advice = job.ask("advise", &[]);
+            let is_it = |item: &Value| item["kind"] == kind && item["line"] == line_of(HABITS, kind);
+            assert!(list(&advice, "advice").iter().any(is_it), "{kind}: {advice:#}");
+        }
+    });
+}
