@@ -14,8 +14,11 @@ fn check_cases(job: &mut Job, family: &str, cases: &[(&str, &str)]) {
     for &(case, pattern) in cases {
         job.run(LATE, 2, &[case, family]);
         let waits = job.ask("waits", &[]);
-        let planted = |row: &&Value| row["rank"] == 1 && row["line"] == line_of(LATE, case) && row["pattern"] == pattern;
-        let time: u64 = list(&waits, "patterns").iter().filter(planted).map(|row| row["time_ns"].as_u64().unwrap()).sum();
+        let planted = |row: &&Value| {
+            row["rank"] == 1 && row["line"] == line_of(LATE, case) && row["pattern"] == pattern
+        };
+        let time: u64 =
+            list(&waits, "patterns").iter().filter(planted).map(|row| row["time_ns"].as_u64().unwrap()).sum();
         assert!(time > 50_000_000, "{case}: {waits:#}");
         assert!(waits["caused_ns"][0].as_u64().unwrap() > 50_000_000, "{case}: {waits:#}");
         assert_eq!(waits["matching"]["unknown"], json!({}), "{case}");
@@ -24,7 +27,8 @@ fn check_cases(job: &mut Job, family: &str, cases: &[(&str, &str)]) {
 
 #[test]
 fn waits_for_messages() {
-    let late_senders = ["recv", "wildcard", "persistent", "test", "iprobe", "mprobe"].map(|case| (case, "late_sender"));
+    let late_senders =
+        ["recv", "wildcard", "persistent", "test", "iprobe", "mprobe"].map(|case| (case, "late_sender"));
     let others = [("order", "wrong_order"), ("large", "late_receiver")];
     on_each_mpi(|job| check_cases(job, "messages", &[&late_senders[..], &others].concat()));
 }
@@ -59,7 +63,11 @@ fn every_message_of_a_random_program_is_matched() {
             let sent: u64 = list(&cells, "cells").iter().map(|cell| cell["messages"].as_u64().unwrap()).sum();
             let matching = &job.ask("waits", &[])["matching"];
             assert_eq!(matching["messages"], sent, "seed {seed}: {matching}");
-            assert_eq!((&matching["unknown"], &matching["partial_collectives"]), (&json!({}), &0.into()), "seed {seed}");
+            assert_eq!(
+                (&matching["unknown"], &matching["partial_collectives"]),
+                (&json!({}), &0.into()),
+                "seed {seed}"
+            );
         }
     });
 }

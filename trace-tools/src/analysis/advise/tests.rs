@@ -24,7 +24,12 @@ fn stake(trace: TraceBuilder, kind: &str) -> Option<u64> {
 }
 
 /// So many rounds of one length. `round` gets the rank, the round and its start.
-fn rounds(ranks: u32, count: u64, length: u64, round: impl Fn(&mut RankBuilder, u64, u64, u64) -> &mut RankBuilder) -> TraceBuilder {
+fn rounds(
+    ranks: u32,
+    count: u64,
+    length: u64,
+    round: impl Fn(&mut RankBuilder, u64, u64, u64) -> &mut RankBuilder,
+) -> TraceBuilder {
     TraceBuilder::ranks(ranks).each(|rank, r| {
         r.line(1).at(0..0).init();
         (0..count).for_each(|number| _ = round(r.line(2), rank.into(), number, number * length));
@@ -34,7 +39,9 @@ fn rounds(ranks: u32, count: u64, length: u64, round: impl Fn(&mut RankBuilder, 
 
 /// Ten rounds of work and an `MPI_Allreduce`, in which the slow rank takes 10 ms and the other 2.
 fn uneven(slow: fn(u64) -> u64) -> TraceBuilder {
-    rounds(2, 10, 10 * MS, |r, rank, round, t| r.at(t + if rank == slow(round) { 10 } else { 2 } * MS..t + 10 * MS).allreduce(8))
+    rounds(2, 10, 10 * MS, |r, rank, round, t| {
+        r.at(t + if rank == slow(round) { 10 } else { 2 } * MS..t + 10 * MS).allreduce(8)
+    })
 }
 
 fn healthy() -> TraceBuilder {
@@ -70,10 +77,14 @@ fn ranks_that_work_in_turn_are_a_chain_and_a_full_pipeline_is_not() {
         stage(r, rank, t, t + rank * MS);
         r.line(5).at(t + (rank + 1) * MS..t + 4 * MS).allreduce(8)
     });
-    assert_eq!(found(chain).iter().map(|item| (item.0, item.2)).collect::<Vec<_>>(), [("serial_chain", 30_000)]);
+    assert_eq!(
+        found(chain).iter().map(|item| (item.0, item.2)).collect::<Vec<_>>(),
+        [("serial_chain", 30_000)]
+    );
     let pipeline = TraceBuilder::ranks(4).each(|rank, r| {
         let start = |round| (round + u64::from(rank)) * MS;
-        (0..200).for_each(|round| stage(r, rank.into(), if round == 0 { 0 } else { start(round) }, start(round)));
+        (0..200)
+            .for_each(|round| stage(r, rank.into(), if round == 0 { 0 } else { start(round) }, start(round)));
         r
     });
     assert_eq!(found(pipeline), []);
@@ -86,7 +97,12 @@ fn receives_in_the_wrong_order() {
             0 => r.tag(1).at(t..t + 1).send(1, 8).tag(2).at(t + 8 * MS..t + 8 * MS).send(1, 8),
             _ => {
                 let first_ends = if tags[0] == 2 { t + 8 * MS } else { t + 1 };
-                r.tag(tags[0]).at(t..first_ends).recv(0, 8).tag(tags[1]).at(first_ends + 1..t + 8 * MS + 2).recv(0, 8)
+                r.tag(tags[0])
+                    .at(t..first_ends)
+                    .recv(0, 8)
+                    .tag(tags[1])
+                    .at(first_ends + 1..t + 8 * MS + 2)
+                    .recv(0, 8)
             }
         })
     };
@@ -142,7 +158,11 @@ fn polling_is_busy_only_if_it_is_frequent() {
             if rank == 0 {
                 return r.at(t + 10 * MS..t + 10 * MS).send(1, 8);
             }
-            r.at(t..t).irecv(0, 8).at(t..t + 10 * MS).polls(polls, 6 * MS).settle(Function::Test, Verb::Awaited, [round as usize]);
+            r.at(t..t).irecv(0, 8).at(t..t + 10 * MS).polls(polls, 6 * MS).settle(
+                Function::Test,
+                Verb::Awaited,
+                [round as usize],
+            );
             r.at(t + 10 * MS..t + 10 * MS).settle(Function::Test, Verb::Completed, [round as usize])
         })
     };
@@ -161,7 +181,8 @@ fn file_access_is_small_or_uncoordinated_or_fine() {
             let mut actions = r.collective_actions(Function::File_write_all, CollectiveKind::Io, None, 0);
             actions.truncate(together.into());
             actions.push(Action::Io { file, direction: Direction::Out, bytes: Bytes(bytes), pending: false });
-            r.at(t..t + MS).call(if together { Function::File_write_all } else { Function::File_write }, &actions)
+            r.at(t..t + MS)
+                .call(if together { Function::File_write_all } else { Function::File_write }, &actions)
         })
     };
     assert_eq!(found(trace(100, false)), [("small_io", 0, 20_000)]);

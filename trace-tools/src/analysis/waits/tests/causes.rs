@@ -8,7 +8,12 @@ use crate::report::{Format, to_string};
 /// The rank, the lines before and after, and the time of each row.
 fn lines(rows: &[StretchRow]) -> Vec<(u32, Option<u32>, Option<u32>, u64)> {
     let row = |row: &StretchRow| {
-        (row.rank.0, row.code.from.as_ref().and_then(|call| call.location.line), row.code.to.location.line, row.time_ns.0)
+        (
+            row.rank.0,
+            row.code.from.as_ref().and_then(|call| call.location.line),
+            row.code.to.location.line,
+            row.time_ns.0,
+        )
     };
     rows.iter().map(row).collect()
 }
@@ -33,7 +38,10 @@ fn waiting_is_followed_back_through_other_waits() {
     assert_eq!(lines(&waits.causes), [(0, Some(1), Some(2), 200)]);
     assert_eq!(lines(&waits.critical_path), [(0, Some(1), Some(2), 100), (2, Some(3), Some(4), 20)]);
     let Efficiency { parallel, load_balance, communication } = waits.efficiency;
-    assert_eq!([parallel, load_balance, communication].map(|share| (share * 300.0).round()), [100.0, 120.0, 250.0]);
+    assert_eq!(
+        [parallel, load_balance, communication].map(|share| (share * 300.0).round()),
+        [100.0, 120.0, 250.0]
+    );
 }
 
 #[test]
@@ -56,8 +64,12 @@ fn rank_that_passes_a_delay_on_after_its_usual_work_is_not_to_blame() {
     // Each computes for 100 in a round, but rank 0 takes 160 in the first.
     let trace = TraceBuilder::ranks(3)
         .rank(0, |r| r.at(0..0).barrier().line(1).at(160..160).sendrecv(1, 1, 8))
-        .rank(1, |r| r.at(0..0).barrier().line(1).at(100..160).sendrecv(0, 0, 8).at(260..260).sendrecv(2, 2, 8))
-        .rank(2, |r| r.at(0..0).barrier().line(1).at(100..100).sendrecv(2, 2, 8).at(200..260).sendrecv(1, 1, 8));
+        .rank(1, |r| {
+            r.at(0..0).barrier().line(1).at(100..160).sendrecv(0, 0, 8).at(260..260).sendrecv(2, 2, 8)
+        })
+        .rank(2, |r| {
+            r.at(0..0).barrier().line(1).at(100..100).sendrecv(2, 2, 8).at(200..260).sendrecv(1, 1, 8)
+        });
     assert_eq!(waits(trace).caused_ns, nanos([120, 0, 0]));
 }
 
@@ -78,21 +90,29 @@ fn blame_for_a_long_run_stays_with_each_rounds_slow_rank() {
 
 #[test]
 fn time_in_mpi_can_be_a_cause() {
-    let trace = two(|r| r.line(5).at(0..50).call(Function::File_sync, &[]).line(6).at(50..51).barrier(), |r| r.at(0..51).barrier());
+    let trace = two(
+        |r| r.line(5).at(0..50).call(Function::File_sync, &[]).line(6).at(50..51).barrier(),
+        |r| r.at(0..51).barrier(),
+    );
     assert_eq!(lines(&waits(trace).causes), [(0, None, Some(5), 50)]);
 }
 
 #[test]
 fn paused_time_is_neither_computation_nor_run_time() {
-    let trace = TraceBuilder::ranks(1).each(|_, r| r.at(10..10).pcontrol(0).at(90..90).pcontrol(1).at(100..100).finalize());
+    let trace = TraceBuilder::ranks(1)
+        .each(|_, r| r.at(10..10).pcontrol(0).at(90..90).pcontrol(1).at(100..100).finalize());
     let waits = waits(trace);
-    assert_eq!((waits.wall_ns, waits.computing_ns[0], waits.critical_path_ns[0]), (Nanos(20), Nanos(20), Nanos(20)));
+    assert_eq!(
+        (waits.wall_ns, waits.computing_ns[0], waits.critical_path_ns[0]),
+        (Nanos(20), Nanos(20), Nanos(20))
+    );
 }
 
 #[test]
 fn filter_picks_the_waits_and_keeps_their_causes() {
     let run = synthetic(chain());
-    let waits = analyse(&run, &Filter { ranks: Some("2".parse().unwrap()), ..Filter::default() }, &mut ()).unwrap();
+    let waits =
+        analyse(&run, &Filter { ranks: Some("2".parse().unwrap()), ..Filter::default() }, &mut ()).unwrap();
     assert_eq!((waits.waiting_ns, waits.caused_ns), (nanos([0, 0, 100]).into(), nanos([100, 0, 0]).into()));
     let waits = analyse(&run, &Filter { since: Some(Nanos(60)), ..Filter::default() }, &mut ()).unwrap();
     assert_eq!((waits.patterns, waits.critical_path_ns), (Vec::new(), nanos([40, 0, 20]).into()));
@@ -108,7 +128,9 @@ fn random_runs_add_up_and_give_one_answer_on_any_number_of_workers() {
         assert_eq!(sum(&alone.caused_ns), sum(&alone.waiting_ns), "seed {seed}");
         assert_eq!(sum(&alone.critical_path_ns), alone.wall_ns, "seed {seed}");
         for workers in [2, 5] {
-            for spread in InMemory::spread(workers, |exchange| analyse_shared(&run, &Filter::default(), &mut (), exchange)) {
+            for spread in InMemory::spread(workers, |exchange| {
+                analyse_shared(&run, &Filter::default(), &mut (), exchange)
+            }) {
                 assert_eq!(spread.unwrap(), alone, "seed {seed}, {workers} workers");
             }
         }

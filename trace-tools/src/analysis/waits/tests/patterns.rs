@@ -39,7 +39,8 @@ fn overlapping_waits_of_two_threads_count_once() {
 #[test]
 fn probe_waits_and_its_receive_does_not() {
     let waits = waits(two(|r| r.at(50..51).send(1, 8), |r| r.at(10..52).probe(0, 8).at(53..54).recv(0, 8)));
-    let rows: Vec<_> = waits.patterns.iter().map(|row| (row.pattern, row.call.function, row.time_ns.0)).collect();
+    let rows: Vec<_> =
+        waits.patterns.iter().map(|row| (row.pattern, row.call.function, row.time_ns.0)).collect();
     assert_eq!(rows, [(LateSender, "MPI_Probe", 40)]);
 }
 
@@ -50,7 +51,11 @@ fn tight_loop_of_polls_is_waiting_and_work_between_polls_is_not() {
             |r| r.at(600_000..600_001).send(1, 8),
             move |r| {
                 r.at(0..10).irecv(0, 8).at(100_000..600_000).polls(polls, 50_000);
-                r.settle(Function::Test, Verb::Awaited, [0]).at(600_010..600_020).settle(Function::Test, Verb::Completed, [0])
+                r.settle(Function::Test, Verb::Awaited, [0]).at(600_010..600_020).settle(
+                    Function::Test,
+                    Verb::Completed,
+                    [0],
+                )
             },
         )
     };
@@ -66,7 +71,8 @@ fn wrong_order_needs_an_earlier_message_without_a_receive() {
     }
     let wrong = two(sender, |r| r.tag(2).at(10..52).recv(0, 8).tag(1).at(53..54).recv(0, 8));
     assert_eq!(found(wrong), [(WrongOrder, 1, 40)]);
-    let posted = two(sender, |r| r.tag(1).at(8..9).irecv(0, 8).tag(2).at(10..52).recv(0, 8).at(53..54).wait(0));
+    let posted =
+        two(sender, |r| r.tag(1).at(8..9).irecv(0, 8).tag(2).at(10..52).recv(0, 8).at(53..54).wait(0));
     assert_eq!(found(posted), [(LateSender, 1, 40)]);
 }
 
@@ -95,19 +101,31 @@ fn late_receiver_holds_a_synchronous_or_large_send() {
 
 #[test]
 fn buffered_sends_to_each_other_wait_for_nothing() {
-    let trace = TraceBuilder::ranks(2).each(|rank, r| r.at(1..5).send(1 - rank, LARGE).at(6..9).recv(1 - rank, LARGE));
+    let trace = TraceBuilder::ranks(2)
+        .each(|rank, r| r.at(1..5).send(1 - rank, LARGE).at(6..9).recv(1 - rank, LARGE));
     assert_eq!(found(trace), []);
 }
 
 #[test]
 fn exchange_waits_first_for_the_sender_and_then_for_the_receiver() {
-    let trace = two(|r| r.at(10..60).sendrecv(1, 1, LARGE), |r| r.at(40..41).isend(0, LARGE).at(45..60).recv(0, LARGE));
+    let trace = two(
+        |r| r.at(10..60).sendrecv(1, 1, LARGE),
+        |r| r.at(40..41).isend(0, LARGE).at(45..60).recv(0, LARGE),
+    );
     assert_eq!(found(trace), [(LateSender, 0, 30), (LateReceiver, 0, 5)]);
 }
 
 /// Three ranks enter a collective at these times, and all leave at 100.
-fn collective(function: Function, kind: CollectiveKind, root: Option<u32>, entries: [u64; 3]) -> Vec<(Pattern, u32, u64)> {
-    found(TraceBuilder::ranks(3).each(|rank, r| r.at(entries[rank as usize]..100).collective(function, kind, root, 8)))
+fn collective(
+    function: Function,
+    kind: CollectiveKind,
+    root: Option<u32>,
+    entries: [u64; 3],
+) -> Vec<(Pattern, u32, u64)> {
+    found(
+        TraceBuilder::ranks(3)
+            .each(|rank, r| r.at(entries[rank as usize]..100).collective(function, kind, root, 8)),
+    )
 }
 
 #[test]
@@ -127,7 +145,12 @@ fn all_wait_for_the_last_in_collectives_without_a_root() {
 #[test]
 fn collective_that_a_rank_leaves_before_the_last_comes_has_not_held_it() {
     let trace = TraceBuilder::ranks(2).each(|rank, r| {
-        r.at(if rank == 0 { 10..40 } else { 50..60 }).collective(Function::Win_fence, CollectiveKind::Fence, None, 0)
+        r.at(if rank == 0 { 10..40 } else { 50..60 }).collective(
+            Function::Win_fence,
+            CollectiveKind::Fence,
+            None,
+            0,
+        )
     });
     assert_eq!(found(trace), []);
 }
@@ -141,7 +164,12 @@ fn broadcast_waits_for_its_root_only() {
 
 #[test]
 fn only_the_root_of_a_reduction_is_early() {
-    let trace = |root| two(move |r| r.at(10..if root == 0 { 60 } else { 11 }).reduce(root, 8), move |r| r.at(50..60).reduce(root, 8));
+    let trace = |root| {
+        two(
+            move |r| r.at(10..if root == 0 { 60 } else { 11 }).reduce(root, 8),
+            move |r| r.at(50..60).reduce(root, 8),
+        )
+    };
     assert_eq!(found(trace(0)), [(EarlyReduce, 0, 40)]);
     assert_eq!(found(trace(1)), []);
 }
@@ -157,7 +185,12 @@ fn scan_waits_for_lower_ranks_only() {
 fn non_blocking_collective_waits_where_it_is_completed() {
     let trace = |wait| {
         TraceBuilder::ranks(2).each(|rank, r| {
-            r.at(if rank == 0 { 10..11 } else { 50..51 }).collective(Function::Iallreduce, CollectiveKind::AllToAll, None, 8);
+            r.at(if rank == 0 { 10..11 } else { 50..51 }).collective(
+                Function::Iallreduce,
+                CollectiveKind::AllToAll,
+                None,
+                8,
+            );
             r.at(if rank == 0 { wait } else { 52 }..60).wait(0)
         })
     };
@@ -168,8 +201,10 @@ fn non_blocking_collective_waits_where_it_is_completed() {
 #[test]
 fn neighbourhood_collective_waits_for_its_sources_only() {
     let trace = TraceBuilder::ranks(3).each(|rank, r| {
-        let mut actions = r.collective_actions(Function::Neighbor_allgather, CollectiveKind::Neighbour, None, 8);
-        let edge = |peer| Blocks { peers: Peers::one(CommRank(peer)), bytes: Bytes(8), datatype: DatatypeId::NONE };
+        let mut actions =
+            r.collective_actions(Function::Neighbor_allgather, CollectiveKind::Neighbour, None, 8);
+        let edge =
+            |peer| Blocks { peers: Peers::one(CommRank(peer)), bytes: Bytes(8), datatype: DatatypeId::NONE };
         actions.extend([Action::Give(edge((rank + 1) % 3)), Action::Take(edge((rank + 2) % 3))]);
         r.at([50, 10, 10][rank as usize]..60).call(Function::Neighbor_allgather, &actions)
     });
@@ -199,7 +234,10 @@ fn one_sided_epochs_wait_for_the_post_and_for_the_completion() {
 
 #[test]
 fn finalize_waits_only_if_it_lasts() {
-    assert_eq!(found(two(|r| r.at(10..60).finalize(), |r| r.at(50..60).finalize())), [(WaitAtFinalize, 0, 40)]);
+    assert_eq!(
+        found(two(|r| r.at(10..60).finalize(), |r| r.at(50..60).finalize())),
+        [(WaitAtFinalize, 0, 40)]
+    );
     assert_eq!(found(two(|r| r.at(10..20).finalize(), |r| r.at(50..60).finalize())), []);
 }
 
