@@ -139,7 +139,7 @@ impl Block {
     }
 
     /// The event at `cursor`, which moves on. To peek, pass a copy.
-    #[inline]
+    #[inline(always)]
     pub fn next(&self, cursor: &mut Cursor, timebase: Timebase) -> Option<Event<'_>> {
         let number = self.summary.first_event.wrapping_add(cursor.index as u64);
         let (shape, span) = self.step(cursor)?;

@@ -1,7 +1,6 @@
 //! Pairs sends with receives, first in, first out, and keeps only those that still lack a partner.
 
 use std::collections::VecDeque;
-use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
 
@@ -25,6 +24,7 @@ pub struct Channels<S, R> {
     /// An empty queue goes to the next lane that needs one, so tags that never repeat cost nothing.
     queues: Vec<Queues<S, R>>,
     spare: Vec<usize>,
+    sweep_at: usize,
 }
 
 /// Between calls at most one side has anything.
@@ -41,7 +41,7 @@ enum Turn<T> {
 
 impl<S, R> Default for Channels<S, R> {
     fn default() -> Self {
-        Self { lanes: FxHashMap::default(), queues: Vec::new(), spare: Vec::new() }
+        Self { lanes: FxHashMap::default(), queues: Vec::new(), spare: Vec::new(), sweep_at: 0 }
     }
 }
 
@@ -100,23 +100,25 @@ impl<S, R> Channels<S, R> {
         add: impl FnOnce(&mut Queues<S, R>),
         meet: impl FnMut(Meeting<'_, S, R>),
     ) {
-        match self.lanes.entry(lane) {
-            Entry::Vacant(entry) => {
-                let index = self.spare.pop().unwrap_or_else(|| {
-                    self.queues.push(Queues { sends: VecDeque::new(), receives: VecDeque::new() });
-                    self.queues.len() - 1
-                });
-                add(&mut self.queues[*entry.insert(index)]);
-            }
-            Entry::Occupied(entry) => {
-                let queues = &mut self.queues[*entry.get()];
-                add(queues);
-                queues.settle(meet);
-                if queues.sends.is_empty() && queues.receives.is_empty() {
-                    self.spare.push(entry.remove());
-                }
-            }
+        let index = self.lanes.get(&lane).copied().unwrap_or_else(|| self.open(lane));
+        add(&mut self.queues[index]);
+        self.queues[index].settle(meet);
+    }
+
+    /// Empty lanes stay, as most are soon used again, until the lanes have doubled.
+    fn open(&mut self, lane: Lane) -> usize {
+        if self.lanes.len() >= self.sweep_at {
+            let is_empty = |queues: &Queues<S, R>| queues.sends.is_empty() && queues.receives.is_empty();
+            let empty = self.lanes.extract_if(|_, index| is_empty(&self.queues[*index]));
+            self.spare.extend(empty.map(|(_, index)| index));
+            self.sweep_at = (2 * self.lanes.len()).max(self.lanes.capacity() / 2).max(256);
         }
+        let index = self.spare.pop().unwrap_or_else(|| {
+            self.queues.push(Queues { sends: VecDeque::new(), receives: VecDeque::new() });
+            self.queues.len() - 1
+        });
+        self.lanes.insert(lane, index);
+        index
     }
 }
 

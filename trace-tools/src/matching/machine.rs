@@ -1,10 +1,10 @@
 //! One rank's state machine: it walks its calls until it lacks a partner.
 
-use rustc_hash::FxHashMap;
-use trace_format::{Action, Event, Nanos, RequestId, ThreadId, Verb};
+use trace_format::{Action, Event, Nanos, ThreadId, Verb};
 
 use super::client::Slot;
 use super::office::{Desk, Office};
+use super::requests::Requests;
 use super::*;
 use crate::load::Rank;
 
@@ -24,7 +24,7 @@ pub(super) struct Machine<'a, C: Client> {
     walk: Walk<'a>,
     namer: Namer<'a>,
     state: C::State,
-    requests: FxHashMap<RequestId, Slot>,
+    requests: Requests,
     /// The operations of the calls that threads are in.
     inside: Vec<(ThreadId, Slot)>,
     /// The operations of the call that is being left.
@@ -43,7 +43,7 @@ impl<'a, C: Client> Machine<'a, C> {
             walk: plan.walk(rank),
             namer: plan.namer(rank),
             state: client.begin(rank),
-            requests: FxHashMap::default(),
+            requests: Requests::default(),
             inside: Vec::new(),
             ending: Vec::new(),
             is_held: false,
@@ -94,7 +94,7 @@ impl<'a, C: Client> Machine<'a, C> {
                     && news.verb.ends()
                 {
                     waits &= news.verb != Verb::Freed;
-                    let mut next = event.request(news.request).and_then(|id| requests.remove(&id));
+                    let mut next = event.request(news.request).and_then(|id| requests.remove(id));
                     while let Some(slot) = next {
                         ending.push(slot);
                         next = desk.operations[slot as usize].sibling;
@@ -151,7 +151,7 @@ impl<'a, C: Client> Machine<'a, C> {
     pub fn finish(self, client: &mut C, desk: &Desk<'_, C::Stamp>) {
         let siblings =
             |slot| std::iter::successors(Some(slot), |&slot| desk.operations[slot as usize].sibling);
-        let mut open: Vec<Slot> = self.requests.into_values().flat_map(siblings).collect();
+        let mut open: Vec<Slot> = self.requests.slots().flat_map(siblings).collect();
         open.extend(self.inside.iter().map(|&(_, slot)| slot));
         open.sort_by_key(|&slot| {
             let Operation { own, request, .. } = &desk.operations[slot as usize];
@@ -185,5 +185,6 @@ fn leave<C: Client>(
         }
     }
     client.leave(state, event, Ended { all: &desk.operations, slots: ending.iter() });
-    ending.drain(..).for_each(|slot| desk.end(slot));
+    ending.iter().for_each(|&slot| desk.end(slot));
+    ending.clear();
 }

@@ -24,6 +24,7 @@ mod namer;
 mod office;
 mod plan;
 mod repair;
+mod requests;
 mod schedule;
 mod turn;
 mod walk;

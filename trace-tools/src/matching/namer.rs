@@ -148,7 +148,7 @@ impl<'a> Namer<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn lane(
         &self,
         direction: Direction,
@@ -172,12 +172,12 @@ impl<'a> Namer<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn place(&self, direction: Direction, message: &Message, channel: u16) -> Place {
         self.lane(direction, message, channel, Cargo::Message).map_or_else(Place::Nowhere, Place::Lane)
     }
 
-    #[inline]
+    #[inline(always)]
     fn start<'e>(
         &self,
         event: &Event<'_>,
@@ -186,21 +186,26 @@ impl<'a> Namer<'a> {
         place: Place,
         request: Option<RequestId>,
     ) -> Turn<'e> {
-        let shadowed = || match action {
-            Action::Receive(Transfer { message, .. }) | Action::Probe(message) => {
-                let Place::Lane(Lane { tag, from, .. }) = place else { return false };
-                let peer = self.rank.peers(message.comm).and_then(|peers| peers.position(from));
-                let covers =
-                    [(Peer::Any, tag), (Peer::Any, Tag::ANY), (peer.map_or(Peer::Any, Peer::Rank), Tag::ANY)];
-                covers.iter().any(|&(peer, tag)| self.shadows.contains(&(message.comm, peer, tag)))
-            }
-            _ => false,
-        };
-        let ambiguous = self.foresight.is_racing(event)
-            || !self.shadows.is_empty() && shadowed()
-            || !self.doubted.is_empty() && matches!(place, Place::Lane(lane) if self.doubted.contains(&lane));
+        let doubtful = !self.shadows.is_empty() || !self.doubted.is_empty();
+        let ambiguous = self.foresight.is_racing(event) || doubtful && self.doubts(action, place);
         let binding = !matches!(action, Action::Send(send) if send.mode != Mode::Synchronous);
         Turn::Start(Start { action, role, place, request, ambiguous, binding })
+    }
+
+    #[cold]
+    fn doubts(&self, action: &Action, place: Place) -> bool {
+        let Place::Lane(lane) = place else { return false };
+        let shadowed = |comm| {
+            let peer = self
+                .rank
+                .peers(comm)
+                .and_then(|peers| peers.position(lane.from))
+                .map_or(Peer::Any, Peer::Rank);
+            let covers = [(Peer::Any, lane.tag), (Peer::Any, Tag::ANY), (peer, Tag::ANY)];
+            covers.iter().any(|&(peer, tag)| self.shadows.contains(&(comm, peer, tag)))
+        };
+        self.doubted.contains(&lane)
+            || !matches!(action, Action::Send(_)) && action.comm().is_some_and(shadowed)
     }
 
     #[inline]
@@ -209,7 +214,7 @@ impl<'a> Namer<'a> {
         self.foresight.fate(&mut self.near, &self.rank.trace, event, id)
     }
 
-    #[inline]
+    #[inline(always)]
     fn send<'e>(
         &mut self,
         event: &Event<'_>,
@@ -225,7 +230,7 @@ impl<'a> Namer<'a> {
         self.start(event, action, Role::Send, place, request)
     }
 
-    #[inline]
+    #[inline(always)]
     fn receive<'e>(
         &mut self,
         event: &Event<'_>,
@@ -251,6 +256,7 @@ impl<'a> Namer<'a> {
         self.start(event, action, Role::Receive, place, request)
     }
 
+    #[inline(never)]
     fn collective(
         &mut self,
         action: &Action,

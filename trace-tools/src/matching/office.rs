@@ -252,7 +252,7 @@ impl<S: Clone> Desk<'_, S> {
         Some(if whole { Reason::Unmatched } else { Reason::CutShort })
     }
 
-    #[inline]
+    #[inline(always)]
     fn open(&mut self, operation: Operation<S>) -> Slot {
         let Some(slot) = self.free.pop() else {
             self.operations.push(operation);
@@ -287,7 +287,7 @@ impl<S: Clone> Desk<'_, S> {
     }
 
     /// Gives an operation the one answer that it expects.
-    #[inline]
+    #[inline(always)]
     fn tell(&mut self, slot: Slot, partner: Partner<S>) {
         let operation = &mut self.operations[slot as usize];
         operation.expecting = false;
@@ -295,7 +295,7 @@ impl<S: Clone> Desk<'_, S> {
     }
 
     /// Sets an operation's partner, unless it has one, and lets its rank go on if that was the last.
-    #[inline]
+    #[inline(always)]
     pub fn settle(&mut self, slot: Slot, partner: Partner<S>) {
         let operation = &mut self.operations[slot as usize];
         if !matches!(operation.partner, Partner::Pending) {

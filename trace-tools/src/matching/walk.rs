@@ -80,39 +80,36 @@ impl<'a> Walk<'a> {
     }
 
     /// The next step.
-    #[inline]
+    #[inline(always)]
     pub fn step(&mut self) -> Option<Step<'_>> {
         let index = match self.current {
             Some(index) if self.agenda.is_empty() && !self.strands[index].is_spent(self.rank) => index,
             _ => self.switch()?,
         };
         let (alone, strand) = (self.agenda.is_empty(), &mut self.strands[index]);
-        if std::mem::take(&mut strand.inside) {
-            let event = strand.block.as_ref()?.next(&mut strand.last.clone(), self.rank.timebase)?;
-            return Some(Step { event, enters: false, leaves: true, after_gap: false });
-        }
-        let (event, leaves) = if strand.events_left > 0 {
-            (strand.last, strand.inside) = (strand.next, !alone);
-            strand.events_left -= 1;
-            (strand.block.as_ref()?.next(&mut strand.next, self.rank.timebase)?, alone)
+        let enters = !std::mem::take(&mut strand.inside);
+        if !enters {
+            strand.next = strand.last;
+        } else if strand.events_left > 0 {
+            (strand.last, strand.inside, strand.events_left) = (strand.next, !alone, strand.events_left - 1);
         } else {
-            let mut calls = strand.state?.open_events(self.rank.timebase, self.rank.trace.last_heard);
-            strand.open_calls_entered += 1;
-            (calls.nth(strand.open_calls_entered - 1)?, false)
-        };
+            return strand.open_call(self.rank);
+        }
+        let event = strand.block.as_ref()?.next(&mut strand.next, self.rank.timebase)?;
         let after_gap = event.number > strand.expected;
         strand.expected = event.number.wrapping_add(1);
-        Some(Step { event, enters: true, leaves, after_gap })
+        Some(Step { event, enters, leaves: alone || !enters, after_gap })
     }
 
     /// The call of the last step again, for a reader that had to stop before it could leave it.
-    #[inline]
+    #[inline(always)]
     pub fn again(&self) -> Option<Event<'_>> {
         let strand = &self.strands[self.current?];
         strand.block.as_ref()?.next(&mut strand.last.clone(), self.rank.timebase)
     }
 
     /// Goes over to the strand whose next step is the earliest.
+    #[inline(never)]
     fn switch(&mut self) -> Option<usize> {
         if let Some(index) = self.current.take() {
             let strand = &mut self.strands[index];
@@ -138,6 +135,7 @@ impl Strand<'_> {
         !self.inside && self.events_left == 0 && !self.read_on(rank)
     }
 
+    #[cold]
     fn read_on(&mut self, rank: &Rank) -> bool {
         self.block = None;
         while let Some(next) = self.unread.split_off_first() {
@@ -149,6 +147,14 @@ impl Strand<'_> {
             }
         }
         self.state.is_some_and(|state| self.open_calls_entered < state.calls.len())
+    }
+
+    #[cold]
+    fn open_call(&mut self, rank: &Rank) -> Option<Step<'_>> {
+        let event =
+            self.state?.open_events(rank.timebase, rank.trace.last_heard).nth(self.open_calls_entered)?;
+        self.open_calls_entered += 1;
+        Some(Step { event, enters: true, leaves: false, after_gap: event.number > self.expected })
     }
 
     fn next_time(&self, timebase: Timebase) -> Option<Nanos> {

@@ -4,16 +4,16 @@
 use std::io;
 use std::ops::Range;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, bail};
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
 use trace_format::{Nanos, WorldRank};
 
 use super::spill::{Spill, Stack};
+use super::stretches::ByStretch;
 use super::timeline::{Counted, Piece, Timeline};
 use super::{Observer, Stretch};
 use crate::load::Rank;
-use crate::matching::{Exchange, Plan};
+use crate::matching::{Exchange, Plan, Walk};
 
 /// For each of a worker's ranks, when each of its waits ended and whom it was for.
 pub(super) struct Jumps {
@@ -64,22 +64,21 @@ impl Jumps {
         }
         let _task = plan.run.pass("Following the critical path");
         let visited = plan.ranks().par_iter().zip(segments).filter(|(_, segments)| !segments.is_empty());
-        let rows = visited.map(|(rank, segments)| stretches(rank, segments, &self.spill, window));
+        let rows = visited.map(|(rank, segments)| {
+            let (segment, counted, times) =
+                (Nanos(0)..Nanos(0), Counted::new(rank, window), ByStretch::default());
+            Overlay { segments, spill: &self.spill, segment, counted, times }.stretches(rank)
+        });
         let rows = self.failure.take().map_or_else(|| rows.collect::<io::Result<Vec<_>>>(), Err);
         let failures = exchange.gather(rows.as_ref().err().map(io::Error::to_string))?;
-        failures
-            .into_iter()
-            .flatten()
-            .next()
-            .map_or(rows, |text| Err(io::Error::other(text)))
-            .map(|rows| rows.concat())
-            .with_context(|| {
-                let folder = std::env::temp_dir();
-                format!(
-                    "cannot use a temporary file in {}; set TMPDIR to a folder with room",
-                    folder.display()
-                )
-            })
+        if let Some(failure) = failures.iter().flatten().next() {
+            let folder = std::env::temp_dir();
+            bail!(
+                "cannot use a temporary file in {}: {failure}. Set TMPDIR to a folder with room",
+                folder.display()
+            );
+        }
+        Ok(rows?.concat())
     }
 
     /// Goes back until the path begins, or leads to another worker's rank.
@@ -112,41 +111,53 @@ impl Jumps {
     }
 }
 
-/// Lays a rank's segments, the earliest on top, over its timeline.
-fn stretches(
-    rank: &Rank,
-    mut segments: Stack,
-    spill: &Spill,
-    window: &Range<Nanos>,
-) -> io::Result<Vec<(WorldRank, Stretch, Nanos)>> {
-    let (counted, mut times) = (Counted::new(rank, window), FxHashMap::<Stretch, Nanos>::default());
-    let mut segment = segments.pop(spill)?;
-    let mut lay = |Piece { stretch, span, .. }: Piece| {
-        while let Some([start, end]) =
-            segment.map(|segment| segment.map(Nanos)).filter(|[start, _]| *start < span.end)
-        {
-            let time = counted.within(&(start.max(span.start)..end.min(span.end)));
-            if time > Nanos(0) {
-                *times.entry(stretch).or_default() += time;
+/// Lays one rank's segments, the earliest on top, over its timeline.
+struct Overlay<'a> {
+    segments: Stack,
+    spill: &'a Spill,
+    segment: Range<Nanos>,
+    counted: Counted,
+    times: ByStretch<Nanos>,
+}
+
+impl Overlay<'_> {
+    /// Past all of a rank's time.
+    const NEVER: Nanos = Nanos(u64::MAX);
+
+    #[inline(always)]
+    fn lay(&mut self, Piece { stretch, span, .. }: Piece) -> io::Result<()> {
+        while self.segment.start < span.end {
+            let both = self.segment.start.max(span.start)..self.segment.end.min(span.end);
+            if !both.is_empty() {
+                self.times.add(stretch, self.counted.within(&both));
             }
-            if end > span.end {
+            if self.segment.end > span.end {
                 break;
             }
-            segment = segments.pop(spill)?;
+            let [start, end] =
+                self.segments.pop(self.spill)?.map_or([Self::NEVER; 2], |next| next.map(Nanos));
+            self.segment = start..end;
         }
-        io::Result::Ok(segment.is_some())
-    };
-    let (mut walk, mut timeline, mut more) = (crate::matching::Walk::new(rank), Timeline::new(rank), true);
-    while more && let Some(step) = walk.step() {
-        if let Some(piece) = step.enters.then(|| timeline.enter(&step.event)).flatten() {
-            lay(piece)?;
-        }
-        if let Some((piece, _)) = step.leaves.then(|| timeline.leave(&step.event)).flatten() {
-            more = lay(piece)?;
-        }
+        Ok(())
     }
-    for piece in timeline.finish(rank) {
-        lay(piece)?;
+
+    fn stretches(mut self, rank: &Rank) -> io::Result<Vec<(WorldRank, Stretch, Nanos)>> {
+        let (mut walk, mut timeline) = (Walk::new(rank), Timeline::new(rank));
+        while self.segment.start < Self::NEVER
+            && let Some(step) = walk.step()
+        {
+            if step.enters
+                && let Some(piece) = timeline.enter(&step.event)
+            {
+                self.lay(piece)?;
+            }
+            if step.leaves
+                && let Some((piece, _)) = timeline.leave(&step.event)
+            {
+                self.lay(piece)?;
+            }
+        }
+        timeline.finish(rank).try_for_each(|piece| self.lay(piece))?;
+        Ok(self.times.iter().map(|(stretch, time)| (rank.id(), stretch, time)).collect())
     }
-    Ok(times.into_iter().map(|(stretch, time)| (rank.id(), stretch, time)).collect())
 }

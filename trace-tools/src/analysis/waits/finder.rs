@@ -3,14 +3,14 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use trace_format::{Action, Bytes, Collective, CollectiveKind, Event, Mode, Nanos};
 
 use super::critical::Jumps;
 use super::ledger::Ledger;
+use super::stretches::ByStretch;
 use super::sums::{RankSums, Sums};
-use super::timeline::{Counted, Keys, Piece, Polls, Timeline, overlap, site_of};
+use super::timeline::{Counted, Piece, Polls, Timeline, overlap, site_of};
 use super::trail::{Leg, Share, Trail};
 use super::{CallSite, Observer, Pattern, Stretch, Wait};
 use crate::load::{Filter, Rank, RankFilter};
@@ -43,12 +43,12 @@ pub(super) struct State<'a> {
     filter: Option<RankFilter<'a>>,
     timeline: Timeline,
     counted: Counted,
-    computed: FxHashMap<Stretch, Nanos>,
+    computed: ByStretch<Nanos>,
     ledger: Ledger,
     trail: Rc<Trail>,
     /// The time that the trail does not have yet.
     owed: Nanos,
-    keys: Keys,
+    keys: ByStretch<u64>,
     /// The end of the last wait on which the rank's progress hung.
     last_jump: Nanos,
 }
@@ -68,7 +68,7 @@ impl<'a, O: Observer> Finder<'a, O> {
     }
 
     /// Accounts for the wait of a call, from `since` on, for one operation's partner. Gives its end.
-    #[inline]
+    #[inline(never)]
     fn wait(
         &mut self,
         state: &mut State<'_>,
@@ -134,7 +134,8 @@ impl<'a, O: Observer> Finder<'a, O> {
         for share in &self.shares {
             let (caused, in_turn) = self.sums.causes.entry((share.rank, share.stretch)).or_default();
             *caused += share.time;
-            *in_turn += if pattern.is_relay() { share.in_turn } else { Nanos(0) };
+            *in_turn +=
+                if pattern.is_relay() && share.stretch.from.is_some() { share.in_turn } else { Nanos(0) };
             greatest = if share.time > greatest.time { share } else { greatest };
         }
         (greatest.rank, greatest.stretch)
@@ -147,29 +148,34 @@ impl State<'_> {
         self.filter.as_ref().is_none_or(|filter| filter.keeps(event))
     }
 
-    #[inline]
+    #[inline(always)]
     fn compute(&mut self, Piece { stretch, span, polled }: &Piece) {
-        *self.computed.entry(*stretch).or_default() += self.counted.within(span) - *polled;
+        self.computed.add(*stretch, self.counted.within(span) - *polled);
     }
 
-    #[inline]
+    #[inline(always)]
     fn extend_trail(&mut self, stretch: Stretch, Range { start, end }: Range<Nanos>, grain: Nanos) {
         self.owed += end - start;
         if self.owed >= grain {
-            // Crumbs are not added to a piece that counts by itself.
-            let time = if end - start >= grain { end - start } else { std::mem::take(&mut self.owed) };
-            self.owed = self.owed - time;
-            let (rank, key) = (self.rank.id(), self.keys.of(self.rank, stretch));
-            Rc::make_mut(&mut self.trail).push(Leg {
-                rank,
-                stretch,
-                key,
-                start: end - time,
-                end,
-                time,
-                visits: 1,
-            });
+            self.add_leg(stretch, start..end, grain);
         }
+    }
+
+    #[inline(never)]
+    fn add_leg(&mut self, stretch: Stretch, Range { start, end }: Range<Nanos>, grain: Nanos) {
+        // Crumbs are not added to a piece that counts by itself.
+        let time = if end - start >= grain { end - start } else { std::mem::take(&mut self.owed) };
+        self.owed = self.owed - time;
+        let (rank, key) = (self.rank.id(), self.keys.get_or(stretch, || stretch.key(self.rank)));
+        Rc::make_mut(&mut self.trail).push(Leg {
+            rank,
+            stretch,
+            key,
+            start: end - time,
+            end,
+            time,
+            visits: 1,
+        });
     }
 }
 
@@ -186,11 +192,11 @@ impl<'a, O: Observer> Client for Finder<'a, O> {
             filter: (!self.filter.is_empty()).then(|| self.filter.on(run, rank)),
             timeline: Timeline::new(rank),
             counted: Counted::new(rank, &self.filter.window()),
-            computed: FxHashMap::default(),
+            computed: ByStretch::default(),
             ledger: Ledger::new(run.ranks.len()),
             trail: Rc::default(),
             owed: Nanos(0),
-            keys: Keys::default(),
+            keys: ByStretch::default(),
             last_jump: Nanos(0),
         }
     }
@@ -246,7 +252,8 @@ impl<'a, O: Observer> Client for Finder<'a, O> {
         }
         if let Some((piece, polls)) = left {
             let mut since = Nanos(0);
-            for late in latest.into_iter().flatten() {
+            let is_late = |(_, partner): &(_, &Side<Stamp>)| partner.start > event.start || polls.is_some();
+            for late in latest.iter().flatten().copied().filter(is_late) {
                 since = self.wait(state, event, polls.as_ref(), since, late, &mut waited).max(since);
             }
             state.extend_trail(
@@ -275,13 +282,13 @@ impl<'a, O: Observer> Client for Finder<'a, O> {
         if !self.filter.keeps_rank(rank.id()) {
             return;
         }
-        for (&stretch, &time) in &state.computed {
-            self.sums.add_work(state.keys.of(rank, stretch), rank.id(), stretch, time);
+        for (stretch, time) in state.computed.iter() {
+            self.sums.add_work(state.keys.get_or(stretch, || stretch.key(rank)), rank.id(), stretch, time);
         }
         self.sums.ranks.push(RankSums {
             rank: rank.id(),
             run_time: state.counted.within(&rank.run_time()),
-            computed: state.computed.values().copied().sum(),
+            computed: state.computed.iter().map(|(_, time)| time).sum(),
             unfinished,
             waits: state.ledger.rows.into_iter().collect(),
         });

@@ -10,6 +10,7 @@ mod observer;
 mod pattern;
 mod sampled;
 mod spill;
+mod stretches;
 mod sums;
 mod timeline;
 mod trail;
@@ -23,8 +24,8 @@ pub use answer::{Call, Code, Efficiency, Imbalance, PatternRow, Places, StretchR
 use finder::Finder;
 pub use observer::{Observer, Wait};
 pub use pattern::Pattern;
+pub use stretches::{CallSite, Stretch, site_key};
 use sums::Sums;
-pub use timeline::{CallSite, Stretch, site_key};
 
 /// Analyses a run whose clocks have been [corrected](crate::matching::clocks::correct).
 ///

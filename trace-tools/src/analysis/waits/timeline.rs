@@ -3,30 +3,16 @@
 //! A rank computes while none of its threads is in MPI. A tight loop of failed polls belongs to the
 //! call that ends it.
 
-use std::hash::BuildHasher;
 use std::ops::Range;
 
-use rustc_hash::{FxBuildHasher, FxHashMap};
-use serde::{Deserialize, Serialize};
 use trace_format::file::Loss;
 use trace_format::*;
 
+use super::{CallSite, Stretch};
 use crate::load::Rank;
 
 /// With less than this between its polls on average, a loop is taken to do nothing else.
 const SPINNING: Nanos = Nanos(5_000);
-
-/// A function, and the site from which one rank calls it.
-pub type CallSite = (Function, SiteId);
-
-/// A stretch of one rank's code: between two calls, or within one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Stretch {
-    /// The call before it; none for the time within `to`.
-    pub from: Option<CallSite>,
-    /// The call after it.
-    pub to: CallSite,
-}
 
 /// One passage through a stretch.
 #[derive(Clone, Debug)]
@@ -63,15 +49,20 @@ impl Timeline {
     }
 
     /// The computation that ends as a thread enters a call.
-    #[inline]
+    #[inline(always)]
     pub fn enter(&mut self, event: &Event<'_>) -> Option<Piece> {
         if event.shape.failed_poll {
             self.poll(event);
             return None;
         }
-        event.shape.function.is_mpi().then(|| self.reach(Some(event.thread), event.start, site_of(event)))?
+        if event.shape.function.is_mpi() {
+            self.reach(Some(event.thread), event.start, site_of(event))
+        } else {
+            None
+        }
     }
 
+    #[inline(never)]
     fn poll(&mut self, &Event { thread, start, end, time, calls, .. }: &Event<'_>) {
         match self.polls.iter_mut().find(|polls| polls.0 == thread) {
             Some((_, polls)) => {
@@ -82,7 +73,7 @@ impl Timeline {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn reach(&mut self, thread: Option<ThreadId>, mut time: Nanos, to: CallSite) -> Option<Piece> {
         let mut polled = Nanos(0);
         if let Some((_, polls)) = self.polls.iter_mut().find(|polls| thread.is_none_or(|own| own == polls.0))
@@ -99,7 +90,7 @@ impl Timeline {
     }
 
     /// The time in MPI that ends as a thread leaves a call, and the polls that led up to the call.
-    #[inline]
+    #[inline(always)]
     pub fn leave(&mut self, event: &Event<'_>) -> Option<(Piece, Option<Polls>)> {
         if event.shape.failed_poll || !event.shape.function.is_mpi() {
             return None;
@@ -130,12 +121,12 @@ impl Timeline {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn site_of(event: &Event<'_>) -> CallSite {
     (event.shape.function, event.shape.site)
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn overlap(a: &Range<Nanos>, b: &Range<Nanos>) -> Nanos {
     a.end.min(b.end) - a.start.max(b.start)
 }
@@ -163,7 +154,7 @@ impl Counted {
     }
 
     /// How much of `span` counts.
-    #[inline]
+    #[inline(always)]
     pub fn within(&self, span: &Range<Nanos>) -> Nanos {
         if let [only] = &self.0[..] {
             return overlap(only, span);
@@ -171,29 +162,4 @@ impl Counted {
         let later = &self.0[self.0.partition_point(|part| part.end <= span.start)..];
         later.iter().take_while(|part| part.start < span.end).map(|part| overlap(part, span)).sum()
     }
-}
-
-/// Names for one rank's stretches that are the same on every rank that runs the same code.
-#[derive(Default)]
-pub(super) struct Keys(FxHashMap<Stretch, u64>);
-
-impl Keys {
-    pub fn of(&mut self, rank: &Rank, stretch: Stretch) -> u64 {
-        *self.0.entry(stretch).or_insert_with(|| {
-            let key = |(function, site)| (function, site_key(rank, site));
-            FxBuildHasher.hash_one((stretch.from.map(key), key(stretch.to)))
-        })
-    }
-}
-
-/// A name for a site that is the same on every rank, found without reading any binary.
-pub fn site_key(rank: &Rank, site: SiteId) -> u64 {
-    let Definitions { sites, modules, .. } = &rank.trace.definitions;
-    let frames = sites.get(&site).map_or(&[][..], |site| &site.frames);
-    frames.iter().fold(0, |key, frame| match frame {
-        Frame::Native { module, address } => {
-            FxBuildHasher.hash_one((key, modules.get(module).map(|module| &module.path), address))
-        }
-        Frame::Source { .. } => FxBuildHasher.hash_one((key, frame)),
-    })
 }

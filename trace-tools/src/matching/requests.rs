@@ -1,0 +1,39 @@
+//! One rank's open requests. Most end soon, and never get as far as the hash table.
+
+use rustc_hash::FxHashMap;
+use trace_format::RequestId;
+
+use super::client::Slot;
+
+const RECENT: usize = 16;
+
+#[derive(Default)]
+pub(super) struct Requests {
+    /// By the low bits of the request's number.
+    recent: [Option<(RequestId, Slot)>; RECENT],
+    older: FxHashMap<RequestId, Slot>,
+}
+
+impl Requests {
+    /// Gives the slot of an operation that was just started under the same request.
+    #[inline]
+    pub fn insert(&mut self, id: RequestId, slot: Slot) -> Option<Slot> {
+        let (old, old_slot) = self.recent[id.number as usize % RECENT].replace((id, slot))?;
+        if old != id {
+            self.older.insert(old, old_slot);
+        }
+        (old == id).then_some(old_slot)
+    }
+
+    #[inline]
+    pub fn remove(&mut self, id: RequestId) -> Option<Slot> {
+        match self.recent[id.number as usize % RECENT].take_if(|recent| recent.0 == id) {
+            Some((_, slot)) => Some(slot),
+            None => self.older.remove(&id),
+        }
+    }
+
+    pub fn slots(&self) -> impl Iterator<Item = Slot> {
+        self.recent.iter().flatten().map(|recent| recent.1).chain(self.older.values().copied())
+    }
+}
