@@ -7,13 +7,18 @@ use crate::analysis::advise::{Advice, Item, LEAST_PERCENT};
 use crate::units;
 
 impl Advice {
-    /// The message and stake of the first few items, as `run` ends with them.
+    /// The message, stake and place of the first few items, as `run` ends with them.
     pub fn briefly(&self, screen: &mut Screen<'_>, items: usize) {
         if self.advice.is_empty() {
             screen.line("There is nothing worth fixing.");
         }
         for (number, item) in (1..).zip(self.advice.iter().take(items)) {
-            screen.line(format!("{number}. {} At stake: {}.", item.message, self.stake(item)));
+            let place =
+                if item.place.is_empty() { String::new() } else { format!(" Where: {}.", item.place) };
+            screen.hanging(
+                &format!("{number}. "),
+                &format!("{} At stake: {}.{place}", item.message, self.stake(item)),
+            );
         }
     }
 
