@@ -50,8 +50,29 @@ fn waits_in_collectives() {
 
 #[test]
 fn waits_on_windows() {
-    let cases = [("fence", "wait_at_fence"), ("exposed", "early_wait"), ("access", "late_post")];
+    let cases = [
+        ("fence", "wait_at_fence"),
+        ("exposed", "early_wait"),
+        ("access", "late_post"),
+        ("lock", "lock_contention"),
+    ];
     on_each_mpi(|job| check_cases(job, "windows", &cases));
+}
+
+#[test]
+fn waits_at_the_end() {
+    on_each_mpi(|job| check_cases(job, "end", &[("finalize", "wait_at_finalize")]));
+}
+
+#[test]
+fn run_ends_with_advice_that_names_the_rank_and_the_line() {
+    on_open_mpi(|job| {
+        let mpirun = job.mpirun(job.mpi.build(LATE, &[]), 2, &["recv", "messages"]);
+        let outcome = job.tool(&[vec!["run".into(), "--".into()], mpirun].concat()).succeeded();
+        let words = Vec::from_iter(outcome.stderr.split_whitespace()).join(" ");
+        assert!(words.contains(". Load imbalance: rank 0 computes"), "{words}");
+        assert!(words.contains("Where: between MPI_Barrier in dawdle late.c:"), "{words}");
+    });
 }
 
 #[test]
@@ -81,5 +102,19 @@ fn bad_habits_get_their_advice() {
             let is_it = |item: &Value| item["kind"] == kind && item["line"] == line_of(HABITS, kind);
             assert!(list(&advice, "advice").iter().any(is_it), "{kind}: {advice:#}");
         }
+    });
+}
+
+#[test]
+fn ranks_on_one_core_are_told_so() {
+    on_open_mpi(|job| {
+        let status = std::fs::read_to_string("/proc/self/status").unwrap();
+        let (_, allowed) = status.split_once("Cpus_allowed_list:\t").unwrap();
+        let first = allowed.split(|c: char| !c.is_ascii_digit()).next().unwrap();
+        let program = job.mpi.build(HABITS, &[]);
+        job.launch(&job.mpirun("taskset", 2, &["-c", first, program.to_str().unwrap(), "shared_cores"]))
+            .succeeded();
+        let advice = job.ask("advise", &[]);
+        assert!(list(&advice, "advice").iter().any(|item| item["kind"] == "shared_cores"), "{advice:#}");
     });
 }

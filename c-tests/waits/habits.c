@@ -1,4 +1,6 @@
 /* Each case spends most of its time on one bad habit, at the line marked with the case's name. */
+#include <time.h>
+
 #include "case.h"
 
 #define CASE(name) if (!strcmp(argv[1], name))
@@ -22,6 +24,10 @@ int main(int argc, char **argv) {
         for (int i = 0; i < 50000; i++)
             MPI_File_write_at(file, 8 * (i * size + rank), data, 8, MPI_BYTE, MPI_STATUS_IGNORE); /* @small_io */
         MPI_File_close(&file);
+    }
+    CASE("shared_cores") {
+        /* The test starts both ranks on one processor. */
+        for (clock_t start = clock(); clock() - start < CLOCKS_PER_SEC * 3 / 10;) {}
     }
     MPI_Finalize();
     return 0;

@@ -101,6 +101,13 @@ static void windows(char **argv) {
         if (rank == 0) MPI_Win_post(other, 0, window), MPI_Win_wait(window);
         else MPI_Win_start(other, 0, window), MPI_Put(out, 1, MPI_INT, 0, 0, 1, MPI_INT, window), MPI_Win_complete(window); /* @access */
     }
+    CASE("lock") {
+        /* On its own memory a rank has the lock when MPI_Win_lock returns. */
+        if (rank == 0) MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+        dawdle();
+        if (rank == 0) MPI_Win_unlock(0, window);
+        else MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window), MPI_Put(out, 1, MPI_INT, 0, 0, 1, MPI_INT, window), MPI_Win_unlock(0, window); /* @lock */
+    }
     MPI_Win_free(&window);
 }
 
@@ -110,6 +117,7 @@ int main(int argc, char **argv) {
     if (!strcmp(argv[2], "messages")) messages(argv);
     if (!strcmp(argv[2], "collectives")) collectives(argv);
     if (!strcmp(argv[2], "windows")) windows(argv);
-    MPI_Finalize();
+    if (!strcmp(argv[2], "end")) dawdle();
+    MPI_Finalize(); /* @finalize */
     return 0;
 }

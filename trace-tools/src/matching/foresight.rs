@@ -24,6 +24,8 @@ pub(super) enum Fate {
 pub(super) struct Foresight {
     /// Whether any request is cancelled.
     pub cancels: bool,
+    /// Whether it ever locks a window for itself alone.
+    pub locks_exclusively: bool,
     /// The moment after which events are first missing.
     pub first_gap: Option<Ticks>,
     /// For each thread with gaps, the number of the first event after them all.
@@ -98,6 +100,7 @@ impl Foresight {
                     Action::Receive(receive) => needed |= receive.pending && is_wildcard(&receive.message),
                     Action::Request(Request { verb: Verb::Partition, .. }) => needed = true,
                     Action::Request(Request { verb: Verb::Cancelled, .. }) => foresight.cancels = true,
+                    Action::Sync { kind: SyncKind::LockExclusive, .. } => foresight.locks_exclusively = true,
                     _ => {}
                 }
             }

@@ -45,6 +45,8 @@ pub enum Cargo {
     Exposure,
     /// From `MPI_Win_complete` to `MPI_Win_wait`.
     Completion,
+    /// From an unlock to the call that waited for the lock. Only after [`Plan::follow_locks`](super::Plan::follow_locks).
+    Lock,
 }
 
 /// One collective operation, as all its members name it.

@@ -10,7 +10,7 @@
 //! partner's stamp is there, or cannot come. Ranks share only letters, so they can be spread over the
 //! workers of an [`Exchange`], and every spread gives the same answers.
 //!
-//! Only what is in flight is kept. Clocks never decide who matches whom.
+//! Only what is in flight is kept. Clocks never decide which send matches which receive.
 
 mod channels;
 mod client;
@@ -19,6 +19,7 @@ mod exchange;
 mod foresight;
 mod hub;
 mod lane;
+mod locks;
 mod machine;
 mod namer;
 mod office;

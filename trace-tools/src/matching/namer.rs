@@ -4,6 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use trace_format::*;
 
 use super::foresight::{Fate, Foresight, NearFates, is_wildcard, outcome};
+use super::locks::Handovers;
 use super::repair::{Phase, Repair};
 use super::{Cargo, Instance, Lane, Place, Plan, Reason, Role, Scope, Start, Step, Turn};
 use crate::load::{GlobalComm, Rank, Run};
@@ -28,6 +29,7 @@ pub struct Namer<'a> {
     phase: Phase,
     /// One-sided epochs are not counted while a rank records nothing.
     epochs: bool,
+    handovers: &'a Handovers,
     near: NearFates,
     /// The number of the next collective on each communicator and channel.
     pub(super) counts: FxHashMap<(GlobalComm, u16), u64>,
@@ -48,6 +50,7 @@ impl<'a> Namer<'a> {
             repair: plan.repairs.get(&rank.id()),
             phase: Phase::Sound,
             epochs: plan.unbroken,
+            handovers: &plan.handovers,
             near: NearFates::default(),
             counts: FxHashMap::default(),
             shadows: FxHashSet::default(),
@@ -91,7 +94,8 @@ impl<'a> Namer<'a> {
                     }
                 }
                 Action::Sync { window, kind, peers } if self.epochs => {
-                    self.epoch(action, *window, *kind, *peers, take)
+                    self.epoch(action, *window, *kind, *peers, take);
+                    self.hand_over(event, action, take);
                 }
                 Action::Skipped(skipped) if self.phase != Phase::Lost => self.skip(skipped, take),
                 Action::Free {
@@ -321,6 +325,14 @@ impl<'a> Namer<'a> {
             let (place, binding) = (Place::Nowhere(Reason::NotNeeded), kind == SyncKind::Wait);
             let start = Start { action, role, place, request: None, ambiguous: false, binding };
             self.fan(start, Message { tag: Tag(tag), ..Message::on(window) }, peers, 0, cargo, take);
+        }
+    }
+
+    fn hand_over(&self, event: &Event<'_>, action: &Action, take: &mut impl FnMut(Turn<'_>)) {
+        let parts = self.handovers.get(&(self.rank.id(), event.thread, event.number));
+        for &(role, lane) in parts.into_iter().flatten() {
+            let place = Place::Lane(lane);
+            take(Turn::Start(Start { action, role, place, request: None, ambiguous: false, binding: false }));
         }
     }
 

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use trace_format::WorldRank;
 
 use super::foresight::Foresight;
+use super::locks::Handovers;
 use super::repair::{self, Outage, Repair};
 use super::{Alone, Exchange, Namer, Walk};
 use crate::load::{GlobalComm, Rank, Run};
@@ -22,7 +23,8 @@ pub struct Plan<'a> {
     pub(super) repairs: FxHashMap<WorldRank, Repair>,
     /// Whether no rank has gaps, pauses or excluded functions.
     pub(super) unbroken: bool,
-    foresights: Vec<Foresight>,
+    pub(super) foresights: Vec<Foresight>,
+    pub(super) handovers: Handovers,
     /// How many ranks have each communicator in their traces.
     present: Vec<u32>,
 }
@@ -63,7 +65,8 @@ impl<'a> Plan<'a> {
         let broken = exchange.gather(Vec::from_iter(outages.keys().copied()))?.concat();
         let unbroken =
             broken.is_empty() && !run.ranks.iter().any(|rank| rank.trace.definitions.recording.is_partial());
-        let mut plan = Self { run, share, repairs: FxHashMap::default(), unbroken, foresights, present };
+        let (repairs, handovers) = Default::default();
+        let mut plan = Self { run, share, repairs, unbroken, foresights, handovers, present };
         if !broken.is_empty() {
             plan.repairs = repair::repairs(&plan, outages, &broken, exchange)?;
         }

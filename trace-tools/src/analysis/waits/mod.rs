@@ -41,7 +41,8 @@ pub fn analyse_shared(
     observer: &mut impl Observer,
     exchange: &mut dyn Exchange,
 ) -> Result<Waits> {
-    let plan = Plan::shared(run, exchange)?;
+    let mut plan = Plan::shared(run, exchange)?;
+    plan.follow_locks(exchange)?;
     let mut finder = Finder::new(&plan, filter, observer);
     let tally = plan.replay_shared(&mut finder, exchange)?;
     let Finder { mut sums, jumps, .. } = finder;

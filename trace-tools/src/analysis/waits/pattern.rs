@@ -44,6 +44,8 @@ patterns! {
     WaitAtFence "wait_at_fence" "A rank waits in MPI_Win_fence for the last one to enter it."
     LatePost "late_post" "MPI_Win_start or MPI_Win_complete waits for a target's MPI_Win_post."
     EarlyWait "early_wait" "MPI_Win_wait waits for the last origin's MPI_Win_complete."
+    LockContention "lock_contention"
+        "MPI_Win_lock, a flush or an unlock waits for another rank to release a conflicting lock on the same target."
     WaitAtFinalize "wait_at_finalize" "A rank has finished, and waits in MPI_Finalize for the last one."
 }
 
@@ -57,6 +59,7 @@ impl Pattern {
                 Place::Lane(lane) if lane.cargo == Cargo::Neighbour => Self::LateNeighbour,
                 Place::Lane(lane) if lane.cargo == Cargo::Exposure => Self::LatePost,
                 Place::Lane(lane) if lane.cargo == Cargo::Completion => Self::EarlyWait,
+                Place::Lane(lane) if lane.cargo == Cargo::Lock => Self::LockContention,
                 _ => Self::LateSender,
             };
         };
@@ -77,7 +80,12 @@ impl Pattern {
     pub(super) fn is_relay(self) -> bool {
         matches!(
             self,
-            Self::LateSender | Self::LateReceiver | Self::EarlyScan | Self::LatePost | Self::EarlyWait
+            Self::LateSender
+                | Self::LateReceiver
+                | Self::EarlyScan
+                | Self::LatePost
+                | Self::EarlyWait
+                | Self::LockContention
         )
     }
 }

@@ -12,8 +12,12 @@ fn waits(trace: TraceBuilder) -> Waits {
 }
 
 /// The pattern, rank and time of each row.
+fn rows(waits: &Waits) -> Vec<(Pattern, u32, u64)> {
+    waits.patterns.iter().map(|row| (row.pattern, row.rank.0, row.time_ns.0)).collect()
+}
+
 fn found(trace: TraceBuilder) -> Vec<(Pattern, u32, u64)> {
-    waits(trace).patterns.iter().map(|row| (row.pattern, row.rank.0, row.time_ns.0)).collect()
+    rows(&waits(trace))
 }
 
 fn two(

@@ -1,6 +1,9 @@
 //! Each pattern with exact numbers, and a trace that looks like it and is none.
 
+use std::ops::Range;
+
 use super::*;
+use crate::matching::InMemory;
 use Pattern::*;
 
 const LARGE: u64 = 1 << 20;
@@ -212,7 +215,7 @@ fn neighbourhood_collective_waits_for_its_sources_only() {
 }
 
 /// An epoch in which rank 0 is the origin and rank 1 the target.
-fn epoch([start, complete, post, wait]: [std::ops::Range<u64>; 4]) -> Vec<(Pattern, u32, u64)> {
+fn epoch([start, complete, post, wait]: [Range<u64>; 4]) -> Vec<(Pattern, u32, u64)> {
     let window = CommId(3);
     let sync = |kind, peer| [Action::Sync { window, kind, peers: Peers::one(CommRank(peer)) }];
     let trace = TraceBuilder::ranks(2)
@@ -230,6 +233,34 @@ fn one_sided_epochs_wait_for_the_post_and_for_the_completion() {
     assert_eq!(epoch([10..11, 20..53, 50..51, 60..61]), [(LatePost, 0, 30)]);
     assert_eq!(epoch([10..11, 50..53, 5..6, 20..61]), [(EarlyWait, 1, 30)]);
     assert_eq!(epoch([10..20, 30..40, 5..6, 50..61]), []);
+}
+
+/// Rank 0 holds an exclusive lock on itself from 5 to 50. Rank 1 locks `target`, and unlocks it.
+fn locked(kind: SyncKind, target: Peers, lock: Range<u64>, unlock: Range<u64>) -> Vec<(Pattern, u32, u64)> {
+    let (window, first) = (CommId(3), Peers::one(CommRank(0)));
+    let sync = |kind, peers| [Action::Sync { window, kind, peers }];
+    let trace = TraceBuilder::ranks(2)
+        .each(|_, r| r.make(Function::Win_create, HandleKind::Window, window, Members::world(2)))
+        .rank(0, |r| r.at(4..5).call(Function::Win_lock, &sync(SyncKind::LockExclusive, first)))
+        .rank(0, |r| r.at(50..51).call(Function::Win_unlock, &sync(SyncKind::Unlock, first)))
+        .rank(1, |r| r.at(lock).call(Function::Win_lock, &sync(kind, target)))
+        .rank(1, |r| r.at(unlock).call(Function::Win_unlock, &sync(SyncKind::Unlock, target)));
+    let run = synthetic(trace);
+    let alone = analyse(&run, &Filter::default(), &mut ()).unwrap();
+    let spread = InMemory::spread(2, |exchange| analyse_shared(&run, &Filter::default(), &mut (), exchange));
+    spread.into_iter().for_each(|answer| assert_eq!(answer.unwrap(), alone));
+    assert_eq!(alone.caused_ns[0], alone.waiting_ns[1]);
+    rows(&alone)
+}
+
+#[test]
+fn lock_is_waited_for_in_the_lock_or_the_unlock_and_only_on_its_target() {
+    let (same, other, all) = (Peers::one(CommRank(0)), Peers::one(CommRank(1)), Peers::range(0, 2));
+    assert_eq!(locked(SyncKind::LockExclusive, same, 10..52, 60..61), [(LockContention, 1, 40)]);
+    assert_eq!(locked(SyncKind::LockShared, same, 10..11, 20..55), [(LockContention, 1, 30)]);
+    assert_eq!(locked(SyncKind::LockShared, all, 10..52, 60..61), [(LockContention, 1, 40)]);
+    assert_eq!(locked(SyncKind::LockExclusive, other, 10..52, 60..61), []);
+    assert_eq!(locked(SyncKind::LockExclusive, same, 51..90, 95..96), []);
 }
 
 #[test]
