@@ -113,6 +113,11 @@ fn jumps_and_calls_are_followed() {
 }
 
 #[test]
+fn a_slice_ends_where_the_original_does() {
+    on_open_mpi(|job| _ = check_hazard(job, "endings", &[]));
+}
+
+#[test]
 fn aliases_are_followed() {
     on_open_mpi(|job| _ = check_hazard(job, "memory", &["-w"]));
 }

@@ -112,10 +112,13 @@ fn chain(screen: &mut Screen<'_>, kept: &KeptLoop) {
             Link::Message => "received by",
             Link::Control => "which steers",
         };
+        if kept.shortened && hidden.is_empty() && index + 1 == steps.len() {
+            screen.line("    ...");
+        }
         if !hidden.contains(&index) {
             screen.line(format!("    {link:<12}  {}", quote(at)));
         } else if index == hidden.start {
-            screen.line(format!("    {} more steps: --top all", hidden.len() + kept.omitted_steps));
+            screen.line(format!("    {} more steps: --top all", hidden.len()));
         }
     }
 }

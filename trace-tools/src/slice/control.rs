@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::graph::{Graph, Node, OUTSIDE, Role};
-use super::ir::{Function, Kind, Op, Type, VarId};
+use super::ir::{Expr, Function, Kind, Op, Symbol, Type, VarId};
 
 /// For each statement, those that can run directly before it.
 pub fn predecessors(function: &Function) -> Vec<Vec<usize>> {
@@ -127,9 +127,10 @@ pub fn add_statements(graph: &mut Graph, function: &Function) -> Vec<Node> {
     kept
 }
 
-/// A function with a result must not run off its end. `main` may.
-pub fn keep_returning(function: &mut Function, is_main: bool) {
-    if function.result == Type::VOID {
+/// A function with a result must not run off its end, nor may a `main` that ends with `exit`.
+pub fn keep_ending(function: &mut Function, symbols: &[Symbol]) {
+    let is_main = symbols[function.symbol.index()].name == "main";
+    if function.result == Type::VOID && !is_main {
         return;
     }
     let mut last = function.children(0).last();
@@ -148,7 +149,17 @@ pub fn keep_returning(function: &mut Function, is_main: bool) {
             }
         }
         Some(last) => function.statements[last].cut = None,
-        None if is_main => {}
+        None if is_main => {
+            let Some(statement) = last.map(|last| &mut function.statements[last]) else { return };
+            let is_exit =
+                |op: &Op| matches!(op, Op::Function(symbol) if symbols[symbol.index()].name == "exit");
+            if let (Kind::Simple, [Expr { op: Op::Call(callee, ..), .. }], Some(cut)) =
+                (&statement.kind, &statement.expressions[..], &mut statement.cut)
+                && is_exit(&callee.op)
+            {
+                cut.replacement = "exit(0);";
+            }
+        }
         None => {
             let returns = (0..function.statements.len()).filter(is_return);
             let held: Vec<_> = returns.flat_map(|index| function.ancestors(index).chain([index])).collect();

@@ -10,7 +10,9 @@ use super::ir::{FileId, FunctionId, Kind, Op, Program};
 use super::need::Needs;
 use super::summary::{KeptLoop, Line, Link, Note, NoteKind, Step, Summary};
 
-const LONGEST_CHAIN: usize = 60;
+/// How many nodes of a chain are looked at, and how many of its statements are reported.
+const MOST_NODES: usize = 1000;
+const MOST_STEPS: usize = 50;
 
 /// A statement of a function.
 type Statement = (FunctionId, usize);
@@ -167,18 +169,18 @@ impl<'a> Explainer<'a> {
 
     /// The nodes that made a statement stay, up to the call that they were needed for.
     fn chain(&self, (function, statement): Statement) -> impl Iterator<Item = (Node, Role)> {
-        let nodes = self.needs.chain(self.graph.kept[function.index()][statement]);
-        let mut has_ended = false;
-        nodes.map(|node| (node, self.graph.nodes[node.index()].1)).take_while(move |&(_, role)| {
-            !std::mem::replace(&mut has_ended, matches!(role, Role::Anchor | Role::Exit))
-        })
+        let kept = self.graph.kept[function.index()][statement];
+        let purpose = self.needs.purpose(kept);
+        let nodes =
+            self.needs.chain(kept).take(MOST_NODES).take_while(move |&node| node != purpose).chain([purpose]);
+        nodes.map(|node| (node, self.graph.nodes[node.index()].1))
     }
 
     fn kept_loop(&self, statement: Statement) -> KeptLoop {
         let at = self.line(statement);
         if let Some(anchor) = self.anchor_in(statement).and_then(|anchor| self.graph.statement_of(anchor)) {
             let chain = vec![Step { link: Link::Start, at: self.line(anchor) }];
-            return KeptLoop { at, communicates: true, chain, omitted_steps: 0 };
+            return KeptLoop { at, communicates: true, chain, shortened: false };
         }
         let mut steps: Vec<(Link, Statement)> = Vec::new();
         let (mut link, mut is_direct, mut last) = (Link::Start, true, Role::Plain);
@@ -199,15 +201,17 @@ impl<'a> Explainer<'a> {
                 link = Link::Message;
             }
         }
-        let omitted_steps = steps.len().saturating_sub(LONGEST_CHAIN);
-        steps.drain(steps.len().min(LONGEST_CHAIN / 2)..steps.len().min(LONGEST_CHAIN / 2) + omitted_steps);
+        let shortened = steps.len() > MOST_STEPS || self.chain(statement).count() > MOST_NODES;
+        if steps.len() > MOST_STEPS {
+            steps.drain(MOST_STEPS - 1..steps.len() - 1);
+        }
         let chain =
             steps.into_iter().map(|(link, statement)| Step { link, at: self.line(statement) }).collect();
         KeptLoop {
             at,
             communicates: is_direct && last == Role::Anchor && self.calls_in(statement),
             chain,
-            omitted_steps,
+            shortened,
         }
     }
 

@@ -133,6 +133,7 @@ pub struct Symbol {
     pub in_system_header: bool,
     /// A constructor or destructor.
     pub runs_unasked: bool,
+    pub never_returns: bool,
     /// Which parameters are declared as arrays.
     pub array_parameters: Vec<bool>,
 }

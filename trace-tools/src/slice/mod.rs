@@ -110,7 +110,7 @@ fn analyse(
     }
     let fixed = loops.iter().map(|wanted| fix::fix(program, wanted)).collect::<Result<Vec<_>>>()?;
     for function in &mut program.functions {
-        control::keep_returning(function, program.symbols[function.symbol.index()].name == "main");
+        control::keep_ending(function, &program.symbols);
     }
     let Some((mut graph, pointers)) = lower::lower(program) else {
         return Ok(unsliced(inputs, &["too many pointers may point to too many objects".to_owned()]));

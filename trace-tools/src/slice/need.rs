@@ -5,13 +5,15 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 
 use super::control;
-use super::graph::{Graph, Node, Read, Role, Site, Target};
+use super::graph::{Graph, Node, Read, Role, Site, Target, Write};
 use super::ir::{FunctionId, Kind, Program, Storage};
 use super::pointers::{Place, Pointers};
 
 pub struct Needs {
     /// For each needed node, the one that first needed it. The root is its own cause.
     causes: Vec<Option<Node>>,
+    /// For each needed node, the anchor or exit for whose sake it is.
+    purposes: Vec<Node>,
     /// Which nodes were needed before any printing was considered.
     essential: Vec<bool>,
 }
@@ -19,6 +21,10 @@ pub struct Needs {
 impl Needs {
     pub fn has(&self, node: Node) -> bool {
         self.causes[node.index()].is_some()
+    }
+
+    pub fn purpose(&self, node: Node) -> Node {
+        self.purposes[node.index()]
     }
 
     pub fn steers(&self, node: Node) -> bool {
@@ -47,12 +53,13 @@ struct Marker<'a> {
     edges: Vec<(Node, Node)>,
     starts: Vec<u32>,
     causes: Vec<Option<Node>>,
+    purposes: Vec<Node>,
     half_open: Vec<bool>,
     queue: VecDeque<Node>,
     /// For each place, its writers by `earliest`, and how many of them are marked.
     by_time: Vec<(Vec<u32>, usize)>,
     /// For each variable that has been followed, its writers by `first`.
-    by_position: FxHashMap<Place, Vec<u32>>,
+    by_position: FxHashMap<Place, Vec<(u32, &'a Write)>>,
     predecessors: FxHashMap<FunctionId, Vec<Vec<usize>>>,
     /// For each instance and variable, the statements after which its value is known to be needed.
     visited: FxHashMap<(usize, Place), Vec<bool>>,
@@ -77,6 +84,7 @@ pub fn mark(program: &Program, graph: &mut Graph, pointers: &Pointers) -> Needs 
         edges,
         starts,
         causes: vec![None; graph.nodes.len()],
+        purposes: vec![graph.root(); graph.nodes.len()],
         half_open: vec![false; graph.nodes.len()],
         queue: VecDeque::new(),
         by_time: by_time.collect(),
@@ -89,7 +97,7 @@ pub fn mark(program: &Program, graph: &mut Graph, pointers: &Pointers) -> Needs 
     marker.spread(|_| true);
     let essential = marker.causes.iter().map(Option::is_some).collect();
     marker.keep_free_messages();
-    Needs { causes: marker.causes, essential }
+    Needs { causes: marker.causes, purposes: marker.purposes, essential }
 }
 
 impl<'a> Marker<'a> {
@@ -109,6 +117,8 @@ impl<'a> Marker<'a> {
             _ => cause,
         };
         self.causes[node.index()] = Some(cause);
+        let is_purpose = matches!(self.graph.nodes[node.index()].1, Role::Anchor | Role::Exit);
+        self.purposes[node.index()] = if is_purpose { node } else { self.purposes[cause.index()] };
         self.note(Change::Marked(node));
         self.queue.push_back(node);
     }
@@ -225,8 +235,9 @@ impl<'a> Marker<'a> {
         let first_site = graph.instance_of(site).first_site;
         let writers = self.by_position.remove(&place).unwrap_or_else(|| {
             let all = self.pointers.overlapping(place).flat_map(|place| &graph.writers[place.index()]);
-            let mut writers: Vec<u32> = all.copied().collect();
-            writers.sort_by_key(|&write| self.site_of_write(write).first);
+            let mut writers: Vec<_> =
+                all.map(|&write| (self.site_of_write(write).first, &graph.writes[write as usize])).collect();
+            writers.sort_by_key(|&(position, _)| position);
             writers
         });
         let predecessors = self.predecessors.remove(&id).unwrap_or_else(|| control::predecessors(function));
@@ -234,13 +245,12 @@ impl<'a> Marker<'a> {
             self.visited.remove(&(first_site, place)).unwrap_or_else(|| vec![false; predecessors.len()]);
         // The writes of a site, and of the functions that it calls.
         let writes_of = |site: &Site| {
-            let position = |write: &u32| graph.site_of(graph.writes[*write as usize].node).first;
-            let (first, last) = (site.first, site.last);
-            let from = writers.partition_point(|write| position(write) < first);
+            let from = writers.partition_point(|&(position, _)| position < site.first);
+            let last = site.last;
             writers[from..]
                 .iter()
-                .take_while(move |write| position(write) <= last)
-                .map(|&write| &graph.writes[write as usize])
+                .take_while(move |&&(position, _)| position <= last)
+                .map(|&(_, write)| write)
         };
         for write in writes_of(site) {
             let is_own =

@@ -9,8 +9,8 @@ use super::ir::{Class, Field, FieldId, RecordId, ids};
 
 ids!(Ptr, Place);
 
-/// About 300 MB of sets. Real programs stay far below.
-const MOST_FACTS: usize = 12_000_000;
+/// Keeps the sets, and the rules that they spawn, within about 400 MB.
+const MOST_FACTS: usize = 7_000_000;
 
 /// How far an access goes from its address.
 #[derive(Clone, Copy)]

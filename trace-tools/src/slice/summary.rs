@@ -57,8 +57,8 @@ pub struct KeptLoop {
     pub communicates: bool,
     /// From a statement in the loop to the call that needs it.
     pub chain: Vec<Step>,
-    /// How many steps are left out of the middle of a very long chain.
-    pub omitted_steps: usize,
+    /// Whether steps are left out before the last one, because the chain is very long.
+    pub shortened: bool,
 }
 
 /// One statement in a chain of dependences.

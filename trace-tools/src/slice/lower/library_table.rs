@@ -69,7 +69,7 @@ const MATHEMATICS: &str = "acos acosh asin asinh atan atan2 atanh cbrt ceil copy
 const TABLE: &[(&str, Model)] = &[
     (
         "abs labs llabs isfinite isnormal isinf_sign fpclassify isgreater isless isgreaterequal islessequal \
-         isunordered complex expect assume_aligned constant_p popcount popcountl popcountll clz clzl clzll ctz ctzl \
+         isunordered tgmath complex expect assume_aligned constant_p popcount popcountl popcountll clz clzl clzll ctz ctzl \
          ctzll ffs bswap16 bswap32 bswap64 __bswap_16 __bswap_32 __bswap_64 htonl htons ntohl ntohs difftime fileno \
          fdopen sysconf getpagesize getuid omp_get_thread_num omp_get_num_threads omp_get_max_threads \
          omp_get_num_procs omp_in_parallel omp_get_wtick",

@@ -1,9 +1,11 @@
 //! Values, and reading and writing them.
 
-use super::{CONSOLE, Lowerer, STDIN};
+use super::{CONSOLE, Lowerer, Precision, STDIN};
 use crate::slice::graph::{InstanceId, Node, Read, Role, Target, Write};
 use crate::slice::ir::{Class, Constant, Storage, Type, VarId};
 use crate::slice::pointers::{Extent, Place, Ptr};
+
+const COARSE_OBJECTS: usize = 16;
 
 #[derive(Clone, Default)]
 pub struct Value {
@@ -242,8 +244,13 @@ impl Lowerer<'_> {
 
     /// A new object on the heap.
     pub(super) fn allocate(&mut self) -> Ptr {
-        let place = self.pointers.object();
-        self.allocations.insert(place, self.at.site);
+        let count = self.allocations.len();
+        let place =
+            self.coarse_heap.get(count % COARSE_OBJECTS).copied().unwrap_or_else(|| self.pointers.object());
+        if self.precision == Precision::Coarse && count < COARSE_OBJECTS {
+            self.coarse_heap.push(place);
+        }
+        self.allocations.push((place, self.at.site));
         self.pointers.address(place)
     }
 }

@@ -80,6 +80,7 @@ pub struct Messages {
     pub sites: Vec<SiteId>,
     /// Each `MPI_Finalize`, and its check that the program has not ended.
     pub finalizations: Vec<(Node, Node)>,
+    pub finalize_calls: usize,
     pub windows: Ptr,
     /// Windows and persistent buffers.
     pub timeless: Ptr,
@@ -105,6 +106,7 @@ impl Messages {
             everything: graph.node(OUTSIDE, Role::Plain),
             sites: Vec::new(),
             finalizations: Vec::new(),
+            finalize_calls: 0,
             windows: pointers.pointer(),
             timeless: pointers.pointer(),
             carried: pointers.pointer(),
@@ -241,7 +243,7 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn match_messages(&mut self) {
-        if self.messages.finalizations.len() > 1 {
+        if self.messages.finalize_calls > 1 {
             self.graph.edges.extend(&self.messages.finalizations);
         }
         let transfers = std::mem::take(&mut self.messages.transfers);

@@ -43,6 +43,8 @@ const NOWHERE: Context = Context { site: OUTSIDE, conditional: true, certain: fa
 
 struct Lowerer<'p> {
     program: &'p Program,
+    precision: Precision,
+    coarse_heap: Vec<Place>,
     graph: Graph,
     pointers: Pointers<'p>,
     /// For each function, whether each call gets an instance of its own.
@@ -70,7 +72,7 @@ struct Lowerer<'p> {
     incomplete: bool,
     uses_errno: bool,
     /// The sites that allocate each object, and the calls that release one.
-    allocations: FxHashMap<Place, SiteId>,
+    allocations: Vec<(Place, SiteId)>,
     releases: Vec<(Ptr, Node)>,
     files: Files,
     messages: Messages,
@@ -83,17 +85,26 @@ const ERRNO: &str = "errno";
 /// Written by each call that ends the program, and read by all that must not happen afterwards.
 const ALIVE: &str = "alive";
 
+#[derive(Clone, Copy, PartialEq)]
+enum Precision {
+    Full,
+    /// For thousands of allocations that all point to each other: the heap is a few objects.
+    Coarse,
+}
+
 /// None if the pointers are too entangled to follow.
 pub fn lower(program: &Program) -> Option<(Graph, Pointers<'_>)> {
-    let mut lowerer = Lowerer::new(program);
-    lowerer.start();
-    lowerer.resolve()?;
-    lowerer.finish();
-    Some((lowerer.graph, lowerer.pointers))
+    [Precision::Full, Precision::Coarse].into_iter().find_map(|precision| {
+        let mut lowerer = Lowerer::new(program, precision);
+        lowerer.start();
+        lowerer.resolve()?;
+        lowerer.finish();
+        Some((lowerer.graph, lowerer.pointers))
+    })
 }
 
 impl<'p> Lowerer<'p> {
-    fn new(program: &'p Program) -> Self {
+    fn new(program: &'p Program, precision: Precision) -> Self {
         let mut graph = Graph::default();
         let runs = graph.node(OUTSIDE, Role::Plain);
         let instance = InstanceId::new(0);
@@ -120,6 +131,8 @@ impl<'p> Lowerer<'p> {
         let mut pointers = Pointers::new(&program.fields);
         Self {
             program,
+            precision,
+            coarse_heap: Vec::new(),
             copied: plan::functions_to_copy(program),
             shared: FxHashMap::default(),
             at: NOWHERE,
@@ -137,7 +150,7 @@ impl<'p> Lowerer<'p> {
             escaped: pointers.pointer(),
             incomplete: false,
             uses_errno: program.symbols.iter().any(|symbol| symbol.name == "__errno_location"),
-            allocations: FxHashMap::default(),
+            allocations: Vec::new(),
             releases: Vec::new(),
             files: Files::default(),
             messages: Messages::new(program, &mut graph, &mut pointers),
@@ -240,14 +253,17 @@ impl<'p> Lowerer<'p> {
 
     /// What is allocated or opened again and again has to be released, or the slice would run out.
     fn match_releases(&mut self) {
-        let unknown = self.state_place(UNKNOWN);
-        for &(address, release) in &self.releases {
-            for &place in self.pointers.targets(address) {
-                let site = self.allocations.get(&place).map(|site| &self.graph.sites[site.index()]);
-                let repeated = site.filter(|site| (site.earliest, site.latest) != (site.first, site.last));
-                let cause = repeated.map(|site| site.runs).or((place == unknown).then(|| self.graph.root()));
-                self.graph.edges.extend(cause.map(|cause| (cause, release)));
+        let mut piling_up = FxHashMap::from_iter([(self.state_place(UNKNOWN), self.graph.root())]);
+        for (place, site) in std::mem::take(&mut self.allocations) {
+            let Site { runs, first, last, earliest, latest, .. } = self.graph.sites[site.index()];
+            if (earliest, latest) != (first, last) {
+                let node = *piling_up.entry(place).or_insert_with(|| self.join([]));
+                self.graph.needs(runs, [node]);
             }
+        }
+        for &(address, release) in &self.releases {
+            let causes = self.pointers.targets(address).iter().filter_map(|place| piling_up.get(place));
+            self.graph.edges.extend(causes.map(|&cause| (cause, release)));
         }
     }
 

@@ -124,10 +124,12 @@ impl Lowerer<'_> {
     fn communicate(&mut self, call: &Call, row: &Row, arguments: &Arguments) -> Node {
         let anchor = self.anchor(arguments.inputs.iter().copied());
         // Tidying up at the end does no harm after a check that would have ended the original.
-        if row.name == "Finalize" {
+        self.messages.finalize_calls += usize::from(row.name == "Finalize");
+        let may_repeat = self.at.round.is_some() || self.graph.instance_of(self.site()).floating;
+        if row.name == "Finalize" && !may_repeat {
             let alive = self.still_alive();
             self.messages.finalizations.push((anchor, alive));
-        } else if !row.name.ends_with("_free") {
+        } else if may_repeat || !row.name.ends_with("_free") {
             let alive = self.still_alive();
             self.graph.needs(anchor, [alive]);
         }

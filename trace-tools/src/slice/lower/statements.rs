@@ -41,6 +41,11 @@ impl<'p> Lowerer<'p> {
         let repeats = function.statements.iter().enumerate().any(goes_back);
         self.at.certain &= !function.statements.iter().any(|statement| matches!(statement.kind, Kind::Label));
         self.in_round(repeats, |this| _ = this.statement(function, &callee, 0));
+        // The compiler relies on it, so the exits stay even if nothing that matters comes after them.
+        if self.program.symbols[function.symbol.index()].never_returns {
+            let alive = self.still_alive();
+            self.graph.needs(running, [alive]);
+        }
         self.at = caller;
         callee
     }

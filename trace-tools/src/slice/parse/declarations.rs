@@ -75,6 +75,7 @@ impl<'u> Parser<'_, 'u> {
                 definitions: Vec::new(),
                 external,
                 runs_unasked: false,
+                never_returns: false,
             });
         }
         self.symbols.insert(key, id);

@@ -191,7 +191,7 @@ impl<'u> Parser<'_, 'u> {
             let name = self.program.symbols[symbol.index()].name.clone();
             if name.ends_with("setjmp")
                 || name.ends_with("longjmp")
-                || name.ends_with("context") && name.len() <= 11
+                || matches!(&*name, "getcontext" | "setcontext" | "swapcontext")
             {
                 self.obstacle(callee, &format!("the jump by {name}"));
             }

@@ -7,6 +7,7 @@ mod clang;
 mod cuts;
 mod declarations;
 mod expressions;
+mod jumbles;
 mod statements;
 mod types;
 

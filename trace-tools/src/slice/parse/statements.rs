@@ -31,6 +31,10 @@ impl<'u> Parser<'_, 'u> {
             let symbol = self.symbol(cursor);
             self.program.symbols[symbol.index()].runs_unasked = true;
         }
+        if self.has_attribute(cursor, &["Noreturn", "noreturn"]) || cursor.ty().name().contains("noreturn") {
+            let symbol = self.symbol(cursor);
+            self.program.symbols[symbol.index()].never_returns = true;
+        }
         let Some(block) = cursor.children().into_iter().find(|child| child.kind() == CXCursor_CompoundStmt)
         else {
             return;
@@ -319,48 +323,5 @@ impl<'u> Parser<'_, 'u> {
         shape.body = self.child(children, children.len() - 1, inside);
         shape.step = parts[2].map(|step| self.statement(step, None, ";"));
         shape
-    }
-
-    pub(super) fn statement_expression(&mut self, cursor: Cursor<'u>) -> Vec<Expr> {
-        let mut items = Vec::new();
-        cursor.children().into_iter().for_each(|block| self.flatten(block, &mut items, (false, false)));
-        items
-    }
-
-    /// Collects what a statement evaluates, forgetting the order. `caught` says whether a `break` and
-    /// a `continue` would stay inside.
-    fn flatten(&mut self, cursor: Cursor<'u>, items: &mut Vec<Expr>, caught: (bool, bool)) {
-        let kind = cursor.kind();
-        let caught = match kind {
-            _ if cursor.is_expression() => return items.push(self.expression(cursor)),
-            CXCursor_AsmStmt => return items.push(self.assembly(cursor)),
-            CXCursor_VarDecl | CXCursor_TypedefDecl => {
-                let declared = self.local(cursor);
-                return items
-                    .extend(declared.sizes.into_iter().chain(declared.initialiser.map(|(_, value)| value)));
-            }
-            CXCursor_WhileStmt | CXCursor_DoStmt | CXCursor_ForStmt => (true, true),
-            CXCursor_SwitchStmt => (true, caught.1),
-            _ => caught,
-        };
-        self.body.tangled |= match kind {
-            CXCursor_BreakStmt => !caught.0,
-            CXCursor_ContinueStmt => !caught.1,
-            CXCursor_CaseStmt | CXCursor_DefaultStmt => !caught.0,
-            CXCursor_ReturnStmt | CXCursor_GotoStmt | CXCursor_IndirectGotoStmt | CXCursor_LabelStmt => true,
-            _ => false,
-        };
-        if kind == CXCursor_ReturnStmt
-            && cursor.operands().pop().is_some_and(|value| !self.ty(value.ty()).is_number())
-        {
-            self.obstacle(cursor, "returning a pointer from inside an expression");
-        }
-        for child in cursor.children() {
-            if child.is_expression() && kind != CXCursor_CompoundStmt {
-                items.push(self.expression(child).required());
-            } else {
-                self.flatten(child, items, caught);
-            }
-        }
     }
 }
