@@ -71,6 +71,15 @@ fn no_event_is_lost_or_doubled_with_collected_rings() {
 }
 
 #[test]
+fn no_event_is_lost_or_doubled_while_old_ones_are_dropped() {
+    for_each_seed(|job, seed| {
+        let (name, value) =
+            if seed % 4 < 2 { ("MPITRACE_MODE", "summary") } else { ("MPITRACE_KEEP", "2ms") };
+        assert_exact(job.env(name, value), seed);
+    });
+}
+
+#[test]
 fn only_the_last_events_are_lost_with_rings_out_of_reach() {
     for_each_seed(|job, seed| {
         let counted = run_and_kill(job.env("MPITRACE_RING_DIR", "rings"), seed);

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use trace_format::Retention;
 use trace_format::ring::Geometry;
+use trace_format::typed::{parse_duration, parse_size};
 
 use crate::options::settings::{self, Globs, Settings};
 
@@ -22,6 +24,7 @@ pub struct Config {
     pub ring: Geometry,
     pub quiet: bool,
     pub host: Option<String>,
+    pub retention: Retention,
     pub options: Settings,
     /// What was given and accepted, for the trace's header.
     pub accepted: BTreeMap<String, String>,
@@ -40,6 +43,7 @@ impl Config {
                 .expect("the default is within the limits"),
             quiet: given.parse("QUIET", "on or off", switch).unwrap_or(false),
             host: given.parse("HOST", "a name", |text| Some(text.into())),
+            retention: given.retention(),
             options: given.options(),
             accepted: BTreeMap::new(),
             warnings: Vec::new(),
@@ -97,6 +101,29 @@ impl Given {
         text.map_or_else(T::default, |text| parse(&text, &mut self.warnings))
     }
 
+    fn retention(&mut self) -> Retention {
+        let summary = self.parse("MODE", "trace or summary", |text| match text.to_lowercase().as_str() {
+            "trace" => Some(false),
+            "summary" => Some(true),
+            _ => None,
+        });
+        let kept =
+            self.parse("KEEP", "a time with its unit, such as 5min, or `everything`", |text| {
+                match text.to_lowercase().as_str() {
+                    "everything" | "all" => Some(Retention::Everything),
+                    _ => parse_duration(text).ok().filter(|time| time.0 > 0).map(Retention::Recent),
+                }
+            });
+        if summary != Some(true) {
+            return kept.unwrap_or_default();
+        }
+        if kept.is_some() {
+            self.warnings
+                .push(format!("{PREFIX}KEEP has no effect, since {PREFIX}MODE=summary keeps no events"));
+        }
+        Retention::Totals
+    }
+
     fn options(&mut self) -> Settings {
         let rate = "a number of samples per second from 1 to 20000";
         Settings {
@@ -132,16 +159,7 @@ fn switch(text: &str) -> Option<bool> {
 
 /// A buffer's size. As usual for memory, `K`, `KB` and `KiB` all mean 1,024 bytes.
 fn size(text: &str) -> Option<u64> {
-    let text = text.to_lowercase();
-    let (number, unit) = text.split_at(text.find(|c: char| c.is_alphabetic()).unwrap_or(text.len()));
-    let power = match unit {
-        "" | "b" => 0,
-        "k" | "kb" | "kib" => 10,
-        "m" | "mb" | "mib" => 20,
-        "g" | "gb" | "gib" => 30,
-        _ => return None,
-    };
-    Some((number.trim().parse::<f64>().ok()? * (1u64 << power) as f64) as u64)
+    parse_size(text.strip_suffix(['b', 'B']).unwrap_or(text)).ok().map(|size| size.0)
 }
 
 #[cfg(test)]
@@ -166,6 +184,19 @@ mod tests {
             let config = read(&[("MPITRACE_BUFFER", text)]);
             assert_eq!((config.ring, config.warnings.len()), (read(&[]).ring, 1), "{text}");
             assert!(config.warnings[0].contains(text) && config.accepted.is_empty());
+        }
+    }
+
+    #[test]
+    fn retention_is_read_as_people_type_it() {
+        for text in ["5min", "5 MIN\r", "300s", "5m"] {
+            let five_minutes = Retention::Recent(trace_format::Nanos(300_000_000_000));
+            assert_eq!(read(&[("MPITRACE_KEEP", text)]).retention, five_minutes, "{text}");
+        }
+        assert_eq!(read(&[("MPITRACE_MODE", "Summary")]).retention, Retention::Totals);
+        for setting in [("MPITRACE_KEEP", "300"), ("MPITRACE_KEEP", "0s"), ("MPITRACE_MODE", "brief")] {
+            let config = read(&[setting]);
+            assert_eq!((config.retention, config.warnings.len()), (Retention::Everything, 1));
         }
     }
 

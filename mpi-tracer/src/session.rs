@@ -182,6 +182,7 @@ fn open(before: Beginning, session: Option<Arg>) -> Option<(Clock, Ticks)> {
         thread_multiple: session.is_some() || abi.ask.thread_level() == abi.constants.thread_multiple,
         affinity: identity::affinity(),
         settings: config.accepted.clone(),
+        retention: config.retention,
         opened: before.reading,
         nonce: RandomState::new().hash_one(before.reading.realtime),
         ..Header::default()

@@ -144,6 +144,11 @@ impl Checkpoint {
         );
         self.next_events.insert(batch.summary.thread, batch.summary.end_event());
         self.at = self.at.max(batch.summary.end);
+        if let Some(totals) = &mut self.totals
+            && let Some(block) = Block::decode(batch.summary, batch.body)
+        {
+            totals.add_block(&block, |_, _| true);
+        }
     }
 
     fn free(&mut self, comm: CommId) {

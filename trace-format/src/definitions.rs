@@ -212,6 +212,35 @@ impl Definitions {
         }
     }
 
+    /// Takes in the body of a frame of definitions, and says whether it was sound.
+    pub(crate) fn add_encoded(&mut self, mut bytes: &[u8]) -> bool {
+        while !bytes.is_empty() {
+            let Some(definition) = crate::file::deserialize(&mut bytes) else { return false };
+            self.add(definition);
+        }
+        true
+    }
+
+    /// The entries that would make these definitions.
+    pub(crate) fn entries(&self) -> impl Iterator<Item = Definition> {
+        fn each<K: Copy, V: Clone>(
+            map: &BTreeMap<K, V>,
+            entry: fn(K, V) -> Definition,
+        ) -> impl Iterator<Item = Definition> {
+            map.iter().map(move |(&id, value)| entry(id, value.clone()))
+        }
+        let Self { comms, comm_names, datatypes, modules, sites, regions, counters, recording } = self;
+        each(comms, Definition::Comm)
+            .chain(each(comm_names, Definition::CommName))
+            .chain(each(datatypes, Definition::Datatype))
+            .chain(each(modules, Definition::Module))
+            .chain(each(sites, Definition::Site))
+            .chain(each(regions, Definition::Region))
+            .chain(each(counters, Definition::Counter))
+            .chain(each(&recording.switches, Definition::Switch))
+            .chain([Definition::Excluded(recording.excluded.iter().copied().collect())])
+    }
+
     /// A region and those around it, innermost first.
     pub fn region_path(&self, id: RegionId) -> impl Iterator<Item = (RegionId, &Region)> {
         let find = |id| Some((id, self.regions.get(&id)?));

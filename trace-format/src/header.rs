@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Clock, ClockReading, Process, Ticks, WorldRank};
+use crate::{Clock, ClockReading, Dropped, Process, Retention, Ticks, WorldRank};
 
 /// The most ranks that a trace may have.
 pub const MAX_RANKS: u32 = 1 << 24;
@@ -49,4 +49,8 @@ pub struct Header {
     pub ring_dir: Option<Vec<u8>>,
     /// A random number that the rank's rings repeat.
     pub nonce: u64,
+    /// Which events the rank keeps.
+    pub retention: Retention,
+    /// Those that it has not kept.
+    pub dropped: Dropped,
 }

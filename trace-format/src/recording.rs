@@ -46,6 +46,17 @@ impl Recording {
         })
     }
 
+    /// Makes one pause, as long as they were together, of all but the `latest` ones.
+    pub(crate) fn merge_pauses(&mut self, latest: usize) {
+        let pauses: Vec<_> = self.pauses().collect();
+        let (older, kept) = pauses.split_at(pauses.len().saturating_sub(latest));
+        let (Some(first), Some(next)) = (older.first(), kept.first()) else { return };
+        self.switches = self.switches.split_off(&next.start);
+        let length: Ticks = older.iter().map(|pause| pause.end - pause.start).sum();
+        self.switches.entry(first.start + length).or_insert(true);
+        self.switches.insert(first.start, false);
+    }
+
     /// The time within `span` that was paused.
     pub fn paused_within(&self, span: Range<Ticks>) -> Ticks {
         self.pauses().map(|pause| pause.end.min(span.end) - pause.start.max(span.start)).sum()
@@ -65,5 +76,14 @@ mod tests {
         assert_eq!(pauses, [Ticks(10)..Ticks(20), Ticks(30)..Ticks(u64::MAX)]);
         assert_eq!(recording.paused_within(Ticks(15)..Ticks(33)), Ticks(8));
         assert_eq!([9, 10, 20].map(|at| recording.is_on(Ticks(at))), [true, false, true]);
+    }
+
+    #[test]
+    fn merged_pauses_are_as_long_as_before() {
+        let switches = (1..=10).flat_map(|step| [(Ticks(100 * step), false), (Ticks(101 * step), true)]);
+        let mut recording = Recording { switches: switches.collect(), ..Recording::default() };
+        recording.merge_pauses(2);
+        let pauses: Vec<_> = recording.pauses().map(|pause| (pause.start.0, pause.end.0)).collect();
+        assert_eq!(pauses, [(100, 136), (900, 909), (1000, 1010)]);
     }
 }

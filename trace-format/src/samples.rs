@@ -1,5 +1,6 @@
 //! Samples of one thread's stack outside MPI, in batches that each decode alone.
 
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::file::{deserialize, serialize};
@@ -88,6 +89,55 @@ impl Samples {
     }
 }
 
+/// The batches of one thread as one, which has a sample for each stack, at the time of its first.
+#[derive(Default)]
+pub(crate) struct SampleSums {
+    batch: Samples,
+    modules: FxHashMap<Module, u32>,
+    frames: FxHashMap<SampledFrame, u32>,
+    samples: FxHashMap<u32, u32>,
+}
+
+/// The place of `item` in `list`, to which it is added if `key` is new.
+fn place<K: std::hash::Hash + Eq, T>(
+    places: &mut FxHashMap<K, u32>,
+    key: K,
+    list: &mut Vec<T>,
+    item: T,
+) -> u32 {
+    *places.entry(key).or_insert_with(|| {
+        list.push(item);
+        list.len() as u32 - 1
+    })
+}
+
+impl SampleSums {
+    pub fn batch(&self) -> &Samples {
+        &self.batch
+    }
+
+    pub fn add(&mut self, more: &Samples) {
+        let sums = &mut self.batch;
+        (sums.thread, sums.source) = (more.thread, more.source);
+        (sums.taken, sums.cpu) = (sums.taken + more.taken, sums.cpu + more.cpu);
+        let modules: Vec<u32> = (more.modules.iter())
+            .map(|module| place(&mut self.modules, module.clone(), &mut sums.modules, module.clone()))
+            .collect();
+        let mut frames: Vec<u32> = Vec::new();
+        for frame in &more.frames {
+            let (caller, module) =
+                (frame.caller.map(|at| frames[at as usize]), frame.module.map(|at| modules[at as usize]));
+            let frame = SampledFrame { caller, module, ..*frame };
+            frames.push(place(&mut self.frames, frame, &mut sums.frames, frame));
+        }
+        for sample in &more.samples {
+            let empty = Sample { frame: frames[sample.frame as usize], weight: Nanos(0), at: sample.at };
+            let at = place(&mut self.samples, empty.frame, &mut sums.samples, empty);
+            sums.samples[at as usize].weight += sample.weight;
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -101,6 +151,14 @@ mod tests {
     #[test]
     fn a_batch_reads_back() {
         assert_eq!(Samples::decode(&batch(None).encode().unwrap()), Some(batch(None)));
+    }
+
+    #[test]
+    fn sums_have_one_sample_for_each_stack() {
+        let mut sums = SampleSums::default();
+        (0..2).for_each(|_| sums.add(&batch(None)));
+        assert_eq!(sums.batch().samples, [Sample { at: Ticks(500), weight: Nanos(6000), frame: 0 }]);
+        assert_eq!(sums.batch().frames, batch(None).frames);
     }
 
     #[test]

@@ -152,14 +152,25 @@ impl Totals {
 
     /// Adds other sums of the same rank.
     pub fn merge(&mut self, other: &Self) {
-        for (key, sums) in &other.calls {
-            self.calls.entry(*key).or_default().add(*sums);
+        self.merge_as(other, |call| call);
+    }
+
+    /// The same sums, with each communicator replaced by the one that stands for it.
+    pub(crate) fn with_comms(&self, replace: impl Fn(CommId) -> CommId) -> Self {
+        let mut totals = Self::default();
+        totals.merge_as(self, |call| CallKey { comm: call.comm.map(&replace), ..call });
+        totals
+    }
+
+    fn merge_as(&mut self, other: &Self, rekey: impl Fn(CallKey) -> CallKey) {
+        for (&call, sums) in &other.calls {
+            self.calls.entry(rekey(call)).or_default().add(*sums);
         }
-        for (key, counts) in &other.counts {
-            self.counts.entry(*key).or_default().add(*counts);
+        for (&(call, counter), counts) in &other.counts {
+            self.counts.entry((rekey(call), counter)).or_default().add(*counts);
         }
-        for (key, sums) in &other.flows {
-            self.flows.entry(*key).or_default().add(*sums);
+        for (&flow, sums) in &other.flows {
+            self.flows.entry(FlowKey { call: rekey(flow.call), ..flow }).or_default().add(*sums);
         }
     }
 }

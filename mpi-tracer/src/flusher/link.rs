@@ -143,7 +143,7 @@ impl Link {
             let (rings, output) = created.map_err(|error| shared.fail(error)).ok()?;
             reply.send(header.ready).ok()?;
             rings.collect_stale();
-            let reported = (Vec::new(), Instant::now());
+            let reported = Default::default();
             Some((Flusher { output, rings, clock: header.clock, state, meter, reported, shared }, inbox))
         });
         let ready = link.shared.answer(&ready)?;

@@ -17,6 +17,7 @@ pub use link::Link;
 use link::{Job, Shared};
 use output::Output;
 use rings::Rings;
+use trace_format::file::Trimmer;
 use trace_format::segment::{Position, Progress};
 use trace_format::{Activity, Clock, Phase, State};
 
@@ -24,8 +25,10 @@ use crate::clock;
 
 /// How often new events are written, for readers on other hosts.
 const TICK: Duration = Duration::from_secs(1);
-/// How often a rank that does nothing new says that it lives.
-const HEARTBEAT: Duration = Duration::from_secs(10);
+/// A rank that does nothing new says that it lives at every so many ticks. It also does so at the
+/// first few, so that a reader on another host soon sees that it is stuck.
+const HEARTBEAT: u32 = 10;
+const EARLY_HEARTBEATS: [u32; 3] = [1, 2, 4];
 
 /// The flusher's own state.
 pub struct Flusher {
@@ -35,25 +38,40 @@ pub struct Flusher {
     /// What the next state will say.
     state: State,
     meter: usage::Meter,
-    /// What the last state said of the threads, and when.
-    reported: (Vec<Activity>, Instant),
+    reported: Reported,
     shared: Arc<Shared>,
+}
+
+/// What the last state said of the threads.
+#[derive(Default)]
+struct Reported {
+    threads: Vec<Activity>,
+    /// The ticks since that changed.
+    still: u32,
 }
 
 impl Flusher {
     /// Works until MPI is finished or a write fails.
     fn run(&mut self, jobs: &Receiver<Job>) -> io::Result<()> {
         let mut next_tick = Instant::now() + TICK;
-        while self.state.phase != Phase::Finished {
+        loop {
             match jobs.recv_timeout(next_tick.saturating_duration_since(Instant::now())) {
                 Ok(Job::Run(job)) => job(self)?,
                 Ok(Job::Wake) => self.write_sealed()?,
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => break,
             }
-            if Instant::now() >= next_tick && self.state.phase != Phase::Finished {
+            if self.state.phase == Phase::Finished {
+                break;
+            }
+            if Instant::now() >= next_tick {
                 self.tick()?;
                 next_tick = Instant::now() + TICK;
+            }
+            if self.output.needs_trimming() {
+                // No ring may hold back events on a communicator that the trimmer takes for freed.
+                self.write_all()?;
+                self.output.trim(Trimmer::step)?;
             }
         }
         Ok(())
@@ -82,7 +100,9 @@ impl Flusher {
 
     fn tick(&mut self) -> io::Result<()> {
         let threads = self.write_all()?;
-        if threads != self.reported.0 || self.reported.1.elapsed() >= HEARTBEAT {
+        let still = if threads == self.reported.threads { self.reported.still + 1 } else { 0 };
+        self.reported.still = still;
+        if still.is_multiple_of(HEARTBEAT) || EARLY_HEARTBEATS.contains(&still) {
             self.write_state(threads)
         } else {
             Ok(())
@@ -92,7 +112,7 @@ impl Flusher {
     fn write_state(&mut self, threads: Vec<Activity>) -> io::Result<()> {
         let (clock, usage, stalled) = (clock::reading(self.clock), self.meter.read(), self.shared.stalled());
         let state = State { clock, usage, stalled, threads: threads.clone(), ..self.state.clone() };
-        self.reported = (threads, Instant::now());
+        self.reported.threads = threads;
         self.output.writer()?.write_state(state)?;
         self.output.publish()
     }
@@ -109,6 +129,7 @@ impl Flusher {
     fn finish(&mut self, accelerators: Vec<String>) -> io::Result<()> {
         (self.state.phase, self.state.accelerators) = (Phase::Finished, accelerators);
         self.flush(Phase::Finished)?;
+        self.output.trim(Trimmer::finish)?;
         self.output.check_closing()?;
         self.shared.say_caution();
         self.rings.remove_files();

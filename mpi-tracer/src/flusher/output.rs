@@ -7,13 +7,14 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use trace_format::Header;
-use trace_format::file::{self, Writer};
+use trace_format::file::{self, Trimmer, Writer};
 
 use crate::clock;
 
 pub struct Output {
     path: PathBuf,
     writer: Writer,
+    trimmer: Option<Trimmer>,
     /// The file's device and inode.
     identity: (u64, u64),
     /// NFS shows other hosts nothing until it is flushed. Parallel file systems keep caches coherent.
@@ -41,6 +42,10 @@ pub fn file_system(file: &File) -> io::Result<libc::c_long> {
     }
 }
 
+fn identity(file: &File) -> io::Result<(u64, u64)> {
+    file.metadata().map(|metadata| (metadata.dev(), metadata.ino()))
+}
+
 impl Output {
     /// Creates an empty file under a name that no other has.
     pub fn create_file(folder: &Path, header: &Header) -> io::Result<(PathBuf, File)> {
@@ -58,12 +63,12 @@ impl Output {
 
     /// Completes the header with the time, and writes it.
     pub fn start(path: PathBuf, file: File, header: &mut Header) -> io::Result<Self> {
-        let (metadata, on_nfs) = (file.metadata()?, file_system(&file)? == libc::NFS_SUPER_MAGIC);
+        let (identity, on_nfs) = (identity(&file)?, file_system(&file)? == libc::NFS_SUPER_MAGIC);
         header.written = clock::reading(header.clock);
         header.ready = header.clock.ticks(header.written);
         let writer =
             Writer::create(file, header, size_limit()).inspect_err(|_| drop(fs::remove_file(&path)))?;
-        Ok(Self { path, writer, identity: (metadata.dev(), metadata.ino()), on_nfs })
+        Ok(Self { trimmer: Trimmer::new(&path, header), path, writer, identity, on_nfs })
     }
 
     /// The writer, if the descriptor is still our file's and the file still has a name.
@@ -76,6 +81,20 @@ impl Output {
             Ok(_) => Err(io::Error::other("the program closed the trace's file")),
             Err(error) => Err(error),
         }
+    }
+
+    /// Whether there are old events to drop.
+    pub fn needs_trimming(&self) -> bool {
+        self.trimmer.as_ref().is_some_and(|trimmer| trimmer.is_due(&self.writer))
+    }
+
+    /// Has the trimmer, if there is one, take a step. That may replace the file.
+    pub fn trim(&mut self, step: fn(&mut Trimmer, &mut Writer) -> io::Result<()>) -> io::Result<()> {
+        self.writer()?;
+        let Some(trimmer) = &mut self.trimmer else { return Ok(()) };
+        step(trimmer, &mut self.writer)?;
+        self.identity = identity(self.writer.file())?;
+        Ok(())
     }
 
     pub fn is_deleted(&self) -> bool {

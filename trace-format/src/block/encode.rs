@@ -64,7 +64,7 @@ impl Encoder {
         })
     }
 
-    /// Encodes what `segment` holds beyond `progress`, but for events numbered below `from_event`.
+    /// Encodes what `segment` holds beyond `progress`, from the event numbered `from_event` on.
     /// It stops at a malformed record.
     pub fn encode<'a>(
         &'a mut self,
@@ -72,10 +72,10 @@ impl Encoder {
         progress: &'a mut Progress,
         from_event: u64,
     ) -> io::Result<Batch<'a>> {
-        self.definitions.clear();
         if from_event > progress.position.event {
             self.fill(segment, progress, from_event);
         }
+        self.definitions.clear();
         let previous_end = progress.position.time;
         let summary = self.fill(segment, progress, u64::MAX);
         self.body.clear();

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::Posted;
-use crate::file::{self, Writer};
+use crate::file::{self, Trimmer, Writer};
 use crate::segment::{self, MAX_SEGMENT_WORDS, Position, Progress};
 use crate::*;
 
@@ -309,13 +309,14 @@ impl RankBuilder {
         self.flush();
         let path = folder.join(file::name(&self.header.run_key, self.header.rank, 0));
         let mut writer = Writer::create(File::create_new(&path)?, &self.header, u64::MAX)?;
-        let mut progress = Progress::default();
+        let (mut progress, mut trimmer) = (Progress::default(), Trimmer::new(&path, &self.header));
         for step in &self.steps {
             match step {
                 Step::Checkpoint => writer.write_checkpoint()?,
                 Step::Segment(position, words) => {
                     progress.restart(*position);
                     writer.write_segment(words, &mut progress)?;
+                    trimmer.iter_mut().try_for_each(|trimmer| trimmer.step(&mut writer))?;
                 }
             }
         }
@@ -329,6 +330,7 @@ impl RankBuilder {
         };
         let threads = self.threads.into_values().filter(|_| !finished).map(activity).collect();
         writer.write_state(State { clock: reading(self.last_heard), threads, ..self.state })?;
+        trimmer.iter_mut().filter(|_| finished).try_for_each(|trimmer| trimmer.finish(&mut writer))?;
         Ok(path)
     }
 }

@@ -8,8 +8,11 @@
 //! Bytes 16 to 56 are the [`Summary`] of a block, so that a reader can index a file without reading
 //! bodies. After damage it looks for the next sync word that starts a sound head.
 
+use std::io;
+
+use super::{MAGIC, VERSION, serialize};
 use crate::block::Summary;
-use crate::{ThreadId, Ticks};
+use crate::{Header, Samples, ThreadId, Ticks};
 
 pub const HEAD: usize = 60;
 pub const SYNC: [u8; 4] = *b"\xF5mpf";
@@ -47,6 +50,23 @@ pub fn append(out: &mut Vec<u8>, kind: Kind, summary: &Summary, body: &[u8]) {
     out.extend(wide.into_iter().flat_map(u64::to_le_bytes));
     out.extend(crc32fast::hash(&out[head..]).to_le_bytes());
     out.extend_from_slice(body);
+}
+
+/// What a file begins with.
+pub fn opening(header: &Header) -> Vec<u8> {
+    let mut out = [&MAGIC[..], &VERSION.to_le_bytes()].concat();
+    append(&mut out, Kind::HEADER, &Summary::default(), &serialize(header));
+    out
+}
+
+/// Appends the frame of a batch of samples.
+pub fn append_samples(out: &mut Vec<u8>, batch: &Samples) -> io::Result<()> {
+    let times = || batch.samples.iter().map(|sample| sample.at);
+    let (start, end) = (times().min().unwrap_or_default(), times().max().unwrap_or_default());
+    let events = batch.samples.len() as u32;
+    let summary = Summary { thread: batch.thread, events, start, end, ..Summary::default() };
+    append(out, Kind::SAMPLES, &summary, &batch.encode()?);
+    Ok(())
 }
 
 impl FrameHead {

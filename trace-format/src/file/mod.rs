@@ -3,7 +3,10 @@
 mod frame;
 mod problem;
 mod reader;
+mod recap;
 mod scan;
+mod source;
+mod trimmer;
 mod writer;
 
 use std::path::Path;
@@ -13,6 +16,7 @@ use serde::de::DeserializeOwned;
 
 pub use problem::{Loss, Problem, ReadError};
 pub use reader::{BlockRef, CheckpointRef, Ending, OpenCall, RankTrace, SamplesRef, ThreadState};
+pub use trimmer::Trimmer;
 pub use writer::Writer;
 
 use crate::WorldRank;

@@ -1,7 +1,5 @@
 //! Reads one rank: its file, then what its rings still hold.
 
-use std::collections::BTreeMap;
-use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, SystemTime};
@@ -10,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::frame::Kind;
 use super::scan::{Extent, Scan};
+use super::source::Source;
 use super::{Loss, Problem, ReadError, deserialize};
 use crate::block::{Encoder, Summary};
 use crate::checkpoint::Checkpoint;
@@ -54,6 +53,8 @@ pub struct RankTrace {
     pub threads: Vec<ThreadState>,
     /// What is known to be damaged. Blocks are checked only as they are read.
     pub problems: Vec<Problem>,
+    #[serde(skip)]
+    source: Source,
 }
 
 /// How a rank's recording ended.
@@ -178,7 +179,16 @@ impl RankTrace {
         let running = header.process.is_running(&OBSERVER);
         // The rings come first: whatever leaves them from now on is in the file.
         let rings = ring::remainders(path, &header);
-        scan.refresh()?;
+        let header = if header.retention == Retention::Everything {
+            scan.refresh()?;
+            header
+        } else {
+            // Meanwhile the name may have passed to a trimmed successor.
+            let reopened = Scan::open(path)?;
+            scan = reopened.0;
+            reopened.1
+        };
+        let source = Source::new(&scan, &header);
         let mut trace = Self {
             path: path.into(),
             size: Bytes(scan.length) + rings.iter().map(|ring| ring.size).sum(),
@@ -193,6 +203,7 @@ impl RankTrace {
             samples: Vec::new(),
             threads: Vec::new(),
             problems: Vec::new(),
+            source,
         };
         trace.index(&mut scan)?;
 
@@ -208,6 +219,9 @@ impl RankTrace {
             (Phase::Running, _) => Ending::Died,
         };
         trace.tail_unknown = rings.is_empty() && matches!(trace.ending, Ending::Running | Ending::Died);
+        if trace.ending == Ending::Running && trace.header.retention == Retention::Totals {
+            trace.source = Source::held(&scan)?;
+        }
         // A write that was under way is no loss while its events are still in a ring.
         let unfinished_write = !rings.is_empty() || trace.ending == Ending::Running;
         scan.losses.retain(|loss| !(unfinished_write && matches!(loss, Loss::Cut { .. })));
@@ -231,7 +245,7 @@ impl RankTrace {
                     extent,
                 }),
                 Kind::DEFINITIONS
-                    if extent.read(scan.file()).and_then(|body| self.define(&body)).is_none() =>
+                    if !extent.read(scan.file()).is_some_and(|body| self.definitions.add_encoded(&body)) =>
                 {
                     self.lose(extent.damaged());
                 }
@@ -250,20 +264,13 @@ impl RankTrace {
         Ok(())
     }
 
-    fn define(&mut self, mut bytes: &[u8]) -> Option<()> {
-        while !bytes.is_empty() {
-            self.definitions.add(deserialize(&mut bytes)?);
-        }
-        Some(())
-    }
-
     /// Adds the events that only the rings have, and what each thread had begun.
     fn add_tails(&mut self, rings: Vec<Remainder>) -> Result<(), ReadError> {
         let mut activities = std::mem::take(&mut self.state.threads);
         if rings.is_empty() && activities.is_empty() {
             return Ok(());
         }
-        let mut next_events = BTreeMap::<ThreadId, u64>::new();
+        let mut next_events = self.header.dropped.events.clone();
         for BlockRef { summary, .. } in &self.blocks {
             let next = next_events.entry(summary.thread).or_default();
             *next = summary.end_event().max(*next);
@@ -329,7 +336,7 @@ impl RankTrace {
         from: u64,
     ) -> Result<(), ReadError> {
         let batch = encoder.encode(words, progress, from)?;
-        self.define(batch.definitions);
+        self.definitions.add_encoded(batch.definitions);
         if batch.summary.events > 0 {
             self.blocks.push(BlockRef { summary: batch.summary, body: Body::FromRing(batch.body.into()) });
         }
@@ -340,11 +347,13 @@ impl RankTrace {
     fn order_blocks(&mut self) {
         let mut blocks = std::mem::take(&mut self.blocks);
         blocks.sort_by_key(|block| (block.summary.thread, block.summary.first_event));
-        let (mut previous, mut accounted) = (None::<Summary>, 0u64);
+        let (mut previous, mut accounted) = (None::<Summary>, self.header.dropped.count());
+        let start = self.header.ready.max(self.header.dropped.until);
         blocks.retain(|BlockRef { summary, .. }| {
             let before = previous.filter(|previous| previous.thread == summary.thread);
-            let (next, since) =
-                before.map_or((0, self.header.ready), |before| (before.end_event(), before.end));
+            let dropped = &self.header.dropped;
+            let first = (dropped.events.get(&summary.thread).copied().unwrap_or(0), start);
+            let (next, since) = before.map_or(first, |before| (before.end_event(), before.end));
             let Some(count) = summary.first_event.checked_sub(next) else { return false };
             if count > 0 {
                 self.lose(Loss::Events { thread: summary.thread, count, since, until: summary.start });
@@ -358,7 +367,7 @@ impl RankTrace {
         blocks.shrink_to_fit();
         let entered = self.threads.iter().flat_map(|thread| &thread.calls).map(|call| call.start);
         let moments = blocks.iter().map(|block| block.summary.end).chain(entered);
-        let recorded = moments.fold(self.header.ready, Ticks::max);
+        let recorded = moments.fold(start, Ticks::max);
         let stopped = matches!(self.ending, Ending::Stopped(_));
         self.last_heard =
             if stopped { recorded } else { recorded.max(self.header.clock.ticks(self.state.clock)) };
@@ -374,7 +383,7 @@ impl RankTrace {
     }
 
     fn fetch(&self, extent: &Extent) -> Option<Vec<u8>> {
-        extent.read(&File::open(&self.path).ok()?)
+        self.source.read(&self.path, extent)
     }
 
     /// Reads, checks and decodes one of [`blocks`](Self::blocks).

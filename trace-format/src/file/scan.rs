@@ -22,6 +22,15 @@ impl Extent {
     pub fn read(&self, file: &File) -> Option<Vec<u8>> {
         let mut body = vec![0; self.length as usize];
         file.read_exact_at(&mut body, self.offset).ok()?;
+        self.checked(body)
+    }
+
+    /// The same, from a copy of the file.
+    pub fn read_copy(&self, copy: &[u8]) -> Option<Vec<u8>> {
+        self.checked(copy.get(self.offset as usize..)?.get(..self.length as usize)?.into())
+    }
+
+    fn checked(&self, body: Vec<u8>) -> Option<Vec<u8>> {
         (crc32fast::hash(&body) == self.checksum).then_some(body)
     }
 
@@ -73,6 +82,11 @@ impl Scan {
 
     pub fn file(&self) -> &File {
         self.input.get_ref()
+    }
+
+    /// Where the next frame should begin.
+    pub fn offset(&self) -> u64 {
+        self.offset
     }
 
     /// Takes in what has been appended since the file was opened.

@@ -1,12 +1,11 @@
 //! Quantities as people read and type them.
 
-mod parse;
 mod rank_set;
 
 use trace_format::{Bytes, Nanos, WorldRank};
 
-pub use parse::{parse_duration, parse_percent, parse_size};
 pub use rank_set::RankSet;
+pub use trace_format::typed::{parse_duration, parse_percent, parse_size};
 
 /// Three significant digits of `value`, in the first of `units` (each 1,000 of the last) where they fit.
 fn scaled(value: u64, units: &[&str]) -> String {

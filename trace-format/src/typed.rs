@@ -1,6 +1,6 @@
-//! Durations, sizes and percentages from the command line. Each function is a `value_parser` for clap.
+//! Durations, sizes and percentages as people type them, in a setting or on the command line.
 
-use trace_format::{Bytes, Nanos};
+use crate::{Bytes, Nanos};
 
 /// A number that is not negative, and the unit after it in lower case.
 fn number_and_unit(text: &str) -> Option<(f64, String)> {
