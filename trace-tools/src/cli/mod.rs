@@ -2,6 +2,7 @@
 
 mod advise;
 mod check;
+mod calibrate;
 mod completions;
 mod dump;
 mod info;
@@ -51,6 +52,7 @@ enum Command {
     Iterations(iterations::Args),
     Waits(waits::Args),
     Advise(advise::Args),
+    Calibrate(calibrate::Args),
     Slice(slice::Args),
     Completions(completions::Args),
     Manual(manual::Args),
@@ -71,6 +73,7 @@ impl Command {
             Self::Iterations(args) => iterations::run(args),
             Self::Waits(args) => waits::run(args),
             Self::Advise(args) => advise::run(args),
+            Self::Calibrate(args) => calibrate::run(args),
             Self::Slice(args) => slice::run(args),
         }
     }

@@ -2,6 +2,7 @@
 
 mod advise;
 mod check;
+mod calibrate;
 mod counters;
 mod csv;
 mod dump;

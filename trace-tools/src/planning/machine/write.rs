@@ -1,0 +1,41 @@
+//! Writes a machine file.
+
+use std::fmt;
+
+use trace_format::Nanos;
+
+use super::*;
+use crate::units;
+
+fn delay(nanos: f64) -> String {
+    units::time(Nanos(nanos.round() as u64))
+}
+
+impl fmt::Display for Cost {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&delay(self.fixed))?;
+        if self.per_byte >= 1e-6 { write!(f, " + size / {}", bandwidth(self.per_byte)) } else { Ok(()) }
+    }
+}
+
+impl fmt::Display for Machine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "processor speed = {}x  # as a multiple of the traced machine's", self.speed)?;
+        for (name, link) in [("within nodes", &self.within), ("between nodes", &self.between)] {
+            let Some(link) = link else { continue };
+            for band in &link.bands {
+                match (band.from, link.eager_limit) {
+                    (0, u64::MAX) => writeln!(f, "\n[{name}]\neager limit = unlimited")?,
+                    (0, limit) => writeln!(f, "\n[{name}]\neager limit = {limit} B")?,
+                    (from, _) => writeln!(f, "\n[{name}, from {from} B]")?,
+                }
+                let Cost { fixed, per_byte } = band.cost(Quantity::OneWay);
+                writeln!(f, "latency = {}\nbandwidth = {}", delay(fixed), bandwidth(per_byte))?;
+                for (quantity, cost) in Quantity::ALL.iter().zip(&band.costs).skip(1) {
+                    cost.map_or(Ok(()), |cost| writeln!(f, "{} = {cost}", quantity.name()))?;
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,71 @@
+//! The answer of `calibrate`.
+
+use std::io;
+
+use trace_format::Bytes;
+
+use super::{Column, Csv, Render, Screen, Table, or_empty};
+use crate::planning::calibrate::Calibration;
+use crate::units::{self, percent, time};
+
+pub(super) fn bandwidth(bytes_per_second: Option<u64>) -> String {
+    bytes_per_second.map_or("unlimited".into(), |rate| format!("{}/s", units::bytes(Bytes(rate))))
+}
+
+pub(super) fn limit(bytes: Option<Bytes>) -> String {
+    bytes.map_or("none".into(), units::bytes)
+}
+
+impl Render for Calibration {
+    fn table(&self, screen: &mut Screen<'_>) {
+        screen.heading(&self.mpi);
+        screen.blank();
+        let titles = ["Ranks", "Latency", "Bandwidth", "Eager limit", "Size ranges", "Error of fit", "Noise"];
+        let mut table = Table::new(std::iter::once(Column::left("Link")).chain(titles.map(Column::right)));
+        for link in &self.links {
+            let (rate, eager) = (bandwidth(Some(link.bytes_per_second)), limit(link.eager_limit_bytes));
+            let [ranks, ranges] = [link.ranks as usize, link.ranges].map(|count| count.to_string());
+            table.row([
+                link.link.into(),
+                ranks,
+                time(link.latency_ns),
+                rate,
+                eager,
+                ranges,
+                percent(link.error),
+                percent(link.noise),
+            ]);
+        }
+        screen.table(&table);
+        if let [only] = &self.links[..] {
+            screen.line(format!(
+                "Only the link {} was measured. For both, launch on two nodes with two or more ranks each.",
+                only.link
+            ));
+        }
+    }
+
+    fn csv(&self, csv: &mut Csv<'_>) -> io::Result<()> {
+        csv.cells([
+            "link",
+            "ranks",
+            "latency_ns",
+            "bytes_per_second",
+            "eager_limit_bytes",
+            "error",
+            "noise",
+        ])?;
+        self.links.iter().try_for_each(|link| {
+            let eager = or_empty(link.eager_limit_bytes);
+            csv.row(&[
+                &link.link,
+                &link.ranks,
+                &link.latency_ns,
+                &link.bytes_per_second,
+                &eager,
+                &link.error,
+                &link.noise,
+            ])
+        })
+    }
+}
