@@ -12,6 +12,7 @@ mod lib;
 mod manual;
 mod matrix;
 pub mod output;
+mod place;
 mod profile;
 mod run;
 mod slice;
@@ -52,6 +53,7 @@ enum Command {
     Iterations(iterations::Args),
     Waits(waits::Args),
     Advise(advise::Args),
+    Place(place::Args),
     Calibrate(calibrate::Args),
     Slice(slice::Args),
     Completions(completions::Args),
@@ -73,6 +75,7 @@ impl Command {
             Self::Iterations(args) => iterations::run(args),
             Self::Waits(args) => waits::run(args),
             Self::Advise(args) => advise::run(args),
+            Self::Place(args) => place::run(args),
             Self::Calibrate(args) => calibrate::run(args),
             Self::Slice(args) => slice::run(args),
         }

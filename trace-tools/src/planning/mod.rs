@@ -3,6 +3,7 @@
 pub mod calibrate;
 mod fit;
 pub mod machine;
+pub mod place;
 
 
 use trace_format::Nanos;

@@ -11,6 +11,7 @@ mod info;
 mod iterations;
 mod matrix;
 mod paths;
+mod place;
 pub mod profile;
 mod recorded;
 mod screen;
