@@ -17,6 +17,7 @@
 
 mod attribution;
 mod calls;
+mod copy;
 mod rank;
 
 use std::collections::BTreeMap;
@@ -24,6 +25,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 pub use calls::{Posted, ReceiveFrom};
+pub use copy::RankCopy;
 pub use rank::RankBuilder;
 
 /// A synthetic run.

@@ -42,22 +42,22 @@ pub struct RankBuilder {
 }
 
 #[derive(Default)]
-struct Thread {
+pub(super) struct Thread {
     start: Position,
-    now: Position,
-    words: Vec<u64>,
+    pub(super) now: Position,
+    pub(super) words: Vec<u64>,
     shapes: HashMap<Vec<u64>, u16>,
     folds: Vec<Fold>,
     calls: Vec<Entered>,
 }
 
-enum Step {
+pub(super) enum Step {
     Segment(Position, Vec<u64>),
     Checkpoint,
 }
 
 impl Thread {
-    fn append(&mut self, shape: &[u64], span: Span, steps: &mut Vec<Step>) {
+    pub(super) fn append(&mut self, shape: &[u64], span: Span, steps: &mut Vec<Step>) {
         if self.words.len() + shape.len() > MAX_SEGMENT_WORDS / 2 {
             self.seal(steps);
         }
@@ -80,7 +80,7 @@ impl Thread {
         std::mem::take(&mut self.folds).iter().for_each(|fold| self.append(&fold.shape, fold.span, steps));
     }
 
-    fn seal(&mut self, steps: &mut Vec<Step>) {
+    pub(super) fn seal(&mut self, steps: &mut Vec<Step>) {
         steps.push(Step::Segment(
             std::mem::replace(&mut self.start, self.now),
             std::mem::take(&mut self.words),
@@ -89,7 +89,7 @@ impl Thread {
     }
 }
 
-fn reading(time: u64) -> ClockReading {
+pub(super) fn reading(time: u64) -> ClockReading {
     ClockReading { counter: time, monotonic: Nanos(time), realtime: EPOCH + Nanos(time) }
 }
 

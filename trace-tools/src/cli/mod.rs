@@ -13,6 +13,7 @@ mod manual;
 mod matrix;
 pub mod output;
 mod place;
+mod predict;
 mod profile;
 mod run;
 mod slice;
@@ -55,6 +56,7 @@ enum Command {
     Advise(advise::Args),
     Place(place::Args),
     Calibrate(calibrate::Args),
+    Predict(predict::Args),
     Slice(slice::Args),
     Completions(completions::Args),
     Manual(manual::Args),
@@ -77,6 +79,7 @@ impl Command {
             Self::Advise(args) => advise::run(args),
             Self::Place(args) => place::run(args),
             Self::Calibrate(args) => calibrate::run(args),
+            Self::Predict(args) => predict::run(args),
             Self::Slice(args) => slice::run(args),
         }
     }

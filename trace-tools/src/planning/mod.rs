@@ -4,6 +4,7 @@ pub mod calibrate;
 mod fit;
 pub mod machine;
 pub mod place;
+pub mod predict;
 
 
 use trace_format::Nanos;

@@ -12,6 +12,7 @@ mod iterations;
 mod matrix;
 mod paths;
 mod place;
+mod predict;
 pub mod profile;
 mod recorded;
 mod screen;

@@ -55,6 +55,11 @@ pub fn percent(share: f64) -> String {
     }
 }
 
+/// A change as `+13.1%` or `-2.0%`.
+pub fn signed_percent(share: f64) -> String {
+    if share.is_finite() { format!("{:+.1}%", (share * 1000.0).round() / 10.0 + 0.0) } else { "-".into() }
+}
+
 /// `part` as a share of `whole`, or 0 if that is nothing.
 pub fn share(part: u64, whole: u64) -> f64 {
     if whole == 0 { 0.0 } else { part as f64 / whole as f64 }

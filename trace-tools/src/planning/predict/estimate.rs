@@ -1,0 +1,223 @@
+//! Fits a machine to a trace. Costs are means by size, since a run's time is a sum of them.
+
+use std::ops::Range;
+
+use trace_format::{Event, Mode, Nanos};
+
+use super::network::{Nodes, block_size, quantity_of};
+use super::pace::{Pace, PerThread};
+use super::samples::{LinkSamples, Mean};
+use crate::load::Rank;
+use crate::matching::{Client, Ended, Operation, Partner, Patience, Place, Plan, Role, Scope, Side, Start};
+use crate::planning::machine::Machine;
+
+/// The machine that the run was traced on.
+pub fn estimate(plan: &Plan<'_>) -> Machine {
+    let mut estimator = Estimator { nodes: Nodes::traced(plan.run), links: Default::default() };
+    let _task = plan.run.pass("Fitting");
+    plan.replay(&mut estimator);
+    let [within, between] = estimator.links.map(|samples| samples.link());
+    let within = within.or_else(|| between.is_none().then(crate::planning::machine::Link::ideal));
+    Machine { speed: 1.0, within, between }
+}
+
+struct Estimator {
+    nodes: Nodes,
+    links: [LinkSamples; 2],
+}
+
+struct State {
+    run_time: Range<Nanos>,
+    threads: PerThread<Thread>,
+}
+
+#[derive(Clone)]
+struct Thread {
+    pace: Pace,
+    /// When it began to wait in its current call, and how many sends that starts.
+    since: Nanos,
+    sends: u32,
+}
+
+fn span(from: Nanos, to: Nanos) -> f64 {
+    (to - from).0 as f64
+}
+
+/// Whether a call from `since` to `end` waited for a transfer that could begin at `origin`. A call
+/// that began later than that did if it ended about when such transfers do.
+fn waited_for(origin: Nanos, since: Nanos, end: Nanos, usual: Mean) -> bool {
+    since <= origin
+        || usual.get().map_or(since - origin <= end - since, |usual| span(origin, since) < 0.8 * usual)
+}
+
+impl Estimator {
+    fn send(
+        &mut self,
+        operation: &Operation<u64>,
+        between: bool,
+        since: Nanos,
+        event: &Event<'_>,
+        alone: bool,
+    ) {
+        let (own, class) = (&operation.own, self.links[usize::from(between)].messages(operation.own.bytes.0));
+        let (posted, standard) =
+            (operation.partner.last().map(|receive| receive.start), own.mode == Mode::Standard);
+        let late = posted.filter(|posted| *posted > own.start);
+        if standard && matches!(operation.partner, Partner::Unknown(crate::matching::Reason::Later)) {
+            class.largest_eager = class.largest_eager.max(own.bytes.0);
+        }
+        if let Some(posted) = late.filter(|posted| standard && alone && *posted > since) {
+            class.note_delay(own.bytes.0, span(since, posted));
+        }
+        if alone && operation.request.is_none() && late.is_none() && !operation.binding {
+            class.blocking_send.add(span(since, event.end));
+        }
+        if let Some(origin) = posted.map(|posted| posted.max(own.start)).filter(|_| alone) {
+            // Without progress in the background, a sender also waits for its receiver to call MPI again.
+            let plausible = span(origin, event.end) < 2e5 + 10.0 * own.bytes.0 as f64;
+            if plausible && waited_for(origin, since, event.end, class.handshake) {
+                class.add_handshake(span(origin, event.end), late.is_some());
+            }
+        }
+    }
+
+    /// Learns from the message that began last, of the `count` that a call receives.
+    fn receive(&mut self, own: &Side<u64>, send: &Side<u64>, thread: &Thread, end: Nanos) -> bool {
+        let class = self.links[usize::from(self.nodes.are_apart(own.rank, send.rank))].messages(send.bytes.0);
+        let origin = send.start.max(own.start);
+        if waited_for(origin, thread.since, end, class.handshake) {
+            class.add_handshake(span(origin, end), own.start > send.start);
+        }
+        let waited = waited_for(send.start, thread.since, end, class.one_way);
+        if waited {
+            class.one_way.add(span(send.start, end));
+        }
+        waited
+    }
+}
+
+impl Client for Estimator {
+    /// A collective's block size.
+    type Stamp = u64;
+    type State = State;
+    const ANSWERS: bool = true;
+
+    fn begin(&mut self, rank: &Rank) -> State {
+        let run_time = rank.run_time();
+        let thread = Thread { pace: Pace::new(run_time.start), since: run_time.start, sends: 0 };
+        State { run_time, threads: PerThread::new(rank.trace.header.thread_multiple, thread) }
+    }
+
+    #[inline]
+    fn enter(&mut self, state: &mut State, event: &Event<'_>) {
+        let thread = state.threads.of(event);
+        if event.shape.failed_poll {
+            thread.pace.poll(event);
+        } else if event.shape.function.is_mpi() {
+            (thread.since, thread.sends) = (thread.pace.call(event).since, 0);
+        }
+    }
+
+    #[inline]
+    fn stamp(&mut self, state: &mut State, event: &Event<'_>, start: &Start<'_>) -> u64 {
+        match (start.role, start.place, start.action) {
+            (Role::Collective(entered, _), Place::Instance(instance), _) => quantity_of(&entered)
+                .map_or(0, |quantity| {
+                    block_size(event, start.action, quantity, self.nodes.comm(instance.comm).0)
+                }),
+            (Role::Send, Place::Lane(lane), trace_format::Action::Send(send)) => {
+                state.threads.of(event).sends += 1;
+                if send.pending {
+                    let link = &mut self.links[usize::from(self.nodes.are_apart(lane.from, lane.to))];
+                    let share = event.time.0 as f64 / event.shape.actions.len() as f64;
+                    link.messages(send.message.bytes.0).started_send.add(share);
+                }
+                0
+            }
+            _ => 0,
+        }
+    }
+
+    fn scope(&self, entered: &trace_format::Collective, _: Scope) -> Scope {
+        if quantity_of(entered).is_some() { Scope::Everyone } else { Scope::Nobody }
+    }
+
+    fn merge(&self, into: &mut u64, other: &u64) {
+        *into = (*into).max(*other);
+    }
+
+    #[inline]
+    fn patience(&self, _: &State, _: &Event<'_>, _: &Operation<u64>) -> Patience {
+        Patience::UntilEnd
+    }
+
+    #[inline]
+    fn leave(&mut self, state: &mut State, event: &Event<'_>, ended: Ended<'_, u64>) {
+        if event.shape.failed_poll || !event.shape.function.is_mpi() {
+            return;
+        }
+        let thread = state.threads.leaving(event);
+        thread.pace.leave(event);
+        if !state.run_time.contains(&event.start) {
+            return;
+        }
+        // Only what could begin last says how long things take: the call may have outlasted the rest.
+        let origin = |operation: &Operation<u64>| {
+            operation.partner.last().map(|side| side.start.max(operation.own.start))
+        };
+        let last_origin = ended.clone().filter_map(origin).max();
+        let receives = ended.clone().filter_map(|operation| match (&operation.role, &operation.partner) {
+            (Role::Receive, Partner::Found(send)) => Some((&operation.own, send)),
+            _ => None,
+        });
+        let last = receives.clone().max_by_key(|(_, send)| send.start);
+        let others_later = |own: &Side<u64>, send: &Side<u64>| {
+            last_origin > Some(own.start.max(send.start).max(thread.since))
+        };
+        if let Some((own, send)) = last.filter(|(own, send)| !others_later(own, send))
+            && !self.receive(own, send, thread, event.end)
+        {
+            let share = span(thread.since, event.end) / receives.clone().count() as f64;
+            for (own, send) in receives {
+                let class =
+                    self.links[usize::from(self.nodes.are_apart(own.rank, send.rank))].messages(send.bytes.0);
+                let sending = f64::from(thread.sends)
+                    * class.started_send.and(class.blocking_send).get().unwrap_or(0.0);
+                class.receive.add((share - sending).max(0.0));
+            }
+        }
+        for operation in ended {
+            match (operation.role, operation.place, &operation.partner) {
+                (Role::Send, Place::Lane(lane), _) if operation.message().is_some() => {
+                    let alone = last.is_none() && origin(operation) == last_origin;
+                    self.send(
+                        operation,
+                        self.nodes.are_apart(lane.from, lane.to),
+                        thread.since,
+                        event,
+                        alone,
+                    );
+                }
+                (Role::Collective(entered, _), Place::Instance(instance), Partner::Group(group)) => {
+                    let (Some(quantity), (ranks @ 2.., between)) =
+                        (quantity_of(&entered), self.nodes.comm(instance.comm))
+                    else {
+                        continue;
+                    };
+                    let origin = group.last.start;
+                    if Some(origin) == last_origin
+                        && waited_for(origin, thread.since, event.end, Mean::default())
+                    {
+                        self.links[usize::from(between)].add_collective(
+                            quantity,
+                            ranks,
+                            group.stamp,
+                            span(origin, event.end),
+                        );
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+}

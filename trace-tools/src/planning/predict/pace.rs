@@ -1,0 +1,117 @@
+//! What a thread did between two calls, as far as the trace tells.
+
+use trace_format::{Event, Family, Nanos, SiteId};
+
+/// A polling loop that does less than this between two polls does nothing else.
+const IDLE_LOOP: u64 = 60;
+
+/// Follows the events of one thread, or of threads that take turns.
+#[derive(Clone, Default)]
+pub struct Pace {
+    /// The end of the last call that was no failed poll.
+    pub last: Nanos,
+    polls: Option<Polls>,
+}
+
+/// The failed polls since the last call.
+#[derive(Clone)]
+struct Polls {
+    start: Nanos,
+    time: Nanos,
+    calls: u64,
+    sites: [SiteId; 4],
+}
+
+/// The time from the end of one call to the start of the next.
+#[derive(Clone, Copy)]
+pub struct Lead {
+    pub computation: Nanos,
+    /// The time in polls that were made in passing.
+    pub polling: Nanos,
+    /// When the thread began to wait for what this call ends.
+    pub since: Nanos,
+}
+
+impl Pace {
+    pub fn new(last: Nanos) -> Self {
+        Self { last, polls: None }
+    }
+
+    /// Notes a fold of failed polls. What it stands for shows only at the next call.
+    pub fn poll(&mut self, event: &Event<'_>) {
+        let (start, site) = (event.start.max(self.last), event.shape.site);
+        let polls = self.polls.get_or_insert(Polls { start, time: Nanos(0), calls: 0, sites: [site; 4] });
+        (polls.time, polls.calls) = (polls.time + event.time, polls.calls.saturating_add(event.calls));
+        polls.sites.rotate_right(1);
+        polls.sites[0] = site;
+    }
+
+    /// The lead of a call. A loop that polls until it succeeds is a wait, and takes as long as the
+    /// replay says; only real work within it is kept.
+    #[inline]
+    pub fn call(&mut self, event: &Event<'_>) -> Lead {
+        // A call that has others inside it comes after them.
+        let start = event.start.max(self.last);
+        let lead = Lead { computation: start - self.last, polling: Nanos(0), since: start };
+        let Some(polls) = self.polls.take() else { return lead };
+        let inside = polls.time.min(lead.computation);
+        let succeeds = matches!(event.shape.function.family(), Family::Completion | Family::Probe)
+            && polls.sites.contains(&event.shape.site);
+        if succeeds && start - polls.start - inside <= inside.max(Nanos(IDLE_LOOP) * polls.calls) {
+            return Lead { computation: polls.start - self.last, since: polls.start, ..lead };
+        }
+        Lead { computation: lead.computation - inside, polling: inside, ..lead }
+    }
+
+    /// Notes the end of the call.
+    #[inline]
+    pub fn leave(&mut self, event: &Event<'_>) {
+        self.last = self.last.max(event.end);
+    }
+}
+
+/// One value for each thread of a rank; or one for all, where MPI lets in only one at a time.
+pub struct PerThread<T> {
+    concurrent: bool,
+    values: Vec<(u32, T)>,
+    /// The one that left a call last, which a new thread takes after.
+    latest: usize,
+}
+
+impl<T: Clone> PerThread<T> {
+    pub fn new(concurrent: bool, first: T) -> Self {
+        Self { concurrent, values: vec![(0, first)], latest: 0 }
+    }
+
+    #[inline]
+    fn index(&mut self, event: &Event<'_>) -> usize {
+        if !self.concurrent {
+            return 0;
+        }
+        self.values.binary_search_by_key(&event.thread.0, |value| value.0).unwrap_or_else(|at| {
+            self.values.insert(at, (event.thread.0, self.values[self.latest].1.clone()));
+            self.latest += usize::from(at <= self.latest);
+            at
+        })
+    }
+
+    #[inline]
+    pub fn of(&mut self, event: &Event<'_>) -> &mut T {
+        let index = self.index(event);
+        &mut self.values[index].1
+    }
+
+    #[inline]
+    pub fn leaving(&mut self, event: &Event<'_>) -> &mut T {
+        self.latest = self.index(event);
+        &mut self.values[self.latest].1
+    }
+
+    pub fn latest(&self) -> &T {
+        &self.values[self.latest].1
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &T> {
+        self.values.iter().map(|value| &value.1)
+    }
+}

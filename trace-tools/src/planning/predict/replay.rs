@@ -1,0 +1,326 @@
+//! Replays a run under LogGP: computation as measured, communication as priced.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+use trace_format::*;
+
+use super::balance::{Balance, Scaler};
+use super::barriers::Needless;
+use super::moment::{LANES, Lanes, Moment, later};
+use super::network::{Network, Price, block_size, quantity_of};
+use super::pace::{Pace, PerThread};
+use crate::load::Rank;
+use crate::matching::{Cargo, Client, Ended, Lane, Operation, Patience, Place, Plan, Role, Scope, Start};
+
+mod ending;
+
+/// A machine, and what is imagined about the program.
+pub struct Scenario {
+    pub network: Network,
+    /// How many times as fast it computes.
+    pub speed: f64,
+    /// What each lane adds to the network's latency.
+    pub extra: Lanes,
+    /// Which of the calls that have no price take no time either.
+    pub free: Free,
+    pub balance: Option<Balance>,
+    pub needless: Option<Needless>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Free {
+    Nothing,
+    Communication,
+    Everything,
+}
+
+impl Scenario {
+    pub fn new(network: Network) -> Self {
+        Self { network, speed: 1.0, extra: [0.0; LANES], free: Free::Nothing, balance: None, needless: None }
+    }
+
+    /// Replays the whole run.
+    pub fn replay<O: Observer>(&self, plan: &Plan<'_>, observer: O) -> Replay<'_, O> {
+        let (ranks, prices) = (Vec::new(), [None; 32]);
+        let mut replay =
+            Replay { scenario: self, observer, ranks, unmatched: 0, deadlocks: 0, barriers: 0, prices };
+        plan.replay(&mut replay);
+        replay
+    }
+}
+
+/// Is told the predicted times.
+pub trait Observer {
+    /// A thread's next event, with the computation before it. Failed polls and markers get their
+    /// times with the next call.
+    fn event(&mut self, _rank: WorldRank, _event: &Event<'_>, _computation: f64, _times: Option<Range<f64>>) {
+    }
+}
+
+impl Observer for () {}
+
+/// Where one rank's predicted time goes.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Spent {
+    pub computation: f64,
+    pub overhead: f64,
+    pub transfer: f64,
+    pub waiting: f64,
+    /// In calls that keep their measured time.
+    pub unmodelled: f64,
+}
+
+/// One rank's predicted run time.
+pub struct Outcome {
+    pub rank: WorldRank,
+    pub start: f64,
+    pub end: Moment,
+    pub spent: Spent,
+}
+
+impl Outcome {
+    pub fn duration(&self, lane: usize) -> f64 {
+        self.end.at[lane] - self.start
+    }
+}
+
+pub struct Replay<'a, O> {
+    scenario: &'a Scenario,
+    pub observer: O,
+    pub ranks: Vec<Outcome>,
+    /// The operations that kept their measured time for want of a partner.
+    pub unmatched: u64,
+    /// The sends that would have waited for ever.
+    pub deadlocks: u64,
+    /// How often a rank passed a barrier that was removed.
+    pub barriers: u64,
+    prices: [Option<(u64, bool, Price)>; 32],
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Stamp {
+    moment: Moment,
+    /// A collective's block size. A barrier has 0 if it is removed, and else 1.
+    block: u64,
+}
+
+pub struct State {
+    rank: WorldRank,
+    run_time: Range<Nanos>,
+    threads: PerThread<Thread>,
+    scaler: Scaler,
+    spent: Spent,
+    /// When its last message left, and when the next one can.
+    last_send: f64,
+    link_free: Lanes,
+    end: Option<Moment>,
+}
+
+#[derive(Clone)]
+struct Thread {
+    pace: Pace,
+    now: Moment,
+    /// The measured and the predicted start of the current call, and the computation before it.
+    since: Nanos,
+    start: f64,
+    computation: f64,
+    /// Whether the current call has started something that has a price.
+    priced: bool,
+    /// When it last had nothing to do in MPI but take in messages.
+    idle: Range<f64>,
+}
+
+fn carries_data(lane: &Lane) -> bool {
+    matches!(lane.cargo, Cargo::Message | Cargo::Neighbour)
+}
+
+impl<O> Replay<'_, O> {
+    #[inline]
+    fn price(&mut self, lane: &Lane, bytes: Bytes) -> Price {
+        let network = &self.scenario.network;
+        let between = network.nodes.are_apart(lane.from, lane.to);
+        match &mut self.prices
+            [(bytes.0.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 60) as usize * 2 + usize::from(between)]
+        {
+            Some((size, apart, price)) if (*size, *apart) == (bytes.0, between) => *price,
+            slot => slot.insert((bytes.0, between, network.wire(between).message(bytes.0))).2,
+        }
+    }
+}
+
+impl State {
+    /// Ends the run time, which waits for all the threads.
+    fn end(&mut self, scenario: &Scenario) -> Moment {
+        *self.end.get_or_insert_with(|| {
+            let Thread { pace, mut now, .. } = self.threads.latest().clone();
+            let computation = self.scaler.scale(self.run_time.end - pace.last) / scenario.speed;
+            self.spent.computation += computation;
+            now.compute(computation);
+            self.threads.iter().for_each(|thread| now.wait_for(&thread.now));
+            now
+        })
+    }
+
+    /// Whether a call lies outside the run time, as `MPI_Init` and `MPI_Finalize` do.
+    #[inline]
+    fn is_outside(&self, event: &Event<'_>) -> bool {
+        event.start < self.run_time.start
+            || event.start >= self.run_time.end && event.end > self.run_time.end
+            || matches!(event.shape.function, Function::Init | Function::Init_thread | Function::Finalize)
+    }
+}
+
+impl<O: Observer> Client for Replay<'_, O> {
+    type Stamp = Stamp;
+    type State = State;
+    const ANSWERS: bool = true;
+
+    fn begin(&mut self, rank: &Rank) -> State {
+        let run_time = rank.run_time();
+        let (since, start) = (run_time.start, run_time.start.0 as f64);
+        let (pace, now) = (Pace::new(since), Moment::new(start));
+        let thread = Thread { pace, now, since, start, computation: 0.0, priced: false, idle: 0.0..0.0 };
+        State {
+            rank: rank.id(),
+            run_time,
+            threads: PerThread::new(rank.trace.header.thread_multiple, thread),
+            scaler: self
+                .scenario
+                .balance
+                .as_ref()
+                .map(|balance| balance.scaler(rank.id()))
+                .unwrap_or_default(),
+            spent: Spent::default(),
+            last_send: f64::NEG_INFINITY,
+            link_free: [0.0; LANES],
+            end: None,
+        }
+    }
+
+    #[inline]
+    fn enter(&mut self, state: &mut State, event: &Event<'_>) {
+        if state.is_outside(event) || !event.shape.function.is_mpi() {
+            return;
+        }
+        let thread = state.threads.of(event);
+        if event.shape.failed_poll {
+            return thread.pace.poll(event);
+        }
+        let lead = thread.pace.call(event);
+        thread.computation = state.scaler.before(event, lead.computation) / self.scenario.speed;
+        thread.now.compute(thread.computation);
+        state.spent.computation += thread.computation;
+        if lead.polling > Nanos(0) && self.scenario.free == Free::Nothing {
+            thread.now.spend(lead.polling.0 as f64);
+            state.spent.overhead += lead.polling.0 as f64;
+        }
+        (thread.since, thread.start, thread.priced) = (lead.since, thread.now.time(), false);
+    }
+
+    #[inline]
+    fn stamp(&mut self, state: &mut State, event: &Event<'_>, start: &Start<'_>) -> Stamp {
+        let thread = state.threads.of(event);
+        let mut stamp = Stamp { moment: thread.now, block: 0 };
+        match (start.role, start.place, start.action) {
+            (
+                Role::Send,
+                Place::Lane(lane),
+                Action::Send(Transfer { message: Message { bytes, .. }, .. }),
+            )
+            | (Role::Send, Place::Lane(lane), Action::Give(Blocks { bytes, .. })) => {
+                let (price, departure) = (self.price(&lane, *bytes), &mut stamp.moment);
+                let queued = state.link_free[0] - departure.time();
+                if queued > 0.0 {
+                    departure.path.transfer += queued;
+                    departure.path.bytes += bytes.0 as f64 * (queued / price.gap.max(1e-9)).min(1e9);
+                }
+                departure.at = std::array::from_fn(|lane| later(departure.at[lane], state.link_free[lane]));
+                (state.link_free, state.last_send) =
+                    (departure.at.map(|at| at + price.gap), departure.time());
+                thread.now.spend(price.send);
+                thread.priced = true;
+                state.spent.overhead += price.send;
+            }
+            (Role::Collective(entered, _), Place::Instance(instance), _) => {
+                let removed = |needless: &Needless| needless.contains(state.rank, event.shape.site);
+                stamp.block = match (entered.kind, quantity_of(&entered)) {
+                    (CollectiveKind::Barrier, _) => {
+                        u64::from(!self.scenario.needless.as_ref().is_some_and(removed))
+                    }
+                    (_, Some(quantity)) => block_size(
+                        event,
+                        start.action,
+                        quantity,
+                        self.scenario.network.nodes.comm(instance.comm).0,
+                    ),
+                    (_, None) => 0,
+                };
+            }
+            _ => {}
+        }
+        stamp
+    }
+
+    fn scope(&self, entered: &Collective, needed: Scope) -> Scope {
+        // The giving side of a rooted collective waits too, where its blocks are too large to buffer.
+        let rooted = matches!(entered.kind, CollectiveKind::OneToAll | CollectiveKind::AllToOne);
+        if rooted && needed == Scope::Nobody { Scope::Everyone } else { needed }
+    }
+
+    fn merge(&self, into: &mut Stamp, other: &Stamp) {
+        into.moment.wait_for(&other.moment);
+        into.block = into.block.max(other.block);
+    }
+
+    #[inline]
+    fn patience(&self, state: &State, event: &Event<'_>, operation: &Operation<Stamp>) -> Patience {
+        let (network, own) = (&self.scenario.network, &operation.own);
+        let unless_eager = |between, bytes| match bytes > network.wire(between).link.eager_limit {
+            true => Patience::Always,
+            false => Patience::Never,
+        };
+        match (operation.role, operation.place) {
+            _ if state.is_outside(event) => Patience::Never,
+            (Role::Collective(_, Scope::Nobody), Place::Instance(instance)) => {
+                unless_eager(network.nodes.comm(instance.comm).1, own.stamp.block)
+            }
+            _ if operation.binding => Patience::Always,
+            (Role::Send, Place::Lane(lane)) if carries_data(&lane) && own.mode != Mode::Buffered => {
+                unless_eager(network.nodes.are_apart(lane.from, lane.to), own.bytes.0)
+            }
+            (Role::Send, _) => Patience::Never,
+            _ => Patience::UntilEnd,
+        }
+    }
+
+    #[inline]
+    fn leave(&mut self, state: &mut State, event: &Event<'_>, ended: Ended<'_, Stamp>) {
+        if event.shape.failed_poll || !event.shape.function.is_mpi() {
+            return self.observer.event(state.rank, event, 0.0, None);
+        }
+        if state.is_outside(event) {
+            let (mut shift, mut computation) = (0.0, -state.spent.computation);
+            if event.start >= state.run_time.end && event.shape.function != Function::Init {
+                shift = state.end(self.scenario).time() - state.run_time.end.0 as f64;
+            }
+            computation += state.spent.computation;
+            let times = event.start.0 as f64 + shift..event.end.0 as f64 + shift;
+            return self.observer.event(state.rank, event, computation, Some(times));
+        }
+        let thread = state.threads.leaving(event);
+        self.end_call(thread, &mut state.spent, state.last_send, event, ended);
+        thread.pace.leave(event);
+        self.observer.event(state.rank, event, thread.computation, Some(thread.start..thread.now.time()));
+    }
+
+    fn finish(&mut self, _: &Rank, mut state: State, _: Ended<'_, Stamp>) {
+        let end = state.end(self.scenario);
+        self.ranks.push(Outcome {
+            rank: state.rank,
+            start: state.run_time.start.0 as f64,
+            end,
+            spent: state.spent,
+        });
+    }
+}
