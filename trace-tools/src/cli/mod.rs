@@ -4,6 +4,7 @@ mod advise;
 mod check;
 mod calibrate;
 mod completions;
+mod diff;
 mod dump;
 mod info;
 mod input;
@@ -15,7 +16,9 @@ pub mod output;
 mod place;
 mod predict;
 mod profile;
+mod repeats;
 mod run;
+mod scale;
 mod slice;
 pub mod spread;
 mod summary;
@@ -57,6 +60,8 @@ enum Command {
     Place(place::Args),
     Calibrate(calibrate::Args),
     Predict(predict::Args),
+    Scale(scale::Args),
+    Diff(diff::Args),
     Slice(slice::Args),
     Completions(completions::Args),
     Manual(manual::Args),
@@ -80,6 +85,8 @@ impl Command {
             Self::Place(args) => place::run(args),
             Self::Calibrate(args) => calibrate::run(args),
             Self::Predict(args) => predict::run(args),
+            Self::Scale(args) => scale::run(args),
+            Self::Diff(args) => diff::run(args),
             Self::Slice(args) => slice::run(args),
         }
     }

@@ -1,11 +1,15 @@
 //! Plans the next run: where its ranks go, how long it takes elsewhere, and how far it scales.
 
 pub mod calibrate;
+pub mod diff;
 mod fit;
 pub mod machine;
 pub mod place;
 pub mod predict;
+pub mod scale;
+mod summary;
 
+pub use summary::{Region, Site};
 
 use trace_format::Nanos;
 

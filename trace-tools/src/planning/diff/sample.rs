@@ -1,0 +1,57 @@
+//! What `diff` keeps of a run.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use trace_format::WorldRank;
+use trace_format::traffic::Traffic;
+
+use crate::analysis::matrix::{Flows, Partners, Side};
+use crate::analysis::waits;
+use crate::load::{Filter, Run};
+use crate::planning::has_all_events;
+use crate::planning::summary::{Summary, Sums};
+
+/// One run's times and traffic.
+pub struct Sample {
+    pub(super) summary: Summary,
+    /// Unless the trace has totals only.
+    pub(super) patterns: Option<BTreeMap<&'static str, Sums>>,
+    pub(super) cells: BTreeMap<(WorldRank, WorldRank), Sums>,
+    pub(super) traffic: BTreeMap<&'static str, Sums>,
+}
+
+impl Sample {
+    /// Reads a run whose clocks have been corrected.
+    pub fn of(run: &Run) -> Result<Self> {
+        let (mut cells, mut traffic) = (BTreeMap::<_, Sums>::new(), BTreeMap::<_, Sums>::new());
+        for entry in Flows::of(run, &Filter::default(), Side::Send).entries {
+            let peers = if let Partners::Many(_, peers) = entry.partners { peers.count.into() } else { 1.0 };
+            let sums = Sums {
+                count: entry.volume.messages as f64 * peers,
+                amount: entry.volume.bytes as f64 * peers,
+            };
+            let kind = match entry.traffic {
+                Traffic::PointToPoint => "p2p",
+                Traffic::Collective => "collective",
+                Traffic::OneSided => "rma",
+                Traffic::File => continue,
+            };
+            traffic.entry(kind).or_default().add(sums);
+            if let (Traffic::PointToPoint, Partners::One(to)) = (entry.traffic, entry.partners) {
+                cells.entry((entry.rank, to)).or_default().add(sums);
+            }
+        }
+        let patterns = has_all_events(run).then(|| patterns(run)).transpose()?;
+        Ok(Self { summary: Summary::of(run), patterns, cells, traffic })
+    }
+}
+
+fn patterns(run: &Run) -> Result<BTreeMap<&'static str, Sums>> {
+    let mut patterns = BTreeMap::<_, Sums>::new();
+    for row in waits::analyse(run, &Filter::default(), &mut ())?.patterns {
+        let sums = Sums { count: row.waits as f64, amount: row.time_ns.0 as f64 };
+        patterns.entry(row.pattern.name()).or_default().add(sums);
+    }
+    Ok(patterns)
+}

@@ -1,0 +1,212 @@
+//! Simple formulae for the time on p ranks, chosen by cross-validation.
+
+use serde::Serialize;
+use trace_format::Nanos;
+
+use crate::planning::fit::{Fit, Observation, median};
+use crate::units;
+
+/// With fewer rank counts, nothing is left to test a formula of two terms on.
+pub const FEWEST_COUNTS: usize = 3;
+/// A further term must lower the error of cross-validation by this factor, and by this much.
+const PARSIMONY: (f64, f64) = (0.5, 0.01);
+
+/// One way for time to depend on the ranks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[allow(missing_docs)]
+pub enum Term {
+    /// Work that is shared out.
+    #[serde(rename = "1/p")]
+    Shared,
+    /// Work that every rank repeats.
+    #[serde(rename = "1")]
+    Serial,
+    /// Trees of messages.
+    #[serde(rename = "log2(p)")]
+    Tree,
+    /// A message to every rank.
+    #[serde(rename = "p")]
+    Linear,
+    /// The faces of a three-dimensional block.
+    #[serde(rename = "1/p^(2/3)")]
+    Faces,
+    /// The edges of a two-dimensional block.
+    #[serde(rename = "1/sqrt(p)")]
+    Edges,
+    #[serde(rename = "sqrt(p)")]
+    Root,
+    #[serde(rename = "p^2")]
+    Square,
+}
+
+impl Term {
+    fn at(self, p: f64) -> f64 {
+        match self {
+            Self::Shared => 1.0 / p,
+            Self::Serial => 1.0,
+            Self::Tree => p.log2(),
+            Self::Linear => p,
+            Self::Faces => p.powf(-2.0 / 3.0),
+            Self::Edges => 1.0 / p.sqrt(),
+            Self::Root => p.sqrt(),
+            Self::Square => p * p,
+        }
+    }
+
+    fn suffix(self) -> &'static str {
+        match self {
+            Self::Shared => " / p",
+            Self::Serial => "",
+            Self::Tree => " × log2(p)",
+            Self::Linear => " × p",
+            Self::Faces => " / p^(2/3)",
+            Self::Edges => " / sqrt(p)",
+            Self::Root => " × sqrt(p)",
+            Self::Square => " × p^2",
+        }
+    }
+}
+
+/// Terms with their coefficients in nanoseconds.
+#[derive(Clone, Debug)]
+pub struct Formula(pub Vec<(Term, f64)>);
+
+impl Formula {
+    fn fit<'a>(terms: &[Term], times: impl Iterator<Item = &'a (u32, f64)>) -> Option<Self> {
+        let seen = |&(ranks, time): &(u32, f64)| Observation {
+            terms: terms.iter().map(|term| term.at(ranks.into())).collect(),
+            time,
+        };
+        let fit = Fit::of(&times.map(seen).collect::<Vec<_>>())?;
+        Some(Self(terms.iter().copied().zip(fit.coefficients).filter(|term| term.1 > 0.0).collect()))
+    }
+
+    /// The time on so many ranks.
+    pub fn at(&self, ranks: u32) -> f64 {
+        self.0.iter().map(|(term, coefficient)| coefficient * term.at(ranks.into())).sum()
+    }
+
+    /// As in `1.20 s / p + 100 ms`.
+    pub fn text(&self) -> String {
+        let term = |&(term, time): &(Term, f64)| match time {
+            ..10.0 => format!("{time:.3} ns{}", term.suffix()),
+            _ => format!("{}{}", units::time(Nanos(time.round() as u64)), term.suffix()),
+        };
+        self.0.iter().map(term).collect::<Vec<_>>().join(" + ")
+    }
+}
+
+/// The best formula, and those that the runs cannot tell from it.
+pub struct Model {
+    pub formula: Formula,
+    /// The mean relative error in predicting each rank count from the others.
+    pub error: f64,
+    /// The largest relative distance of a run from the formula.
+    scatter: f64,
+    rivals: Vec<Formula>,
+}
+
+struct Candidate {
+    terms: usize,
+    formula: Formula,
+    error: f64,
+    /// The fits that each leave one rank count out.
+    partial: Vec<Formula>,
+}
+
+/// Every list of up to three terms with at most one that is neither shared nor serial, likeliest first.
+fn shapes(weak: bool) -> Vec<Vec<Term>> {
+    use Term::*;
+    let bases: &[&[Term]] = if weak { &[&[Serial]] } else { &[&[Shared], &[Serial], &[Shared, Serial]] };
+    let extras: &[Term] =
+        if weak { &[Tree, Linear, Root, Square] } else { &[Tree, Linear, Faces, Edges, Root, Square] };
+    let extended = extras.iter().flat_map(|extra| bases.iter().map(|base| [base, &[*extra][..]].concat()));
+    bases.iter().map(|base| base.to_vec()).chain(extended).collect()
+}
+
+impl Model {
+    /// Fits the time of each run, given with its ranks and sorted by them.
+    pub fn of(runs: &[(u32, f64)], weak: bool) -> Option<Self> {
+        let typical = |runs: &[(u32, f64)]| (runs[0].0, median(runs.iter().map(|run| run.1)));
+        let times: Vec<_> =
+            runs.chunk_by(|a, b| a.0 == b.0).map(typical).filter(|time| time.1 > 0.0).collect();
+        if times.len() < FEWEST_COUNTS {
+            return None;
+        }
+        let candidate = |terms: &Vec<Term>| {
+            let without = |out: &(u32, f64)| Formula::fit(terms, times.iter().filter(|time| time.0 != out.0));
+            let partial: Vec<Formula> = times.iter().map(without).collect::<Option<_>>()?;
+            let errors =
+                partial.iter().zip(&times).map(|(fit, &(ranks, time))| (fit.at(ranks) / time - 1.0).abs());
+            let error = errors.sum::<f64>() / times.len() as f64;
+            Some(Candidate {
+                terms: terms.len(),
+                formula: Formula::fit(terms, times.iter())?,
+                error,
+                partial,
+            })
+        };
+        let mut candidates: Vec<_> =
+            shapes(weak).iter().filter(|terms| terms.len() < times.len()).filter_map(candidate).collect();
+        candidates.sort_by_key(|candidate| candidate.terms);
+        let best = candidates.iter().reduce(|best, next| {
+            let (factor, margin) = if next.terms > best.terms { PARSIMONY } else { (0.8, 0.004) };
+            if next.error < best.error * factor && next.error < best.error - margin { next } else { best }
+        })?;
+        let plausible = candidates.iter().filter(|rival| rival.error <= 1.5 * best.error + 0.005);
+        let distance = |&(ranks, time): &(u32, f64)| (time / best.formula.at(ranks) - 1.0).abs();
+        Some(Self {
+            formula: best.formula.clone(),
+            error: best.error,
+            scatter: runs.iter().map(distance).fold(best.error, f64::max),
+            rivals: plausible.map(|rival| &rival.formula).chain(&best.partial).cloned().collect(),
+        })
+    }
+
+    /// The least and the most time on so many ranks that the runs allow.
+    pub fn range(&self, ranks: u32) -> (f64, f64) {
+        let times = || self.rivals.iter().map(|rival| rival.at(ranks));
+        let (low, high) = (times().fold(f64::INFINITY, f64::min), times().fold(0.0, f64::max));
+        (low / (1.0 + self.scatter), high * (1.0 + self.scatter))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn model(counts: &[u32], weak: bool, mut time: impl FnMut(f64) -> f64) -> Option<Model> {
+        Model::of(&counts.iter().map(|&ranks| (ranks, time(ranks.into()))).collect::<Vec<_>>(), weak)
+    }
+
+    #[test]
+    fn exact_times_give_their_formula() {
+        let text =
+            |weak, time: fn(f64) -> f64| model(&[1, 2, 4, 8, 16, 64], weak, time).unwrap().formula.text();
+        assert_eq!(text(false, |p| 1e9 / p), "1.00 s / p");
+        assert_eq!(text(false, |p| 1e8 + 12e8 / p), "1.20 s / p + 100 ms");
+        assert_eq!(text(false, |p| 1e9 / p + 1e7 * p), "1.00 s / p + 10.0 ms × p");
+        assert_eq!(
+            text(false, |p| 1e9 / p + 2e8 + 5e7 * p.log2()),
+            "1.00 s / p + 200 ms + 50.0 ms × log2(p)"
+        );
+        assert_eq!(text(true, |p| 1e9 + 5e7 * p.log2()), "1.00 s + 50.0 ms × log2(p)");
+    }
+
+    #[test]
+    fn noise_adds_no_term_and_stays_within_the_range() {
+        let mut random = fastrand::Rng::with_seed(8);
+        for _ in 0..20 {
+            let noisy = |p| (1e8 + 12e8 / p) * (1.0 + 0.01 * random.f64());
+            let model = model(&[1, 2, 3, 4, 6], false, noisy).unwrap();
+            let (low, high) = model.range(24);
+            assert!((model.formula.at(24) / 15e7 - 1.0).abs() < 0.05, "{}", model.formula.text());
+            assert!(low < 15e7 && 15e7 < high, "{low}..{high}");
+        }
+    }
+
+    #[test]
+    fn repeats_are_no_substitute_for_rank_counts() {
+        assert!(model(&[2, 2, 2, 4, 4, 4], false, |p| 1e9 / p).is_none());
+    }
+}
