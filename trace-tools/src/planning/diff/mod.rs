@@ -280,3 +280,6 @@ pub fn diff(old: &[Sample], new: &[Sample], fail_above: Option<f64>) -> Diff {
         matrix: cells.map(|((from, to), sums)| flow(CellKey { from, to }, sums)).collect(),
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -223,3 +223,6 @@ pub fn read_nodes(path: &Path) -> Result<Vec<u32>> {
     }
     Ok(placement.iter().map(|entry| entry.node).collect())
 }
+
+#[cfg(test)]
+mod tests;

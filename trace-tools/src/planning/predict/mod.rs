@@ -161,3 +161,6 @@ fn scenario(run: &Run, what_if: &WhatIf, fitted: &Machine) -> (Scenario, Machine
     };
     (scenario, machine, used)
 }
+
+#[cfg(test)]
+mod tests;

@@ -197,7 +197,7 @@ mod tests {
     fn noise_adds_no_term_and_stays_within_the_range() {
         let mut random = fastrand::Rng::with_seed(8);
         for _ in 0..20 {
-            let noisy = |p| (1e8 + 12e8 / p) * (1.0 + 0.01 * random.f64());
+            let noisy = |p| (1e8 + 12e8 / p) * (0.995 + 0.01 * random.f64());
             let model = model(&[1, 2, 3, 4, 6], false, noisy).unwrap();
             let (low, high) = model.range(24);
             assert!((model.formula.at(24) / 15e7 - 1.0).abs() < 0.05, "{}", model.formula.text());

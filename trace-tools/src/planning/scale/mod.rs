@@ -138,3 +138,6 @@ pub fn scale(mut samples: Vec<Sample>, question: &Question) -> Result<Scaling> {
         regions: study.regions(),
     })
 }
+
+#[cfg(test)]
+mod tests;

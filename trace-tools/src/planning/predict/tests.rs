@@ -1,0 +1,196 @@
+use trace_format::builder::TraceBuilder;
+use trace_format::{Function, Nanos, Verb};
+
+use super::*;
+use crate::analysis::matrix::{Flows, Side};
+use crate::load::{Choice, Filter, synthetic};
+use crate::matching::tests::random::simulate;
+use crate::report::{Format, to_string};
+
+/// A message of n bytes takes 1,000 + n nanoseconds.
+const MACHINE: &str = "latency = 1 us\nbandwidth = 1 GB/s\neager limit = 4000 B\n";
+
+fn on(machine: &str) -> WhatIf {
+    WhatIf { machine: Some(Machine::parse(machine).unwrap()), ..WhatIf::default() }
+}
+
+fn ideal() -> WhatIf {
+    WhatIf { ideal_network: true, ..WhatIf::default() }
+}
+
+fn predicted(trace: TraceBuilder, what_if: &WhatIf) -> Prediction {
+    predict(&synthetic(trace), what_if, None).unwrap()
+}
+
+fn time(trace: TraceBuilder, what_if: &WhatIf) -> u64 {
+    predicted(trace, what_if).predicted_ns.0
+}
+
+/// Ten round trips. Each message follows 100 ns of computation and takes 400 ns.
+fn ping_pong(bytes: u64) -> TraceBuilder {
+    (0..20).fold(TraceBuilder::ranks(2), |trace, turn: u64| {
+        let (from, to, start) = (turn as u32 % 2, 1 - turn as u32 % 2, turn * 500);
+        trace
+            .rank(from, |r| r.at(start + 100..start + 100).send(to, bytes))
+            .rank(to, |r| r.at(start.saturating_sub(400)..start + 500).recv(from, bytes))
+    })
+}
+
+/// In each of two steps one rank computes for 900 ns and the other for 100, and then they meet.
+fn uneven_steps() -> TraceBuilder {
+    TraceBuilder::ranks(2)
+        .rank(0, |r| r.line(7).at(900..900).barrier().at(1000..1800).barrier())
+        .rank(1, |r| r.line(7).at(100..900).barrier().at(1800..1800).barrier())
+}
+
+#[test]
+fn the_fitted_machine_gives_the_measured_time() {
+    let prediction = predicted(ping_pong(8), &WhatIf::default());
+    assert_eq!((prediction.measured_ns, prediction.predicted_ns), (Nanos(10_000), Nanos(10_000)));
+    assert_eq!(prediction.network.latency_ns, Nanos(400));
+}
+
+#[test]
+fn the_critical_path_is_a_formula_that_predicts_the_what_ifs() {
+    let prediction = predicted(ping_pong(500), &on(MACHINE));
+    let path = &prediction.critical_path;
+    assert_eq!((path.computation_ns, path.latencies, path.bytes), (Nanos(2000), 20, Bytes(10_000)));
+    assert_eq!(prediction.predicted_ns, Nanos(2000 + 20 * 1000 + 10_000));
+    assert_eq!(prediction.latency_tolerance[2].extra_latency_ns, Nanos(3200 / 20));
+    insta::assert_snapshot!(to_string(&prediction, Format::Table));
+
+    let changed = WhatIf { latency: Some(3000.0), per_byte: Some(0.1), speed: Some(2.0), ..on(MACHINE) };
+    assert_eq!(time(ping_pong(500), &changed), 2000 / 2 + 20 * 3000 + 10_000 / 10);
+    assert_eq!(time(ping_pong(500), &ideal()), 2000);
+}
+
+#[test]
+fn only_a_message_above_the_eager_limit_holds_its_sender() {
+    let sender = |bytes| {
+        let trace = TraceBuilder::ranks(2)
+            .rank(0, |r| r.at(0..0).send(1, bytes))
+            .rank(1, |r| r.at(50_000..50_010).recv(0, bytes));
+        predicted(trace, &on(MACHINE)).by_rank[0].predicted_ns.0
+    };
+    assert_eq!((sender(4000), sender(4001)), (0, 50_000 + 2 * 1000 + 4001));
+}
+
+#[test]
+fn computation_hides_the_latency_of_a_non_blocking_exchange() {
+    let trace = || {
+        TraceBuilder::ranks(2)
+            .each(|rank, r| r.at(0..0).irecv(1 - rank, 0).isend(1 - rank, 0).at(5000..5010).waitall(0..2))
+    };
+    let at = |latency| time(trace(), &WhatIf { latency: Some(latency), ..on(MACHINE) });
+    assert_eq!([at(1000.0), at(5000.0), at(7000.0)], [5000, 5000, 7000]);
+}
+
+#[test]
+fn one_ranks_messages_leave_one_after_another() {
+    let trace = TraceBuilder::ranks(4).each(|rank, r| match rank {
+        0 => r.at(0..0).send(1, 2000).send(2, 2000).send(3, 2000),
+        _ => r.at(0..10).recv(0, 2000),
+    });
+    assert_eq!(time(trace, &on(MACHINE)), 1000 + 3 * 2000);
+}
+
+#[test]
+fn a_collective_takes_a_step_for_each_doubling_of_its_ranks() {
+    let trace = |ranks| TraceBuilder::ranks(ranks).each(|rank, r| r.at(rank.into()..50).barrier());
+    assert_eq!([2, 8].map(|ranks| time(trace(ranks), &on(MACHINE))), [1 + 1000, 7 + 3000]);
+}
+
+#[test]
+fn a_loop_that_only_polls_is_a_wait() {
+    let trace = TraceBuilder::ranks(2).rank(0, |r| r.at(90_000..90_000).send(1, 0)).rank(1, |r| {
+        r.at(0..0).irecv(0, 0).line(5).at(0..90_000).polls(1000, 80_000).settle(
+            Function::Test,
+            Verb::Awaited,
+            [0],
+        );
+        r.at(90_000..90_100).settle(Function::Test, Verb::Completed, [0])
+    });
+    assert_eq!(time(trace, &WhatIf { speed: Some(100.0), ..on(MACHINE) }), 900 + 1000);
+}
+
+#[test]
+fn a_placement_decides_which_link_a_message_takes() {
+    let machine =
+        on("bandwidth = unlimited\n[within nodes]\nlatency = 100 ns\n[between nodes]\nlatency = 2 us");
+    let with = |nodes: &[u32]| WhatIf { nodes: Some(nodes.into()), ..machine.clone() };
+    assert_eq!([[0, 0], [0, 1]].map(|nodes| time(ping_pong(8), &with(&nodes))), [4000, 42_000]);
+    let error = predict(&synthetic(ping_pong(8)), &with(&[0]), None).unwrap_err();
+    assert!(error.to_string().contains("the trace has 2"));
+}
+
+#[test]
+fn balance_and_removed_barriers_each_end_the_waiting() {
+    assert_eq!(time(uneven_steps(), &ideal()), 1800);
+    assert_eq!(time(uneven_steps(), &WhatIf { perfect_balance: true, ..ideal() }), 1000);
+    let without = predicted(uneven_steps(), &WhatIf { remove_barriers: true, ..ideal() });
+    assert_eq!((without.predicted_ns, without.removed_barriers.unwrap()[0].line), (Nanos(1000), Some(7)));
+}
+
+#[test]
+fn a_barrier_before_a_wildcard_stays() {
+    let trace = uneven_steps()
+        .rank(0, |r| r.at(1800..1800).send(1, 8))
+        .rank(1, |r| r.at(1800..1800).recv(trace_format::builder::ReceiveFrom::Any(0), 8));
+    let prediction = predicted(trace, &WhatIf { remove_barriers: true, ..ideal() });
+    assert_eq!((prediction.predicted_ns, prediction.removed_barriers), (Nanos(1800), Some(Vec::new())));
+}
+
+#[test]
+fn a_program_that_needs_buffering_is_warned_of() {
+    let run = synthetic(
+        TraceBuilder::ranks(2)
+            .each(|rank, r| r.at(0..10).send(1 - rank, 5000).at(10..20).recv(1 - rank, 5000)),
+    );
+    predict(&run, &on(MACHINE), None).unwrap();
+    assert!(run.warnings().iter().any(|warning| warning.contains("would hang on this machine")));
+}
+
+#[test]
+fn a_missing_rank_leaves_its_partners_their_measured_time() {
+    let run = synthetic(TraceBuilder::ranks(2).rank(1, |r| r.at(100..700).recv(0, 8)));
+    assert_eq!(predict(&run, &on(MACHINE), None).unwrap().predicted_ns, Nanos(700));
+    assert!(run.warnings().iter().any(|warning| warning.contains("no partner for 1 operation")));
+}
+
+#[test]
+fn any_run_adds_up_slows_with_latency_and_reads_back_as_a_trace() {
+    for seed in 0..10 {
+        let run = synthetic(simulate(seed, 2 + seed as u32 % 5, |_, time| time).0);
+        let at = |latency| predict(&run, &WhatIf { latency: Some(latency), ..on(MACHINE) }, None).unwrap();
+        let times = [0.0, 1e4, 1e6].map(|latency| at(latency).predicted_ns);
+        assert!(times.is_sorted() && times[0] < times[2], "seed {seed}");
+
+        let folder = tempfile::tempdir().unwrap();
+        let prediction = predict(&run, &on(MACHINE), Some(folder.path())).unwrap();
+        for RankPrediction { predicted_ns, breakdown, .. } in &prediction.by_rank {
+            assert!(
+                breakdown.each().into_iter().sum::<Nanos>().0.abs_diff(predicted_ns.0) <= 3,
+                "seed {seed}"
+            );
+        }
+        let tolerance = &prediction.latency_tolerance[1];
+        let slower = at(1000.0 + tolerance.extra_latency_ns.0 as f64).predicted_ns;
+        assert!(slower.0 as f64 <= 1.0501 * prediction.predicted_ns.0 as f64, "seed {seed}");
+
+        let written = Run::open(folder.path(), &Choice::default()).unwrap();
+        let bytes = |run| -> u64 {
+            Flows::of(run, &Filter::default(), Side::Send)
+                .entries
+                .iter()
+                .map(|entry| entry.volume.bytes)
+                .sum()
+        };
+        assert_eq!((written.wall(), bytes(&written)), (prediction.predicted_ns, bytes(&run)), "seed {seed}");
+        assert_eq!(
+            predict(&written, &on(MACHINE), None).unwrap().predicted_ns,
+            written.wall(),
+            "seed {seed}"
+        );
+        assert_eq!(written.warnings(), [""; 0], "seed {seed}");
+    }
+}
