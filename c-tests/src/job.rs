@@ -8,6 +8,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use tempfile::TempDir;
+use trace_format::builder::TraceBuilder;
 
 use crate::process::{PATIENCE, kill_orphans_in};
 use crate::{Mpi, Outcome, Running, library, tool};
@@ -196,6 +197,12 @@ impl Job {
             entries.flat_map(|path| if path.is_dir() { self.files_in(path) } else { vec![path] }).collect();
         files.sort();
         files
+    }
+
+    /// Puts a synthetic run into `traces`.
+    pub fn write_trace(&self, trace: TraceBuilder) {
+        fs::create_dir_all(self.path("traces")).expect("the job's folder");
+        trace.write(&self.path("traces")).expect("the job's folder");
     }
 
     /// The size of all files under `traces`.

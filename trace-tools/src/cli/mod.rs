@@ -6,6 +6,7 @@ mod calibrate;
 mod completions;
 mod diff;
 mod dump;
+mod export;
 mod info;
 mod input;
 mod iterations;
@@ -62,6 +63,7 @@ enum Command {
     Predict(predict::Args),
     Scale(scale::Args),
     Diff(diff::Args),
+    Export(export::Args),
     Slice(slice::Args),
     Completions(completions::Args),
     Manual(manual::Args),
@@ -87,6 +89,7 @@ impl Command {
             Self::Predict(args) => predict::run(args),
             Self::Scale(args) => scale::run(args),
             Self::Diff(args) => diff::run(args),
+            Self::Export(args) => export::run(args),
             Self::Slice(args) => slice::run(args),
         }
     }

@@ -19,7 +19,7 @@ use crate::units;
 pub use code::{Code, cover_computation};
 pub use keys::{Key, Keys, RowKey};
 pub use paths::{FunctionRow, PathNode, path_tree};
-pub use tally::{Tally, is_start_or_end};
+pub use tally::{Tally, is_start_or_end, rank_time, sums_by_call};
 
 /// The profile of the calls that `filter` keeps.
 pub fn profile(run: &Run, filter: &Filter, keys: &[Key]) -> Profile {

@@ -139,7 +139,7 @@ impl Partial {
 }
 
 /// A rank's calls and bytes in one map. Ticks become nanoseconds here, so that all groupings add up alike.
-fn sums_by_call(rank: &Rank, totals: &Totals) -> FxHashMap<CallKey, Sums> {
+pub fn sums_by_call(rank: &Rank, totals: &Totals) -> FxHashMap<CallKey, Sums> {
     let mut calls = FxHashMap::<CallKey, Sums>::default();
     for (call, sums) in totals.calls.iter().filter(|(call, _)| call.function.is_mpi()) {
         let time_ns = rank.timebase.duration(sums.time);
@@ -158,7 +158,8 @@ fn sums_by_call(rank: &Rank, totals: &Totals) -> FxHashMap<CallKey, Sums> {
     calls
 }
 
-fn rank_time(
+/// A rank's run time and time in MPI, from its totals and their [`sums_by_call`].
+pub fn rank_time(
     run: &Run,
     rank: &Rank,
     filter: &Filter,

@@ -1,0 +1,31 @@
+//! The bytes that one event moves, summed over its peers.
+
+use trace_format::traffic::{Traffic, flows};
+use trace_format::{Direction, Shape};
+
+/// As in the profile, but a receive's bytes are those of the call that completes it.
+/// Cancelling takes bytes back, so they can be negative.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Moved {
+    pub sent: i64,
+    pub received: i64,
+    pub read: i64,
+    pub written: i64,
+}
+
+impl Moved {
+    pub fn by(shape: &Shape<'_>) -> Self {
+        let mut moved = Self::default();
+        flows(shape, |flow| {
+            let bytes = i64::try_from((flow.bytes * flow.peers.count.max(1).into()).0).unwrap_or(i64::MAX);
+            let sum = match (flow.traffic, flow.direction) {
+                (Traffic::File, Direction::Out) => &mut moved.written,
+                (Traffic::File, Direction::In) => &mut moved.read,
+                (_, Direction::Out) => &mut moved.sent,
+                (_, Direction::In) => &mut moved.received,
+            };
+            *sum = sum.saturating_add(if flow.undone { -bytes } else { bytes });
+        });
+        moved
+    }
+}
