@@ -9,6 +9,7 @@ pub mod export;
 pub mod launch;
 pub mod load;
 pub mod matching;
+pub mod page;
 pub mod planning;
 pub mod progress;
 pub mod report;

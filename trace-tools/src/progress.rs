@@ -8,6 +8,7 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 
 static SHOWN: AtomicBool = AtomicBool::new(false);
+static DRAWING: AtomicBool = AtomicBool::new(false);
 static DONE: AtomicU64 = AtomicU64::new(0);
 
 /// Turns the bars on or off for the whole process. They start off.
@@ -20,17 +21,17 @@ pub fn advance(steps: u64) {
     DONE.fetch_add(steps, Relaxed);
 }
 
-/// A piece of work, whose bar goes away when this is dropped. There is one at a time.
+/// A piece of work, whose bar goes away when this is dropped. Work within it gets no bar of its own.
 #[must_use]
 pub struct Task(Option<(mpsc::Sender<()>, JoinHandle<()>)>);
 
 impl Task {
     /// Begins work of so many steps.
     pub fn new(what: &'static str, steps: u64) -> Self {
-        DONE.store(0, Relaxed);
-        if !SHOWN.load(Relaxed) {
+        if !SHOWN.load(Relaxed) || DRAWING.swap(true, Relaxed) {
             return Self(None);
         }
+        DONE.store(0, Relaxed);
         let (stop, stopped) = mpsc::channel();
         let draw = move || {
             let goes_on =
@@ -54,6 +55,7 @@ impl Drop for Task {
         if let Some((stop, thread)) = self.0.take() {
             drop(stop);
             _ = thread.join();
+            DRAWING.store(false, Relaxed);
         }
     }
 }

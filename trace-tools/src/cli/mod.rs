@@ -18,6 +18,7 @@ mod place;
 mod predict;
 mod profile;
 mod repeats;
+mod report;
 mod run;
 mod scale;
 mod slice;
@@ -63,6 +64,7 @@ enum Command {
     Predict(predict::Args),
     Scale(scale::Args),
     Diff(diff::Args),
+    Report(report::Args),
     Export(export::Args),
     Slice(slice::Args),
     Completions(completions::Args),
@@ -89,6 +91,7 @@ impl Command {
             Self::Predict(args) => predict::run(args),
             Self::Scale(args) => scale::run(args),
             Self::Diff(args) => diff::run(args),
+            Self::Report(args) => report::run(args),
             Self::Export(args) => export::run(args),
             Self::Slice(args) => slice::run(args),
         }

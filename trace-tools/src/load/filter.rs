@@ -1,5 +1,6 @@
 //! The filters that the commands share.
 
+use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
@@ -50,6 +51,12 @@ impl FromStr for Pattern {
     }
 }
 
+impl fmt::Display for Pattern {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.text)
+    }
+}
+
 impl Pattern {
     fn matches(&self, name: &str) -> bool {
         self.text == name || self.glob.as_ref().is_some_and(|glob| glob.is_match(name))
@@ -72,7 +79,13 @@ impl Pattern {
 
 /// The functions that some globs name, with or without `MPI_`. A name covers its large-count form.
 #[derive(Clone, Debug)]
-pub struct Functions(Arc<FxHashSet<Function>>);
+pub struct Functions(Arc<FxHashSet<Function>>, String);
+
+impl fmt::Display for Functions {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.1)
+    }
+}
 
 impl FromStr for Functions {
     type Err = String;
@@ -97,7 +110,7 @@ impl FromStr for Functions {
         if functions.is_empty() {
             Err("expected a function such as MPI_Send".into())
         } else {
-            Ok(Self(functions.into()))
+            Ok(Self(functions.into(), text.into()))
         }
     }
 }

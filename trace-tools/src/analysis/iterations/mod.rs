@@ -165,6 +165,16 @@ fn longest_first(parts: BTreeMap<String, Figures>) -> Vec<Part> {
 
 /// Finds and measures the iterations of a run whose clocks have been [corrected](crate::matching::clocks::correct).
 pub fn iterations(run: &Run, filter: &Filter, request: &Request) -> Result<Iterations> {
+    iterations_with(run, filter, request, |calls, waiting| waits::analyse(run, calls, waiting).map(drop))
+}
+
+/// [`iterations`] for a caller that replays the run anyway. If there is a loop, `replay` is to show it the waits.
+pub fn iterations_with(
+    run: &Run,
+    filter: &Filter,
+    request: &Request,
+    replay: impl FnOnce(&Filter, &mut Waiting<'_>) -> Result<()>,
+) -> Result<Iterations> {
     let ranks: Vec<&Rank> = run.ranks.iter().filter(|rank| filter.keeps_rank(rank.id())).collect();
     let task = run.pass("Looking for the loop");
     let own: Vec<Steps> = ranks.par_iter().map(|rank| steps::of(run, rank, filter, request)).collect();
@@ -193,7 +203,7 @@ pub fn iterations(run: &Run, filter: &Filter, request: &Request) -> Result<Itera
         let each = ranks.iter().zip(&own).zip(times);
         let ranks =
             each.map(|((rank, steps), times)| (rank.id(), (steps, times, Namer::new(rank, request.by))));
-        waits::analyse(run, &calls, &mut Waiting { ranks: ranks.collect(), sums: &mut sums })?;
+        replay(&calls, &mut Waiting { ranks: ranks.collect(), sums: &mut sums })?;
     }
     let iterations: Vec<Iteration> =
         sums.into_iter().enumerate().map(|(index, sum)| sum.finish(index, ranks.len() as u64)).collect();
@@ -236,7 +246,7 @@ fn usual(own: &[Steps]) -> &Steps {
 }
 
 /// Puts each wait down to its iterations.
-struct Waiting<'a> {
+pub struct Waiting<'a> {
     ranks: BTreeMap<WorldRank, (&'a Steps, &'a [Range<Nanos>], Namer<'a>)>,
     sums: &'a mut [Sum],
 }

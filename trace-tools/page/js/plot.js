@@ -1,0 +1,77 @@
+// Line and bar plots, drawn by uPlot in the page's theme.
+
+import { element } from "./dom.js";
+import { colour, keepDrawn } from "./theme.js";
+
+/** @param {Plot} plot @param {Plot["series"][number]} series @param {number} index */
+function seriesOptions(plot, series, index) {
+  const ink = colour(series.colour);
+  /** @type {uPlot.Series} */
+  const common = { label: series.label, stroke: ink, value: (_, y) => (y === null ? "–" : plot.format(y)) };
+  if (!plot.bars) return { ...common, width: 1.5, dash: series.dash, points: { show: plot.x.length < 60 } };
+  // Two series stand side by side.
+  const paired = plot.series.length === 2;
+  const align = paired ? (index === 0 ? -1 : 1) : 0;
+  const paths = uPlot.paths.bars?.({ size: [paired ? 0.4 : 0.8, 56], align });
+  return { ...common, fill: ink, width: 0, points: { show: false }, paths };
+}
+
+/** @param {Plot} plot @param {number} width @returns {uPlot.Options} */
+function plotOptions(plot, width) {
+  const line = { stroke: colour("line"), width: 1 };
+  const axis = { stroke: colour("muted"), labelFont: "12px system-ui, sans-serif", ticks: line, grid: line };
+  const xText = plot.xText ?? String;
+  const [first, last] = [plot.x[0], plot.x[plot.x.length - 1]];
+  const margin = (plot.x.length > 1 ? (last - first) / (plot.x.length - 1) : 1) * 0.6;
+  /** @type {(x: number) => string} */
+  const tick = (x) => (x < first || x > last ? "" : (plot.xTick ?? xText)(x));
+  return {
+    width,
+    height: 250,
+    cursor: { y: false, points: { show: !plot.bars } },
+    scales: {
+      x: { time: false, range: (_, min, max) => [min - margin, max + margin] },
+      y: { range: (_, __, max) => [0, max > 0 ? max * 1.08 : 1] },
+    },
+    axes: [
+      {
+        ...axis,
+        label: plot.xLabel,
+        size: 32,
+        grid: { show: false },
+        incrs: wholeSteps(),
+        values: (_, xs) => xs.map(tick),
+      },
+      { ...axis, label: plot.yLabel, size: 72, incrs: wholeSteps(), values: (_, ys) => ys.map(plot.format) },
+    ],
+    series: [
+      { label: plot.xLabel, value: (_, x) => (x === null ? "–" : xText(x)) },
+      ...plot.series.map((series, index) => seriesOptions(plot, series, index)),
+    ],
+  };
+}
+
+/** 1, 2, 5, 10 and so on: there is no half of a message, byte or nanosecond. */
+function wholeSteps() {
+  return Array.from({ length: 57 }, (_, step) => [1, 2, 5][step % 3] * 10 ** Math.floor(step / 3));
+}
+
+/** @param {Plot} plot */
+export function plotted(plot) {
+  const node = element("div", {
+    class: "plot",
+    role: "img",
+    "aria-label": `${plot.yLabel} by ${plot.xLabel}`,
+  });
+  /** @type {uPlot | undefined} */
+  let chart;
+  keepDrawn(node, () => {
+    chart?.destroy();
+    chart = new uPlot(
+      plotOptions(plot, node.clientWidth),
+      [plot.x, ...plot.series.map((s) => s.values)],
+      node,
+    );
+  });
+  return node;
+}

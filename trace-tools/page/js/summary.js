@@ -1,0 +1,91 @@
+// The answer: errors, efficiency, and what to fix first.
+
+import { element, note } from "./dom.js";
+import { count, duration, percent, plural, titled } from "./format.js";
+
+const MOST_ERRORS = 3;
+
+/** @param {string} title @param {string} value @param {string} meaning */
+function tile(title, value, meaning) {
+  return element(
+    "div",
+    { class: "tile" },
+    title,
+    element("strong", {}, value),
+    element("small", {}, meaning),
+  );
+}
+
+/** @param {Page} page */
+function tiles({ advice, profiles, waiting }) {
+  const shares = advice?.efficiency;
+  return element(
+    "div",
+    { class: "tiles" },
+    shares && tile("Parallel efficiency", percent(shares.parallel), "Mean computation over run time"),
+    shares && tile("Load balance", percent(shares.load_balance), "Mean over longest computation"),
+    shares &&
+      tile("Communication efficiency", percent(shares.communication), "Longest computation over run time"),
+    tile("In MPI", percent(profiles.mpi_ns / profiles.run_ns), `${count(profiles.calls)} calls`),
+    waiting && tile("Waiting", percent(waiting.share), `${duration(waiting.total_ns)} over all ranks`),
+  );
+}
+
+/** @param {string} tone @param {string} badge @param {string} text @param {...import("./dom.js").Child} more */
+export function card(tone, badge, text, ...more) {
+  const lead = element("p", {}, element("span", { class: "badge" }, badge), text);
+  return element("div", { class: `card ${tone}` }, lead, ...more);
+}
+
+/** @param {Page} page */
+function errorCards({ findings }) {
+  return findings
+    .filter((finding) => finding.severity === "error")
+    .slice(0, MOST_ERRORS)
+    .map((finding) => {
+      const link = element("a", { href: `#finding-${findings.indexOf(finding)}` }, "See the calls");
+      return card(
+        "error",
+        `Error: ${titled(finding.kind)}`,
+        finding.message,
+        note(`${finding.remedy} `, link),
+      );
+    });
+}
+
+/** @param {Page} page */
+function adviceCards({ advice, findings }) {
+  if (!advice) return [];
+  const items = advice.advice.map((item) => {
+    const stake = `${duration(item.saves_ns)} at stake (${percent(item.saves_ns / advice.wall_ns)})`;
+    const lines = [
+      ["Where", item.place],
+      ["Evidence", item.evidence],
+      ["Try", item.remedy],
+    ].filter(([, text]) => text);
+    return card("advice", stake, item.message, ...lines.map(([name, text]) => note(`${name}: ${text}`)));
+  });
+  const isHealthy = items.length === 0 && !findings.some((finding) => finding.severity === "error");
+  return [
+    items.length > 0 && element("h3", {}, "What to fix first"),
+    ...items,
+    isHealthy && card("advice", "Advice", "Nothing worth fixing."),
+    ...advice.notes.map((text) => note(text)),
+  ];
+}
+
+/** @param {Page} page */
+export function summarySection(page) {
+  const { about, findings, verdict } = page;
+  const link = element("a", { href: "#findings" }, plural(findings.length, "finding"));
+  return [
+    ...errorCards(page),
+    tiles(page),
+    about.filters.length > 0 &&
+      card("", "Filtered", `All but the findings is limited by ${about.filters.join(", ")}.`),
+    ...adviceCards(page),
+    note(findings.length > 0 ? "The check for mistakes has " : verdict, findings.length > 0 && link),
+    ...about.warnings.slice(0, MOST_ERRORS).map((text) => card("warning", "Warning", text)),
+    about.warnings.length > MOST_ERRORS && note(element("a", { href: "#run" }, "More warnings")),
+  ];
+}

@@ -1,0 +1,58 @@
+//! The answer of `iterations`, as columns to plot.
+
+use serde::Serialize;
+use trace_format::{Bytes, Nanos};
+
+use super::LeftOut;
+use crate::analysis::iterations::{Iteration, Iterations};
+use crate::units;
+
+const MOST_POINTS: usize = 4000;
+
+#[derive(Serialize)]
+pub struct Steps {
+    sentences: Vec<String>,
+    index: Vec<usize>,
+    time_ns: Vec<Nanos>,
+    computation_ns: Vec<Nanos>,
+    mpi_ns: Vec<Nanos>,
+    waiting_ns: Vec<Nanos>,
+    min_computation_ns: Vec<Nanos>,
+    max_computation_ns: Vec<Nanos>,
+    bytes_sent: Vec<Bytes>,
+}
+
+impl Steps {
+    /// Nothing if there is no loop.
+    pub fn of(found: &Iterations, left_out: &mut LeftOut) -> Option<Self> {
+        if found.iterations.is_empty() {
+            return None;
+        }
+        let each = found.iterations.len().div_ceil(MOST_POINTS);
+        let slowest =
+            found.iterations.chunks(each).filter_map(|few| few.iter().max_by_key(|it| it.figures.time_ns));
+        let shown = Vec::from_iter(slowest);
+        let mut sentences = [vec![found.verdict()], found.remarks()].concat();
+        if each > 1 {
+            let each = units::count(each as u64);
+            sentences.push(format!("The plots show the slowest of each {each}."));
+            left_out.add(format!(
+                "One iteration in {each} is plotted. `trace-tools iterations --format csv` has all."
+            ));
+        }
+        fn column<T>(shown: &[&Iteration], value: fn(&Iteration) -> T) -> Vec<T> {
+            shown.iter().map(|iteration| value(iteration)).collect()
+        }
+        Some(Self {
+            sentences,
+            index: column(&shown, |it| it.index),
+            time_ns: column(&shown, |it| it.figures.time_ns),
+            computation_ns: column(&shown, |it| it.figures.computation_ns),
+            mpi_ns: column(&shown, |it| it.figures.mpi_ns),
+            waiting_ns: column(&shown, |it| it.figures.waiting_ns),
+            min_computation_ns: column(&shown, |it| it.min_computation_ns),
+            max_computation_ns: column(&shown, |it| it.max_computation_ns),
+            bytes_sent: column(&shown, |it| it.figures.bytes_sent),
+        })
+    }
+}
