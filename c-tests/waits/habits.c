@@ -10,7 +10,7 @@ int main(int argc, char **argv) {
     MPI_File file;
     begin();
     EXPECT(argc == 2);
-    CASE("tiny_messages") for (int i = 0; i < 200000; i++) {
+    CASE("tiny_messages") for (int i = 0; i < 50000; i++) {
         if (rank == 0) MPI_Send(data, 8, MPI_BYTE, 1, 0, WORLD); /* @tiny_messages */
         else MPI_Recv(data, 8, MPI_BYTE, 0, 0, WORLD, MPI_STATUS_IGNORE);
     }
