@@ -5,9 +5,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::{Input, Output};
-use crate::analysis::waits::{Waits, analyse};
+use crate::analysis::waits::{Waits, analyse_on_threads};
 use crate::load::Filter;
-use crate::matching::clocks;
+use crate::matching::{InMemory, clocks};
 
 const EXAMPLES: &str = "Examples:
   trace-tools waits traces/
@@ -30,7 +30,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let waits = args.input.read(|run| {
         let clocks = Some(clocks::correct(run));
         args.filter.check(run)?;
-        Ok(Waits { clocks, ..analyse(run, &args.filter, &mut ())? })
+        let threads = InMemory::workers_for(run.ranks.len());
+        Ok(Waits { clocks, ..analyse_on_threads(run, &args.filter, threads)? })
     })?;
     args.output.print(&waits)?;
     Ok(ExitCode::SUCCESS)

@@ -84,6 +84,12 @@ pub struct InMemory {
 }
 
 impl InMemory {
+    /// How many threads pay for a replay of so many ranks. With few ranks each, they would spend
+    /// their time on each other's letters.
+    pub fn workers_for(ranks: usize) -> usize {
+        (ranks / 1024).clamp(1, rayon::current_num_threads().min(8))
+    }
+
     /// Does `work` on so many threads, and gives each one's result.
     pub fn spread<T: Send>(workers: usize, work: impl Fn(&mut dyn Exchange) -> T + Sync) -> Vec<T> {
         let mut ends: Vec<Self> =

@@ -5,6 +5,7 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -26,6 +27,8 @@ pub(super) enum Letter<S> {
     Enter(Instance, Entry<S>),
     Absent(GlobalComm, u16, Range<u64>),
     Answer(Slot, Partner<S>),
+    /// One answer for many members of a collective.
+    Answers(Vec<Slot>, Rc<Group<S>>),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -61,6 +64,8 @@ pub(super) struct Desk<'a, S> {
     pub ready: VecDeque<usize>,
     /// The letters for each other worker.
     pub outgoing: Vec<Vec<Letter<S>>>,
+    /// Where among a worker's letters each group's answers are collected.
+    addressed: FxHashMap<(usize, *const Group<S>), usize>,
     pub tally: Tally,
 }
 
@@ -75,6 +80,7 @@ impl<'a, S: Clone> Office<'a, S> {
             finished: vec![false; plan.run.ranks.len()],
             ready: plan.share.clone().collect(),
             outgoing: (0..workers).map(|_| Vec::new()).collect(),
+            addressed: FxHashMap::default(),
             tally: Tally::default(),
         };
         Self { desk, channels: Channels::default(), hubs: FxHashMap::default() }
@@ -180,6 +186,11 @@ impl<'a, S: Clone> Office<'a, S> {
                 return self.channels.skip_sends(lane, count, |met| self.desk.meet(client, &lane, met));
             }
             Letter::Answer(slot, partner) => return self.desk.tell(slot, partner),
+            Letter::Answers(slots, group) => {
+                return slots
+                    .into_iter()
+                    .for_each(|slot| self.desk.tell(slot, Partner::Group(group.clone())));
+            }
             Letter::Enter(Instance { comm, channel, number }, entry) => {
                 (comm, channel, number..number + 1, Some(entry))
             }
@@ -282,8 +293,24 @@ impl<S: Clone> Desk<'_, S> {
     fn answer(&mut self, rank: WorldRank, slot: Slot, partner: Partner<S>) {
         match self.elsewhere(rank) {
             None => self.tell(slot, partner),
-            Some(worker) => self.outgoing[worker].push(Letter::Answer(slot, partner)),
+            Some(worker) => self.write_answer(worker, slot, partner),
         }
+    }
+
+    fn write_answer(&mut self, worker: usize, slot: Slot, partner: Partner<S>) {
+        let letters = &mut self.outgoing[worker];
+        let Partner::Group(group) = partner else { return letters.push(Letter::Answer(slot, partner)) };
+        let place = *self.addressed.entry((worker, Rc::as_ptr(&group))).or_insert(letters.len());
+        match letters.get_mut(place) {
+            Some(Letter::Answers(slots, _)) => slots.push(slot),
+            _ => letters.push(Letter::Answers(vec![slot], group)),
+        }
+    }
+
+    /// Takes the letters for each worker.
+    pub fn collect_letters(&mut self) -> impl Iterator<Item = Vec<Letter<S>>> {
+        self.addressed.clear();
+        self.outgoing.iter_mut().map(std::mem::take)
     }
 
     /// Gives an operation the one answer that it expects.

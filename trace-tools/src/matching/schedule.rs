@@ -97,8 +97,7 @@ impl<C: Client> Worker<'_, '_, C> {
             self.run(place);
         }
         let status = self.status();
-        let parcels =
-            self.office.desk.outgoing.iter_mut().map(|letters| (status.clone(), std::mem::take(letters)));
+        let parcels = self.office.desk.collect_letters().map(|letters| (status.clone(), letters));
         let parcels: Vec<(Status, Vec<Letter<C::Stamp>>)> = exchange.deal(parcels.collect())?;
 
         let mut all = Status::default();

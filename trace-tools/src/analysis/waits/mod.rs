@@ -18,7 +18,7 @@ mod trail;
 use anyhow::Result;
 
 use crate::load::{Filter, Run};
-use crate::matching::{Alone, Exchange, Plan, Tally};
+use crate::matching::{Alone, Exchange, InMemory, Plan, Tally};
 use crate::units;
 pub use answer::{Call, Code, Efficiency, Imbalance, PatternRow, Places, StretchRow, Waits};
 use finder::Finder;
@@ -34,6 +34,17 @@ pub fn analyse(run: &Run, filter: &Filter, observer: &mut impl Observer) -> Resu
     analyse_shared(run, filter, observer, &mut Alone)
 }
 
+/// [`analyse`] without an observer, which lets a wide run be shared out among threads.
+pub fn analyse_on_threads(run: &Run, filter: &Filter, threads: usize) -> Result<Waits> {
+    let filter = &within_kept_events(run, filter);
+    let (mut sums, mut tally) = (Sums::default(), Tally::default());
+    for share in InMemory::spread(threads, |exchange| find(run, filter, &mut (), exchange)) {
+        let (own, of_all) = share?;
+        (sums, tally) = (own.add(sums), of_all);
+    }
+    conclude(run, filter, sums, tally, &mut Alone)
+}
+
 /// [`analyse`] for one of several workers. Each gets the whole answer, and observes its own ranks.
 pub fn analyse_shared(
     run: &Run,
@@ -41,13 +52,43 @@ pub fn analyse_shared(
     observer: &mut impl Observer,
     exchange: &mut dyn Exchange,
 ) -> Result<Waits> {
+    let filter = &within_kept_events(run, filter);
+    let (sums, tally) = find(run, filter, observer, exchange)?;
+    let sums = exchange.gather(sums)?.into_iter().reduce(Sums::add).unwrap_or_default();
+    conclude(run, filter, sums, tally, exchange)
+}
+
+/// Ranks drop their old events at different moments, and can be compared only after the latest.
+fn within_kept_events(run: &Run, filter: &Filter) -> Filter {
+    Filter {
+        since: run.ranks.iter().filter_map(timeline::kept_since).chain(filter.since).max(),
+        ..filter.clone()
+    }
+}
+
+/// The sums of this worker's ranks, and the tally of all.
+fn find(
+    run: &Run,
+    filter: &Filter,
+    observer: &mut impl Observer,
+    exchange: &mut dyn Exchange,
+) -> Result<(Sums, Tally)> {
     let mut plan = Plan::shared(run, exchange)?;
     plan.follow_locks(exchange)?;
     let mut finder = Finder::new(&plan, filter, observer);
     let tally = plan.replay_shared(&mut finder, exchange)?;
     let Finder { mut sums, jumps, .. } = finder;
     sums.critical = jumps.critical_path(&plan, &filter.window(), observer, exchange)?;
-    let sums = exchange.gather(sums)?.into_iter().reduce(Sums::add).unwrap_or_default();
+    Ok((sums, tally))
+}
+
+fn conclude(
+    run: &Run,
+    filter: &Filter,
+    sums: Sums,
+    tally: Tally,
+    _exchange: &mut dyn Exchange,
+) -> Result<Waits> {
     warn(run, &tally);
     let mut waits = Waits::new(run, sums, tally);
     sampled::name_functions(run, filter, &mut waits);

@@ -14,7 +14,7 @@ use anyhow::Result;
 use serde::Serialize;
 use trace_format::Nanos;
 
-use super::{Alone, Exchange, Plan};
+use super::{Exchange, InMemory, Plan};
 use crate::load::Run;
 use crate::units;
 use bounds::Bounds;
@@ -49,16 +49,22 @@ pub struct HostClock {
 
 /// Corrects each rank's timebase. On one host this costs nothing.
 pub fn correct(run: &mut Run) -> Clocks {
-    correct_shared(run, &mut Alone).expect("a lone worker exchanges nothing")
+    let on_threads = |run: &Run| {
+        let workers = InMemory::workers_for(run.ranks.len());
+        InMemory::spread(workers, |exchange| find_lines(run, exchange)).swap_remove(0)
+    };
+    correct_by(run, on_threads).expect("threads lose no letters")
 }
 
 /// [`correct`] for one of several workers, which all get the same result.
 pub fn correct_shared(run: &mut Run, exchange: &mut dyn Exchange) -> Result<Clocks> {
+    correct_by(run, |run| find_lines(run, exchange))
+}
+
+/// What the traffic demands of the clocks, and each clock's line.
+fn find_lines(run: &Run, exchange: &mut dyn Exchange) -> Result<(Bounds, Vec<Line>)> {
     let (reference, count) =
         (run.ranks[0].clock, run.ranks.iter().map(|rank| rank.clock + 1).max().unwrap_or(1));
-    if run.ranks.iter().all(|rank| rank.clock == reference) {
-        return Ok(Clocks { uncertainty_ns: Some(Nanos(0)), ..Clocks::default() });
-    }
     let (mut bounds, mut lines) = (Bounds::default(), vec![Line::default(); count]);
     let plan = Plan::shared(run, exchange)?;
     for _ in 0..ROUNDS {
@@ -71,8 +77,15 @@ pub fn correct_shared(run: &mut Run, exchange: &mut dyn Exchange) -> Result<Cloc
             break;
         }
     }
-    drop(plan);
+    Ok((bounds, lines))
+}
 
+fn correct_by(run: &mut Run, find: impl FnOnce(&Run) -> Result<(Bounds, Vec<Line>)>) -> Result<Clocks> {
+    let reference = run.ranks[0].clock;
+    if run.ranks.iter().all(|rank| rank.clock == reference) {
+        return Ok(Clocks { uncertainty_ns: Some(Nanos(0)), ..Clocks::default() });
+    }
+    let (bounds, lines) = find(run)?;
     let uncertainties = uncertainty::of(&bounds, &lines, reference);
     let mut hosts: Vec<_> =
         run.ranks.iter().map(|rank| (rank.clock != reference, rank.clock, rank.host)).collect();

@@ -109,6 +109,27 @@ fn paused_time_is_neither_computation_nor_run_time() {
 }
 
 #[test]
+fn trace_of_recent_events_is_judged_by_those_alone() {
+    let trace = TraceBuilder::ranks(2).each(|rank, r| {
+        r.header.retention = Retention::Recent(Nanos(10_000));
+        for start in (0..100).map(|round| round * 1_000) {
+            _ = match rank {
+                0 => r.at(start + 1_000..start + 1_000).send(1, 8),
+                _ => r.at(start + 200..start + 1_000).recv(0, 8),
+            };
+            r.flush();
+        }
+        r.finalize()
+    });
+    let waits = waits(trace);
+    let rounds = waits.wall_ns.0 / 1_000;
+    assert!((10..20).contains(&rounds), "{waits:#?}");
+    assert_eq!(waits.computing_ns, nanos([1_000 * rounds, 200 * rounds]));
+    assert_eq!(waits.waiting_ns, nanos([0, 800 * rounds]));
+    assert_eq!(waits.caused_ns, nanos([800 * rounds, 0]));
+}
+
+#[test]
 fn filter_picks_the_waits_and_keeps_their_causes() {
     let run = synthetic(chain());
     let waits =
@@ -128,6 +149,7 @@ fn random_runs_add_up_and_give_one_answer_on_any_number_of_workers() {
         assert_eq!(sum(&alone.caused_ns), sum(&alone.waiting_ns), "seed {seed}");
         assert_eq!(sum(&alone.critical_path_ns), alone.wall_ns, "seed {seed}");
         for workers in [2, 5] {
+            assert_eq!(analyse_on_threads(&run, &Filter::default(), workers).unwrap(), alone, "seed {seed}");
             for spread in InMemory::spread(workers, |exchange| {
                 analyse_shared(&run, &Filter::default(), &mut (), exchange)
             }) {
