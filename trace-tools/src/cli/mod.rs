@@ -1,8 +1,8 @@
 //! The command line: one file per command, each with its `Args` and its `run`.
 
 mod advise;
-mod check;
 mod calibrate;
+mod check;
 mod completions;
 mod diff;
 mod dump;

@@ -9,11 +9,15 @@ pub mod predict;
 pub mod scale;
 mod summary;
 
-pub use summary::{Region, Site};
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
 
-use trace_format::Nanos;
+use anyhow::{Result, ensure};
+use trace_format::{Header, Nanos, Retention};
 
 use crate::load::Run;
+pub use summary::{Region, Site};
 
 /// The models compute in floating point, and answer in whole nanoseconds.
 fn nanos(time: f64) -> Nanos {
@@ -22,11 +26,14 @@ fn nanos(time: f64) -> Nanos {
 
 /// Whether a trace has its events from the start, and not only their totals.
 pub fn has_all_events(run: &Run) -> bool {
-    run.ranks.iter().all(|rank| {
-        let checkpoint = rank.trace.checkpoints.last().and_then(|last| rank.read_checkpoint(last));
-        let settings = &rank.trace.header.settings;
-        let has_start = rank.trace.blocks.first().is_some_and(|block| block.summary.first_event == 0);
-        settings.get("MPITRACE_MODE").is_none_or(|mode| !mode.eq_ignore_ascii_case("summary"))
-            && (has_start || checkpoint.is_none())
-    })
+    let keeps_all = |header: &Header| header.retention != Retention::Totals && header.dropped.count() == 0;
+    run.ranks.iter().all(|rank| keeps_all(&rank.trace.header))
+}
+
+/// A small text file that a person may have written. A byte order mark is followed, and removed.
+fn read_text(path: &Path, most_mebibytes: u64) -> Result<String> {
+    let (mut bytes, most) = (Vec::new(), most_mebibytes << 20);
+    File::open(path)?.take(most + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= most, "it is over {most_mebibytes} MiB");
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }

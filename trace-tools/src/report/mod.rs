@@ -1,8 +1,8 @@
 //! Shows the values that the analyses return: as a table for people, as JSON, or as CSV.
 
 mod advise;
-mod check;
 mod calibrate;
+mod check;
 mod counters;
 mod csv;
 mod diff;

@@ -63,6 +63,7 @@ impl Render for Placement {
         for launch in &self.launch {
             screen.line(format!("{}:", launch.launcher));
             screen.raw(&format!("  {} PROGRAM", super::safe(&launch.command)));
+            launch.caveat.inspect(|caveat| screen.line(format!("  {caveat}")));
         }
     }
 

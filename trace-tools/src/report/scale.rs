@@ -3,12 +3,10 @@
 use std::io;
 
 use super::{Column, Csv, Render, Screen, Table, or_empty};
-use crate::planning::scale::{Part, Scaling};
+use crate::planning::scale::{Losses, Part, Scaling, Step};
 use crate::units::{self, percent, time};
 
-const LOSSES: [&str; 4] = ["Imbalance", "Serialisation", "Transfer", "Extra computation"];
-const MARKS: [&str; 4] = ["i", "s", "t", "c"];
-const BAR: f64 = 40.0;
+const BAR_WIDTH: f64 = 30.0;
 const PLOT_ROWS: usize = 10;
 
 /// A share that may be a gain.
@@ -16,12 +14,21 @@ fn loss(share: f64) -> String {
     format!("{:.1}%", (share * 1000.0).round() / 10.0 + 0.0)
 }
 
+/// The efficiency and each loss, side by side.
+fn bar(step: &Step) -> String {
+    let losses = ["i", "s", "t", "c"].into_iter().zip(step.losses.each().map(|share| share.max(0.0)));
+    let parts: Vec<_> = std::iter::once(("#", step.efficiency)).chain(losses).collect();
+    // A gain makes the rest add up to more than the whole.
+    let unit = BAR_WIDTH / parts.iter().map(|part| part.1).sum::<f64>().max(1.0);
+    parts.iter().map(|(mark, share)| mark.repeat((share * unit).round() as usize)).collect()
+}
+
 impl Scaling {
     fn verdict(&self, screen: &mut Screen<'_>) {
         match (&self.formula, self.formula_error) {
             (Some(formula), Some(error)) => {
                 screen.line(format!(
-                    "Time on p ranks: {formula}. It predicts each run from the others within {}.",
+                    "Time on p ranks: {formula}. Its mean error on a run that is left out is {}.",
                     percent(error)
                 ));
             }
@@ -112,40 +119,26 @@ impl Scaling {
     }
 
     fn losses(&self, screen: &mut Screen<'_>) {
-        let mut titles = LOSSES;
-        if !self.replayed {
-            titles[2] = "Other MPI time";
-        }
-        let shown = |index: &usize| self.replayed || *index != 1;
-        let columns =
-            (0..4).filter(shown).map(|index| Column::right(format!("{} ({})", titles[index], MARKS[index])));
-        let mut table = Table::new(
-            [Column::right("Ranks")]
-                .into_iter()
-                .chain(columns)
-                .chain([Column::left("Efficiency (#) and losses").minor()]),
-        );
-        for step in &self.runs[1..] {
-            let each = step.losses.each();
-            let unit =
-                BAR / (step.efficiency + each.iter().map(|share| share.max(0.0)).sum::<f64>()).max(1.0);
-            let stretch = |(mark, share): (&str, f64)| mark.repeat((share * unit).round() as usize);
-            let bar: String = std::iter::once(("#", step.efficiency))
-                .chain(MARKS.into_iter().zip(each))
-                .map(stretch)
-                .collect();
-            table.row(
-                [units::count(step.ranks.into())]
-                    .into_iter()
-                    .chain((0..4).filter(shown).map(|index| loss(each[index])))
-                    .chain([bar]),
-            );
-        }
+        let row = |step: &Step| {
+            let Losses { imbalance, serialisation, transfer, extra_computation } = step.losses;
+            vec![
+                (Column::right("Ranks"), units::count(step.ranks.into())),
+                (Column::right("Imbalance"), loss(imbalance)),
+                (
+                    Column::right("Serialisation"),
+                    if self.replayed { loss(serialisation) } else { String::new() },
+                ),
+                (Column::right(if self.replayed { "Transfer" } else { "Other MPI time" }), loss(transfer)),
+                (Column::right("Extra computation"), loss(extra_computation)),
+                (Column::left("# efficient, i s t c lost").minor(), bar(step)),
+            ]
+        };
         screen.line("Lost efficiency, as shares of the run's time:");
-        screen.table(&table);
-        if !self.replayed {
-            screen.line("Some traces have totals only, so serialisation is among the other MPI time, and sites show only their time in MPI.");
-        }
+        screen.table(&Table::of(self.runs[1..].iter().map(row)));
+        screen.line(match self.replayed {
+            true => "Each site below has its calls and the computation before them.",
+            false => "Some traces have totals only: serialisation is among the other MPI time, and a site has only its calls.",
+        });
     }
 
     fn parts<Key>(
@@ -155,36 +148,28 @@ impl Scaling {
         parts: &[Part<Key>],
         name: impl Fn(&Key) -> String,
     ) {
-        let (Some(first), last) = (parts.first(), self.runs.len() - 1) else { return };
-        let on = |step: usize| Column::right(format!("On {}", units::count(self.runs[step].ranks.into())));
-        let split = ["Imbal.", "Serial.", "Transfer", "Extra"]
-            .map(Column::right)
-            .into_iter()
-            .filter(|_| first.losses.is_some());
-        let columns = [
-            Column::name(title),
-            on(0).minor(),
-            on(last),
-            Column::right("Speed-up").minor(),
-            Column::right("Efficiency").minor(),
-            Column::right("Lost"),
-        ];
-        let (mut table, shown) = (Table::new(columns.into_iter().chain(split)), screen.top(parts, 6));
-        for part in shown {
-            let speedup = part.speedup[last].map_or("-".into(), |speedup| format!("{speedup:.2}"));
-            let efficiency = part.efficiency[last].map_or("-".into(), percent);
-            let cells = [
-                name(&part.key),
-                time(part.time_ns[0]),
-                time(part.time_ns[last]),
-                speedup,
-                efficiency,
-                loss(part.lost),
-            ];
-            table.row(cells.into_iter().chain(part.losses.iter().flat_map(|losses| losses.each().map(loss))));
+        if parts.is_empty() {
+            return;
         }
+        let last = self.runs.len() - 1;
+        let on = |step: usize| Column::right(format!("On {}", units::count(self.runs[step].ranks.into())));
+        let row = |part: &Part<Key>| {
+            let speedup = part.speedup[last].map_or("-".into(), |speedup| format!("{speedup:.2}"));
+            let mut row = vec![
+                (Column::name(title), name(&part.key)),
+                (on(0).minor_at(3), time(part.time_ns[0])),
+                (on(last), time(part.time_ns[last])),
+                (Column::right("Speed-up").minor_at(2), speedup),
+                (Column::right("Efficiency").minor(), part.efficiency[last].map_or("-".into(), percent)),
+                (Column::right("Lost"), loss(part.lost)),
+            ];
+            let kinds = ["Imbal.", "Serial.", "Transf.", "Extra"].map(Column::right);
+            row.extend(kinds.into_iter().zip(part.losses.iter().flat_map(|losses| losses.each().map(loss))));
+            row
+        };
+        let shown = screen.top(parts, 6);
         screen.blank();
-        screen.table(&table);
+        screen.table(&Table::of(shown.iter().map(row)));
         screen.more(parts.len() - shown.len());
     }
 }
@@ -206,8 +191,7 @@ impl Render for Scaling {
             screen.blank();
             section(self, screen);
         }
-        let title = if self.replayed { "Site, with the computation before it" } else { "Site" };
-        self.parts(screen, title, &self.sites, |site| format!("{} {}", site.function, site.location));
+        self.parts(screen, "Site", &self.sites, |site| format!("{} {}", site.function, site.location));
         self.parts(screen, "Region", &self.regions, |key| key.region.clone());
     }
 

@@ -1,16 +1,14 @@
 //! Reads a machine file.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::*;
+use crate::planning::read_text;
 use crate::units;
 
-const MAX_FILE: u64 = 1 << 20;
 /// What a link without an `eager limit` gets.
 const EAGER_LIMIT: u64 = 65_536;
 
@@ -38,17 +36,10 @@ type Entries = BTreeMap<(u64, Place, Key), (usize, Cost)>;
 impl Machine {
     /// Reads a file. An error names the file, the line and the value.
     pub fn load(path: &Path) -> Result<Self> {
-        let mut bytes = Vec::new();
-        File::open(path).and_then(|file| file.take(MAX_FILE + 1).read_to_end(&mut bytes)).with_context(
-            || {
-                format!(
-                    "cannot read the machine file {} (`trace-tools calibrate` writes one)",
-                    path.display()
-                )
-            },
-        )?;
-        ensure!(bytes.len() as u64 <= MAX_FILE, "{} is over 1 MiB, so it is no machine file", path.display());
-        Self::parse(&encoding_rs::UTF_8.decode(&bytes).0).with_context(|| path.display().to_string())
+        let text = read_text(path, 1).with_context(|| {
+            format!("cannot read the machine file {} (`trace-tools calibrate` writes one)", path.display())
+        })?;
+        Self::parse(&text).with_context(|| path.display().to_string())
     }
 
     /// Reads the text of a file.

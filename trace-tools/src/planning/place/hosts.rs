@@ -5,13 +5,14 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::planning::read_text;
+
 const MAX_HOSTS: usize = 1 << 20;
 
 /// Reads `a,b`, Slurm's `node[01-04,07]`, or a file with a host on each line. Each name counts once.
 pub fn parse_hosts(text: &str) -> Result<Vec<String>> {
-    let listed = if Path::new(text).is_file() {
-        let file = std::fs::read_to_string(text).with_context(|| format!("cannot read {text}"))?;
-        file.trim_start_matches('\u{feff}').to_owned()
+    let listed = if Path::new(text).exists() && !Path::new(text).is_dir() {
+        read_text(Path::new(text), 64).with_context(|| format!("cannot read {text}"))?
     } else {
         ensure!(!text.contains('/'), "there is no file {text}");
         text.to_owned()

@@ -6,6 +6,9 @@ use serde::Serialize;
 
 use super::Slot;
 
+const REPEATED_HOSTS: &str = "A host is on several lines, and MPICH shares memory only among the ranks of one \
+                              line. Prefer the line for MPICH 5, or another launcher.";
+
 /// How to start the job with one launcher.
 #[derive(Clone, Debug, Serialize)]
 pub struct Launch {
@@ -13,6 +16,8 @@ pub struct Launch {
     pub launcher: &'static str,
     /// What to type before the program and its arguments.
     pub command: String,
+    /// What the user should know before relying on it.
+    pub caveat: Option<&'static str>,
 }
 
 /// The files of a placement and their uses.
@@ -64,7 +69,7 @@ impl LauncherFiles {
     }
 
     fn launch(&mut self, launcher: &'static str, command: String) {
-        self.launches.push(Launch { launcher, command });
+        self.launches.push(Launch { launcher, command, caveat: None });
     }
 
     fn open_mpi(&mut self, slots: &[Slot], path: impl Fn(&str) -> String) {
@@ -93,7 +98,12 @@ impl LauncherFiles {
         let runs: Vec<String> = in_order.chunk_by(|a, b| a.node == b.node).map(line).collect();
         let (ranks, scattered) = (slots.len(), runs.len() > nodes.len());
         self.files.push(("hydra.hosts", lines(runs)));
-        self.launch("MPICH", format!("mpiexec -n {ranks} -f {}", path("hydra.hosts")));
+        let command = format!("mpiexec -n {ranks} -f {}", path("hydra.hosts"));
+        self.launches.push(Launch {
+            launcher: "MPICH",
+            command,
+            caveat: scattered.then_some(REPEATED_HOSTS),
+        });
         if scattered {
             let place = |slot: &Slot| nodes.partition_point(|node| node[0].node < slot.node);
             self.files.push(("hydra.nodes", lines(nodes.iter().map(|node| line(node)))));

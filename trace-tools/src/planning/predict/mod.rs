@@ -15,7 +15,7 @@ mod sites;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use trace_format::Bytes;
+use trace_format::{Bytes, Nanos};
 
 use super::machine::{Link, Machine};
 use super::nanos;
@@ -25,7 +25,7 @@ use crate::units;
 pub use answer::{Breakdown, CriticalPath, NetworkUsed, Prediction, RankPrediction, Tolerance};
 use moment::Lanes;
 use network::{Network, Nodes};
-use replay::{Free, Outcome, Scenario};
+use replay::{Free, Outcome, Replay, Scenario};
 pub(super) use sites::{IdealSite, ideal_run};
 
 /// The run key of a predicted trace.
@@ -34,6 +34,8 @@ pub const PREDICTED_RUN: &str = "predicted";
 const PROBES: Lanes = [0.0, 0.025, 0.1, 0.4, 2.0, 25.0];
 /// The slow-downs for which the tolerated latency is given.
 const SLOWDOWNS: [f64; 3] = [0.01, 0.05, 0.1];
+/// A model that misses the traced run's own time by more than this gets a warning.
+const DOUBTFUL_ERROR: f64 = 0.15;
 
 /// What is to be different. Times are nanoseconds.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -74,20 +76,10 @@ pub fn predict(run: &Run, what_if: &WhatIf, folder: Option<&Path>) -> Result<Pre
     let times = folder.map(retime::Times::new).transpose()?;
     let (mut replay, baseline_ns) = rayon::join(|| scenario.replay(&plan, times), baseline);
     replay.ranks.sort_by_key(|outcome| outcome.rank);
-    if let (Some(times), Some(folder)) = (replay.observer, folder) {
+    if let (Some(times), Some(folder)) = (replay.observer.take(), folder) {
         times.write(run, &replay.ranks, what_if.nodes.as_deref(), folder)?;
     }
-    if replay.unmatched > 0 {
-        let operations = units::plural(replay.unmatched, "operation");
-        run.warn(format!("the trace has no partner for {operations}, so their measured time is kept"));
-    }
-    if replay.deadlocks > 0 && what_if.machine.is_some() {
-        run.warn(format!(
-            "the program would hang on this machine: it needs {} above the eager limit to be buffered, as the \
-             prediction assumes. `trace-tools check` finds them",
-            units::plural(replay.deadlocks, "send")
-        ));
-    }
+    warn(run, what_if, &replay, baseline_ns.unwrap_or(nanos(wall(&replay.ranks, 0))));
 
     let (ranks, count) = (&replay.ranks, replay.ranks.len() as f64);
     let walls: Lanes = std::array::from_fn(|lane| wall(ranks, lane));
@@ -115,6 +107,34 @@ pub fn predict(run: &Run, what_if: &WhatIf, folder: Option<&Path>) -> Result<Pre
         by_rank: ranks.iter().map(of_rank).collect(),
         machine,
     })
+}
+
+/// Says what makes the prediction doubtful. `baseline` is the replayed time with nothing changed.
+fn warn<O>(run: &Run, what_if: &WhatIf, replay: &Replay<'_, O>, baseline: Nanos) {
+    if replay.unmatched > 0 {
+        let operations = units::plural(replay.unmatched, "operation");
+        run.warn(format!("the trace has no partner for {operations}, so their measured time is kept"));
+    }
+    if replay.deadlocks > 0 && what_if.machine.is_some() {
+        run.warn(format!(
+            "the program would hang on this machine: it needs {} above the eager limit to be buffered, as the \
+             prediction assumes. `trace-tools check` finds them",
+            units::plural(replay.deadlocks, "send")
+        ));
+    }
+    if run.ranks.iter().any(|rank| rank.trace.definitions.recording.is_partial()) {
+        run.warn(
+            "pauses and excluded calls count as computation, so no change of the network affects them".into(),
+        );
+    }
+    let error = baseline.0 as f64 / run.wall().0 as f64 - 1.0;
+    if error.abs() > DOUBTFUL_ERROR {
+        run.warn(format!(
+            "with nothing changed the model is off by {}, so do not rely on it for this run. The usual cause is ranks \
+             that shared their cores",
+            units::signed_percent(error)
+        ));
+    }
 }
 
 fn scenario(run: &Run, what_if: &WhatIf, fitted: &Machine) -> (Scenario, Machine, NetworkUsed) {

@@ -83,6 +83,7 @@ impl Times {
                 affinity: if nodes.is_some() { Vec::new() } else { traced.affinity.clone() },
                 ready: Ticks(rank.run_time().start.0),
                 spawned: false,
+                retention: Retention::Everything,
                 ..traced.clone()
             };
             let mut definitions = rank.trace.definitions.clone();
