@@ -87,11 +87,11 @@ fn conclude(
     filter: &Filter,
     sums: Sums,
     tally: Tally,
-    _exchange: &mut dyn Exchange,
+    exchange: &mut dyn Exchange,
 ) -> Result<Waits> {
     warn(run, &tally);
     let mut waits = Waits::new(run, sums, tally);
-    sampled::name_functions(run, filter, &mut waits);
+    sampled::name_functions(run, filter, &mut waits, exchange)?;
     Ok(waits)
 }
 

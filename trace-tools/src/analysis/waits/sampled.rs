@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use anyhow::Result;
 use rustc_hash::FxHashMap;
 use trace_format::{Nanos, ThreadId, WorldRank};
 
 use super::{Call, CallSite, Places, StretchRow, Waits};
 use crate::analysis::samples;
 use crate::load::{Filter, Rank, Run};
+use crate::matching::Exchange;
 
 /// So many rows of each list are named, since each rank among them is read again.
 const NAMED_ROWS: usize = 12;
@@ -53,31 +55,45 @@ impl Sampled {
         sampled
     }
 
-    /// The function of a stretch that takes the most time beyond what it takes on the rank `other`.
-    fn blame(&self, row: &StretchRow, other: &Self) -> Option<String> {
+    /// The function of a stretch that takes the most time beyond what it takes on another rank.
+    fn blame(&self, row: &StretchRow, other: &Times) -> Option<String> {
         let exact = self.stretches.get(&(row.code.to.clone(), row.code.from.clone()));
         // A stretch may begin at a poll, where samples do not.
         let ending_alike =
             || self.stretches.iter().find(|(stretch, _)| stretch.0 == row.code.to).map(|it| it.1);
-        let excess = |name: &String| self.all[name] - other.all.get(name).copied().unwrap_or_default();
+        let excess = |name: &String| self.all[name] - other.get(name).copied().unwrap_or_default();
         let times = exact.or_else(ending_alike)?;
         times.iter().max_by_key(|&(name, &time)| (time.min(excess(name)), time)).map(|(name, _)| name.clone())
     }
 }
 
-/// Fills in `sampled_function` for the longest stretches of computation.
-pub fn name_functions(run: &Run, filter: &Filter, waits: &mut Waits) {
-    let sampled = || run.ranks.iter().filter(|rank| !rank.trace.samples.is_empty());
-    let Some(lightest) = sampled().min_by_key(|rank| waits.computing_ns[rank.id().0 as usize]) else {
-        return;
+/// Fills in `sampled_function` for the longest stretches of computation. A worker has only its own samples.
+pub fn name_functions(
+    run: &Run,
+    filter: &Filter,
+    waits: &mut Waits,
+    exchange: &mut dyn Exchange,
+) -> Result<()> {
+    let computing = |rank: &Rank| waits.computing_ns[rank.id().0 as usize];
+    let sampled = run.ranks.iter().filter(|rank| !rank.trace.samples.is_empty());
+    let lightest = sampled.min_by_key(|rank| computing(rank));
+    let lightest = lightest.map(|rank| (computing(rank), Sampled::of(run, rank, filter).all));
+    let Some((_, usual)) = exchange.gather(lightest)?.into_iter().flatten().min_by_key(|(time, _)| *time)
+    else {
+        return Ok(());
     };
-    let (usual, mut ranks) = (Sampled::of(run, lightest, filter), BTreeMap::<WorldRank, Sampled>::new());
     let lists = [&mut waits.causes, &mut waits.serial_causes, &mut waits.critical_path];
     let rows = lists.into_iter().flat_map(|rows| rows.iter_mut().take(NAMED_ROWS));
     let imbalances = waits.imbalances.iter_mut().take(NAMED_ROWS).map(|imbalance| &mut imbalance.longest);
-    for row in rows.chain(imbalances).filter(|row| row.code.from.is_some()) {
-        let Some(rank) = run.rank(row.rank) else { continue };
-        row.sampled_function =
-            ranks.entry(row.rank).or_insert_with(|| Sampled::of(run, rank, filter)).blame(row, &usual);
+    let rows: Vec<_> = rows.chain(imbalances).filter(|row| row.code.from.is_some()).collect();
+    let mut ranks = BTreeMap::<WorldRank, Sampled>::new();
+    let blame = |row: &&mut StretchRow| {
+        let rank = run.rank(row.rank)?;
+        ranks.entry(row.rank).or_insert_with(|| Sampled::of(run, rank, filter)).blame(row, &usual)
+    };
+    let mut names = exchange.gather(Vec::from_iter(rows.iter().map(blame)))?;
+    for (at, row) in rows.into_iter().enumerate() {
+        row.sampled_function = names.iter_mut().find_map(|theirs| theirs[at].take());
     }
+    Ok(())
 }
