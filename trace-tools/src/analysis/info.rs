@@ -32,6 +32,10 @@ pub struct Info {
     pub mpi: String,
     /// The finished MPI calls of all ranks.
     pub calls: u64,
+    /// Whether it was recorded in summary mode.
+    pub totals_only: bool,
+    /// From when it has all its events, if it has only totals of earlier ones.
+    pub events_since_ns: Option<Nanos>,
     /// The size of the run's files.
     pub trace_bytes: Bytes,
     /// The lowest rank's command line.
@@ -114,6 +118,8 @@ pub fn info(run: &Run) -> Info {
         run: summary.run,
         mpi: header.mpi.clone(),
         calls: progress.iter().fold(0, |sum, rank| rank.calls.saturating_add(sum)),
+        totals_only: run.is_summary(),
+        events_since_ns: run.events_since().filter(|_| !run.is_summary()),
         trace_bytes: traces.clone().map(|trace| trace.size).sum(),
         command: header.command.clone(),
         started_ns: summary.started_ns,

@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+use trace_format::checkpoint::Checkpoint;
 use trace_format::totals::{CallKey, Totals};
 use trace_format::{BlockRef, Nanos, Ticks};
 
@@ -11,17 +12,7 @@ use crate::units;
 /// The totals of the finished calls that `filter` keeps. Blocks are folded in parallel.
 pub fn of(run: &Run, rank: &Rank, filter: &Filter) -> Totals {
     let (window, timebase) = (filter.window(), rank.timebase);
-    // A trace that does not keep all its events has the earlier ones summed up in its checkpoints.
-    let checkpoint = rank.trace.checkpoints.iter().rev().find_map(|at| rank.read_checkpoint(at));
-    let mut summed = checkpoint.filter(|checkpoint| checkpoint.totals.is_some()).unwrap_or_default();
-    if filter.has_window() && std::mem::take(&mut summed).totals.is_some() {
-        let oldest = rank.trace.blocks.iter().map(|block| timebase.time(block.summary.start)).min();
-        if oldest.is_none_or(|oldest| window.start < oldest) {
-            run.warn(
-                "this trace has only totals for some of the time, which --since and --until leave out".into(),
-            );
-        }
-    }
+    let summed = summed_up(run, rank, filter);
     let wanted = |BlockRef { summary, .. }: &&BlockRef| {
         summary.first_event >= summed.next_events.get(&summary.thread).copied().unwrap_or(0)
             && timebase.time(summary.end) >= window.start
@@ -52,6 +43,27 @@ pub fn of(run: &Run, rank: &Rank, filter: &Filter) -> Totals {
         totals.counts.retain(|(call, _), _| keeps(call));
     }
     totals
+}
+
+/// The latest checkpoint with totals, which a trace has if it does not keep all its events.
+/// Totals have no times, so a window of time gets none.
+fn summed_up(run: &Run, rank: &Rank, filter: &Filter) -> Checkpoint {
+    if filter.has_window() {
+        if rank.events_since().is_some_and(|since| filter.window().start < since) {
+            run.warn(
+                "--since and --until see only the events that MPITRACE_KEEP has kept; `info` says from when"
+                    .into(),
+            );
+        }
+        return Checkpoint::default();
+    }
+    let latest = rank.trace.checkpoints.iter().rev().find_map(|at| rank.read_checkpoint(at));
+    latest.filter(|checkpoint| checkpoint.totals.is_some()).unwrap_or_else(|| {
+        if rank.events_since().is_some() {
+            run.warn("the totals of dropped events are damaged, so the answer lacks those calls".into());
+        }
+        Checkpoint::default()
+    })
 }
 
 /// Sums that can be made for any share of the ranks, on any thread or machine, and then put together.

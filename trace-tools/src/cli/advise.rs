@@ -27,6 +27,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let (_, advice) = args.input.read(|run| {
+        run.need_events()?;
         clocks::correct(run);
         args.filter.check(run)?;
         advise(run, &args.filter, &mut ())

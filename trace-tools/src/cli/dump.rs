@@ -33,6 +33,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     args.input.read(|run| {
+        run.need_events()?;
         args.filter.check(run)?;
         to_stdout(|out| {
             let mut writer = DumpWriter::new(args.format, out)?;

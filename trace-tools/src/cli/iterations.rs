@@ -39,6 +39,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let request = Request { site: args.site, by: args.by };
     let answer = args.input.read(|run| {
+        run.need_events()?;
         args.filter.check(run)?;
         clocks::correct(run);
         iterations(run, &args.filter, &request)

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::{Input, Output};
 use crate::analysis::matrix::{Flows, Matrix, Options, Room};
@@ -38,6 +38,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 pub(super) fn print(Args { options, output, filter, .. }: &Args, flows: &Flows) -> Result<ExitCode> {
+    let size = flows.headline.ranks;
+    ensure!(
+        options.peers.as_ref().is_none_or(|peers| peers.iter().next().is_some_and(|first| first.0 < size)),
+        "--peers keeps nothing: the run's last rank is {}",
+        size - 1
+    );
     let room = (output.format == Format::Table).then(|| Room {
         bins: heat_map::bins(output.style().columns()),
         pairs: output.top.map_or(10, |top| top.0),

@@ -64,6 +64,7 @@ impl Command {
             Self::Waits(args) => {
                 let waits =
                     read(&args.input, &args.filter, Knowledge::Outlines, exchange, |run, exchange| {
+                        run.need_events()?;
                         let clocks = Some(clocks::correct_shared(run, exchange)?);
                         Ok(Waits { clocks, ..analyse_shared(run, &args.filter, &mut (), exchange)? })
                     })?;

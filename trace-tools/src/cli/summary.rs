@@ -26,7 +26,7 @@ pub fn print(input: &Input, screen: &mut Screen<'_>) -> Result<()> {
     if ended_badly {
         screen.blank();
         info(&run).progress_table(screen);
-    } else {
+    } else if !run.is_summary() {
         advice(&mut run, screen);
     }
     screen.blank();
@@ -37,7 +37,11 @@ pub fn print(input: &Input, screen: &mut Screen<'_>) -> Result<()> {
     let which =
         if run.index + 1 == run.runs.len() { String::new() } else { format!(" --run {}", run.index + 1) };
     screen.line(format!("The trace is in {folder} ({size}). Next:"));
-    let commands = if ended_badly { ["check", "info", "profile"] } else { ["advise", "profile", "report"] };
+    let commands = match (ended_badly, run.is_summary()) {
+        (true, _) => ["check", "info", "profile"],
+        (_, true) => ["matrix", "profile", "info"],
+        _ => ["advise", "profile", "report"],
+    };
     commands.iter().for_each(|command| screen.raw(&format!("  trace-tools {command} {folder}{which}")));
     Ok(())
 }
@@ -49,7 +53,7 @@ fn advice(run: &mut Run, screen: &mut Screen<'_>) {
             .line("The trace is large, so the search for what to fix is left to `trace-tools advise`.");
     }
     clocks::correct(run);
-    match advise(run, &Filter::default(), &mut ()) {
+    match run.need_events().and_then(|()| advise(run, &Filter::default(), &mut ())) {
         Ok((_, advice)) => advice.briefly(screen, 3),
         Err(error) => run.warn(format!("{error:#}")),
     }

@@ -28,6 +28,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let waits = args.input.read(|run| {
+        run.need_events()?;
         let clocks = Some(clocks::correct(run));
         args.filter.check(run)?;
         let threads = InMemory::workers_for(run.ranks.len());

@@ -18,6 +18,7 @@ const LISTED: usize = 12;
 struct Found {
     ranks: RankSet,
     end: Nanos,
+    is_summary: bool,
     /// For communicators and for regions: whether each pattern matches, and some names that there are.
     names: [(Vec<bool>, Vec<String>); 2],
 }
@@ -59,6 +60,9 @@ impl Filter {
         }
         let end = shares.iter().map(|share| share.end).max().unwrap_or_default();
         match self.window() {
+            _ if self.has_window() && shares.iter().any(|share| share.is_summary) => {
+                bail!("--since and --until need events, and the run has only totals (MPITRACE_MODE=summary)")
+            }
             window if window.is_empty() => bail!("--until must be later than --since"),
             window if window.start > end => {
                 bail!("--since keeps nothing: the trace ends at {}", units::time(end))
@@ -80,6 +84,7 @@ impl Filter {
         Found {
             ranks: run.ranks.iter().map(Rank::id).collect(),
             end: run.ranks.iter().map(Rank::last_heard).max().unwrap_or_default(),
+            is_summary: run.is_summary(),
             names: [
                 (comm_matches.collect(), some(!self.comm.is_empty(), comms().map(|comm| &*comm.name))),
                 (

@@ -10,6 +10,7 @@ mod filter;
 mod filter_check;
 pub mod folder;
 mod rank;
+mod retention;
 mod run;
 pub mod runs;
 mod shared;

@@ -25,12 +25,19 @@ impl Info {
             [first, second, _, _, .., last] => format!("{first}, {second}, ..., {last}"),
             hosts => hosts.join(", "),
         };
-        let per_call = (self.calls >= 10_000)
+        let kept = match (self.totals_only, self.events_since_ns) {
+            (true, _) => Some("totals only".into()),
+            (_, since) => since.map(|since| {
+                format!("totals for the whole run, and the events from {} on", units::time(since))
+            }),
+        };
+        let per_call = (self.calls >= 10_000 && kept.is_none())
             .then(|| format!(", {:.2} B a call", units::share(self.trace_bytes.0, self.calls)));
         let settings = self.settings.iter().map(|(name, value)| format!("{name}={value}"));
         let stalled = units::time(self.stalled_ns);
         let accelerators = self.accelerators.join(", ");
         let optional = [
+            ("Kept", kept),
             ("Job", self.job.clone()),
             ("Settings", (!self.settings.is_empty()).then(|| settings.collect::<Vec<_>>().join(" "))),
             ("Missing", (!self.missing_ranks.is_empty()).then(|| self.missing_ranks.phrase())),
@@ -151,7 +158,7 @@ impl Render for Info {
             screen.blank();
             self.progress_table(screen);
         }
-        if self.trace_bytes >= LARGE && !self.recorded.largest.is_empty() {
+        if self.trace_bytes >= LARGE && !self.totals_only && !self.recorded.largest.is_empty() {
             screen.blank();
             self.recorded.size_table(screen);
         }

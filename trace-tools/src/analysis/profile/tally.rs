@@ -166,7 +166,10 @@ pub fn rank_time(
     totals: &Totals,
     calls: &FxHashMap<CallKey, Sums>,
 ) -> RankTime {
-    let (window, life, kept) = (filter.window(), rank.run_time(), filter.on(run, rank));
+    let (mut window, life, kept) = (filter.window(), rank.run_time(), filter.on(run, rank));
+    if filter.has_window() {
+        window.start = window.start.max(rank.events_since().unwrap_or_default());
+    }
     let nested =
         totals.calls.iter().filter(|(call, _)| call.function.is_mpi()).map(|(_, sums)| sums.nested).sum();
     let open =
