@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use trace_format::Retention;
 use trace_format::ring::Geometry;
+use trace_format::schedule::Schedule;
 use trace_format::typed::{parse_duration, parse_size};
 
 use crate::options::settings::{self, Globs, Settings};
@@ -26,6 +28,8 @@ pub struct Config {
     pub host: Option<String>,
     pub retention: Retention,
     pub options: Settings,
+    pub hang_timeout: Option<Duration>,
+    pub schedule: Option<Schedule>,
     /// What was given and accepted, for the trace's header.
     pub accepted: BTreeMap<String, String>,
     pub warnings: Vec<String>,
@@ -45,6 +49,10 @@ impl Config {
             host: given.parse("HOST", "a name", |text| Some(text.into())),
             retention: given.retention(),
             options: given.options(),
+            hang_timeout: given
+                .parse("HANG_TIMEOUT", "a time with its unit, such as 10min", duration)
+                .flatten(),
+            schedule: given.schedule(),
             accepted: BTreeMap::new(),
             warnings: Vec::new(),
         };
@@ -139,6 +147,18 @@ impl Given {
         }
     }
 
+    fn schedule(&mut self) -> Option<Schedule> {
+        let path = self.path("SCHEDULE")?;
+        let read = std::fs::read_to_string(&path).map_err(|error| error.to_string());
+        let warn = |why| {
+            let path = path.display();
+            self.accepted.remove("MPITRACE_SCHEDULE");
+            self.warnings
+                .push(format!("MPITRACE_SCHEDULE={path} cannot be used: {why}; going on without it"));
+        };
+        read.and_then(|text| text.parse()).map_err(warn).ok()
+    }
+
     fn warn_of_unknown_names(&mut self) {
         for name in self.unread.keys() {
             let distance = |known: &&String| strsim::damerau_levenshtein(&name.to_uppercase(), known);
@@ -155,6 +175,15 @@ fn switch(text: &str) -> Option<bool> {
         "0" | "off" | "no" | "false" | "n" => Some(false),
         _ => None,
     }
+}
+
+/// A length of time, or none for `off` and 0.
+fn duration(text: &str) -> Option<Option<Duration>> {
+    if switch(text) == Some(false) {
+        return Some(None);
+    }
+    let time = Duration::from_nanos(parse_duration(text).ok()?.0);
+    Some((!time.is_zero()).then_some(time))
 }
 
 /// A buffer's size. As usual for memory, `K`, `KB` and `KiB` all mean 1,024 bytes.
@@ -175,6 +204,22 @@ mod tests {
         for text in ["4M", "4MiB", "4mb", " 4 MB\r", "4096k", "4194304", "4.0m"] {
             let config = read(&[("MPITRACE_BUFFER", text)]);
             assert_eq!((Some(config.ring), config.warnings), (Geometry::new(4 << 20), vec![]), "{text}");
+        }
+    }
+
+    #[test]
+    fn times_are_read_as_people_type_them() {
+        for text in ["90s", "1.5min", "1min 30s", "90 S\r", "90000ms", "1.5 Minutes"] {
+            let config = read(&[("MPITRACE_HANG_TIMEOUT", text)]);
+            assert_eq!(
+                (config.hang_timeout, config.warnings),
+                (Some(Duration::from_secs(90)), vec![]),
+                "{text}"
+            );
+        }
+        for (text, warnings) in [("off", 0), ("0s", 0), ("90", 1), ("soon", 1)] {
+            let config = read(&[("MPITRACE_HANG_TIMEOUT", text)]);
+            assert_eq!((config.hang_timeout, config.warnings.len()), (None, warnings), "{text}");
         }
     }
 

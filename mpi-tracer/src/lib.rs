@@ -15,6 +15,7 @@ mod loader;
 mod options;
 mod session;
 mod sites;
+mod steer;
 mod warn;
 mod wrappers;
 

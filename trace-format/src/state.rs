@@ -58,7 +58,7 @@ pub struct Usage {
     pub recent: Nanos,
     /// The threads of the process now, without the tracer's own.
     pub threads: u32,
-    /// The threads that it had at the end of `MPI_Init`, MPI's helpers among them.
+    /// The thread that called `MPI_Init`, and the helpers that MPI started in that call.
     pub threads_at_start: u32,
 }
 

@@ -5,6 +5,7 @@
 
 pub mod analysis;
 pub mod cli;
+pub mod explore;
 pub mod export;
 pub mod launch;
 pub mod load;

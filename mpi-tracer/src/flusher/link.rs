@@ -143,8 +143,8 @@ impl Link {
             let (rings, output) = created.map_err(|error| shared.fail(error)).ok()?;
             reply.send(header.ready).ok()?;
             rings.collect_stale();
-            let reported = Default::default();
-            Some((Flusher { output, rings, clock: header.clock, state, meter, reported, shared }, inbox))
+            let (clock, (watchdog, reported)) = (header.clock, Default::default());
+            Some((Flusher { output, rings, clock, state, meter, watchdog, reported, shared }, inbox))
         });
         let ready = link.shared.answer(&ready)?;
         Some((link, ready))

@@ -6,7 +6,8 @@
 mod link;
 mod output;
 mod rings;
-mod usage;
+pub mod usage;
+mod watchdog;
 
 use std::io;
 use std::sync::Arc;
@@ -38,6 +39,7 @@ pub struct Flusher {
     /// What the next state will say.
     state: State,
     meter: usage::Meter,
+    watchdog: watchdog::Watchdog,
     reported: Reported,
     shared: Arc<Shared>,
 }
@@ -100,6 +102,7 @@ impl Flusher {
 
     fn tick(&mut self) -> io::Result<()> {
         let threads = self.write_all()?;
+        self.watchdog.look(&threads);
         let still = if threads == self.reported.threads { self.reported.still + 1 } else { 0 };
         self.reported.still = still;
         if still.is_multiple_of(HEARTBEAT) || EARLY_HEARTBEATS.contains(&still) {

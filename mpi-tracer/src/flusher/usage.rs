@@ -1,5 +1,6 @@
 //! Measures the process's use of the processors.
 
+use std::sync::OnceLock;
 use std::time::Instant;
 
 use trace_format::{Nanos, Usage};
@@ -8,6 +9,14 @@ pub struct Meter {
     start: Usage,
     /// The processor time at the last reading, and when that was.
     last: (Nanos, Instant),
+}
+
+/// The program's other threads before MPI started. Unlike MPI's helpers, they may come to call it.
+static EARLY_THREADS: OnceLock<u32> = OnceLock::new();
+
+/// Counts the threads. It is called just before MPI starts.
+pub fn note_early_threads() {
+    EARLY_THREADS.get_or_init(|| so_far().threads.saturating_sub(1));
 }
 
 fn so_far() -> Usage {
@@ -50,7 +59,7 @@ impl Meter {
             recent_cpu: now.cpu - cpu,
             recent: Nanos(at.elapsed().as_nanos() as u64),
             threads: now.threads,
-            threads_at_start: start.threads,
+            threads_at_start: start.threads.saturating_sub(*EARLY_THREADS.get().unwrap_or(&0)),
         }
     }
 }

@@ -26,7 +26,7 @@ pub struct Claim {
 
 /// A thread has one of these for each depth of nesting, and uses it again and again.
 pub struct Call {
-    /// What is forwarded. A wrapper changes only statuses that are ignored, and callbacks.
+    /// What is forwarded. A wrapper changes only ignored statuses and callbacks, and a schedule sources.
     pub args: [Arg; MAX_ARGS],
     pub function: Function,
     pub site: SiteId,

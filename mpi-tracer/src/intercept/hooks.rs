@@ -8,12 +8,15 @@ use super::thread::Thread;
 use crate::options::counters::Side;
 use crate::options::{self, regions, sampler, selection};
 use crate::session::Session;
+use crate::steer::{self, Steered};
 
 /// What the options make of one call.
 #[derive(Clone, Copy)]
 pub struct Hooks {
     /// For a call that is left out, the thread that its requests are put down to.
     stand_in: Option<ThreadId>,
+    /// What a schedule did to the call.
+    pub steered: Steered,
 }
 
 /// Starts the options of the process, after the event of the call that started MPI.
@@ -23,7 +26,10 @@ pub fn started(call: &mut Call, session: &Session) {
         call.producer().define(&Definition::Counter(CounterId(id), name.clone()));
     }
     selection::start(settings, now, call.producer());
-    if settings.any() || options::are_on() {
+    if let Some(schedule) = &session.config.schedule {
+        steer::start(schedule, session.rank, session.world_size);
+    }
+    if settings.any() || steer::is_on() || options::are_on() {
         options::switch_on();
         regions::adopt_early(call, session);
         regions::catch_up(call, session);
@@ -35,6 +41,7 @@ pub fn finalizing(call: &mut Call, session: &Session) {
     regions::close(call, session, 0);
     write_counts(call, true);
     sampler::flush(session, true);
+    steer::finalizing();
 }
 
 impl Hooks {
@@ -44,7 +51,7 @@ impl Hooks {
         let session = crate::session::get().filter(|_| options::are_on())?;
         let settings = &session.config.options;
         if selection::hides(settings, call.function) {
-            return Some(Self { stand_in: Some(ThreadId(0)) });
+            return Some(Self { stand_in: Some(ThreadId(0)), steered: Steered::default() });
         }
         regions::adopt_early(call, session);
         let (first, region) = (call.site, regions::catch_up(call, session));
@@ -53,12 +60,15 @@ impl Hooks {
             let site = options.stacks.site(first, region, settings.further_frames, sites, producer);
             call.move_to(site);
         }
-        Some(Self { stand_in: None })
+        Some(Self { stand_in: None, steered: Steered::default() })
     }
 
     /// Runs between the call's description and its start.
     #[inline(never)]
     pub fn described(&mut self, call: &mut Call) {
+        if steer::is_on() {
+            self.steered = call.with_actions(steer::alter);
+        }
         if selection::ever_hid() {
             call.decode();
             match &mut self.stand_in {
@@ -89,6 +99,9 @@ impl Hooks {
     pub fn conclude(self, call: &mut Call, code: std::ffi::c_int) {
         call.producer().pose_as(self.stand_in);
         call.conclude(code);
+        if steer::is_on() {
+            call.with_actions(|call, actions| steer::concluded(call, self.steered, actions));
+        }
         call.producer().pose_as(None);
         if selection::ever_hid() {
             call.decode();
@@ -143,6 +156,16 @@ impl Call {
     fn move_to(&mut self, site: SiteId) {
         let depth = Head(self.words[0]).with(&[]).depth;
         (self.site, self.words[0]) = (site, Head::new(self.function, site, depth).0);
+    }
+
+    /// Lets `work` see and change the shape's actions.
+    fn with_actions<T>(&mut self, work: impl FnOnce(&mut Self, &mut [Action]) -> T) -> T {
+        self.decode();
+        let mut actions = std::mem::take(&mut self.actions);
+        let result = work(self, &mut actions);
+        self.actions = actions;
+        self.encode();
+        result
     }
 
     /// Fills in `actions` from the shape.

@@ -111,7 +111,8 @@ where
     let Some(Some((ticket, start, hooks))) = entered else { return export.forward(args) };
 
     let thrown = Thrown { call, ticket, start };
-    let code = export.forward(std::array::from_fn::<_, N, _>(|index| call.args[index]));
+    let target = hooks.and_then(|hooks| hooks.steered.substitute).unwrap_or(export);
+    let code = target.forward(std::array::from_fn::<_, N, _>(|index| call.args[index]));
     let end = call.now();
     std::mem::forget(thrown);
 

@@ -6,11 +6,13 @@ mod check;
 mod completions;
 mod diff;
 mod dump;
+mod explore;
 mod export;
 mod info;
 mod input;
 mod iterations;
 mod lib;
+mod lookout;
 mod manual;
 mod matrix;
 pub mod output;
@@ -25,6 +27,7 @@ mod slice;
 pub mod spread;
 mod summary;
 mod waits;
+mod watch;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
@@ -56,6 +59,8 @@ enum Command {
     Matrix(matrix::Args),
     Profile(profile::Args),
     Check(check::Args),
+    Watch(watch::Args),
+    Explore(explore::Args),
     Iterations(iterations::Args),
     Waits(waits::Args),
     Advise(advise::Args),
@@ -83,6 +88,8 @@ impl Command {
             Self::Matrix(args) => matrix::run(args),
             Self::Profile(args) => profile::run(args),
             Self::Check(args) => check::run(args),
+            Self::Watch(args) => watch::run(args),
+            Self::Explore(args) => explore::run(args),
             Self::Iterations(args) => iterations::run(args),
             Self::Waits(args) => waits::run(args),
             Self::Advise(args) => advise::run(args),

@@ -5,14 +5,15 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use trace_format::Nanos;
 
+use super::lookout::Lookout;
 use super::output::{complain, warn};
 use super::{Input, summary};
-use crate::launch::{Launch, diagnose, exit_code, library};
+use crate::launch::{Job, Launch, diagnose, exit_code, library};
 use crate::load::runs::Catalogue;
 use crate::load::{Choice, folder};
 use crate::report::{Screen, Style};
@@ -27,7 +28,7 @@ const EXAMPLES: &str = "Examples:
   trace-tools run --timeout 10min -- ./job-script.sh
   srun apptainer exec image.sif trace-tools run -- ./app
 
-The exit status is the command's. It is 124 after --timeout, and 2 if the command succeeds and leaves no trace.";
+The exit status is the command's. It is 124 after --timeout and --end-on-hang, and 2 if the command succeeds and leaves no trace.";
 
 /// Trace a job on all its nodes, and sum it up
 #[derive(clap::Args)]
@@ -39,6 +40,12 @@ pub struct Args {
     /// End the job after this long, such as 10min. Its trace shows where each rank was
     #[arg(long, value_name = "TIME", value_parser = units::parse_duration)]
     timeout: Option<Nanos>,
+    /// Say why, once a rank has waited in MPI for this long. The job goes on
+    #[arg(long, value_name = "TIME", value_parser = units::parse_duration)]
+    hang_timeout: Option<Nanos>,
+    /// After --hang-timeout, end the job if it is in a deadlock or all its ranks have waited that long
+    #[arg(long, requires = "hang_timeout")]
+    end_on_hang: bool,
     /// Print no summary
     #[arg(short, long)]
     quiet: bool,
@@ -88,8 +95,8 @@ settings! {
     exclude "GLOB,...";
     /// `off` waits for MPI_Pcontrol(1)
     start "on|off";
-    /// A rank that is in one call for this long says so
-    hang_timeout "TIME";
+    /// Follow this file from `explore`, which fixes the sender of each wildcard
+    schedule "FILE";
     /// The size of each thread's ring, such as 4M
     buffer "SIZE";
     /// A node-local folder for the rings
@@ -99,7 +106,13 @@ settings! {
 pub fn run(args: Args) -> Result<ExitCode> {
     let folder = args.output.clone().unwrap_or_else(folder::default);
     let library = args.library.as_deref().map_or_else(library::find, library::preloadable)?;
-    let launch = args.settings.apply(Launch::new(&args.command).traced_with(&library, &folder)?);
+    let mut launch = args.settings.apply(Launch::new(&args.command).traced_with(&library, &folder)?);
+    if let Some(timeout) = args.hang_timeout {
+        launch = launch.env("MPITRACE_HANG_TIMEOUT", format!("{}ns", timeout.0));
+    }
+    if launch.is_one_rank() && args.end_on_hang {
+        bail!("--end-on-hang needs the whole job: put `trace-tools run` before the launcher");
+    }
     if launch.is_one_rank() && args.timeout.is_none() {
         diagnose::obstacle(&args.command[..1]).inspect(|obstacle| warn(obstacle));
         return Err(if args.quiet { launch.env("MPITRACE_QUIET", "1") } else { launch }.exec());
@@ -115,16 +128,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let before: HashSet<PathBuf> = folder::files(&folder).unwrap_or_default().into_iter().collect();
 
     let mut job = launch.clone().env("MPITRACE_QUIET", "1").spawn()?;
-    let status = match job.wait(args.timeout.map(|timeout| Duration::from_nanos(timeout.0)))? {
-        Some(status) => exit_code(status),
-        None => {
-            warn(&format!(
-                "ending the job after {} (--timeout)",
-                units::time(args.timeout.unwrap_or_default())
-            ));
-            job.end().map(|_| TIMED_OUT)?
-        }
-    };
+    let lookout = args.hang_timeout.filter(|&timeout| timeout > Nanos(0) && !launch.is_one_rank());
+    let trace = || Some(Input { choice: new_run(&folder, &before, &[], 0).ok()?, ..Input::of(&folder) });
+    let status = supervise(&mut job, &args, lookout.map(Lookout::new), trace)?;
     if launch.is_one_rank() {
         return Ok(status.into());
     }
@@ -139,6 +145,35 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Err(error) => complain(&error),
     }
     Ok(status.into())
+}
+
+/// Waits for the job, or ends it as the options ask, and gives its status.
+fn supervise(
+    job: &mut Job,
+    args: &Args,
+    mut lookout: Option<Lookout>,
+    trace: impl Fn() -> Option<Input>,
+) -> Result<u8> {
+    let start = Instant::now();
+    let left = || args.timeout.map(|timeout| Duration::from_nanos(timeout.0).saturating_sub(start.elapsed()));
+    let reason = loop {
+        let pause = [left(), lookout.as_ref().map(Lookout::pause)].into_iter().flatten().min();
+        if let Some(status) = job.wait(pause)? {
+            return Ok(exit_code(status));
+        }
+        if left() == Some(Duration::ZERO) {
+            break format!("after {} (--timeout)", units::time(args.timeout.unwrap_or_default()));
+        }
+        let is_lost =
+            lookout.as_mut().is_some_and(|lookout| trace().is_some_and(|input| lookout.look(&input)));
+        match (is_lost, args.end_on_hang) {
+            (true, true) => break "because it hangs (--end-on-hang)".into(),
+            (true, false) => lookout = None,
+            (false, _) => {}
+        }
+    };
+    warn(&format!("ending the job {reason}"));
+    job.end().map(|_| TIMED_OUT)
 }
 
 /// The newest run whose files were not there `before`, or why there is none.

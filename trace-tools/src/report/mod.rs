@@ -7,6 +7,7 @@ mod counters;
 mod csv;
 mod diff;
 mod dump;
+mod explore;
 pub mod heat_map;
 mod info;
 mod iterations;

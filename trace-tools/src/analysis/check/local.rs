@@ -10,6 +10,7 @@ use super::Kind;
 use super::collector::{Collector, Story};
 use super::replay::Replay;
 use super::sighting::Sighting;
+use crate::load::Rank;
 use crate::units;
 
 /// What a rank has begun or made, apart from messages and collectives.
@@ -135,36 +136,56 @@ impl Replay<'_, '_> {
     }
 }
 
+/// An argument that every MPI refuses.
+fn invalid_argument(rank: &Rank, action: &Action) -> Option<&'static str> {
+    let is_absent =
+        |comm, peer: Peer| peer.rank().zip(rank.peers(comm)).is_some_and(|(peer, all)| peer.0 >= all.len());
+    match *action {
+        Action::Send(Transfer { message, .. })
+        | Action::Receive(Transfer { message, .. })
+        | Action::Probe(message)
+            if is_absent(message.comm, message.peer) =>
+        {
+            Some("The communicator has no such rank.")
+        }
+        Action::Send(send) if send.message.peer == Peer::None => Some("The destination is negative."),
+        Action::Send(send) if send.message.tag == Tag::ANY => Some("The tag is negative."),
+        Action::Collective(entered) if is_absent(entered.comm, entered.root) => {
+            Some("The communicator has no such root.")
+        }
+        _ => None,
+    }
+}
+
 /// Reports the ranks that left the program without `MPI_Finalize`, given the last call of each.
 pub(super) fn report_exits(last_calls: &[Option<Sighting>], found: &mut Collector<'_>) {
     let run = found.run;
     let explained = [Kind::Truncation, Kind::CollectiveMismatch]
         .into_iter()
         .any(|kind| found.of_kind(kind).next().is_some());
-    for (rank, last) in
-        run.ranks.iter().zip(last_calls).filter(|(rank, _)| rank.trace.ending == Ending::Exited)
-    {
-        let inside =
-            rank.open_calls().last().map(|event| Sighting::of(rank, &event, event.shape.actions.first()));
-        match (inside, last) {
-            // With MPI_ERRORS_ARE_FATAL, that is how a call fails.
-            (Some(_), _) if explained => {}
-            (Some(call), _) if rank.trace.threads.len() == 1 => {
-                found.add(Kind::FailedCall, (&[call], &[]), 1, |run| {
-                    Story::new(
-                        format!(
-                            "MPI ended rank {} in {}. Its error output says why.",
-                            call.rank,
-                            call.phrase(run)
-                        ),
-                        [call],
-                    )
-                })
+    for (rank, last) in run.ranks.iter().zip(last_calls) {
+        let inside = rank.open_calls().last();
+        let invalid = inside
+            .and_then(|event| event.shape.actions.iter().find_map(|action| invalid_argument(rank, action)));
+        let inside = inside.map(|event| Sighting::of(rank, &event, event.shape.actions.first()));
+        // With MPI_ERRORS_ARE_FATAL a call fails by ending its process, in one way or the other.
+        let why = match (&rank.trace.ending, inside) {
+            (Ending::Died | Ending::Exited, _) if invalid.is_some() => invalid,
+            (Ending::Exited, Some(_)) if explained => None,
+            (Ending::Exited, Some(_)) if rank.trace.threads.len() == 1 => Some("Its error output says why."),
+            (Ending::Exited, _) => {
+                found.add(Kind::MissingFinalize, (&[], last.as_slice()), 1, |run| {
+                    let after = last.map_or(String::new(), |call| format!(", after {}", call.phrase(run)));
+                    Story::new(format!("Rank {} exits without MPI_Finalize{after}.", rank.id()), *last)
+                });
+                None
             }
-            (_, last) => found.add(Kind::MissingFinalize, (&[], last.as_slice()), 1, |run| {
-                let after = last.map_or(String::new(), |call| format!(", after {}", call.phrase(run)));
-                Story::new(format!("Rank {} exits without MPI_Finalize{after}.", rank.id()), *last)
-            }),
+            _ => None,
+        };
+        if let Some((call, why)) = inside.zip(why) {
+            found.add(Kind::FailedCall, (&[call], &[]), 1, |run| {
+                Story::new(format!("Rank {} ended in {}. {why}", call.rank, call.phrase(run)), [call])
+            });
         }
     }
 }

@@ -1,9 +1,5 @@
-//! Messages in the replay: whether each fits its receive, and what is left over.
+//! Messages in the replay: whether each fits its receive, and what each side learns by it.
 
-use std::collections::BTreeMap;
-
-use trace_format::file::Ending;
-use trace_format::schedule::Schedule;
 use trace_format::*;
 
 use super::collector::Story;
@@ -36,7 +32,7 @@ impl Meetings {
 }
 
 impl Replay<'_, '_> {
-    fn at(&self, rank: WorldRank) -> usize {
+    pub fn at(&self, rank: WorldRank) -> usize {
         self.run.position(rank).expect("a lane joins ranks that have files")
     }
 
@@ -104,7 +100,7 @@ impl Replay<'_, '_> {
     }
 
     #[inline]
-    fn pair(&mut self, lane: Lane, send: Id, receive: Id, taken: bool) {
+    pub fn pair(&mut self, lane: Lane, send: Id, receive: Id, taken: bool) {
         let at = self.at(lane.to);
         let (sent, posted) = (&self.operations[send as usize], &self.operations[receive as usize]);
         if !self.races.histories[at].choices.is_empty() {
@@ -194,99 +190,5 @@ impl Replay<'_, '_> {
         if operation.met && !self.races.histories[receiver].choices.is_empty() {
             self.races.witness((receiver, operation.post), comm, tag, at, knowledge);
         }
-    }
-
-    /// Gives the wildcards without an outcome the messages that are left, and offers the rest to
-    /// earlier wildcards. Gives those sends, and whether one waits for a receive that `schedule` holds back.
-    pub fn settle(&mut self, schedule: Option<&Schedule>) -> (Vec<(Lane, Id)>, bool) {
-        let mut left = BTreeMap::<WorldRank, Vec<(Lane, Id)>>::new();
-        self.channels.sends().for_each(|(&lane, &id)| left.entry(lane.to).or_default().push((lane, id)));
-        let mut held_back = false;
-        for (&to, sends) in &mut left {
-            let (at, run) = (self.at(to), self.run);
-            sends.sort_by_key(|&(lane, id)| {
-                std::cmp::Reverse((self.operations[id as usize].call.start, lane))
-            });
-            for id in self.players[at].loose.clone() {
-                let (rank, operation) = (&run.ranks[at], &self.operations[id as usize]);
-                let (Some(&asked), taken) =
-                    (operation.call.message(), !matches!(operation.call.action, Some(Action::Probe(_))))
-                else {
-                    continue;
-                };
-                let name = self.races.choice(at, operation.post).and_then(|choice| choice.name);
-                let source =
-                    name.and_then(|name| schedule?.matches.get(&name).copied()).or(asked.peer.rank());
-                let fits = |lane: &Lane, source: Option<CommRank>| {
-                    Some(lane.comm) == rank.comm(asked.comm)
-                        && (asked.tag == Tag::ANY || asked.tag == lane.tag)
-                        && source.is_none_or(|source| rank.peer(asked.comm, source) == Some(lane.from))
-                };
-                let Some(place) = sends.iter().rposition(|(lane, _)| fits(lane, source)) else {
-                    held_back |= sends.iter().any(|(lane, _)| fits(lane, asked.peer.rank()));
-                    continue;
-                };
-                let (lane, send) = sends[place];
-                let rivals = sends.iter().any(|(other, _)| other.from != lane.from && fits(other, source));
-                self.operations[id as usize].ambiguous |= rivals;
-                self.pair(lane, send, id, taken);
-                self.operations[id as usize].met = true;
-                if taken {
-                    self.operations[sends.remove(place).1 as usize].met = true;
-                }
-            }
-            for &(lane, id) in sends.iter().rev() {
-                let sent = &self.operations[id as usize];
-                self.races.offer((at, u64::MAX), lane.comm, &sent.call, &sent.after, self.found);
-            }
-        }
-        (left.into_values().flat_map(|sends| sends.into_iter().rev()).collect(), held_back)
-    }
-
-    /// Reports what never met its partner, and gives the sends among it.
-    pub fn report_unmatched(&mut self, sends: Vec<(Lane, Id)>) -> Vec<Sighting> {
-        let (run, mut reported) = (self.run, Vec::new());
-        let whole: Vec<bool> = (0..self.players.len()).map(|at| self.is_whole(at)).collect();
-        let all_whole = run.ranks.len() == run.size as usize && !whole.contains(&false);
-        let is_whole = |rank| run.position(rank).is_some_and(|at| whole[at]);
-        let named = self
-            .channels
-            .receives()
-            .filter(|(lane, _)| is_whole(lane.from) && is_whole(lane.to))
-            .map(|(_, &id)| id);
-        let loose = self.players.iter().flat_map(|player| &player.loose).copied();
-        let loose = loose.filter(|&id| {
-            all_whole && !self.operations[id as usize].met && !self.operations[id as usize].ended
-        });
-        let mut receives: Vec<_> = named.chain(loose).map(|id| self.operations[id as usize].call).collect();
-        receives.sort_by_key(|call| (call.rank, call.start));
-        for (lane, id) in sends {
-            let (call, sender) = (self.operations[id as usize].call, self.at(lane.from));
-            let sender_is_known = whole[sender]
-                || run.ranks[sender].trace.ending != Ending::Finished && !self.players[sender].gapped;
-            if is_whole(lane.to) && sender_is_known && !super::replay::is_partial(&run.ranks[sender]) {
-                self.found.add(Kind::UnmatchedSend, (&[call], &[]), 1, |run| {
-                    let message = format!(
-                        "Rank {} never receives the message of rank {}'s {}.",
-                        lane.to,
-                        lane.from,
-                        call.phrase(run)
-                    );
-                    let near_misses =
-                        receives.iter().filter(|receive| receive.rank == lane.to).take(2).copied().collect();
-                    Story { near_misses, ..Story::new(message, [call]) }
-                });
-                reported.push(call);
-            }
-        }
-        for call in receives {
-            self.found.add(Kind::UnmatchedReceive, (&[call], &[]), 1, |run| {
-                Story::new(
-                    format!("No message ever comes for rank {}'s {}.", call.rank, call.phrase(run)),
-                    [call],
-                )
-            });
-        }
-        reported
     }
 }

@@ -11,6 +11,7 @@ mod gathering;
 mod hang;
 mod hidden;
 mod knowledge;
+mod leftovers;
 mod local;
 mod messages;
 mod outcome;
@@ -18,22 +19,21 @@ mod races;
 mod replay;
 mod sighting;
 mod signature;
-#[cfg(test)]
-mod tests;
+mod verdict;
 
 use std::time::SystemTime;
 
 use rustc_hash::FxHashSet;
 use serde::Serialize;
-use trace_format::Nanos;
 use trace_format::file::Ending;
+use trace_format::{Nanos, Retention};
 
 use crate::load::{GlobalComm, Rank, Run};
-use crate::units::{self, RankSet};
+use crate::units;
 use collector::Collector;
 pub use finding::{Call, Finding, Kind, Link, LinkKind, Severity};
 use hang::Scene;
-pub use hang::{Doing, RankGroup};
+pub use hang::{Doing, RankGroup, may_have_waited};
 pub use outcome::{Decision, Outcome};
 use replay::Replay;
 use sighting::Sighting;
@@ -91,48 +91,17 @@ impl Check {
         self.findings.iter().any(|finding| finding.severity == Severity::Error)
     }
 
-    /// For how long every rank that has not ended has been waiting in MPI, roughly.
+    /// For how long every rank that has not ended has been waiting in MPI.
     pub fn standstill(&self) -> Option<Nanos> {
-        let live = self
-            .states
-            .iter()
-            .filter(|group| !matches!(group.state, Doing::Finished | Doing::Dead | Doing::Exited));
-        let waits =
-            live.map(|group| matches!(group.state, Doing::Blocked | Doing::Polling).then_some(group.for_ns));
-        waits.min().flatten()
+        let has_ended =
+            |group: &&RankGroup| matches!(group.state, Doing::Finished | Doing::Dead | Doing::Exited);
+        let live = self.states.iter().filter(|group| !has_ended(group));
+        live.map(|group| group.state.is_waiting().then_some(group.quiet_ns)).min().flatten()
     }
 
-    fn verdict(&self) -> String {
-        let counts =
-            [Severity::Error, Severity::Warning, Severity::Note].into_iter().filter_map(|severity| {
-                let count = self.findings.iter().filter(|finding| finding.severity == severity).count();
-                (count > 0).then(|| units::plural(count as u64, severity.name()))
-            });
-        let counts = Some(counts.collect::<Vec<_>>().join(", ")).filter(|counts| !counts.is_empty());
-        let who = |states: &[Doing]| {
-            let groups = self.states.iter().filter(|group| states.contains(&group.state));
-            Some(groups.flat_map(|group| group.ranks.iter()).collect::<RankSet>())
-                .filter(|ranks| !ranks.is_empty())
-        };
-        let state = match (who(&[Doing::Aborted]), who(&[Doing::Computing, Doing::Idle])) {
-            _ if self.states.is_empty() => String::new(),
-            _ if self.hangs => {
-                if self.running { "The job hangs for good. " } else { "The job hung until it was ended. " }
-                    .into()
-            }
-            (Some(aborted), _) => format!("The job was ended by MPI_Abort on {}. ", aborted.phrase()),
-            _ if !self.running => "The job ended early, and shows no deadlock. ".into(),
-            (_, Some(slow)) if who(&[Doing::Blocked, Doing::Polling]).is_some() => {
-                format!("No deadlock: the waiting can end once {} calls MPI again. ", slow.phrase())
-            }
-            _ if self.standstill().is_some() => {
-                "Every rank waits in MPI, but no deadlock is certain: a thread, a \
-                 transfer or a file may still end the wait. "
-                    .into()
-            }
-            _ => "The job is running. ".into(),
-        };
-        format!("{state}{}.", counts.unwrap_or("Nothing wrong was found".into()))
+    /// For how long the rank that has waited longest in MPI has.
+    pub fn longest_wait(&self) -> Option<Nanos> {
+        self.states.iter().filter(|group| group.state.is_waiting()).map(|group| group.for_ns).max()
     }
 }
 
@@ -142,22 +111,27 @@ pub fn check(run: &Run, options: &Options) -> Check {
     let is_unfinished = run.ranks.iter().any(|rank| rank.trace.ending != Ending::Finished);
     let scene = is_unfinished.then(|| Scene::of(run, options.opened));
     let is_long = run.ranks.iter().map(Rank::event_count).sum::<u64>() > LONG;
+    let is_summary = run.header().retention == Retention::Totals;
     let replays = match (&scene, options.depth) {
         (_, Depth::Present) => false,
+        _ if is_summary => false,
         (Some(scene), Depth::Quick) if is_long => {
             !run.is_running() && !scene.diagnose(&mut Collector::new(run), &FxHashSet::default())
         }
         _ => true,
     };
     let tainted = if replays { check_past(&mut found, &mut not_checked) } else { FxHashSet::default() };
-    if !replays && options.depth == Depth::Quick {
+    if is_summary && options.depth != Depth::Present {
+        not_checked.push("All but hangs: MPITRACE_MODE=summary keeps no events.".into());
+    } else if !replays && options.depth == Depth::Quick {
         not_checked.push("The job's past, since it is long. --full checks that too.".into());
     }
-    let (mut hangs, mut states) = (false, Vec::new());
+    let (mut hangs, mut states, mut suspicion) = (false, Vec::new(), None);
     if let Some(scene) = scene {
         hangs = scene.diagnose(&mut found, &tainted);
         local::report_exits(&scene.last_calls(), &mut found);
         states = scene.groups(&mut found);
+        suspicion = if hangs { None } else { scene.but_for_threads() };
     }
     let (program, ranks, running, findings) =
         (run.program().into(), run.size, run.is_running(), found.finish());
@@ -172,7 +146,7 @@ pub fn check(run: &Run, options: &Options) -> Check {
         states,
         not_checked,
     };
-    Check { verdict: check.verdict(), ..check }
+    Check { verdict: verdict::of(&check, suspicion, replays), ..check }
 }
 
 /// Replays the run, and gives the communicators whose collectives are out of step.
@@ -186,11 +160,10 @@ fn check_past(found: &mut Collector<'_>, not_checked: &mut Vec<String>) -> FxHas
     replay.report_truncations();
 
     let run = replay.run;
-    if run.ranks.iter().any(keeps_no_events) {
-        not_checked.push("All but hangs: MPITRACE_MODE=summary keeps no events.".into());
-    } else if run.ranks.iter().any(replay::is_partial) || replay.players.iter().any(|player| player.gapped) {
-        not_checked
-            .push("Hidden deadlocks, races and unmatched messages: some calls are not in the trace.".into());
+    if run.ranks.iter().any(replay::is_partial) || replay.players.iter().any(|player| player.gapped) {
+        not_checked.push("The calls that are not in the trace, and so hidden deadlocks, races, unmatched messages and some leaks.".into());
+    } else if run.ranks.len() < run.size as usize {
+        not_checked.push("Races, and all that involves a rank without a trace.".into());
     } else if replay.races.blind && replay.races.histories.iter().any(|history| !history.choices.is_empty()) {
         not_checked.push("Races, from where the trace no longer shows the order of the calls.".into());
     } else if replay.races.overflowed {
@@ -200,10 +173,6 @@ fn check_past(found: &mut Collector<'_>, not_checked: &mut Vec<String>) -> FxHas
         ));
     }
     replay.tainted
-}
-
-fn keeps_no_events(rank: &Rank) -> bool {
-    rank.trace.header.settings.get("MPITRACE_MODE").is_some_and(|mode| mode.eq_ignore_ascii_case("summary"))
 }
 
 /// `rank 0 waits in MPI_Recv at a.c:3 for rank 1, which waits in ... for rank 0`.

@@ -1,17 +1,20 @@
 //! How one run's wildcards matched and could have matched, for `explore`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use trace_format::file::Ending;
-use trace_format::schedule::{Schedule, Wildcard};
-use trace_format::{CommRank, Function, WorldRank};
+use trace_format::schedule::{Class, Schedule, Series, Wildcard};
+use trace_format::{CommRank, Function, Tag};
 
+use super::Call;
 use super::collector::Collector;
 use super::knowledge::Witness;
+use super::leftovers::admits;
 use super::races::Choice;
-use super::replay::Replay;
-use crate::load::Run;
+use super::replay::{Id, Replay};
+use crate::load::{Rank, Run};
+use crate::matching::Lane;
 
 /// A wildcard that a schedule can steer, and its match.
 #[derive(Clone, Debug)]
@@ -31,8 +34,8 @@ pub struct Outcome {
     pub decisions: Vec<Decision>,
     /// Whether a message waits for a wildcard that the schedule keeps for a sender that never came.
     pub held_back: bool,
-    /// Whether some wildcard that a schedule cannot steer had a rival, or some rivals are not known.
-    pub incomplete: bool,
+    /// Why there may be other matchings than those of the decisions' rivals.
+    pub incomplete: Option<&'static str>,
     choices: Vec<Choice>,
 }
 
@@ -42,40 +45,33 @@ impl Outcome {
     pub fn of(run: &Run, schedule: &Schedule, cut_short: bool) -> Self {
         let mut found = Collector::new(run);
         let mut replay = Replay::of(&mut found, true);
-        let (_, held_back) = replay.settle(Some(schedule));
-        let finalizing = |rank: &crate::load::Rank| {
-            rank.open_calls().any(|call| call.shape.function == Function::Finalize)
-        };
-        let cut = run
-            .ranks
-            .iter()
-            .zip(&replay.players)
-            .filter(|(rank, _)| cut_short && rank.trace.ending == Ending::Died && !finalizing(rank));
+        let (left, held_back) = replay.settle(Some(schedule));
+        let held_back = held_back || holds_back_a_poll(&replay, schedule, &left);
+        let players = run.ranks.iter().zip(&replay.players);
+        let cut = players.filter(|(rank, _)| cut_short && was_stopped(rank));
         let cut: Vec<_> = cut.map(|(rank, player)| (rank.id(), player.knowledge.clone())).collect();
 
-        let mut choices: Vec<_> =
-            replay.races.histories.into_iter().flat_map(|history| history.choices).collect();
-        choices.retain(|choice| choice.got.is_some());
-        let (mut decisions, mut incomplete) = (Vec::new(), replay.races.blind && !choices.is_empty());
-        for (index, choice) in choices.iter().enumerate() {
-            let (Some(wildcard), Some((from, _))) = (choice.name, choice.got) else {
-                incomplete |= !choice.rivals.is_empty();
-                continue;
-            };
-            let Some(peers) = choice.call.owner(run).peers(wildcard.series.comm) else { continue };
-            let late = cut
-                .iter()
-                .filter(|(rank, knowledge)| *rank != from && !choice.precedes(knowledge))
-                .map(|(rank, _)| rank);
-            let rivals = choice.rivals.keys().chain(late.filter(|rank| !choice.rivals.contains_key(rank)));
-            let rivals = rivals.filter_map(|&rank| peers.position(rank)).collect();
-            decisions.extend(peers.position(from).map(|from| Decision {
-                wildcard,
-                from,
-                rivals,
-                choice: index,
-            }));
-        }
+        let histories = replay.races.histories.into_iter();
+        let choices: Vec<_> =
+            histories.flat_map(|history| history.choices).filter(|choice| choice.got.is_some()).collect();
+        let decision = |(index, choice): (usize, &Choice)| {
+            let (wildcard, (from, _)) = (choice.name?, choice.got?);
+            let peers = choice.call.owner(run).peers(wildcard.series.comm)?;
+            let late = cut.iter().filter(|(rank, knowledge)| *rank != from && !choice.precedes(knowledge));
+            let rivals: BTreeSet<_> = late.map(|(rank, _)| rank).chain(&choice.rivals).collect();
+            let rivals = rivals.into_iter().filter_map(|&rank| peers.position(rank)).collect();
+            Some(Decision { wildcard, from: peers.position(from)?, rivals, choice: index })
+        };
+        let decisions = choices.iter().enumerate().filter_map(decision).collect();
+        let incomplete = if choices.is_empty() {
+            None
+        } else if choices.iter().any(|choice| choice.name.is_none() && !choice.rivals.is_empty()) {
+            Some("a persistent receive has a choice of senders, which a schedule cannot fix")
+        } else if run.ranks.iter().any(|rank| rank.threads().nth(1).is_some()) {
+            Some("several threads of a rank call MPI")
+        } else {
+            replay.races.blind.then_some("a trace does not show the order of all calls")
+        };
         Self { decisions, held_back, incomplete, choices }
     }
 
@@ -95,7 +91,7 @@ impl Outcome {
                 // Of two wildcards that a message fits, the one posted first matches first.
                 let is_after = index == changed.choice
                     || choice.got.is_some_and(|(_, tag)| {
-                        earlier.contains(&key(tag)) || earlier.contains(&key(trace_format::Tag::ANY))
+                        earlier.contains(&key(tag)) || earlier.contains(&key(Tag::ANY))
                     })
                     || news.iter().any(|(&slot, &count)| choice.after.has(Witness { slot, count }));
                 if is_after {
@@ -113,9 +109,32 @@ impl Outcome {
         }
     }
 
-    /// The call of a decision and its sender, given the run that this is the outcome of.
-    pub fn describe(&self, run: &Run, decision: &Decision) -> (super::Call, Option<WorldRank>) {
-        let Choice { call, got, .. } = &self.choices[decision.choice];
-        (call.describe(run, [call.rank].into_iter().collect()), got.map(|(from, _)| from))
+    /// The call of a decision, given the run that this is the outcome of.
+    pub fn call(&self, run: &Run, decision: &Decision) -> Call {
+        let call = &self.choices[decision.choice].call;
+        call.describe(run, [call.rank].into_iter().collect())
     }
+}
+
+/// Whether a rank was killed before it had come to `MPI_Finalize`.
+fn was_stopped(rank: &Rank) -> bool {
+    matches!(rank.trace.ending, Ending::Died | Ending::Running)
+        && rank.open_calls().all(|call| call.shape.function != Function::Finalize)
+}
+
+/// Whether a rank's next poll is kept for one sender, while only the messages of others are `left`.
+fn holds_back_a_poll(replay: &Replay<'_, '_>, schedule: &Schedule, left: &[(Lane, Id)]) -> bool {
+    let mut polls = schedule.matches.iter().filter(|(wildcard, _)| wildcard.series.class == Class::Poll);
+    polls.any(|(wildcard, &from)| {
+        let Some(at) = replay.run.position(wildcard.rank) else { return false };
+        let (rank, Series { comm, tag, .. }) = (&replay.run.ranks[at], wildcard.series);
+        let mut senders = left
+            .iter()
+            .filter(|(lane, _)| admits(rank, comm, tag, lane))
+            .map(|(lane, _)| lane.from)
+            .peekable();
+        replay.races.is_next(at, wildcard)
+            && senders.peek().is_some()
+            && senders.all(|sender| Some(sender) != rank.peer(comm, from))
+    })
 }

@@ -5,11 +5,11 @@
 //! completes with a message that the wildcard would have taken, or when a synchronous send to either
 //! returns. So a wildcard that is merely posted before a barrier still races with sends after it.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 
 use rustc_hash::FxHashMap;
 use trace_format::schedule::{Class, Series, Wildcard};
-use trace_format::{Tag, WorldRank};
+use trace_format::{Peer, Tag, WorldRank};
 
 use super::collector::{Collector, Story};
 use super::knowledge::{Knowledge, Witness};
@@ -39,7 +39,7 @@ pub(super) struct Choice {
     /// When its own rank, and when a synchronous sender, knew of the match.
     pub witnesses: [Option<Witness>; 2],
     /// The other senders that it could have matched. Kept only when all are wanted.
-    pub rivals: BTreeMap<WorldRank, Option<Sighting>>,
+    pub rivals: BTreeSet<WorldRank>,
 }
 
 impl Choice {
@@ -115,21 +115,30 @@ impl Races {
     ) {
         let Some(&asked) = call.message() else { return };
         self.slot(rank);
-        let (history, thorough) = (&mut self.histories[rank], self.reach == usize::MAX);
-        let name = Class::of(call.function).filter(|_| thorough).map(|class| {
-            let series = Series { class, comm: asked.comm, tag: asked.tag };
-            let count = history.counts.entry(series).or_default();
-            *count += 1;
-            Wildcard { rank: call.rank, series, number: *count }
-        });
+        let name = self.name(rank, &call);
+        let history = &mut self.histories[rank];
         let kept = if history.slot.is_some() { self.reach } else { 1 };
         while history.choices.len() > kept && history.choices[0].witnesses[0].is_some() {
             history.choices.pop_front();
         }
-        let (asked, after, rivals) = (asked.tag, Knowledge::default(), BTreeMap::new());
+        let (asked, after, rivals) = (asked.tag, Knowledge::default(), BTreeSet::new());
         let choice =
             Choice { call, name, post, comm, asked, got, send: None, after, witnesses: [None; 2], rivals };
         history.choices.push_back(choice);
+    }
+
+    /// Counts a wildcard as the tracer does, and gives its name in a schedule, if all are wanted.
+    pub fn name(&mut self, rank: usize, call: &Sighting) -> Option<Wildcard> {
+        let asked = call.message().filter(|asked| self.reach == usize::MAX && asked.peer == Peer::Any)?;
+        let series = Series { class: Class::of(call.function)?, comm: asked.comm, tag: asked.tag };
+        let count = self.histories[rank].counts.entry(series).or_default();
+        *count += 1;
+        Some(Wildcard { rank: call.rank, series, number: *count })
+    }
+
+    /// Whether a wildcard is the next of its series.
+    pub fn is_next(&self, rank: usize, wildcard: &Wildcard) -> bool {
+        self.histories[rank].counts.get(&wildcard.series).copied().unwrap_or(0) + 1 == wildcard.number
     }
 
     pub fn choice(&mut self, rank: usize, post: u64) -> Option<&mut Choice> {
@@ -192,7 +201,7 @@ impl Races {
                     break;
                 }
             } else if thorough {
-                choice.rivals.entry(send.rank).or_insert(Some(*send));
+                choice.rivals.insert(send.rank);
             } else {
                 let sends: Vec<_> = choice.send.into_iter().chain([*send]).collect();
                 found.add(Kind::WildcardRace, (&[choice.call], &sends), 1, |run| {

@@ -72,8 +72,10 @@ pub(super) struct Player {
     pub leaving: Vec<Id>,
     /// That call, if it had to wait.
     pub held_in: Option<Sighting>,
-    /// Wildcards of which the trace has no outcome.
+    /// Wildcards of which the trace has no outcome, and the unended receives whose messages those may have.
     pub loose: Vec<Id>,
+    /// The requests that are open at the end of its trace, once that is needed.
+    pub never_ended: Option<FxHashSet<RequestId>>,
     /// The post of each matched probe whose message has no buffer yet.
     pub messages: FxHashMap<RequestId, u64>,
     pub holdings: Holdings,
@@ -108,7 +110,11 @@ impl<'a, 'c> Replay<'a, 'c> {
         let mut replay = Self {
             run,
             found,
-            players: run.ranks.iter().map(|_| Player::default()).collect(),
+            players: run
+                .ranks
+                .iter()
+                .map(|rank| Player { gapped: rank.trace.header.dropped.count() > 0, ..Player::default() })
+                .collect(),
             operations: Vec::new(),
             spare: Vec::new(),
             channels: Channels::default(),
@@ -213,13 +219,25 @@ impl<'a, 'c> Replay<'a, 'c> {
                         self.join(at, id, instance, event, &start)
                     }
                     (Role::Send, Place::Lane(lane)) => self.send(id, lane),
+                    (Role::Receive | Role::Probe, Place::Lane(_))
+                        if start.ambiguous
+                            && !self.players[at].loose.is_empty()
+                            && self.never_ends(at, event, start.request) =>
+                    {
+                        self.post_loose(at, id)
+                    }
                     (Role::Receive | Role::Probe, Place::Lane(lane)) => {
                         self.receive(at, id, lane, start.role)
                     }
                     (Role::Receive | Role::Probe, Place::Nowhere(Reason::NoOutcome)) => {
                         self.post_loose(at, id)
                     }
-                    _ => self.operations[id as usize].met = true,
+                    _ => {
+                        let operation = &mut self.operations[id as usize];
+                        operation.met = true;
+                        // A cancelled wildcard has its number in a schedule like any other.
+                        self.races.name(at, &operation.call);
+                    }
                 }
             }
             Turn::Skip(direction, lane, count) => self.skip(direction, lane, count),
@@ -287,6 +305,11 @@ impl<'a, 'c> Replay<'a, 'c> {
                 }
                 Action::Send(_) | Action::Receive(_) | Action::Collective(_) | Action::Received(_) => {}
                 Action::Give(_) | Action::Take(_) | Action::Counted { .. } => {}
+                // Its place among the communicator's collectives is lost with its arguments.
+                Action::Failure { comm, .. } if event.shape.function.family() == Family::Collective => {
+                    self.tainted.extend(rank.comm(*comm));
+                    player.holdings.note(Sighting::of(rank, event, Some(action)), started, self.found);
+                }
                 Action::Claim { request, .. } => {
                     self.claim(at, Sighting::of(rank, event, Some(action)), event.request(*request))
                 }
@@ -341,5 +364,5 @@ impl<'a, 'c> Replay<'a, 'c> {
 
 /// Whether a rank left calls out on purpose.
 pub(super) fn is_partial(rank: &Rank) -> bool {
-    rank.trace.definitions.recording.is_partial() || super::keeps_no_events(rank)
+    rank.trace.definitions.recording.is_partial()
 }

@@ -45,6 +45,12 @@ impl Sighting {
         }
     }
 
+    /// The other side of its message, unless that is a wildcard. `owner` made the call.
+    pub fn named_peer(&self, owner: &Rank) -> Option<WorldRank> {
+        let message = self.message()?;
+        owner.peer(message.comm, message.peer.rank()?)
+    }
+
     /// The rank that made it.
     pub fn owner<'a>(&self, run: &'a Run) -> &'a Rank {
         run.rank(self.rank).expect("a sighting comes from a rank's file")
@@ -131,6 +137,9 @@ pub(super) fn peer(rank: &Rank, comm: CommId, peer: Peer) -> String {
     match peer {
         Peer::Rank(peer) => match rank.peer(comm, peer) {
             Some(world) => format!("rank {world}"),
+            None if rank.peers(comm).is_some_and(|all| peer.0 >= all.len()) => {
+                format!("rank {peer}, which does not exist")
+            }
             None => format!("rank {peer} of another group"),
         },
         Peer::Any => "any rank".into(),

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use rustc_hash::FxHashMap;
 use trace_format::checkpoint::Checkpoint;
+use trace_format::file::CheckpointRef;
 use trace_format::*;
 
 use crate::analysis::check::replay::is_partial;
@@ -12,6 +13,8 @@ use crate::load::{Item, Rank};
 
 /// How many of the last collectives on a communicator are kept, to be compared with the others'.
 const COLLECTIVES: usize = 4;
+/// The fewest events that are read, so that messages and collectives from before a hang are in view.
+const TAIL: u64 = 10_000;
 /// The time over which rates are taken.
 const RECENT: Nanos = Nanos(3_000_000_000);
 
@@ -46,6 +49,8 @@ pub(super) struct Ledger {
     /// How many collectives it has entered, and the last few.
     pub collectives: FxHashMap<(CommId, u16), (u64, VecDeque<Sighting>)>,
     pub last: Option<Sighting>,
+    /// When any of its threads last returned from a call other than a failed poll.
+    pub last_return: Nanos,
     pub polls: Vec<Polls>,
     /// Calls and bytes sent per second, lately.
     pub rates: (f64, f64),
@@ -72,16 +77,22 @@ pub(super) fn movement(action: &Action) -> Option<(Direction, &Message, i64)> {
     }
 }
 
+/// The last checkpoint that leaves enough events to read, or else the first from which all are kept.
+fn starting_point(rank: &Rank) -> Option<&CheckpointRef> {
+    let checkpoints = &rank.trace.checkpoints;
+    let dropped = rank.trace.header.dropped.count();
+    let events = dropped.saturating_add(rank.event_count());
+    let usable = &checkpoints[checkpoints.partition_point(|checkpoint| checkpoint.events < dropped)..];
+    let with_tail = usable.iter().rfind(|checkpoint| events.saturating_sub(checkpoint.events) >= TAIL);
+    with_tail.or(usable.first().filter(|_| dropped > 0))
+}
+
 impl Ledger {
     pub fn of(rank: &Rank, now: Nanos) -> Self {
         let mut ledger = Self { sound: !is_partial(rank), ..Self::default() };
-        // The last but one, so that there are events to show even if the last came just before the hang.
-        let checkpoints = &rank.trace.checkpoints;
-        let chosen = &checkpoints[..checkpoints.len().saturating_sub(1)];
-        let dropped_events = rank.trace.blocks.first().is_none_or(|block| block.summary.first_event > 0);
-        let chosen = chosen.last().or(checkpoints.last().filter(|_| dropped_events));
         let mut since = rank.run_time().start.max(now - RECENT);
-        if let Some(checkpoint) = chosen.and_then(|checkpoint| rank.read_checkpoint(checkpoint)) {
+        if let Some(checkpoint) = starting_point(rank).and_then(|checkpoint| rank.read_checkpoint(checkpoint))
+        {
             since = since.max(rank.timebase.time(checkpoint.at));
             ledger.resume(rank, checkpoint);
         }
@@ -92,8 +103,11 @@ impl Ledger {
                 continue;
             };
             let sent = ledger.add(rank, &event);
-            if event.end >= since && event.shape.function.is_mpi() && !event.shape.failed_poll {
-                (calls, bytes) = (calls + 1, bytes + sent);
+            if event.shape.function.is_mpi() && !event.shape.failed_poll {
+                ledger.last_return = event.end;
+                if event.end >= since {
+                    (calls, bytes) = (calls + 1, bytes + sent);
+                }
             }
         }
         rank.open_calls().for_each(|event| _ = ledger.add(rank, &event));

@@ -27,6 +27,8 @@ pub(super) struct Inbox {
     pub doubtful: FxHashSet<WorldRank>,
     /// The senders whose traces are behind this rank's.
     pub behind: FxHashSet<WorldRank>,
+    /// Whether an open wildcard has the choice of several senders, so that all of this is a guess.
+    pub guessed: bool,
 }
 
 /// One rank's messages to another on one communicator, of which some are not received.
@@ -136,14 +138,34 @@ pub(super) fn inboxes(run: &Run, ledgers: &[Ledger]) -> Vec<Inbox> {
         }
     }
     for ((rank, inbox), calls) in run.ranks.iter().zip(&mut inboxes).zip(open) {
-        for receive in calls.into_iter().filter(|call| matches!(call.action, Some(Action::Receive(_)))) {
-            match inbox.waiting.iter().position(|send| fits(rank, &receive, send)) {
-                Some(taken) => _ = inbox.waiting.remove(taken),
-                None => inbox.empty.push(receive),
-            }
-        }
+        inbox.deliver(rank, &calls);
     }
     inboxes
+}
+
+impl Inbox {
+    /// Gives the waiting messages to the receives among a rank's unfinished `calls`.
+    fn deliver(&mut self, rank: &Rank, calls: &[Sighting]) {
+        let receives: Vec<_> =
+            calls.iter().filter(|call| matches!(call.action, Some(Action::Receive(_)))).collect();
+        let named: FxHashSet<_> = receives.iter().filter_map(|receive| receive.named_peer(rank)).collect();
+        for receive in receives {
+            let mut fitting = self.waiting.iter().enumerate().filter(|(_, send)| fits(rank, receive, send));
+            let Some((mut taken, (_, first))) = fitting.next() else {
+                self.empty.push(*receive);
+                continue;
+            };
+            if receive.named_peer(rank).is_none() {
+                let others: Vec<_> = fitting.filter(|(_, (_, send))| send.rank != first.rank).collect();
+                self.guessed |= !others.is_empty();
+                // The trace does not say which it took. If a receive from one of the senders goes on
+                // waiting, it was that one's.
+                let starves = others.iter().find(|(_, (_, send))| named.contains(&send.rank));
+                taken = starves.filter(|_| !named.contains(&first.rank)).map_or(taken, |(at, _)| *at);
+            }
+            self.waiting.remove(taken);
+        }
+    }
 }
 
 /// Reads one side of each backlog from the tail of its rank.

@@ -18,11 +18,12 @@ use trace_format::*;
 use super::collector::{Collector, Story};
 use super::sighting::Sighting;
 use super::{Kind, LinkKind, cycle_in_words, gathering};
-use crate::load::{GlobalComm, Run};
+use crate::load::{GlobalComm, Rank, Run};
+use crate::units::RankSet;
 use graph::Node;
 use ledger::Ledger;
 use needs::Needs;
-pub use states::{Doing, RankGroup};
+pub use states::{Doing, RankGroup, may_have_waited};
 
 /// Where every rank stands, by position.
 pub(super) struct Scene<'a> {
@@ -30,6 +31,8 @@ pub(super) struct Scene<'a> {
     nows: Vec<Nanos>,
     ledgers: Vec<Ledger>,
     waits: Vec<Vec<states::Wait>>,
+    /// Whether a thread that does not wait may yet call MPI.
+    free_threads: Vec<bool>,
 }
 
 /// What holds up a rank that can never go on.
@@ -46,8 +49,29 @@ impl<'a> Scene<'a> {
         let nows: Vec<_> = run.ranks.iter().map(|rank| states::now(rank, opened)).collect();
         let ledgers: Vec<_> =
             run.ranks.par_iter().zip(&nows).map(|(rank, &now)| Ledger::of(rank, now)).collect();
-        let waits = (0..nows.len()).map(|at| states::waits(&run.ranks[at], &ledgers[at], nows[at])).collect();
-        Self { run, nows, ledgers, waits }
+        let waits: Vec<_> =
+            (0..nows.len()).map(|at| states::waits(&run.ranks[at], &ledgers[at], nows[at])).collect();
+        let free_threads =
+            run.ranks.iter().zip(&waits).map(|(rank, waits)| states::has_free_thread(rank, waits)).collect();
+        Self { run, nows, ledgers, waits, free_threads }
+    }
+
+    /// Tells of the deadlock that there is if no other thread calls MPI, as those of a maths library never do.
+    pub fn but_for_threads(mut self) -> Option<String> {
+        let threaded =
+            (0..self.waits.len()).filter(|&at| self.free_threads[at] && !self.waits[at].is_empty());
+        let threaded: RankSet = threaded.map(|at| self.run.ranks[at].id()).collect();
+        if threaded.is_empty() {
+            return None;
+        }
+        self.free_threads.fill(false);
+        let mut found = Collector::new(self.run);
+        self.diagnose(&mut found, &FxHashSet::default());
+        let (threaded, finding) = (threaded.phrase(), found.finish().into_iter().next()?);
+        Some(format!(
+            "No deadlock is certain, since another thread of {threaded} could still call MPI. If none does: {}",
+            finding.message
+        ))
     }
 
     pub fn groups(&self, found: &mut Collector<'_>) -> Vec<RankGroup> {
@@ -179,7 +203,7 @@ impl<'a> Scene<'a> {
                 message += " A loop of failed polls is taken to go on until one succeeds.";
             }
             if !followers.is_empty() {
-                let held: crate::units::RankSet = followers.iter().map(|&at| run.ranks[at].id()).collect();
+                let held: RankSet = followers.iter().map(|&at| run.ranks[at].id()).collect();
                 message += &format!(" That holds up {} too.", held.phrase());
             }
             let near =
@@ -196,6 +220,11 @@ impl<'a> Scene<'a> {
             (0..links).fold(story, |story, at| story.link(LinkKind::WaitsFor, at, (at + 1) % core.len()))
         });
     }
+}
+
+/// The requests that a rank has started, and not ended by the end of its trace.
+pub(super) fn open_requests(rank: &Rank) -> FxHashSet<RequestId> {
+    Ledger::of(rank, rank.last_heard()).open.into_keys().collect()
 }
 
 /// Groups the stuck ranks by what they finally wait for. Each knot is a cycle, a waiter and the rank

@@ -11,7 +11,7 @@ use trace_format::*;
 use super::Scene;
 use super::graph::{Graph, Node};
 use super::mail::{Inbox, fits, local};
-use super::states::{SECOND, Wait, has_free_thread};
+use super::states::{SECOND, Wait};
 use crate::analysis::check::gathering::disagreement;
 use crate::analysis::check::sighting::Sighting;
 use crate::load::GlobalComm;
@@ -66,7 +66,7 @@ impl<'a> Needs<'a> {
                 Ending::Died if job_goes_on && !rank.trace.tail_unknown => {
                     needs.graph.make_any(at, Vec::new())
                 }
-                Ending::Running | Ending::Died if !waits.is_empty() && !has_free_thread(rank, waits) => {
+                Ending::Running | Ending::Died if !waits.is_empty() && !scene.free_threads[at] => {
                     let ways = waits.iter().flat_map(|wait| wait.ways.iter().map(move |way| (wait, way)));
                     let ways =
                         ways.map(|(wait, (all, operations))| needs.way(at, wait, *all, operations)).collect();
@@ -85,7 +85,11 @@ impl<'a> Needs<'a> {
         for operation in operations {
             let (list, node) = match self.need(at, operation) {
                 Need::Certain(node) => (&mut certain, node),
-                Need::Likely(node) => (&mut likely, node),
+                Need::Likely(node) if self.is_surely_unmatched(at, operation) => (&mut likely, node),
+                Need::Likely(node) => {
+                    moving += operation.message().map_or(Bytes(0), |message| message.bytes);
+                    (&mut likely, node)
+                }
                 Need::Met => {
                     (moving, any_met) =
                         (moving + operation.message().map_or(Bytes(0), |message| message.bytes), true);
@@ -110,6 +114,14 @@ impl<'a> Needs<'a> {
         }
     }
 
+    /// Whether an operation that seems to have no partner cannot be in the middle of a transfer.
+    fn is_surely_unmatched(&self, at: usize, operation: &Sighting) -> bool {
+        let to = self.rank(operation.named_peer(&self.scene.run.ranks[at]));
+        matches!(operation.action, Some(Action::Send(_)))
+            && self.sound
+            && self.inboxes.get(to).is_some_and(|inbox| !inbox.guessed)
+    }
+
     fn rank(&self, rank: Option<WorldRank>) -> Node {
         rank.and_then(|rank| self.scene.run.position(rank)).unwrap_or(self.free)
     }
@@ -129,7 +141,7 @@ impl<'a> Needs<'a> {
                 let Some(inbox) = self.inboxes.get(to).filter(|_| mode != Mode::Buffered) else {
                     return Need::Met;
                 };
-                let exact = self.sound && !inbox.doubtful.contains(&rank.id());
+                let exact = self.sound && !inbox.guessed && !inbox.doubtful.contains(&rank.id());
                 match inbox.waiting.iter().any(|(_, send)| send == operation) {
                     true if exact && mode == Mode::Synchronous => Need::Certain(to),
                     true => Need::Likely(to),
@@ -182,7 +194,7 @@ impl<'a> Needs<'a> {
         };
         match () {
             () if behind => Need::Met,
-            () if doubtful || !self.sound => Need::Likely(node),
+            () if doubtful || self.inboxes[at].guessed || !self.sound => Need::Likely(node),
             () => Need::Certain(node),
         }
     }

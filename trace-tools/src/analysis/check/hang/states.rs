@@ -43,6 +43,13 @@ pub enum Doing {
     Finished,
 }
 
+impl Doing {
+    /// Whether it waits in MPI.
+    pub fn is_waiting(self) -> bool {
+        matches!(self, Self::Blocked | Self::Polling)
+    }
+}
+
 /// Ranks that are doing the same at the same place.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct RankGroup {
@@ -56,6 +63,8 @@ pub struct RankGroup {
     pub inside: bool,
     /// For how long the one that has been so longest has been so.
     pub for_ns: Nanos,
+    /// For how long none of them has begun to wait or returned from a call.
+    pub quiet_ns: Nanos,
     /// The host of the lowest.
     pub host: String,
     /// Its process id.
@@ -78,6 +87,16 @@ pub(super) fn now(rank: &Rank, opened: Option<SystemTime>) -> Nanos {
     let opened = opened.and_then(|opened| opened.duration_since(SystemTime::UNIX_EPOCH).ok());
     let since = opened.map_or(Nanos(0), |opened| Nanos(opened.as_nanos() as u64) - state.clock.realtime);
     rank.last_heard().max(rank.timebase.time(header.clock.ticks(state.clock)) + since)
+}
+
+/// Whether some rank may have been waiting in MPI for so long. It reads no events.
+pub fn may_have_waited(run: &Run, opened: SystemTime, time: Nanos) -> bool {
+    run.ranks.iter().any(|rank| {
+        let polls = rank.trace.threads.iter().any(|thread| thread.open_folds > 0);
+        let last_block = rank.trace.blocks.last().map(|block| rank.timebase.time(block.summary.start));
+        let mut starts = rank.open_calls().map(|call| call.start).chain(last_block.filter(|_| polls));
+        starts.any(|start| now(rank, Some(opened)) - start >= time)
+    })
 }
 
 fn cpu(rank: &Rank) -> Option<f64> {
@@ -147,10 +166,16 @@ pub(super) fn waits(rank: &Rank, ledger: &Ledger, now: Nanos) -> Vec<Wait> {
 
 /// Whether a thread other than the waiting ones may yet call MPI.
 pub(super) fn has_free_thread(rank: &Rank, waits: &[Wait]) -> bool {
-    let (usage, known) = (rank.trace.state.usage, rank.trace.threads.len());
-    let started_since = usage.threads.saturating_sub(usage.threads_at_start) as usize;
-    let alone_inside = !rank.trace.header.thread_multiple && waits.iter().any(|wait| !wait.polling);
-    !alone_inside && (waits.len() < known || rank.trace.header.thread_multiple && started_since >= known)
+    let RankTrace { header, state, threads, .. } = &rank.trace;
+    let is_a_known_one_free = waits.len() < threads.len();
+    if !header.thread_multiple {
+        // No other thread may call MPI while one is inside it.
+        return is_a_known_one_free && waits.iter().all(|wait| wait.polling);
+    }
+    let counted_at = rank.timebase.time(header.clock.ticks(state.clock));
+    let is_count_stale = waits.iter().any(|wait| wait.since > counted_at);
+    let further = state.usage.threads.saturating_sub(state.usage.threads_at_start) as usize;
+    is_a_known_one_free || is_count_stale || further >= threads.len()
 }
 
 pub(super) fn doing(
@@ -218,6 +243,11 @@ pub(super) fn groups(scene: &super::Scene<'_>, found: &mut Collector<'_>) -> Vec
             call: call.map(|call| call.describe(run, ranks.clone())),
             inside,
             for_ns: members.iter().map(|member| member.2).max().unwrap_or_default(),
+            quiet_ns: members
+                .iter()
+                .map(|&(at, _, time)| time.min(scene.nows[at] - scene.ledgers[at].last_return))
+                .min()
+                .unwrap_or_default(),
             host: rank.trace.header.host.clone(),
             pid: rank.trace.header.process.pid,
             cpu: (!shares.is_empty()).then(|| shares.iter().sum::<f64>() / shares.len() as f64),

@@ -1,0 +1,129 @@
+//! What needs more ranks, other hosts or more exact times than a real job here can have.
+
+use c_tests::{Job, Mpi, Value};
+use trace_format::builder::{RankBuilder, TraceBuilder};
+use trace_format::{CollectiveKind, CommId, Function};
+
+use crate::{kinds, list, text};
+
+const SECOND: u64 = 1_000_000_000;
+const MANY: u32 = 1000;
+
+fn check(trace: TraceBuilder) -> Value {
+    let job = Job::new(Mpi::named("openmpi"));
+    std::fs::create_dir(job.path("traces")).unwrap();
+    trace.write(&job.path("traces")).unwrap();
+    job.ask("check", &[])
+}
+
+#[track_caller]
+fn assert_kinds(trace: TraceBuilder, expected: &[&str]) -> Value {
+    let answer = check(trace);
+    assert_eq!(kinds(list(&answer["findings"])), expected, "{answer:#}");
+    answer["findings"][0].clone()
+}
+
+/// Makes the rank's next call one that it was killed in after ten seconds.
+fn stuck(r: &mut RankBuilder) -> &mut RankBuilder {
+    r.at(SECOND..11 * SECOND).stuck()
+}
+
+#[test]
+fn a_ring_of_many_ranks_is_one_short_finding() {
+    let ring = TraceBuilder::ranks(MANY).each(|rank, r| stuck(r.line(7)).recv((rank + 1) % MANY, 8));
+    let finding = assert_kinds(ring, &["deadlock"]);
+    assert!(
+        finding.to_string().len() < 3000 && text(&finding, "message").contains("1,000 ranks"),
+        "{finding}"
+    );
+}
+
+#[test]
+fn the_one_rank_that_never_came_is_named() {
+    let trace = TraceBuilder::ranks(50).each(|rank, r| match rank {
+        17 => stuck(r.line(9)).finalize(),
+        _ => stuck(r.line(7)).barrier(),
+    });
+    let finding = assert_kinds(trace, &["deadlock"]);
+    assert!(
+        text(&finding, "message").contains("for rank 17, which has gone on to MPI_Finalize"),
+        "{finding}"
+    );
+}
+
+#[test]
+fn the_same_mistake_in_many_pairs_is_one_finding() {
+    let pairs = TraceBuilder::ranks(50)
+        .each(|rank, r| r.line(7).at(1..2).send(rank ^ 1, 8).line(8).at(3..4).recv(rank ^ 1, 8));
+    assert_eq!(assert_kinds(pairs, &["buffering_deadlock"])["count"], 25);
+}
+
+#[test]
+fn a_message_from_before_a_checkpoint_still_counts() {
+    let trace = |sends: bool| {
+        TraceBuilder::ranks(2).each(|rank, r| {
+            if rank == 1 && sends {
+                r.at(1..2).tag(1).send(0, 1 << 30);
+            }
+            r.checkpoint().tag(0);
+            (0..6000).for_each(|round| _ = r.at(10 + round..11 + round).send(1 - rank, 8).recv(1 - rank, 8));
+            stuck(r.tag(1)).recv(1 - rank, 1 << 30)
+        })
+    };
+    assert_eq!(
+        (check(trace(false))["hangs"].as_bool(), check(trace(true))["hangs"].as_bool()),
+        (Some(true), Some(false))
+    );
+}
+
+#[test]
+fn collectives_on_two_communicators_in_two_orders_rely_on_not_synchronising() {
+    let trace = |second_differs: bool| {
+        TraceBuilder::ranks(2).each(|rank, r| {
+            let mut comms = [CommId::WORLD, CommId(3)];
+            comms.rotate_left(usize::from(second_differs && rank == 1));
+            r.at(1..2).split(CommId(3), 0..2);
+            comms.into_iter().for_each(|comm| _ = r.on(comm).line(comm.0).at(3..4).bcast(0, 8));
+            r
+        })
+    };
+    assert_kinds(trace(true), &["synchronisation_deadlock", "communicator_leak"]);
+    assert_kinds(trace(false), &["communicator_leak"]);
+}
+
+#[test]
+fn collectives_out_of_step_are_one_finding_however_many_follow() {
+    let trace = TraceBuilder::ranks(4).each(|rank, r| {
+        if rank != 2 {
+            r.line(5).at(1..2).reduce(0, 8);
+        }
+        r.line(6).at(3..4).bcast(1, 8).line(7).at(5..6).allreduce(8)
+    });
+    assert_kinds(trace, &["collective_mismatch"]);
+}
+
+#[test]
+fn one_odd_amount_among_many_is_found() {
+    let gather = |rank, r: &mut RankBuilder| {
+        r.at(1..2).collective(
+            Function::Gather,
+            CollectiveKind::AllToOne,
+            Some(3),
+            if rank == 41 { 4 } else { 8 },
+        );
+    };
+    let trace = TraceBuilder::ranks(50).each(|rank, r| {
+        gather(rank, r);
+        r
+    });
+    let finding = assert_kinds(trace, &["collective_mismatch"]);
+    assert!(text(&finding, "message").contains("rank 41 gives 4 bytes to rank 3"), "{finding}");
+}
+
+#[test]
+fn a_rank_without_a_file_is_blamed_for_nothing() {
+    let trace = TraceBuilder::ranks(3)
+        .rank(0, |r| stuck(r.at(1..2).send(2, 8)).recv(2, 8))
+        .rank(1, |r| stuck(r).recv(0, 8));
+    assert_kinds(trace, &[]);
+}

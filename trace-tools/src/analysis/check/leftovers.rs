@@ -1,0 +1,149 @@
+//! What the replay leaves over: receives whose outcome the trace lacks, and operations without a partner.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashSet;
+use trace_format::file::Ending;
+use trace_format::schedule::Schedule;
+use trace_format::*;
+
+use super::Kind;
+use super::collector::Story;
+use super::replay::{Id, Replay};
+use super::sighting::Sighting;
+use crate::load::Rank;
+use crate::matching::Lane;
+
+/// A rank that has been in a call for this long has none of the messages that it waits for.
+const STUCK: Nanos = Nanos(500_000_000);
+
+/// Whether a receive of `rank` on `comm` that asks for `tag` could take a message in `lane`.
+pub(super) fn admits(rank: &Rank, comm: CommId, tag: Tag, lane: &Lane) -> bool {
+    lane.to == rank.id() && Some(lane.comm) == rank.comm(comm) && (tag == Tag::ANY || tag == lane.tag)
+}
+
+impl Replay<'_, '_> {
+    /// Whether the trace ends before this receive does.
+    #[cold]
+    pub fn never_ends(&mut self, at: usize, event: &Event<'_>, request: Option<RequestId>) -> bool {
+        let rank = &self.run.ranks[at];
+        match request {
+            Some(id) => self.players[at]
+                .never_ended
+                .get_or_insert_with(|| super::hang::open_requests(rank))
+                .contains(&id),
+            None => rank.open_calls().any(|open| (open.thread, open.number) == (event.thread, event.number)),
+        }
+    }
+
+    /// Gives the receives without an outcome the messages that are left, and offers the rest to earlier
+    /// wildcards. Gives those sends, and whether one waits for a receive that `schedule` holds back.
+    pub fn settle(&mut self, schedule: Option<&Schedule>) -> (Vec<(Lane, Id)>, bool) {
+        let mut left = BTreeMap::<WorldRank, Vec<(Lane, Id)>>::new();
+        self.channels.sends().for_each(|(&lane, &id)| left.entry(lane.to).or_default().push((lane, id)));
+        let mut held_back = false;
+        for (&to, sends) in &mut left {
+            let at = self.at(to);
+            sends.sort_by_key(|&(lane, id)| Reverse((self.operations[id as usize].call.start, lane)));
+            let starved = self.starved_of(at);
+            for id in self.players[at].loose.clone() {
+                held_back |= self.give_one(at, id, sends, schedule, &starved);
+            }
+            for &(lane, id) in sends.iter().rev() {
+                let sent = &self.operations[id as usize];
+                self.races.offer((at, u64::MAX), lane.comm, &sent.call, &sent.after, self.found);
+            }
+        }
+        (left.into_values().flat_map(|sends| sends.into_iter().rev()).collect(), held_back)
+    }
+
+    /// The senders that a stuck rank names in its loose receives. An earlier wildcard that could have
+    /// taken such a one's message did, or the rank would not be stuck.
+    fn starved_of(&self, at: usize) -> FxHashSet<WorldRank> {
+        let rank = &self.run.ranks[at];
+        let is_stuck =
+            rank.trace.ending == Ending::Running || rank.open_calls().any(|call| call.time > STUCK);
+        let loose = self.players[at].loose.iter().filter(|_| is_stuck);
+        loose.filter_map(|&id| self.operations[id as usize].call.named_peer(rank)).collect()
+    }
+
+    /// Gives a loose receive one of `sends`, which are latest first. Says whether only `schedule` prevents that.
+    fn give_one(
+        &mut self,
+        at: usize,
+        id: Id,
+        sends: &mut Vec<(Lane, Id)>,
+        schedule: Option<&Schedule>,
+        starved: &FxHashSet<WorldRank>,
+    ) -> bool {
+        let (rank, operation) = (&self.run.ranks[at], &self.operations[id as usize]);
+        let Some(&asked) = operation.call.message() else { return false };
+        let takes = !matches!(operation.call.action, Some(Action::Probe(_)));
+        let name = self.races.choice(at, operation.post).and_then(|choice| choice.name);
+        let prescribed = name.and_then(|name| rank.peer(asked.comm, *schedule?.matches.get(&name)?));
+        let source = prescribed.or(operation.call.named_peer(rank));
+        let admitted = |lane: &Lane| admits(rank, asked.comm, asked.tag, lane);
+        let fits = |lane: &Lane| admitted(lane) && source.is_none_or(|source| source == lane.from);
+        let likeliest = sends.iter().rposition(|(lane, _)| fits(lane) && starved.contains(&lane.from));
+        let Some(place) = likeliest.or_else(|| sends.iter().rposition(|(lane, _)| fits(lane))) else {
+            return prescribed.is_some() && sends.iter().any(|(lane, _)| admitted(lane));
+        };
+        let (lane, send) = sends[place];
+        self.operations[id as usize].ambiguous |=
+            sends.iter().any(|(other, _)| other.from != lane.from && fits(other));
+        self.pair(lane, send, id, takes);
+        self.operations[id as usize].met = true;
+        if takes {
+            self.operations[sends.remove(place).1 as usize].met = true;
+        }
+        false
+    }
+
+    /// Reports what never met its partner, and gives the sends among it.
+    pub fn report_unmatched(&mut self, sends: Vec<(Lane, Id)>) -> Vec<Sighting> {
+        let (run, mut reported) = (self.run, Vec::new());
+        let whole: Vec<bool> = (0..self.players.len()).map(|at| self.is_whole(at)).collect();
+        let all_whole = run.ranks.len() == run.size as usize && !whole.contains(&false);
+        let is_whole = |rank| run.position(rank).is_some_and(|at| whole[at]);
+        let named = self
+            .channels
+            .receives()
+            .filter(|(lane, _)| is_whole(lane.from) && is_whole(lane.to))
+            .map(|(_, &id)| id);
+        let loose = self.players.iter().flat_map(|player| &player.loose).copied();
+        let loose = loose.filter(|&id| {
+            all_whole && !self.operations[id as usize].met && !self.operations[id as usize].ended
+        });
+        let mut receives: Vec<_> = named.chain(loose).map(|id| self.operations[id as usize].call).collect();
+        receives.sort_by_key(|call| (call.rank, call.start));
+        for (lane, id) in sends {
+            let (call, sender) = (self.operations[id as usize].call, self.at(lane.from));
+            let sender_is_known = whole[sender]
+                || run.ranks[sender].trace.ending != Ending::Finished && !self.players[sender].gapped;
+            if is_whole(lane.to) && sender_is_known && !super::replay::is_partial(&run.ranks[sender]) {
+                self.found.add(Kind::UnmatchedSend, (&[call], &[]), 1, |run| {
+                    let message = format!(
+                        "Rank {} never receives the message of rank {}'s {}.",
+                        lane.to,
+                        lane.from,
+                        call.phrase(run)
+                    );
+                    let near_misses =
+                        receives.iter().filter(|receive| receive.rank == lane.to).take(2).copied().collect();
+                    Story { near_misses, ..Story::new(message, [call]) }
+                });
+                reported.push(call);
+            }
+        }
+        for call in receives {
+            self.found.add(Kind::UnmatchedReceive, (&[call], &[]), 1, |run| {
+                Story::new(
+                    format!("No message ever comes for rank {}'s {}.", call.rank, call.phrase(run)),
+                    [call],
+                )
+            });
+        }
+        reported
+    }
+}

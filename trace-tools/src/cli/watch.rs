@@ -1,0 +1,155 @@
+//! `trace-tools watch`.
+
+use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+use std::sync::mpsc::{self, Receiver};
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::Result;
+use ratatui::crossterm::event::{self, Event, KeyCode, KeyModifiers};
+use ratatui::crossterm::terminal::{self, ClearType};
+use ratatui::crossterm::{cursor, execute, queue};
+use trace_format::Nanos;
+
+use super::{Input, Output};
+use crate::analysis::check::{Check, Depth, Options, check};
+use crate::load::Run;
+use crate::report::{Format, Render, Screen, Snapshot};
+use crate::units;
+
+const ABOUT: &str =
+    "It works from any node that sees the trace folder, and waits for a job that has not started.
+Without a terminal it prints one snapshot. The arrow keys scroll, and q leaves.";
+
+/// What is each rank doing now?
+#[derive(clap::Args)]
+#[command(after_help = ABOUT)]
+pub struct Args {
+    /// Print one snapshot, even on a terminal
+    #[arg(long)]
+    once: bool,
+    /// The time between two looks. A large job gets more
+    #[arg(long, value_name = "TIME", default_value = "1s", value_parser = units::parse_duration)]
+    interval: Nanos,
+    #[command(flatten)]
+    input: Input,
+    #[command(flatten)]
+    output: Output,
+}
+
+/// The job as it is, or why there is none to show.
+type Look = Result<Check>;
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let is_live = !args.once && args.output.format == Format::Table && io::stdout().is_terminal();
+    if is_live {
+        crate::progress::show(false);
+        let looks = keep_looking(args.input, Duration::from_nanos(args.interval.0));
+        if let Some(Ok(last)) = show(&looks, &args.output)? {
+            args.output.print(&last)?;
+        }
+    } else {
+        let opened = SystemTime::now();
+        args.output.print(&Snapshot(&args.input.read(|run| Ok(present(run, opened)))?))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn present(run: &Run, opened: SystemTime) -> Check {
+    check(run, &Options { depth: Depth::Present, opened: Some(opened) })
+}
+
+/// Reads on a thread of its own, so that the keys work while a large trace is being opened.
+fn keep_looking(input: Input, interval: Duration) -> Receiver<Look> {
+    let (sender, looks) = mpsc::channel();
+    std::thread::spawn(move || {
+        loop {
+            let (began, opened) = (Instant::now(), SystemTime::now());
+            if sender.send(input.open().map(|run| present(&run, opened))).is_err() {
+                return;
+            }
+            // The file system is shared with the job, so at most a quarter of the time goes into reading.
+            std::thread::sleep(interval.max(began.elapsed() * 3).max(Duration::from_millis(100)));
+        }
+    });
+    looks
+}
+
+/// The terminal's second screen, with keys read one by one. Dropping it puts the terminal back.
+struct FullScreen;
+
+impl FullScreen {
+    fn enter() -> io::Result<Self> {
+        terminal::enable_raw_mode()?;
+        let entered = Self;
+        execute!(io::stdout(), terminal::EnterAlternateScreen, cursor::Hide)?;
+        Ok(entered)
+    }
+
+    /// Draws the lines from `first` on, or the last screenful. Gives the first that is shown.
+    fn draw(&self, text: &str, first: usize) -> io::Result<usize> {
+        let rows = usize::from(terminal::size()?.1).checked_sub(1).filter(|&rows| rows > 0).unwrap_or(23);
+        let lines: Vec<_> = text.lines().collect();
+        let first = first.min(lines.len().saturating_sub(rows));
+        let mut frame = Vec::new();
+        queue!(frame, cursor::MoveTo(0, 0))?;
+        for row in first..first + rows {
+            queue!(frame, terminal::Clear(ClearType::CurrentLine))?;
+            write!(frame, "{}\r\n", lines.get(row).unwrap_or(&""))?;
+        }
+        queue!(frame, terminal::Clear(ClearType::CurrentLine))?;
+        write!(frame, "q leaves{}", if lines.len() > rows { ", the arrow keys scroll" } else { "" })?;
+        io::stdout().write_all(&frame).and_then(|()| io::stdout().flush())?;
+        Ok(first)
+    }
+}
+
+impl Drop for FullScreen {
+    fn drop(&mut self) {
+        _ = execute!(io::stdout(), cursor::Show, terminal::LeaveAlternateScreen);
+        _ = terminal::disable_raw_mode();
+    }
+}
+
+/// Shows each look until the user leaves or a job that ran has ended. Gives the last.
+fn show(looks: &Receiver<Look>, output: &Output) -> Result<Option<Look>> {
+    let full_screen = FullScreen::enter()?;
+    let (mut latest, mut has_run, mut first, mut is_stale) = (None, false, 0usize, true);
+    loop {
+        for look in looks.try_iter() {
+            let running = look.as_ref().ok().map(|check| check.running);
+            if has_run && running == Some(false) {
+                return Ok(Some(look));
+            }
+            (latest, has_run, is_stale) = (Some(look), has_run || running == Some(true), true);
+        }
+        if std::mem::take(&mut is_stale) {
+            first = full_screen.draw(&text(latest.as_ref(), output), first)?;
+        }
+        if !event::poll(Duration::from_millis(100))? {
+            continue;
+        }
+        is_stale = true;
+        let Event::Key(key) = event::read()? else { continue };
+        match key.code {
+            KeyCode::Char('q' | 'Q') | KeyCode::Esc => return Ok(latest),
+            KeyCode::Char('c' | 'd') if key.modifiers == KeyModifiers::CONTROL => return Ok(latest),
+            KeyCode::Up | KeyCode::Char('k') => first = first.saturating_sub(1),
+            KeyCode::Down | KeyCode::Char('j') => first += 1,
+            KeyCode::PageUp => first = first.saturating_sub(20),
+            KeyCode::PageDown | KeyCode::Char(' ') => first += 20,
+            _ => {}
+        }
+    }
+}
+
+fn text(look: Option<&Look>, output: &Output) -> String {
+    let mut bytes = Vec::new();
+    let mut screen = Screen::new(&mut bytes, output.style());
+    match look {
+        Some(Ok(check)) => check.table(&mut screen),
+        Some(Err(why)) => screen.line(format!("Waiting for a job: {why:#}")),
+        None => screen.line("Reading the trace"),
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
+}
