@@ -26,9 +26,9 @@ pub struct Args {
     /// Run this loop COUNT times, whatever its test says. The matrices are then approximate
     #[arg(long, value_name = "FILE:LINE=COUNT")]
     fix_loop: Vec<FixedLoop>,
-    /// MPI's C compiler
-    #[arg(long, value_name = "COMMAND", default_value = "mpicc")]
-    mpicc: String,
+    /// MPI's C compiler [default: the one in compile_commands.json, or mpicc]
+    #[arg(long, value_name = "COMMAND")]
+    mpicc: Option<String>,
     /// Build both versions, run each with the command after `--`, and compare the matrices. In that
     /// command, {} stands for the program
     #[arg(long)]
@@ -60,7 +60,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         paths: &args.files,
         flags: &flags,
         output: &args.folder,
-        mpicc: &args.mpicc,
+        mpicc: args.mpicc.as_deref(),
         fixed_loops: &args.fix_loop,
     };
     let mut summary = slice::slice(&request)?;

@@ -1,11 +1,12 @@
 //! The user's own compiler. It judges the sources, and says which macros and folders of headers
 //! libclang has to use to see the same program. So libclang needs no headers of its own.
 
-use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::sync::Mutex;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::project::Input;
@@ -20,16 +21,26 @@ const FOR_GCC_HEADERS: &[&str] = &[
     "-D__malloc__(...)=__malloc__",
     "-D__builtin_va_arg_pack()=0",
     "-D__builtin_va_arg_pack_len()=0",
+    // libclang refuses these on `_Atomic` objects. The plain operations have the same dependences.
+    "-D__atomic_load(p,to,order)=(*(to)=*(p))",
+    "-D__atomic_store(p,from,order)=(*(p)=*(from))",
+    "-D__atomic_exchange(p,from,to,order)=(*(to)=*(p),*(p)=*(from))",
+    "-D__atomic_compare_exchange(p,old,new,...)=(*(p)==*(old)?(*(p)=*(new),1):(*(old)=*(p),0))",
+    "-D__atomic_fetch_add(p,by,order)=(*(p)+=(by))",
+    "-D__atomic_fetch_sub(p,by,order)=(*(p)-=(by))",
+    "-D__atomic_fetch_and(p,by,order)=(*(p)&=(by))",
+    "-D__atomic_fetch_or(p,by,order)=(*(p)|=(by))",
+    "-D__atomic_fetch_xor(p,by,order)=(*(p)^=(by))",
 ];
 
 pub struct Compiler {
     mpicc: String,
-    known: RefCell<FxHashMap<Vec<String>, Vec<String>>>,
+    known: Mutex<FxHashMap<Vec<String>, Vec<String>>>,
 }
 
 impl Compiler {
-    pub fn new(mpicc: &str) -> Self {
-        Self { mpicc: mpicc.to_owned(), known: RefCell::default() }
+    pub fn new(mpicc: Option<&str>) -> Self {
+        Self { mpicc: mpicc.unwrap_or("mpicc").to_owned(), known: Mutex::default() }
     }
 
     pub fn name<'a>(&'a self, input: &'a Input) -> &'a str {
@@ -48,6 +59,30 @@ impl Compiler {
         output.with_context(|| {
             format!("cannot run {name}. Load your MPI's module, or name its compiler with --mpicc")
         })
+    }
+
+    /// Refuses sources that do not compile. Where a database's compiler is not on this machine, or does
+    /// not find `mpi.h`, `mpicc` takes its place.
+    pub fn check(&self, inputs: &mut [Input]) -> Result<()> {
+        let check = |input: &mut Input| {
+            let mut outcome = self.complaint(input, &input.given);
+            let lacks_mpi =
+                |message: &String| message.contains("mpi.h: No such") || message.contains("'mpi.h' file");
+            let is_unfit = outcome.as_ref().map_or(true, |message| message.as_ref().is_some_and(lacks_mpi));
+            if is_unfit && input.compiler.take().is_some() {
+                outcome = self.complaint(input, &input.given);
+            }
+            match outcome? {
+                Some(message) => {
+                    bail!(
+                        "{} does not compile. Its flags, such as -I and -D, go after `--`.\n{message}",
+                        input.name
+                    )
+                }
+                None => Ok(()),
+            }
+        };
+        inputs.par_iter_mut().map(check).collect::<Vec<_>>().into_iter().collect()
     }
 
     /// The compiler's message, if a file does not compile as `input` is compiled.
@@ -85,7 +120,7 @@ impl Compiler {
     pub fn libclang_arguments(&self, input: &Input) -> Result<Vec<String>> {
         let mut key = vec![self.name(input).to_owned(), input.directory.display().to_string()];
         key.extend_from_slice(&input.flags);
-        if let Some(known) = self.known.borrow().get(&key) {
+        if let Some(known) = self.known.lock().expect("no panic while it is held").get(&key) {
             return Ok(known.clone());
         }
         let absolute = |path: &str| input.directory.join(path).display().to_string();
@@ -131,7 +166,7 @@ impl Compiler {
             }
         }
         arguments.extend(definitions(&macros));
-        self.known.borrow_mut().insert(key, arguments.clone());
+        self.known.lock().expect("no panic while it is held").insert(key, arguments.clone());
         Ok(arguments)
     }
 }

@@ -105,6 +105,12 @@ impl<'a> Explainer<'a> {
             summary.notes.push(Note { kind, at: Some(at), message });
         }
         summary.notes.extend(self.remarks());
+        if !self.program.symbols.iter().any(|symbol| symbol.name == "main" && !symbol.definitions.is_empty())
+        {
+            let message = "main is not in these files, so all that other files could use of them stays. Give all \
+                           of the program's sources";
+            summary.notes.push(Note { kind: NoteKind::NoMain, at: None, message: message.to_owned() });
+        }
     }
 
     fn remarks(&self) -> BTreeSet<Note> {
@@ -224,23 +230,28 @@ impl<'a> Explainer<'a> {
 
     /// The convergence test or the early exit to which a loop owes its place, if any.
     fn keeper(&self, kept: Statement) -> Option<(NoteKind, Statement)> {
-        let mut is_numerical = false;
+        let (mut is_numerical, mut message) = (false, None);
         for (node, role) in self.chain(kept) {
             let site = self.graph.site_of(node);
             let Some(here) = self.graph.statement_of(site) else { continue };
             match role {
                 Role::Exit => return Some((NoteKind::EarlyExit, here)),
                 Role::Read(read) => is_numerical |= self.graph.reads[read as usize].is_float,
+                Role::Payload => {
+                    message = Some(site);
+                    continue;
+                }
                 _ => continue,
             }
-            let Some(steered) = self.loop_ended_by(here).filter(|&steered| is_numerical && steered != kept)
-            else {
+            let Some(steered) = self.loop_ended_by(here).filter(|&steered| steered != kept) else {
                 continue;
             };
             let extent = self.extent(&self.graph.sites[self.graph.instance_of(site).first_site + steered.1]);
             let is_inside =
                 |inner: &&Site| extent.contains(&inner.first) || self.graph.instance_of(inner).floating;
-            if self.running[&kept].iter().any(is_inside) && self.anchor_in(steered).is_some() {
+            // A test on integers, such as "nothing has changed", counts if the ranks agree on it in each round.
+            let converges = is_numerical || message.is_some_and(|site| extent.contains(&site.first));
+            if converges && self.running[&kept].iter().any(is_inside) && self.anchor_in(steered).is_some() {
                 return Some((NoteKind::Convergence, steered));
             }
         }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::project::{Input, resolve_folder};
+use super::project::{self, Input, resolve_folder};
 use super::rewrite::{Edit, apply};
 use super::text::Source;
 use crate::export::output::OutputFile;
@@ -26,8 +26,7 @@ pub struct Folder {
 impl Folder {
     /// Refuses an output folder in which any file of the user's would be replaced.
     pub fn new(output: &Path, inputs: &[Input], included: &BTreeSet<PathBuf>) -> Result<Self> {
-        let holds_all = |folder: &&Path| inputs.iter().all(|input| input.path.starts_with(folder));
-        let root = inputs[0].path.ancestors().skip(1).find(holds_all).unwrap_or(Path::new("/")).to_owned();
+        let root = project::root(inputs).to_owned();
         let originals: BTreeSet<_> = included.iter().flat_map(|path| resolve_folder(path)).collect();
         let is_copied =
             |path: &&PathBuf| path.starts_with(&root) && inputs.iter().all(|input| input.path != **path);

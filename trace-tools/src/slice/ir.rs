@@ -1,6 +1,7 @@
 //! A whole C program, reduced to what slicing needs: who reads, writes and calls what, and which
 //! bytes of which file would have to go to remove a statement.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
@@ -46,6 +47,10 @@ pub struct Program {
     /// What this MPI's header makes of the names that the analysis looks for.
     pub mpi_constants: Vec<(&'static str, Constant)>,
     pub uses_openmp: bool,
+    /// `MPI_ANY_SOURCE` is stored or passed on somewhere, so a source in a variable may be it.
+    pub passes_any_source: bool,
+    /// The letters of the conversions in all string literals, any of which a variable format may hold.
+    pub conversions: BTreeSet<char>,
     /// Constructs whose effects cannot be followed. With any of them, nothing is removed.
     pub obstacles: Vec<String>,
 }

@@ -29,6 +29,7 @@ mod verify;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use rayon::prelude::*;
 
 use self::compiler::Compiler;
 use self::explain::Explainer;
@@ -53,10 +54,22 @@ pub struct Request<'a> {
     pub flags: &'a [String],
     /// The folder to write to.
     pub output: &'a Path,
-    /// MPI's compiler wrapper.
-    pub mpicc: &'a str,
+    /// MPI's compiler wrapper, if it is not `mpicc`. It replaces the compilers that a database names.
+    pub mpicc: Option<&'a str>,
     /// The loops whose counts to fix.
     pub fixed_loops: &'a [FixedLoop],
+}
+
+impl Request<'_> {
+    /// The sources, all of which compile.
+    fn sources(&self) -> Result<(Vec<Input>, Compiler)> {
+        let (mut inputs, compiler) = (project::inputs(self.paths, self.flags)?, Compiler::new(self.mpicc));
+        if self.mpicc.is_some() {
+            inputs.iter_mut().for_each(|input| input.compiler = None);
+        }
+        compiler.check(&mut inputs)?;
+        Ok((inputs, compiler))
+    }
 }
 
 /// Writes the slice.
@@ -68,14 +81,8 @@ pub fn slice(request: &Request) -> Result<Summary> {
 }
 
 fn run(request: &Request) -> Result<Summary> {
-    let inputs = project::inputs(request.paths, request.flags)?;
-    let compiler = Compiler::new(request.mpicc);
+    let (inputs, compiler) = request.sources()?;
     parse::load_library()?;
-    for input in &inputs {
-        if let Some(message) = compiler.complaint(input, Path::new(&input.name))? {
-            bail!("{} does not compile. Its flags, such as -I and -D, go after `--`.\n{message}", input.name);
-        }
-    }
     let (mut program, included) = parse::parse(&inputs, &compiler)?;
     let analysed = analyse(&mut program, &inputs, request.fixed_loops)?;
     let folder = Folder::new(request.output, &inputs, &included)?;
@@ -88,15 +95,14 @@ fn run(request: &Request) -> Result<Summary> {
         Ok(summary)
     };
     let summary = write(analysed)?;
-    for input in &inputs {
-        if let Some(message) = compiler.complaint(input, &folder.path_of(&input.path))? {
-            return write(unsliced(
-                &inputs,
-                &[format!("the slice did not compile, which is a bug in mpitrace:\n{message}")],
-            ));
-        }
+    let complaints = inputs.par_iter().map(|input| compiler.complaint(input, &folder.path_of(&input.path)));
+    match complaints.collect::<Result<Vec<_>>>()?.into_iter().flatten().next() {
+        Some(message) => write(unsliced(
+            &inputs,
+            &[format!("the slice did not compile, which is a bug in mpitrace:\n{message}")],
+        )),
+        None => Ok(summary),
     }
-    Ok(summary)
 }
 
 /// The summary, and the edits for each input.
@@ -118,8 +124,7 @@ fn analyse(
     let needs = need::mark(program, &mut graph, &pointers);
     let mut edits = rewrite::edits(program, &graph, &needs);
 
-    let headers = program.files[inputs.len()..].iter().map(|header| header.path.display().to_string());
-    let names: Vec<_> = inputs.iter().map(|input| input.name.clone()).chain(headers).collect();
+    let names = short_names(program, inputs);
     let explainer = Explainer::new(program, &graph, &needs, &names);
     let mut summary = Summary::default();
     for (index, input) in inputs.iter().enumerate() {
@@ -145,7 +150,39 @@ fn analyse(
     }
     explainer.explain(&mut summary);
     summary.notes.sort();
+    if summary.approximate {
+        protect_results(&mut summary)?;
+    }
     Ok((summary, edits))
+}
+
+/// What the report calls each file. Build systems give whole paths, which would fill its lines.
+fn short_names(program: &Program, inputs: &[Input]) -> Vec<String> {
+    let root = project::root(inputs);
+    let name = |(index, source): (usize, &Source)| match inputs.get(index) {
+        Some(input) if input.given.is_relative() => input.name.clone(),
+        _ => source.path.strip_prefix(root).unwrap_or(&source.path).display().to_string(),
+    };
+    program.files.iter().enumerate().map(name).collect()
+}
+
+/// With a fixed count, the work that stays no longer gives the original's numbers.
+fn protect_results(summary: &mut Summary) -> Result<()> {
+    let place_of =
+        |kind| summary.notes.iter().find(|note| note.kind == kind).and_then(|note| note.at.clone());
+    if let Some(Line { file, line, .. }) = place_of(NoteKind::FileWritten) {
+        bail!(
+            "--fix-loop: the slice has to write the file at {file}:{line}, and would fill it with approximate \
+             results. Compile that output out, or leave the loop as it is"
+        );
+    }
+    if let Some(at) = place_of(NoteKind::UnknownFunction) {
+        let message = "unknown functions now get approximate data. If they write results, run the slice in \
+                       another folder";
+        summary.notes.push(Note { kind: NoteKind::Approximate, at: Some(at), message: message.to_owned() });
+        summary.notes.sort();
+    }
+    Ok(())
 }
 
 fn removed_lines(source: &Source, edits: &[Edit]) -> Vec<(u32, u32)> {

@@ -7,12 +7,15 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
 const DATABASE: &str = "compile_commands.json";
+/// Programs that stand before the compiler in a command.
+const LAUNCHERS: &[&str] = &["ccache", "sccache", "distcc"];
 
 /// One source file.
 pub struct Input {
     /// Absolute, with its folder resolved.
     pub path: PathBuf,
-    /// As the user wrote it.
+    /// As the user wrote it, for the compiler and for messages.
+    pub given: PathBuf,
     pub name: String,
     /// Where the compiler runs.
     pub directory: PathBuf,
@@ -31,6 +34,11 @@ struct Entry {
 
 /// Each path is a C file, a compilation database, or a folder that holds one.
 pub fn inputs(paths: &[PathBuf], flags: &[String]) -> Result<Vec<Input>> {
+    if let Some(word) =
+        flags.first().filter(|word| !word.starts_with(['-', '@']) && !Path::new(word).is_file())
+    {
+        bail!("`{word}` is not a flag of the compiler. To run a command on both versions, add --verify");
+    }
     let here = std::env::current_dir()?;
     let default = [PathBuf::from(DATABASE)];
     ensure!(!paths.is_empty() || default[0].exists(), "name the program's C files, or its {DATABASE}");
@@ -75,7 +83,20 @@ fn input(file: &Path, directory: &Path, compiler: Option<String>, flags: Vec<Str
     }
     let path = directory.join(file);
     fs::File::open(&path).with_context(|| format!("cannot read {name}"))?;
-    Ok(Input { path: resolve_folder(&path)?, name, directory: directory.to_owned(), compiler, flags })
+    Ok(Input {
+        path: resolve_folder(&path)?,
+        given: file.to_owned(),
+        name,
+        directory: directory.to_owned(),
+        compiler,
+        flags,
+    })
+}
+
+/// The deepest folder that holds all sources.
+pub fn root(inputs: &[Input]) -> &Path {
+    let holds_all = |folder: &&Path| inputs.iter().all(|input| input.path.starts_with(folder));
+    inputs[0].path.ancestors().skip(1).find(holds_all).unwrap_or(Path::new("/"))
 }
 
 /// Resolves all of a path but its last part: a link to a source includes from where the link is.
@@ -97,7 +118,8 @@ fn read_database(path: &Path, more_flags: &[String]) -> Result<Vec<Input>> {
         let words = entry.arguments.or_else(|| shlex::split(&entry.command?));
         let mut words = words
             .with_context(|| format!("{} has no command for {}", path.display(), entry.file.display()))?
-            .into_iter();
+            .into_iter()
+            .skip_while(|word| LAUNCHERS.iter().any(|launcher| Path::new(word).ends_with(launcher)));
         let (directory, compiler) = (folder.join(entry.directory), words.next());
         let is_source = |word: &String| !word.starts_with('-') && word.ends_with(".c");
         let flags = without_outputs(words.chain(more_flags.iter().cloned()))

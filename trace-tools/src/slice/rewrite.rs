@@ -10,7 +10,8 @@ use super::text::Source;
 /// What removing statements gives a compiler to warn about. The first two excuse the names it lacks.
 const WARNINGS: &str = "pragmas unknown-warning-option unused-variable unused-but-set-variable unused-parameter \
     unused-but-set-parameter unused-function unused-label unused-const-variable unused-value uninitialized \
-    maybe-uninitialized implicit-fallthrough misleading-indentation return-type";
+    maybe-uninitialized implicit-fallthrough misleading-indentation return-type unused-local-typedefs \
+    duplicated-branches infinite-recursion unneeded-internal-declaration";
 
 #[derive(Clone)]
 pub struct Edit {

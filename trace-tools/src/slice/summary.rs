@@ -1,8 +1,8 @@
 //! The answer of `slice`: what went, what stayed and why, and what to be wary of.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 /// What a slicing did.
 #[derive(Serialize, Default)]
@@ -27,6 +27,7 @@ pub struct SlicedFile {
     /// The original.
     pub file: String,
     /// The slice.
+    #[serde(serialize_with = "as_text")]
     pub output: PathBuf,
     /// Statements in the original.
     pub statements: usize,
@@ -34,6 +35,11 @@ pub struct SlicedFile {
     pub removed_statements: usize,
     /// The first and last line of each stretch of removed text.
     pub removed_lines: Vec<(u32, u32)>,
+}
+
+/// A path need not be UTF-8, but JSON must.
+fn as_text<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&path.display())
 }
 
 /// A line of the original.
@@ -119,6 +125,8 @@ pub enum NoteKind {
     MpiIo,
     /// The slice writes a file, as the original does.
     FileWritten,
+    /// `main` is not among the sources.
+    NoMain,
     /// A function without source or model is called.
     UnknownFunction,
 }

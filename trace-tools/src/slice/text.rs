@@ -12,7 +12,13 @@ pub struct Source {
 }
 
 impl Source {
-    pub fn new(path: PathBuf, bytes: Vec<u8>) -> Self {
+    pub fn new(path: PathBuf, mut bytes: Vec<u8>) -> Self {
+        // To a compiler, a carriage return on its own ends a line too.
+        for at in 0..bytes.len() {
+            if bytes[at] == b'\r' && bytes.get(at + 1) != Some(&b'\n') {
+                bytes[at] = b'\n';
+            }
+        }
         let breaks = bytes.iter().enumerate().filter(|&(_, &byte)| byte == b'\n').map(|(at, _)| at + 1);
         Self {
             path,

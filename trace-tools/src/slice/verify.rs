@@ -12,8 +12,6 @@ use anyhow::{Context, Result, bail, ensure};
 use trace_format::WorldRank;
 use trace_format::traffic::Traffic;
 
-use super::compiler::Compiler;
-use super::project;
 use super::{Difference, Request, Summary, Verification};
 use crate::analysis::matrix::{Flows, Grid, Side};
 use crate::launch::{Launch, exit_code};
@@ -68,8 +66,7 @@ impl Trial {
 
     /// Runs both versions, each in a copy of the working folder, so that neither touches the user's results.
     pub fn verify(&self, request: &Request, summary: &Summary) -> Result<Verification> {
-        let (inputs, compiler) =
-            (project::inputs(request.paths, request.flags)?, Compiler::new(request.mpicc));
+        let (inputs, compiler) = request.sources()?;
         let output = request.output.canonicalize()?;
         // Other nodes can see the output folder, where they might not see /tmp.
         let scratch = tempfile::Builder::new().prefix(".verify-").tempdir_in(&output)?;

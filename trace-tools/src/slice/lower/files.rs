@@ -4,6 +4,8 @@
 //! written to the file is needed. It is for real if the program may read the file back, or if the call
 //! has to run and cannot be disarmed.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashMap;
 
 use super::library::Call;
@@ -139,6 +141,9 @@ impl Lowerer<'_> {
         inputs.push(self.still_alive());
         let real = self.for_real(call, true, inputs);
         self.remark(Remark::FileWritten, call, real);
+        if let (Some(stream), "ftruncate") = (path, call.name) {
+            self.write(stream, Extent::Object, [real]);
+        }
         self.files.uses.push(Use {
             path,
             real,
@@ -244,7 +249,12 @@ impl Lowerer<'_> {
                     self.graph.writes[write as usize].format.as_deref().map(pattern).unwrap_or_default(),
                 );
             }
-            names.extend((names.len() == known).then(Pattern::default));
+            // One call may write the start of a name, and another its end.
+            let pieces: BTreeSet<_> = names.drain(known..).collect();
+            for (start, _) in &pieces {
+                names.extend(pieces.iter().map(|(_, end)| (start.clone(), end.clone())));
+            }
+            names.extend(pieces.is_empty().then(Pattern::default));
         }
         names.extend(names.is_empty().then(Pattern::default));
         names.sort();

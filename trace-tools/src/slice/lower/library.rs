@@ -3,7 +3,7 @@
 use super::library_table::{Model, Returns, UNEXPLAINED, model_of};
 use super::memory::Value;
 use super::mpi_table::row_of;
-use super::{ALIVE, CONSOLE, ERRNO, Lowerer, UNKNOWN};
+use super::{ALIVE, CONSOLE, ERRNO, Lowerer, STDIN, UNKNOWN};
 use crate::slice::graph::{Node, Remark, Role};
 use crate::slice::ir::{StubId, Symbol};
 use crate::slice::pointers::Extent;
@@ -14,6 +14,14 @@ pub struct Call<'a> {
     pub arguments: Vec<Value>,
     pub stub: Option<StubId>,
 }
+
+/// Each with parts of the names of the system's functions that use it.
+const HIDDEN_STATES: &[(&str, &[&str])] = &[
+    ("random", &["rand", "state"]),
+    ("rand48", &["48"]),
+    ("strtok", &[]),
+    (STDIN, &["scanf", "getchar", "getwchar"]),
+];
 
 static ABSENT: Value = Value { inputs: Vec::new(), pointer: None, constant: None, leaves: Vec::new() };
 
@@ -76,6 +84,10 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn library(&mut self, call: &Call) -> Value {
+        // MPI's own callbacks for attributes, such as MPI_COMM_DUP_FN.
+        if call.name.contains("MPI") && call.name.to_ascii_uppercase().ends_with("_FN") {
+            return self.opaque(call).1;
+        }
         if let Some(name) = call.name.strip_prefix("MPI_").or(call.name.strip_prefix("PMPI_")) {
             return self.mpi(call, name);
         }
@@ -84,15 +96,17 @@ impl Lowerer<'_> {
         {
             return self.mpi(call, name);
         }
-        // These conversions make `scanf` allocate and `printf` write.
-        let odd = if call.name.ends_with("scanf") { "%m" } else { "%n" };
-        let is_odd = call.name.ends_with('f')
-            && call.arguments.iter().filter_map(Value::text).any(|t| t.contains(odd));
+        let sets_sign =
+            call.name.starts_with("lgamma") && self.program.vars.iter().any(|var| var.name == "signgam");
+        let is_odd = sets_sign || self.has_odd_format(call);
         let Some(model) = model_of(call.name).filter(|_| !is_odd) else {
             let is_atomic = call.name.starts_with("__sync_") || call.name.starts_with("__atomic_");
             return if is_atomic { self.atomic(call) } else { self.unknown(call) };
         };
         let result = match model {
+            Model::Pure if call.name == "fdopen" && call.argument(0).integer() == Some(0) => {
+                Value::pointing(self.state(STDIN))
+            }
             Model::Pure => self.merge(&call.arguments),
             Model::Plain("v", Returns::State, ERRNO) => return Value::pointing(self.state(ERRNO)),
             Model::Plain(letters, returns, state) => self.plain(call, letters, returns, state),
@@ -293,6 +307,14 @@ impl Lowerer<'_> {
         let is_foreign = call.symbol.is_some_and(|symbol| !symbol.in_system_header);
         self.incomplete |= is_foreign;
         self.note_unknown_file_use(call, is_foreign);
+        // The C library keeps these for itself, so no argument shows that a call uses them.
+        for (state, clues) in HIDDEN_STATES {
+            if is_foreign || call.symbol.is_none() || clues.iter().any(|clue| call.name.contains(clue)) {
+                let state = self.state(state);
+                let earlier_calls = self.read(state, Extent::Object);
+                self.graph.needs(anchor, [earlier_calls]);
+            }
+        }
         if call.name.contains("MPI") || matches!(call.name, "dlopen" | "dlsym") {
             self.incomplete = true;
         }

@@ -38,7 +38,7 @@ pub enum Model {
     Open,
     /// Looks at a file by name.
     Inspect,
-    /// Deletes, renames or shortens files by name.
+    /// Deletes, renames, resizes or syncs files, none of which works on `/dev/null`.
     Destroy,
     /// Always runs, and may do anything to what its arguments reach, but touches no files or messages.
     Opaque,
@@ -71,7 +71,7 @@ const TABLE: &[(&str, Model)] = &[
         "abs labs llabs isfinite isnormal isinf_sign fpclassify isgreater isless isgreaterequal islessequal \
          isunordered tgmath complex expect assume_aligned constant_p popcount popcountl popcountll clz clzl clzll ctz ctzl \
          ctzll ffs bswap16 bswap32 bswap64 __bswap_16 __bswap_32 __bswap_64 htonl htons ntohl ntohs difftime fileno \
-         fdopen sysconf getpagesize getuid omp_get_thread_num omp_get_num_threads omp_get_max_threads \
+         fdopen sysconf getpagesize getuid object_size classify_type omp_get_thread_num omp_get_num_threads omp_get_max_threads \
          omp_get_num_procs omp_in_parallel omp_get_wtick",
         Pure,
     ),
@@ -82,6 +82,7 @@ const TABLE: &[(&str, Model)] = &[
     ),
     ("__ctype_b_loc __ctype_tolower_loc __ctype_toupper_loc strerror", Plain("v", State, "tables")),
     ("__errno_location", Plain("v", State, "errno")),
+    ("add_overflow sub_overflow mul_overflow remquo", Plain("vvw", Number, "")),
     ("frexp frexpf modf modff sincos sincosf", Plain("vw", Number, "")),
     (
         "atoi atol atoll atof strlen strnlen strcmp strncmp strcasecmp strncasecmp strspn strcspn",
@@ -117,7 +118,7 @@ const TABLE: &[(&str, Model)] = &[
     ("clock clock_gettime getrusage getpid omp_get_wtime", Clock("vw")),
     ("exit _exit _Exit quick_exit abort trap unreachable __assert_fail err errx", Exit),
     ("scanf", Plain("rw", Number, "stdin")),
-    ("getchar", Plain("v", Number, "stdin")),
+    ("getchar getchar_unlocked", Plain("v", Number, "stdin")),
     ("gets", Plain("w", First, "stdin")),
     ("read pread", Plain("mWv", Number, "stdin")),
     ("fscanf", Plain("mrw", Number, "")),
@@ -128,18 +129,18 @@ const TABLE: &[(&str, Model)] = &[
     ("fgetc getc getc_unlocked lseek", Plain("mv", Number, "")),
     ("ungetc", Plain("vm", Number, "")),
     ("feof ftell ftello fstat fgetpos", Plain("rw", Number, "")),
-    ("fseek fseeko rewind fsetpos clearerr ftruncate", Plain("wr", Number, "")),
+    ("fseek fseeko rewind fsetpos clearerr", Plain("wr", Number, "")),
     ("ferror", Plain("v", Number, "")),
     ("printf puts putchar perror", Print(None, "r")),
     ("vprintf", Print(None, "l")),
-    ("fprintf dprintf fflush fsync", Print(Some(0), "vr")),
+    ("fprintf dprintf fflush", Print(Some(0), "vr")),
     ("vfprintf", Print(Some(0), "vl")),
     ("fputs fputc putc", Print(Some(1), "rv")),
     ("fwrite", WriteBlock { data: 0, stream: 3 }),
     ("write pwrite", WriteBlock { data: 1, stream: 0 }),
     ("fopen fopen64 freopen open open64 creat", Open),
     ("access stat lstat", Inspect),
-    ("remove unlink rename truncate rmdir", Destroy),
+    ("remove unlink rename truncate rmdir ftruncate fsync fdatasync", Destroy),
     (
         "getopt getopt_long getopt_long_only atexit signal sigaction sigemptyset sigaddset alarm mkdir chdir getcwd \
          setenv putenv unsetenv setlocale getrlimit setrlimit omp_set_num_threads omp_set_dynamic fesetround <barrier>",
@@ -157,6 +158,10 @@ const TABLE: &[(&str, Model)] = &[
     ("cblas_dgemm cblas_sgemm", Plain("RRRRRRRRRRRRMR", Number, "")),
     ("dgemm_ sgemm_", Plain("RRRRRRRRRRRMR", Number, "")),
 ];
+
+pub fn is_pure(name: &str) -> bool {
+    model_of(name) == Some(Pure)
+}
 
 pub fn model_of(name: &str) -> Option<Model> {
     let name = name.strip_prefix("__builtin_").unwrap_or(name);

@@ -6,7 +6,7 @@ use super::memory::Value;
 use super::mpi_table::{Class, Family, MPI_CONSTANTS, Row};
 use super::{Lowerer, NOWHERE, UNKNOWN};
 use crate::slice::graph::{Graph, Node, OUTSIDE, Role, SiteId};
-use crate::slice::ir::{Constant, Program};
+use crate::slice::ir::Constant;
 use crate::slice::pointers::{Extent, Pointers, Ptr};
 
 /// What the user's reduction functions work on.
@@ -91,16 +91,10 @@ pub struct Messages {
     pub has_displacements: bool,
     /// The buffers of derived types that are not yet known to reach those objects.
     derived: Vec<Ptr>,
-    /// `MPI_ANY_SOURCE` is stored or passed on somewhere, so a source in a variable may be it.
-    pub passes_any_source: bool,
 }
 
 impl Messages {
-    pub fn new(program: &Program, graph: &mut Graph, pointers: &mut Pointers) -> Self {
-        let passes_any_source = program.files.iter().any(|file| {
-            let is_value = |index: usize| matches!(file.token(index - 1), b"=" | b"?" | b":" | b"return");
-            (1..file.tokens.len()).any(|index| file.token(index) == b"MPI_ANY_SOURCE" && is_value(index))
-        });
+    pub fn new(graph: &mut Graph, pointers: &mut Pointers) -> Self {
         Self {
             transfers: Vec::new(),
             everything: graph.node(OUTSIDE, Role::Plain),
@@ -113,7 +107,6 @@ impl Messages {
             displaced: pointers.pointer(),
             has_displacements: false,
             derived: Vec::new(),
-            passes_any_source,
         }
     }
 }

@@ -3,6 +3,7 @@
 mod calls;
 mod expressions;
 mod files;
+mod formats;
 mod library;
 mod library_table;
 mod memory;
@@ -24,7 +25,8 @@ use super::ir::{Constant, FunctionId, Program, Storage, SymbolId, VarId};
 use super::pointers::{Extent, Place, Pointers, Ptr};
 
 pub use self::files::{Disarm, disarming};
-pub use self::library_table::{ASSEMBLY, THREAD_BARRIER, UNEXPLAINED};
+pub use self::formats::conversions;
+pub use self::library_table::{ASSEMBLY, THREAD_BARRIER, UNEXPLAINED, is_pure};
 pub use self::mpi_table::MPI_CONSTANTS;
 
 /// Where in the program the lowering is.
@@ -153,7 +155,7 @@ impl<'p> Lowerer<'p> {
             allocations: Vec::new(),
             releases: Vec::new(),
             files: Files::default(),
-            messages: Messages::new(program, &mut graph, &mut pointers),
+            messages: Messages::new(&mut graph, &mut pointers),
             graph,
             pointers,
         }

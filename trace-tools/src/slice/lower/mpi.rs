@@ -116,7 +116,7 @@ impl Lowerer<'_> {
     fn may_be_any_source(&self, source: &Value) -> bool {
         match &source.constant {
             Some(constant) => self.is_constant(Some(constant), "MPI_ANY_SOURCE"),
-            None => self.messages.passes_any_source,
+            None => self.program.passes_any_source,
         }
     }
 

@@ -104,7 +104,7 @@ const TABLE: &[(&str, Class, &str)] = &[
     ("Parrived", Class::Poll, "vvo"),
     ("Comm_rank Comm_size Type_size Type_get_extent Error_class Error_string", Class::Local, "voo"),
     ("Get_processor_name Get_version Get_library_version Initialized Finalized Wtick", Class::Local, "oo"),
-    ("Get_count Get_elements", Class::Local, "ivo"),
+    ("Get_count Get_elements Get_elements_x", Class::Local, "ivo"),
     ("Cart_shift", Class::Local, "vvvoo"),
     ("Cart_coords", Class::Local, "vvvO"),
     ("Cart_rank", Class::Local, "vIo"),
@@ -113,6 +113,9 @@ const TABLE: &[(&str, Class, &str)] = &[
     ("Pack_size", Class::Local, "vvvo"),
     ("Pack", Class::Local, "sntrxmv"),
     ("Unpack", Class::Local, "sxmrntv"),
+    ("Pack_external", Class::Local, "isntrxm"),
+    ("Unpack_external", Class::Local, "isxmrnt"),
+    ("Reduce_local", Class::Local, "sbntp"),
     ("File_open", Class::File, "vivvo"),
     (
         "File_write File_write_all File_write_shared File_write_ordered File_write_all_begin File_write_ordered_begin \

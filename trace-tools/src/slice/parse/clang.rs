@@ -72,8 +72,17 @@ impl Unit {
         let words: Vec<_> = arguments.iter().map(|word| word.as_ptr()).collect();
         let index = call!(clang_createIndex(0, 0));
         let count = words.len() as i32;
-        let raw =
-            call!(clang_parseTranslationUnit(index, name.as_ptr(), words.as_ptr(), count, null_mut(), 0, 0));
+        // Without this record, libclang does not know what `#if` has left out.
+        let options = CXTranslationUnit_DetailedPreprocessingRecord;
+        let raw = call!(clang_parseTranslationUnit(
+            index,
+            name.as_ptr(),
+            words.as_ptr(),
+            count,
+            null_mut(),
+            0,
+            options
+        ));
         let unit = Self { index, raw };
         ensure!(!raw.is_null(), "libclang could not read {}", path.display());
         Ok(unit)
@@ -205,6 +214,10 @@ impl<'u> Cursor<'u> {
         let mut all: Vec<CXCursor> = Vec::new();
         call!(clang_visitChildren(self.0, note, (&raw mut all).cast()));
         all.into_iter().map(Self::wrap).collect()
+    }
+
+    pub fn is_preprocessing(self) -> bool {
+        call!(clang_isPreprocessing(self.kind())) != 0
     }
 
     pub fn is_expression(self) -> bool {

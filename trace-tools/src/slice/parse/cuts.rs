@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use super::Parser;
 use super::clang::{Cursor, Location};
-use crate::slice::ir::{Cut, Expr, FileId, Stub, StubId};
-use crate::slice::lower::{Disarm, disarming};
+use crate::slice::ir::{Cut, Expr, FileId, Op, Stub, StubId};
+use crate::slice::lower::{Disarm, disarming, is_pure};
 use crate::slice::text::is_word;
 
 /// The text that a statement may occupy without sharing a macro with its neighbours.
@@ -106,6 +106,15 @@ impl<'u> Parser<'_, 'u> {
         Some(marks.windows(2).map(|pair| source.between(pair[0], pair[1])).collect())
     }
 
+    /// Whether it has an effect. A call such as `fileno(file)` has none.
+    fn must_be_evaluated(&self, argument: &Expr) -> bool {
+        let is_pure = |callee: &Expr| matches!(callee.op, Op::Function(symbol) if is_pure(&self.program.symbols[symbol.index()].name));
+        match &argument.op {
+            Op::Call(callee, rest, _) if is_pure(callee) => rest.iter().any(Expr::has_effects),
+            _ => argument.has_effects(),
+        }
+    }
+
     /// How to keep a call away from the user's files, if it is written out, even in a macro's argument.
     pub(super) fn stub(&mut self, callee: Cursor<'u>, name: &str, arguments: &[Expr]) -> Option<StubId> {
         let disarm = disarming(name)?;
@@ -121,7 +130,7 @@ impl<'u> Parser<'_, 'u> {
             Disarm::Path => (source.between(marks[0], marks[1]), "\"/dev/null\"", &arguments[..1]),
             Disarm::Call => (position.offset..source.tokens[*marks.last()?].end, "0", arguments),
         };
-        if dropped.iter().any(Expr::has_effects) {
+        if dropped.iter().any(|argument| self.must_be_evaluated(argument)) {
             return None;
         }
         // A macro may use its argument twice.

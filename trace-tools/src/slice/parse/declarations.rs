@@ -89,6 +89,12 @@ impl<'u> Parser<'_, 'u> {
             .any(|attribute| names.contains(&self.unit.token_at(attribute.location()).trim_matches('_')))
     }
 
+    /// Whether the linker takes it for something that has another name in C.
+    pub(super) fn is_alias(&self, declaration: Cursor<'u>) -> bool {
+        self.has_attribute(declaration, &["alias", "ifunc", "weakref"])
+            || declaration.children().iter().any(|child| child.kind() == CXCursor_AsmLabelAttr)
+    }
+
     /// A global or a static local.
     pub(super) fn static_variable(&mut self, declaration: Cursor<'u>) {
         let id = self.var(declaration);

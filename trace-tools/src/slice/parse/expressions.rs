@@ -5,7 +5,10 @@ use clang_sys::*;
 use super::Parser;
 use super::clang::Cursor;
 use crate::slice::ir::{Class, Constant, Expr, FieldId, Op, Operator, Type};
-use crate::slice::lower::{ASSEMBLY, UNEXPLAINED};
+use crate::slice::lower::{ASSEMBLY, UNEXPLAINED, conversions};
+
+/// These do not evaluate their arguments.
+const UNEVALUATED: &[&str] = &["__builtin_constant_p", "__builtin_classify_type", "__builtin_object_size"];
 
 impl<'u> Parser<'_, 'u> {
     pub(super) fn expression(&mut self, cursor: Cursor<'u>) -> Expr {
@@ -14,7 +17,11 @@ impl<'u> Parser<'_, 'u> {
         let op = match (cursor.kind(), &operands[..]) {
             (CXCursor_IntegerLiteral | CXCursor_CharacterLiteral, _) => folded(cursor),
             (CXCursor_FloatingLiteral | CXCursor_ImaginaryLiteral, _) => Op::Constant(None),
-            (CXCursor_StringLiteral, _) => Op::Text(cursor.name().trim_matches('"').to_owned()),
+            (CXCursor_StringLiteral, _) => {
+                let text = cursor.name().trim_matches('"').to_owned();
+                self.program.conversions.extend(conversions(&text));
+                Op::Text(text)
+            }
             (CXCursor_ParenExpr, &[inner]) => return self.expression(inner),
             (CXCursor_UnexposedExpr, &[inner]) if cursor.start() == inner.start() => {
                 return self.expression(inner);
@@ -29,13 +36,12 @@ impl<'u> Parser<'_, 'u> {
             (CXCursor_BinaryOperator | CXCursor_CompoundAssignOperator, &[left, right]) => {
                 self.binary(cursor, left, right)
             }
-            (CXCursor_ConditionalOperator | CXCursor_GenericSelectionExpr, _) => {
-                Op::Choose(self.all(&operands))
-            }
+            (CXCursor_ConditionalOperator, _) => Op::Choose(self.all(&operands)),
+            (CXCursor_GenericSelectionExpr, _) => Op::Choose(self.perhaps(&operands)),
             (CXCursor_CStyleCastExpr, &[.., operand]) => self.cast(cursor, &operands, operand, ty),
             (CXCursor_UnaryExpr, _) => match cursor.integer() {
                 Some(size) => Op::Constant(Some(Constant::Integer(size))),
-                None => Op::Convert(self.all(&operands)),
+                None => Op::Convert(self.perhaps(&operands)),
             },
             (CXCursor_CallExpr, [callee, arguments @ ..]) => self.call(*callee, arguments),
             (CXCursor_InitListExpr, _) => Op::List(self.list(&operands, ty)),
@@ -46,7 +52,7 @@ impl<'u> Parser<'_, 'u> {
                 Op::Constant(None)
             }
             (_, []) => folded(cursor),
-            _ => Op::Intrinsic(UNEXPLAINED, self.all(&operands)),
+            _ => Op::Intrinsic(UNEXPLAINED, self.perhaps(&operands)),
         };
         let names_an_object = matches!(op, Op::Deref(_) | Op::Member(..) | Op::Temporary(_) | Op::List(_));
         let ty = if ty.is_address() && !names_an_object { Type::POINTER } else { ty };
@@ -55,6 +61,18 @@ impl<'u> Parser<'_, 'u> {
 
     fn all(&mut self, cursors: &[Cursor<'u>]) -> Vec<Expr> {
         cursors.iter().map(|&cursor| self.expression(cursor)).collect()
+    }
+
+    /// Operands that may not be evaluated, so that an assignment in one hides no earlier value.
+    fn perhaps(&mut self, cursors: &[Cursor<'u>]) -> Vec<Expr> {
+        let loosen = |operand: Expr| match operand.has_effects() {
+            true => {
+                let ty = if operand.ty.is_address() { Type::POINTER } else { operand.ty };
+                Expr::new(Op::Jumble(vec![operand]), ty)
+            }
+            false => operand,
+        };
+        self.all(cursors).into_iter().map(loosen).collect()
     }
 
     /// Inline assembly may read and write each of its operands.
@@ -181,11 +199,14 @@ impl<'u> Parser<'_, 'u> {
             return if ty.is_address() { value.op } else { folded(cursor) };
         }
         let sizes = if cursor.ty().is_variable() { &operands[..operands.len() - 1] } else { &[] };
-        Op::Convert(self.all(sizes).into_iter().map(Expr::required).chain([value]).collect())
+        Op::Convert(self.perhaps(sizes).into_iter().map(Expr::required).chain([value]).collect())
     }
 
     fn call(&mut self, callee: Cursor<'u>, arguments: &[Cursor<'u>]) -> Op {
-        let (function, arguments) = (self.expression(callee), self.all(arguments));
+        let function = self.expression(callee);
+        let only_inspects = matches!(function.op, Op::Function(symbol)
+            if UNEVALUATED.contains(&&*self.program.symbols[symbol.index()].name));
+        let arguments = if only_inspects { self.perhaps(arguments) } else { self.all(arguments) };
         let mut stub = None;
         if let Op::Function(symbol) = function.op {
             let name = self.program.symbols[symbol.index()].name.clone();

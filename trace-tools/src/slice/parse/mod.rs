@@ -8,6 +8,7 @@ mod cuts;
 mod declarations;
 mod expressions;
 mod jumbles;
+mod spelling;
 mod statements;
 mod types;
 
@@ -87,6 +88,13 @@ pub fn parse(inputs: &[Input], compiler: &Compiler) -> Result<(Program, BTreeSet
             read_mpi_constants(&mut program, &arguments)?;
         }
     }
+    // These include the inputs themselves.
+    for path in &headers {
+        let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let source = Source::new(path.clone(), bytes);
+        program.passes_any_source |= spelling::passes_any_source(&source);
+        program.obstacles.extend(spelling::obstacles(&source));
+    }
     Ok((program, headers))
 }
 
@@ -129,13 +137,16 @@ impl<'p, 'u> Parser<'p, 'u> {
     }
 
     fn translation_unit(&mut self) {
-        for cursor in self.unit.cursor().children() {
+        for cursor in self.unit.cursor().children().into_iter().filter(|cursor| !cursor.is_preprocessing()) {
             if let Some(span) = self.span(cursor) {
                 let first = self.program.first_declarations.entry(self.main_file).or_insert(span.start);
                 *first = span.start.min(*first);
             }
             match cursor.kind() {
                 _ if cursor.location().in_system_header() && !self.defines_code(cursor) => {}
+                _ if self.is_alias(cursor) => {
+                    self.obstacle(cursor, "a second name for a function or variable")
+                }
                 CXCursor_FunctionDecl => self.function(cursor),
                 CXCursor_VarDecl => self.static_variable(cursor),
                 _ => {}

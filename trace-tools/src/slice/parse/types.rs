@@ -16,6 +16,7 @@ impl<'u> Parser<'_, 'u> {
                 Class::Float
             }
             CXType_Pointer => Class::Pointer,
+            CXType_Atomic if ty.name().ends_with("*)") || ty.name().contains("(*)") => Class::Pointer,
             CXType_Record => Class::Record(self.record(ty)),
             _ if ty.is_array() => Class::Array,
             _ => Class::Other,
