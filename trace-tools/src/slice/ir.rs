@@ -224,6 +224,8 @@ pub struct Cut {
 pub struct Stub {
     pub file: FileId,
     pub cut: Cut,
+    /// The variable that holds the mode of an `fopen`. It is disarmed only for the modes that write.
+    pub mode: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -40,10 +40,21 @@ pub fn edits(program: &Program, graph: &Graph, needs: &Needs) -> Vec<Vec<Edit>> 
             }
         }
     }
+    let mut disarmed = vec![false; program.stubs.len()];
     for &(id, site) in &graph.stubs {
-        if needs.has(graph.sites[site.index()].runs) && !needs.has(graph.armed[id.index()]) {
+        if needs.has(graph.sites[site.index()].runs)
+            && !needs.has(graph.armed[id.index()])
+            && !std::mem::replace(&mut disarmed[id.index()], true)
+        {
             let stub = &program.stubs[id.index()];
-            edits[stub.file.index()].push(Edit::of(&stub.cut));
+            let edit = match &stub.mode {
+                Some(mode) => Edit::insert(
+                    stub.cut.range.start,
+                    format!("*{mode} != 'r' ? {} : ", stub.cut.replacement),
+                ),
+                None => Edit::of(&stub.cut),
+            };
+            edits[stub.file.index()].push(edit);
         }
     }
     // A statement that runs may read a variable whose value no longer matters. It must still have one.

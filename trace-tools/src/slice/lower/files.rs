@@ -13,6 +13,7 @@ use super::library_table::{Model, model_of};
 use super::memory::Value;
 use super::{CONSOLE, Lowerer, UNKNOWN};
 use crate::slice::graph::{Node, Remark, Role, SiteId};
+use crate::slice::ir::StubId;
 use crate::slice::pointers::{Extent, Place, Ptr};
 
 /// How to keep a call away from the user's files.
@@ -112,7 +113,14 @@ impl Lowerer<'_> {
             call.argument(2).pointer.filter(|_| call.name == "freopen").unwrap_or_else(|| self.allocate());
         self.require(call.arguments.iter().skip(1).flat_map(|argument| argument.inputs.clone()));
         let inputs = self.read_arguments(call, "rrv");
-        let real = self.for_real(call, writes && !probes, inputs);
+        let is_spared = |stub: StubId| self.program.stubs[stub.index()].mode.is_some();
+        let real = if !writes && call.stub.is_some_and(is_spared) {
+            let real = self.effect(Role::Plain, inputs);
+            self.require([real]);
+            real
+        } else {
+            self.for_real(call, writes && !probes, inputs)
+        };
         self.open_stream(call, stream, real, (reads || probes, writes), false);
         Value::pointing(stream)
     }

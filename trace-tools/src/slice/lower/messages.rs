@@ -1,7 +1,8 @@
 //! Follows data through messages: a needed receive needs the data of every send that it can match.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::alignment::{Frequency, aligned};
 use super::memory::Value;
 use super::mpi_table::{Class, Family, MPI_CONSTANTS, Row};
 use super::{Lowerer, NOWHERE, UNKNOWN};
@@ -66,8 +67,7 @@ impl Signature {
 struct Transfer {
     signature: Signature,
     site: SiteId,
-    /// Every rank makes the call once, on `MPI_COMM_WORLD`.
-    certain: bool,
+    frequency: Frequency,
     sent: Option<Node>,
     received: Option<Node>,
 }
@@ -80,7 +80,7 @@ pub struct Messages {
     pub sites: Vec<SiteId>,
     /// Each `MPI_Finalize`, and its check that the program has not ended.
     pub finalizations: Vec<(Node, Node)>,
-    pub finalize_calls: usize,
+    pub finalize_sites: Vec<SiteId>,
     pub windows: Ptr,
     /// Windows and persistent buffers.
     pub timeless: Ptr,
@@ -100,7 +100,7 @@ impl Messages {
             everything: graph.node(OUTSIDE, Role::Plain),
             sites: Vec::new(),
             finalizations: Vec::new(),
-            finalize_calls: 0,
+            finalize_sites: Vec::new(),
             windows: pointers.pointer(),
             timeless: pointers.pointer(),
             carried: pointers.pointer(),
@@ -145,10 +145,15 @@ impl Lowerer<'_> {
                         envelope: if is_collective { envelope.clone() } else { Envelope::default() },
                     };
                     let certain = is_collective && self.at.certain && envelope.world && !row.persistent;
+                    let frequency = match self.at.repeater {
+                        _ if !certain => Frequency::Unknown,
+                        Some(repeater) => Frequency::EachPass(repeater),
+                        None => Frequency::Once,
+                    };
                     self.messages.transfers.push(Transfer {
                         signature,
                         site: self.at.site,
-                        certain,
+                        frequency,
                         sent,
                         received,
                     });
@@ -223,7 +228,7 @@ impl Lowerer<'_> {
         if !self.messages.has_displacements {
             return false;
         }
-        let displaced: rustc_hash::FxHashSet<_> =
+        let displaced: FxHashSet<_> =
             self.pointers.targets(self.messages.displaced).iter().copied().collect();
         let reaches = |&buffer: &Ptr| {
             let targets = self.pointers.targets(buffer);
@@ -235,25 +240,39 @@ impl Lowerer<'_> {
         !grown.is_empty()
     }
 
+    /// For each transfer, whether it can match only those of its own site.
+    fn alignments(&self, transfers: &[Transfer]) -> Vec<bool> {
+        let span = |site: SiteId| {
+            let site = &self.graph.sites[site.index()];
+            (site.earliest, site.latest)
+        };
+        let endings: Vec<_> = self.messages.finalize_sites.iter().copied().map(span).collect();
+        let mut by_operation: FxHashMap<&str, Vec<usize>> = FxHashMap::default();
+        for (index, transfer) in transfers.iter().enumerate() {
+            by_operation.entry(&transfer.signature.operation).or_default().push(index);
+        }
+        let mut alone = vec![false; transfers.len()];
+        for indices in by_operation.values().filter(|_| !self.incomplete) {
+            let calls: Vec<_> = indices
+                .iter()
+                .map(|&index| (transfers[index].frequency, span(transfers[index].site)))
+                .collect();
+            for (&index, is_aligned) in indices.iter().zip(aligned(&calls, &endings)) {
+                alone[index] = is_aligned;
+            }
+        }
+        alone
+    }
+
     pub(super) fn match_messages(&mut self) {
-        if self.messages.finalize_calls > 1 {
+        if self.messages.finalize_sites.len() > 1 {
             self.graph.edges.extend(&self.messages.finalizations);
         }
         let transfers = std::mem::take(&mut self.messages.transfers);
-        // Collectives match in the order of their calls. Until the first that only some ranks might
-        // make, each can therefore match only itself. That covers the parameters sent at the start.
-        let mut first_doubt: FxHashMap<&str, u32> = FxHashMap::default();
-        for transfer in transfers.iter().filter(|transfer| !transfer.certain) {
-            let doubt = first_doubt.entry(&transfer.signature.operation).or_insert(u32::MAX);
-            *doubt = self.graph.sites[transfer.site.index()].earliest.min(*doubt);
-        }
+        let alone = self.alignments(&transfers);
         let mut channels: FxHashMap<Option<SiteId>, FxHashMap<&Signature, (Node, Node)>> =
             FxHashMap::default();
-        for transfer in &transfers {
-            let doubt = first_doubt.get(&*transfer.signature.operation).copied().unwrap_or(u32::MAX);
-            let is_alone = transfer.certain
-                && self.graph.sites[transfer.site.index()].latest < doubt
-                && !self.incomplete;
+        for (transfer, is_alone) in transfers.iter().zip(alone) {
             let channel = channels.entry(is_alone.then_some(transfer.site)).or_default();
             let (sends, receives) =
                 *channel.entry(&transfer.signature).or_insert_with(|| (self.join([]), self.join([])));

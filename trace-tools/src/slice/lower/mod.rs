@@ -1,5 +1,6 @@
 //! Builds the dependence graph and the pointer constraints, starting from `main`.
 
+mod alignment;
 mod calls;
 mod expressions;
 mod files;
@@ -35,13 +36,15 @@ struct Context {
     site: SiteId,
     /// The expression may be skipped although its statement runs.
     conditional: bool,
-    /// Every rank comes here exactly once, unless it has ended.
+    /// Every rank comes here exactly once, unless it has ended; or once in each pass through `repeater`.
     certain: bool,
+    repeater: Option<SiteId>,
     /// The outermost loop, as an index into `rounds`.
     round: Option<usize>,
 }
 
-const NOWHERE: Context = Context { site: OUTSIDE, conditional: true, certain: false, round: None };
+const NOWHERE: Context =
+    Context { site: OUTSIDE, conditional: true, certain: false, repeater: None, round: None };
 
 struct Lowerer<'p> {
     program: &'p Program,

@@ -124,7 +124,7 @@ impl Lowerer<'_> {
     fn communicate(&mut self, call: &Call, row: &Row, arguments: &Arguments) -> Node {
         let anchor = self.anchor(arguments.inputs.iter().copied());
         // Tidying up at the end does no harm after a check that would have ended the original.
-        self.messages.finalize_calls += usize::from(row.name == "Finalize");
+        self.messages.finalize_sites.extend((row.name == "Finalize").then_some(self.at.site));
         let may_repeat = self.at.round.is_some() || self.graph.instance_of(self.site()).floating;
         if row.name == "Finalize" && !may_repeat {
             let alive = self.still_alive();

@@ -88,18 +88,22 @@ impl<'p> Lowerer<'p> {
         let statement = &function.statements[index];
         let site = SiteId::new(self.graph.instances[callee.instance.index()].first_site + index);
         let is_loop = matches!(&statement.kind, Kind::Loop(shape) if !shape.once);
-        let certain = self.at.certain;
+        let Context { certain, repeater, .. } = self.at;
+        let steady_body = steady_body(function, index).filter(|_| certain && repeater.is_none());
         self.at.certain &= !is_loop && !statement.unordered;
         let mut skips = false;
         self.in_round(is_loop || statement.unordered, |this| {
             this.evaluate(function, callee, site);
             this.at.certain &= !matches!(statement.kind, Kind::If | Kind::Switch);
             for child in function.children(index) {
+                if steady_body.is_some() {
+                    (this.at.certain, this.at.repeater) = (steady_body == Some(child), Some(site));
+                }
                 skips |= this.statement(function, callee, child);
                 this.at.certain &= !skips;
             }
         });
-        self.at.certain = certain;
+        (self.at.certain, self.at.repeater) = (certain, repeater);
         let is_once =
             |target: usize| matches!(&function.statements[target].kind, Kind::Loop(shape) if shape.once);
         match statement.kind {
@@ -149,4 +153,14 @@ impl<'p> Lowerer<'p> {
     fn is_main(&self, function: &Function) -> bool {
         self.program.symbols[function.symbol.index()].name == "main"
     }
+}
+
+/// The body of a loop in which each pass runs to the end, unless it is the last.
+fn steady_body(function: &Function, index: usize) -> Option<usize> {
+    let statement = &function.statements[index];
+    let Kind::Loop(shape) = &statement.kind else { return None };
+    let cuts_short = |jump: usize| {
+        matches!(function.statements[jump].kind, Kind::Continue) && function.jump_target(jump) == Some(index)
+    };
+    (!shape.once && !statement.unordered && !(index..statement.end).any(cuts_short)).then_some(shape.body)
 }

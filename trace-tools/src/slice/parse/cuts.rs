@@ -133,11 +133,17 @@ impl<'u> Parser<'_, 'u> {
         if dropped.iter().any(|argument| self.must_be_evaluated(argument)) {
             return None;
         }
+        let mode = match (name, arguments, &marks[..]) {
+            ("fopen", [_, Expr { op: Op::Var(_), .. }], &[_, comma, end]) if end == comma + 2 => {
+                Some(String::from_utf8_lossy(source.token(comma + 1)).into_owned())
+            }
+            _ => None,
+        };
         // A macro may use its argument twice.
         let stubs = &mut self.program.stubs;
         let known = stubs.iter().rposition(|stub| stub.file == self.main_file && stub.cut.range == range);
         Some(StubId::new(known.unwrap_or_else(|| {
-            stubs.push(Stub { file: self.main_file, cut: Cut { range, replacement } });
+            stubs.push(Stub { file: self.main_file, cut: Cut { range, replacement }, mode });
             stubs.len() - 1
         })))
     }
