@@ -60,6 +60,8 @@ impl Head {
 
 const PENDING: u64 = 1 << 8;
 const NO_RANK: u32 = u32::MAX;
+/// Actions that come in long lists have three words or more.
+const MAX_ACTIONS: usize = crate::segment::MAX_SHAPE_WORDS / 3;
 
 /// The width in words of the action that starts with `word`.
 #[inline]
@@ -88,6 +90,9 @@ pub(crate) fn requests_started(shape: &[u64]) -> u32 {
 pub(crate) fn decode_shape(shape: &[u64], actions: &mut Vec<Action>) -> Option<Head> {
     let mut used = 1;
     for words in actions_of(shape) {
+        if words[0] & 7 == 0 || actions.len() == MAX_ACTIONS {
+            return None;
+        }
         actions.push(Action::decode(words)?);
         used += words.len();
     }

@@ -57,6 +57,8 @@ impl ShapeCoder {
             self.last.push(vec![take(bytes)?]);
         }
         let length = take(bytes)? as usize;
+        // Each group takes at least the byte of its mask.
+        let room = room.min(1 + GROUP * bytes.len());
         let shape = self.last.get_mut(number).filter(|_| (1..=room).contains(&length))?;
         shape.resize(length, 0);
         for group in shape[1..].chunks_mut(GROUP) {

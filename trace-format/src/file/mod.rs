@@ -47,8 +47,15 @@ pub(crate) fn serialize(value: &impl Serialize) -> Vec<u8> {
 
 /// Takes one value off the front of `bytes`.
 pub(crate) fn deserialize<T: DeserializeOwned>(bytes: &mut &[u8]) -> Option<T> {
-    let config = bincode::config::standard().with_limit::<{ frame::MAX_BODY }>();
-    let (value, used) = bincode::serde::decode_from_slice(bytes, config).ok()?;
+    // bincode allocates whatever length a string claims, up to its limit, in which a byte can count as eight.
+    const SHORT: usize = 1 << 17;
+    let config = bincode::config::standard();
+    let decoded = if bytes.len() <= SHORT {
+        bincode::serde::decode_from_slice(bytes, config.with_limit::<{ 8 * SHORT }>())
+    } else {
+        bincode::serde::decode_from_slice(bytes, config.with_limit::<{ frame::MAX_BODY }>())
+    };
+    let (value, used) = decoded.ok()?;
     *bytes = &bytes[used..];
     Some(value)
 }

@@ -47,6 +47,8 @@ pub enum Loss {
     Events { thread: ThreadId, count: u64, since: Ticks, until: Ticks },
     /// The rank counted more events than are there, of threads unknown.
     Uncounted { count: u64 },
+    /// This ring of a rank that has ended is empty, cut or malformed.
+    Ring(PathBuf),
 }
 
 impl fmt::Display for Loss {
@@ -60,6 +62,9 @@ impl fmt::Display for Loss {
                 write!(f, "{count} events of thread {thread} are damaged or missing")
             }
             Self::Uncounted { count } => write!(f, "{count} events are missing"),
+            Self::Ring(path) => {
+                write!(f, "its ring {} is damaged, so a thread's last events may be missing", path.display())
+            }
         }
     }
 }

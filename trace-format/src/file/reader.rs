@@ -178,7 +178,7 @@ impl RankTrace {
         let (mut scan, header) = Scan::open(path)?;
         let running = header.process.is_running(&OBSERVER);
         // The rings come first: whatever leaves them from now on is in the file.
-        let rings = ring::remainders(path, &header);
+        let (rings, damaged_rings) = ring::remainders(path, &header);
         let header = if header.retention == Retention::Everything {
             scan.refresh()?;
             header
@@ -226,6 +226,10 @@ impl RankTrace {
         let unfinished_write = !rings.is_empty() || trace.ending == Ending::Running;
         scan.losses.retain(|loss| !(unfinished_write && matches!(loss, Loss::Cut { .. })));
         scan.losses.into_iter().for_each(|loss| trace.lose(loss));
+        // A running rank may be just making a ring, and a finished one needs none.
+        if !matches!(trace.ending, Ending::Running | Ending::Finished) {
+            damaged_rings.into_iter().for_each(|ring| trace.lose(Loss::Ring(ring)));
+        }
         trace.add_tails(rings)?;
         trace.order_blocks();
         Ok(trace)
@@ -280,11 +284,17 @@ impl RankTrace {
             activities.clear();
         }
         for ring in rings {
+            let mut sound = true;
             for (position, words) in &ring.segments {
                 let next = next_events.entry(position.thread).or_default();
                 progress.restart(*position);
                 self.add_segment(&mut encoder, words, &mut progress, *next)?;
                 *next = progress.position.event.max(*next);
+                sound &= progress.offset == words.len();
+            }
+            if !sound {
+                self.lose(Loss::Ring(ring.path));
+                continue;
             }
             let Position { event: next_event, request: next_request, .. } = progress.position;
             activities.extend(ring.activity.map(|activity| Activity {

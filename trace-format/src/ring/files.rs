@@ -34,6 +34,7 @@ pub fn path(folder: &Path, rank: crate::WorldRank, nonce: u64, index: usize) -> 
 
 /// What a ring holds. Its older segments are in the rank's file too.
 pub(crate) struct Remainder {
+    pub path: PathBuf,
     pub size: Bytes,
     pub stopped: bool,
     /// Oldest first.
@@ -43,6 +44,7 @@ pub(crate) struct Remainder {
 }
 
 struct RingFile {
+    path: PathBuf,
     file: File,
     geometry: Geometry,
     owner: Owner,
@@ -65,7 +67,7 @@ impl RingFile {
             Geometry::new(header[at::BUFFER]).filter(|geometry| geometry.bytes() as u64 <= size)?;
         let owner: Vec<u8> =
             segment::to_bytes(&header[at::OWNER..], header[at::OWNER_BYTES] as usize).collect();
-        Some(Self { file, geometry, owner: crate::file::deserialize(&mut &owner[..])? })
+        Some(Self { path: path.into(), file, geometry, owner: crate::file::deserialize(&mut &owner[..])? })
     }
 
     fn remainder(&self) -> Option<Remainder> {
@@ -92,21 +94,31 @@ impl RingFile {
         let segments: Vec<_> = generations.map(copy).collect();
         let activity = snapshot.activity.filter(|_| matches!(segments.last(), Some(Some(_))));
         let (size, stopped) = (Bytes(geometry.bytes() as u64), file.word(at::STOPPED)? != 0);
-        Some(Remainder { size, stopped, segments: segments.into_iter().flatten().collect(), activity })
+        let segments = segments.into_iter().flatten().collect();
+        Some(Remainder { path: self.path.clone(), size, stopped, segments, activity })
     }
 }
 
 /// Reads the rings of the rank whose file is `trace`: beside it, or where it kept them on this host.
-pub(crate) fn remainders(trace: &Path, header: &Header) -> Vec<Remainder> {
+/// Also gives the paths of those that are there and cannot be read.
+pub(crate) fn remainders(trace: &Path, header: &Header) -> (Vec<Remainder>, Vec<PathBuf>) {
     let elsewhere = header.ring_dir.as_ref().map(|folder| Path::new(OsStr::from_bytes(folder)));
     // The ring folder comes first, since collecting moves rings from there.
-    let folders = [elsewhere, trace.parent()];
-    let open = |index| {
-        let candidates =
-            folders.into_iter().flatten().map(|folder| path(folder, header.rank, header.nonce, index));
-        candidates.filter_map(|path| RingFile::open(&path)).find(|ring| ring.owner.nonce == header.nonce)
-    };
-    (0..).map_while(open).filter_map(|ring| ring.remainder()).collect()
+    let folders = [elsewhere, trace.parent()].into_iter().flatten();
+    let (mut rings, mut damaged) = (Vec::new(), Vec::new());
+    for index in 0.. {
+        let mut paths = folders.clone().map(|folder| path(folder, header.rank, header.nonce, index));
+        let mut opened = paths.clone().filter_map(|path| RingFile::open(&path));
+        let ring = opened.find(|ring| ring.owner.nonce == header.nonce);
+        if let Some(remainder) = ring.and_then(|ring| ring.remainder()) {
+            rings.push(remainder);
+        } else if let Some(path) = paths.find(|path| path.exists()) {
+            damaged.push(path);
+        } else {
+            break;
+        }
+    }
+    (rings, damaged)
 }
 
 /// Moves the rings that dead ranks left in `folder` to their traces, and deletes those whose trace
