@@ -8,13 +8,14 @@
 
 #define COUNTED(call) (call, ++*finished)
 
-int main(void) {
+int main(int argc, char **argv) {
     static char out[251], in[251];
     int file = open("count", O_RDWR | O_CREAT | O_TRUNC, 0600), flag;
     EXPECT(ftruncate(file, 8) == 0);
     volatile uint64_t *finished = mmap(NULL, 8, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     MPI_Request request;
-    begin();
+    if (argc > 1 && strcmp(argv[1], "threaded") == 0) begin_threaded();
+    else begin();
     puts("counting");
     fflush(stdout);
     for (uint64_t i = 0;; i++) {

@@ -15,8 +15,10 @@ const ROUND: [&str; 7] =
 fn run_and_kill(job: &mut Job, seed: u64) -> u64 {
     let mut random = fastrand::Rng::with_seed(seed);
     let program = job.mpi.build("endings/counted.c", &[]);
+    // MPI_THREAD_MULTIPLE keeps the calls off the fast path.
+    let level = if random.u8(..4) == 0 { "threaded" } else { "single" };
     // A launcher would only take time.
-    let mut running = job.env("MPITRACE_BUFFER", "64K").spawn(&[program]);
+    let mut running = job.env("MPITRACE_BUFFER", "64K").spawn(&[program.to_str().unwrap(), level]);
     running.wait_for_output("counting", 1);
     sleep(Duration::from_micros(random.u64(..30_000)));
     running.signal(libc::SIGKILL);

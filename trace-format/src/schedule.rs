@@ -31,7 +31,8 @@ pub enum Class {
 }
 
 impl Class {
-    const NAMES: [(Self, &str); 3] = [(Self::Receive, "receive"), (Self::Probe, "probe"), (Self::Poll, "poll")];
+    const NAMES: [(Self, &str); 3] =
+        [(Self::Receive, "receive"), (Self::Probe, "probe"), (Self::Poll, "poll")];
 
     /// The class of a function whose source a schedule can fix. That of a persistent receive it cannot.
     pub fn of(function: Function) -> Option<Self> {
@@ -98,7 +99,11 @@ impl Schedule {
                 let series = Series {
                     class: Class::NAMES.iter().find(|(_, name)| *name == class)?.0,
                     comm: CommId(comm.parse().ok()?),
-                    tag: if tag == "any" { Tag::ANY } else { Tag(tag.parse().ok().filter(|&tag| tag >= 0)?) },
+                    tag: if tag == "any" {
+                        Tag::ANY
+                    } else {
+                        Tag(tag.parse().ok().filter(|&tag| tag >= 0)?)
+                    },
                 };
                 let number = number.parse().ok().filter(|&number| number > 0)?;
                 let wildcard = Wildcard { rank: WorldRank(rank.parse().ok()?), series, number };
@@ -168,13 +173,18 @@ mod tests {
 
     #[test]
     fn an_edited_file_means_the_same() {
-        let edited = format!("\u{feff}# mine\n{}", CLEAN.to_uppercase().replace(' ', " \t").replace('\n', " # x\r\n\r\n"));
+        let edited = format!(
+            "\u{feff}# mine\n{}",
+            CLEAN.to_uppercase().replace(' ', " \t").replace('\n', " # x\r\n\r\n")
+        );
         assert_eq!(edited.parse::<Schedule>(), CLEAN.parse());
     }
 
     #[test]
     fn a_bad_or_contradictory_line_is_named() {
-        for line in ["rank 0 receive 0 comm 1 tag 0 from 1", "rank 0 receive 1 comm 1 tag any from 1", "ranks"] {
+        for line in
+            ["rank 0 receive 0 comm 1 tag 0 from 1", "rank 0 receive 1 comm 1 tag any from 1", "ranks"]
+        {
             assert!(format!("{CLEAN}{line}").parse::<Schedule>().unwrap_err().starts_with("line 7 "));
         }
         assert!("".parse::<Schedule>().unwrap_err().contains("does not begin"));

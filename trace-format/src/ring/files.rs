@@ -69,33 +69,35 @@ impl RingFile {
             segment::to_bytes(&header[at::OWNER..], header[at::OWNER_BYTES] as usize).collect();
         Some(Self { path: path.into(), file, geometry, owner: crate::file::deserialize(&mut &owner[..])? })
     }
+}
 
-    fn remainder(&self) -> Option<Remainder> {
-        let Self { file, geometry, .. } = self;
-        let released = file.word(at::RELEASED)?;
-        let snapshot = snapshot::take(file, geometry)?;
+impl Remainder {
+    /// Copies out a ring, whose producer and flusher may go on meanwhile.
+    pub(super) fn read(memory: &impl Memory, geometry: &Geometry, path: &Path) -> Option<Self> {
+        let released = memory.word(at::RELEASED)?;
+        let snapshot = snapshot::take(memory, geometry)?;
         let oldest =
             snapshot.generation.saturating_sub(geometry.slots as u64 - 1).max(released.saturating_add(1));
         // The open segment is read even if released, for the numbers of the activity.
         let generations = oldest.min(snapshot.generation).max(1)..=snapshot.generation;
         let copy = |generation: u64| {
             let segment = geometry.segment(((generation - 1) % geometry.slots as u64) as usize);
-            let sealed = file.word(segment + segment_at::SEALED)?.saturating_sub(1) as usize;
+            let sealed = memory.word(segment + segment_at::SEALED)?.saturating_sub(1) as usize;
             let length = if generation == snapshot.generation {
                 snapshot.length
             } else {
                 sealed.min(geometry.capacity())
             };
             let copied =
-                (read_position(file, segment)?, Memory::read(file, segment + segment_at::RECORDS, length)?);
+                (read_position(memory, segment)?, memory.read(segment + segment_at::RECORDS, length)?);
             // A segment that was reused meanwhile has been written to the rank's file.
-            (file.word(segment + segment_at::GENERATION)? == generation).then_some(copied)
+            (memory.word(segment + segment_at::GENERATION)? == generation).then_some(copied)
         };
         let segments: Vec<_> = generations.map(copy).collect();
         let activity = snapshot.activity.filter(|_| matches!(segments.last(), Some(Some(_))));
-        let (size, stopped) = (Bytes(geometry.bytes() as u64), file.word(at::STOPPED)? != 0);
+        let (size, stopped) = (Bytes(geometry.bytes() as u64), memory.word(at::STOPPED)? != 0);
         let segments = segments.into_iter().flatten().collect();
-        Some(Remainder { path: self.path.clone(), size, stopped, segments, activity })
+        Some(Self { path: path.into(), size, stopped, segments, activity })
     }
 }
 
@@ -110,7 +112,8 @@ pub(crate) fn remainders(trace: &Path, header: &Header) -> (Vec<Remainder>, Vec<
         let mut paths = folders.clone().map(|folder| path(folder, header.rank, header.nonce, index));
         let mut opened = paths.clone().filter_map(|path| RingFile::open(&path));
         let ring = opened.find(|ring| ring.owner.nonce == header.nonce);
-        if let Some(remainder) = ring.and_then(|ring| ring.remainder()) {
+        if let Some(remainder) = ring.and_then(|ring| Remainder::read(&ring.file, &ring.geometry, &ring.path))
+        {
             rings.push(remainder);
         } else if let Some(path) = paths.find(|path| path.exists()) {
             damaged.push(path);

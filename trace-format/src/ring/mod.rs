@@ -18,6 +18,8 @@ mod layout;
 mod outermost;
 mod producer;
 mod snapshot;
+#[cfg(test)]
+mod tests;
 
 pub use drain::Drain;
 pub use files::{Owner, collect, path};
