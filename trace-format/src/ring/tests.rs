@@ -81,7 +81,7 @@ fn assert_numbered(encoder: &mut Encoder, position: Position, words: &[u64]) -> 
 #[test]
 fn a_reader_that_is_overtaken_sees_no_call_twice_or_out_of_place() {
     let (geometry, mut encoder) = (Geometry::new(Geometry::MIN).unwrap(), Encoder::new().unwrap());
-    for seed in c_tests::seeds(12) {
+    for seed in 0..12 {
         let words = Vec::from_iter((0..geometry.bytes() / 8).map(|_| AtomicU64::new(0)));
         let ring = Ring::new(words.leak(), geometry);
         let mut producer = Producer::new(ring, Box::new(Lazy(ring)));
