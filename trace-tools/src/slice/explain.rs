@@ -26,6 +26,8 @@ pub struct Explainer<'a> {
     running: FxHashMap<Statement, Vec<&'a Site>>,
     /// The anchors, by position.
     anchors: Vec<&'a Site>,
+    /// The positions of the sends whose data matters.
+    steering_messages: BTreeSet<u32>,
 }
 
 impl<'a> Explainer<'a> {
@@ -41,7 +43,11 @@ impl<'a> Explainer<'a> {
         let anchors = graph.nodes.iter().filter(|(_, role)| *role == Role::Anchor);
         let mut anchors: Vec<_> = anchors.map(|(site, _)| &graph.sites[site.index()]).collect();
         anchors.sort_by_key(|site| site.first);
-        Self { program, graph, needs, names, running, anchors }
+        let nodes = (0..graph.nodes.len()).map(Node::new);
+        let payloads =
+            nodes.filter(|&node| graph.nodes[node.index()].1 == Role::Payload && needs.steers(node));
+        let steering_messages = payloads.map(|node| graph.site_of(node).first).collect();
+        Self { program, graph, needs, names, running, anchors, steering_messages }
     }
 
     pub fn line(&self, (function, statement): Statement) -> Line {
@@ -230,17 +236,13 @@ impl<'a> Explainer<'a> {
 
     /// The convergence test or the early exit to which a loop owes its place, if any.
     fn keeper(&self, kept: Statement) -> Option<(NoteKind, Statement)> {
-        let (mut is_numerical, mut message) = (false, None);
+        let mut is_numerical = false;
         for (node, role) in self.chain(kept) {
             let site = self.graph.site_of(node);
             let Some(here) = self.graph.statement_of(site) else { continue };
             match role {
                 Role::Exit => return Some((NoteKind::EarlyExit, here)),
                 Role::Read(read) => is_numerical |= self.graph.reads[read as usize].is_float,
-                Role::Payload => {
-                    message = Some(site);
-                    continue;
-                }
                 _ => continue,
             }
             let Some(steered) = self.loop_ended_by(here).filter(|&steered| steered != kept) else {
@@ -249,8 +251,8 @@ impl<'a> Explainer<'a> {
             let extent = self.extent(&self.graph.sites[self.graph.instance_of(site).first_site + steered.1]);
             let is_inside =
                 |inner: &&Site| extent.contains(&inner.first) || self.graph.instance_of(inner).floating;
-            // A test on integers, such as "nothing has changed", counts if the ranks agree on it in each round.
-            let converges = is_numerical || message.is_some_and(|site| extent.contains(&site.first));
+            // A test on integers, such as "nothing has changed", counts if messages in the loop steer.
+            let converges = is_numerical || self.steering_messages.range(extent.clone()).next().is_some();
             if converges && self.running[&kept].iter().any(is_inside) && self.anchor_in(steered).is_some() {
                 return Some((NoteKind::Convergence, steered));
             }

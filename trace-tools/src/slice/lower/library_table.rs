@@ -116,6 +116,8 @@ const TABLE: &[(&str, Model)] = &[
     ("gethostname uname", Plain("wv", Number, "")),
     ("time gettimeofday times timespec_get ftime", Clock("w")),
     ("clock clock_gettime getrusage getpid omp_get_wtime", Clock("vw")),
+    ("__rdtsc ia32_rdtsc arc4random arc4random_uniform", Clock("v")),
+    ("getrandom getentropy", Clock("Wv")),
     ("exit _exit _Exit quick_exit abort trap unreachable __assert_fail err errx", Exit),
     ("scanf", Plain("rw", Number, "stdin")),
     ("getchar getchar_unlocked", Plain("v", Number, "stdin")),
