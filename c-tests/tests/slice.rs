@@ -86,7 +86,7 @@ fn check_programs(programs: &[(&[&str], &str, &str, usize)]) {
         on_open_mpi(|job| {
             let pair = slice(job, files, &[], &[]);
             assert_eq!(pair.summary["removed_loops"].as_array().unwrap().len(), removed, "{files:?}");
-            [2, 3, 5].into_iter().for_each(|ranks| assert_equal_matrices(job, &pair, ranks, &[input]));
+            [2, 3, 4].into_iter().for_each(|ranks| assert_equal_matrices(job, &pair, ranks, &[input]));
         });
     }
 }
@@ -133,6 +133,34 @@ fn values_are_followed_through_messages_and_files() {
 }
 
 #[test]
+fn extensions_of_c_are_followed() {
+    on_open_mpi(|job| _ = check_hazard(job, "extensions", &["-w"]));
+}
+
+#[test]
+fn awkward_text_is_cut_in_the_right_places() {
+    on_open_mpi(|job| _ = check_hazard(job, "text", &["-w"]));
+}
+
+#[test]
+fn the_hidden_state_of_the_c_library_is_followed() {
+    on_open_mpi(|job| {
+        fs::write(job.path("input.txt"), "11 22").unwrap();
+        check_hazard(job, "library", &["-w"]);
+    });
+}
+
+#[test]
+fn collectives_are_told_apart_by_their_order_only_where_all_ranks_keep_it() {
+    on_open_mpi(|job| _ = check_hazard(job, "order", &[]));
+}
+
+#[test]
+fn values_are_followed_through_rarer_collectives_windows_and_mpi_files() {
+    on_open_mpi(|job| _ = check_hazard(job, "transfers", &[]));
+}
+
+#[test]
 fn unknown_code_keeps_what_it_can_reach() {
     on_open_mpi(|job| {
         let summary = check_hazard(job, "outside", &[&text(source("slice/hazards/unseen.c"))]);
@@ -146,7 +174,9 @@ fn results_are_left_alone_and_input_is_still_read() {
         fs::write(job.path("settings.txt"), "4").unwrap();
         let pair = slice(job, &["hazards/results.c"], &[], &[]);
         assert_eq!(notes(&pair.summary), ["mpi_io"; 3]);
-        let results = || ["log.txt", "parallel.bin", "raw.bin"].map(|name| fs::read(job.path(name)).unwrap());
+        let results = || {
+            ["log.txt", "table.txt", "parallel.bin", "raw.bin"].map(|name| fs::read(job.path(name)).unwrap())
+        };
         let (matrix, before) = (run(job, &pair.original, 2, &[]).0, results());
         assert_eq!(run(job, &pair.sliced, 2, &[]), (matrix, "4 steps\n".to_owned()));
         assert_eq!(results(), before);
@@ -191,7 +221,7 @@ fn sites_keep_their_lines() {
     });
 }
 
-/// A measurement, not a check: run it with `--ignored --nocapture` on an idle machine.
+/// A measurement, not a check: `scripts/bench-slice` runs it.
 #[test]
 #[ignore]
 fn speed_ups() {
@@ -200,18 +230,19 @@ fn speed_ups() {
         on_open_mpi(|job| {
             let pair = slice(job, files, &[], &["-O2"]);
             let [before, after] = [&pair.original, &pair.sliced].map(|program| {
-                (run(job, program, 2, &[input]).0, job.ask("info", &[])["wall_ns"].as_f64().unwrap() / 1e6)
+                let mut runs = [(); 3].map(|()| {
+                    let matrix = run(job, program, 2, &[input]).0;
+                    (job.ask("info", &[])["wall_ns"].as_u64().unwrap(), matrix)
+                });
+                runs.sort_by_key(|&(wall, _)| wall);
+                let [_, (median, matrix), _] = runs;
+                (median as f64 / 1e6, matrix)
             });
-            assert_eq!(before.0, after.0);
-            println!(
-                "{} {input}: {:.0} ms, sliced {:.2} ms, {:.1} times",
-                files[0],
-                before.1,
-                after.1,
-                before.1 / after.1
-            );
-            tenfold += usize::from(before.1 >= 10.0 * after.1);
+            assert_eq!(before.1, after.1);
+            let (name, ratio) = (files[0], before.0 / after.0);
+            println!("{name} {input}: {:.0} ms, sliced {:.2} ms, {ratio:.1} times", before.0, after.0);
+            tenfold += usize::from(ratio >= 10.0);
         });
     }
-    assert!(tenfold >= 6);
+    assert!(tenfold >= 6, "only {tenfold} slices are ten times faster");
 }

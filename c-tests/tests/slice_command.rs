@@ -1,6 +1,8 @@
 //! What `slice` accepts, refuses and says.
 
+use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
 
 use c_tests::{Job, Value, json, on_open_mpi};
 
@@ -40,6 +42,7 @@ fn bad_input_is_refused_and_nothing_is_written() {
         refusal(job, &["missing.c", "--output", "out"], "cannot read missing.c");
         refusal(job, &["a.c", "--output", "out", "--mpicc", "no-such-mpicc"], "cannot run no-such-mpicc");
         refusal(job, &["a.c", "--output", "out", "--fix-loop", "a.c:3=5"], "no loop starts at a.c:3");
+        refusal(job, &["a.c", "--output", "out", "--", "mpirun", "-n", "2"], "add --verify");
         job.env("LIBCLANG_PATH", job.folder());
         refusal(job, &["a.c", "--output", "out"], "Install the package libclang1");
         assert!(!job.path("out").exists());
@@ -70,6 +73,9 @@ fn timing_is_mentioned_only_where_it_steers() {
         let answer = "MPI_Send(0, 0, MPI_INT, s.MPI_SOURCE, 0, MPI_COMM_WORLD);";
         assert_eq!(kinds_of_notes(job, &format!("{receive} {answer}")), ["wildcard"]);
         assert!(kinds_of_notes(job, &format!("double t = MPI_Wtime(); {receive}")).is_empty());
+        let stored =
+            format!("int from[] = {{MPI_ANY_SOURCE}}; {}", receive.replace("MPI_ANY_SOURCE", "*from"));
+        assert_eq!(kinds_of_notes(job, &format!("{stored} {answer}")), ["wildcard"]);
         let poll = "MPI_Ibarrier(MPI_COMM_WORLD, &r); while (!n) MPI_Test(&r, &n, &s);";
         assert_eq!(kinds_of_notes(job, poll), ["poll"]);
         assert_eq!(kinds_of_notes(job, "while (MPI_Wtime() < 1) MPI_Barrier(MPI_COMM_SELF);"), ["clock"]);
@@ -79,7 +85,12 @@ fn timing_is_mentioned_only_where_it_steers() {
 #[test]
 fn what_cannot_be_followed_is_copied_unchanged() {
     on_open_mpi(|job| {
-        for body in ["jmp_buf j; if (!setjmp(j)) longjmp(j, 1);", "void nested(void) { n++; } nested();"] {
+        for body in [
+            "jmp_buf j; if (!setjmp(j)) longjmp(j, 1);",
+            "void nested(void) { n++; } nested();",
+            "n += __COUNTER__;",
+            "return 0; } int other(void) __attribute__((alias(\"main\"))); int unused(void) {",
+        ] {
             assert!(kinds_of_notes(job, body).iter().any(|kind| kind == "unsliced"));
             assert_eq!(fs::read_to_string(job.path("out/a.c")).unwrap(), program(body));
         }
@@ -100,9 +111,9 @@ fn a_compilation_database_gives_the_flags_and_the_slice_finds_its_headers() {
         let windows = "\u{feff}#include <limit.h>\r\ndouble x;\r\nint count(void) {\r\n  x++;\r\n  return LIMIT;\r\n}\r\n";
         write(job, "src/my lib/count.c", windows);
         let database = json!([
-            {"directory": job.path("build"), "file": "../src/main.c", "arguments": ["mpicc", "-c", "../src/main.c", "-o", "main.o"]},
+            {"directory": job.path("build"), "file": "../src/main.c", "arguments": ["cc", "-c", "../src/main.c", "-o", "main.o"]},
             {"directory": job.path("build"), "file": "../src/my lib/count.c",
-             "command": "mpicc -I../include \"-DHALF=(1 + 2)\" -MD -MF count.d -c '../src/my lib/count.c'"},
+             "command": "ccache /not/here/mpicc -I../include \"-DHALF=(1 + 2)\" -MD -MF count.d -c '../src/my lib/count.c'"},
         ]);
         write(job, "build/compile_commands.json", &database.to_string());
         let summary = job.ask("slice", &["build", "--output", "deep/out"]);
@@ -115,6 +126,53 @@ fn a_compilation_database_gives_the_flags_and_the_slice_finds_its_headers() {
         job.mpi.compile(&job.path("deep/out/main.c"), &job.path("app"), &rest).unwrap();
         job.launch(&job.mpirun(job.path("app"), 1, &[])).succeeded();
         job.assert_calls(&[("MPI_Barrier", 6)]);
+    });
+}
+
+#[test]
+fn odd_names_and_line_ends_give_the_same_slice() {
+    on_open_mpi(|job| {
+        let name = OsStr::from_bytes(b"caf\xe9 \"$x\".c");
+        fs::write(job.path(name), program("n++; // work").replace('\n', "\r")).unwrap();
+        let words = ["slice", "--output", "out", "--format", "json"].map(OsStr::new);
+        let summary = job.tool(&[&words[..], &[name]].concat()).succeeded().json();
+        assert_eq!(
+            (&summary["notes"], &summary["files"][0]["removed_lines"]),
+            (&json!([]), &json!([[4, 4]]))
+        );
+        assert!(job.path("out").join(name).exists());
+    });
+}
+
+#[test]
+fn a_loop_that_runs_until_nothing_changes_is_a_convergence_test() {
+    on_open_mpi(|job| {
+        let body = "int left = 9; do { n = 0;\nfor (int i = 0; i < 3; i++) n += left-- > 0;\n\
+                    MPI_Allreduce(MPI_IN_PLACE, &n, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD); } while (n);";
+        assert_eq!(kinds_of_notes(job, body), ["convergence"]);
+    });
+}
+
+#[test]
+fn a_fixed_loop_may_not_feed_a_file_that_stays() {
+    on_open_mpi(|job| {
+        let body = "while (n < 9) n++;\nFILE *f = fopen(\"state\", \"r+\"); fputc(n, f); rewind(f);\n\
+                    while (fgetc(f) > 0) MPI_Barrier(MPI_COMM_WORLD);";
+        write(job, "a.c", &format!("#include <stdio.h>\n{}", program(body)));
+        refusal(job, &["a.c", "--output", "out", "--fix-loop", "5=3"], "has to write the file at a.c:6");
+        assert!(!job.path("out").exists());
+    });
+}
+
+#[test]
+fn a_missing_main_is_mentioned() {
+    on_open_mpi(|job| {
+        write(job, "a.c", "int count; void step(void) { count++; }\n");
+        let summary = job.ask("slice", &["a.c", "--output", "out"]);
+        assert_eq!(
+            (&summary["notes"][0]["kind"], &summary["files"][0]["removed_lines"]),
+            (&json!("no_main"), &json!([]))
+        );
     });
 }
 

@@ -24,6 +24,7 @@ static void hazards(void) {
     remember(&kept);
     kept = 5, visible = 7, hidden = 11;
     for (int i = 0; i < 100; i++) noise += i; /* gone */
+    srand(42), rand();
     show(recall(twice));
     given = 40;
     pthread_create(&thread, NULL, work, &given);

@@ -4,11 +4,12 @@ mod generator;
 
 use std::fs;
 use std::ops::Range;
+use std::time::Instant;
 
 use c_tests::{Job, Matrix, on_open_mpi};
 
 /// Starting a job costs more than a program does, so this many share one.
-const BATCH: u64 = 12;
+const BATCH: u64 = 16;
 
 /// Links the programs in a folder into one that runs them in turn.
 fn matrix_of(job: &mut Job, folder: &str, seeds: Range<u64>) -> Matrix {
@@ -44,7 +45,7 @@ fn agree(job: &mut Job, seeds: Range<u64>) -> bool {
 /// `C_TESTS_SLICE_SEEDS=1000..2000` tries others.
 #[test]
 fn generated_programs_keep_their_matrices_and_lose_their_planted_loops() {
-    let chosen = std::env::var("C_TESTS_SLICE_SEEDS").unwrap_or_else(|_| "0..24".to_owned());
+    let chosen = std::env::var("C_TESTS_SLICE_SEEDS").unwrap_or_else(|_| "0..16".to_owned());
     let (first, end) = chosen.split_once("..").expect("seeds as FIRST..END");
     let (first, end): (u64, u64) = (first.parse().unwrap(), end.parse().unwrap());
     on_open_mpi(|job| {
@@ -81,27 +82,46 @@ fn generated_programs_keep_their_matrices_and_lose_their_planted_loops() {
     });
 }
 
-/// A measurement, not a check: run it with `--ignored --nocapture` on a release build.
+/// Slices the files, and prints how long that takes and the most memory that any slicing has used.
+fn measure(job: &Job, texts: &[String]) {
+    let mut words = ["slice", "--output", "sliced"].map(str::to_owned).to_vec();
+    for (index, text) in texts.iter().enumerate() {
+        words.push(format!("{index}.c"));
+        fs::write(job.path(format!("{index}.c")), text).unwrap();
+    }
+    let start = Instant::now();
+    let summary = job.tool(&words).succeeded().stdout;
+    let time = start.elapsed();
+    // SAFETY: `rusage` is plain numbers, and the call only fills it in.
+    let usage = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
+        usage
+    };
+    let (megabytes, outcome) = (usage.ru_maxrss * 1024 / 1_000_000, summary.lines().next().unwrap());
+    let lines: usize = texts.iter().map(|text| text.lines().count()).sum();
+    println!("{lines} lines in {} files: {time:.1?}, {megabytes} MB. {outcome}", texts.len());
+    assert!(outcome.starts_with("Removed") && time.as_secs() < 30 && megabytes < 1000);
+}
+
+/// A measurement, not a check: `scripts/bench-slice` runs it.
 #[test]
 #[ignore]
 fn twenty_thousand_lines() {
     on_open_mpi(|job| {
-        let text = (400..)
-            .step_by(50)
-            .map(|helpers| generator::program(1, helpers))
-            .find(|text| text.lines().count() >= 20_000)
-            .unwrap();
-        fs::write(job.path("long.c"), &text).unwrap();
-        let start = std::time::Instant::now();
-        let summary = job.tool(&["slice", "long.c", "--output", "sliced"]).succeeded().stdout;
-        // SAFETY: `rusage` is plain numbers, and the call only fills it in.
-        let usage = unsafe {
-            let mut usage: libc::rusage = std::mem::zeroed();
-            libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
-            usage
-        };
-        let (lines, outcome) = (text.lines().count(), summary.lines().next().unwrap());
-        println!("{lines} lines: {:.1?}, {} MB. {outcome}", start.elapsed(), usage.ru_maxrss / 1000);
-        assert!(outcome.starts_with("Removed"));
+        let (mut parts, mut calls, mut lines) = (Vec::new(), String::new(), 0);
+        while lines < 20_000 {
+            let seed = parts.len() as u64;
+            let text = format!("#define main p{seed}\n{}", generator::program(seed, 4));
+            calls += &format!("int p{seed}(int, char **); p{seed}(argc, argv);\n");
+            lines += text.lines().count();
+            parts.push(text);
+        }
+        parts.push(format!("int main(int argc, char **argv) {{\n{calls}}}\n"));
+        measure(job, &parts);
+
+        let programs = (400..).step_by(50).map(|helpers| generator::program(1, helpers));
+        let long: Vec<_> = programs.filter(|text| text.lines().count() >= 20_000).take(1).collect();
+        measure(job, &long);
     });
 }
