@@ -16,12 +16,16 @@ pub struct Output {
     /// How many rows a table shows: a number, or all. JSON and CSV have all
     #[arg(long, value_name = "N")]
     pub top: Option<Top>,
+    /// Whether a launcher passes stdout on. Open MPI's is a terminal even if the answer goes to a file.
+    #[arg(skip)]
+    pub relayed: bool,
 }
 
 impl Output {
     /// The style of stdout.
     pub fn style(&self) -> Style {
-        Style { top: self.top, ..Style::of(io::stdout()) }
+        let style = Style { top: self.top, ..Style::of(io::stdout()) };
+        if self.relayed { Style { colour: false, terminal: false, ..style } } else { style }
     }
 
     /// Prints the answer.

@@ -47,7 +47,11 @@ pub fn main(words: impl IntoIterator<Item = OsString>, exchange: &mut dyn Exchan
 }
 
 impl Command {
-    fn run(self, exchange: &mut dyn Exchange) -> Result<ExitCode> {
+    fn run(mut self, exchange: &mut dyn Exchange) -> Result<ExitCode> {
+        let (Self::Matrix(matrix::Args { output, .. })
+        | Self::Profile(profile::Args { output, .. })
+        | Self::Waits(waits::Args { output, .. })) = &mut self;
+        output.relayed = true;
         match self {
             Self::Matrix(args) => {
                 let flows = fold(&args.input, &args.filter, exchange, |run| {
