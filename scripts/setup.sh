@@ -97,6 +97,15 @@ need_conda() {
     echo "$*" >"$folder/installed"
 }
 
+# Sets `features` to what makes Cargo build trace-tools-mpi, for Debian's Open MPI.
+# shellcheck disable=SC2034
+use_mpi_feature() {
+    features=(--features trace-tools/mpi)
+    # libclang alone has no stddef.h, so it borrows the C compiler's.
+    BINDGEN_EXTRA_CLANG_ARGS="-idirafter $(cc -print-file-name=include)"
+    export BINDGEN_EXTRA_CLANG_ARGS MPICC=mpicc.openmpi
+}
+
 # Installs the MPIs that Debian lacks, and names all six in C_TESTS_MPIS.
 need_all_mpis() {
     local mpis=$target/mpis
