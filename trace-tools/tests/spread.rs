@@ -25,8 +25,7 @@ fn write_trace(job: &Job, ranks: u32) {
         }
         r.at(400_000..400_100).finalize()
     });
-    fs::create_dir(job.path("traces")).unwrap();
-    trace.write(&job.path("traces")).unwrap();
+    job.write_trace(trace);
 }
 
 /// Runs a command line both ways, and gives the outcome.
