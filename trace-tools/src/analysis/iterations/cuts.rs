@@ -45,7 +45,8 @@ pub fn steps(calls: &[Call], marks: &[usize], run: Range<u64>) -> Vec<Range<u64>
 fn first_calls(calls: &[Call], marks: &[usize]) -> Vec<usize> {
     let (first, last) = (marks[0], marks[marks.len() - 1]);
     let rounds = rounds_by_kind(calls, marks);
-    let is_body = |call: &Call| rounds.get(&call.kind).is_some_and(|with| with.len() * 2 >= marks.len());
+    let is_body =
+        |call: &Call| rounds.get(&call.kind).is_some_and(|with| with.len() * 3 >= (marks.len() - 1) * 2);
     let is_extra = |call: &Call| rounds.contains_key(&call.kind) && !is_body(call);
 
     // The calls after the last mark and those before the first make one step together.

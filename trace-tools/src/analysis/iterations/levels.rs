@@ -1,12 +1,11 @@
 //! Finds the loops in one thread's sequence of calls, and tells the time-step loop from those in it.
 //!
-//! Each call from one site marks a round of the innermost loop. Calls that come between only some
-//! of the rounds are either the body of a loop around them, or extra work that some steps do. The
-//! sequence alone cannot always say which, so [`is_outer_loop`] goes by how programs are written.
-
-use std::cmp::Reverse;
+//! Each call from one site marks a round of the innermost loop. The search goes outwards from there,
+//! and [`rounds`](super::rounds) decides at each level whether there is another loop around it.
 
 use rustc_hash::FxHashMap;
+
+use super::rounds::Rounds;
 
 /// One call of the sequence.
 #[derive(Clone, Copy, Debug)]
@@ -17,6 +16,8 @@ pub struct Call {
     pub peer: Option<u16>,
     /// Whether it is a collective.
     pub collective: bool,
+    /// Whether it gathers results on one rank or works on a file, as a program's output does.
+    pub output: bool,
     /// When it began, in nanoseconds.
     pub start: u64,
     /// When it ended.
@@ -33,17 +34,22 @@ pub struct Levels {
     pub steps: Marks,
     /// The kind of call that marks each other loop, and its number of rounds.
     pub others: Vec<(u32, usize)>,
+    /// Whether the steps show that they are such, so that no other reading need be weighed.
+    pub is_certain: bool,
 }
 
 /// Fewer rounds than this are no loop.
 pub const MIN_ROUNDS: usize = 3;
 /// How many sites a search starts from, and how many it tries as the mark of an outer loop.
-const TRIES: usize = 8;
+pub const TRIES: usize = 8;
 
 /// The loops of a sequence, if it has any.
 pub fn find(calls: &[Call]) -> Option<Levels> {
-    let sequence = Sequence::new(calls);
-    let mut found: Vec<Levels> = starts(calls).into_iter().map(|kind| sequence.climb(kind)).collect();
+    let mut found: Vec<Levels> = starts(calls).into_iter().map(|kind| climb(calls, kind)).collect();
+    // Of certain readings the fewest steps are right: the others count a call that output makes too.
+    if let Some(certain) = found.extract_if(.., |it| it.is_certain).min_by_key(|it| it.steps.len()) {
+        return Some(certain);
+    }
     // A call that some steps leave out gives too few steps, and one that the set-up shares gives
     // one or two too many.
     let counts = || found.iter().map(|levels| levels.steps.len());
@@ -112,143 +118,25 @@ pub fn median<T: Ord + Copy + Default>(values: impl IntoIterator<Item = T>) -> T
     if values.is_empty() { T::default() } else { *values.select_nth_unstable(middle).1 }
 }
 
-struct Sequence<'a> {
-    calls: &'a [Call],
-    collective: FxHashMap<u32, bool>,
+/// Where the calls of one kind are.
+pub fn places(calls: &[Call], kind: u32) -> Marks {
+    (0..calls.len()).filter(|&place| calls[place].kind == kind).collect()
 }
 
-/// A loop, and a kind of call that comes after only some of its rounds.
-struct Interruption<'a> {
-    marks: &'a [usize],
-    /// The rounds that have the call.
-    rounds: &'a [u32],
-    /// The usual number of rounds from one to the next.
-    period: u32,
-    /// Whether nearly all are that far apart.
-    regular: bool,
-    /// Whether a round has both collectives and other calls, as whole steps and solver rounds have.
-    rich: bool,
-    /// The rounds before its first call or after its last, whichever are fewer.
-    margin: u32,
-}
-
-impl<'a> Sequence<'a> {
-    fn new(calls: &'a [Call]) -> Self {
-        Self { calls, collective: calls.iter().map(|call| (call.kind, call.collective)).collect() }
-    }
-
-    /// Goes outwards from the loop that `kind` marks.
-    fn climb(&self, kind: u32) -> Levels {
-        let mut levels = Levels { steps: self.places(kind), others: Vec::new() };
-        while let Some(outer) = self.outer_loop(&levels.steps, &mut levels.others) {
-            let inner = std::mem::replace(&mut levels.steps, outer);
-            let kind = self.calls[inner[0]].kind;
-            if levels.others.iter().all(|other| other.0 != kind) {
-                levels.others.push((kind, inner.len()));
-            }
-        }
-        levels
-    }
-
-    fn places(&self, kind: u32) -> Marks {
-        (0..self.calls.len()).filter(|&place| self.calls[place].kind == kind).collect()
-    }
-
-    fn outer_loop(&self, marks: &[usize], others: &mut Vec<(u32, usize)>) -> Option<Marks> {
-        let (body, mut occasional): (Vec<_>, Vec<_>) = rounds_by_kind(self.calls, marks)
-            .into_iter()
-            .partition(|(_, rounds)| rounds.len() * 10 >= (marks.len() - 1) * 9);
-        let has = |collective| body.iter().any(|(kind, _)| self.collective[kind] == collective);
-        let rich = has(true) && has(false);
-        occasional.sort_by_key(|(kind, rounds)| (Reverse(rounds.len()), *kind));
-        occasional.dedup_by(|a, b| a.1 == b.1);
-        let mut extra = None;
-        for (kind, rounds) in
-            occasional.iter().take(TRIES).filter(|(_, rounds)| rounds.len() + 1 >= MIN_ROUNDS)
-        {
-            let spacings = || rounds.windows(2).map(|pair| pair[1] - pair[0]);
-            let period = median(spacings());
-            let regular = spacings().filter(|&spacing| spacing == period).count() * 4 >= spacings().len() * 3;
-            let places = self.places(*kind);
-            let before = marks.partition_point(|&mark| mark < places[0]);
-            let after = marks.len() - marks.partition_point(|&mark| mark < places[places.len() - 1]);
-            let margin = before.min(after) as u32;
-            let interruption = Interruption { marks, rounds, period, regular, rich, margin };
-            if !is_outer_loop(self.calls, &interruption) {
-                extra.get_or_insert((*kind, rounds.len()));
-            } else if regular {
-                return Some(regular_marks(&interruption, &occasional))
-                    .filter(|outer| outer.len() >= MIN_ROUNDS);
-            } else {
-                return Some(first_of_each_burst(places, marks)).filter(|outer| outer.len() >= MIN_ROUNDS);
-            }
-        }
-        others.extend(extra);
-        None
-    }
-}
-
-/// The first of `places` in each stretch that no mark divides.
-fn first_of_each_burst(mut places: Marks, marks: &[usize]) -> Marks {
-    places.dedup_by_key(|place| marks.partition_point(|mark| mark < place));
-    // A call that both precedes and follows the whole loop comes once more than it has steps.
-    if places.first() < marks.first() && places.last() > marks.last() {
-        places.remove(0);
-    }
-    places
-}
-
-/// Whether the interrupting call belongs to a loop around the rounds, and is not extra work.
-fn is_outer_loop(calls: &[Call], interruption: &Interruption<'_>) -> bool {
-    let &Interruption { marks, rounds, period, regular, rich, margin } = interruption;
-    if period == 1 {
-        return false;
-    }
-    let (mut within, mut between, mut peer_changes) = (0, 0, 0);
-    let mut interrupted = rounds.iter().peekable();
-    for (round, ends) in (0..).zip(marks.windows(2)) {
-        let computation: u64 =
-            calls[ends[0]..=ends[1]].windows(2).map(|pair| pair[1].start.saturating_sub(pair[0].end)).sum();
-        if interrupted.next_if_eq(&&round).is_some() {
-            between += u128::from(computation);
-        } else {
-            within += u128::from(computation);
-            peer_changes += usize::from(calls[ends[0]].peer != calls[ends[1]].peer);
+/// Goes outwards from the loop that `kind` marks.
+fn climb(calls: &[Call], kind: u32) -> Levels {
+    let mut levels = Levels { steps: places(calls, kind), others: Vec::new(), is_certain: false };
+    loop {
+        let rounds = Rounds::new(calls, &levels.steps);
+        levels.is_certain = rounds.have_rebuilds();
+        let Some(outer) = rounds.outer_loop().filter(|_| !levels.is_certain) else {
+            levels.others.extend(rounds.commonest_extra());
+            return levels;
+        };
+        let inner = std::mem::replace(&mut levels.steps, outer);
+        let kind = calls[inner[0]].kind;
+        if levels.others.iter().all(|other| other.0 != kind) {
+            levels.others.push((kind, inner.len()));
         }
     }
-    // Rounds that go from peer to peer, or have no work between them, are one exchange.
-    let uninterrupted = marks.len() - 1 - rounds.len();
-    if !rich && (peer_changes * 3 > uninterrupted || within * 20 < between) {
-        return true;
-    }
-    if regular {
-        // A few stages in each step are common, and so is output after every five or more.
-        return period == 2 || (period <= 4 && !rich);
-    }
-    // A solver's rounds all lie within steps, so the step's own call comes before the first or
-    // after the last. Work that is done when needed has many steps on both sides.
-    margin * 3 <= period && (rounds.len() >= 4 || period <= 100)
-}
-
-/// The first mark of each burst of a period's rounds. The interrupting call ends a burst, and so does
-/// any other `occasional` call in its place.
-fn regular_marks(interruption: &Interruption<'_>, occasional: &[(u32, Vec<u32>)]) -> Marks {
-    let &Interruption { marks, rounds, period, .. } = interruption;
-    let period = period as usize;
-    let mut broken = vec![false; marks.len()];
-    occasional.iter().flat_map(|(_, rounds)| rounds).for_each(|&round| broken[round as usize] = true);
-    let (mut firsts, mut always) = (vec![0], rounds.iter().peekable());
-    for round in 0..marks.len() - 1 {
-        let is_whole = round + 1 - firsts[firsts.len() - 1] >= period;
-        if always.next_if_eq(&&(round as u32)).is_some() || (broken[round] && is_whole) {
-            firsts.push(round + 1);
-        }
-    }
-    // The set-up and the clean-up may make the same calls.
-    match firsts[1].checked_sub(period) {
-        Some(first) => firsts[0] = first,
-        None => drop(firsts.drain(..1)),
-    }
-    firsts.pop_if(|first| marks.len() - *first < period);
-    firsts.into_iter().map(|first| marks[first]).collect()
 }

@@ -4,6 +4,7 @@ mod cuts;
 mod figures;
 mod levels;
 mod patterns;
+mod rounds;
 mod steps;
 #[cfg(test)]
 mod tests;

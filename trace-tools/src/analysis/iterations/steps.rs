@@ -103,6 +103,7 @@ fn from_calls(run: &Run, rank: &Rank, thread: ThreadId, filter: &Filter, site: O
             kind,
             peer,
             collective: family == Family::Collective,
+            output: is_output(shape.function),
             start: event.start.0,
             end: event.end.0,
         });
@@ -121,7 +122,7 @@ fn from_calls(run: &Run, rank: &Rank, thread: ThreadId, filter: &Filter, site: O
                 .map(|((function, place), named)| named && first == Some((*function, place.without_stack())))
                 .collect();
             let steps = (0..calls.len()).filter(|&at| marking[calls[at].kind as usize]).collect();
-            first.map(|_| levels::Levels { steps, others: Vec::new() })
+            first.map(|_| levels::Levels { steps, others: Vec::new(), is_certain: true })
         }
     };
     let Some(levels) = found else { return Steps::default() };
@@ -142,12 +143,19 @@ fn from_calls(run: &Run, rank: &Rank, thread: ThreadId, filter: &Filter, site: O
     }
 }
 
+fn is_output(function: Function) -> bool {
+    use Function as F;
+    let to_root = [F::Gather, F::Igather, F::Gatherv, F::Igatherv, F::Reduce, F::Ireduce];
+    function.family() == Family::File || to_root.contains(&function.base())
+}
+
 /// Whether `text` is the call's MPI function, or a function, `file:line` or address on its stack.
 fn names(text: &str, function: Function, place: &Location) -> bool {
     let ends_with = |whole: &str, separator: &str| {
         whole.strip_suffix(text.trim()).is_some_and(|rest| rest.is_empty() || rest.ends_with(separator))
     };
-    function.name().eq_ignore_ascii_case(text.trim())
+    let forms = [function.name(), function.name().trim_start_matches("MPI_")];
+    forms.iter().any(|name| name.eq_ignore_ascii_case(text.trim()))
         || place.frames.iter().any(|frame| {
             let line = frame.file.as_ref().zip(frame.line).map(|(file, line)| format!("{file}:{line}"));
             ends_with(&frame.function, "::")

@@ -1,8 +1,8 @@
 //! Loops of known shapes, written as strings: a letter is a call from its own line, upper case for
-//! a collective, and each `.` is computation.
+//! a collective, `O` for one that gathers output, and each `.` is computation.
 
 use trace_format::builder::TraceBuilder;
-use trace_format::{Bytes, Nanos, Parameter, RegionId};
+use trace_format::{Bytes, Function, Nanos, Parameter, RegionId};
 
 use super::*;
 use crate::load::synthetic;
@@ -19,6 +19,7 @@ fn run_of(program: &str) -> Run {
             r.at(now..now + length).line(letter.into());
             match letter {
                 '.' => {}
+                'O' => _ = r.call(Function::Gather, &[]),
                 'A'..='Z' => _ = r.allreduce(8),
                 _ => _ = r.sendrecv(0, 0, 8),
             }
@@ -99,6 +100,72 @@ fn a_rebuild_in_place_of_the_usual_exchange_is_still_a_step() {
     assert_steps(&"B".repeat(100), 251, step, "R");
 }
 
+#[track_caller]
+fn assert_count(before: &str, count: usize, step: impl FnMut(usize) -> String) {
+    let program = format!("{before}{}R", String::from_iter((0..count).map(step)));
+    let run = run_of(&program);
+    assert_eq!(
+        steps::of(&run, &run.ranks[0], &Filter::default(), &Request::default()).times.len(),
+        count,
+        "{program}"
+    );
+}
+
+#[test]
+fn rebuilds_when_needed_do_not_make_an_outer_loop() {
+    for seed in 0..20 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut next = 0;
+        let mut is_due = |step: usize| {
+            let due = step == 0 || step == next;
+            next = if due { step + random.usize(5..12) } else { next };
+            due
+        };
+        assert_count("B", 200, |step| format!("A{}.rsrs", if is_due(step) { ".eebb.." } else { ".fgfg" }));
+        assert_count("B", 200, |step| {
+            format!(
+                "{}{}.rsrs",
+                when(step.is_multiple_of(2), "A"),
+                if is_due(step) { ".eebb.." } else { ".fgfg" }
+            )
+        });
+        // The exchange that rebuilds leave out is the one spread most finely.
+        assert_count("B", 200, |step| format!("A{}rsrs", if is_due(step) { ".eebb.." } else { ".fg.fg." }));
+        // With nothing left out, only the output at every 50th step tells.
+        assert_count("B", 220, |step| {
+            format!("{}.hA{}", when(is_due(step), "e.."), when(step.is_multiple_of(50), "T"))
+        });
+    }
+}
+
+#[test]
+fn output_every_second_or_third_step_is_no_stage() {
+    for (period, count) in [(2, 36), (2, 37), (3, 36), (3, 37), (4, 38)] {
+        assert_steps("B", count, |step| format!(".hA{}", when(step % period == period - 1, "O")), "R");
+        assert_steps("B", count, |step| format!(".h{}", when(step % period == 0, "O")), "R");
+    }
+    assert_steps("B", 30, |_| ".h.hO".into(), "R");
+}
+
+#[test]
+fn a_solver_that_nearly_always_takes_the_same_rounds_lies_within_a_step() {
+    let solve = |rounds: usize| format!("T.{}", "h.D".repeat(rounds));
+    assert_steps("B", 37, |step| solve(8 + usize::from(step % 9 == 4)), "R");
+    assert_steps("B", 37, |step| solve(30usize.saturating_sub(4 * step).max(6)), "R");
+    assert_steps("B", 37, |step| solve(if step % 7 == 3 { 12 } else { 20 }), "R");
+}
+
+#[test]
+fn a_step_and_its_solver_may_share_their_wrappers() {
+    for seed in 0..20 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut rounds = |text: &str| text.repeat(random.usize(3..18));
+        assert_count("B", 37, |_| format!("h.S{}", rounds("h.S.S")));
+        assert_count("B", 37, |_| format!("h..{}", rounds("h.S")));
+        assert_count("B", 37, |step| format!("Sh.S{}{}", rounds("h.S.S"), when(step % 10 == 9, "O")));
+    }
+}
+
 #[test]
 fn the_set_up_may_make_the_loops_calls() {
     assert_steps("BhC", 50, |_| ".hA".into(), "R");
@@ -132,6 +199,7 @@ fn a_site_names_the_inner_loop() {
         |site: &str| iterations(&run, &Filter::default(), &Request { site: Some(site.into()), by: None });
     assert_eq!(named(&format!("app.c:{}", b'D')).unwrap().iterations.len(), 27);
     assert_eq!(named("mpi_allreduce").unwrap().iterations.len(), 27);
+    assert_eq!(named("Allreduce").unwrap().iterations.len(), 27);
     assert!(named("app.c:1").unwrap_err().to_string().contains("no MPI call is made at app.c:1"));
     assert_eq!(answer(&run).other_loops[0].rounds, 27);
 }
