@@ -4,15 +4,43 @@ use std::collections::BTreeSet;
 
 use super::{Column, Screen, Table, or_empty};
 use crate::analysis::counters::{Breakdown, Cause, Counts, RATIOS};
-use crate::analysis::profile::{Profile, Row, cover_computation};
+use crate::analysis::profile::{Key, Profile, Row, cover_computation};
 use crate::units;
 
-/// A cell for each counter.
-pub fn count_cells(counts: &Counts) -> impl Iterator<Item = (Column, String)> {
-    counts
-        .0
-        .iter()
-        .map(|(name, count)| (Column::right(name), count.map_or("absent".into(), units::short_count)))
+/// So many figures fit beside a name in a terminal.
+const PER_TABLE: usize = 4;
+
+/// A cell of `counts` for each counter that `all` has a count of, so that all rows have the same.
+pub fn count_cells<'a>(counts: &'a Counts, all: &'a Counts) -> impl Iterator<Item = (Column, String)> {
+    let cell = |name| counts.0.get(name).map(|count| count.map_or("absent".into(), units::short_count));
+    let counted = all.0.iter().filter(|(_, count)| count.is_some());
+    counted.map(move |(name, _)| (Column::right(name), or_empty(cell(name))))
+}
+
+/// Names the counters that have no count at all. As columns they would crowd out the others.
+pub fn absent_line(screen: &mut Screen<'_>, all: &Counts) {
+    let absent =
+        Vec::from_iter(all.0.iter().filter(|(_, count)| count.is_none()).map(|(name, _)| name.as_str()));
+    if !absent.is_empty() {
+        screen.line(format!("Counters that are absent: {}", absent.join(", ")));
+    }
+}
+
+/// The derived figures that `shown` has, and then the counts.
+fn figure_cells(row: &Row, keys: &[Key], shown: &BTreeSet<&str>, all: &Counts) -> Vec<(Column, String)> {
+    let derived = row.sums.code.derived(keys, row.sums.time_ns);
+    let titles = RATIOS.iter().map(|&(name, title, ..)| (name, title));
+    let titles = [("instructions_per_second", "Instr./s")].into_iter().chain(titles);
+    let cell = |(name, title): (&str, &str)| {
+        let show = |&figure: &f64| match name {
+            "instructions_per_second" => units::short_count(figure as u64),
+            _ if name.ends_with("rate") => units::percent(figure),
+            _ => format!("{figure:.2}"),
+        };
+        (Column::right(title), or_empty(derived.get(name).map(show)))
+    };
+    let counts = count_cells(&row.sums.code.counters, all);
+    titles.filter(|(name, _)| shown.contains(name)).map(cell).chain(counts).collect()
 }
 
 fn rated(cpi: f64, rating: crate::analysis::counters::Rating) -> String {
@@ -28,42 +56,32 @@ impl Profile {
         keys: impl Fn(&Row) -> Vec<(Column, String)>,
     ) {
         let rows: Vec<&Row> = rows.iter().copied().filter(|row| !row.sums.code.counters.is_empty()).collect();
-        let names: BTreeSet<&String> = rows.iter().flat_map(|row| row.sums.code.counters.0.keys()).collect();
-        if names.is_empty() {
+        if rows.is_empty() {
             return;
         }
-        let counted = |row: &&Row| {
-            let (mut cells, code) = (keys(row), &row.sums.code);
-            let derived = code.derived(&self.keys, row.sums.time_ns);
-            let speed = derived.get("instructions_per_second").map(|&speed| units::short_count(speed as u64));
-            cells.push((Column::right("Instr./s"), or_empty(speed)));
-            cells.extend(RATIOS.iter().map(|&(name, title, ..)| {
-                let show = |&ratio: &f64| {
-                    if name.ends_with("rate") { units::percent(ratio) } else { format!("{ratio:.2}") }
-                };
-                (Column::right(title), or_empty(derived.get(name).map(show)))
-            }));
-            let all = Counts(
-                names
-                    .iter()
-                    .map(|&name| (name.clone(), code.counters.0.get(name).copied().flatten()))
-                    .collect(),
-            );
-            cells.extend(
-                count_cells(&all)
-                    .enumerate()
-                    .map(|(at, (column, cell))| (if at > 1 { column.minor() } else { column }, cell)),
-            );
-            cells
-        };
+        let (mut all, mut derived) = (Counts::default(), BTreeSet::new());
+        for row in &rows {
+            all.add(&row.sums.code.counters);
+            derived.extend(row.sums.code.derived(&self.keys, row.sums.time_ns).into_keys());
+        }
+        let figures = Vec::from_iter(rows.iter().map(|row| figure_cells(row, &self.keys, &derived, &all)));
         screen.blank();
-        screen.line(
-            match cover_computation(&self.keys) || self.keys.contains(&crate::analysis::profile::Key::Path) {
-                true => "Counters, in and out of MPI:",
-                false => "Counters within the calls. --by rank, region or path has the computation too:",
-            },
-        );
-        screen.table(&Table::of(rows.iter().map(counted)));
+        for first in (0..figures[0].len()).step_by(PER_TABLE) {
+            match (first, cover_computation(&self.keys) || self.keys.contains(&Key::Path)) {
+                (0, true) => screen.line("Counters, in and out of MPI:"),
+                (0, false) => {
+                    screen.line(
+                        "Counters within the calls. --by rank, region or path has the computation too:",
+                    );
+                }
+                _ => screen.blank(),
+            }
+            let cells = |(row, figures): (&&Row, &Vec<_>)| {
+                keys(row).into_iter().chain(figures.iter().skip(first).take(PER_TABLE).cloned()).collect()
+            };
+            screen.table(&Table::of(rows.iter().zip(&figures).map(cells)));
+        }
+        absent_line(screen, &all);
 
         let broken_down = |row: &&Row| {
             let (mut cells, Breakdown { cpi, rating, parts }) = (keys(row), row.sums.code.breakdown()?);

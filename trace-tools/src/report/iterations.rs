@@ -4,7 +4,7 @@ use std::io;
 
 use trace_format::{Bytes, Nanos};
 
-use super::counters::count_cells;
+use super::counters::{absent_line, count_cells};
 use super::{Column, Csv, Render, Screen, Table, or_empty, width};
 use crate::analysis::iterations::{Figures, Iteration, Iterations, Loop, Split};
 use crate::units;
@@ -110,7 +110,7 @@ impl Iterations {
         let spread = |text: String| if self.headline.ranks > 1 { text } else { String::new() };
         let row = |it: &&Iteration| {
             let mut cells = vec![(Column::right("Iteration"), it.index.to_string())];
-            cells.extend(figure_cells(&it.figures));
+            cells.extend(figure_cells(&it.figures, &self.total));
             cells.extend([
                 (Column::right("Least comp.").minor_at(3), spread(units::time(it.min_computation_ns))),
                 (Column::right("Most comp.").minor_at(2), spread(units::time(it.max_computation_ns))),
@@ -131,7 +131,7 @@ impl Iterations {
                 it.parts.iter().find(|own| own.name == part.name).map_or(0, |own| own.figures.time_ns.0)
             };
             let mut cells = vec![(Column::name(title), part.name.clone())];
-            cells.extend(figure_cells(&part.figures));
+            cells.extend(figure_cells(&part.figures, &self.total));
             cells.push((
                 Column::left("Over the iterations").minor(),
                 sparkline(&Vec::from_iter(self.iterations.iter().map(own))),
@@ -151,7 +151,7 @@ fn sparkline(values: &[u64]) -> String {
     values.chunks(values.len().div_ceil(30).max(1)).map(|few| ['_', '.', ':', '+', '#'][level(few)]).collect()
 }
 
-fn figure_cells(figures: &Figures) -> Vec<(Column, String)> {
+fn figure_cells(figures: &Figures, total: &Figures) -> Vec<(Column, String)> {
     let mut cells = vec![
         (Column::right("Time"), units::time(figures.time_ns)),
         (Column::right("Computation"), units::time(figures.computation_ns)),
@@ -163,7 +163,8 @@ fn figure_cells(figures: &Figures) -> Vec<(Column, String)> {
             or_empty((figures.bytes_sent > Bytes(0)).then(|| units::bytes(figures.bytes_sent))),
         ),
     ];
-    cells.extend(count_cells(&figures.counters).map(|(column, cell)| (column.minor(), cell)));
+    cells
+        .extend(count_cells(&figures.counters, &total.counters).map(|(column, cell)| (column.minor(), cell)));
     cells
 }
 
@@ -184,6 +185,7 @@ impl Render for Iterations {
             screen.blank();
             self.parts_table(screen, split);
         }
+        absent_line(screen, &self.total.counters);
         screen.blank();
         self.found.iter().for_each(|found| screen.line(format!("Each iteration calls {}.", place(found))));
         for other in &self.other_loops {

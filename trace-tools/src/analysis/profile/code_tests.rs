@@ -73,6 +73,8 @@ fn counters_by_rank_cover_the_whole_run_and_an_absent_one_is_not_zero() {
     assert_eq!(derived["instructions_per_cycle"], 1407.0 / 3107.0);
     assert_eq!(derived["branch_miss_rate"], 107.0 / 207.0);
     assert!(!derived.contains_key("cache_miss_rate"));
+    let table = to_string(&ranks, Format::Table);
+    assert!(table.contains("absent: cache-misses") && table.contains("dTLB-load-misses"), "{table}");
     assert!(to_string(&ranks, Format::Json).contains(r#""cache-misses":null"#));
     assert!(to_string(&ranks, Format::Csv).lines().nth(1).unwrap().ends_with(",107,3107,207,,1,1407"));
 }
