@@ -103,6 +103,18 @@ fn samples_add_up_to_the_computation() {
 }
 
 #[test]
+fn time_in_the_kernel_is_not_put_down_to_the_next_function() {
+    on_open_mpi(|job| {
+        job.env("MPITRACE_SAMPLE", "1000").run("attribution/unprivileged.c", 1, &[]);
+        let times = by_path(job, "inclusive_ns");
+        let reading = times.get("[kernel]").unwrap_or(&0) + times.get("main input").unwrap_or(&0);
+        for (time, milliseconds) in [(times["main light"], 300.0), (reading, 300.0)] {
+            assert!((0.7..1.35).contains(&(time as f64 / 1e6 / milliseconds)), "{times:?}");
+        }
+    });
+}
+
+#[test]
 fn sampling_interrupts_nothing_and_takes_no_signal_that_is_in_use() {
     with_and_without_perf(|job, _| {
         job.env("MPITRACE_SAMPLE", "10kHz").run("attribution/undisturbed.c", 1, &[]);
@@ -136,6 +148,35 @@ fn regions_nest_and_split_by_their_parameters() {
         assert!(regions["all/step/field[pressure]"]["exclusive_ns"].as_u64().unwrap() >= 40_000_000);
         assert_eq!(job.ask("profile", &["--region", "level"])["rows"][0]["calls"], 8);
         job.traced(false).run_built_with("attribution/regions.c", 1, &flags);
+    });
+}
+
+#[test]
+fn a_thread_is_measured_while_it_lives_and_one_without_mpi_is_named() {
+    on_open_mpi(|job| {
+        job.env("MPITRACE_QUIET", "1");
+        let outcome = job.run_built_with("attribution/threads.c", 1, &["-I", &include(""), "-pthread"]);
+        assert!(matches!(outcome.tracer_lines()[..], [warning] if warning.contains("region alone")));
+        assert_eq!(visits(job), json!({"talk": 1}));
+        let rows = job.rows("thread,region");
+        let whole = |thread: u32| {
+            let row = rows.iter().find(|row| row["thread"] == thread && row["region"].is_null());
+            row.unwrap()["inclusive_ns"].as_u64().unwrap()
+        };
+        assert!(whole(1) + 190_000_000 < whole(0), "{rows:?}");
+    });
+}
+
+#[test]
+fn requests_of_the_fast_path_end_within_a_pause_or_a_region() {
+    on_each_mpi(|job| {
+        for (option, sends) in [("pause", 12), ("region", 20)] {
+            let program = job.mpi.build("attribution/late_option.c", &["-I", &include("")]);
+            job.launch(&job.mpirun(program, 1, &[option])).succeeded();
+            job.assert_calls(&[("MPI_Isend", sends), ("MPI_Waitall", sends)]);
+            assert_eq!(job.messages()[&(0, 0)], (sends, 4 * sends));
+            assert_eq!(job.ask("check", &[])["findings"], json!([]));
+        }
     });
 }
 
@@ -214,5 +255,15 @@ fn steps_are_found_around_a_solver_of_varying_length() {
         assert_eq!(answer["outliers"][0]["index"], 17);
         let slow = &answer["iterations"][17];
         assert!(slow["busiest_rank"] == 1 && slow["waiting_ns"].as_u64().unwrap() > 300_000_000, "{slow}");
+    });
+}
+
+#[test]
+fn the_steps_of_lammps_are_found_between_rebuilds_that_come_when_needed() {
+    on_open_mpi(|job| {
+        let input = source("applications/liquid.lammps").display().to_string();
+        job.launch(&job.mpirun("lmp", 2, &["-in", &input])).succeeded();
+        let steps = job.ask("iterations", &[])["iterations"].as_array().unwrap().len();
+        assert!(matches!(steps, 60 | 61), "{steps} steps");
     });
 }

@@ -49,3 +49,13 @@ fn random_programs_stay_correct_whatever_is_excluded() {
         });
     }
 }
+
+#[test]
+fn a_run_that_is_never_switched_on_has_no_run_time() {
+    on_open_mpi(|job| {
+        job.env("MPITRACE_START", "off").run("patterns/ring.c", 2, &[]);
+        assert_eq!(job.ask("profile", &[])["run_ns"], 0);
+        assert_eq!(job.ask("advise", &[])["advice"], json!([]));
+        assert_no_alarm(job);
+    });
+}

@@ -192,6 +192,7 @@ fn open(before: Beginning, session: Option<Arg>) -> Option<(Clock, Ticks)> {
     let (clock, careful, closes) =
         (header.clock, header.thread_multiple, rank.0 == 0 && !header.spawned && !config.quiet);
     let warns = rank.0 < WARNING_RANKS;
+    crate::options::prepare(&config.options);
     let (flusher, ready) = Link::start(header, &config, &before.directory, warns)?;
     let (users, handles) = (Mutex::default(), Tables(UnsafeCell::default()));
     SESSION

@@ -49,6 +49,12 @@ pub struct SampledFrame {
     pub address: u64,
 }
 
+impl SampledFrame {
+    /// Stands for a moment at which a sample was due, but the thread was in the kernel, where the user
+    /// may not look. Unlike other samples these may lie within MPI, which only the events can tell.
+    pub const KERNEL: Self = Self { caller: None, module: None, address: 1 };
+}
+
 /// One sample.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Sample {

@@ -19,13 +19,13 @@ pub struct Hooks {
     pub steered: Steered,
 }
 
-/// Starts the options of the process, after the event of the call that started MPI.
-pub fn started(call: &mut Call, session: &Session) {
-    let (settings, now) = (&session.config.options, call.now());
+/// Starts the options of the process, after the event of the call that started MPI and ended at `end`.
+pub fn started(call: &mut Call, session: &Session, end: Ticks) {
+    let settings = &session.config.options;
     for (id, (name, _)) in (0..).zip(&settings.counters) {
         call.producer().define(&Definition::Counter(CounterId(id), name.clone()));
     }
-    selection::start(settings, now, call.producer());
+    selection::start(settings, end, call.producer());
     if let Some(schedule) = &session.config.schedule {
         steer::start(schedule, session.rank, session.world_size);
     }

@@ -176,7 +176,7 @@ where
     {
         let _inside = call.enter();
         record_afterwards(call, &args, export, caller, code, None, start..end);
-        contained(|| session::get().inspect(|session| hooks::started(&mut call, session)));
+        contained(|| session::get().inspect(|session| hooks::started(&mut call, session, end)));
     }
     code
 }

@@ -34,6 +34,13 @@ pub fn switch_on() {
     session::share();
 }
 
+/// Does what is slow before the rank's run time begins.
+pub fn prepare(settings: &settings::Settings) {
+    if settings.sample_rate.is_some() || !settings.counters.is_empty() {
+        perf::wake();
+    }
+}
+
 /// One thread's part of the options.
 #[derive(Default)]
 pub struct Options {

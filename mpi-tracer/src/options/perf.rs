@@ -37,6 +37,12 @@ pub fn without_kernel(mut event: sys::perf_event_attr) -> sys::perf_event_attr {
     event
 }
 
+/// The first event on a machine takes tens of milliseconds, while the kernel patches its scheduler.
+/// That lasts for a second after the event is closed.
+pub fn wake() {
+    drop(open(without_kernel(event(sys::PERF_TYPE_SOFTWARE, sys::PERF_COUNT_SW_TASK_CLOCK.into())), None));
+}
+
 /// Why an event could not be opened, for a warning.
 pub fn explain(error: &io::Error) -> String {
     match error.raw_os_error() {

@@ -66,7 +66,8 @@ impl Globs {
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| c == ',' || c == ';' || c.is_whitespace()).filter(|word| !word.is_empty())
+    text.split(|c: char| matches!(c, ',' | ';' | '"' | '\'') || c.is_whitespace())
+        .filter(|word| !word.is_empty())
 }
 
 pub fn further_frames(text: &str) -> Option<usize> {
@@ -114,6 +115,8 @@ pub fn counters(text: &str, warnings: &mut Vec<String>) -> Vec<(String, Counter)
     for word in
         words(text).flat_map(|word| words(if word.eq_ignore_ascii_case("cpi") { BREAKDOWN } else { word }))
     {
+        // `perf`'s mark for the program's own code, which is what is counted anyway.
+        let word = word.strip_suffix(":u").unwrap_or(word);
         let (name, event) = word.split_once('=').unwrap_or((word, word));
         match Counter::named(event) {
             _ if counters.iter().any(|known| known.0.eq_ignore_ascii_case(name)) => {}
@@ -142,7 +145,7 @@ mod tests {
     #[test]
     fn functions_are_named_in_any_way() {
         let mut warnings = Vec::new();
-        let functions = excluded("mpi_allgather?, Bcast;MPI_SEND  MPI_Final*,,MPI_Sned\r", &mut warnings);
+        let functions = excluded("mpi_allgather?, 'Bcast';MPI_SEND  MPI_Final*,,MPI_Sned\r", &mut warnings);
         assert_eq!(functions, [Function::Send, Function::Bcast, Function::Allgatherv].into());
         assert!(warnings[0].contains("always recorded") && warnings[1].contains("MPI_Sned"), "{warnings:?}");
     }
@@ -156,7 +159,7 @@ mod tests {
     #[test]
     fn an_unknown_counter_spares_the_others() {
         let mut warnings = Vec::new();
-        let list = counters("cycels, PAPI_TOT_INS, flops=r03c7, papi_tot_ins", &mut warnings);
+        let list = counters("cycels, PAPI_TOT_INS:u, flops=r03c7, papi_tot_ins", &mut warnings);
         assert_eq!(
             list,
             [("PAPI_TOT_INS".into(), Counter::Hardware(1)), ("flops".into(), Counter::Raw(0x3C7))]

@@ -3,12 +3,16 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
-use trace_format::{Definitions, Frame, ModuleId, Nanos, SampleSource, Samples, ThreadId};
+use trace_format::{Definitions, Frame, ModuleId, Nanos, SampleSource, SampledFrame, Samples, ThreadId};
 
-use crate::load::{Rank, Run};
+use crate::load::{Item, Rank, Run, Stream};
 use crate::symbols::{Location, SourceFrame};
+
+/// The name for time in the kernel, where samples cannot say which code entered it.
+pub const KERNEL: &str = "[kernel]";
 
 /// Names of functions, outermost first.
 pub type Path = Vec<String>;
@@ -47,15 +51,67 @@ impl Sampled<'_> {
     }
 }
 
-/// Visits a rank's samples within `window`. Each thread's come in order.
-pub fn for_each(run: &Run, rank: &Rank, window: Range<Nanos>, mut visit: impl FnMut(Sampled<'_>)) {
+/// Says of ascending moments whether one thread is within an MPI call.
+struct Calls<'a> {
+    stream: Stream<'a>,
+    /// The first call that does not end before the last moment.
+    current: Range<Nanos>,
+    /// The call that never returned, or an empty time after all others.
+    last: Range<Nanos>,
+}
+
+impl<'a> Calls<'a> {
+    fn of(rank: &'a Rank, thread: ThreadId) -> Self {
+        let open = rank.open_calls().find(|call| call.thread == thread).map(|call| call.start);
+        let last = open.unwrap_or(Nanos(u64::MAX))..Nanos(u64::MAX);
+        Self { stream: rank.thread_stream(thread), current: Nanos(0)..Nanos(0), last }
+    }
+
+    fn contain(&mut self, moment: Nanos) -> bool {
+        while self.current.end <= moment && self.current != self.last {
+            match self.stream.next() {
+                // A fold of polls counts if they fill most of it.
+                Some(Item::Event(it))
+                    if it.shape.function.is_mpi()
+                        && it.shape.depth == 0
+                        && it.time * 2 >= it.end - it.start =>
+                {
+                    self.current = it.start..it.end;
+                }
+                Some(_) => {}
+                None => self.current = self.last.clone(),
+            }
+        }
+        self.current.contains(&moment)
+    }
+}
+
+/// A rank's batches that touch `window`, with only the samples that lie outside MPI.
+fn batches(rank: &Rank, window: Range<Nanos>) -> impl Iterator<Item = Samples> {
     let time = |ticks| rank.timebase.time(ticks);
     let wanted = rank
         .trace
         .samples
         .iter()
-        .filter(|it| time(it.summary.end) >= window.start && time(it.summary.start) < window.end);
-    for batch in wanted.filter_map(|batch| rank.read_samples(batch)) {
+        .filter(move |it| time(it.summary.end) >= window.start && time(it.summary.start) < window.end);
+    let has_all_events = rank.trace.header.dropped.count() == 0;
+    let mut threads = FxHashMap::<ThreadId, Calls<'_>>::default();
+    wanted.filter_map(|batch| rank.read_samples(batch)).map(move |mut batch| {
+        let Samples { thread, frames, samples, .. } = &mut batch;
+        let mut is_outside_mpi =
+            |at| !threads.entry(*thread).or_insert_with(|| Calls::of(rank, *thread)).contain(time(at));
+        samples.retain(|sample| {
+            frames[sample.frame as usize] != SampledFrame::KERNEL
+                || has_all_events && is_outside_mpi(sample.at)
+        });
+        batch
+    })
+}
+
+/// Visits a rank's samples within `window`. Each thread's come in order.
+pub fn for_each(run: &Run, rank: &Rank, window: Range<Nanos>, mut visit: impl FnMut(Sampled<'_>)) {
+    let time = |ticks| rank.timebase.time(ticks);
+    for batch in batches(rank, window.clone()) {
         let paths = paths(run, &batch);
         for sample in batch.samples.iter().filter(|sample| window.contains(&time(sample.at))) {
             visit(Sampled {
@@ -81,6 +137,9 @@ fn paths(run: &Run, batch: &Samples) -> FxHashMap<u32, Arc<Path>> {
     let mut paths = FxHashMap::default();
     for sample in &batch.samples {
         paths.entry(sample.frame).or_insert_with(|| {
+            if batch.frames[sample.frame as usize] == SampledFrame::KERNEL {
+                return Arc::new(vec![KERNEL.into()]);
+            }
             let stack = std::iter::successors(Some(sample.frame), |&at| batch.frames[at as usize].caller);
             let frames: Vec<&SourceFrame> = stack.flat_map(|at| &locations[at as usize].frames).collect();
             let mut path = path_of(frames.iter().copied());
@@ -107,23 +166,49 @@ pub struct Sampling {
     pub samples: u64,
     /// The time that they stand for.
     pub sampled_ns: Nanos,
+    /// The part of that in the kernel, where the system does not show which code entered it.
+    pub kernel_ns: Nanos,
     /// `perf`, or `timer` if some rank had to use that.
     pub source: &'static str,
+    #[serde(skip)]
+    taken: u64,
+    #[serde(skip)]
+    cpu: Nanos,
+}
+
+impl Sampling {
+    fn of(batch: &Samples) -> Self {
+        let in_kernel = || {
+            batch.samples.iter().filter(|sample| batch.frames[sample.frame as usize] == SampledFrame::KERNEL)
+        };
+        Self {
+            rate: 0.0,
+            samples: (batch.samples.len() - in_kernel().count()) as u64,
+            sampled_ns: batch.samples.iter().map(|sample| sample.weight).sum(),
+            kernel_ns: in_kernel().map(|sample| sample.weight).sum(),
+            source: if batch.source == SampleSource::Timer { "timer" } else { "perf" },
+            taken: batch.taken,
+            cpu: batch.cpu,
+        }
+    }
+
+    fn add(self, more: Self) -> Self {
+        Self {
+            rate: 0.0,
+            samples: self.samples + more.samples,
+            sampled_ns: self.sampled_ns + more.sampled_ns,
+            kernel_ns: self.kernel_ns + more.kernel_ns,
+            source: if more.source == "timer" { more.source } else { self.source },
+            taken: self.taken.saturating_add(more.taken),
+            cpu: self.cpu + more.cpu,
+        }
+    }
 }
 
 /// Sums the samples up, if any were taken.
 pub fn sampling(run: &Run) -> Option<Sampling> {
-    let (mut taken, mut cpu) = (0u64, Nanos(0));
-    let mut sums = Sampling { rate: 0.0, samples: 0, sampled_ns: Nanos(0), source: "perf" };
-    for batch in
-        run.ranks.iter().flat_map(|rank| rank.trace.samples.iter().filter_map(|it| rank.read_samples(it)))
-    {
-        (taken, cpu) = (taken.saturating_add(batch.taken), cpu + batch.cpu);
-        sums.samples += batch.samples.len() as u64;
-        sums.sampled_ns += batch.samples.iter().map(|sample| sample.weight).sum();
-        if batch.source == SampleSource::Timer {
-            sums.source = "timer";
-        }
-    }
-    (cpu.0 > 0).then(|| Sampling { rate: taken as f64 * 1e9 / cpu.0 as f64, ..sums })
+    let of_rank = |rank| batches(rank, Nanos(0)..Nanos(u64::MAX)).map(|batch| Sampling::of(&batch));
+    let mut sums = run.ranks.par_iter().flat_map_iter(of_rank).reduce_with(Sampling::add)?;
+    sums.rate = sums.taken as f64 * 1e9 / sums.cpu.0 as f64;
+    (sums.cpu.0 > 0).then_some(sums)
 }

@@ -7,6 +7,7 @@ use trace_format::Nanos;
 
 use super::{Column, Screen, Table, or_empty, safe, shorten};
 use crate::analysis::profile::{Key, Profile, Row, RowKey};
+use crate::analysis::samples::KERNEL;
 use crate::units;
 
 /// Deeper levels are not indented further, so that names keep their room.
@@ -109,7 +110,10 @@ impl Profile {
         };
         let stacks = (!self.has_stacks)
             .then(|| "MPI calls have one frame each. Run with MPITRACE_STACK=32 for their callers.".into());
-        computation.into_iter().chain(stacks).collect()
+        let kernel = self.functions.iter().any(|it| it.function == KERNEL && it.exclusive_ns * 20 > sampled).then(|| {
+            format!("{KERNEL} is system calls and page faults outside MPI. This system does not show whose they are.")
+        });
+        computation.into_iter().chain(kernel).chain(stacks).collect()
     }
 
     /// A line for each path: its functions with `;` between them, and its exclusive nanoseconds.

@@ -116,8 +116,25 @@ fn end(label: Label<'_>) {
                 _ => false,
             };
             early.truncate(early.iter().rposition(is_it).unwrap_or(early.len()));
+            if let Label::Named(name) = label {
+                warn_of_unmeasured_thread(name);
+            }
         }),
     });
+}
+
+/// Says once that a region has gone by on a thread that does not record, while MPI runs.
+fn warn_of_unmeasured_thread(name: &[u8]) {
+    static WARNED: Once = Once::new();
+    let session = session::get().filter(|session| session.rank.0 == 0 && session::mode() != Mode::Idle);
+    if let Some(session) = session.filter(|_| !WARNED.is_completed()) {
+        let name = String::from_utf8_lossy(name);
+        if session.config.options.records_region(&name) {
+            WARNED.call_once(|| {
+                warn::say(format!("region {name} is left out on threads that have not called MPI"))
+            });
+        }
+    }
 }
 
 /// Runs `work` with the thread's call if the thread records, unless it is within MPI or this library.

@@ -17,8 +17,9 @@ pub struct Batch {
     /// The place in `samples` of each frame, and of the module with each bias.
     frames: FxHashMap<SampledFrame, u32>,
     modules: FxHashMap<usize, u32>,
-    /// The thread's processor time at its last sample.
+    /// The thread's processor time at its last sample, and when that was.
     cpu: Nanos,
+    last: Nanos,
     began: ClockReading,
     stack: Vec<(Option<u32>, u64)>,
 }
@@ -31,6 +32,7 @@ impl Batch {
             frames: FxHashMap::default(),
             modules: FxHashMap::default(),
             cpu: Nanos(0),
+            last: began.monotonic,
             began,
             stack: Vec::new(),
         }
@@ -53,25 +55,40 @@ impl Batch {
         (clock, now): (Clock, ClockReading),
         pauses: &Recording,
     ) {
-        // Samples that the kernel withheld or lost make the next one weigh more.
-        let weight = taken.cpu - std::mem::replace(&mut self.cpu, taken.cpu);
+        // Samples that the kernel throttled or lost make the next one weigh more.
+        let cpu = taken.cpu - std::mem::replace(&mut self.cpu, taken.cpu);
+        let since = std::mem::replace(&mut self.last, taken.at);
         self.samples.taken += 1;
-        self.samples.cpu += weight;
+        self.samples.cpu += cpu;
         let per_nano = now.counter.saturating_sub(self.began.counter) as f64
             / (now.monotonic - self.began.monotonic).0.max(1) as f64;
-        let ago = (now.monotonic.0 as i64 - taken.at.0 as i64) as f64 * per_nano;
-        let at = clock.ticks(ClockReading { counter: now.counter.saturating_add_signed(-ago as i64), ..now });
+        let ticks = |moment: Nanos| {
+            let ago = (now.monotonic.0 as i64 - moment.0 as i64) as f64 * per_nano;
+            clock.ticks(ClockReading { counter: now.counter.saturating_add_signed(-ago as i64), ..now })
+        };
+        let shares = taken.hidden + 1;
+        let (weight, distance) = (Nanos(cpu.0 / shares), (taken.at - since).0 / shares);
+        let hidden = (1..shares).map(|number| ticks(since + Nanos(distance * number)));
+        for at in hidden.filter(|&at| pauses.is_on(at)) {
+            let frame = self.place_of(SampledFrame::KERNEL);
+            self.samples.samples.push(Sample { at, weight, frame });
+        }
+        let at = ticks(taken.at);
         if pauses.is_on(at) && self.walk(taken, unwinder) {
             let mut caller = None;
-            for &(module, address) in self.stack.iter().rev() {
-                let (frame, frames) = (SampledFrame { caller, module, address }, &mut self.samples.frames);
-                caller = Some(*self.frames.entry(frame).or_insert_with(|| {
-                    frames.push(frame);
-                    frames.len() as u32 - 1
-                }));
+            while let Some((module, address)) = self.stack.pop() {
+                caller = Some(self.place_of(SampledFrame { caller, module, address }));
             }
             self.samples.samples.extend(caller.map(|frame| Sample { at, weight, frame }));
         }
+    }
+
+    fn place_of(&mut self, frame: SampledFrame) -> u32 {
+        let frames = &mut self.samples.frames;
+        *self.frames.entry(frame).or_insert_with(|| {
+            frames.push(frame);
+            frames.len() as u32 - 1
+        })
     }
 
     /// Fills in `stack`, and says whether the sample lies outside MPI.

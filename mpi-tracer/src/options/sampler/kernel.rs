@@ -27,6 +27,10 @@ pub struct Buffer {
     size: usize,
     /// A record that wraps round the buffer's end, put together.
     joined: Vec<u8>,
+    /// The period, if the kernel leaves out the samples that fall within itself.
+    blind_period: Option<Nanos>,
+    /// The processor time of the last sample, unless some have been throttled or lost since.
+    last_cpu: Option<Nanos>,
 }
 
 // SAFETY: the mapping belongs to the process.
@@ -48,7 +52,10 @@ impl Buffer {
         event.clockid = libc::CLOCK_MONOTONIC;
         event.set_use_clockid(1);
         // Where it is allowed, time in the kernel is sampled too, as the code that entered it.
-        let file = perf::open(event, None).or_else(|_| perf::open(perf::without_kernel(event), None))?;
+        let (file, blind_period) = match perf::open(event, None) {
+            Ok(file) => (file, None),
+            Err(_) => (perf::open(perf::without_kernel(event), None)?, Some(Nanos(period.as_nanos() as u64))),
+        };
         // SAFETY: this has no preconditions.
         let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
         for size in [BUFFER_BYTES, BUFFER_BYTES / 4] {
@@ -58,7 +65,8 @@ impl Buffer {
                 libc::mmap(std::ptr::null_mut(), page + size, access, libc::MAP_SHARED, file.as_raw_fd(), 0)
             };
             if head != libc::MAP_FAILED {
-                return Ok(Self { head: head.cast(), page, size, joined: Vec::new() });
+                let (head, last_cpu) = (head.cast(), Some(Nanos(0)));
+                return Ok(Self { head, page, size, joined: Vec::new(), blind_period, last_cpu });
             }
         }
         Err(io::Error::last_os_error())
@@ -92,8 +100,16 @@ impl Source for Buffer {
                 self.joined = [record, bytes(0, length - record.len())].concat();
                 record = &self.joined;
             }
-            if u32::from_ne_bytes([a, b, c, d]) == sys::PERF_RECORD_SAMPLE {
-                parse(&record[8..]).into_iter().for_each(&mut *take);
+            // The only other records are those about throttled and lost samples.
+            let is_sample = u32::from_ne_bytes([a, b, c, d]) == sys::PERF_RECORD_SAMPLE;
+            let before = self.last_cpu.take();
+            if is_sample && let Some(mut taken) = parse(&record[8..]) {
+                if let Some((period, before)) = self.blind_period.zip(before) {
+                    let periods = ((taken.cpu - before).0 + period.0 / 2) / period.0;
+                    taken.hidden = periods.saturating_sub(1);
+                }
+                self.last_cpu = Some(taken.cpu);
+                take(taken);
             }
             at += length as u64;
             tail.store(at, Ordering::Release);
@@ -113,7 +129,7 @@ fn parse(mut record: &[u8]) -> Option<Taken<'_>> {
     let registers = Registers { frame, link, stack: word(record)?, instruction: word(record)? };
     let room = word(record)? as usize;
     let stack = record.split_off(..room)?;
-    Some(Taken { at, cpu, registers, stack: stack.get(..word(record).unwrap_or(0) as usize)? })
+    Some(Taken { at, cpu, hidden: 0, registers, stack: stack.get(..word(record).unwrap_or(0) as usize)? })
 }
 
 impl Drop for Buffer {

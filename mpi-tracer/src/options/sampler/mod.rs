@@ -31,6 +31,8 @@ struct Taken<'a> {
     at: Nanos,
     /// The thread's processor time since its sampling began.
     cpu: Nanos,
+    /// How many samples since the one before were left out because the thread was in the kernel.
+    hidden: u64,
     registers: Registers,
     /// The stack, from its pointer upwards.
     stack: &'a [u8],

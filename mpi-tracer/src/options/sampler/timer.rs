@@ -173,7 +173,7 @@ impl Source for Timer {
             // SAFETY: the slot is full, so it is ours.
             let &Slot { at, cpu, registers, length, ref stack } =
                 unsafe { &*ring.slots[place % BUFFERED].get() };
-            take(Taken { at, cpu, registers, stack: &stack[..length] });
+            take(Taken { at, cpu, hidden: 0, registers, stack: &stack[..length] });
             ring.emptied.store(place + 1, Ordering::Release);
         }
     }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use trace_format::file::Ending;
 use trace_format::totals::{CallKey, Totals};
-use trace_format::{CounterId, Function, Nanos, SiteId, ThreadId};
+use trace_format::{BlockRef, CounterId, Function, Nanos, SiteId, ThreadId};
 
 use super::{Key, RowKey, is_start_or_end};
 use crate::analysis::counters::{Breakdown, Counts};
@@ -131,6 +131,18 @@ impl Source<'_> {
         RowKey { region, ..self.key(keys, marker) }
     }
 
+    /// How long each thread but the first is measured: while it has events. Otherwise it is the run time.
+    fn lives(&self) -> BTreeMap<ThreadId, Nanos> {
+        let (trace, window) = (&self.rank.trace, self.filter.window());
+        let life = |blocks: &[BlockRef]| {
+            let (first, last) = (&blocks[0].summary, &blocks[blocks.len() - 1].summary);
+            let [start, end] = [first.start, last.end].map(|ticks| self.rank.timebase.time(ticks));
+            (first.thread, (end.min(window.end) - start.max(window.start)).min(self.run_ns))
+        };
+        let is_known = |(thread, _): &(ThreadId, Nanos)| thread.0 > 0 && trace.header.dropped.count() == 0;
+        trace.blocks_by_thread().map(life).filter(is_known).collect()
+    }
+
     fn add_regions(&self, keys: &[Key], rows: &mut FxHashMap<RowKey, Code>) {
         let (rank, window) = (self.rank, self.filter.window());
         let ends = self.totals.calls.iter().filter(|(call, _)| call.function == Function::Region_end);
@@ -149,7 +161,9 @@ impl Source<'_> {
         let threads: BTreeSet<ThreadId> =
             self.totals.calls.keys().map(|call| call.thread).filter(|_| whole).collect();
         let (finer, mut regions) = ([keys, &[Key::Region]].concat(), FxHashMap::<RowKey, Code>::default());
-        let outside = threads.into_iter().map(|thread| (computation(thread, SiteId::NONE), 0, self.run_ns));
+        let lives = self.lives();
+        let life = |thread| lives.get(&thread).copied().unwrap_or(self.run_ns);
+        let outside = threads.into_iter().map(|thread| (computation(thread, SiteId::NONE), 0, life(thread)));
         for (marker, visits, time) in outside.chain(visits.iter().copied()) {
             let code = Code { visits, inclusive_ns: time, exclusive_ns: time, ..Code::default() };
             regions.entry(self.key(&finer, &marker)).or_default().add(&code);
