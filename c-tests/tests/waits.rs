@@ -1,7 +1,7 @@
 //! Waiting that real MPIs do is found at its line, and followed to its cause. Exact numbers are for
 //! the synthetic traces; here the planted wait only has to stand out.
 
-use c_tests::{Job, RandomProgram, Value, json, line_of, on_each_mpi, on_open_mpi, seeds};
+use c_tests::{Job, RandomProgram, Value, json, line_of, on_each_mpi, on_open_mpi, seeds, source};
 
 const LATE: &str = "waits/late.c";
 const HABITS: &str = "waits/habits.c";
@@ -124,5 +124,19 @@ fn ranks_on_one_core_are_told_so() {
             .succeeded();
         let advice = job.ask("advise", &[]);
         assert!(list(&advice, "advice").iter().any(|item| item["kind"] == "shared_cores"), "{advice:#}");
+    });
+}
+
+#[test]
+fn lammps_with_all_atoms_on_one_rank_is_blamed_on_that_rank() {
+    on_open_mpi(|job| {
+        let input = source("applications/half-empty.lammps");
+        job.launch(&job.mpirun("lmp", 2, &["-in", input.to_str().unwrap(), "-var", "steps", "100"]))
+            .succeeded();
+        let waits = job.ask("waits", &[]);
+        let is_computation = |row: &&Value| !row["from"].is_null();
+        let cause = list(&waits, "causes").iter().find(is_computation).unwrap();
+        assert_eq!(cause["rank"], 0, "{waits:#}");
+        assert!(cause["to"]["caller"].as_str().unwrap().ends_with("reverse_comm"), "{waits:#}");
     });
 }

@@ -21,7 +21,10 @@ pub(super) fn steady(evidence: &Evidence<'_>) -> Option<Item> {
     if let Some(Imbalance { longest, mean_ns }) = waits.imbalances.iter().find(|row| row.longest.rank == rank)
     {
         item = item.at(&longest.code.to, &longest.code);
-        facts.push(format!("It spends {} there, and the mean is {}.", time(longest.time_ns), time(*mean_ns)));
+        // A far greater excess than the rank's own means that others do this work between other calls.
+        let comparable = (longest.time_ns - *mean_ns) * 2 <= (most - mean) * 3;
+        let usual = if comparable { format!(", and the mean is {}", time(*mean_ns)) } else { String::new() };
+        facts.push(format!("It spends {} there{usual}.", time(longest.time_ns)));
         item.message += &longest.culprit();
     }
     let (caused, all) = (waits.caused_ns[rank.0 as usize], waits.waiting_ns.iter().copied().sum::<Nanos>());

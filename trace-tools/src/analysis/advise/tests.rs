@@ -91,6 +91,19 @@ fn ranks_that_work_in_turn_are_a_chain_and_a_full_pipeline_is_not() {
 }
 
 #[test]
+fn same_work_between_different_calls_is_no_chain() {
+    let trace = |slow: fn(u64) -> u64| {
+        rounds(2, 10, 10 * MS, move |r, rank, round, t| {
+            let (work, other) = (if rank == slow(round) { 10 * MS } else { 7 * MS }, 1 - rank as u32);
+            r.line(3 + rank as u32).at(t + work..t + 10 * MS).sendrecv(other, other, 8)
+        })
+    };
+    assert_eq!(stake(trace(|round| round % 2), "serial_chain"), None);
+    assert_eq!(stake(trace(|round| round % 2), "shifting_imbalance"), Some(15_000));
+    assert!(advice(trace(|_| 1)).advice[0].evidence.starts_with("It spends 90.0 ms there. "));
+}
+
+#[test]
 fn receives_in_the_wrong_order() {
     let trace = |tags: [i32; 2]| {
         rounds(2, 10, 10 * MS, move |r, rank, _, t| match rank {

@@ -98,7 +98,7 @@ impl<'a, O: Observer> Finder<'a, O> {
         }
         if time > Nanos(0) && state.keeps(event) {
             let (pattern, late) = (Pattern::of(operation), (partner.function, partner.site));
-            let cause = self.blame(state, partner, time, pattern);
+            let cause = self.blame(state, partner, span.start, time, pattern);
             let (rank, thread, partner) =
                 (state.rank.id(), event.thread, (partner.rank, partner.thread, late));
             state.ledger.add(
@@ -119,12 +119,13 @@ impl<'a, O: Observer> Finder<'a, O> {
         &mut self,
         state: &State<'_>,
         partner: &Side<Stamp>,
+        began: Nanos,
         time: Nanos,
         pattern: Pattern,
     ) -> (trace_format::WorldRank, Stretch) {
         self.shares.clear();
         if time >= self.grain {
-            partner.stamp.trail.blame(&state.trail, time, &mut self.shares);
+            partner.stamp.trail.blame(&state.trail, began, time, &mut self.shares);
         }
         if self.shares.is_empty() {
             let stretch = Stretch { from: Some(partner.stamp.after), to: (partner.function, partner.site) };

@@ -44,7 +44,7 @@ pub(super) struct Share {
     pub rank: WorldRank,
     pub stretch: Stretch,
     pub time: Nanos,
-    /// How much of it is work that the waiter's trail lacks, rather than work that took longer.
+    /// How much of it is work that the waiter's trail lacks, and that began only as the waiter stopped.
     pub in_turn: Nanos,
 }
 
@@ -87,9 +87,10 @@ impl Trail {
         legs.fold((0.0, 0.0), |sum, leg| (sum.0 + leg.0, sum.1 + leg.1))
     }
 
-    /// Shares out a wait for the end of this trail, by a rank whose own trail is `early`. The shares
-    /// add up to it exactly. There are none if the trails show no difference.
-    pub fn blame(&self, early: &Self, wait: Nanos, shares: &mut Vec<Share>) {
+    /// Shares out a wait for the end of this trail, by a rank whose own trail is `early` and which
+    /// has waited since `began`. The shares add up to it exactly. There are none if the trails show no
+    /// difference.
+    pub fn blame(&self, early: &Self, began: Nanos, wait: Nanos, shares: &mut Vec<Share>) {
         let since = self.parting(early);
         let recent = || self.0.iter().filter(|leg| leg.end > since).take(LEGS);
         // For each leg, the excess that is due to longer visits and that due to more of them.
@@ -114,7 +115,10 @@ impl Trail {
         {
             so_far += longer + more;
             let time = Nanos((wait.0 as f64 * (so_far / total)).round() as u64) - given;
-            let in_turn = Nanos((time.0 as f64 * more / (longer + more)).round() as u64);
+            // Ranks may do the same work between different calls. Done side by side, it is no turn.
+            let is_turn = (began - leg.start) * 4 <= leg.end - leg.start;
+            let in_turn = if is_turn { time.0 as f64 * more / (longer + more) } else { 0.0 };
+            let in_turn = Nanos(in_turn.round() as u64);
             shares.push(Share { rank: leg.rank, stretch: leg.stretch, time, in_turn });
             given += time;
         }
