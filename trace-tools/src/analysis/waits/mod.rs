@@ -60,10 +60,7 @@ pub fn analyse_shared(
 
 /// Ranks drop their old events at different moments, and can be compared only after the latest.
 fn within_kept_events(run: &Run, filter: &Filter) -> Filter {
-    Filter {
-        since: run.ranks.iter().filter_map(timeline::kept_since).chain(filter.since).max(),
-        ..filter.clone()
-    }
+    Filter { since: run.events_since().max(filter.since), ..filter.clone() }
 }
 
 /// The sums of this worker's ranks, and the tally of all.

@@ -44,7 +44,7 @@ pub(super) struct Timeline {
 
 impl Timeline {
     pub fn new(rank: &Rank) -> Self {
-        let now = rank.run_time().start.max(kept_since(rank).unwrap_or_default());
+        let now = rank.run_time().start.max(rank.events_since().unwrap_or_default());
         Self { now, last: (Function::Init, SiteId::NONE), inside: 0, polls: Vec::new() }
     }
 
@@ -119,12 +119,6 @@ impl Timeline {
     pub fn is_outside(&self) -> bool {
         self.inside == 0 && self.polls.is_empty()
     }
-}
-
-/// The moment up to which `MPITRACE_KEEP` has dropped a rank's events, if it has dropped any.
-pub(super) fn kept_since(rank: &Rank) -> Option<Nanos> {
-    let dropped = &rank.trace.header.dropped;
-    (dropped.count() > 0).then(|| rank.timebase.time(dropped.until))
 }
 
 #[inline(always)]
