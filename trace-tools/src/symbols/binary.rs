@@ -51,7 +51,9 @@ impl Binary {
         functions.dedup_by_key(|(range, _)| range.start);
 
         let remedy = "so its sites have no names or lines. Give the folder of the traced one with --sysroot";
-        let warning = found.err().filter(|_| separate.is_none()).map(|other| match other {
+        // The kernel's vDSO has a name and no path, since it never was a file.
+        let is_needed = separate.is_none() && path.is_absolute();
+        let warning = found.err().filter(|_| is_needed).map(|other| match other {
             None => format!("{} is not here, {remedy}", path.display()),
             Some(other) => {
                 let sign = if module.build_id.is_empty() { "size or date" } else { "build id" };
