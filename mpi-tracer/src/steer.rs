@@ -85,6 +85,13 @@ pub fn alter(call: &mut Call, actions: &mut [Action]) -> Steered {
     steered
 }
 
+/// Puts the wildcard back once MPI has returned, since a wrapper may read its arguments again.
+pub fn returned(call: &mut Call, steered: Steered) {
+    if steered.wildcard.is_some() {
+        call.args[source_argument(call.function)] = Arg(call.abi.constants.any_source as usize);
+    }
+}
+
 /// Notes how a call turned out, from its final `actions`.
 pub fn concluded(call: &mut Call, steered: Steered, actions: &[Action]) {
     let Some(mut steering) = steering() else { return };

@@ -9,16 +9,16 @@ use crate::{kinds, list, text};
 const SECOND: u64 = 1_000_000_000;
 const MANY: u32 = 1000;
 
-fn check(trace: TraceBuilder) -> Value {
+fn job_with(trace: TraceBuilder) -> Job {
     let job = Job::new(Mpi::named("openmpi"));
     std::fs::create_dir(job.path("traces")).unwrap();
     trace.write(&job.path("traces")).unwrap();
-    job.ask("check", &[])
+    job
 }
 
 #[track_caller]
 fn assert_kinds(trace: TraceBuilder, expected: &[&str]) -> Value {
-    let answer = check(trace);
+    let answer = job_with(trace).ask("check", &[]);
     assert_eq!(kinds(list(&answer["findings"])), expected, "{answer:#}");
     answer["findings"][0].clone()
 }
@@ -59,21 +59,22 @@ fn the_same_mistake_in_many_pairs_is_one_finding() {
 }
 
 #[test]
-fn a_message_from_before_a_checkpoint_still_counts() {
-    let trace = |sends: bool| {
-        TraceBuilder::ranks(2).each(|rank, r| {
-            if rank == 1 && sends {
-                r.at(1..2).tag(1).send(0, 1 << 30);
+fn a_message_from_before_a_checkpoint_neither_makes_nor_hides_a_deadlock() {
+    let hangs = |old_tag: i32, awaited_tag: i32, bytes: u64| {
+        let trace = TraceBuilder::ranks(2).each(|rank, r| {
+            if rank == 1 {
+                r.at(1..2).tag(old_tag).send(0, bytes);
             }
             r.checkpoint().tag(0);
-            (0..6000).for_each(|round| _ = r.at(10 + round..11 + round).send(1 - rank, 8).recv(1 - rank, 8));
-            stuck(r.tag(1)).recv(1 - rank, 1 << 30)
-        })
+            for round in 0..6000 {
+                r.at(10 + round..11 + round).send(1 - rank, 8).recv(1 - rank, 8);
+            }
+            stuck(r.tag(awaited_tag)).recv(1 - rank, bytes)
+        });
+        job_with(trace).ask("watch", &[])["hangs"] == true
     };
-    assert_eq!(
-        (check(trace(false))["hangs"].as_bool(), check(trace(true))["hangs"].as_bool()),
-        (Some(true), Some(false))
-    );
+    assert!(!hangs(1, 1, 1 << 30), "the old message may still be on its way");
+    assert!(hangs(1, 0, 8), "the old message is not one of the later ones");
 }
 
 #[test]

@@ -85,6 +85,7 @@ impl Hooks {
     #[inline(never)]
     pub fn returned(self, call: &mut Call) {
         self.read_counters(call, Side::Inside);
+        steer::returned(call, self.steered);
     }
 
     fn read_counters(self, call: &mut Call, side: Side) {

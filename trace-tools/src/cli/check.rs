@@ -8,7 +8,11 @@ use anyhow::Result;
 use super::{Input, Output};
 use crate::analysis::check::{Depth, Options, check};
 
-const ABOUT: &str = "It works on a job that still runs or hangs, and on one that was killed.
+const ABOUT: &str = "Examples:
+  trace-tools check traces/
+  trace-tools check traces/ --format json
+
+It works on a job that still runs or hangs, and on one that was killed.
 The exit status is 1 if there is an error. Warnings and notes leave it 0.";
 
 /// Is the program wrong? Why does it hang?

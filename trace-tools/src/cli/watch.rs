@@ -17,8 +17,11 @@ use crate::load::Run;
 use crate::report::{Format, Render, Screen, Snapshot};
 use crate::units;
 
-const ABOUT: &str =
-    "It works from any node that sees the trace folder, and waits for a job that has not started.
+const ABOUT: &str = "Examples:
+  trace-tools watch traces/
+  trace-tools watch traces/ --once --format csv
+
+It works from any node that sees the trace folder, and waits for a job that has not started.
 Without a terminal it prints one snapshot. The arrow keys scroll, and q leaves.";
 
 /// What is each rank doing now?

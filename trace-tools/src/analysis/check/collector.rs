@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use trace_format::{Function, SiteId, WorldRank};
 
+use super::near_miss::Argument;
 use super::sighting::Sighting;
 use super::{Finding, Kind, Link, LinkKind};
 use crate::load::Run;
@@ -30,6 +31,16 @@ pub(super) struct Story {
 impl Story {
     pub fn new(message: String, calls: impl IntoIterator<Item = Sighting>) -> Self {
         Self { message, calls: calls.into_iter().collect(), ..Self::default() }
+    }
+
+    /// Adds a near miss, if there is one, with the argument in which it differs.
+    pub fn near(mut self, run: &Run, near_miss: Option<(Sighting, Argument)>) -> Self {
+        if let Some((call, argument)) = near_miss {
+            self.message +=
+                &format!(" Near miss: rank {}'s {} has another {argument}.", call.rank, call.phrase(run));
+            self.near_misses.push(call);
+        }
+        self
     }
 
     pub fn link(mut self, kind: LinkKind, from: usize, to: usize) -> Self {

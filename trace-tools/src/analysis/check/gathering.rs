@@ -5,6 +5,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use trace_format::*;
 
+use super::balance::Balance;
 use super::collector::{Collector, Story};
 use super::knowledge::Knowledge;
 use super::sighting::{self, Sighting};
@@ -75,18 +76,6 @@ pub(super) fn report(
     });
 }
 
-/// A weight for a range of ranks, such that the weights of its parts add up to it.
-fn weight(peers: Peers, group: bool, giving: bool) -> u64 {
-    let up_to = |rank: u32| scramble(u64::from(rank) << 2 | u64::from(group) << 1 | u64::from(giving));
-    up_to(peers.end()).wrapping_sub(up_to(peers.first.0))
-}
-
-fn scramble(value: u64) -> u64 {
-    let wide =
-        u128::from(value ^ 0x9e37_79b9_7f4a_7c15) * u128::from(value.rotate_left(29) ^ 0xd6e8_feb8_6659_fd93);
-    (wide >> 64) as u64 ^ wide as u64
-}
-
 impl Gathering {
     pub fn clear(&mut self) {
         self.entries.clear();
@@ -148,115 +137,30 @@ impl Gathering {
         false
     }
 
-    /// What each gives another must be what that one takes. Summing a product of weights over both
-    /// sides tests all pairs at once, in time that grows with the blocks.
+    /// What each gives another must be what that one takes, in amount and in type signature.
     fn compare_data(&self, run: &Run, (types, local): (&Types, &[LocalTypes]), found: &mut Collector<'_>) {
-        let print = |entry: &Entry, blocks: &Blocks| {
-            types.print(local[entry.rank].get(blocks.datatype), blocks.bytes)
-        };
-        let mut used = self
-            .entries
-            .iter()
-            .flat_map(|entry| self.data(entry).map(|(_, b)| local[entry.rank].get(b.datatype)));
+        let type_of = |entry: &Entry, blocks: &Blocks| local[entry.rank].get(blocks.datatype);
+        let mut used =
+            self.entries.iter().flat_map(|entry| self.data(entry).map(|(_, blocks)| type_of(entry, blocks)));
         let first = used.next();
-        let mixed = used.any(|other| Some(other) != first);
+        let is_mixed = used.any(|other| Some(other) != first);
         let amount = |_: &Entry, blocks: &Blocks| Some(blocks.bytes.0);
-        let signature = |entry: &Entry, blocks: &Blocks| Some(print(entry, blocks)?.value);
-        let (kind, pair) = match self.odd_pair(run, &amount) {
-            None if mixed => (Kind::TypeMismatch, self.odd_pair(run, &signature)),
+        let signature =
+            |entry: &Entry, blocks: &Blocks| Some(types.print(type_of(entry, blocks), blocks.bytes)?.value);
+        let (kind, pair) = match (Balance { run, gathering: self, measure: amount }).odd_pair() {
+            None if is_mixed => {
+                (Kind::TypeMismatch, Balance { run, gathering: self, measure: signature }.odd_pair())
+            }
             pair => (Kind::CollectiveMismatch, pair),
         };
-        let Some([(giver, given), (taker, taken)]) = pair else { return };
-        let [given, taken] = [(giver, given), (taker, taken)].map(|(call, blocks)| {
-            blocks.map_or("nothing".into(), |b| sighting::amount(call.owner(run), b.datatype, b.bytes))
+        let Some(parties @ [(giver, _), (taker, _)]) = pair else { return };
+        let [given, taken] = parties.map(|(call, blocks)| {
+            blocks.map_or("nothing".into(), |blocks| {
+                sighting::amount(call.owner(run), blocks.datatype, blocks.bytes)
+            })
         });
-        let what = format!(
-            "In {} rank {} gives {given} to rank {}, which expects {taken}",
-            giver.phrase(run),
-            giver.rank,
-            taker.rank
-        );
+        let (call, from, to) = (giver.phrase(run), giver.rank, taker.rank);
+        let what = format!("In {call} rank {from} gives {given} to rank {to}, which expects {taken}");
         report(found, kind, [giver, taker], &[], what);
-    }
-
-    /// A giver and a taker whose blocks for each other differ in `measure`.
-    fn odd_pair(
-        &self,
-        run: &Run,
-        measure: &impl Fn(&Entry, &Blocks) -> Option<u64>,
-    ) -> Option<[(Sighting, Option<Blocks>); 2]> {
-        let seat = |entry: &Entry| {
-            let Some(Action::Collective(entered)) = &entry.call.action else { return None };
-            if let Some(own) = entered.own_rank {
-                return Some((own, false, false));
-            }
-            let comm = run.ranks[entry.rank].trace.definitions.comms.get(&entered.comm)?;
-            let side = comm.members < *comm.peers();
-            Some((comm.members.position(entry.call.rank)?, side, !side))
-        };
-        // The balance of all that is given to, and taken by, the `takers` of one group.
-        let balance = |takers: Peers, group: bool| {
-            let mut sum = 0u64;
-            for entry in &self.entries {
-                let (own, side, peer_side) = seat(entry)?;
-                for (gives, blocks) in self.data(entry) {
-                    if blocks.peers.count == 0 {
-                        return None;
-                    }
-                    let peers = match gives {
-                        true if peer_side == group => Peers::range(
-                            blocks.peers.first.max(takers.first).0,
-                            blocks.peers.end().min(takers.end()),
-                        ),
-                        false if side == group && takers.contains(own) => blocks.peers,
-                        _ => continue,
-                    };
-                    let own_share = if side == peer_side && peers.contains(own) {
-                        weight(Peers::one(own), side, !gives)
-                    } else {
-                        0
-                    };
-                    let others = weight(peers, peer_side, !gives).wrapping_sub(own_share);
-                    let alone = weight(Peers::one(own), side, gives);
-                    let value = scramble(measure(entry, blocks)?).wrapping_mul(alone).wrapping_mul(others);
-                    sum = if gives { sum.wrapping_add(value) } else { sum.wrapping_sub(value) };
-                }
-            }
-            Some(sum)
-        };
-        let (mut takers, sides) = (Peers::range(0, self.entries.len() as u32), seat(&self.entries[0])?);
-        let groups = &[false, true][..1 + usize::from(sides.1 != sides.2)];
-        let halves = |all: Peers| {
-            [
-                Peers::range(all.first.0, all.first.0 + all.count / 2),
-                Peers::range(all.first.0 + all.count / 2, all.end()),
-            ]
-        };
-        let odd_half = |all, group| {
-            halves(all).into_iter().find(|&half| balance(half, group).is_some_and(|sum| sum != 0))
-        };
-        let group = *groups.iter().find(|&&group| balance(takers, group).is_some_and(|sum| sum != 0))?;
-        while takers.count > 1 {
-            takers = odd_half(takers, group)?;
-        }
-        let taker = self
-            .entries
-            .iter()
-            .find(|entry| seat(entry).is_some_and(|s| (s.0, s.1) == (takers.first, group)))?;
-        self.entries.iter().filter(|giver| giver.rank != taker.rank).find_map(|giver| {
-            let (from, _, _) = seat(giver).filter(|seat| seat.2 == group)?;
-            let [given, taken] =
-                [(giver, true, takers.first), (taker, false, from)].map(|(entry, giving, peer)| {
-                    let blocks =
-                        self.data(entry).filter(move |(gives, b)| *gives == giving && b.peers.contains(peer));
-                    let mut blocks: Vec<_> =
-                        blocks.map(|(_, blocks)| (measure(entry, blocks), *blocks)).collect();
-                    blocks.sort_by_key(|(measure, _)| *measure);
-                    blocks
-                });
-            let at = (0..given.len().max(taken.len()))
-                .find(|&at| given.get(at).map(|b| b.0) != taken.get(at).map(|b| b.0))?;
-            Some([(giver.call, given.get(at).map(|b| b.1)), (taker.call, taken.get(at).map(|b| b.1))])
-        })
     }
 }

@@ -7,6 +7,10 @@ use super::replay::{Awaits, Id, Replay, is_partial};
 use super::sighting::Sighting;
 use super::{Kind, LinkKind, cycle_in_words};
 
+const BUFFERING: &str = "This got through only because MPI buffered a send. With larger messages it hangs";
+const SYNCHRONISATION: &str = "This hangs on an MPI whose collectives wait for all members and whose sends \
+    wait for their receives, as the standard allows";
+
 impl Replay<'_, '_> {
     /// Reports a cycle of ranks, each of which needs the next, and lets one go on. Gives its place.
     pub fn break_cycle(&mut self, cycle: &[usize]) -> usize {
@@ -29,20 +33,29 @@ impl Replay<'_, '_> {
             }
         };
         if cycle.iter().zip(&held).all(|(&at, &id)| self.has_no_way_out(at, id)) {
-            let mut calls: Vec<_> = held.iter().map(|&id| self.operations[id as usize].call).collect();
-            let lowest = (0..calls.len()).min_by_key(|&place| calls[place].rank).unwrap_or(0);
-            calls.rotate_left(lowest);
-            self.found.add(kind, (&calls, &[]), 1, |run| {
-                let reason = match kind {
-                    Kind::BufferingDeadlock => "This got through only because MPI buffered a send. With larger messages it hangs",
-                    _ => "This hangs on an MPI whose collectives wait for all members and whose sends wait for their receives, as the standard allows",
-                };
-                let story = Story::new(format!("{reason}: {}.", cycle_in_words(run, &calls)), calls.clone());
-                (0..calls.len()).fold(story, |story, at| story.link(LinkKind::WaitsFor, at, (at + 1) % calls.len()))
-            });
+            self.report_cycle(kind, cycle, &held);
         }
         self.operations[held[place] as usize].relaxed = true;
         place
+    }
+
+    fn report_cycle(&mut self, kind: Kind, cycle: &[usize], held: &[Id]) {
+        let mut calls: Vec<_> = held.iter().map(|&id| self.operations[id as usize].call).collect();
+        let lowest = (0..calls.len()).min_by_key(|&place| calls[place].rank).unwrap_or(0);
+        calls.rotate_left(lowest);
+        let waits = cycle.iter().filter_map(|&at| self.players[at].held_in);
+        let waits: Vec<_> = waits.filter(|call| call.function.family() == Family::Completion).collect();
+        self.found.add(kind, (&calls, &waits), 1, |run| {
+            let reason = match kind {
+                Kind::BufferingDeadlock => BUFFERING,
+                _ => SYNCHRONISATION,
+            };
+            let message = format!("{reason}: {}.", cycle_in_words(run, &calls));
+            let story = Story::new(message, calls.iter().chain(&waits).copied());
+            let waits_for_next =
+                |story: Story, at| story.link(LinkKind::WaitsFor, at, (at + 1) % calls.len());
+            (0..calls.len()).fold(story, waits_for_next)
+        });
     }
 
     /// Whether the rank would have had to wait here, and could not have done something else.

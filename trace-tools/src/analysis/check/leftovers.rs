@@ -8,10 +8,10 @@ use trace_format::file::Ending;
 use trace_format::schedule::Schedule;
 use trace_format::*;
 
-use super::Kind;
 use super::collector::Story;
 use super::replay::{Id, Replay};
 use super::sighting::Sighting;
+use super::{Kind, near_miss};
 use crate::load::Rank;
 use crate::matching::Lane;
 
@@ -119,8 +119,10 @@ impl Replay<'_, '_> {
         receives.sort_by_key(|call| (call.rank, call.start));
         for (lane, id) in sends {
             let (call, sender) = (self.operations[id as usize].call, self.at(lane.from));
-            let sender_is_known = whole[sender]
-                || run.ranks[sender].trace.ending != Ending::Finished && !self.players[sender].gapped;
+            // A send that an unfinished rank still waits for is that rank's deadlock.
+            let is_given_up = self.operations[id as usize].ended && !self.players[sender].gapped;
+            let sender_is_known =
+                whole[sender] || is_given_up && run.ranks[sender].trace.ending != Ending::Finished;
             if is_whole(lane.to) && sender_is_known && !super::replay::is_partial(&run.ranks[sender]) {
                 self.found.add(Kind::UnmatchedSend, (&[call], &[]), 1, |run| {
                     let message = format!(
@@ -129,9 +131,8 @@ impl Replay<'_, '_> {
                         lane.from,
                         call.phrase(run)
                     );
-                    let near_misses =
-                        receives.iter().filter(|receive| receive.rank == lane.to).take(2).copied().collect();
-                    Story { near_misses, ..Story::new(message, [call]) }
+                    let candidates = receives.iter().filter(|receive| receive.rank == lane.to);
+                    Story::new(message, [call]).near(run, near_miss::nearest(run, &call, candidates))
                 });
                 reported.push(call);
             }

@@ -4,6 +4,7 @@
 //! shows it to the checks of messages, collectives, hidden deadlocks, races and leaks. All report to
 //! one `collector`, which makes one finding of each cause. What the trace leaves open is no finding.
 
+mod balance;
 mod collectives;
 mod collector;
 mod finding;
@@ -14,6 +15,7 @@ mod knowledge;
 mod leftovers;
 mod local;
 mod messages;
+mod near_miss;
 mod outcome;
 mod races;
 mod replay;
@@ -179,7 +181,13 @@ fn check_past(found: &mut Collector<'_>, not_checked: &mut Vec<String>) -> FxHas
 fn cycle_in_words(run: &Run, cycle: &[Sighting]) -> String {
     const TOLD: usize = 3;
     let step = |(at, call): (usize, &Sighting)| {
-        format!("waits in {} for rank {}", call.phrase(run), cycle[(at + 1) % cycle.len()].rank)
+        let is_request = call.action.is_some_and(|action| action.started().is_some());
+        format!(
+            "waits {} {} for rank {}",
+            if is_request { "on its" } else { "in" },
+            call.phrase(run),
+            cycle[(at + 1) % cycle.len()].rank
+        )
     };
     let steps: Vec<_> = cycle
         .iter()

@@ -171,7 +171,6 @@ impl<'a, 'c> Replay<'a, 'c> {
 
     /// Gives a rank a turn, and says whom it then needs.
     fn advance(&mut self, at: usize, walk: &mut Walk<'_>, namer: &mut Namer<'_>) -> Option<usize> {
-        let rank = &self.run.ranks[at];
         if let needed @ Some(_) = self.needs(at) {
             return needed;
         }
@@ -190,7 +189,7 @@ impl<'a, 'c> Replay<'a, 'c> {
             if step.leaves && !event.shape.failed_poll {
                 self.leave(at, event);
                 if let needed @ Some(_) = self.needs(at) {
-                    self.players[at].held_in = Some(Sighting::of(rank, event, None));
+                    self.players[at].held_in = Some(Sighting::of(&self.run.ranks[at], event, None));
                     return needed;
                 }
             }

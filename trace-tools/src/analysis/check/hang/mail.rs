@@ -23,7 +23,7 @@ pub(super) struct Inbox {
     pub waiting: Vec<(GlobalComm, Sighting)>,
     /// The posted receives that no send fits.
     pub empty: Vec<Sighting>,
-    /// The senders of which more may have come than is known.
+    /// The senders whose unreceived messages may be others, or more, than those in `waiting`.
     pub doubtful: FxHashSet<WorldRank>,
     /// The senders whose traces are behind this rank's.
     pub behind: FxHashSet<WorldRank>,
@@ -115,10 +115,14 @@ pub(super) fn inboxes(run: &Run, ledgers: &[Ledger]) -> Vec<Inbox> {
 
     follow(run, ledgers, Direction::In, backlogs.values_mut().map(|backlog| (backlog.receiver, backlog)));
     follow(run, ledgers, Direction::Out, backlogs.iter_mut().map(|(&sender, backlog)| (sender, backlog)));
-    for ((from, _), Backlog { comm, receiver: (to, _), unreceived, sends, .. }) in backlogs {
-        match sends.len() as i64 == unreceived {
-            true => inboxes[to].waiting.extend(sends.into_iter().map(|send| (comm, send))),
-            false => _ = inboxes[to].doubtful.insert(run.ranks[from].id()),
+    for ((from, _), Backlog { comm, receiver: (to, _), unreceived, sends, first, .. }) in backlogs {
+        let adds_up = sends.len() as i64 == unreceived;
+        // A checkpoint has no tags, so a message from before it may be the one that is left.
+        if !adds_up || first > 0 {
+            inboxes[to].doubtful.insert(run.ranks[from].id());
+        }
+        if adds_up {
+            inboxes[to].waiting.extend(sends.into_iter().map(|send| (comm, send)));
         }
     }
     let open: Vec<_> = run.ranks.iter().zip(ledgers).map(|(rank, ledger)| unfinished(rank, ledger)).collect();

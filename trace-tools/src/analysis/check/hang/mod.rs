@@ -16,6 +16,7 @@ use trace_format::file::Ending;
 use trace_format::*;
 
 use super::collector::{Collector, Story};
+use super::near_miss::{self, Argument};
 use super::sighting::Sighting;
 use super::{Kind, LinkKind, cycle_in_words, gathering};
 use crate::load::{GlobalComm, Rank, Run};
@@ -208,14 +209,7 @@ impl<'a> Scene<'a> {
             }
             let near =
                 operations().take(100).find_map(|(at, operation)| near_miss(run, needs, at, &operation));
-            if let Some((call, how)) = &near {
-                message +=
-                    &format!(" Near miss: rank {}'s {} has another {how}.", call.rank, call.phrase(run));
-            }
-            let story = Story {
-                near_misses: near.map(|near| near.0).into_iter().collect(),
-                ..Story::new(message, core.iter().chain(&shown).copied())
-            };
+            let story = Story::new(message, core.iter().chain(&shown).copied()).near(run, near);
             let links = core.len() - usize::from(!is_cycle);
             (0..links).fold(story, |story, at| story.link(LinkKind::WaitsFor, at, (at + 1) % core.len()))
         });
@@ -257,32 +251,12 @@ fn knots(holds: &[Option<Hold>]) -> BTreeMap<Node, (Vec<usize>, Vec<usize>)> {
 }
 
 /// An operation without a partner that would be this one's but for one argument, and that argument.
-fn near_miss(
-    run: &Run,
-    needs: &Needs<'_>,
-    at: usize,
-    operation: &Sighting,
-) -> Option<(Sighting, &'static str)> {
-    let (rank, message) = (&run.ranks[at], operation.message()?);
-    let candidates: Vec<(Sighting, Sighting, Sighting)> = match operation.action? {
+fn near_miss(run: &Run, needs: &Needs<'_>, at: usize, operation: &Sighting) -> Option<(Sighting, Argument)> {
+    match operation.action? {
         Action::Send(_) => {
-            let to = run.position(rank.peer(message.comm, message.peer.rank()?)?)?;
-            needs.inboxes[to].empty.iter().map(|receive| (*receive, *operation, *receive)).collect()
+            let to = run.position(operation.named_peer(&run.ranks[at])?)?;
+            near_miss::nearest(run, operation, &needs.inboxes[to].empty)
         }
-        _ => needs.inboxes[at].waiting.iter().map(|(_, send)| (*send, *send, *operation)).collect(),
-    };
-    let difference = |(shown, send, receive): &(Sighting, Sighting, Sighting)| {
-        let (sent, asked, receiver) = (send.message()?, receive.message()?, receive.owner(run));
-        let differences = [
-            (asked.tag != Tag::ANY && asked.tag != sent.tag, "tag"),
-            (receiver.comm(asked.comm) != send.owner(run).comm(sent.comm), "communicator"),
-            (
-                asked.peer.rank().is_some_and(|peer| receiver.peer(asked.comm, peer) != Some(send.rank)),
-                "source",
-            ),
-        ];
-        let mut differences = differences.into_iter().filter(|(differs, _)| *differs);
-        differences.next().filter(|_| differences.next().is_none()).map(|(_, what)| (*shown, what))
-    };
-    candidates.iter().filter_map(difference).min_by_key(|(_, what)| *what == "source")
+        _ => near_miss::nearest(run, operation, needs.inboxes[at].waiting.iter().map(|(_, send)| send)),
+    }
 }

@@ -4,7 +4,7 @@
 //! not entered. Others MPI may end by itself, as it does a standard send. Those count only once they
 //! have lasted, and then as a wait for any one of the ranks in question.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use trace_format::file::Ending;
 use trace_format::*;
 
@@ -17,7 +17,9 @@ use crate::analysis::check::sighting::Sighting;
 use crate::load::GlobalComm;
 
 /// A transfer gets this long for each byte before its wait counts: 50 MB a second.
-const PER_BYTE: u64 = 20;
+const PER_BYTE: Nanos = Nanos(20);
+/// And a collective or a file access that is under way gets this long.
+const UNSIZED: Nanos = Nanos(60 * SECOND.0);
 
 #[derive(Clone, Copy)]
 enum Need {
@@ -79,37 +81,42 @@ impl<'a> Needs<'a> {
         needs
     }
 
+    /// The node for one way in which a wait can end: by `all` of the operations, or by any.
     fn way(&mut self, at: usize, wait: &Wait, all: bool, operations: &[Sighting]) -> Node {
-        let (trace, waited) = (&self.scene.run.ranks[at].trace, self.scene.nows[at] - wait.since);
-        let (mut certain, mut likely, mut moving, mut any_met) = (Vec::new(), Vec::new(), Bytes(0), false);
+        let (mut certain, mut likely, mut any_met) = (Vec::new(), Vec::new(), false);
+        let mut under_way = Nanos(0);
         for operation in operations {
-            let (list, node) = match self.need(at, operation) {
+            let need = self.need(at, operation);
+            under_way += match (need, operation.message()) {
+                (Need::Met, None) => UNSIZED,
+                (Need::Likely(_), _) if self.is_surely_unmatched(at, operation) => Nanos(0),
+                (Need::Met | Need::Likely(_), Some(message)) => PER_BYTE * message.bytes.0,
+                _ => Nanos(0),
+            };
+            let (list, node) = match need {
                 Need::Certain(node) => (&mut certain, node),
-                Need::Likely(node) if self.is_surely_unmatched(at, operation) => (&mut likely, node),
-                Need::Likely(node) => {
-                    moving += operation.message().map_or(Bytes(0), |message| message.bytes);
-                    (&mut likely, node)
-                }
+                Need::Likely(node) => (&mut likely, node),
                 Need::Met => {
-                    (moving, any_met) =
-                        (moving + operation.message().map_or(Bytes(0), |message| message.bytes), true);
+                    any_met = true;
                     continue;
                 }
             };
-            list.push(self.graph.all(vec![node]));
-            self.operations.extend(list.last().map(|&node| (node, *operation)));
+            let own_node = self.graph.all(vec![node]);
+            list.push(own_node);
+            self.operations.insert(own_node, *operation);
         }
-        // What the rings of a killed rank show is its very end, so a certain wait needs no time.
-        let is_final = trace.ending == Ending::Died && !trace.tail_unknown && !wait.polling;
+        let rank = &self.scene.run.ranks[at];
         let patience = if wait.polling { SECOND * 2 } else { Nanos(SECOND.0 * 9 / 10) };
-        let lasted = |extra: u64| waited >= patience + Nanos(extra);
+        // What the rings of a killed rank show is its very end, so a certain wait needs no time.
+        let is_final = rank.trace.ending == Ending::Died && !rank.trace.tail_unknown && !wait.polling;
+        let is_sure = is_final || self.scene.nows[at] - wait.since >= patience;
+        // Only a heartbeat shows that the process was not simply stopped, as by a debugger.
+        let has_lasted = rank.last_heard() - wait.since >= patience + under_way;
         match (certain.is_empty(), likely.is_empty()) {
             _ if !all && any_met => self.free,
-            (false, _) if all && (is_final || lasted(0)) => self.graph.all(certain),
-            (false, true) if is_final => self.graph.any(certain),
-            (false, _) | (_, false) if lasted((moving * PER_BYTE).0) => {
-                self.graph.any([certain, likely].concat())
-            }
+            (false, _) if all && is_sure => self.graph.all(certain),
+            (false, true) if is_sure => self.graph.any(certain),
+            (_, false) if has_lasted => self.graph.any([certain, likely].concat()),
             _ => self.free,
         }
     }
@@ -167,36 +174,37 @@ impl<'a> Needs<'a> {
 
     fn message(&mut self, at: usize, operation: &Sighting, asked: &Message) -> Need {
         let (rank, inbox) = (&self.scene.run.ranks[at], &self.inboxes[at]);
+        let (Some(comm), Some(peers)) = (rank.comm(asked.comm), rank.peers(asked.comm)) else {
+            return Need::Met;
+        };
+        let from = operation.named_peer(rank);
+        let concerns =
+            |senders: &FxHashSet<WorldRank>| from.map_or(!senders.is_empty(), |from| senders.contains(&from));
         let is_unrecorded = operation.site != SiteId::NONE && operation.end == Nanos(0) && !self.sound;
         let has_message = match operation.action {
             Some(Action::Probe(_)) => inbox.waiting.iter().any(|send| fits(rank, operation, send)),
             _ => !inbox.empty.contains(operation) && !is_unrecorded,
         };
-        let (Some(comm), Some(peers), false) = (rank.comm(asked.comm), rank.peers(asked.comm), has_message)
-        else {
+        if concerns(&inbox.behind) || has_message && !concerns(&inbox.doubtful) {
             return Need::Met;
-        };
-        let (node, behind, doubtful) = match asked.peer {
-            Peer::Rank(peer) => {
-                let Some(from) = rank.peer(asked.comm, peer) else { return Need::Met };
-                (self.rank(Some(from)), inbox.behind.contains(&from), inbox.doubtful.contains(&from))
-            }
-            Peer::Any => {
-                let (behind, doubtful) = (!inbox.behind.is_empty(), !inbox.doubtful.is_empty());
-                let key = (comm, self.scene.run.comms[comm].remote.as_ref() == Some(peers));
-                if !self.wildcards.contains_key(&key) {
-                    let senders = peers.iter().map(|peer| self.rank(peer)).collect();
-                    self.wildcards.insert(key, self.graph.any(senders));
-                }
-                (self.wildcards[&key], behind, doubtful)
-            }
+        }
+        let is_certain = self.sound && !inbox.guessed && !concerns(&inbox.doubtful);
+        let node = match (asked.peer, from) {
+            (_, Some(_)) => self.rank(from),
+            (Peer::Any, _) => self.any_of(comm, peers),
             _ => return Need::Met,
         };
-        match () {
-            () if behind => Need::Met,
-            () if doubtful || self.inboxes[at].guessed || !self.sound => Need::Likely(node),
-            () => Need::Certain(node),
+        if is_certain { Need::Certain(node) } else { Need::Likely(node) }
+    }
+
+    /// The node that all the wildcards of one group share.
+    fn any_of(&mut self, comm: GlobalComm, peers: &Members) -> Node {
+        let key = (comm, self.scene.run.comms[comm].remote.as_ref() == Some(peers));
+        if !self.wildcards.contains_key(&key) {
+            let senders = peers.iter().map(|peer| self.rank(peer)).collect();
+            self.wildcards.insert(key, self.graph.any(senders));
         }
+        self.wildcards[&key]
     }
 
     fn collective(&mut self, at: usize, call: &Sighting, entered: &Collective) -> Option<Need> {

@@ -205,7 +205,7 @@ pub(super) fn doing(
                 Doing::Blocked
             }
         }
-        (_, None) if cpu(rank).is_some_and(|share| share < 0.05) => Doing::Idle,
+        (_, None) if cpu(rank).is_some_and(|share| share < 0.01) => Doing::Idle,
         (_, None) => Doing::Computing,
     };
     (doing, call, now - since)
