@@ -18,7 +18,7 @@ pub struct Input {
     #[command(flatten)]
     pub choice: Choice,
     /// Look for the traced binaries here: the root of a container or other machine, or a folder of copies
-    #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
+    #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath, help_heading = "Call sites")]
     pub sysroot: Vec<PathBuf>,
 }
 
