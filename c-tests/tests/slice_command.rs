@@ -165,6 +165,21 @@ fn a_fixed_loop_may_not_feed_a_file_that_stays() {
 }
 
 #[test]
+fn a_loop_stays_for_unknown_code_but_not_for_the_blas() {
+    on_open_mpi(|job| {
+        let report = |function: &str| {
+            let body = format!(
+                "void {function}(double *); double x[9];\nfor (; n < 9; n++) x[n] = n;\n{function}(x);"
+            );
+            write(job, "a.c", &program(&body));
+            job.tool(&["slice", "a.c", "--output", "out"]).succeeded().stdout
+        };
+        assert!(report("plot").contains("which code outside these sources may use"));
+        assert!(report("cblas_dtrsm").contains("1 of 1 loop"));
+    });
+}
+
+#[test]
 fn a_missing_main_is_mentioned() {
     on_open_mpi(|job| {
         write(job, "a.c", "int count; void step(void) { count++; }\n");

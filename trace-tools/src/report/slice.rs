@@ -1,5 +1,6 @@
 //! What `slice` removed, what it kept and why.
 
+use std::cmp::Reverse;
 use std::io;
 
 use trace_format::Nanos;
@@ -31,7 +32,9 @@ impl Render for Summary {
                 if self.approximate { " The slice is APPROXIMATE." } else { "" }
             ),
         });
-        let files = screen.top(&self.files, 10);
+        let mut files: Vec<_> = self.files.iter().collect();
+        files.sort_by_key(|file| Reverse(file.removed_statements));
+        let files = screen.top(&files, 10);
         for file in files {
             let shown = screen.top(&file.removed_lines, 12);
             let range = |&(first, last): &(u32, u32)| {
@@ -120,6 +123,9 @@ fn chain(screen: &mut Screen<'_>, kept: &KeptLoop) {
         } else if index == hidden.start {
             screen.line(format!("    {} more steps: --top all", hidden.len()));
         }
+    }
+    if kept.reaches_unknown_code {
+        screen.line("    which code outside these sources may use");
     }
 }
 

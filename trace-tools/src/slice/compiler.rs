@@ -105,11 +105,11 @@ impl Compiler {
         };
         let objects: Vec<_> =
             (0..files.len()).map(|index| program.with_extension(format!("{index}.o"))).collect();
-        for ((input, file), object) in inputs.iter().zip(files).zip(&objects) {
+        inputs.par_iter().zip(files).zip(&objects).try_for_each(|((input, file), object)| {
             succeed(self.run(self.name(input), input, |c| {
                 c.args(&input.flags).args(["-w", "-c", "-o"]).arg(object).arg(file)
-            })?)?;
-        }
+            })?)
+        })?;
         let first = &inputs[0];
         let linker = Some(self.name(first)).filter(|name| name.contains("mpi")).unwrap_or(&self.mpicc);
         succeed(self.run(linker, first, |c| {

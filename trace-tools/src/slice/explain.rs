@@ -192,7 +192,7 @@ impl<'a> Explainer<'a> {
         let at = self.line(statement);
         if let Some(anchor) = self.anchor_in(statement).and_then(|anchor| self.graph.statement_of(anchor)) {
             let chain = vec![Step { link: Link::Start, at: self.line(anchor) }];
-            return KeptLoop { at, communicates: true, chain, shortened: false };
+            return KeptLoop { at, communicates: true, chain, shortened: false, reaches_unknown_code: false };
         }
         let mut steps: Vec<(Link, Statement)> = Vec::new();
         let (mut link, mut is_direct, mut last) = (Link::Start, true, Role::Plain);
@@ -217,13 +217,16 @@ impl<'a> Explainer<'a> {
         if steps.len() > MOST_STEPS {
             steps.drain(MOST_STEPS - 1..steps.len() - 1);
         }
-        let chain =
+        let mut chain: Vec<_> =
             steps.into_iter().map(|(link, statement)| Step { link, at: self.line(statement) }).collect();
+        chain.dedup_by(|next, last| next.at == last.at && next.link == Link::Data);
+        let purpose = self.needs.purpose(self.graph.kept[statement.0.index()][statement.1]);
         KeptLoop {
             at,
             communicates: is_direct && last == Role::Anchor && self.calls_in(statement),
             chain,
             shortened,
+            reaches_unknown_code: purpose == self.graph.root(),
         }
     }
 

@@ -65,6 +65,8 @@ pub struct KeptLoop {
     pub chain: Vec<Step>,
     /// Whether steps are left out before the last one, because the chain is very long.
     pub shortened: bool,
+    /// Whether the chain ends, not at a call, but in something that code outside the sources can reach.
+    pub reaches_unknown_code: bool,
 }
 
 /// One statement in a chain of dependences.

@@ -177,6 +177,7 @@ pub fn model_of(name: &str) -> Option<Model> {
         let stores = ["store", "stream", "scatter", "maskmove"].iter().any(|part| name.contains(part));
         return Some(Plain(if stores { "M" } else { "R" }, Number, ""));
     }
+    let is_blas = name.starts_with("cblas_") && name != "cblas_xerbla";
     let is_threading =
         ["pthread_", "sem_", "thrd_", "mtx_", "cnd_", "omp_"].iter().any(|start| name.starts_with(start));
     TABLE
@@ -184,4 +185,5 @@ pub fn model_of(name: &str) -> Option<Model> {
         .find(|(names, _)| lists(names, name))
         .map(|&(_, model)| model)
         .or(is_threading.then_some(Opaque))
+        .or(is_blas.then_some(Plain("M", Number, "")))
 }

@@ -39,9 +39,12 @@ pub fn load_library() -> Result<()> {
 
 fn bytes(string: CXString) -> Vec<u8> {
     let pointer = call!(clang_getCString(string));
-    // SAFETY: libclang's strings are null or end in a zero, and live until they are disposed of.
-    let copy =
-        if pointer.is_null() { Vec::new() } else { unsafe { CStr::from_ptr(pointer) }.to_bytes().to_vec() };
+    let copy = if pointer.is_null() {
+        Vec::new()
+    } else {
+        // SAFETY: libclang's strings end in a zero, and live until they are disposed of.
+        unsafe { CStr::from_ptr(pointer) }.to_bytes().to_vec()
+    };
     call!(clang_disposeString(string));
     copy
 }
