@@ -82,13 +82,15 @@ fn assert_equal_matrices(job: &Job, pair: &Pair, ranks: usize, args: &[&str]) {
 }
 
 fn check_programs(programs: &[(&[&str], &str, &str, usize)]) {
-    for &(files, input, _, removed) in programs {
+    let check = |&(files, input, _, removed): &(&[&str], &str, &str, usize)| {
         on_open_mpi(|job| {
             let pair = slice(job, files, &[], &[]);
             assert_eq!(pair.summary["removed_loops"].as_array().unwrap().len(), removed, "{files:?}");
             [2, 3, 4].into_iter().for_each(|ranks| assert_equal_matrices(job, &pair, ranks, &[input]));
         });
-    }
+    };
+    // A launcher spends most of a short job asleep.
+    std::thread::scope(|scope| programs.iter().for_each(|program| _ = scope.spawn(move || check(program))));
 }
 
 #[test]
