@@ -1,0 +1,116 @@
+"""Measures what recording costs, beside a peer or a control in the same run."""
+
+import argparse
+import re
+from collections.abc import Callable
+from statistics import median, quantiles
+
+from jobs import HERE, LIBRARY, RANKS, Outcome, compiled, interleaved, launch, preloading
+
+ROUNDS = 2_000_000
+TRACED = preloading(LIBRARY)
+EZTRACE = ["eztrace", "-t", "openmpi"]
+OPTIONS = [
+    ("STACK", "8"),
+    ("SAMPLE", "1000"),
+    ("COUNTERS", "task-clock"),
+    ("EXCLUDE", "MPI_Wait*,MPI_I*"),
+    ("START", "off"),
+    ("MODE", "summary"),
+    ("KEEP", "100ms"),
+    ("HANG_TIMEOUT", "10min"),
+]
+
+
+def workload(prefix: list[str], name: str, rounds: int = ROUNDS, spans: int = 1) -> Outcome:
+    return launch([*prefix, compiled("calls.c"), name, rounds, spans])
+
+
+def nanoseconds_a_call(outcome: Outcome) -> float:
+    """To the end of MPI_Finalize, so that writing the trace counts."""
+    report = outcome.report()
+    return float(1e9 * (sum(report["spans"]) + report["end"]) / report["calls"])
+
+
+def compare(name: str, ways: dict[str, list[str]], repeats: int, rounds: int = ROUNDS) -> None:
+    ways = {"untraced": [], **ways, "EZTrace": EZTRACE}
+    runs = interleaved(ways, repeats, lambda prefix: workload(prefix, name, rounds))
+    untraced = [nanoseconds_a_call(outcome) for outcome in runs.pop("untraced")]
+    added = {
+        way: median(nanoseconds_a_call(outcome) - base for outcome, base in zip(outcomes, untraced))
+        for way, outcomes in runs.items()
+    }
+    print(f"{name}: {median(untraced):.0f} ns a call untraced")
+    for way, outcomes in runs.items():
+        size = median(outcome.written / RANKS / outcome.report()["calls"] for outcome in outcomes)
+        print(f"  {way:28} {added[way]:+7.1f} ns {added[way] / added['EZTrace']:7.1%} {size:6.2f} B a call")
+
+
+def calls(repeats: int) -> None:
+    """Added time and bytes per call, beside two bare clock reads and EZTrace."""
+    floor = preloading(compiled("clocks_only.c", "-shared", "-fPIC"))
+    for name in ["self", "halo", "poll", "varied"]:
+        compare(name, {"two clock reads": floor, "mpitrace": TRACED}, repeats)
+
+
+def options(repeats: int) -> None:
+    """The same for each option."""
+    ways = {f"{name}={value}": preloading(LIBRARY, **{name: value}) for name, value in OPTIONS}
+    compare("self", {"no option": TRACED, **ways}, repeats, ROUNDS // 4)
+
+
+def startup(repeats: int) -> None:
+    """What the tracer adds to MPI_Init, the first call and MPI_Finalize, and to the rank's memory."""
+    stopwatch = compiled("stopwatch.c", "-shared", "-fPIC")
+    ways = {"untraced": preloading(stopwatch), "traced": preloading(LIBRARY, stopwatch)}
+    alone = interleaved(ways, repeats, lambda way: launch([*way, compiled("calls.c"), "self", 1], ranks=1))
+    for way, outcomes in alone.items():
+        reports = [outcome.report() for outcome in outcomes]
+        own = median(it["start"] + it["spans"][0] + it["end"] - it["inside"] for it in reports)
+        peaks = [workload(ways[way], "varied", rounds).report()["kilobytes"] for rounds in [ROUNDS, 10 * ROUNDS]]
+        memory = " and ".join(f"{peak * 1024 / 1e6:.1f}" for peak in peaks)
+        print(f"  {way:9} {1e3 * own:5.2f} ms outside MPI's own; {memory} MB at 6 and 60 million calls")
+
+
+def disk(_repeats: int) -> None:
+    """Whether the cost grows once the kernel writes the ring and the trace back to the disk."""
+    rounds = 10 * ROUNDS
+    spans = 1 + int(90 / workload(TRACED, "self", rounds).report()["spans"][0])
+    seconds = workload(TRACED, "self", rounds, spans).report()["spans"]
+    print(f"  ns a call, MPI's own time included, in {spans} spans over {sum(seconds):.0f} s:")
+    print("  " + " ".join(f"{1e9 * span / (3 * rounds):.0f}" for span in seconds))
+
+
+def slowdown(name: str, repeats: int, seconds: Callable[[list[str]], float]) -> None:
+    runs = interleaved({"untraced": [], "control": [], "traced": TRACED}, repeats, seconds)
+    untraced = runs.pop("untraced")
+    print(f"{name}: {median(untraced):.2f} s untraced")
+    for way, times in runs.items():
+        low, middle, high = quantiles([time / base - 1 for time, base in zip(times, untraced)], n=4)
+        print(f"  {way:8} {middle:+6.1%}, quartiles {low:+.1%} and {high:+.1%}")
+
+
+def applications(repeats: int) -> None:
+    """The slowdown of real programs, beside that of untraced runs against untraced runs."""
+
+    def lammps(prefix: list[str]) -> float:
+        output = launch([*prefix, "lmp", "-log", "none", "-in", HERE / "few_atoms.lammps"]).output
+        return float(re.findall(r"Loop time of (\S+)", output)[-1])
+
+    # HPL's input, of which each line counts by its place: order 1,000 in blocks of 80, on 1 x 2 ranks.
+    hpl = "- - HPL.out 8 1 1000 1 80 0 1 1 2 16.0 1 2 1 4 1 2 1 1 1 1 1 1 2 64 0 0 1 8 - 0 0 0 0"
+    files = {"hpccinf.txt": hpl.replace(" ", "\n") + "\n"}
+    slowdown("LAMMPS, 256 atoms", max(repeats, 2), lammps)
+    slowdown("HPC Challenge", max(repeats, 2), lambda prefix: launch([*prefix, "hpcc"], files).seconds)
+
+
+PARTS = {part.__name__: part for part in [calls, options, startup, disk, applications]}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    parser.add_argument("part", nargs="?", default="calls", choices=[*PARTS, "all"])
+    parser.add_argument("--repeats", type=int, help="default: 15 for applications, otherwise 9")
+    chosen = parser.parse_args()
+    for part in PARTS.values() if chosen.part == "all" else [PARTS[chosen.part]]:
+        print(f"# {part.__doc__}", flush=True)
+        part(chosen.repeats or (15 if part is applications else 9))
