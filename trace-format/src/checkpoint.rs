@@ -69,7 +69,7 @@ impl Checkpoint {
         self.freed.range(..=comm).next_back().is_some_and(|(_, &last)| comm <= last)
     }
 
-    /// Takes in the next block. The work is per shape, and per event only near the block's ends.
+    /// Takes in the next block. The work is per kind of shape, and per event only near the block's ends.
     pub(crate) fn add(&mut self, batch: &Batch<'_>) {
         let mut turnover = Turnover::default();
         let mut messages = Messages::default();
@@ -244,24 +244,9 @@ fn ended(shape: &[u64], thread: ThreadId, next: u64) -> impl Iterator<Item = Req
     })
 }
 
-/// The actions of a block, each with its site and how often it happens. Tags and sizes do not matter
-/// to a checkpoint, so messages that differ only in those are added up before they are decoded.
-fn counted_actions(batch: &Batch<'_>) -> Vec<(Action, SiteId, u64)> {
-    let (mut counted, mut messages) = (Vec::new(), FxHashMap::<[u64; 3], u64>::default());
-    for (shape, events) in batch.shapes() {
-        for words in actions_of(shape) {
-            match *words {
-                [lead, address, _, last] => {
-                    *messages.entry([lead, address & 0xFFFF_FFFF, last]).or_default() += events
-                }
-                _ => counted
-                    .extend(Action::decode(words).map(|action| (action, Head(shape[0]).site(), events))),
-            }
-        }
-    }
-    let decode = |([lead, peer, last], events): ([u64; 3], u64)| {
-        Some((Action::decode(&[lead, peer, 0, last])?, SiteId::NONE, events))
-    };
-    counted.extend(messages.into_iter().filter_map(decode));
-    counted
+/// The actions of a block, each with its site and how often it happens. Their tags and sizes are arbitrary.
+fn counted_actions<'a>(batch: &'a Batch<'_>) -> impl Iterator<Item = (Action, SiteId, u64)> + 'a {
+    batch.kinds().flat_map(|(shape, events)| {
+        Action::all_of(shape).map(move |action| (action, Head(shape[0]).site(), events))
+    })
 }

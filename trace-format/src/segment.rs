@@ -86,6 +86,12 @@ pub(crate) fn split_short_call(word: u64) -> (u16, u64, u64) {
     (word as u16, word >> 16 & ((1 << TIME_BITS) - 1), word >> (16 + TIME_BITS))
 }
 
+/// Whether a short call's gap is under 64 ticks and its duration under 128, so that each takes one byte.
+#[inline(always)]
+pub(crate) fn is_brief(word: u64) -> bool {
+    word & !(0xFFFF | 0x3F << 16 | 0x7F << (16 + TIME_BITS)) == 0
+}
+
 /// Any call.
 pub(crate) fn long_call(shape: u16, span: Span) -> [u64; LONG_WORDS] {
     [u64::from(LONG) | u64::from(shape) << 16, span.start.0, span.end.0, span.time.0, span.calls]
@@ -94,7 +100,13 @@ pub(crate) fn long_call(shape: u16, span: Span) -> [u64; LONG_WORDS] {
 /// The word that goes before a shape.
 #[inline(always)]
 pub(crate) fn shape_lead(shape: &[u64]) -> u64 {
-    u64::from(SHAPE) | (shape.len() as u64) << 32
+    lead_of(shape.len())
+}
+
+/// The same, for a shape of so many words.
+#[inline(always)]
+pub(crate) fn lead_of(words: usize) -> u64 {
+    u64::from(SHAPE) | (words as u64) << 32
 }
 
 /// A definition's record.
@@ -129,11 +141,10 @@ pub struct Progress {
 pub(crate) struct SeenShape {
     pub offset: u32,
     pub length: u32,
-    pub requests: u32,
     /// Its number in the block being encoded, from 1; 0 if that has not used it.
     pub in_block: u32,
-    /// How many events of that block have it.
-    pub events: u32,
+    /// The place of its kind among that block's.
+    pub kind: u32,
 }
 
 impl SeenShape {

@@ -334,6 +334,7 @@ impl Action {
 
 /// The commonest actions as four words, and the steps from one to the next, for the tracer's fast path.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(transparent)]
 pub struct Packed(pub [u64; 4]);
 
 impl Packed {

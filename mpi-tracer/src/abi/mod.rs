@@ -21,6 +21,22 @@ pub struct Abi {
     pub ask: Queries,
 }
 
+impl Flavour {
+    #[inline(always)]
+    pub fn handle_bytes(self) -> usize {
+        if self == Self::Mpich { 4 } else { 8 }
+    }
+
+    #[inline(always)]
+    pub fn handle_at(self, array: Arg, index: usize) -> Option<Handle> {
+        if self == Self::Mpich {
+            array.read::<u32>(index).map(|handle| Handle(handle as usize))
+        } else {
+            array.read(index).map(Handle)
+        }
+    }
+}
+
 impl Abi {
     /// A handle passed by value. Where handles are `int`s, the rest of the register is garbage.
     #[inline(always)]
@@ -28,19 +44,10 @@ impl Abi {
         Handle(arg.0 & self.constants.handle_mask)
     }
 
-    #[inline(always)]
-    pub fn handle_bytes(&self) -> usize {
-        if self.constants.flavour == Flavour::Mpich { 4 } else { 8 }
-    }
-
     /// The handle at `index` of an array, or the one behind a pointer.
     #[inline(always)]
     pub fn handle_at(&self, array: Arg, index: usize) -> Option<Handle> {
-        if self.constants.flavour == Flavour::Mpich {
-            array.read::<u32>(index).map(|handle| Handle(handle as usize))
-        } else {
-            array.read(index).map(Handle)
-        }
+        self.constants.flavour.handle_at(array, index)
     }
 
     #[inline(always)]

@@ -10,6 +10,7 @@ use super::{Abi, Arg, Flavour};
 #[derive(Clone, Copy)]
 pub struct Status<'a> {
     abi: &'a Abi,
+    flavour: Flavour,
     at: Arg,
 }
 
@@ -17,7 +18,13 @@ impl Abi {
     /// The status at `index` of an array.
     #[inline(always)]
     pub fn status(&self, array: Arg, index: usize) -> Status<'_> {
-        Status { abi: self, at: Arg(array.0 + index * self.constants.status_bytes) }
+        self.status_of(self.constants.flavour, array, index)
+    }
+
+    /// The same, for code that is compiled for this ABI's flavour.
+    #[inline(always)]
+    pub fn status_of(&self, flavour: Flavour, array: Arg, index: usize) -> Status<'_> {
+        Status { abi: self, flavour, at: Arg(array.0 + index * self.constants.status_bytes) }
     }
 }
 
@@ -35,7 +42,7 @@ impl Status<'_> {
     #[inline(always)]
     pub fn bytes(self) -> Bytes {
         let half = |index| u64::from(self.at.read::<u32>(index).unwrap_or(0));
-        Bytes(match self.abi.constants.flavour {
+        Bytes(match self.flavour {
             Flavour::OpenMpi => self.at.read(2).unwrap_or(0),
             // The lowest bit of the upper half says whether it was cancelled.
             Flavour::Mpich => half(0) | half(1) >> 1 << 32,

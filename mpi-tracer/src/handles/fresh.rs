@@ -25,13 +25,13 @@ pub struct Fresh {
 
 pub struct FreshRequests {
     slots: [Fresh; SLOTS],
-    /// A bit for each slot that may be taken.
-    used: [u64; SLOTS / 64],
+    /// Bit `n` is set if a slot whose number is `n` modulo 64 may be taken.
+    used: u64,
 }
 
 impl Default for FreshRequests {
     fn default() -> Self {
-        Self { slots: [Fresh::default(); SLOTS], used: Default::default() }
+        Self { slots: [Fresh::default(); SLOTS], used: 0 }
     }
 }
 
@@ -39,7 +39,7 @@ impl FreshRequests {
     /// The slot for the variable at `address`. Neighbours in an array get neighbouring slots.
     #[inline(always)]
     pub fn slot(address: usize, handle_bytes: usize) -> u8 {
-        (address / handle_bytes) as u8
+        (if handle_bytes == 4 { address / 4 } else { address / 8 }) as u8
     }
 
     #[inline(always)]
@@ -49,7 +49,7 @@ impl FreshRequests {
 
     #[inline(always)]
     pub fn put(&mut self, slot: u8, fresh: Fresh) {
-        self.used[usize::from(slot / 64)] |= 1 << (slot % 64);
+        self.used |= 1 << (slot % 64);
         self.slots[usize::from(slot)] = fresh;
     }
 
@@ -60,18 +60,18 @@ impl FreshRequests {
 
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
-        self.used == [0; SLOTS / 64]
+        self.used == 0
     }
 
-    /// Removes the request in the lowest slot.
+    /// Removes one of the requests.
     pub fn take_any(&mut self) -> Option<Fresh> {
-        loop {
-            let (group, bits) = self.used.iter_mut().enumerate().find(|(_, bits)| **bits != 0)?;
-            let fresh = std::mem::take(&mut self.slots[64 * group + bits.trailing_zeros() as usize]);
-            *bits &= *bits - 1;
-            if fresh.address != 0 {
-                return Some(fresh);
+        while self.used != 0 {
+            let mut candidates = self.slots.iter_mut().skip(self.used.trailing_zeros() as usize).step_by(64);
+            match candidates.find(|fresh| fresh.address != 0) {
+                Some(fresh) => return Some(std::mem::take(fresh)),
+                None => self.used &= self.used - 1,
             }
         }
+        None
     }
 }

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use trace_format::Function;
 
 use super::{Call, lane};
-use crate::abi::{Arg, library};
+use crate::abi::{Arg, Flavour, library};
 use crate::sites::Caller;
 
 /// What is particular to one function.
@@ -73,9 +73,19 @@ pub trait Forward: Copy {
 }
 
 /// What a function tries before the general way.
-pub trait Shortcut<const N: usize> {
-    /// Records and forwards the call, or does nothing at all and gives `None`.
-    fn attempt(args: [Arg; N]) -> Option<c_int>;
+pub trait Shortcut {
+    /// Records and forwards the call on the lane, or does nothing at all and gives `None`.
+    fn attempt(flavour: Flavour) -> Option<c_int>;
+}
+
+/// A shortcut is compiled once for each flavour, in which the layouts are then constants.
+#[inline(never)]
+fn on_lane<S: Shortcut, const N: usize, const FLAVOUR: usize>() -> c_int
+where
+    [Arg; N]: Forward,
+{
+    S::attempt([Flavour::OpenMpi, Flavour::Mpich, Flavour::Standard][FLAVOUR])
+        .unwrap_or_else(lane::decline::<N>)
 }
 
 /// The bodies for functions of `N` arguments.
@@ -108,16 +118,17 @@ macro_rules! arities {
             }
 
             #[allow(clippy::too_many_arguments, dead_code)]
-            pub extern "C-unwind" fn quick<S: Shortcut<$count>>($($arg: Arg,)* address: f64, stack: f64, export: f64) -> c_int {
+            pub extern "C-unwind" fn quick<S: Shortcut>($($arg: Arg,)* address: f64, stack: f64, export: f64) -> c_int {
                 let (own, caller) = unpack(address, stack, export);
-                if !lane::admit(own, caller) {
-                    return Self::body($($arg,)* address, stack, export);
-                }
-                S::attempt([$($arg),*]).unwrap_or_else(|| {
-                    let (export, caller) = lane::admitted();
-                    let [address, stack, export] = [caller.address, caller.stack, export].map(|word| f64::from_bits(word as u64));
+                if lane::admit([$($arg),*], own, caller) {
+                    match lane::lane().flavour {
+                        Flavour::OpenMpi => on_lane::<S, $count, 0>(),
+                        Flavour::Mpich => on_lane::<S, $count, 1>(),
+                        Flavour::Standard => on_lane::<S, $count, 2>(),
+                    }
+                } else {
                     Self::body($($arg,)* address, stack, export)
-                })
+                }
             }
         }
     )*};
@@ -179,10 +190,10 @@ macro_rules! wrappers {
     (@main $name:expr, $arity:literal) => { wrappers!(@pair $name, FUNCTION, Arity::<$arity>::body); };
     (@main $name:expr, $arity:literal, $shortcut:path) => {
         struct Quick;
-        impl Shortcut<$arity> for Quick {
+        impl Shortcut for Quick {
             #[inline(always)]
-            fn attempt(args: [$crate::abi::Arg; $arity]) -> Option<std::ffi::c_int> {
-                $shortcut(FUNCTION, args)
+            fn attempt(flavour: $crate::abi::Flavour) -> Option<std::ffi::c_int> {
+                $shortcut(FUNCTION, flavour)
             }
         }
         wrappers!(@pair $name, FUNCTION, Arity::<$arity>::quick::<Quick>);

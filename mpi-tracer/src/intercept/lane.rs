@@ -13,19 +13,19 @@ use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use trace_format::ring::{Outermost, Ticket};
-use trace_format::{Bytes, CommId, DatatypeId, Function, Head, Ticks};
+use trace_format::{CommId, DatatypeId, Function, Head, Packed, Ticks};
 
 use super::export::{Export, Forward};
 use super::thread::{Current, Held};
 use super::{Thrown, contained};
-use crate::abi::{Abi, Arg};
+use crate::abi::{Abi, Arg, Flavour};
 use crate::clock;
 use crate::handles::FreshRequests;
 use crate::session::{self, Mode};
 use crate::sites::Caller;
 
 /// The most requests in one call of the fast path.
-pub const REQUESTS: usize = 64;
+pub const REQUESTS: usize = Outermost::ACTIONS;
 const MEMOS: usize = 256;
 
 /// The thread pointer of the thread that may use [`LANE`], or 0.
@@ -42,13 +42,16 @@ unsafe impl Sync for Owned {}
 #[repr(align(64))]
 pub struct Memo {
     address: usize,
-    /// The tables' epoch and the function.
-    check: u64,
-    comm_handle: usize,
-    datatype_handle: usize,
+    export: usize,
+    /// That of the handle tables.
+    epoch: u64,
+    /// These two are as they were passed.
+    comm_handle: Arg,
+    datatype_handle: Arg,
     /// The first word of the call's shape.
     pub head: u64,
-    pub size: Bytes,
+    /// The datatype's size.
+    pub size: u32,
     pub comm: CommId,
     pub datatype: DatatypeId,
 }
@@ -56,14 +59,17 @@ pub struct Memo {
 /// The fast path's state, and the call that is on it.
 pub struct Lane {
     pub abi: &'static Abi,
+    pub flavour: Flavour,
     pub ring: Outermost,
-    /// What was forwarded.
+    /// What is forwarded.
     pub args: [Arg; 7],
     /// The call's requests as they were before it, in MPI's own layout.
     pub handles: [u64; REQUESTS],
-    /// The slot of each active request, and its place in the call's array.
-    pub active: [(u8, u8); REQUESTS],
+    /// The place of each active one among them.
+    pub positions: [u8; REQUESTS],
     pub statuses: [u64; 4 * REQUESTS],
+    /// The call's actions, where they are not those that it was entered with.
+    pub outcome: [Packed; REQUESTS],
     call: Held,
     word: &'static Cell<Current>,
     fresh: *mut FreshRequests,
@@ -71,7 +77,6 @@ pub struct Lane {
     shift: u8,
     caller: Caller,
     export: Option<&'static Export>,
-    target: usize,
     start: Ticks,
     end: Ticks,
     memos: [Memo; MEMOS],
@@ -98,12 +103,14 @@ pub(super) fn open(mut call: Held, word: &'static Cell<Current>) {
     };
     let lane = Lane {
         abi: call.abi,
+        flavour: call.abi.constants.flavour,
         // SAFETY: the producer is never freed, and the guard keeps the general way from running at once.
         ring: unsafe { Outermost::new(call.producer()) },
         args: Default::default(),
         handles: [0; _],
-        active: [(0, 0); _],
+        positions: [0; _],
         statuses: [0; _],
+        outcome: [Packed::default(); _],
         call,
         word,
         fresh: &raw mut call.handles().requests.fresh,
@@ -111,7 +118,6 @@ pub(super) fn open(mut call: Held, word: &'static Cell<Current>) {
         shift: clock.shift,
         caller: Caller { address: 0, stack: 0 },
         export: None,
-        target: 0,
         start: Ticks(0),
         end: Ticks(0),
         memos: [Memo::default(); _],
@@ -133,75 +139,102 @@ pub fn lane() -> &'static mut Lane {
     unsafe { (*LANE.0.get()).assume_init_mut() }
 }
 
-/// Whether this call may take the lane: it is the owner's, and within no other.
+/// An argument of the admitted call.
 #[inline(always)]
-pub fn admit(export: &'static Export, caller: Caller) -> bool {
+pub fn arg(index: usize) -> Arg {
+    // Reading it anew each time is cheaper than the registers that would keep it.
+    // SAFETY: it is a reference.
+    unsafe { std::ptr::from_ref(&lane().args[index]).read_volatile() }
+}
+
+/// Takes the call onto the lane if it is the owner's, and within no other.
+#[inline(always)]
+pub fn admit<const N: usize>(args: [Arg; N], export: &'static Export, caller: Caller) -> bool {
     let admitted = OWNER.load(Relaxed) == thread_pointer()
         && session::mode() == Mode::Plain
-        && lane().word.get() == lane().call.as_ready()
-        && export.target() != 0;
+        && lane().word.get() == lane().call.as_ready();
     if admitted {
-        (lane().export, lane().target, lane().caller) = (Some(export), export.target(), caller);
+        (lane().export, lane().caller) = (Some(export), caller);
+        lane().args.iter_mut().zip(args).for_each(|(place, arg)| *place = arg);
     }
     admitted
 }
 
-/// The address of the admitted call's export, and its caller.
-#[inline(always)]
-pub fn admitted() -> (usize, Caller) {
-    (lane().export.map_or(0, |export| std::ptr::from_ref(export) as usize), lane().caller)
-}
-
-/// The call's site, with its communicator and datatype if it has them, unless one is unknown.
-#[inline(always)]
-pub fn memo(function: Function, comm: Option<Arg>, datatype: Option<Arg>) -> Option<&'static Memo> {
-    let Lane { abi, caller: Caller { address, .. }, epoch, .. } = *lane();
-    // SAFETY: the tables are never freed, and in this mode no other thread uses them.
-    let check = unsafe { *epoch } << 16 | u64::from(function.0);
-    let (index, [comm, datatype]) =
-        ((address ^ address >> 8) % MEMOS, [comm, datatype].map(|arg| arg.map(|arg| abi.handle(arg).0)));
-    let memo = &lane().memos[index];
-    let holds = memo.address == address
-        && memo.check == check
-        && comm.is_none_or(|comm| comm == memo.comm_handle)
-        && datatype.is_none_or(|datatype| datatype == memo.datatype_handle);
-    (holds || look_up(index, check, comm, datatype)).then_some(&lane().memos[index])
-}
-
+/// Has the general way make an admitted call that a shortcut has turned down.
 #[inline(never)]
-fn look_up(index: usize, check: u64, comm: Option<usize>, datatype: Option<usize>) -> bool {
-    use crate::abi::Handle;
-    let Lane { mut call, caller, .. } = *lane();
-    let memo = contained(|| {
-        let (callback, thread) = (call.callback, call.thread());
-        let site = thread.sites.find(caller, callback, &mut thread.producer)?;
-        let address = if thread.sites.is_settled(caller.address) { caller.address } else { 0 };
-        let handles = call.handles();
-        let id =
-            comm.map_or(Some(CommId::NONE), |comm| Some(handles.comms.communicator(Handle(comm))?.id))?;
-        let info =
-            datatype.map_or(Some(Default::default()), |datatype| handles.datatypes.get(Handle(datatype)))?;
-        let (comm_handle, datatype_handle) = (comm.unwrap_or(0), datatype.unwrap_or(0));
-        let head = Head::new(Function(check as u16), site, 0).0;
-        Some(Memo {
-            address,
-            check,
-            comm_handle,
-            datatype_handle,
-            head,
-            size: info.size,
-            comm: id,
-            datatype: info.id,
-        })
-    });
-    memo.flatten().map(|memo| lane().memos[index] = memo).is_some()
+pub fn decline<const N: usize>() -> c_int
+where
+    [Arg; N]: Forward,
+{
+    super::intercept::<N>(std::array::from_fn(arg), lane().export(), lane().caller)
+}
+
+/// The call's site, with the communicator and datatype in the given arguments, unless one is unknown.
+#[inline(always)]
+pub fn memo(function: Function, comm: Option<usize>, datatype: Option<usize>) -> Option<&'static Memo> {
+    let memo = place();
+    let holds = memo.address == lane().caller.address
+        && memo.export == std::ptr::from_ref(lane().export()) as usize
+        && memo.epoch == lane().epoch()
+        && comm.is_none_or(|comm| arg(comm) == memo.comm_handle)
+        && datatype.is_none_or(|datatype| arg(datatype) == memo.datatype_handle);
+    if holds { Some(memo) } else { learn(function, comm, datatype) }
+}
+
+#[inline(always)]
+fn place() -> &'static mut Memo {
+    let address = lane().caller.address;
+    &mut lane().memos[(address ^ address >> 8) % MEMOS]
+}
+
+#[cold]
+#[inline(never)]
+fn learn(function: Function, comm: Option<usize>, datatype: Option<usize>) -> Option<&'static Memo> {
+    *place() = contained(|| look_up(function, comm.map(arg), datatype.map(arg)))??;
+    Some(place())
+}
+
+fn look_up(function: Function, comm: Option<Arg>, datatype: Option<Arg>) -> Option<Memo> {
+    let Lane { abi, mut call, caller, .. } = *lane();
+    let export = Some(lane().export()).filter(|export| export.target() != 0)?;
+    let (callback, thread) = (call.callback, call.thread());
+    let site = thread.sites.find(caller, callback, &mut thread.producer)?;
+    let address = if thread.sites.is_settled(caller.address) { caller.address } else { 0 };
+    let handles = call.handles();
+    let id =
+        comm.map_or(Some(CommId::NONE), |comm| Some(handles.comms.communicator(abi.handle(comm))?.id))?;
+    let info =
+        datatype.map_or(Some(Default::default()), |datatype| handles.datatypes.get(abi.handle(datatype)))?;
+    Some(Memo {
+        address,
+        export: std::ptr::from_ref(export) as usize,
+        epoch: lane().epoch(),
+        comm_handle: comm.unwrap_or_default(),
+        datatype_handle: datatype.unwrap_or_default(),
+        head: Head::new(function, site, 0).0,
+        size: info.size.0.try_into().ok()?,
+        comm: id,
+        datatype: info.id,
+    })
 }
 
 impl Lane {
     #[inline(always)]
-    pub fn fresh(&mut self) -> &mut FreshRequests {
-        // SAFETY: as for the epoch in `memo`.
+    pub fn fresh(&mut self) -> &'static mut FreshRequests {
+        // SAFETY: the tables are never freed, and in this mode no other thread uses them.
         unsafe { &mut *self.fresh }
+    }
+
+    #[inline(always)]
+    fn epoch(&self) -> u64 {
+        // SAFETY: as in `fresh`.
+        unsafe { *self.epoch }
+    }
+
+    #[inline(always)]
+    fn export(&self) -> &'static Export {
+        // SAFETY: `admit` has set it.
+        unsafe { self.export.unwrap_unchecked() }
     }
 
     #[inline(always)]
@@ -213,73 +246,70 @@ impl Lane {
 /// Shows the call as in progress with the `actions` that the ring has been given, and makes it. Gives
 /// its code if the general way had to conclude it, as it must after an error or a callback.
 #[inline(always)]
-pub fn make<const N: usize>(actions: usize, args: [Arg; N]) -> Option<c_int>
+pub fn make<const N: usize>(actions: usize) -> Option<c_int>
 where
     [Arg; N]: Forward,
 {
-    let lane = lane();
-    lane.args[..N].copy_from_slice(&args);
-    lane.word.set(lane.call.as_inside());
-    lane.call.disturbed = false;
-    lane.start = lane.now();
-    lane.ring.enter(actions, lane.start);
+    let Lane { mut call, word, ring, .. } = *lane();
+    word.set(call.as_inside());
+    call.disturbed = false;
+    let start = lane().now();
+    lane().start = start;
+    ring.enter(actions, start);
     let thrown = ThrownInLane;
-    let code = args.call(lane.target);
+    let code = std::array::from_fn(arg).call(lane().export().target());
     std::mem::forget(thrown);
-    let lane = self::lane();
-    lane.end = lane.now();
-    lane.word.set(lane.call.as_ready());
-    (code != 0 || lane.call.disturbed).then_some(code)
+    lane().end = lane().now();
+    let Lane { call, word, .. } = *lane();
+    word.set(call.as_ready());
+    (code != 0 || call.disturbed).then_some(code)
 }
 
-/// Records the call, whose shape is a head and `actions` at `at` in the ring's frame.
+/// Records the call with these actions.
 #[inline(always)]
-pub fn record(at: usize, actions: usize, requests: u32) -> c_int {
-    let lane = lane();
-    if !lane.ring.try_record(at, actions, requests, lane.start, lane.end) {
-        record_slowly(at, actions, requests);
-    }
-    0
+pub fn record(actions: &[Packed], requests: u32) -> c_int {
+    let Lane { ring, start, end, .. } = *lane();
+    if ring.try_record(actions, requests, start, end) { 0 } else { record_slowly(actions, requests) }
 }
 
 #[inline(never)]
-fn record_slowly(at: usize, actions: usize, requests: u32) {
-    let lane = lane();
-    contained(|| lane.ring.record(at, actions, requests, lane.start, lane.end));
+fn record_slowly(actions: &[Packed], requests: u32) -> c_int {
+    let Lane { ring, start, end, .. } = *lane();
+    contained(|| ring.record(actions, requests, start, end));
+    0
 }
 
-/// Records the call as a failed poll, with the shape that it was entered with.
+/// Records the call as a failed poll, with the actions that it was entered with.
 #[inline(always)]
 pub fn fold(actions: usize) -> c_int {
-    let lane = lane();
-    if !lane.ring.try_fold(actions, lane.start, lane.end) {
-        fold_slowly(actions);
-    }
-    0
+    let Lane { ring, start, end, .. } = *lane();
+    if ring.try_fold(ring.actions(actions), start, end) { 0 } else { fold_slowly(actions) }
 }
 
 #[inline(never)]
-fn fold_slowly(actions: usize) {
-    let lane = lane();
-    contained(|| lane.ring.fold(actions, lane.start, lane.end));
+fn fold_slowly(actions: usize) -> c_int {
+    let Lane { ring, start, end, .. } = *lane();
+    contained(|| ring.fold(ring.actions(actions), start, end));
+    0
 }
 
 /// Makes room in a request's slot.
+#[cold]
 #[inline(never)]
 pub fn evict(slot: u8) {
     let (fresh, mut call) = (*lane().fresh().get(slot), lane().call);
     contained(|| call.handles().requests.adopt(fresh));
+    lane().fresh().free(slot);
 }
 
 /// Has the general way describe and conclude the call. The lane's arguments must show its requests
 /// as they were before it.
+#[cold]
 #[inline(never)]
 pub fn hand_over(code: c_int) -> c_int {
-    let Lane { call, args, export, caller, start, end, .. } = *lane();
+    let Lane { call, args, caller, start, end, .. } = *lane();
     let _inside = call.enter();
-    export.inspect(|export| {
-        super::record_afterwards(call, &args, export, caller, code, Some(Ticket::OUTERMOST), start..end)
-    });
+    super::record_afterwards(call, &args, lane().export(), caller, code, Some(Ticket::OUTERMOST), start..end);
     code
 }
 
@@ -288,8 +318,8 @@ struct ThrownInLane;
 impl Drop for ThrownInLane {
     #[inline(never)]
     fn drop(&mut self) {
-        let Lane { mut call, export, caller, start, word, .. } = *lane();
-        contained(|| call.begin(export?.row.function, caller));
+        let Lane { mut call, caller, start, word, .. } = *lane();
+        contained(|| call.begin(lane().export().row.function, caller));
         drop(Thrown { call, ticket: Ticket::OUTERMOST, start });
         word.set(call.as_ready());
     }

@@ -70,7 +70,7 @@ pub fn track_persistent(call: &mut Call, request: Arg) -> Option<&mut Entry> {
 pub fn claim(call: &mut Call, count: std::ffi::c_int, array: Arg) {
     for position in 0..count.max(0) as usize {
         let Some(handle) = call.abi.handle_at(array, position) else { break };
-        let address = array.0 + position * call.abi.handle_bytes();
+        let address = array.0 + position * call.abi.constants.flavour.handle_bytes();
         if let entry @ Some(_) = call.handles().requests.claim(handle, address) {
             call.claims.push(Claim { position, entry });
         }

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use zstd::bulk::Decompressor;
 
-use super::shapes::ShapeCoder;
+use super::shapes::ShapeDecoder;
 use super::varint::{join, take, unzigzag};
 use super::{COLUMNS, Summary};
 use crate::segment::{MAX_SEGMENT_WORDS, MAX_SHAPE_WORDS};
@@ -88,7 +88,7 @@ impl Block {
         };
 
         let (mut shapes, mut actions) = (Vec::new(), Vec::new());
-        let (mut coder, mut coded) = (ShapeCoder::default(), &coded[..]);
+        let (mut coder, mut coded) = (ShapeDecoder::default(), &coded[..]);
         while !coded.is_empty() && shapes.len() < events {
             let words = coder.decode(&mut coded, room)?;
             room -= words.len();

@@ -12,6 +12,7 @@
 //! | tails | The other bytes of gaps and durations, in event order |
 //! | folds | Per fold: the events since the previous fold, its calls, and its time |
 
+mod columns;
 mod decode;
 mod encode;
 mod shapes;

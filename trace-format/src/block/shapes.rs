@@ -6,49 +6,123 @@
 use rustc_hash::FxHashMap;
 
 use super::varint::{Pen, take, unzigzag, zigzag};
+use crate::words::{actions_of, requests_started};
 
 const GROUP: usize = 4;
+/// The halves of a message's four words that hold its tag and size.
+const TAG_AND_SIZE: u8 = 0b0011_1000;
 /// The most bytes that coding takes for each word of a shape's record.
 pub const BYTES_PER_WORD: usize = 11;
 
-/// The last shape for each head of one block.
-#[derive(Default)]
-pub struct ShapeCoder {
-    numbers: FxHashMap<u64, usize>,
-    last: Vec<Vec<u64>>,
+/// Shapes of one block that differ in nothing but the tags and sizes of their messages. A checkpoint
+/// works per kind, so it stays cheap for programs whose shapes never repeat.
+pub struct Kind {
+    /// Where the words of its first shape begin in the segment, and how many they are.
+    pub offset: u32,
+    pub length: u32,
+    /// How many requests each of its events starts.
+    pub requests: u32,
+    pub events: u32,
 }
 
-impl ShapeCoder {
+/// Codes the shapes of one block, and sorts them into kinds.
+#[derive(Default)]
+pub struct ShapeEncoder {
+    pub kinds: Vec<Kind>,
+    numbers: FxHashMap<u64, usize>,
+    last: Vec<Last>,
+    /// The head of the latest shape.
+    latest: usize,
+}
+
+/// The last shape with one head.
+struct Last {
+    head: u64,
+    actions: Vec<u64>,
+    kind: u32,
+    /// The halves of each group that may change within the kind.
+    free: u8,
+    /// The head that came next the last time, which in a loop it does again.
+    successor: usize,
+}
+
+impl ShapeEncoder {
     pub fn clear(&mut self) {
+        self.kinds.clear();
         self.numbers.clear();
         self.last.clear();
     }
 
-    #[inline(never)]
-    pub fn encode(&mut self, shape: &[u64], out: &mut Pen<'_>) {
-        let Some((&head, actions)) = shape.split_first() else { return };
-        out.with(|out| {
-            let number = self.numbers.get(&head).copied().unwrap_or(self.last.len());
-            out.put(number as u64);
-            if number == self.last.len() {
-                out.put(head);
-                self.numbers.insert(head, number);
-                self.last.push(Vec::new());
+    /// Codes the shape at `offset` of its segment, and gives the place of its kind.
+    #[inline(always)]
+    pub fn encode(&mut self, shape: &[u64], offset: u32, out: &mut Pen<'_>) -> u32 {
+        let Some((&head, actions)) = shape.split_first() else { return 0 };
+        let expected = self.last.get(self.latest).map_or(usize::MAX, |latest| latest.successor);
+        let mut changed = 0;
+        let last = match self.last.get_mut(expected) {
+            Some(last) if last.head == head && last.actions.len() == actions.len() => {
+                self.latest = expected;
+                out.put(expected as u64);
+                last
             }
-            out.put(shape.len() as u64);
-            let last = &mut self.last[number];
-            if last.len() != actions.len() {
-                last.resize(actions.len(), 0);
+            _ => {
+                let resized = out.with(|out| self.find(head, actions.len(), out));
+                changed = if resized { u8::MAX } else { 0 };
+                &mut self.last[self.latest]
             }
-            let ((old_groups, old_rest), (groups, rest)) =
-                (last.as_chunks_mut::<GROUP>(), actions.as_chunks::<GROUP>());
-            old_groups.iter_mut().zip(groups).for_each(|(old, new)| encode_group(old, new, out));
-            if !rest.is_empty() {
-                encode_group(old_rest, rest, out);
-            }
-        });
+        };
+        out.put(shape.len() as u64);
+        let ((old_groups, old_rest), (groups, rest)) =
+            (last.actions.as_chunks_mut::<GROUP>(), actions.as_chunks::<GROUP>());
+        for (old, new) in old_groups.iter_mut().zip(groups) {
+            changed |= encode_group(old, new, out);
+        }
+        if !rest.is_empty() {
+            changed |= encode_group(old_rest, rest, out);
+        }
+        if changed & !last.free != 0 {
+            last.begin_kind(shape, offset, &mut self.kinds);
+        }
+        last.kind
     }
 
+    /// Writes which head comes next, and makes it the latest. Says whether its shape's length is new.
+    #[inline(never)]
+    fn find(&mut self, head: u64, length: usize, out: &mut Pen<'_>) -> bool {
+        let number = *self.numbers.entry(head).or_insert(self.last.len());
+        let new = number == self.last.len();
+        out.put(number as u64);
+        if new {
+            out.put(head);
+            self.last.push(Last { head, actions: Vec::new(), kind: 0, free: 0, successor: usize::MAX });
+        }
+        if let Some(latest) = self.last.get_mut(self.latest) {
+            latest.successor = number;
+        }
+        self.latest = number;
+        let actions = &mut self.last[number].actions;
+        let resized = new || actions.len() != length;
+        actions.resize(length, 0);
+        resized
+    }
+}
+
+impl Last {
+    #[inline(never)]
+    fn begin_kind(&mut self, shape: &[u64], offset: u32, kinds: &mut Vec<Kind>) {
+        let only_messages = actions_of(shape).all(|action| action.len() == GROUP);
+        (self.kind, self.free) = (kinds.len() as u32, if only_messages { TAG_AND_SIZE } else { 0 });
+        kinds.push(Kind { offset, length: shape.len() as u32, requests: requests_started(shape), events: 0 });
+    }
+}
+
+/// The last shape for each head of the block that is being decoded.
+#[derive(Default)]
+pub struct ShapeDecoder {
+    last: Vec<Vec<u64>>,
+}
+
+impl ShapeDecoder {
     /// The next shape, unless it is malformed or has more than `room` words.
     #[inline]
     pub fn decode(&mut self, bytes: &mut &[u8], room: usize) -> Option<&[u64]> {
@@ -75,23 +149,32 @@ impl ShapeCoder {
     }
 }
 
+/// Codes how `new` differs from `old`, which it replaces. Gives the mask.
 #[inline(always)]
-fn encode_group(old: &mut [u64], new: &[u64], out: &mut Pen<'_>) {
-    let (mask_at, mut mask) = (out.length, 0);
+fn encode_group(old: &mut [u64], new: &[u64], out: &mut Pen<'_>) -> u8 {
+    let mask_at = out.length;
     out.length += 1;
-    let mut word = |index: usize| {
-        let (Some(old), Some(&new)) = (old.get_mut(index), new.get(index)) else { return };
-        if *old != new {
-            for half in [0, 1] {
-                let change = ((new >> (32 * half)) as i32).wrapping_sub((*old >> (32 * half)) as i32);
-                if change != 0 {
-                    mask |= 1 << (2 * index + half);
-                    out.put(zigzag(change.into()));
-                }
-            }
-            *old = new;
-        }
-    };
-    (0..GROUP).for_each(&mut word);
+    let mask = encode_word::<0>(old, new, out)
+        | encode_word::<1>(old, new, out)
+        | encode_word::<2>(old, new, out)
+        | encode_word::<3>(old, new, out);
     out.buffer[mask_at] = mask;
+    mask
+}
+
+#[inline(always)]
+fn encode_word<const INDEX: usize>(old: &mut [u64], new: &[u64], out: &mut Pen<'_>) -> u8 {
+    let (Some(old), Some(&new)) = (old.get_mut(INDEX), new.get(INDEX)) else { return 0 };
+    if *old == new {
+        return 0;
+    }
+    let (old, mut mask) = (std::mem::replace(old, new), 0);
+    for half in 0..2 {
+        let change = ((new >> (32 * half)) as i32).wrapping_sub((old >> (32 * half)) as i32);
+        if change != 0 {
+            mask |= 1 << (2 * INDEX + half);
+            out.put(zigzag(change.into()));
+        }
+    }
+    mask
 }

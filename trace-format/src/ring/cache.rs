@@ -1,62 +1,67 @@
-//! Finds a shape among those of the open segment.
+//! Numbers the shapes of the open segment, and writes each new one into it.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::copy::{each_word, holds};
+use super::copy::Words;
+use crate::segment;
 
 const SETS: usize = 1024;
 
 /// A small hash table with two entries per set. It may forget a shape, which is then merely written again.
-pub struct ShapeCache(Box<[[Entry; 2]; SETS]>);
+pub struct ShapeCache {
+    sets: Box<[[Entry; 2]; SETS]>,
+    count: u16,
+}
 
 #[derive(Clone, Copy, Default)]
+#[repr(C, align(8))]
 struct Entry {
+    /// Some bits of its hash; 0 in an empty entry.
+    check: u32,
     /// Where the shape's record begins in the segment.
     offset: u16,
     number: u16,
-    /// Some bits of its hash; 0 in an empty entry.
-    check: u32,
-}
-
-/// Where a shape that was not found should go.
-#[derive(Clone, Copy)]
-pub struct Vacancy {
-    set: usize,
-    check: u32,
 }
 
 impl ShapeCache {
     pub fn new() -> Self {
-        Self(Box::new([Default::default(); SETS]))
+        Self { sets: Box::new([Default::default(); SETS]), count: 0 }
     }
 
     pub fn clear(&mut self) {
-        self.0.fill(Default::default());
-    }
-
-    /// The number of `shape`, whose record starts with `lead`, among the segment's `records`.
-    #[inline(always)]
-    pub fn find(&self, shape: &[u64], lead: u64, records: &[AtomicU64]) -> Result<u16, Vacancy> {
-        // A rotation and an addition per word, and a single multiplication at the end.
-        let mut sum = 0u64;
-        each_word(shape, |_, word| sum = sum.rotate_left(11).wrapping_add(word));
-        let product = u128::from(sum) * 0x9E37_79B9_7F4A_7C15;
-        let hash = product as u64 ^ (product >> 64) as u64;
-        let (set, check) = ((hash >> 32) as usize % SETS, hash as u32 | 1);
-        let entry = &self.0[set][usize::from(self.0[set][0].check != check)];
-        match records.get(usize::from(entry.offset)..) {
-            Some([first, words @ ..])
-                if entry.check == check && first.load(Relaxed) == lead && holds(words, shape) =>
-            {
-                Ok(entry.number)
-            }
-            _ => Err(Vacancy { set, check }),
+        if std::mem::take(&mut self.count) > 0 {
+            self.sets.fill(Default::default());
         }
     }
 
+    /// The number of `shape`, and how many words were added for it at `length`: none if it is known.
+    ///
+    /// # Safety
+    /// `records` must be those of all calls since the last `clear`, with room for the shape's record.
     #[inline(always)]
-    pub fn insert(&mut self, vacancy: Vacancy, offset: u16, number: u16) {
-        let set = &mut self.0[vacancy.set % SETS];
-        *set = [Entry { offset, number, check: vacancy.check }, set[0]];
+    pub unsafe fn number(
+        &mut self,
+        shape: Words<'_>,
+        records: *const AtomicU64,
+        length: usize,
+    ) -> (u16, usize) {
+        let (hash, lead) = (shape.hash(), segment::lead_of(shape.len()));
+        let (set, check) = (&mut self.sets[(hash >> 32) as usize % SETS], hash as u32 | 1);
+        if set[0].check != check && set[1].check == check {
+            set.swap(0, 1);
+        }
+        // SAFETY: an entry's record is within the segment, and as long as its lead says.
+        unsafe {
+            let known = records.add(set[0].offset.into());
+            if set[0].check == check && (*known).load(Relaxed) == lead && shape.stand_at(known.add(1)) {
+                return (set[0].number, 0);
+            }
+            (*records.add(length)).store(lead, Relaxed);
+            shape.store(records.add(length + 1));
+        }
+        let number = self.count;
+        *set = [Entry { check, offset: length as u16, number }, set[0]];
+        self.count = number.wrapping_add(1);
+        (number, 1 + shape.len())
     }
 }

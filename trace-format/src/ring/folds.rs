@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::copy::{copy, holds};
+use super::copy::{Words, copy, holds};
 use super::layout::{Cursor, FOLD_HEAD, FOLDS};
 use super::producer::{Producer, Ticket};
 use crate::words::{actions_of, width};
@@ -28,15 +28,12 @@ pub struct OpenFolds {
 impl Producer {
     /// Ends a failed poll that is just like the one before it, or returns `false`.
     #[inline(always)]
-    pub(super) fn fold_again(&mut self, ticket: Ticket, shape: &[u64], start: Ticks, end: Ticks) -> bool {
-        let (Some((times, [head, actions @ ..])), [wanted, rest @ ..]) =
-            (self.folds.latest.split_first_chunk(), shape)
-        else {
-            return false;
-        };
-        let alike = head.load(Relaxed) == wanted | Head::FAILED_POLL
-            && times[LENGTH].load(Relaxed) == shape.len() as u64
-            && holds(actions, rest);
+    pub(super) fn fold_again(&mut self, ticket: Ticket, shape: Words<'_>, start: Ticks, end: Ticks) -> bool {
+        let Some((times, words)) = self.folds.latest.split_first_chunk() else { return false };
+        let failed = Words { head: shape.head | Head::FAILED_POLL, ..shape };
+        // SAFETY: a fold has as many words as its length says.
+        let alike =
+            times[LENGTH].load(Relaxed) == shape.len() as u64 && unsafe { failed.stand_at(words.as_ptr()) };
         if alike {
             count(times, start, end);
             self.leave(ticket);

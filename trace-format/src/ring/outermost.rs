@@ -1,121 +1,134 @@
 //! The producer's own fast path: a call within no other, whose shape is a head and [`Packed`] actions.
 //!
-//! The shape is written straight into the call's frame in the ring, and recorded from there. The
-//! `try_` steps do the usual case and cannot panic; where they decline, the general step takes over.
+//! The `try_` steps do the usual case and cannot panic; where they decline, the general step takes over.
 
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::layout::{CALL_HEAD, Cursor, MIN_CALL_WORDS};
+use super::copy::Words;
+use super::layout::{CALL_HEAD, Cursor};
 use super::producer::{Producer, Ticket};
 use crate::{Packed, Ticks};
 
 /// Writes the outermost calls of one producer.
+#[derive(Clone, Copy)]
 pub struct Outermost {
     producer: NonNull<Producer>,
-    frame: &'static [AtomicU64; MIN_CALL_WORDS],
+    frame: &'static Frame,
+}
+
+/// The ring's first call in progress.
+#[repr(C)]
+struct Frame {
+    call: [AtomicU64; CALL_HEAD],
+    head: AtomicU64,
+    actions: [[AtomicU64; 4]; Outermost::ACTIONS],
+}
+
+#[inline(always)]
+fn words(head: u64, actions: &[Packed]) -> Words<'_> {
+    // SAFETY: `Packed` is a transparent wrapper.
+    let fours = unsafe { std::slice::from_raw_parts(actions.as_ptr().cast(), actions.len()) };
+    Words { head, fours, rest: &[] }
 }
 
 impl Outermost {
+    /// The most actions in a call.
+    pub const ACTIONS: usize = 64;
+
     /// # Safety
     /// The producer must stay where it is, and be in no other use while a method here runs. These
     /// may be used only while no other call is in progress.
     pub unsafe fn new(producer: &mut Producer) -> Self {
-        let frame = producer.calls.first_chunk().expect("every geometry has this much room for calls");
-        Self { producer: producer.into(), frame }
+        assert!(size_of_val(producer.calls) >= size_of::<Frame>(), "every geometry has room for one frame");
+        // SAFETY: a frame is nothing but such words.
+        Self { frame: unsafe { &*producer.calls.as_ptr().cast() }, producer: producer.into() }
     }
 
     #[inline(always)]
-    fn producer(&mut self) -> &mut Producer {
+    fn producer<'a>(mut self) -> &'a mut Producer {
         // SAFETY: see `new`.
         unsafe { self.producer.as_mut() }
     }
 
     /// As [`Producer::next_request`].
     #[inline(always)]
-    pub fn next_request(&self) -> u64 {
-        // SAFETY: see `new`.
-        unsafe { self.producer.as_ref() }.next_request()
+    pub fn next_request(self) -> u64 {
+        self.producer().next_request()
     }
 
-    /// Sets the head of the shape at word `at`. The call is entered with the shape at 0.
+    /// Sets the head of the call that is about to be entered.
     #[inline(always)]
-    pub fn write_head(&self, at: usize, head: u64) {
-        self.frame[CALL_HEAD + at].store(head, Relaxed);
+    pub fn set_head(self, head: u64) {
+        self.frame.head.store(head, Relaxed);
     }
 
-    /// The head of the shape at 0.
+    /// That head.
     #[inline(always)]
-    pub fn read_head(&self) -> u64 {
-        self.frame[CALL_HEAD].load(Relaxed)
+    pub fn head(self) -> u64 {
+        self.frame.head.load(Relaxed)
     }
 
-    /// Sets an action of the shape at `at`.
+    /// Sets one of its actions.
     #[inline(always)]
-    pub fn write(&self, at: usize, index: usize, action: Packed) {
-        (0..4).for_each(|word| {
-            self.frame[CALL_HEAD + at + 1 + 4 * index + word].store(action.0[word], Relaxed)
-        });
+    pub fn set_action(self, index: usize, action: Packed) {
+        let words = &self.frame.actions[index % Self::ACTIONS];
+        (0..4).for_each(|word| words[word].store(action.0[word], Relaxed));
     }
 
-    /// An action of the shape at `at`.
+    /// Its first `count` actions, which must not be kept while one is set.
     #[inline(always)]
-    pub fn read(&self, at: usize, index: usize) -> Packed {
-        let word = |word: usize| self.frame[CALL_HEAD + at + 1 + 4 * index + word].load(Relaxed);
-        Packed([word(0), word(1), word(2), word(3)])
+    pub fn actions(self, count: usize) -> &'static [Packed] {
+        // SAFETY: both are four words, and only `set_action` writes them.
+        unsafe { std::slice::from_raw_parts(self.frame.actions.as_ptr().cast(), count.min(Self::ACTIONS)) }
     }
 
+    /// As [`Producer::enter`], with the head and so many actions. The ticket is [`Ticket::OUTERMOST`].
     #[inline(always)]
-    fn shape(&self, at: usize, actions: usize) -> &'static [u64] {
-        let words = self
-            .frame
-            .get(CALL_HEAD + at..CALL_HEAD + at + 1 + 4 * (actions % 128))
-            .unwrap_or(&self.frame[..1]);
-        // SAFETY: `AtomicU64` has the layout of `u64`, and nothing writes here until the call is recorded.
-        unsafe { std::slice::from_raw_parts(words.as_ptr().cast(), words.len()) }
-    }
-
-    /// As [`Producer::enter`]. The call's ticket is [`Ticket::OUTERMOST`].
-    #[inline(always)]
-    pub fn enter(&mut self, actions: usize, start: Ticks) {
-        let (frame, length) = (self.frame, 1 + 4 * actions);
-        let producer = self.producer();
-        frame[0].store(length as u64, Relaxed);
-        frame[1].store(start.0, Relaxed);
-        frame[2].store(producer.next_request(), Relaxed);
-        producer.top = CALL_HEAD + length;
+    pub fn enter(self, actions: usize, start: Ticks) {
+        let (producer, [length, began, next_request]) = (self.producer(), &self.frame.call);
+        length.store(1 + 4 * actions as u64, Relaxed);
+        began.store(start.0, Relaxed);
+        next_request.store(producer.next_request(), Relaxed);
         producer.publish(producer.cursor.0 + Cursor::ONE_DEEPER);
     }
 
     /// As [`record`](Self::record), if no fold is open, the segment has room and the times are short.
     #[inline(always)]
-    pub fn try_record(&mut self, at: usize, actions: usize, requests: u32, start: Ticks, end: Ticks) -> bool {
-        let shape = self.shape(at, actions);
+    pub fn try_record(self, actions: &[Packed], requests: u32, start: Ticks, end: Ticks) -> bool {
         let producer = self.producer();
-        let done =
-            producer.cursor.0 & Cursor::FOLD_BITS == 0 && producer.append_short(shape, requests, start, end);
+        let done = producer.cursor.0 & Cursor::FOLD_BITS == 0
+            && producer.append_short(words(self.head(), actions), requests, start, end);
         if done {
             producer.leave(Ticket::OUTERMOST);
         }
         done
     }
 
-    /// As [`Producer::record`].
-    pub fn record(&mut self, at: usize, actions: usize, requests: u32, start: Ticks, end: Ticks) {
-        let shape = self.shape(at, actions);
-        self.producer().record(Ticket::OUTERMOST, shape, requests, start, end);
+    /// As [`Producer::record`], with the head that the call was entered with.
+    pub fn record(self, actions: &[Packed], requests: u32, start: Ticks, end: Ticks) {
+        self.with_shape(actions, |producer, shape| {
+            producer.record(Ticket::OUTERMOST, shape, requests, start, end)
+        });
     }
 
     /// As [`fold`](Self::fold), if the poll is just like the one before it.
     #[inline(always)]
-    pub fn try_fold(&mut self, actions: usize, start: Ticks, end: Ticks) -> bool {
-        let shape = self.shape(0, actions);
-        self.producer().fold_again(Ticket::OUTERMOST, shape, start, end)
+    pub fn try_fold(self, actions: &[Packed], start: Ticks, end: Ticks) -> bool {
+        self.producer().fold_again(Ticket::OUTERMOST, words(self.head(), actions), start, end)
     }
 
-    /// As [`Producer::fold`].
-    pub fn fold(&mut self, actions: usize, start: Ticks, end: Ticks) {
-        let shape = self.shape(0, actions);
-        self.producer().fold(Ticket::OUTERMOST, shape, start, end);
+    /// As [`Producer::fold`], with the head that the call was entered with.
+    pub fn fold(self, actions: &[Packed], start: Ticks, end: Ticks) {
+        self.with_shape(actions, |producer, shape| producer.fold(Ticket::OUTERMOST, shape, start, end));
+    }
+
+    fn with_shape(self, actions: &[Packed], step: impl FnOnce(&mut Producer, &[u64])) {
+        let actions = words(0, actions).fours.as_flattened();
+        let mut room = [std::mem::MaybeUninit::uninit(); 1 + 4 * Self::ACTIONS];
+        room[0].write(self.head());
+        room[1..=actions.len()].write_copy_of_slice(actions);
+        // SAFETY: these words have just been written.
+        step(self.producer(), unsafe { room[..=actions.len()].assume_init_ref() });
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering, fence};
 
 use super::cache::ShapeCache;
-use super::copy::copy;
+use super::copy::{Words, copy};
 use super::folds::OpenFolds;
 use super::layout::{CALL_HEAD, Cursor, Ring, at, position_words, segment_at};
 use crate::segment::{self, LONG_WORDS, MAX_SHAPE_WORDS, Position};
@@ -31,10 +31,7 @@ pub struct Producer {
     position: Position,
     /// The thread that requests are put down to.
     owner: ThreadId,
-    /// The words of `calls` in use.
-    pub(super) top: usize,
     cache: ShapeCache,
-    shapes: u16,
     pub(super) folds: OpenFolds,
     generation: u64,
     ended: bool,
@@ -45,13 +42,12 @@ pub struct Producer {
 #[must_use]
 #[derive(Clone, Copy)]
 pub struct Ticket {
-    top: usize,
     depth: u64,
 }
 
 impl Ticket {
     /// The ticket of a call within no other.
-    pub const OUTERMOST: Self = Self { top: 0, depth: Cursor::ONE_DEEPER };
+    pub const OUTERMOST: Self = Self { depth: Cursor::ONE_DEEPER };
 }
 
 impl Producer {
@@ -65,9 +61,7 @@ impl Producer {
             published: &ring.words[at::CURSOR],
             position: Position::default(),
             owner: ThreadId(0),
-            top: 0,
             cache: ShapeCache::new(),
-            shapes: 0,
             folds: OpenFolds::default(),
             generation: 0,
             ended: false,
@@ -79,7 +73,7 @@ impl Producer {
     pub fn adopt(&mut self, thread: ThreadId, now: Ticks) {
         self.position = Position { thread, event: 0, request: 0, time: now };
         self.owner = thread;
-        (self.cursor.0, self.top) = (self.cursor.0 & 0xFFFF_FFFF, 0);
+        self.cursor.0 &= 0xFFFF_FFFF;
         self.next_segment();
     }
 
@@ -109,24 +103,30 @@ impl Producer {
     /// Notes that a call has begun, with what is known of it so far.
     #[inline(always)]
     pub fn enter(&mut self, shape: &[u64], start: Ticks) -> Ticket {
-        let ticket = Ticket { top: self.top, depth: Cursor::ONE_DEEPER };
-        match self.calls.get(self.top..self.top + CALL_HEAD + shape.len()) {
+        let top = self.top();
+        match self.calls.get(top..top + CALL_HEAD + shape.len()) {
             Some(frame) if self.cursor.depth() < u8::MAX => {
                 copy(frame, &[shape.len() as u64, start.0, self.position.request]);
                 copy(&frame[CALL_HEAD..], shape);
-                self.top += frame.len();
                 self.publish(self.cursor.0 + Cursor::ONE_DEEPER);
-                ticket
+                Ticket { depth: Cursor::ONE_DEEPER }
             }
             _ => self.enter_truncated(shape, start),
         }
     }
 
+    /// The words of `calls` that are in use.
+    #[inline(always)]
+    fn top(&self) -> usize {
+        let past = |top: usize, _| top + CALL_HEAD + self.calls[top].load(Ordering::Relaxed) as usize;
+        (0..self.cursor.depth()).fold(0, past)
+    }
+
     #[cold]
     fn enter_truncated(&mut self, shape: &[u64], start: Ticks) -> Ticket {
-        let room = (self.calls.len() - self.top) / 2;
+        let room = (self.calls.len() - self.top()) / 2;
         if room <= CALL_HEAD || self.cursor.depth() == u8::MAX {
-            return Ticket { top: self.top, depth: 0 };
+            return Ticket { depth: 0 };
         }
         let mut cut = vec![shape[0] | Head::TRUNCATED];
         for action in actions_of(shape) {
@@ -141,7 +141,6 @@ impl Producer {
     /// Ends a call without an event.
     #[inline(always)]
     pub fn leave(&mut self, ticket: Ticket) {
-        self.top = ticket.top;
         self.publish(self.cursor.0 - ticket.depth);
     }
 
@@ -181,10 +180,14 @@ impl Producer {
 
     /// Writes an event, and moves the cursor past it without publishing that.
     pub(super) fn append(&mut self, shape: &[u64], requests: u32, span: Span) {
-        if self.has_room(shape) || self.make_room(shape, requests, span) {
+        let words = Words::of(shape);
+        if self.has_room(words) || self.make_room(shape, requests, span) {
             let plain = span == Span::call(span.start, span.end);
-            if !(plain && self.append_short(shape, requests, span.start, span.end)) {
-                let number = self.number(shape);
+            if !(plain && self.append_short(words, requests, span.start, span.end)) {
+                // SAFETY: there is room, and the cache is cleared with each segment.
+                let (number, added) =
+                    unsafe { self.cache.number(words, self.records.as_ptr(), self.cursor.length()) };
+                self.cursor.0 += added as u64;
                 self.put(&segment::long_call(number, span));
                 self.advance(requests, span.end);
             }
@@ -193,38 +196,25 @@ impl Producer {
 
     /// The same for one call, unless the segment is full or a time is too long for one word.
     #[inline(always)]
-    pub(super) fn append_short(&mut self, shape: &[u64], requests: u32, start: Ticks, end: Ticks) -> bool {
-        let Some(times) =
-            segment::short_call(0, self.position.time, start, end).filter(|_| self.has_room(shape))
-        else {
+    pub(super) fn append_short(&mut self, shape: Words<'_>, requests: u32, start: Ticks, end: Ticks) -> bool {
+        if !self.has_room(shape) {
             return false;
-        };
-        let number = self.number(shape);
-        self.put(&[times | u64::from(number)]);
+        }
+        let Some(times) = segment::short_call(0, self.position.time, start, end) else { return false };
         self.advance(requests, end);
+        let (records, length) = (self.records.as_ptr(), self.cursor.length());
+        // SAFETY: there is room for the shape and the call, and the cache is cleared with each segment.
+        unsafe {
+            let (number, added) = self.cache.number(shape, records, length);
+            (*records.add(length + added)).store(times | u64::from(number), Ordering::Relaxed);
+            self.cursor.0 += added as u64 + 1;
+        }
         true
     }
 
     #[inline(always)]
-    fn has_room(&self, shape: &[u64]) -> bool {
+    fn has_room(&self, shape: Words<'_>) -> bool {
         self.cursor.length() + 1 + shape.len() + LONG_WORDS <= self.records.len()
-    }
-
-    /// The shape's number in the open segment, to which it is added if it is new.
-    #[inline(always)]
-    fn number(&mut self, shape: &[u64]) -> u16 {
-        let lead = segment::shape_lead(shape);
-        match self.cache.find(shape, lead, self.records) {
-            Ok(number) => number,
-            Err(vacancy) => {
-                let number = self.shapes;
-                self.cache.insert(vacancy, self.cursor.length() as u16, number);
-                self.put(&[lead]);
-                self.put(shape);
-                self.shapes = number.wrapping_add(1);
-                number
-            }
-        }
     }
 
     /// Appends words for which there is room.
@@ -294,10 +284,7 @@ impl Producer {
         ring.store(segment + segment_at::GENERATION, self.generation);
         self.publish(self.cursor.at_start_of(slot).0);
         self.records = &ring.words[segment + segment_at::RECORDS..][..ring.geometry.capacity()];
-        if self.shapes > 0 {
-            self.cache.clear();
-            self.shapes = 0;
-        }
+        self.cache.clear();
         true
     }
 }
