@@ -108,9 +108,9 @@ impl Application {
     /// Enters a call with one message as the tracer's fast path does.
     fn enter_quickly(&mut self, entry: &Entry) -> Outermost {
         // SAFETY: the callers have no call in progress, and drop this before they use the producer again.
-        let mut ring = unsafe { Outermost::new(&mut self.producer) };
-        ring.write_head(0, entry.head.0);
-        ring.write(0, 0, Packed(words(entry.head, &entry.actions)[1..].try_into().unwrap()));
+        let ring = unsafe { Outermost::new(&mut self.producer) };
+        ring.set_head(entry.head.0);
+        ring.set_action(0, Packed(words(entry.head, &entry.actions)[1..].try_into().unwrap()));
         ring.enter(1, entry.span.start);
         ring
     }
@@ -124,9 +124,9 @@ impl Application {
         let mut poll = self.probe(random);
         let Span { start, end, time, .. } = poll.span;
         if self.calls.is_empty() && random.bool() {
-            let mut ring = self.enter_quickly(&poll);
-            if !ring.try_fold(1, start, end) {
-                ring.fold(1, start, end);
+            let ring = self.enter_quickly(&poll);
+            if !ring.try_fold(ring.actions(1), start, end) {
+                ring.fold(ring.actions(1), start, end);
             }
         } else {
             let shape = words(poll.head, &poll.actions);
@@ -170,9 +170,9 @@ impl Application {
             }
             (3..15, 0) => {
                 let call = self.probe(random);
-                let mut ring = self.enter_quickly(&call);
-                if !ring.try_record(0, 1, 0, call.span.start, call.span.end) {
-                    ring.record(0, 1, 0, call.span.start, call.span.end);
+                let ring = self.enter_quickly(&call);
+                if !ring.try_record(ring.actions(1), 0, call.span.start, call.span.end) {
+                    ring.record(ring.actions(1), 0, call.span.start, call.span.end);
                 }
                 self.book_folds();
                 self.book(call);
