@@ -84,6 +84,16 @@ need_venv() {
 
 need_python() { need_venv "$target/venv" -r scripts/requirements.txt; }
 
+# The linters of the report's scripts, in trace-tools/page/node_modules.
+need_page_linters() {
+    local folder=trace-tools/page
+    have npm || need_packages npm
+    ! cmp -s $folder/package-lock.json $folder/node_modules/installed || return 0
+    say "Installing the JavaScript linters into $folder/node_modules"
+    (cd $folder && npm ci --ignore-scripts --no-audit --no-fund >&2)
+    cp $folder/package-lock.json $folder/node_modules/installed
+}
+
 # need_conda FOLDER PACKAGE...: from conda-forge.
 need_conda() {
     local folder=$1 client

@@ -1,15 +1,8 @@
 // The run's command, hosts and MPI, and what the page leaves out.
 
-import { code, element, facts, note } from "./dom.js";
+import { code, element, facts, note, sentenceList } from "./dom.js";
 import { count, duration } from "./format.js";
 import { sortableTable } from "./table.js";
-
-/** A list of sentences, with what is between backticks as code. @param {string[]} sentences */
-function sentenceList(sentences) {
-  const parts = (/** @type {string} */ text) =>
-    text.split("`").map((part, index) => (index % 2 ? code(part) : part));
-  return element("ul", {}, ...sentences.map((text) => element("li", {}, ...parts(text))));
-}
 
 /** @param {About["clocks"]} clocks */
 function clockWords(clocks) {

@@ -61,6 +61,13 @@ export const absent = (...children) => element("p", { class: "absent" }, ...chil
 /** @param {string} text */
 export const code = (text) => element("code", {}, text);
 
+/** One of the tool's own sentences, with what is between backticks as code. @param {string} text */
+export const prose = (text) => text.split(/`([^`]*)`/).map((part, index) => (index % 2 ? code(part) : part));
+
+/** @param {string[]} sentences */
+export const sentenceList = (sentences) =>
+  element("ul", {}, ...sentences.map((text) => element("li", {}, ...prose(text))));
+
 /** @param {string} background @param {string} text */
 export function swatch(background, text) {
   const patch = element("i", { class: "swatch" });

@@ -1,7 +1,7 @@
 // Each finding with its calls side by side: a column per rank, and lines for how the calls relate.
 
-import { absent, button, code, element, fill, note, swatch } from "./dom.js";
-import { count, titled } from "./format.js";
+import { absent, button, code, element, fill, note, prose, swatch } from "./dom.js";
+import { count, rankList, titled } from "./format.js";
 import { card } from "./summary.js";
 import { keepDrawn } from "./theme.js";
 
@@ -38,7 +38,7 @@ function linkShapes(from, to, kind) {
   const line = isNeighbour ? `M${x0},${y0} L${x1},${y1}` : `M${x0},${y0} V${low} H${x1} V${y1}`;
   const turn = isNeighbour ? (Math.atan2(y1 - y0, x1 - x0) * 180) / Math.PI : -90;
   const ink = { fill: "var(--text)", stroke: "none" };
-  const at = { x: (x0 + x1) / 2, y: isNeighbour ? Math.min(y0, y1) - 6 : low + 14 };
+  const at = { x: (x0 + x1) / 2, y: isNeighbour ? (y0 + y1) / 2 - 6 : low + 14 };
   const label = shape("text", { ...ink, ...at, "text-anchor": "middle", "font-size": 10 });
   label.textContent = LINK_WORDS[kind];
   return [
@@ -58,7 +58,8 @@ function callBox(call, isNearMiss, tone, selector) {
     isNearMiss && " (a near miss)",
     element("div", {}, call.arguments),
     element("div", { class: "muted" }, [call.caller, call.position].filter(Boolean).join(" ")),
-    call.alike !== String(rank) && element("div", { class: "muted" }, `The same on ranks ${call.alike}`),
+    call.alike.some(([first, last]) => first !== rank || last !== rank) &&
+      element("div", { class: "muted" }, `This call on ranks ${rankList(call.alike)}`),
     start !== null &&
       selector?.has(rank, start) &&
       button("Show in timeline", () => selector.showCall(rank, start, end ?? start)),
@@ -108,7 +109,13 @@ export function findingsSection({ findings, verdict }, selector) {
     const badge = `${titled(finding.severity)}: ${titled(finding.kind)}`;
     const times = finding.count > 1 && `It occurs ${count(finding.count)} times. `;
     const calls = finding.calls.length > 0 ? meeting(finding, toneOf, selector) : [];
-    const node = card(finding.severity, badge, finding.message, note(times, finding.remedy), ...calls);
+    const node = card(
+      finding.severity,
+      badge,
+      finding.message,
+      note(times, ...prose(finding.remedy)),
+      ...calls,
+    );
     node.id = `finding-${index}`;
     return node;
   });

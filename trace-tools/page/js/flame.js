@@ -8,6 +8,9 @@ const LEVEL_HEIGHT = 22;
 /** Narrower boxes appear on zooming in. */
 const NARROWEST_SHARE = 0.002;
 
+/** A narrow box has room for a class and its method at most. @param {string} name */
+const withoutNamespaces = (name) => name.replace(/^(\w+::)+(?=\w+::)/, "");
+
 /** @param {PathNode} root */
 function flameGraph(root) {
   const graph = element("div", { class: "flame" });
@@ -15,7 +18,7 @@ function flameGraph(root) {
   /** @param {PathNode[]} path From the root to the function. @param {number} left @param {number} width */
   function box(path, left, width) {
     const { name, inclusive_ns, exclusive_ns } = path[path.length - 1];
-    const node = button(name, () => focusOn(path).focus());
+    const node = button(withoutNamespaces(name), () => focusOn(path).focus());
     node.classList.toggle("mpi", name.startsWith("MPI_"));
     const top = `${(path.length - 1) * LEVEL_HEIGHT}px`;
     Object.assign(node.style, { left: `${left * 100}%`, width: `${width * 100}%`, top });

@@ -34,6 +34,12 @@ export function percent(share) {
   return `${(share * 100).toFixed(share === 0 || share >= 0.9995 ? 0 : 1)}%`;
 }
 
+/** `0-3,8`, cut short where it is long. @param {FindingCall["alike"]} ranges */
+export function rankList(ranges) {
+  const shown = ranges.slice(0, 8).map(([first, last]) => (first === last ? first : `${first}-${last}`));
+  return shown.join(",") + (shown.length < ranges.length ? ",…" : "");
+}
+
 /** `late_sender` as `Late sender`. @param {string} name */
 export const titled = (name) =>
   name[0].toUpperCase() + name.slice(1).replaceAll("_", " ").replace("nxn", "N×N");

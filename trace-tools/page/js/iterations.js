@@ -1,6 +1,6 @@
 // How the time steps differ.
 
-import { absent, code, element, note } from "./dom.js";
+import { absent, code, element, note, sentenceList } from "./dom.js";
 import { bytes, duration } from "./format.js";
 import { plotted } from "./plot.js";
 
@@ -40,7 +40,7 @@ export function iterationsSection(steps) {
   const series = [{ label: "Sent", colour: "p2p", values: steps.bytes_sent }];
   const sent = plotted({ ...common, yLabel: "Bytes sent by all ranks", format: bytes, series });
   return [
-    element("p", {}, steps.sentences.join(" ")),
+    sentenceList(steps.sentences),
     times,
     element("div", { class: "columns" }, spread, sent),
     note("Drag across a plot to zoom in, and double-click to zoom out."),

@@ -53,7 +53,7 @@ interface Finding {
 
 interface FindingCall {
   rank: number;
-  alike: string;
+  alike: [first: number, last: number][];
   function: string;
   arguments: string;
   comm: string | null;

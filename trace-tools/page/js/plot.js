@@ -7,7 +7,7 @@ import { colour, keepDrawn } from "./theme.js";
 function seriesOptions(plot, series, index) {
   const ink = colour(series.colour);
   /** @type {uPlot.Series} */
-  const common = { label: series.label, stroke: ink, value: (_, y) => (y === null ? "–" : plot.format(y)) };
+  const common = { label: series.label, stroke: ink, value: (_, y) => (y === null ? "" : plot.format(y)) };
   if (!plot.bars) return { ...common, width: 1.5, dash: series.dash, points: { show: plot.x.length < 60 } };
   // Two series stand side by side.
   const paired = plot.series.length === 2;
@@ -42,14 +42,23 @@ function plotOptions(plot, width) {
         incrs: wholeSteps(),
         values: (_, xs) => xs.map(tick),
       },
-      { ...axis, label: plot.yLabel, size: 72, incrs: wholeSteps(), values: (_, ys) => ys.map(plot.format) },
+      {
+        ...axis,
+        label: plot.yLabel,
+        size: 72,
+        incrs: wholeSteps(),
+        values: (_, ys) => ys.map((y) => roundly(plot.format(y))),
+      },
     ],
     series: [
-      { label: plot.xLabel, value: (_, x) => (x === null ? "–" : xText(x)) },
+      { label: plot.xLabel, value: (_, x) => (x === null ? "" : xText(x)) },
       ...plot.series.map((series, index) => seriesOptions(plot, series, index)),
     ],
   };
 }
+
+/** `5.00 ms` as `5 ms`. @param {string} text */
+const roundly = (text) => text.replace(/\.0+(?!\d)/, "");
 
 /** 1, 2, 5, 10 and so on: there is no half of a message, byte or nanosecond. */
 function wholeSteps() {

@@ -21,6 +21,9 @@ const BYTE_COLUMNS = [
   ["Written", "bytes_written"],
 ];
 
+/** Start-up and shut-down have no time within the run. @param {number} time */
+const inRun = (time) => (time > 0 ? duration(time) : "–");
+
 /** @param {Profiles} profiles @param {ProfileKey} key */
 function profileTable({ tables, run_ns }, key) {
   const rows = tables[key];
@@ -45,8 +48,8 @@ function profileTable({ tables, run_ns }, key) {
       value: (row) => (row.time_ns - row.startup_ns) / (run_ns || 1),
       format: (share) => (share > 0 ? percent(share) : "–"),
     },
-    key !== "rank" && { title: "Least per rank", value: (row) => row.min_ns, format: duration },
-    key !== "rank" && { title: "Most per rank", value: (row) => row.max_ns, format: duration },
+    key !== "rank" && { title: "Least per rank", value: (row) => row.min_ns, format: inRun },
+    key !== "rank" && { title: "Most per rank", value: (row) => row.max_ns, format: inRun },
     key !== "rank" && { title: "Most on rank", value: (row) => row.max_rank, format: String },
     ...BYTE_COLUMNS.filter(([, field]) => rows.some((row) => row[field] > 0)).map(([title, field]) => ({
       title,

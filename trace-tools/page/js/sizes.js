@@ -11,6 +11,12 @@ const sizeClass = (size) => (size === 0 ? 0 : Math.round(Math.log2(size)) + 1);
 /** @param {number} index */
 const leastOfClass = (index) => (index === 0 ? 0 : 2 ** (index - 1));
 
+/** @param {number} size A power of two, or 0. */
+function binaryBytes(size) {
+  const unit = Math.floor(Math.log2(Math.max(size, 1)) / 10);
+  return `${size / 1024 ** unit} ${["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"][unit]}`;
+}
+
 /** @param {SizeRow[]} rows @param {Measure} measure */
 function histogram(rows, measure) {
   const classes = rows.map((row) => sizeClass(row.least));
@@ -19,9 +25,9 @@ function histogram(rows, measure) {
   const label = measure === "bytes" ? "Bytes" : "Messages";
   return plotted({
     x,
-    xLabel: "Size of a message, from",
+    xLabel: "Message size",
     xText: (index) => `${count(leastOfClass(index))} to ${count(2 ** index - 1)} B`,
-    xTick: (index) => bytes(leastOfClass(index)),
+    xTick: (index) => binaryBytes(leastOfClass(index)),
     yLabel: label,
     format: measure === "bytes" ? bytes : shortCount,
     bars: true,

@@ -1,6 +1,6 @@
 // The answer: errors, efficiency, and what to fix first.
 
-import { element, note } from "./dom.js";
+import { element, facts, note, prose } from "./dom.js";
 import { count, duration, percent, plural, titled } from "./format.js";
 
 const MOST_ERRORS = 3;
@@ -27,7 +27,12 @@ function tiles({ advice, profiles, waiting }) {
     shares &&
       tile("Communication efficiency", percent(shares.communication), "Longest computation over run time"),
     tile("In MPI", percent(profiles.mpi_ns / profiles.run_ns), `${count(profiles.calls)} calls`),
-    waiting && tile("Waiting", percent(waiting.share), `${duration(waiting.total_ns)} over all ranks`),
+    waiting &&
+      tile(
+        "Waiting",
+        percent(waiting.share),
+        `${duration(waiting.total_ns)} over all ranks${waiting.unfinished_ns > 0 ? ", in calls that returned" : ""}`,
+      ),
   );
 }
 
@@ -48,7 +53,7 @@ function errorCards({ findings }) {
         "error",
         `Error: ${titled(finding.kind)}`,
         finding.message,
-        note(`${finding.remedy} `, link),
+        note(...prose(finding.remedy), " ", link),
       );
     });
 }
@@ -58,33 +63,33 @@ function adviceCards({ advice, findings }) {
   if (!advice) return [];
   const items = advice.advice.map((item) => {
     const stake = `${duration(item.saves_ns)} at stake (${percent(item.saves_ns / advice.wall_ns)})`;
-    const lines = [
+    const details = facts([
       ["Where", item.place],
       ["Evidence", item.evidence],
-      ["Try", item.remedy],
-    ].filter(([, text]) => text);
-    return card("advice", stake, item.message, ...lines.map(([name, text]) => note(`${name}: ${text}`)));
+      ["Try", item.remedy && element("span", {}, ...prose(item.remedy))],
+    ]);
+    return card("advice", stake, item.message, details);
   });
   const isHealthy = items.length === 0 && !findings.some((finding) => finding.severity === "error");
   return [
     items.length > 0 && element("h3", {}, "What to fix first"),
     ...items,
     isHealthy && card("advice", "Advice", "Nothing worth fixing."),
-    ...advice.notes.map((text) => note(text)),
+    ...advice.notes.map((text) => note(...prose(text))),
   ];
 }
 
 /** @param {Page} page */
 export function summarySection(page) {
   const { about, findings, verdict } = page;
-  const link = element("a", { href: "#findings" }, plural(findings.length, "finding"));
+  const link = element("a", { href: "#findings" }, `See the ${plural(findings.length, "finding")}`);
   return [
     ...errorCards(page),
     tiles(page),
     about.filters.length > 0 &&
       card("", "Filtered", `All but the findings is limited by ${about.filters.join(", ")}.`),
     ...adviceCards(page),
-    note(findings.length > 0 ? "The check for mistakes has " : verdict, findings.length > 0 && link),
+    note(`Check for mistakes: ${verdict} `, findings.length > 0 && link),
     ...about.warnings.slice(0, MOST_ERRORS).map((text) => card("warning", "Warning", text)),
     about.warnings.length > MOST_ERRORS && note(element("a", { href: "#run" }, "More warnings")),
   ];

@@ -11,7 +11,8 @@ function tableCell(column, row) {
   const value = column.value(row);
   if (typeof value === "string") return element("td", {}, column.show?.(row) ?? value);
   const text = column.show?.(row) ?? (column.format ?? count)(value);
-  return element("td", { class: value === 0 ? "number muted" : "number", title: String(value) }, text);
+  const isNothing = value === 0 && column.format !== String;
+  return element("td", { class: isNothing ? "number muted" : "number", title: String(value) }, text);
 }
 
 /**

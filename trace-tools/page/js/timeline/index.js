@@ -33,6 +33,7 @@ function timelineHelp() {
       "Drag along the time axis, Shift-drag a box, double-click, Ctrl + wheel, or + and −. 0 shows all.",
     ],
     ["Move", "Drag, or the arrow keys. ] shows fewer rows and [ more."],
+    ["Calls", "Hover over one or click it. The full stop and the comma go to the next and the one before."],
     ["Waits", "Click one, or N and P for the next longest and the one before. Enter goes to its cause."],
     ["Bars", "Where calls are narrower than a pixel, a bar's height or strength is their share of the time."],
   ]);
@@ -89,6 +90,8 @@ class TimelinePanel {
     listenToKeys(canvas, view, {
       n: () => selector.stepWait(1),
       p: () => selector.stepWait(-1),
+      ".": () => selector.stepCall(1),
+      ",": () => selector.stepCall(-1),
       Enter: () => selector.goToCause(),
       Escape: () => selector.select(undefined),
     });

@@ -36,9 +36,12 @@ export function drawCallNames(context, model, view) {
       context.fillRect(Math.round(left) - 1, view.y(row), 1, view.rowHeight);
       const { name, group } = model.functionOf(calls.kinds[index]);
       const fold = calls.folds[index];
-      const full = fold ? `${name} × ${count(fold[0])}` : name;
+      const counted = fold ? `${name} × ${count(fold[0])}` : name;
+      const full = model.data.kinds[calls.kinds[index]].unfinished ? `${counted}, never returned` : counted;
       const x = Math.max(left, view.left, free) + 3;
-      const text = [full, full.slice(4)].find((form) => x + context.measureText(form).width + 8 < right);
+      const text = [full, counted, counted.slice(4)].find(
+        (form) => x + context.measureText(form).width + 8 < right,
+      );
       if (!text) return;
       free = x + context.measureText(text).width + 6;
       context.fillStyle = plates[group];

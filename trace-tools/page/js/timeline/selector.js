@@ -94,6 +94,21 @@ export class Selector {
     if (next) this.showWait(next);
   }
 
+  /** Goes to the next or previous call of the selected row, or else to the first in sight. @param {number} step */
+  stepCall(step) {
+    const { model, view, selected } = this;
+    const row = selected && view.showsRow(selected.row) ? selected.row : view.firstRow;
+    const { starts, ends } = model.rows[row].callSpans;
+    const later = starts.findIndex((start) =>
+      selected ? start >= selected.start + step : start >= view.from,
+    );
+    const index = selected && step < 0 ? starts.filter((start) => start < selected.start).length - 1 : later;
+    if (index < 0) return;
+    this.select(describeCall(model, row, index));
+    const [start, half] = [starts[index], (view.to - view.from) / 2];
+    if (ends[index] < view.from || start > view.to) view.showTimes(start - half, start + half);
+  }
+
   /** Whether the timeline has this moment of a rank. @param {number} rank @param {number} time */
   has(rank, time) {
     return this.model.rowOf(rank) >= 0 && time >= this.model.data.start && time <= this.model.data.end;
