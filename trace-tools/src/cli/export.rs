@@ -3,8 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
-use trace_format::Retention;
+use anyhow::Result;
 
 use super::Input;
 use super::output::note;
@@ -59,10 +58,7 @@ pub struct Args {
 impl Args {
     fn with_run(&self, write: impl FnOnce(&Run) -> Result<()>) -> Result<()> {
         self.input.read(|run| {
-            ensure!(
-                run.header().retention != Retention::Totals,
-                "an export needs single calls, and MPITRACE_MODE=summary keeps totals only. Trace again without it"
-            );
+            run.need_events()?;
             clocks::correct(run);
             self.filter.check(run)?;
             write(run)

@@ -9,7 +9,7 @@ use trace_format::Nanos;
 use crate::analysis::totals::Headline;
 use crate::load::{Filter, Run};
 use crate::matching::clocks::Clocks;
-use crate::report::shell_word;
+use crate::report::quoted;
 use crate::units::{self, RankSet};
 
 const MOST_HOSTS: usize = 200;
@@ -72,7 +72,7 @@ impl About {
         let started = UNIX_EPOCH + Duration::from_nanos(summary.started_ns.0);
         Self {
             headline: Headline::of(run),
-            command: Vec::from_iter(header.command.iter().map(|word| shell_word(word.as_ref()))).join(" "),
+            command: Vec::from_iter(header.command.iter().map(|word| quoted(word))).join(" "),
             mpi: header.mpi.clone(),
             job: summary.job.clone(),
             started: humantime::format_rfc3339_seconds(started).to_string(),
@@ -93,7 +93,7 @@ impl About {
 
 fn filters(filter: &Filter) -> Vec<String> {
     fn each<'a>(option: &'a str, values: &'a [impl ToString]) -> impl Iterator<Item = String> {
-        values.iter().map(move |value| format!("{option} {}", shell_word(value.to_string().as_ref())))
+        values.iter().map(move |value| format!("{option} {}", quoted(&value.to_string())))
     }
     let limits = [
         filter.ranks.as_ref().map(|ranks| format!("--ranks {}", ranks.abridged(8))),

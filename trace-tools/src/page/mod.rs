@@ -14,7 +14,6 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use serde::Serialize;
-use trace_format::Retention;
 
 use crate::analysis::advise::{Advice, advise};
 use crate::analysis::check::{self, Finding};
@@ -33,6 +32,8 @@ use waiting::Waiting;
 const MOST_FINDINGS: usize = 100;
 /// About how often making a page reads each event, for the progress bar.
 const PASSES: u64 = 6;
+/// A replay holds some tens of kilobytes for each rank.
+const MOST_RANKS_SIDE_BY_SIDE: usize = 30_000;
 
 /// All that a page shows.
 #[derive(Serialize)]
@@ -60,7 +61,7 @@ struct Replayed {
 impl Page {
     /// Corrects the clocks, and analyses the calls that `filter` keeps. Findings are about the whole run.
     pub fn of(run: &mut Run, filter: &Filter) -> Result<Self> {
-        let has_calls = run.header().retention != Retention::Totals;
+        let has_calls = !run.is_summary();
         let clocks = has_calls.then(|| clocks::correct(run));
         let (run, mut left_out) = (&*run, LeftOut::default());
         filter.check(run)?;
@@ -69,11 +70,13 @@ impl Page {
         let profiles = Profiles::of(run, filter, &mut left_out);
         let traffic = Traffic::of(run, filter, &mut left_out);
 
-        // A replay keeps one core busy, so the two go side by side.
-        let (mut check, replayed) = rayon::join(
-            || check::check(run, &check::Options::default()),
-            || has_calls.then(|| Replayed::of(run, filter, &mut left_out)).transpose(),
-        );
+        // A replay keeps one core busy, so the two go side by side where memory allows.
+        let check = || check::check(run, &check::Options::default());
+        let mut replay = || has_calls.then(|| Replayed::of(run, filter, &mut left_out)).transpose();
+        let (mut check, replayed) = match run.ranks.len() <= MOST_RANKS_SIDE_BY_SIDE {
+            true => rayon::join(check, replay),
+            false => (check(), replay()),
+        };
         if !has_calls {
             left_out.add("All that needs single calls: `MPITRACE_MODE=summary` keeps totals only.".into());
         }
@@ -94,6 +97,7 @@ impl Page {
 impl Replayed {
     /// One replay serves the advice, the waiting, the timeline and the iterations.
     fn of(run: &Run, filter: &Filter, left_out: &mut LeftOut) -> Result<Self> {
+        run.need_events()?;
         let (mut recorder, mut advised) = (Recorder::new(run, filter), None);
         let iterations = iterations_with(run, filter, &Request::default(), |_, in_steps| {
             advised = Some(advise(run, filter, &mut (&mut recorder, in_steps))?);

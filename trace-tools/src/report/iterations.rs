@@ -60,7 +60,7 @@ impl Iterations {
         }
         if !others.is_empty() {
             remarks.push(format!(
-                "{}: --format json lists them.",
+                "{}: `iterations --format json` lists them.",
                 units::plural(others.len() as u64, "more outlier")
             ));
         }

@@ -33,7 +33,7 @@ pub use csv::{Csv, or_empty};
 pub use dump::DumpWriter;
 pub use screen::{Screen, Style, Top};
 pub use table::{Column, Table};
-pub use text::{safe, shell_word, shorten, width};
+pub use text::{quoted, safe, shell_word, shorten, width};
 
 /// A value that a command can print. Its JSON is its `Serialize`.
 pub trait Render: Serialize {

@@ -17,10 +17,14 @@ pub fn safe(text: &str) -> Cow<'_, str> {
 /// A path as one word of a command that the user may paste.
 pub fn shell_word(path: &std::path::Path) -> String {
     let text = path.to_string_lossy();
-    let text = if text.starts_with('-') { format!("./{text}").into() } else { text };
+    if text.starts_with('-') { quoted(&format!("./{text}")) } else { quoted(&text) }
+}
+
+/// Any text as one such word.
+pub fn quoted(text: &str) -> String {
     match text.chars().all(|c| c.is_alphanumeric() || "_-./+,:@".contains(c)) {
         true => text.into(),
-        false => format!("'{}'", safe(&text).replace('\'', r"'\''")),
+        false => format!("'{}'", safe(text).replace('\'', r"'\''")),
     }
 }
 

@@ -14,6 +14,7 @@ use std::ops::Range;
 
 use anyhow::{Result, bail};
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 use trace_format::{Nanos, WorldRank};
 
@@ -248,7 +249,7 @@ fn usual(own: &[Steps]) -> &Steps {
 
 /// Puts each wait down to its iterations.
 pub struct Waiting<'a> {
-    ranks: BTreeMap<WorldRank, (&'a Steps, &'a [Range<Nanos>], Namer<'a>)>,
+    ranks: FxHashMap<WorldRank, (&'a Steps, &'a [Range<Nanos>], Namer<'a>)>,
     sums: &'a mut [Sum],
 }
 

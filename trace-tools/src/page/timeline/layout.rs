@@ -141,7 +141,6 @@ impl<'a> Layout<'a> {
 /// From the first call that a rank's file still has to the last that is known of it.
 pub fn life(rank: &Rank) -> Range<Nanos> {
     let header = &rank.trace.header;
-    let first =
-        if header.dropped.count() > 0 { header.dropped.until } else { header.clock.ticks(header.opened) };
-    rank.timebase.time(first)..rank.last_heard().max(rank.run_time().end)
+    let opened = rank.timebase.time(header.clock.ticks(header.opened));
+    rank.events_since().unwrap_or(opened)..rank.last_heard().max(rank.run_time().end)
 }
