@@ -59,7 +59,9 @@ def table(section: Locator) -> list[dict[str, str]]:
     """The rows of a section's table. A number is exact, as it is shown on hover."""
     titles = section.locator(".table th").all_text_contents()
     cells = "rows => rows.map(row => [...row.cells].map(cell => cell.title || cell.textContent))"
-    return [dict(zip(titles, row, strict=True)) for row in section.locator(".table tbody tr").evaluate_all(cells)]
+    return [
+        dict(zip(titles, row, strict=True)) for row in section.locator(".table tbody tr").evaluate_all(cells)
+    ]
 
 
 class Timeline:

@@ -3,8 +3,10 @@
 usage: scenes.py SCENE
 """
 
+import re
 import sys
 from collections import Counter
+from pathlib import Path
 
 from browser import Timeline, ask, choose, opened, settle, table
 from playwright.sync_api import Page, expect
@@ -176,7 +178,10 @@ def wide(page: Page) -> None:
     timeline = Timeline(page)
     assert timeline.state("rows") == 250
     assert "ranks 400–403" in timeline.hover(100, 5 * MS)
-    expect(timeline.section).to_contain_text("--since")
+    timeline.drag(-1, 2 * MS, 4 * MS)
+    expect(timeline.section.locator(".status code")).to_have_text(
+        re.compile(r"--since [\d.]+ms --until [\d.]+ms --ranks 0-999")
+    )
     expect(page.locator("#run")).to_contain_text("rows of 4 ranks")
     timeline.canvas.press("n")
     expect(timeline.selection).to_contain_text("Causerank 77")
@@ -194,8 +199,10 @@ def names(page: Page) -> None:
     for label in ["Communicator", "Region"]:
         choose(page.locator("#profile"), label)
         assert HOSTILE in [row[label] for row in table(page.locator("#profile"))]
-    for section in ["#run", "#flame", "#findings"]:
+    for section in ["#run", "#findings"]:
         expect(page.locator(section)).to_contain_text(HOSTILE)
+    for place in ["h1", "#flame"]:
+        expect(page.locator(place)).to_contain_text(Path(HOSTILE).name)
     assert HOSTILE in Timeline(page).hover(0, 15_000)
     expect(page.locator("img")).to_have_count(0)
 

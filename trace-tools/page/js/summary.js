@@ -1,7 +1,7 @@
 // The answer: errors, efficiency, and what to fix first.
 
 import { element, facts, note, prose } from "./dom.js";
-import { count, duration, percent, plural, titled } from "./format.js";
+import { count, duration, percent, titled } from "./format.js";
 
 const MOST_ERRORS = 3;
 
@@ -82,7 +82,7 @@ function adviceCards({ advice, findings }) {
 /** @param {Page} page */
 export function summarySection(page) {
   const { about, findings, verdict } = page;
-  const link = element("a", { href: "#findings" }, `See the ${plural(findings.length, "finding")}`);
+  const link = element("a", { href: "#findings" }, "See the findings");
   return [
     ...errorCards(page),
     tiles(page),

@@ -155,7 +155,8 @@ class TimelinePanel {
   /** @param {number} hiddenArrows */
   describeView(hiddenArrows) {
     const { model, view, status } = this;
-    const { bin_ns, abridged } = model.data;
+    const { bin_ns, abridged, home } = model.data;
+    const isWhole = view.from <= home[0] && view.to >= home[1] && view.rowCount === model.rows.length;
     Object.assign(status.dataset, {
       from: view.from,
       to: view.to,
@@ -168,8 +169,9 @@ class TimelinePanel {
       `${duration(Math.round(view.to - view.from))} in sight. `,
       hiddenArrows > 0 && `Zoom in to see its ${count(hiddenArrows)} messages. `,
       bin_ns > 0 && `Calls are summed over steps of ${duration(bin_ns)}. `,
-      abridged && "For more detail, zoom in and run trace-tools report again with ",
-      abridged && code(optionsForView(model, view)),
+      abridged && isWhole && "Zoom in for the options that give a part in full.",
+      abridged && !isWhole && "For more detail here, run trace-tools report again with ",
+      abridged && !isWhole && code(optionsForView(model, view)),
     );
   }
 }

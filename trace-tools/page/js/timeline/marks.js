@@ -109,8 +109,14 @@ function drawOutline(context, view, { row, start, end }, label) {
   const top = view.y(row) + rowGap(view);
   context.strokeRect(left, top, Math.max(2, right - left), Math.max(2, view.rowHeight - rowGap(view) - 1));
   if (!label || view.rowHeight < 16 || right - left < 60) return;
+  // At the far end, clear of a call's name, which is at the start.
+  const width = context.measureText(label).width + 8;
+  context.save();
+  context.fillRect(right - width, top, width, 14);
+  context.fillStyle = colour("panel");
   context.textAlign = "center";
-  context.fillText(label, (left + right) / 2, middleOf(view, row));
+  context.fillText(label, right - width / 2, top + 7);
+  context.restore();
 }
 
 /** @param {CanvasRenderingContext2D} context @param {View} view @param {Selected} selected */

@@ -70,7 +70,7 @@ export class Selector {
     this.view.frame(Math.min(cause.start, wait.start), Math.max(cause.end, wait.end), [cause.row, wait.row]);
     fill(
       this.panel,
-      element("strong", {}, `Cause: rank ${rank} works for ${duration(cause.end - cause.start)}`),
+      element("strong", {}, `Cause: rank ${rank} is busy for ${duration(cause.end - cause.start)}`),
       facts([
         ["Where", this.model.data.places[place]],
         ["Holds up", `rank ${wait.rank}, for ${duration(wait.time)}`],
