@@ -23,6 +23,7 @@ fn assert_partly_read(job: &Job, sent: u64) {
     assert_eq!(job.ask("info", &[])["complete"], false);
     let warning = job.tool(&["profile"]).succeeded().stderr;
     assert!(warning.to_lowercase().contains("rank 0"), "{warning}");
+    assert!(warning.contains("events are missing from "), "{warning}");
 }
 
 fn run_with_fault(job: &mut Job, fault: &str) -> Outcome {
