@@ -56,7 +56,7 @@ def summary(path: str) -> dict[str, Any]:
             elif isinstance(event, (events.MpiRecv, events.MpiIrecv)):
                 received.append([peer(event.communicator, event.sender), rank, event.msg_length])
             elif isinstance(event, (events.RmaPut, events.RmaGet)):
-                target = peer(event.window.comm, event.remote)
+                target = peer(event.win.comm, event.remote)
                 ends = [rank, target] if isinstance(event, events.RmaPut) else [target, rank]
                 accessed.append([*ends, event.bytes])
 
