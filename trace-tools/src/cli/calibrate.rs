@@ -116,7 +116,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
     let calibration = calibrate(&printed)?;
     file.write(|out| {
-        let launcher: Vec<_> = args.launcher.iter().map(|word| shell_word(word.as_ref())).collect();
+        let launcher: Vec<_> = args.launcher.iter().map(|word| word.to_string_lossy()).collect();
         writeln!(
             out,
             "# Measured by: trace-tools calibrate -- {}\n# {}",

@@ -11,7 +11,9 @@
 #include <string.h>
 #include <time.h>
 
-enum { LARGEST = 1 << 22, WINDOW = 8, SWEEPS = 5, MAX_SIZES = 64, DATA = 1, SIGNAL = 2 };
+enum { LARGEST = 1 << 22, WINDOW = 8, MAX_SIZES = 64, MOST_ROUNDS = 100000 };
+enum { FEWEST_SWEEPS = 2, SWEEPS = 5 };
+enum { DATA = 1, SIGNAL = 2 };
 
 static char *out, *in;
 static volatile char sink;
@@ -183,12 +185,19 @@ static double rounds_of(const struct Quantity *quantity, int bytes, int rounds) 
 /* The mean time of a round on rank 0, over as many rounds as fit in the time allowed. */
 static double measure(const struct Quantity *quantity, int bytes, double allowed) {
     rounds_of(quantity, bytes, 2);
-    double start = now();
-    rounds_of(quantity, bytes, 2);
-    double fitting = allowed / ((now() - start) / 2 + 1);
-    int rounds = 2 * (int)(fitting < 2 ? 1 : fitting > 1e5 ? 5e4 : fitting / 2);
+    double start = now(), trial = rounds_of(quantity, bytes, 2);
+    double fitting = allowed / (now() - start + 1);
+    /* An even number, since roots take turns. */
+    int rounds = 2 * (int)(fitting < MOST_ROUNDS / 2 ? fitting : MOST_ROUNDS / 2);
     MPI_Bcast(&rounds, 1, MPI_INT, 0, comm);
-    return rounds_of(quantity, bytes, rounds);
+    return rounds > 0 ? rounds_of(quantity, bytes, rounds) : trial;
+}
+
+/* Whether rank 0 finds that a moment has passed. */
+static int is_past(double deadline) {
+    int past = now() > deadline;
+    MPI_Bcast(&past, 1, MPI_INT, 0, comm);
+    return past;
 }
 
 /* Whether a send of this size can end while its receiver is in MPI but has posted no receive. */
@@ -246,8 +255,8 @@ static void measure_link(const char *link, MPI_Comm among, double seconds) {
     if (rank == 0) printf("calibrate %s ranks 0 %d\ncalibrate %s eager 0 %d\n", link, size, link, limit);
 
     /* Several sweeps, so that a moment of noise spoils only one measurement of a size. */
-    double allowed = seconds * 1e9 / (SWEEPS * count * QUANTITY_COUNT);
-    for (int sweep = 0; sweep < SWEEPS; sweep++)
+    double allowed = seconds * 1e9 / (SWEEPS * count * QUANTITY_COUNT), deadline = now() + 2 * seconds * 1e9;
+    for (int sweep = 0; sweep < FEWEST_SWEEPS || (sweep < SWEEPS && !is_past(deadline)); sweep++)
         for (int s = 0; s < count; s++)
             for (const struct Quantity *quantity = QUANTITIES; quantity < QUANTITIES + QUANTITY_COUNT; quantity++) {
                 if (quantity->round == barrier && s > 0) continue;

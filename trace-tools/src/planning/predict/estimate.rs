@@ -2,14 +2,16 @@
 
 use std::ops::Range;
 
-use trace_format::{Event, Mode, Nanos};
+use trace_format::{Action, Collective, Event, Mode, Nanos};
 
 use super::network::{Nodes, block_size, quantity_of};
 use super::pace::{Pace, PerThread};
-use super::samples::{LinkSamples, Mean};
+use super::samples::{LinkSamples, Mean, SMALL};
 use crate::load::Rank;
-use crate::matching::{Client, Ended, Operation, Partner, Patience, Place, Plan, Role, Scope, Side, Start};
-use crate::planning::machine::Machine;
+use crate::matching::{
+    Cargo, Client, Ended, Operation, Partner, Patience, Place, Plan, Reason, Role, Scope, Side, Start,
+};
+use crate::planning::machine::{Link, Machine};
 
 /// The machine that the run was traced on.
 pub fn estimate(plan: &Plan<'_>) -> Machine {
@@ -17,7 +19,7 @@ pub fn estimate(plan: &Plan<'_>) -> Machine {
     let _task = plan.run.pass("Fitting");
     plan.replay(&mut estimator);
     let [within, between] = estimator.links.map(|samples| samples.link());
-    let within = within.or_else(|| between.is_none().then(crate::planning::machine::Link::ideal));
+    let within = within.or_else(|| between.is_none().then(Link::ideal));
     Machine { speed: 1.0, within, between }
 }
 
@@ -50,7 +52,14 @@ fn waited_for(origin: Nanos, since: Nanos, end: Nanos, usual: Mean) -> bool {
         || usual.get().map_or(since - origin <= end - since, |usual| span(origin, since) < 0.8 * usual)
 }
 
+/// When both sides of an operation had begun.
+#[inline]
+fn origin(operation: &Operation<u64>) -> Option<Nanos> {
+    operation.partner.last().map(|side| side.start.max(operation.own.start))
+}
+
 impl Estimator {
+    /// Learns from a send. It is `alone` if nothing else can have held its call up.
     fn send(
         &mut self,
         operation: &Operation<u64>,
@@ -63,7 +72,7 @@ impl Estimator {
         let (posted, standard) =
             (operation.partner.last().map(|receive| receive.start), own.mode == Mode::Standard);
         let late = posted.filter(|posted| *posted > own.start);
-        if standard && matches!(operation.partner, Partner::Unknown(crate::matching::Reason::Later)) {
+        if standard && matches!(operation.partner, Partner::Unknown(Reason::Later)) {
             class.largest_eager = class.largest_eager.max(own.bytes.0);
         }
         if let Some(posted) = late.filter(|posted| standard && alone && *posted > since) {
@@ -81,8 +90,8 @@ impl Estimator {
         }
     }
 
-    /// Learns from the message that began last, of the `count` that a call receives.
-    fn receive(&mut self, own: &Side<u64>, send: &Side<u64>, thread: &Thread, end: Nanos) -> bool {
+    /// Learns from the last message that a call receives, and says whether the call waited for it.
+    fn last_message(&mut self, own: &Side<u64>, send: &Side<u64>, thread: &Thread, end: Nanos) -> bool {
         let class = self.links[usize::from(self.nodes.are_apart(own.rank, send.rank))].messages(send.bytes.0);
         let origin = send.start.max(own.start);
         if waited_for(origin, thread.since, end, class.handshake) {
@@ -94,13 +103,68 @@ impl Estimator {
         }
         waited
     }
+
+    /// Learns from the messages that a call receives, and says whether there are any.
+    #[inline]
+    fn receives(
+        &mut self,
+        ended: Ended<'_, u64>,
+        thread: &Thread,
+        last_origin: Option<Nanos>,
+        end: Nanos,
+    ) -> bool {
+        let receives = ended.filter_map(|operation| match (&operation.role, &operation.partner) {
+            (Role::Receive, Partner::Found(send)) => Some((&operation.own, send)),
+            _ => None,
+        });
+        let Some((own, send)) = receives.clone().max_by_key(|(_, send)| send.start) else { return false };
+        let others_later = last_origin > Some(own.start.max(send.start).max(thread.since));
+        if others_later || self.last_message(own, send, thread, end) {
+            return true;
+        }
+        // They had all arrived, so the call's time is overhead, less that of the sends that it starts.
+        let share = span(thread.since, end) / receives.clone().count() as f64;
+        for (own, send) in receives {
+            let class =
+                self.links[usize::from(self.nodes.are_apart(own.rank, send.rank))].messages(send.bytes.0);
+            let sending = class.started_send.and(class.blocking_send).get().unwrap_or(0.0);
+            class.receive.add((share - f64::from(thread.sends) * sending).max(0.0));
+        }
+        true
+    }
+
+    /// Learns from a collective, if its last member was what the call waited for.
+    fn collective(
+        &mut self,
+        operation: &Operation<u64>,
+        since: Nanos,
+        last_origin: Option<Nanos>,
+        end: Nanos,
+    ) -> Option<()> {
+        let (Role::Collective(entered, _), Place::Instance(instance), Partner::Group(group)) =
+            (operation.role, operation.place, &operation.partner)
+        else {
+            return None;
+        };
+        let (quantity, (ranks, between)) = (quantity_of(&entered)?, self.nodes.comm(instance.comm));
+        let origin = group.last.start;
+        let telling =
+            ranks > 1 && Some(origin) == last_origin && waited_for(origin, since, end, Mean::default());
+        telling.then(|| {
+            self.links[usize::from(between)].add_collective(quantity, ranks, group.stamp, span(origin, end))
+        })
+    }
 }
 
 impl Client for Estimator {
     /// A collective's block size.
     type Stamp = u64;
     type State = State;
-    const ANSWERS: bool = true;
+
+    #[inline]
+    fn wants_answer(&self, send: &Start<'_>) -> bool {
+        !matches!(send.action, Action::Send(sent) if sent.message.bytes.0 <= SMALL && !send.binding)
+    }
 
     fn begin(&mut self, rank: &Rank) -> State {
         let run_time = rank.run_time();
@@ -125,7 +189,7 @@ impl Client for Estimator {
                 .map_or(0, |quantity| {
                     block_size(event, start.action, quantity, self.nodes.comm(instance.comm).0)
                 }),
-            (Role::Send, Place::Lane(lane), trace_format::Action::Send(send)) => {
+            (Role::Send, Place::Lane(lane), Action::Send(send)) => {
                 state.threads.of(event).sends += 1;
                 if send.pending {
                     let link = &mut self.links[usize::from(self.nodes.are_apart(lane.from, lane.to))];
@@ -138,7 +202,7 @@ impl Client for Estimator {
         }
     }
 
-    fn scope(&self, entered: &trace_format::Collective, _: Scope) -> Scope {
+    fn scope(&self, entered: &Collective, _: Scope) -> Scope {
         if quantity_of(entered).is_some() { Scope::Everyone } else { Scope::Nobody }
     }
 
@@ -162,34 +226,12 @@ impl Client for Estimator {
             return;
         }
         // Only what could begin last says how long things take: the call may have outlasted the rest.
-        let origin = |operation: &Operation<u64>| {
-            operation.partner.last().map(|side| side.start.max(operation.own.start))
-        };
         let last_origin = ended.clone().filter_map(origin).max();
-        let receives = ended.clone().filter_map(|operation| match (&operation.role, &operation.partner) {
-            (Role::Receive, Partner::Found(send)) => Some((&operation.own, send)),
-            _ => None,
-        });
-        let last = receives.clone().max_by_key(|(_, send)| send.start);
-        let others_later = |own: &Side<u64>, send: &Side<u64>| {
-            last_origin > Some(own.start.max(send.start).max(thread.since))
-        };
-        if let Some((own, send)) = last.filter(|(own, send)| !others_later(own, send))
-            && !self.receive(own, send, thread, event.end)
-        {
-            let share = span(thread.since, event.end) / receives.clone().count() as f64;
-            for (own, send) in receives {
-                let class =
-                    self.links[usize::from(self.nodes.are_apart(own.rank, send.rank))].messages(send.bytes.0);
-                let sending = f64::from(thread.sends)
-                    * class.started_send.and(class.blocking_send).get().unwrap_or(0.0);
-                class.receive.add((share - sending).max(0.0));
-            }
-        }
+        let has_received = self.receives(ended.clone(), thread, last_origin, event.end);
         for operation in ended {
-            match (operation.role, operation.place, &operation.partner) {
-                (Role::Send, Place::Lane(lane), _) if operation.message().is_some() => {
-                    let alone = last.is_none() && origin(operation) == last_origin;
+            match (operation.role, operation.place) {
+                (Role::Send, Place::Lane(lane)) if lane.cargo == Cargo::Message => {
+                    let alone = !has_received && origin(operation) == last_origin;
                     self.send(
                         operation,
                         self.nodes.are_apart(lane.from, lane.to),
@@ -198,23 +240,8 @@ impl Client for Estimator {
                         alone,
                     );
                 }
-                (Role::Collective(entered, _), Place::Instance(instance), Partner::Group(group)) => {
-                    let (Some(quantity), (ranks @ 2.., between)) =
-                        (quantity_of(&entered), self.nodes.comm(instance.comm))
-                    else {
-                        continue;
-                    };
-                    let origin = group.last.start;
-                    if Some(origin) == last_origin
-                        && waited_for(origin, thread.since, event.end, Mean::default())
-                    {
-                        self.links[usize::from(between)].add_collective(
-                            quantity,
-                            ranks,
-                            group.stamp,
-                            span(origin, event.end),
-                        );
-                    }
+                (Role::Collective(..), _) => {
+                    _ = self.collective(operation, thread.since, last_origin, event.end)
                 }
                 _ => {}
             }

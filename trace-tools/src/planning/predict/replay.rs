@@ -174,7 +174,16 @@ impl State {
 impl<O: Observer> Client for Replay<'_, O> {
     type Stamp = Stamp;
     type State = State;
-    const ANSWERS: bool = true;
+
+    /// Only a send that may have to wait needs to know of its receive.
+    #[inline]
+    fn wants_answer(&self, send: &Start<'_>) -> bool {
+        let (Place::Lane(lane), Action::Send(sent), false) = (send.place, send.action, send.binding) else {
+            return true;
+        };
+        let network = &self.scenario.network;
+        sent.message.bytes.0 > network.wire(network.nodes.are_apart(lane.from, lane.to)).link.eager_limit
+    }
 
     fn begin(&mut self, rank: &Rank) -> State {
         let run_time = rank.run_time();

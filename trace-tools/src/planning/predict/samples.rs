@@ -5,7 +5,9 @@ use crate::planning::machine::{Band, Cost, Link, Quantity};
 /// Sizes with the same highest bit share a class.
 const CLASSES: usize = 65;
 /// Up to this size a message's bytes cost next to nothing, and no MPI makes its sender wait.
-const SMALL: u64 = 256;
+pub const SMALL: u64 = 256;
+/// Up to this size its time is still mostly latency.
+const SHORT: f64 = 4096.0;
 /// What is assumed where a trace has only large messages, or no sender that waits.
 const USUAL_LATENCY: f64 = 1000.0;
 const USUAL_EAGER_LIMIT: u64 = 65_536;
@@ -65,6 +67,24 @@ impl Messages {
             self.smallest_delayed = Some(self.smallest_delayed.map_or(bytes, |smallest| smallest.min(bytes)));
         }
     }
+
+    /// Gives a band the costs of these messages, if there were any.
+    fn price(&self, band: &mut Band, eager: bool, latency: f64) {
+        let Some(bytes) = self.bytes.get() else { return };
+        let (one_way, send, fixed) = if eager {
+            (self.one_way.get(), self.started_send.and(self.blocking_send), latency)
+        } else {
+            // Where the receive came last, the first of the three hops was over already.
+            let unseen = latency * self.late.get().unwrap_or(0.0);
+            (self.handshake.get().map(|time| time + unseen), self.started_send, 3.0 * latency)
+        };
+        if let Some(time) = one_way {
+            band.set(Quantity::OneWay, cost(time, bytes, fixed));
+        }
+        for (quantity, times) in [(Quantity::Send, send), (Quantity::Receive, self.receive)] {
+            band.set(quantity, cost(times.get().unwrap_or(0.0), bytes, fixed));
+        }
+    }
 }
 
 /// The sums of collectives' times, and of how often they pay the fixed cost and the cost of a byte.
@@ -90,8 +110,11 @@ fn class(bytes: u64) -> usize {
     (u64::BITS - bytes.leading_zeros()) as usize
 }
 
-fn least(values: impl Iterator<Item = f64>) -> Option<f64> {
-    values.min_by(f64::total_cmp)
+/// The least of some times, each given after its bytes. Long messages alone say little about latency.
+fn quickest(hops: impl Iterator<Item = (f64, f64)> + Clone) -> Option<f64> {
+    let least = hops.clone().map(|(_, time)| time).min_by(f64::total_cmp)?;
+    let has_short = hops.into_iter().any(|(bytes, _)| bytes <= SHORT);
+    Some(if has_short { least } else { least.min(USUAL_LATENCY) })
 }
 
 /// A cost of `time` for `bytes`, of which at most `fixed` does not grow with them.
@@ -125,77 +148,50 @@ impl LinkSamples {
         delayed.map_or(USUAL_EAGER_LIMIT.max(eager), |delayed| delayed - 1)
     }
 
-    /// The link, unless nothing went over it.
-    pub fn link(&self) -> Option<Link> {
-        let eager_limit = self.eager_limit();
-        // No hop takes longer than the quickest kind of message needs for one.
-        let hop = |class: &Messages| {
+    /// The time of the quickest hop that was seen, unless nothing went over the link.
+    fn latency(&self, eager_limit: u64) -> Option<f64> {
+        let messages = self.messages.iter().filter_map(|class| {
             let bytes = class.bytes.get()?;
             let time =
                 if bytes <= eager_limit as f64 { class.one_way.get()? } else { class.handshake.get()? / 3.0 };
-            Some(if bytes <= 16.0 * SMALL as f64 { time } else { time.min(USUAL_LATENCY) })
-        };
-        let steps = self.collectives.iter().flatten().filter(|sums| sums.steps > 0.0);
-        let step = |sums: &Collectives| {
-            let time = sums.time / sums.steps;
-            if sums.bytes / sums.steps <= SMALL as f64 { time } else { time.min(USUAL_LATENCY) }
-        };
-        let overheads =
-            self.messages.iter().filter_map(|class| class.receive.get().map(|time| time.min(USUAL_LATENCY)));
-        let latency = least(self.messages.iter().filter_map(hop))
-            .or_else(|| least(steps.map(step)))
-            .or_else(|| least(overheads))?;
+            Some((bytes, time))
+        });
+        let collectives = self.collectives.iter().flatten().filter(|sums| sums.steps > 0.0);
+        let steps = collectives.map(|sums| (sums.bytes / sums.steps, sums.time / sums.steps));
+        let receives = self.messages.iter().filter_map(|class| Some((f64::INFINITY, class.receive.get()?)));
+        quickest(messages).or_else(|| quickest(steps)).or_else(|| quickest(receives))
+    }
 
-        let mut band = Band::new(0);
-        band.set(Quantity::OneWay, Cost { fixed: latency, per_byte: 0.0 });
+    /// The link, unless nothing went over it.
+    pub fn link(&self) -> Option<Link> {
+        let eager_limit = self.eager_limit();
+        let latency = self.latency(eager_limit)?;
+        let empty_message = Cost { fixed: latency, per_byte: 0.0 };
+
+        // A class of sizes that was not seen keeps the costs of the one below.
+        let (mut band, mut bands) = (Band::new(0), Vec::<Band>::new());
+        band.set(Quantity::OneWay, empty_message);
         // The times of messages that queued are among the samples already.
         band.set(Quantity::Gap, Cost::default());
-        let mut bands = vec![band.clone()];
-        for (index, (class, collectives)) in self.messages.iter().zip(&self.collectives).enumerate() {
-            let (from, bytes) =
-                (if index == 0 { 0 } else { 1u64 << (index - 1) }, class.bytes.get().unwrap_or(0.0));
+        for (index, (messages, collectives)) in self.messages.iter().zip(&self.collectives).enumerate() {
             for (quantity, sums) in
                 Quantity::ALL.into_iter().zip(collectives).filter(|(_, sums)| sums.steps > 0.0)
             {
                 band.set(quantity, cost(sums.time / sums.steps, sums.bytes / sums.steps, latency));
             }
+            let smallest = if index == 0 { 0 } else { 1u64 << (index - 1) };
             // The eager limit may lie within the class.
             let beyond =
-                eager_limit.checked_add(1).filter(|beyond| *beyond > from && self::class(*beyond) == index);
-            for from in std::iter::once(from).chain(beyond) {
-                let eager = from <= eager_limit;
-                let handshake =
-                    class.handshake.get().map(|time| time + latency * class.late.get().unwrap_or(0.0));
-                let (one_way, send) = match eager {
-                    true => (class.one_way.get(), class.started_send.and(class.blocking_send)),
-                    false => (handshake, class.started_send),
-                };
-                let fixed = if eager { latency } else { 3.0 * latency };
-                let times = [
-                    (Quantity::OneWay, one_way),
-                    (Quantity::Send, send.get()),
-                    (Quantity::Receive, class.receive.get()),
-                ];
-                for (quantity, time) in times {
-                    match time {
-                        Some(time) => band.set(quantity, cost(time, bytes, fixed)),
-                        None if quantity != Quantity::OneWay && bytes > 0.0 => {
-                            band.set(quantity, Cost::default())
-                        }
-                        None => {}
-                    }
-                }
-                // The first band holds the latency, so empty messages that took longer share the next.
-                if from > 0
-                    && bands.last().is_none_or(|last| *last != Band { from: last.from, ..band.clone() })
-                {
+                eager_limit.checked_add(1).filter(|beyond| *beyond > smallest && class(*beyond) == index);
+            for from in std::iter::once(smallest).chain(beyond) {
+                messages.price(&mut band, from <= eager_limit, latency);
+                if bands.last().is_none_or(|last| last.costs != band.costs) {
                     bands.push(Band { from, ..band.clone() });
-                } else if from == 0 {
-                    bands[0] = band.clone();
-                    bands[0].set(Quantity::OneWay, Cost { fixed: latency, per_byte: 0.0 });
                 }
             }
         }
+        // The first band defines the latency, even where empty messages took longer than others.
+        bands[0].set(Quantity::OneWay, empty_message);
         Some(Link { eager_limit, bands })
     }
 }

@@ -51,6 +51,27 @@ fn the_fitted_machine_gives_the_measured_time() {
 }
 
 #[test]
+fn a_slow_networks_latency_comes_from_its_short_messages() {
+    let trace = TraceBuilder::ranks(2)
+        .rank(0, |r| r.at(0..0).send(1, 8).at(9000..9000).send(1, 10_000))
+        .rank(1, |r| r.at(0..9000).recv(0, 8).at(9000..28_000).recv(0, 10_000));
+    let Prediction { network, predicted_ns, .. } = predicted(trace, &WhatIf::default());
+    assert_eq!((network.latency_ns, network.bytes_per_second), (Nanos(9000), Some(1_000_000_000)));
+    assert_eq!(predicted_ns, Nanos(28_000));
+}
+
+#[test]
+fn a_run_that_the_model_misses_is_warned_of() {
+    // The sender loses its core for 5 ms, long after its receive was posted.
+    let trace = TraceBuilder::ranks(2)
+        .rank(0, |r| r.at(100..5_000_000).ssend(1, 8))
+        .rank(1, |r| r.at(0..1000).recv(0, 8));
+    let run = synthetic(trace);
+    predict(&run, &WhatIf::default(), None).unwrap();
+    assert!(run.warnings().iter().any(|warning| warning.contains("do not rely on it")));
+}
+
+#[test]
 fn the_critical_path_is_a_formula_that_predicts_the_what_ifs() {
     let prediction = predicted(ping_pong(500), &on(MACHINE));
     let path = &prediction.critical_path;

@@ -12,6 +12,7 @@ use crate::planning::predict::network::{Price, quantity_of};
 const GLANCE: Nanos = Nanos(50);
 
 /// What holds a call up.
+#[derive(Default)]
 struct Hold {
     /// When the last partner begins.
     partners: f64,
@@ -37,9 +38,12 @@ fn arrival(price: &Price, send: &Side<Stamp>, posted: &Moment, crowding: f64, ex
     ready.after(Trip { hops: 2.0, ..trip }, extra)
 }
 
+/// A message's lane, send and receive.
+type Incoming<'a> = (&'a Lane, &'a Side<Stamp>, &'a Side<Stamp>);
+
 /// The message that a receive takes.
 #[inline]
-fn incoming(operation: &Operation<Stamp>) -> Option<(&Lane, &Side<Stamp>, &Side<Stamp>)> {
+fn incoming(operation: &Operation<Stamp>) -> Option<Incoming<'_>> {
     match (&operation.role, &operation.place, &operation.partner) {
         (Role::Receive, Place::Lane(lane), Partner::Found(send)) if carries_data(lane) => {
             Some((lane, send, &operation.own))
@@ -59,25 +63,16 @@ impl<O> Replay<'_, O> {
         ended: Ended<'_, Stamp>,
     ) {
         let begun = thread.now.time();
-        let mut hold = Hold {
-            partners: begun,
-            overhead: 0.0,
-            priced: false,
-            sent: false,
-            kept_since: None,
-            unmatched: false,
-        };
-        let mut receives = ended.clone().filter_map(incoming);
-        if let Some(first) = receives.next() {
-            // A rank takes in one message at a time, as they come.
-            let mut others: Vec<_> = receives.collect();
-            if others.is_empty() {
-                self.receive(thread, &mut hold, first, last_send);
-            } else {
-                others.push(first);
-                others.sort_unstable_by(|a, b| a.1.stamp.moment.time().total_cmp(&b.1.stamp.moment.time()));
-                others.into_iter().for_each(|message| self.receive(thread, &mut hold, message, last_send));
-            }
+        let mut hold = Hold { partners: begun, ..Hold::default() };
+        // A rank takes in one message at a time, as they come.
+        let receives = ended.clone().filter_map(incoming);
+        let sent_at = |(_, send, _): &Incoming<'_>| send.stamp.moment.time();
+        if receives.clone().is_sorted_by_key(|message| sent_at(&message)) {
+            receives.for_each(|message| self.receive(thread, &mut hold, message, last_send));
+        } else {
+            let mut sorted: Vec<_> = receives.collect();
+            sorted.sort_unstable_by(|a, b| sent_at(a).total_cmp(&sent_at(b)));
+            sorted.into_iter().for_each(|message| self.receive(thread, &mut hold, message, last_send));
         }
         for operation in ended.filter(|operation| incoming(operation).is_none()) {
             self.settle(thread, &mut hold, operation, event.end);
@@ -90,7 +85,15 @@ impl<O> Replay<'_, O> {
             thread.idle = begun + hold.overhead..thread.now.time();
         }
         spent.overhead += hold.overhead;
+        self.keep_measured(thread, spent, &hold, event);
+    }
 
+    /// Adds the part of a call's measured time that no price replaces.
+    #[inline]
+    fn keep_measured(&self, thread: &mut Thread, spent: &mut Spent, hold: &Hold, event: &Event<'_>) {
+        if (hold.priced || thread.priced) && hold.kept_since.is_none() {
+            return;
+        }
         let family = event.shape.function.family();
         let local =
             matches!(family, Family::PointToPoint | Family::Probe | Family::Completion | Family::Request);
@@ -104,7 +107,6 @@ impl<O> Replay<'_, O> {
         let measured = match hold.kept_since {
             _ if free && !hold.unmatched => Nanos(0),
             Some(since) => event.end - since.max(thread.since),
-            None if hold.priced || thread.priced => Nanos(0),
             None if hold.sent => GLANCE.min(event.end - thread.since),
             None => event.end - thread.since,
         };
@@ -123,7 +125,7 @@ impl<O> Replay<'_, O> {
         &mut self,
         thread: &mut Thread,
         hold: &mut Hold,
-        (lane, send, own): (&Lane, &Side<Stamp>, &Side<Stamp>),
+        (lane, send, own): Incoming<'_>,
         last_send: f64,
     ) {
         let (price, sent) = (self.price(lane, send.bytes), send.stamp.moment.time());
