@@ -8,8 +8,10 @@ use crate::units;
 
 /// With fewer rank counts, nothing is left to test a formula of two terms on.
 pub const FEWEST_COUNTS: usize = 3;
-/// A further term must lower the error of cross-validation by this factor, and by this much.
+/// A longer or less likely formula must lower the error of cross-validation by this factor, and by this much.
 const PARSIMONY: (f64, f64) = (0.5, 0.01);
+/// A few runs may lie on a formula by chance, but repeats of real ones seldom agree better than this.
+const LEAST_SCATTER: f64 = 0.01;
 
 /// One way for time to depend on the ranks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -81,6 +83,22 @@ impl Formula {
         Some(Self(terms.iter().copied().zip(fit.coefficients).filter(|term| term.1 > 0.0).collect()))
     }
 
+    /// The same terms, fitted as if the smaller runs had all erred one way by `scatter` and the larger
+    /// ones the other way. Such noise moves a far prediction the most.
+    fn tilted(&self, times: &[(u32, f64)], scatter: f64) -> Vec<Self> {
+        let terms: Vec<Term> = self.0.iter().map(|term| term.0).collect();
+        let refit = |pivot: u32, factor: f64| {
+            let moved = |&(ranks, time): &(u32, f64)| {
+                (ranks, if ranks < pivot { time * factor } else { time / factor })
+            };
+            Self::fit(&terms, times.iter().map(moved).collect::<Vec<_>>().iter())
+        };
+        let both_ways = |&(pivot, _): &(u32, f64)| {
+            [1.0 + scatter, 1.0 / (1.0 + scatter)].map(|factor| refit(pivot, factor))
+        };
+        times[1..].iter().flat_map(both_ways).flatten().collect()
+    }
+
     /// The time on so many ranks.
     pub fn at(&self, ranks: u32) -> f64 {
         self.0.iter().map(|(term, coefficient)| coefficient * term.at(ranks.into())).sum()
@@ -107,21 +125,23 @@ pub struct Model {
 }
 
 struct Candidate {
-    terms: usize,
     formula: Formula,
     error: f64,
     /// The fits that each leave one rank count out.
     partial: Vec<Formula>,
 }
 
-/// Every list of up to three terms with at most one that is neither shared nor serial, likeliest first.
+/// Every list of up to three terms with at most one that is neither shared nor serial: the shortest
+/// first, and among equals the likeliest.
 fn shapes(weak: bool) -> Vec<Vec<Term>> {
     use Term::*;
     let bases: &[&[Term]] = if weak { &[&[Serial]] } else { &[&[Shared], &[Serial], &[Shared, Serial]] };
     let extras: &[Term] =
         if weak { &[Tree, Linear, Root, Square] } else { &[Tree, Linear, Faces, Edges, Root, Square] };
     let extended = extras.iter().flat_map(|extra| bases.iter().map(|base| [base, &[*extra][..]].concat()));
-    bases.iter().map(|base| base.to_vec()).chain(extended).collect()
+    let mut shapes: Vec<_> = bases.iter().map(|base| base.to_vec()).chain(extended).collect();
+    shapes.sort_by_key(Vec::len);
+    shapes
 }
 
 impl Model {
@@ -139,28 +159,20 @@ impl Model {
             let errors =
                 partial.iter().zip(&times).map(|(fit, &(ranks, time))| (fit.at(ranks) / time - 1.0).abs());
             let error = errors.sum::<f64>() / times.len() as f64;
-            Some(Candidate {
-                terms: terms.len(),
-                formula: Formula::fit(terms, times.iter())?,
-                error,
-                partial,
-            })
+            Some(Candidate { formula: Formula::fit(terms, times.iter())?, error, partial })
         };
-        let mut candidates: Vec<_> =
+        let candidates: Vec<_> =
             shapes(weak).iter().filter(|terms| terms.len() < times.len()).filter_map(candidate).collect();
-        candidates.sort_by_key(|candidate| candidate.terms);
         let best = candidates.iter().reduce(|best, next| {
-            let (factor, margin) = if next.terms > best.terms { PARSIMONY } else { (0.8, 0.004) };
+            let (factor, margin) = PARSIMONY;
             if next.error < best.error * factor && next.error < best.error - margin { next } else { best }
         })?;
-        let plausible = candidates.iter().filter(|rival| rival.error <= 1.5 * best.error + 0.005);
+        let plausible = candidates.iter().filter(|rival| rival.error <= 3.0 * best.error + LEAST_SCATTER);
         let distance = |&(ranks, time): &(u32, f64)| (time / best.formula.at(ranks) - 1.0).abs();
-        Some(Self {
-            formula: best.formula.clone(),
-            error: best.error,
-            scatter: runs.iter().map(distance).fold(best.error, f64::max),
-            rivals: plausible.map(|rival| &rival.formula).chain(&best.partial).cloned().collect(),
-        })
+        let scatter = runs.iter().map(distance).fold(best.error.max(LEAST_SCATTER), f64::max);
+        let mut rivals = best.formula.tilted(&times, scatter);
+        rivals.extend(plausible.map(|rival| &rival.formula).chain(&best.partial).cloned());
+        Some(Self { formula: best.formula.clone(), error: best.error, scatter, rivals })
     }
 
     /// The least and the most time on so many ranks that the runs allow.
@@ -203,6 +215,14 @@ mod tests {
             assert!((model.formula.at(24) / 15e7 - 1.0).abs() < 0.05, "{}", model.formula.text());
             assert!(low < 15e7 && 15e7 < high, "{low}..{high}");
         }
+    }
+
+    #[test]
+    fn a_disturbed_run_that_suggests_another_formula_leaves_the_truth_in_the_range() {
+        // Measured on a busy machine, where 12 ranks took 199 ms and 2 should have taken about 490.
+        let runs = [(2, 550e6), (3, 385e6), (4, 314e6), (5, 277e6), (6, 253e6)];
+        let (low, high) = Model::of(&runs, false).unwrap().range(12);
+        assert!(low < 199e6 && 199e6 < high, "{low}..{high}");
     }
 
     #[test]
