@@ -195,7 +195,7 @@ fn summaries_serve_place_scale_and_diff() {
 }
 
 #[test]
-#[ignore = "writes 32,768 files, and wants a release build in MPITRACE_BUILD"]
+#[ignore = "writes 32,768 files twice, and takes over a minute in a debug build"]
 fn a_large_shuffled_stencil_comes_close_to_its_cubes() {
     const SIDE: usize = 32;
     for periodic in [false, true] {
