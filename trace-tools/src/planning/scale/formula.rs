@@ -170,8 +170,12 @@ impl Model {
         let plausible = candidates.iter().filter(|rival| rival.error <= 3.0 * best.error + LEAST_SCATTER);
         let distance = |&(ranks, time): &(u32, f64)| (time / best.formula.at(ranks) - 1.0).abs();
         let scatter = runs.iter().map(distance).fold(best.error.max(LEAST_SCATTER), f64::max);
-        let mut rivals = best.formula.tilted(&times, scatter);
-        rivals.extend(plausible.map(|rival| &rival.formula).chain(&best.partial).cloned());
+        let mut rivals = best.partial.clone();
+        for rival in plausible {
+            rivals.push(rival.formula.clone());
+            // If the rival is the truth, then its error is the noise of the runs.
+            rivals.extend(rival.formula.tilted(&times, scatter.max(rival.error)));
+        }
         Some(Self { formula: best.formula.clone(), error: best.error, scatter, rivals })
     }
 
