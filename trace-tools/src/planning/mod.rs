@@ -14,7 +14,7 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use trace_format::{Header, Nanos, Retention};
+use trace_format::Nanos;
 
 use crate::load::Run;
 pub use summary::{Region, Site};
@@ -26,8 +26,7 @@ fn nanos(time: f64) -> Nanos {
 
 /// Whether a trace has its events from the start, and not only their totals.
 pub fn has_all_events(run: &Run) -> bool {
-    let keeps_all = |header: &Header| header.retention != Retention::Totals && header.dropped.count() == 0;
-    run.ranks.iter().all(|rank| keeps_all(&rank.trace.header))
+    !run.is_summary() && run.events_since().is_none()
 }
 
 /// A small text file that a person may have written. A byte order mark is followed, and removed.

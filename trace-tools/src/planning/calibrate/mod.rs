@@ -94,15 +94,18 @@ impl Measurements {
     fn add(&mut self, name: &str, size: &str, value: &str) -> Option<()> {
         let (size, value) =
             (size.parse().ok()?, value.parse::<f64>().ok().filter(|value| value.is_finite())?);
-        let quantity = match name {
-            "ranks" => return Some(self.ranks = value as u32),
-            "eager" => return Some(self.eager_limit = value as u64),
-            "one-way" => Quantity::OneWay,
-            _ => {
-                Quantity::ALL.into_iter().find(|quantity| quantity.name().split(' ').next() == Some(name))?
-            }
+        let measured = |quantity: &Quantity| match quantity {
+            Quantity::OneWay => name == "one-way",
+            _ => quantity.name().split(' ').next() == Some(name),
         };
-        self.times.entry((quantity, size)).or_default().push(value.max(1.0));
+        match name {
+            "ranks" => self.ranks = value as u32,
+            "eager" => self.eager_limit = value as u64,
+            _ => {
+                let quantity = Quantity::ALL.into_iter().find(measured)?;
+                self.times.entry((quantity, size)).or_default().push(value.max(1.0));
+            }
+        }
         Some(())
     }
 
