@@ -30,7 +30,7 @@ fn run_and_kill(job: &mut Job, seed: u64) -> u64 {
 /// Each function's count may be off by `slack`.
 fn recorded_calls(job: &Job, seed: u64, slack: u64) -> u64 {
     let mut calls = job.calls();
-    calls.remove("MPI_Init");
+    calls.retain(|function, _| !function.starts_with("MPI_Init"));
     let total: u64 = calls.values().sum();
     let among_first =
         |name| (0..7).filter(|&i| ROUND[i as usize] == name).map(|i| (total + 6 - i) / 7).sum::<u64>();
