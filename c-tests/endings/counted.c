@@ -16,6 +16,7 @@ int main(int argc, char **argv) {
     MPI_Request request;
     if (argc > 1 && strcmp(argv[1], "threaded") == 0) begin_threaded();
     else begin();
+    alarm(200); /* If the test itself is killed, this must not fill the disk. */
     puts("counting");
     fflush(stdout);
     for (uint64_t i = 0;; i++) {
