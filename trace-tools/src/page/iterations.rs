@@ -1,13 +1,33 @@
 //! The answer of `iterations`, as columns to plot.
 
 use serde::Serialize;
-use trace_format::{Bytes, Nanos};
+use trace_format::{BlockRef, Bytes, Nanos};
 
 use super::LeftOut;
 use crate::analysis::iterations::{Iteration, Iterations};
+use crate::export::kept_ranks;
+use crate::load::{Filter, Rank, Run};
 use crate::units;
 
 const MOST_POINTS: usize = 4000;
+/// The search for the loop holds each call of a thread, and some hundred bytes for each iteration.
+const MOST_CALLS: u64 = 250_000;
+
+/// When the first thread has made too many calls to search for the loop, if one does.
+pub fn end_of_search(run: &Run, filter: &Filter) -> Option<Nanos> {
+    let window = filter.window();
+    let of_thread = |rank: &Rank, blocks: &[BlockRef]| {
+        let mut calls = 0;
+        blocks.iter().find_map(|BlockRef { summary, .. }| {
+            let end = rank.timebase.time(summary.end);
+            calls += if window.contains(&end) { u64::from(summary.events) } else { 0 };
+            (calls > MOST_CALLS).then_some(end)
+        })
+    };
+    let of_rank =
+        |rank: &Rank| rank.trace.blocks_by_thread().filter_map(|blocks| of_thread(rank, blocks)).min();
+    kept_ranks(run, filter).filter_map(of_rank).min()
+}
 
 #[derive(Serialize)]
 pub struct Steps {
@@ -23,8 +43,13 @@ pub struct Steps {
 }
 
 impl Steps {
-    /// Nothing if there is no loop.
-    pub fn of(found: &Iterations, left_out: &mut LeftOut) -> Option<Self> {
+    /// Nothing if there is no loop. `until` is the [`end_of_search`].
+    pub fn of(found: &Iterations, until: Option<Nanos>, left_out: &mut LeftOut) -> Option<Self> {
+        let cut_short = until.map(|until| {
+            let until = units::time(until);
+            format!("Iterations after {until} are left out. `--since` gives later ones, and `trace-tools iterations` all.")
+        });
+        cut_short.iter().for_each(|sentence| left_out.add(sentence.clone()));
         if found.iterations.is_empty() {
             return None;
         }
@@ -32,7 +57,7 @@ impl Steps {
         let slowest =
             found.iterations.chunks(each).filter_map(|few| few.iter().max_by_key(|it| it.figures.time_ns));
         let shown = Vec::from_iter(slowest);
-        let mut sentences = [vec![found.verdict()], found.remarks()].concat();
+        let mut sentences = [Vec::from_iter(cut_short), vec![found.verdict()], found.remarks()].concat();
         if each > 1 {
             let each = units::count(each as u64);
             sentences.push(format!("The plots show the slowest of each {each}."));

@@ -99,7 +99,9 @@ impl Replayed {
     fn of(run: &Run, filter: &Filter, left_out: &mut LeftOut) -> Result<Self> {
         run.need_events()?;
         let (mut recorder, mut advised) = (Recorder::new(run, filter), None);
-        let iterations = iterations_with(run, filter, &Request::default(), |_, in_steps| {
+        let until = iterations::end_of_search(run, filter);
+        let searched = Filter { until: until.or(filter.until), ..filter.clone() };
+        let iterations = iterations_with(run, &searched, &Request::default(), |_, in_steps| {
             advised = Some(advise(run, filter, &mut (&mut recorder, in_steps))?);
             Ok(())
         })?;
@@ -111,7 +113,7 @@ impl Replayed {
             advice: Some(advice),
             timeline: recorder.finish(left_out),
             waiting: Some(Waiting::of(&waits, left_out)),
-            iterations: Steps::of(&iterations, left_out),
+            iterations: Steps::of(&iterations, until, left_out),
         })
     }
 }

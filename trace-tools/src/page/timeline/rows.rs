@@ -25,6 +25,9 @@ pub struct Row {
     bins: Option<Bins>,
 }
 
+/// A call's thread, start, depth, end and kind, and a fold's polls and time.
+type SortedCall = (ThreadId, Nanos, u8, Nanos, u32, Option<(u64, Nanos)>);
+
 /// Calls in the order of their starts.
 #[derive(Default, Serialize)]
 struct Calls {
@@ -100,7 +103,7 @@ impl Recorder<'_> {
             true
         });
         all.sort_unstable();
-        let thread = |events: &[(ThreadId, Nanos, u8, Nanos, u32, Option<(u64, Nanos)>)]| {
+        let thread = |events: &[SortedCall]| {
             let (mut calls, mut previous) = (Calls::default(), Nanos(0));
             for (index, &(_, start, _, end, kind, fold)) in events.iter().enumerate() {
                 calls.steps.push(start - std::mem::replace(&mut previous, start));
