@@ -83,6 +83,18 @@ fn a_mistake_that_ends_the_job_is_found_and_an_abort_is_none() {
 }
 
 #[test]
+fn a_session_that_outlives_the_world_has_leaked() {
+    let source = "check/session.c";
+    on_each_mpi(|job| {
+        if job.run_if_supported(source, 1, &["right"]).is_some() {
+            assert_findings(&findings(job), source, &[]);
+            job.try_run(source, 1, &["wrong"]);
+            assert_findings(&findings(job), source, &[("session_leak", "finalize")]);
+        }
+    });
+}
+
+#[test]
 fn a_race_follows_from_the_order_of_matching_and_not_from_the_clock() {
     let cases = [
         (["r*0 r*0", "s00", "s00"], true),

@@ -110,13 +110,31 @@ fn a_hang_is_diagnosed_however_little_of_the_past_is_kept() {
     let settings = [("MPITRACE_KEEP", "1s"), ("MPITRACE_MODE", "summary"), ("MPITRACE_START", "off")];
     for (name, value) in settings {
         on_open_mpi(|job| {
-            let _running = job.env(name, value).start(LONG, 2, &["30000"]);
+            let _running = job.env(name, value).start(LONG, 2, &["3000"]);
             watch_until(job, "it hangs", |answer| answer["hangs"] == true);
             let found = findings(job);
             assert_eq!(kinds(&found), ["deadlock"], "with {name}");
             assert_eq!(list(&found[0]["calls"]).len(), 2, "with {name}");
         });
     }
+}
+
+#[test]
+fn a_hang_is_seen_from_a_node_that_has_the_files_and_not_the_rings() {
+    on_open_mpi(|job| {
+        let _running = job.env("MPITRACE_DIR", "node").start(LONG, 2, &["0"]);
+        std::fs::create_dir(job.unset("MPITRACE_DIR").path("traces")).unwrap();
+        let mut seen = Value::Null;
+        wait_until("the copies show the hang", || {
+            for file in job.files_in("node").iter().filter(|file| file.extension() == Some("mpit".as_ref())) {
+                std::fs::copy(file, job.path("traces").join(file.file_name().unwrap())).unwrap();
+            }
+            seen = serde_json::from_str(&job.tool(&["watch", "--format", "json"]).stdout).unwrap_or_default();
+            seen["hangs"] == true
+        });
+        assert_findings(list(&seen["findings"]), LONG, &[("deadlock", "stuck")]);
+        assert_eq!(seen["findings"][0]["near_misses"][0]["line"], line_of(LONG, "last"));
+    });
 }
 
 #[test]

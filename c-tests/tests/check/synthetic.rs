@@ -2,7 +2,7 @@
 
 use c_tests::{Job, Mpi, Value};
 use trace_format::builder::{RankBuilder, TraceBuilder};
-use trace_format::{CollectiveKind, CommId, Function};
+use trace_format::{CollectiveKind, CommId, Function, Nanos, Retention};
 
 use crate::{kinds, list, text};
 
@@ -127,4 +127,27 @@ fn a_rank_without_a_file_is_blamed_for_nothing() {
         .rank(0, |r| stuck(r.at(1..2).send(2, 8)).recv(2, 8))
         .rank(1, |r| stuck(r).recv(0, 8));
     assert_kinds(trace, &[]);
+}
+
+#[test]
+fn a_trace_that_keeps_only_its_end_shows_a_hang_and_no_false_finding() {
+    let trace = |hangs: bool| {
+        TraceBuilder::ranks(2).each(|rank, r| {
+            r.header.retention = Retention::Recent(Nanos(SECOND));
+            r.at(1..2).tag(5).irecv(1 - rank, 8).tag(0);
+            for second in 1..20 {
+                let start = second * SECOND;
+                r.at(start..start + 1).sendrecv(1 - rank, 1 - rank, 8).barrier().checkpoint();
+            }
+            r.at(20 * SECOND..30 * SECOND).tag(5);
+            if hangs { r.stuck().wait(0) } else { r.send(1 - rank, 8).wait(0) }
+        })
+    };
+    let answer = job_with(trace(false)).ask("check", &[]);
+    assert!(list(&answer["findings"]).is_empty() && list(&answer["not_checked"]).len() == 1, "{answer}");
+    let finding = assert_kinds(trace(true), &["deadlock"]);
+    assert!(
+        text(&finding["calls"][0], "arguments").starts_with("for MPI_Irecv from rank 1, tag 5"),
+        "{finding}"
+    );
 }

@@ -174,10 +174,7 @@ pub(super) fn report_exits(last_calls: &[Option<Sighting>], found: &mut Collecto
             (Ending::Exited, Some(_)) if explained => None,
             (Ending::Exited, Some(_)) if rank.trace.threads.len() == 1 => Some("Its error output says why."),
             (Ending::Exited, _) => {
-                found.add(Kind::MissingFinalize, (&[], last.as_slice()), 1, |run| {
-                    let after = last.map_or(String::new(), |call| format!(", after {}", call.phrase(run)));
-                    Story::new(format!("Rank {} exits without MPI_Finalize{after}.", rank.id()), *last)
-                });
+                report_exit(rank, *last, found);
                 None
             }
             _ => None,
@@ -188,4 +185,16 @@ pub(super) fn report_exits(last_calls: &[Option<Sighting>], found: &mut Collecto
             });
         }
     }
+}
+
+fn report_exit(rank: &Rank, last: Option<Sighting>, found: &mut Collector<'_>) {
+    // Only an open session keeps MPI running after `MPI_Finalize`.
+    let (kind, lacking) = match last.map(|call| call.function) {
+        Some(Function::Finalize) => (Kind::SessionLeak, "MPI_Session_finalize"),
+        _ => (Kind::MissingFinalize, "finalising MPI"),
+    };
+    found.add(kind, (&[], last.as_slice()), 1, |run| {
+        let after = last.map_or(String::new(), |call| format!(", after {}", call.phrase(run)));
+        Story::new(format!("Rank {} exits without {lacking}{after}.", rank.id()), last)
+    });
 }
