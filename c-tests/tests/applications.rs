@@ -42,6 +42,7 @@ fn lammps() {
         let is_named =
             |row: &c_tests::Value| row["caller"].as_str().is_some_and(|name| name.contains("CommBrick::"));
         assert!(sites.iter().any(is_named), "a stripped library's exported names are used");
+        assert_eq!(job.tool(&["check"]).status, 0);
     });
 }
 
@@ -54,5 +55,14 @@ fn hpc_challenge() {
         let counted = run_monitored(job, "hpcc", &[]);
         assert_eq!(job.matrix(&[]), counted);
         assert!(fs::read_to_string(job.path("hpccoutf.txt")).unwrap().contains("Success=1"));
+
+        // Its latency test sends an empty message and then broadcasts, while the peer broadcasts first.
+        let mut findings = job.ask("check", &[])["findings"].as_array().unwrap().clone();
+        findings.retain(|finding| finding["severity"] != "note");
+        assert!(!findings.is_empty());
+        for finding in findings {
+            let is_expected = finding["kind"] == "synchronisation_deadlock";
+            assert!(is_expected && finding["calls"].to_string().contains("tag 102"), "{finding}");
+        }
     });
 }

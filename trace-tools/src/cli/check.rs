@@ -33,7 +33,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
         depth: if args.full { Depth::Full } else { Depth::Quick },
         opened: Some(SystemTime::now()),
     };
-    let answer = args.input.read(|run| Ok(check(run, &options)))?;
+    let answer = args.input.read(|run| {
+        // A summary can show a hang, and nothing else.
+        if run.is_summary() && run.is_complete() {
+            run.need_events()?;
+        }
+        Ok(check(run, &options))
+    })?;
     args.output.print(&answer)?;
     Ok(u8::from(answer.has_errors()).into())
 }

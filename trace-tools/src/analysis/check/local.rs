@@ -21,7 +21,8 @@ pub(super) struct Holdings {
     ended_early: FxHashSet<RequestId>,
     /// For each site, how many handles are not freed, and the call that made the first.
     handles: BTreeMap<(HandleKind, SiteId), (i64, Option<Sighting>)>,
-    truncated: Vec<Sighting>,
+    /// The first call at each site that MPI failed for a truncation.
+    truncated: BTreeMap<SiteId, Sighting>,
 }
 
 impl Holdings {
@@ -36,9 +37,7 @@ impl Holdings {
                 self.handles.entry((kind, made_at)).or_default().0 -= 1
             }
             Some(Action::Failure { class: ErrorClass::Truncate, .. }) => {
-                if self.truncated.iter().all(|earlier| earlier.site != call.site) {
-                    self.truncated.push(call);
-                }
+                self.truncated.entry(call.site).or_insert(call);
             }
             Some(Action::Failure { class, .. }) => found.add(Kind::FailedCall, (&[call], &[]), 1, |run| {
                 let how = match class {
@@ -121,7 +120,7 @@ impl Replay<'_, '_> {
         if self.found.of_kind(Kind::Truncation).next().is_some() {
             return;
         }
-        for &call in self.players.iter().flat_map(|player| &player.holdings.truncated) {
+        for &call in self.players.iter().flat_map(|player| player.holdings.truncated.values()) {
             self.found.add(Kind::Truncation, (&[call], &[]), 1, |run| {
                 Story::new(
                     format!(

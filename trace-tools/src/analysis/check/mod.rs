@@ -27,8 +27,8 @@ use std::time::SystemTime;
 
 use rustc_hash::FxHashSet;
 use serde::Serialize;
+use trace_format::Nanos;
 use trace_format::file::Ending;
-use trace_format::{Nanos, Retention};
 
 use crate::load::{GlobalComm, Rank, Run};
 use crate::units;
@@ -113,7 +113,7 @@ pub fn check(run: &Run, options: &Options) -> Check {
     let is_unfinished = run.ranks.iter().any(|rank| rank.trace.ending != Ending::Finished);
     let scene = is_unfinished.then(|| Scene::of(run, options.opened));
     let is_long = run.ranks.iter().map(Rank::event_count).sum::<u64>() > LONG;
-    let is_summary = run.header().retention == Retention::Totals;
+    let is_summary = run.is_summary();
     let replays = match (&scene, options.depth) {
         (_, Depth::Present) => false,
         _ if is_summary => false,

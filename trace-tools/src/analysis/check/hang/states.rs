@@ -7,6 +7,7 @@ use serde::Serialize;
 use trace_format::file::Ending;
 use trace_format::*;
 
+use super::Scene;
 use super::ledger::{Ledger, Polls};
 use crate::analysis::check::Call;
 use crate::analysis::check::collector::Collector;
@@ -219,45 +220,49 @@ fn last_stack(run: &Run, rank: &Rank, since: Nanos) -> Vec<String> {
     stack
 }
 
-pub(super) fn groups(scene: &super::Scene<'_>, found: &mut Collector<'_>) -> Vec<RankGroup> {
-    let (run, mut alike) = (scene.run, BTreeMap::<_, Vec<_>>::new());
-    for (at, rank) in run.ranks.iter().enumerate() {
-        let (doing, call, time) = doing(rank, &scene.ledgers[at], &scene.waits[at], scene.nows[at]);
-        let call = call.filter(|_| doing != Doing::Moving || !scene.waits[at].is_empty());
+/// One rank of a group, by its position in the run.
+struct Member {
+    at: usize,
+    call: Option<Sighting>,
+    time: Nanos,
+}
+
+pub(super) fn groups(scene: &Scene<'_>, found: &mut Collector<'_>) -> Vec<RankGroup> {
+    let mut alike = BTreeMap::<_, Vec<Member>>::new();
+    for (at, rank) in scene.run.ranks.iter().enumerate() {
+        let (state, call, time) = doing(rank, &scene.ledgers[at], &scene.waits[at], scene.nows[at]);
+        let inside = !scene.waits[at].is_empty();
+        let call = call.filter(|_| state != Doing::Moving || inside);
         let place = call.as_ref().map(|call| found.place(call));
-        alike.entry((doing, !scene.waits[at].is_empty(), place)).or_default().push((at, call, time));
+        alike.entry((state, inside, place)).or_default().push(Member { at, call, time });
     }
-    let group = |((state, inside, _), members): ((Doing, bool, _), Vec<(usize, Option<Sighting>, Nanos)>)| {
-        let (lowest, call, _) = members[0];
-        let (rank, ranks) =
-            (&run.ranks[lowest], members.iter().map(|member| run.ranks[member.0].id()).collect::<RankSet>());
-        let running = || {
-            members.iter().map(|member| member.0).filter(|&at| run.ranks[at].trace.ending == Ending::Running)
-        };
-        let shares: Vec<f64> = running().filter_map(|at| cpu(&run.ranks[at])).collect();
-        let rates = running()
-            .map(|at| scene.ledgers[at].rates)
-            .fold((0.0, 0.0), |sum, rates| (sum.0 + rates.0, sum.1 + rates.1));
-        RankGroup {
-            state,
-            call: call.map(|call| call.describe(run, ranks.clone())),
-            inside,
-            for_ns: members.iter().map(|member| member.2).max().unwrap_or_default(),
-            quiet_ns: members
-                .iter()
-                .map(|&(at, _, time)| time.min(scene.nows[at] - scene.ledgers[at].last_return))
-                .min()
-                .unwrap_or_default(),
-            host: rank.trace.header.host.clone(),
-            pid: rank.trace.header.process.pid,
-            cpu: (!shares.is_empty()).then(|| shares.iter().sum::<f64>() / shares.len() as f64),
-            calls_per_second: rates.0,
-            bytes_per_second: rates.1,
-            stack: call.filter(|_| !inside).map_or(Vec::new(), |call| last_stack(run, rank, call.end)),
-            ranks,
-        }
-    };
-    let mut groups: Vec<_> = alike.into_iter().map(group).collect();
+    let mut groups: Vec<_> =
+        alike.iter().map(|(&(state, inside, _), members)| group(scene, state, inside, members)).collect();
     groups.sort_by_key(|group| (group.state, group.inside, group.ranks.len(), group.ranks.ranges()[0]));
     groups
+}
+
+fn group(scene: &Scene<'_>, state: Doing, inside: bool, members: &[Member]) -> RankGroup {
+    let Scene { run, nows, ledgers, .. } = scene;
+    let (lowest, call) = (&run.ranks[members[0].at], members[0].call);
+    let ranks: RankSet = members.iter().map(|member| run.ranks[member.at].id()).collect();
+    let running =
+        || members.iter().map(|member| member.at).filter(|&at| run.ranks[at].trace.ending == Ending::Running);
+    let shares: Vec<f64> = running().filter_map(|at| cpu(&run.ranks[at])).collect();
+    let quiet = |&Member { at, time, .. }: &Member| time.min(nows[at] - ledgers[at].last_return);
+    RankGroup {
+        state,
+        call: call.map(|call| call.describe(run, ranks.clone())),
+        inside,
+        for_ns: members.iter().map(|member| member.time).max().unwrap_or_default(),
+        quiet_ns: members.iter().map(quiet).min().unwrap_or_default(),
+        host: lowest.trace.header.host.clone(),
+        pid: lowest.trace.header.process.pid,
+        cpu: (!shares.is_empty()).then(|| shares.iter().sum::<f64>() / shares.len() as f64),
+        // The sum of no floating-point numbers is -0, which would print as such.
+        calls_per_second: running().fold(0.0, |sum, at| sum + ledgers[at].rates.0),
+        bytes_per_second: running().fold(0.0, |sum, at| sum + ledgers[at].rates.1),
+        stack: call.filter(|_| !inside).map_or(Vec::new(), |call| last_stack(run, lowest, call.end)),
+        ranks,
+    }
 }
