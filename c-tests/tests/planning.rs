@@ -39,6 +39,8 @@ fn assert_launcher_follows(job: &mut Job, placement: &Value, launcher: &str) {
     // The harness turns binding off, and has Hydra start the ranks of all host names here.
     job.env("OMPI_MCA_hwloc_base_binding_policy", "core")
         .env("PRTE_MCA_hwloc_default_binding_policy", "core");
+    // Open MPI 5 ignores the cores of a rankfile while its default policy allows oversubscription.
+    job.env("PRTE_MCA_rmaps_default_mapping_policy", "core");
     let printed =
         job.env("HYDRA_LAUNCHER", "fork").traced(false).launch(&["sh", "-c", &line]).succeeded().stdout;
 
