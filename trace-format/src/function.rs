@@ -20,7 +20,7 @@ macro_rules! functions {
         #[allow(missing_docs)]
         pub enum Family { $($family = $number),* }
 
-        #[allow(non_camel_case_types)]
+        #[allow(non_camel_case_types, clippy::enum_variant_names)]
         mod position { $(pub enum $family { $($name),* })* }
 
         #[allow(non_upper_case_globals, missing_docs)]
