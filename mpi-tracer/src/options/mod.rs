@@ -4,6 +4,7 @@
 //! [`hooks`](crate::intercept::hooks) brings it here.
 
 pub mod counters;
+mod footprints;
 mod perf;
 pub mod regions;
 pub mod sampler;
