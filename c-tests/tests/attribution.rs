@@ -52,6 +52,22 @@ fn stacks_are_walked_without_frame_pointers() {
 }
 
 #[test]
+fn stacks_of_the_same_depth_are_told_apart() {
+    for flags in [&["-O0"][..], &["-O2", "-fomit-frame-pointer"], &["-O2", "-fno-omit-frame-pointer"]] {
+        on_open_mpi(|job| {
+            let outcome =
+                job.env("MPITRACE_STACK", "16").run_built_with("attribution/same_depth.c", 1, flags);
+            let mut taken = BTreeMap::<String, u64>::new();
+            outcome.stdout.lines().for_each(|path| *taken.entry(path.into()).or_default() += 1);
+            let mut calls = by_path(job, "calls");
+            calls.retain(|path, _| path.ends_with("MPI_Barrier"));
+            assert!(taken.len() > 100);
+            assert_eq!(calls, taken);
+        });
+    }
+}
+
+#[test]
 fn libraries_may_come_and_go_under_stacks_and_samples() {
     on_open_mpi(|job| {
         let [first, second] = ["-DNAME=first", "-DNAME=second"]

@@ -11,7 +11,7 @@ use trace_format::SiteId;
 use super::unwinder::Registers;
 
 /// So many stacks are remembered for one call at one depth, and so many such calls.
-const ALIKE: usize = 8;
+const ALIKE: usize = 16;
 const PLACES: usize = 4096;
 
 /// A word of the stack: its address and its value.
@@ -48,9 +48,11 @@ impl Footprints {
     /// Remembers that a walk from `start`, on the thread's `stack`, led to `site`.
     pub fn add(&mut self, call: u64, start: Registers, stack: &Range<u64>, walk: &Walk, site: SiteId) {
         // Optimised code keeps anything in the frame pointer's register, such as a loop's counter. What
-        // does not point into the stack was not followed. AArch64's return addresses may be signed.
+        // does not point into the stack was not followed, but a zero may have ended the walk.
+        // AArch64's return addresses may be signed, so there every word counts.
         let matters = |value: &u64| {
-            stack.contains(value) || walk.return_addresses.contains(value) || cfg!(target_arch = "aarch64")
+            let is_followed = stack.contains(value) || walk.return_addresses.contains(value);
+            is_followed || *value == 0 || cfg!(target_arch = "aarch64")
         };
         let words = walk.words.iter().copied().filter(|(_, value)| matters(value)).collect();
         if self.0.len() == PLACES {

@@ -88,20 +88,28 @@ pub struct Unwinder {
     /// Whether any of them can be unloaded.
     has_plug_ins: bool,
     unloads: u64,
+    /// Whether libraries were forgotten since the last [`refresh`](Self::refresh). A walk may do that too.
+    has_forgotten: bool,
 }
 
 impl Unwinder {
-    /// Forgets the libraries that may have been unloaded, and says whether there were any.
+    /// Forgets the libraries that may have been unloaded, and says whether any have gone since the last time.
     #[inline]
     pub fn refresh(&mut self) -> bool {
+        self.forget_unloaded();
+        std::mem::take(&mut self.has_forgotten)
+    }
+
+    #[inline]
+    fn forget_unloaded(&mut self) {
         if !self.has_plug_ins || loader::unloads() == self.unloads {
-            return false;
+            return;
         }
         for (span, _) in self.known.extract_if(.., |(_, code)| !code.loaded.permanent) {
             self.rules.remove_module(span.start);
         }
         self.has_plug_ins = false;
-        true
+        self.has_forgotten = true;
     }
 
     /// Gives `visit` each frame's address and module, innermost first, until it has had enough or an
@@ -147,7 +155,7 @@ impl Unwinder {
 
     #[cold]
     fn learn(&mut self, address: u64) -> Option<usize> {
-        self.refresh();
+        self.forget_unloaded();
         let unloads = loader::unloads();
         let code = code_at(address as usize)?;
         self.rules.add_module(code.tables.clone());

@@ -1,0 +1,50 @@
+/* Reaches one call by random paths, and prints each. A frame of varying size pads them all to one depth,
+   and leaves the return addresses of earlier paths lying in it. */
+#include <alloca.h>
+#include <stdint.h>
+
+#include "case.h"
+#include "work.h"
+
+static uintptr_t bottom;
+static void (*const callers[3])(int);
+
+OUT_OF_LINE void halo(void) {
+    puts(" halo MPI_Barrier");
+    MPI_Barrier(WORLD);
+    sink += 1;
+}
+
+OUT_OF_LINE void pad(void) {
+    fputs(" pad", stdout);
+    volatile char *padding = alloca((uintptr_t)__builtin_frame_address(0) - bottom);
+    padding[0] = 1;
+    halo();
+    sink += padding[0];
+}
+
+#define CALLER(name, bytes) \
+    OUT_OF_LINE void name(int depth) { \
+        volatile char *own = alloca(bytes); \
+        own[0] = 1; \
+        fputs(" " #name, stdout); \
+        if (depth) callers[rand() % 3](depth - 1); \
+        else pad(); \
+        sink += own[0]; \
+    }
+
+CALLER(left, 16)
+CALLER(right, 16)
+CALLER(varying, 16 + rand() % 4 * 16)
+
+static void (*const callers[3])(int) = {left, right, varying};
+
+int main(void) {
+    begin();
+    bottom = (uintptr_t)__builtin_frame_address(0) - 4096;
+    for (int round = 0; round < 2000; round++) {
+        fputs("main", stdout);
+        callers[rand() % 3](rand() % 4);
+    }
+    return MPI_Finalize();
+}
