@@ -44,11 +44,10 @@ impl Arg {
 
     /// The C string that this points to.
     pub fn text(self) -> String {
+        if !self.is_pointer() {
+            return String::new();
+        }
         // SAFETY: see the type's documentation.
-        self.is_pointer()
-            .then(|| unsafe { CStr::from_ptr(self.0 as *const _) })
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into()
+        unsafe { CStr::from_ptr(self.0 as *const _) }.to_string_lossy().into()
     }
 }

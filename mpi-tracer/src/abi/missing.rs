@@ -64,9 +64,8 @@ impl Dynamic<'_> {
                 continue;
             };
             // SAFETY: the dynamic section describes this array of place, symbol and kind, and addend.
-            for &[offset, info, _] in
-                unsafe { std::slice::from_raw_parts(table, size / 24) }.iter().skip(skipped)
-            {
+            let relocations = unsafe { std::slice::from_raw_parts(table, size / 24) };
+            for &[offset, info, _] in relocations.iter().skip(skipped) {
                 let (symbol, _) = self.symbol((info >> 32) as usize)?;
                 let place = (self.info.dlpi_addr + offset) as usize;
                 let weak = symbol.st_info >> 4 == STB_WEAK && symbol.st_shndx == 0 && place.is_multiple_of(8);

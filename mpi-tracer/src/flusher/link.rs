@@ -198,7 +198,11 @@ impl Link {
     ) -> Option<T> {
         let (reply, answer) = mpsc::channel();
         self.tell(move |flusher| match work(flusher) {
-            Ok(result) => Ok(drop(reply.send(result))),
+            Ok(result) => {
+                // An asker that has run out of patience is gone.
+                let _ = reply.send(result);
+                Ok(())
+            }
             Err(error) => {
                 // The asker may be about to end the process, so the last word is written first.
                 flusher.stop(flusher.shared.fail(&error));
@@ -215,7 +219,7 @@ impl Link {
 
     /// Notes where the rank's run time ends.
     pub fn finalizing(&self, at: Ticks) {
-        self.tell(move |flusher| Ok(flusher.state.finalizing = Some(at)));
+        self.tell(move |flusher| { flusher.state.finalizing = Some(at); Ok(()) });
     }
 
     /// Writes a batch of samples.

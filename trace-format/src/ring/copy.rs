@@ -43,9 +43,9 @@ impl<'a> Words<'a> {
         // SAFETY: as the caller promises.
         let (head, fours, rest) = unsafe { self.places(at) };
         head.store(self.head, Relaxed);
-        for index in 0..self.fours.len() {
-            for word in 0..4 {
-                fours[index][word].store(self.fours[index][word], Relaxed);
+        for (places, words) in fours.iter().zip(self.fours) {
+            for (place, &word) in places.iter().zip(words) {
+                place.store(word, Relaxed);
             }
         }
         for (place, &word) in rest.iter().zip(self.rest) {
@@ -60,9 +60,9 @@ impl<'a> Words<'a> {
         // SAFETY: as the caller promises.
         let (head, fours, rest) = unsafe { self.places(at) };
         let mut odd = head.load(Relaxed) ^ self.head;
-        for index in 0..self.fours.len() {
-            for word in 0..4 {
-                odd |= fours[index][word].load(Relaxed) ^ self.fours[index][word];
+        for (places, words) in fours.iter().zip(self.fours) {
+            for (place, &word) in places.iter().zip(words) {
+                odd |= place.load(Relaxed) ^ word;
             }
         }
         for (place, &word) in rest.iter().zip(self.rest) {

@@ -106,9 +106,12 @@ pub fn recorded(run: &Run) -> Recorded {
     }
 }
 
+/// A function with its site, or the name of a region.
+type Origin = (Option<Function>, Option<Location>, Option<String>);
+
 #[derive(Default)]
 struct Tally {
-    events: BTreeMap<(Option<Function>, Option<Location>, Option<String>), f64>,
+    events: BTreeMap<Origin, f64>,
     /// The functions that start or end requests.
     with_requests: BTreeSet<Function>,
 }

@@ -98,6 +98,9 @@ impl<S: Clone> Hub<S> {
     }
 }
 
+/// The last entry so far, and the merged stamps, of one half of a collective.
+type Half<'a, S> = Option<(&'a Side<S>, S)>;
+
 fn conclude<C: Client>(
     entries: &mut [Entry<C::Stamp>],
     whole: bool,
@@ -106,9 +109,8 @@ fn conclude<C: Client>(
 ) {
     let partner = |group: Option<Rc<_>>| group.map_or(Partner::Unknown(Reason::CutShort), Partner::Group);
     entries.sort_unstable_by_key(|entry| (entry.position, entry.side.rank));
-    // The last so far and the merged stamps, of each half.
-    let mut halves: [Option<(&Side<C::Stamp>, C::Stamp)>; 2] = [None, None];
-    let group = |half: &Option<(&Side<C::Stamp>, C::Stamp)>| {
+    let mut halves: [Half<'_, C::Stamp>; 2] = [None, None];
+    let group = |half: &Half<'_, C::Stamp>| {
         half.as_ref()
             .map(|(last, stamp)| Rc::new(Group { last: (*last).clone(), stamp: stamp.clone(), whole }))
     };

@@ -6,7 +6,6 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::segment::{self, Position, Progress};
-use crate::totals::Totals;
 use crate::*;
 
 /// A rank whose every segment has one call, which ends at its number times 100.
@@ -48,7 +47,7 @@ impl Rank {
 fn counted_calls(trace: &RankTrace) -> u64 {
     let last = trace.checkpoints.last().map(|at| trace.read_checkpoint(at).unwrap());
     let summed = trace.checkpoints.last().map_or(0, |at| at.events);
-    let mut totals = last.and_then(|last| last.totals).unwrap_or_else(Totals::default);
+    let mut totals = last.and_then(|last| last.totals).unwrap_or_default();
     for block in trace.blocks.iter().filter(|block| block.summary.first_event >= summed) {
         totals.add_block(&trace.read(block).unwrap(), |_, _| true);
     }
