@@ -219,7 +219,10 @@ impl Link {
 
     /// Notes where the rank's run time ends.
     pub fn finalizing(&self, at: Ticks) {
-        self.tell(move |flusher| { flusher.state.finalizing = Some(at); Ok(()) });
+        self.tell(move |flusher| {
+            flusher.state.finalizing = Some(at);
+            Ok(())
+        });
     }
 
     /// Writes a batch of samples.

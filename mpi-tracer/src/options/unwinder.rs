@@ -276,8 +276,8 @@ mod tests {
             return std::hint::black_box(frames_below(std::hint::black_box(depth - 1)));
         }
         let (registers, top, mut count) = (Registers::here(), stack_bounds().end, 0);
-        // SAFETY: this is within our own stack.
         let read = |at| {
+            // SAFETY: this is within our own stack.
             (registers.stack..top - 7).contains(&at).then(|| unsafe { (at as *const u64).read_unaligned() })
         };
         let whole = Unwinder::default().walk(registers, read, |_, _| {

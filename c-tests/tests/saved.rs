@@ -1,0 +1,48 @@
+//! Traces that a release has written open whole in every later one. Never write these files anew:
+//! a new format version adds a folder of its own under `saved/`.
+
+use c_tests::{Job, on_open_mpi, ring, source};
+
+/// Runs a test on one of the saved traces, which are all of `long_jobs/steps.c` on two ranks.
+fn with_saved(name: &str, test: impl FnOnce(&Job)) {
+    on_open_mpi(|job| test(job.env("MPITRACE_DIR", source("saved").join(name))));
+}
+
+fn assert_ten_steps(job: &Job, last_sends: u64) {
+    assert_eq!(job.messages(), ring(2, 10 + last_sends, 180 + 4 * last_sends));
+    assert_eq!(job.matrix(&["--traffic", "collective"]), ring(2, 10, 40));
+    job.assert_calls(&[
+        ("MPI_Comm_split", 20),
+        ("MPI_Sendrecv", 20),
+        ("MPI_Allreduce", 20),
+        ("MPI_Irecv", 2),
+    ]);
+}
+
+#[test]
+fn format_1_finished() {
+    with_saved("format-1/finished", |job| {
+        assert_ten_steps(job, 1);
+        let info = job.ask("info", &[]);
+        assert_eq!((&info["complete"], &info["calls"]), (&true.into(), &90.into()));
+        assert_eq!(job.ask("check", &[])["findings"].as_array().unwrap().len(), 0);
+        assert!(job.tool(&["dump"]).succeeded().stdout.contains("tag=9 bytes=36 datatype=MPI_INT"));
+    });
+}
+
+#[test]
+fn format_1_summary() {
+    with_saved("format-1/summary", |job| {
+        assert_ten_steps(job, 1);
+        assert_eq!(job.ask("info", &[])["complete"], true);
+    });
+}
+
+#[test]
+fn format_1_killed_with_its_events_in_the_rings() {
+    with_saved("format-1/killed", |job| {
+        assert_ten_steps(job, 0);
+        let info = job.tool(&["info"]).succeeded().stdout;
+        assert!(info.contains("MPI_Wait"), "{info}");
+    });
+}
