@@ -1,4 +1,4 @@
-/* Reaches one call by random paths, and prints each. A frame of varying size pads them all to one depth,
+/* Reaches one wrapper by random paths, and prints each. A frame of varying size pads them all to one depth,
    and leaves the return addresses of earlier paths lying in it. */
 #include <alloca.h>
 #include <stdint.h>
@@ -10,7 +10,14 @@ static uintptr_t bottom;
 static void (*const callers[3])(int);
 
 OUT_OF_LINE void halo(void) {
-    puts(" halo MPI_Barrier");
+    MPI_Request request;
+    int out = 0, in;
+    puts(" halo");
+    /* The fast path takes the first three, hands the failure over, and never sees the barrier. */
+    MPI_Irecv(&in, 1, MPI_INT, 0, 0, WORLD, &request);
+    MPI_Send(&out, 1, MPI_INT, 0, 0, WORLD);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    EXPECT(MPI_Isend(&out, 1, MPI_INT, 99, 0, WORLD, &request) != MPI_SUCCESS);
     MPI_Barrier(WORLD);
     sink += 1;
 }
@@ -41,6 +48,7 @@ static void (*const callers[3])(int) = {left, right, varying};
 
 int main(void) {
     begin();
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
     bottom = (uintptr_t)__builtin_frame_address(0) - 4096;
     for (int round = 0; round < 2000; round++) {
         fputs("main", stdout);

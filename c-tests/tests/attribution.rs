@@ -58,10 +58,14 @@ fn stacks_of_the_same_depth_are_told_apart() {
             let outcome =
                 job.env("MPITRACE_STACK", "16").run_built_with("attribution/same_depth.c", 1, flags);
             let mut taken = BTreeMap::<String, u64>::new();
-            outcome.stdout.lines().for_each(|path| *taken.entry(path.into()).or_default() += 1);
+            for path in outcome.stdout.lines() {
+                for function in ["Irecv", "Send", "Wait", "Isend", "Barrier"] {
+                    *taken.entry(format!("{path} MPI_{function}")).or_default() += 1;
+                }
+            }
             let mut calls = by_path(job, "calls");
-            calls.retain(|path, _| path.ends_with("MPI_Barrier"));
-            assert!(taken.len() > 100);
+            calls.retain(|path, _| path.contains("halo"));
+            assert!(taken.len() > 500);
             assert_eq!(calls, taken);
         });
     }

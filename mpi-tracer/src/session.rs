@@ -22,7 +22,7 @@ use crate::{clock, identity};
 pub enum Mode {
     /// MPI is not running: calls are forwarded, and one that starts it starts the recording.
     Idle,
-    /// Recording one thread, with no option on: the fast path.
+    /// Recording one thread, with no option on but stacks: the fast path.
     Plain,
     /// Recording with the tables locked, and with whatever options are on.
     Careful,

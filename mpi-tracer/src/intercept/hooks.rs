@@ -1,4 +1,4 @@
-//! Where the [`options`] take part in a call. The fast path has none of this.
+//! Where the [`options`] take part in a call. The fast path has only [`with_callers`].
 
 use trace_format::ring::Ticket;
 use trace_format::{Action, CounterId, Definition, Function, Head, RegionId, SiteId, Span, ThreadId, Ticks};
@@ -29,10 +29,12 @@ pub fn started(call: &mut Call, session: &Session, end: Ticks) {
     if let Some(schedule) = &session.config.schedule {
         steer::start(schedule, session.rank, session.world_size);
     }
-    if settings.any() || steer::is_on() || options::are_on() {
+    if settings.leave_the_fast_path() || steer::is_on() || options::are_on() {
         options::switch_on();
         regions::adopt_early(call, session);
         regions::catch_up(call, session);
+    } else if settings.further_frames > 0 {
+        options::hook();
     }
 }
 
@@ -152,7 +154,22 @@ fn write_counts(call: &mut Call, all: bool) {
     }
 }
 
+/// The site of the whole stack, for a call of the fast path at `first`. None if stacks are not kept.
+pub fn with_callers(thread: &mut Thread, first: SiteId) -> Option<SiteId> {
+    let further = Some(crate::session::get()?.config.options.further_frames).filter(|&frames| frames > 0)?;
+    let Thread { options, sites, producer } = thread;
+    Some(options.stacks.site(first, RegionId::NONE, further, sites, producer))
+}
+
 impl Call {
+    /// Gives a call that the fast path has begun the site of its whole stack.
+    pub fn add_callers(&mut self) {
+        let first = self.site;
+        if let Some(site) = with_callers(self.thread(), first) {
+            self.move_to(site);
+        }
+    }
+
     /// Gives the call another site, before it is described.
     fn move_to(&mut self, site: SiteId) {
         let depth = Head(self.words[0]).with(&[]).depth;

@@ -1,4 +1,4 @@
-//! The fast path: the commonest calls of a lone thread with no option on, in straight-line code.
+//! The fast path: the commonest calls of a lone thread with no option on but stacks, in straight-line code.
 //!
 //! It writes the same events as the general way. It turns a call down, before it has done anything,
 //! if a handle is unknown or a request is not [`Fresh`](crate::handles::Fresh). If MPI then returns
@@ -17,7 +17,7 @@ use trace_format::{CommId, DatatypeId, Function, Head, Packed, Ticks};
 
 use super::export::{Export, Forward};
 use super::thread::{Current, Held};
-use super::{Thrown, contained};
+use super::{Thrown, contained, hooks};
 use crate::abi::{Abi, Arg, Flavour};
 use crate::clock;
 use crate::handles::FreshRequests;
@@ -199,7 +199,10 @@ fn look_up(function: Function, comm: Option<Arg>, datatype: Option<Arg>) -> Opti
     let export = Some(lane().export()).filter(|export| export.target() != 0)?;
     let (callback, thread) = (call.callback, call.thread());
     let site = thread.sites.find(caller, callback, &mut thread.producer)?;
-    let address = if thread.sites.is_settled(caller.address) { caller.address } else { 0 };
+    let deeper = hooks::with_callers(thread, site);
+    // A return address says nothing of the callers beyond it, so a stack is looked up at each call.
+    let is_settled = deeper.is_none() && thread.sites.is_settled(caller.address);
+    let (site, address) = (deeper.unwrap_or(site), if is_settled { caller.address } else { 0 });
     let handles = call.handles();
     let id =
         comm.map_or(Some(CommId::NONE), |comm| Some(handles.comms.communicator(abi.handle(comm))?.id))?;
@@ -319,7 +322,7 @@ impl Drop for ThrownInLane {
     #[inline(never)]
     fn drop(&mut self) {
         let Lane { mut call, caller, start, word, .. } = *lane();
-        contained(|| call.begin(lane().export().row.function, caller));
+        contained(|| call.begin(lane().export().row.function, caller).map(|()| call.add_callers()));
         drop(Thrown { call, ticket: Ticket::OUTERMOST, start });
         word.set(call.as_ready());
     }

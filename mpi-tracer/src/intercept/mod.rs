@@ -40,7 +40,7 @@ where
     [Arg; N]: Forward,
 {
     match thread::current().ready() {
-        Some(call) if session::mode() == Mode::Plain => {
+        Some(call) if session::mode() == Mode::Plain && !crate::options::are_on() => {
             record(call, args, export, caller, export.row.describe, || None, |_| None)
         }
         _ => unusual(args, export, caller),
@@ -194,6 +194,9 @@ fn record_afterwards(
 ) {
     contained(|| {
         call.begin(export.row.function, caller)?;
+        if ticket.is_some() {
+            call.add_callers();
+        }
         call.args[..args.len()].copy_from_slice(args);
         let tables = TABLES.lock();
         (export.row.describe)(&mut call);

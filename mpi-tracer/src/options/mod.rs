@@ -1,7 +1,7 @@
 //! What is off unless asked for: deep stacks, samples, counters, regions and selective recording.
 //!
-//! None of it is on the fast path. Once any is wanted, every call goes the careful way, and
-//! [`hooks`](crate::intercept::hooks) brings it here.
+//! Only stacks are taken on the fast path too. Once any of the others is wanted, every call goes the
+//! careful way, and [`hooks`](crate::intercept::hooks) brings it here.
 
 pub mod counters;
 mod footprints;
@@ -27,11 +27,16 @@ pub fn are_on() -> bool {
     ON.load(SeqCst)
 }
 
-/// Leaves the fast path for good. It may be called before MPI starts.
-pub fn switch_on() {
+/// Has the calls that the fast path does not take run the hooks.
+pub fn hook() {
     if !are_on() {
         ON.store(true, SeqCst);
     }
+}
+
+/// Leaves the fast path for good. It may be called before MPI starts.
+pub fn switch_on() {
+    hook();
     session::share();
 }
 

@@ -32,11 +32,8 @@ pub struct Settings {
 
 impl Settings {
     /// Whether calls must leave the fast path from the start.
-    pub fn any(&self) -> bool {
-        self.further_frames > 0
-            || !self.counters.is_empty()
-            || self.starts_paused
-            || !self.excluded.is_empty()
+    pub fn leave_the_fast_path(&self) -> bool {
+        !self.counters.is_empty() || self.starts_paused || !self.excluded.is_empty()
     }
 
     pub fn records_region(&self, name: &str) -> bool {

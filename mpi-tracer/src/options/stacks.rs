@@ -27,7 +27,8 @@ const LINE: u64 = 1 << 63;
 
 impl Stacks {
     /// The site for a call at `first` within `region`, with up to `further` of its callers.
-    #[inline]
+    // One copy of this, so that every footprint starts from the same instruction.
+    #[inline(never)]
     pub fn site(
         &mut self,
         first: SiteId,
