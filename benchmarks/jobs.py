@@ -58,7 +58,9 @@ def launch(command: Sequence[object], files: Mapping[str, str] | None = None, ra
             Path(folder, name).write_text(text)
         mpirun = ["mpirun.openmpi", "--allow-run-as-root", "--timeout", TIME_LIMIT, "-n", ranks]
         began = time.monotonic()
-        ended = subprocess.run(list(map(str, [*mpirun, *command])), cwd=folder, capture_output=True, text=True)
+        ended = subprocess.run(
+            list(map(str, [*mpirun, *command])), cwd=folder, capture_output=True, text=True
+        )
         seconds = time.monotonic() - began
         if ended.returncode != 0:
             raise SystemExit(f"{command} failed:\n{ended.stdout}{ended.stderr}")
@@ -66,7 +68,15 @@ def launch(command: Sequence[object], files: Mapping[str, str] | None = None, ra
     return Outcome(ended.stdout, seconds, written)
 
 
-def interleaved(ways: Mapping[str, list[str]], repeats: int, run: Callable[[list[str]], T]) -> dict[str, list[T]]:
+def lammps_seconds(prefix: list[str], script: str) -> float:
+    """The time that LAMMPS gives for the steps of a script."""
+    output = launch([*prefix, "lmp", "-log", "none", "-in", "script"], {"script": script}).output
+    return float(output.split("Loop time of")[1].split()[0])
+
+
+def interleaved(
+    ways: Mapping[str, list[str]], repeats: int, run: Callable[[list[str]], T]
+) -> dict[str, list[T]]:
     """Runs each way once per repeat, beginning with another each time, so that noise hits all alike."""
     names = list(ways)
     results: dict[str, list[T]] = {name: [] for name in names}

@@ -1,11 +1,11 @@
 """Measures what recording costs, beside a peer or a control in the same run."""
 
 import argparse
-import re
 from collections.abc import Callable
 from statistics import median, quantiles
 
-from jobs import HERE, LIBRARY, RANKS, Outcome, compiled, interleaved, launch, preloading
+from jobs import HERE, LIBRARY, RANKS, Outcome, compiled, interleaved, lammps_seconds, launch, preloading
+from sampling import sampling
 
 ROUNDS = 2_000_000
 TRACED = preloading(LIBRARY)
@@ -67,7 +67,9 @@ def startup(repeats: int) -> None:
     for way, outcomes in alone.items():
         reports = [outcome.report() for outcome in outcomes]
         own = median(it["start"] + it["spans"][0] + it["end"] - it["inside"] for it in reports)
-        peaks = [workload(ways[way], "varied", rounds).report()["kilobytes"] for rounds in [ROUNDS, 10 * ROUNDS]]
+        peaks = [
+            workload(ways[way], "varied", rounds).report()["kilobytes"] for rounds in [ROUNDS, 10 * ROUNDS]
+        ]
         memory = " and ".join(f"{peak * 1024 / 1e6:.1f}" for peak in peaks)
         print(f"  {way:9} {1e3 * own:5.2f} ms outside MPI's own; {memory} MB at 6 and 60 million calls")
 
@@ -92,19 +94,15 @@ def slowdown(name: str, repeats: int, seconds: Callable[[list[str]], float]) -> 
 
 def applications(repeats: int) -> None:
     """The slowdown of real programs, beside that of untraced runs against untraced runs."""
-
-    def lammps(prefix: list[str]) -> float:
-        output = launch([*prefix, "lmp", "-log", "none", "-in", HERE / "few_atoms.lammps"]).output
-        return float(re.findall(r"Loop time of (\S+)", output)[-1])
-
+    script = (HERE / "few_atoms.lammps").read_text()
     # HPL's input, of which each line counts by its place: order 1,000 in blocks of 80, on 1 x 2 ranks.
     hpl = "- - HPL.out 8 1 1000 1 80 0 1 1 2 16.0 1 2 1 4 1 2 1 1 1 1 1 1 2 64 0 0 1 8 - 0 0 0 0"
     files = {"hpccinf.txt": hpl.replace(" ", "\n") + "\n"}
-    slowdown("LAMMPS, 256 atoms", max(repeats, 2), lammps)
+    slowdown("LAMMPS, 256 atoms", max(repeats, 2), lambda prefix: lammps_seconds(prefix, script))
     slowdown("HPC Challenge", max(repeats, 2), lambda prefix: launch([*prefix, "hpcc"], files).seconds)
 
 
-PARTS = {part.__name__: part for part in [calls, options, startup, disk, applications]}
+PARTS = {part.__name__: part for part in [calls, options, sampling, startup, disk, applications]}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
