@@ -263,6 +263,12 @@ impl<S: Clone> Desk<'_, S> {
         Some(if whole { Reason::Unmatched } else { Reason::CutShort })
     }
 
+    /// Why no rank can go on. The tracer writes its counts of unrecorded calls late, so where calls are
+    /// left out a standstill is no sign that the ranks wait for each other.
+    pub fn why_stuck(&self) -> Reason {
+        if self.plan.partial { Reason::Skipped } else { Reason::Standstill }
+    }
+
     #[inline(always)]
     fn open(&mut self, operation: Operation<S>) -> Slot {
         let Some(slot) = self.free.pop() else {

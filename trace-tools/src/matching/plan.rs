@@ -23,6 +23,8 @@ pub struct Plan<'a> {
     pub(super) repairs: FxHashMap<WorldRank, Repair>,
     /// Whether no rank has gaps, pauses or excluded functions.
     pub(super) unbroken: bool,
+    /// Whether any rank has pauses or excluded functions.
+    pub(super) partial: bool,
     pub(super) foresights: Vec<Foresight>,
     pub(super) handovers: Handovers,
     /// How many ranks have each communicator in their traces.
@@ -63,10 +65,10 @@ impl<'a> Plan<'a> {
             .filter_map(|(rank, seen)| Some((rank.id(), Outage::of(rank, seen, choose(rank))?)))
             .collect();
         let broken = exchange.gather(Vec::from_iter(outages.keys().copied()))?.concat();
-        let unbroken =
-            broken.is_empty() && !run.ranks.iter().any(|rank| rank.trace.definitions.recording.is_partial());
+        let partial = run.ranks.iter().any(|rank| rank.trace.definitions.recording.is_partial());
+        let unbroken = broken.is_empty() && !partial;
         let (repairs, handovers) = Default::default();
-        let mut plan = Self { run, share, repairs, unbroken, foresights, handovers, present };
+        let mut plan = Self { run, share, repairs, unbroken, partial, foresights, handovers, present };
         if !broken.is_empty() {
             plan.repairs = repair::repairs(&plan, outages, &broken, exchange)?;
         }

@@ -11,7 +11,7 @@ use trace_format::Nanos;
 
 use super::machine::{Machine, Stop};
 use super::office::{Letter, Office};
-use super::{Alone, Client, Exchange, Partner, Plan, Reason, Tally};
+use super::{Alone, Client, Exchange, Partner, Plan, Tally};
 use crate::load::Run;
 
 /// About how many operations all ranks together may be ahead by.
@@ -178,7 +178,8 @@ impl<C: Client> Worker<'_, '_, C> {
             return;
         };
         for (slot, reason) in machine.unmet(&self.office.desk).collect::<Vec<_>>() {
-            self.office.desk.settle(slot, Partner::Unknown(reason.unwrap_or(Reason::Standstill)));
+            let reason = reason.unwrap_or_else(|| self.office.desk.why_stuck());
+            self.office.desk.settle(slot, Partner::Unknown(reason));
         }
     }
 }
