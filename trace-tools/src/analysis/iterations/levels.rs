@@ -5,6 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::readings;
 use super::rounds::Rounds;
 
 /// One call of the sequence.
@@ -45,23 +46,27 @@ pub const TRIES: usize = 8;
 
 /// The loops of a sequence, if it has any.
 pub fn find(calls: &[Call]) -> Option<Levels> {
-    let mut found: Vec<Levels> = starts(calls).into_iter().map(|kind| climb(calls, kind)).collect();
+    let (likely, unlikely) = starts(calls);
+    let mut found: Vec<Levels> = likely.into_iter().map(|kind| climb(calls, kind)).collect();
     // Of certain readings the fewest steps are right: the others count a call that output makes too.
     if let Some(certain) = found.extract_if(.., |it| it.is_certain).min_by_key(|it| it.steps.len()) {
         return Some(certain);
     }
-    // A call that some steps leave out gives too few steps, and one that the set-up shares gives
-    // one or two too many.
-    let counts = || found.iter().map(|levels| levels.steps.len());
-    let first = counts().next()?;
-    let most = counts().filter(|&count| count < 2 * first).max()?;
-    let best = counts().filter(|&count| count + (most / 8).min(2) >= most).min()?;
-    let place = counts().position(|count| count == best)?;
-    Some(found.swap_remove(place))
+    let readings: Vec<&[usize]> = found.iter().map(|levels| &levels.steps[..]).collect();
+    let best = readings::best(calls, &readings)?;
+    let mut chosen = found.swap_remove(best);
+    found.extend(unlikely.into_iter().map(|kind| climb(calls, kind)));
+    if let Some(main) = found.iter_mut().find(|main| readings::is_set_up(calls, &chosen.steps, &main.steps)) {
+        std::mem::swap(&mut chosen, main);
+    }
+    if let Some(other) = found.iter().find(|other| readings::are_apart(&chosen.steps, &other.steps)) {
+        chosen.others.push((calls[other.steps[0]].kind, other.steps.len()));
+    }
+    Some(chosen).filter(|chosen| !readings::is_straight_code(calls, &chosen.steps))
 }
 
-/// The kinds of call that are spread most widely and finely over the run, best first.
-fn starts(calls: &[Call]) -> Vec<u32> {
+/// The kinds of call that are spread most widely and finely over the run, best first, and the runners-up.
+fn starts(calls: &[Call]) -> (Vec<u32>, Vec<u32>) {
     const SCALES: [u64; 5] = [4, 16, 64, 256, 1024];
     #[derive(Default)]
     struct Spread {
@@ -93,8 +98,11 @@ fn starts(calls: &[Call]) -> Vec<u32> {
     ranked.sort_by(|a, b| b.0.total_cmp(&a.0).then((b.1, a.2).cmp(&(a.1, b.2))));
     let best = ranked.first().map_or(0.0, |best| best.0);
     let mut counts = std::collections::BTreeSet::new();
-    ranked.retain(|&(score, calls, _)| score * 16.0 >= best && counts.insert(calls));
-    ranked.into_iter().take(TRIES).map(|(.., kind)| kind).collect()
+    ranked.retain(|&(score, calls, _)| score * 1024.0 >= best && counts.insert(calls));
+    ranked.truncate(TRIES);
+    let (likely, unlikely) = ranked.split_at(ranked.partition_point(|&(score, ..)| score * 16.0 >= best));
+    let kinds = |part: &[(f64, usize, u32)]| part.iter().map(|&(.., kind)| kind).collect();
+    (kinds(likely), kinds(unlikely))
 }
 
 /// For each kind of call, the rounds that have it. Round `i` goes from mark `i` to mark `i + 1`.
@@ -130,7 +138,7 @@ fn climb(calls: &[Call], kind: u32) -> Levels {
         let rounds = Rounds::new(calls, &levels.steps);
         levels.is_certain = rounds.have_rebuilds();
         let Some(outer) = rounds.outer_loop().filter(|_| !levels.is_certain) else {
-            levels.others.extend(rounds.commonest_extra());
+            levels.others.extend(rounds.commonest_extras());
             return levels;
         };
         let inner = std::mem::replace(&mut levels.steps, outer);

@@ -4,6 +4,7 @@ mod cuts;
 mod figures;
 mod levels;
 mod patterns;
+mod readings;
 mod rounds;
 mod steps;
 #[cfg(test)]

@@ -98,10 +98,10 @@ impl<'a> Rounds<'a> {
         plainest.take(TRIES).filter(|it| it.rounds.len() + 1 >= MIN_ROUNDS)
     }
 
-    /// The kind of the commonest extra work, and how often it is done.
-    pub fn commonest_extra(&self) -> Option<(u32, usize)> {
-        let extra = self.candidates().find(|it| Spacing::of(&it.rounds).period > 1)?;
-        Some((extra.call.kind, places(self.calls, extra.call.kind).len()))
+    /// The two commonest kinds of extra work, and how often each is done.
+    pub fn commonest_extras(&self) -> impl Iterator<Item = (u32, usize)> {
+        let extras = self.candidates().filter(|it| Spacing::of(&it.rounds).period > 1).take(2);
+        extras.map(|extra| (extra.call.kind, places(self.calls, extra.call.kind).len()))
     }
 
     /// Whether these rounds are surely the steps, since now and then one of them rebuilds.
@@ -209,7 +209,18 @@ impl<'a> Rounds<'a> {
         let is_set_up = margin <= 2 && margin * 3 <= spacing.period && spacing.least > 1;
         let encloses = margin == 0 || is_set_up && !candidate.call.output;
         let is_credible = candidate.rounds.len() >= 4 || spacing.period <= 100;
+        // Programs write output after their first step and their last, whatever the schedule between.
+        let follows_both_ends = ends == [1, 0] && spacing.least > 1 && self.follows_a_whole_round(candidate);
+        if candidate.call.output && follows_both_ends {
+            return false;
+        }
         encloses && is_credible && !spacing.is_periodic() && !self.are_counted_apart_from(candidate)
+    }
+
+    /// Whether every call of the body has been made before the candidate's first.
+    fn follows_a_whole_round(&self, candidate: &Recurring) -> bool {
+        let before = || self.calls.iter().take_while(|call| call.kind != candidate.call.kind);
+        self.body.iter().all(|it| before().any(|call| call.kind == it.call.kind))
     }
 
     /// Whether something happens at every n-th round, wherever that falls between the candidate's

@@ -8,7 +8,7 @@ use serde::Serialize;
 use trace_format::{Action, Event, Family, Function, Nanos, SiteId, ThreadId};
 
 use super::levels::{self, Call};
-use super::{Request, cuts};
+use super::{Request, cuts, readings};
 use crate::load::{Filter, Item, Rank, Run};
 use crate::symbols::Location;
 
@@ -108,8 +108,10 @@ fn from_calls(run: &Run, rank: &Rank, thread: ThreadId, filter: &Filter, site: O
             end: event.end.0,
         });
     });
+    let life = rank.run_time();
+    let run_time = life.start.max(window.start).0..life.end.min(window.end).0;
     let found = match site {
-        None => levels::find(&calls),
+        None => levels::find(&calls).filter(|it| !readings::is_a_burst(&calls, &it.steps, run_time.clone())),
         Some(text) => {
             let is_named: Vec<bool> =
                 kinds.iter().map(|(function, place)| names(text, *function, place)).collect();
@@ -126,9 +128,7 @@ fn from_calls(run: &Run, rank: &Rank, thread: ThreadId, filter: &Filter, site: O
         }
     };
     let Some(levels) = found else { return Steps::default() };
-    let life = rank.run_time();
-    let times =
-        cuts::steps(&calls, &levels.steps, life.start.max(window.start).0..life.end.min(window.end).0);
+    let times = cuts::steps(&calls, &levels.steps, run_time);
     let describe = |(kind, rounds): (u32, usize)| {
         let (function, place) = &kinds[kind as usize];
         Loop { rounds, function: function.name(), site: place.without_stack() }

@@ -173,7 +173,47 @@ fn the_set_up_may_make_the_loops_calls() {
 }
 
 #[test]
+fn a_loop_in_the_set_up_is_not_counted() {
+    assert_count(&"h.".repeat(5), 37, |_| "h..A".into());
+    assert_count(&"h.SS".repeat(60), 37, |_| "h.....A".into());
+    assert_count(&".B".repeat(100), 37, |_| "h.....A".into());
+    // Steps that begin to gather statistics half way are still the same loop.
+    assert_count("B", 100, |step| format!("h.{}", when(step >= 45, "A")));
+}
+
+#[test]
+fn extra_work_may_call_the_steps_own_wrappers() {
+    assert_count("B", 37, |step| format!("h.{}A", when(step % 6 == 5, "h.")));
+    assert_count("B", 37, |step| format!("h.S{}", when(step % 5 == 0, ".SS")));
+    assert_count("B", 37, |step| format!("h.A{}", when([3, 9, 20, 24, 31].contains(&step), "X..hS")));
+}
+
+#[test]
+fn output_after_the_first_and_the_last_step_makes_no_solver_of_the_steps() {
+    assert_count("B", 37, |step| format!("h.A{}", when([0, 4, 11, 21, 28, 36].contains(&step), "O..")));
+    assert_count("BhO", 8, |step| format!("{}O", "h.D".repeat(3 + step * step % 7)));
+}
+
+#[test]
+fn a_thermostat_may_reduce_before_and_after_the_forces() {
+    for seed in 0..20 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut next = 6;
+        assert_count("B", 250, |step| {
+            let is_due = step == next;
+            next += if is_due { 2 * random.usize(2..5) } else { 0 };
+            let (check, exchange) = (when(step % 2 == 0, "L"), if is_due { "ebb..." } else { "ff" });
+            format!("SA.{check}{exchange}...rr.SA{}", when(step % 50 == 49, "ESA"))
+        });
+    }
+}
+
+#[test]
 fn straight_code_has_no_loop() {
+    let work = ".".repeat(100);
+    for program in [".S.hS.OS".into(), format!("BBBBBB{work}O"), format!("{work}hhhh")] {
+        assert!(answer(&run_of(&program)).iterations.is_empty(), "{program}");
+    }
     let found = answer(&run_of("B.h.A.h.R"));
     assert!(found.iterations.is_empty() && found.found.is_none());
     assert!(to_string(&found, Format::Table).contains("No loop was found"));
