@@ -182,6 +182,7 @@ impl Link {
             return false;
         };
         (flusher.state.phase, flusher.state.finalizing) = (Phase::Running, None);
+        flusher.meter.resume();
         self.spawn(|| Some((flusher, inbox)));
         self.ask(|flusher| flusher.flush(Phase::Running)).is_some()
     }
@@ -220,6 +221,7 @@ impl Link {
     /// Notes where the rank's run time ends.
     pub fn finalizing(&self, at: Ticks) {
         self.tell(move |flusher| {
+            flusher.meter.stop();
             flusher.state.finalizing = Some(at);
             Ok(())
         });
