@@ -1,46 +1,28 @@
 //! Ranks or threads that share a core, or lose theirs to other processes.
 
 use rustc_hash::FxHashMap;
-use trace_format::{Nanos, Usage};
+use trace_format::Nanos;
 
 use super::{Evidence, Item};
+use crate::analysis::processors::{cores, lost, measured, threads};
+use crate::analysis::waits::Waits;
 use crate::load::Rank;
 use crate::units::{self, RankSet, time};
 
-/// The longest that a rank is taken to be off its core each time it loses it.
-const TIME_SLICE: Nanos = Nanos(20_000_000);
-/// Fewer involuntary switches than this happen to any process.
-const SWITCHES: u64 = 20;
-
-fn cores(rank: &Rank) -> u64 {
-    rank.trace.header.affinity.iter().map(|&(first, last)| u64::from(last.saturating_sub(first)) + 1).sum()
-}
-
-/// The threads that the program itself runs, without MPI's helpers.
-fn threads(usage: &Usage) -> u64 {
-    u64::from(usage.threads.saturating_sub(usage.threads_at_start)) + 1
-}
-
-/// The time that a rank wanted a core and had none. One that mostly gave its core up was asleep.
-fn lost(rank: &Rank) -> Nanos {
-    let usage @ &Usage { cpu, involuntary_switches: forced, voluntary_switches: willing, .. } =
-        &rank.trace.state.usage;
-    let (run, cores, threads) = (rank.duration(), cores(rank).max(1), threads(usage));
-    let time = match threads > cores && cpu * 10 >= run * cores * 8 {
-        _ if forced < SWITCHES || forced < willing => 0.0,
-        true => run.0 as f64 * (1.0 - cores as f64 / threads as f64),
-        false => (run - cpu).0 as f64 * forced as f64 / (forced as f64 + willing as f64),
-    };
-    Nanos(time as u64).min(TIME_SLICE * forced)
+/// The part of a rank's lost time in which it had something to do: it needs no core to wait.
+fn at_stake(waits: &Waits, rank: &Rank) -> Nanos {
+    let stuck = Nanos(waits.unfinished_ns.0 / u64::from(waits.ranks.max(1)));
+    // The usage is of the whole run, and the answer may be about a part.
+    let busy = waits.wall_ns.min(rank.duration()) - waits.waiting_ns[rank.id().0 as usize] - stuck;
+    Nanos((lost(rank).0 as f64 * units::share(busy.0, measured(rank).0)).round() as u64)
 }
 
 pub(super) fn advise(evidence: &Evidence<'_>) -> Option<Item> {
-    let rank = evidence.ranks().max_by_key(|rank| (lost(rank), std::cmp::Reverse(rank.id())))?;
+    let rank =
+        evidence.ranks().max_by_key(|rank| (at_stake(evidence.waits, rank), std::cmp::Reverse(rank.id())))?;
     let (usage, affinity, host) =
         (&rank.trace.state.usage, &rank.trace.header.affinity, &evidence.run.hosts[rank.host]);
-    // The usage is of the whole run, and the answer may be about a part.
-    let part = units::share(evidence.waits.wall_ns.0, evidence.run.wall().0);
-    let saves = Nanos((lost(rank).0 as f64 * part) as u64);
+    let saves = at_stake(evidence.waits, rank);
 
     let mut by_affinity = FxHashMap::<_, Vec<_>>::default();
     for other in evidence.run.ranks.iter().filter(|other| other.host == rank.host) {
@@ -80,7 +62,7 @@ pub(super) fn advise(evidence: &Evidence<'_>) -> Option<Item> {
         evidence: format!(
             "Rank {id} got {} of processor time in {}, and was made to give way {}.",
             time(usage.cpu),
-            time(rank.duration()),
+            time(measured(rank)),
             units::plural(usage.involuntary_switches, "time")
         ),
         remedy: remedy.into(),

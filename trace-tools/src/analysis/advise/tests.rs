@@ -214,12 +214,22 @@ fn cores_are_shared_or_lost_but_sleep_loses_none() {
         })
     };
     let half = Usage { cpu: Nanos(50 * MS), involuntary_switches: 25, ..Usage::default() };
-    assert_eq!(found(trace(false, half)), [("shared_cores", 0, 50_000)]);
-    assert_eq!(found(trace(true, half)), [("lost_cores", 0, 50_000)]);
+    // Both lose as much, and rank 1 would have waited for none of it.
+    assert_eq!(found(trace(false, half)), [("shared_cores", 1, 50_000)]);
+    assert_eq!(found(trace(true, half)), [("lost_cores", 1, 50_000)]);
     let threads = Usage { cpu: Nanos(100 * MS), threads: 6, threads_at_start: 3, ..half };
-    assert_eq!(found(trace(true, threads)), [("shared_cores", 0, 75_000)]);
+    assert_eq!(found(trace(true, threads)), [("shared_cores", 1, 75_000)]);
     assert_eq!(found(trace(false, Usage { voluntary_switches: 100, ..half })), []);
     assert_eq!(found(trace(true, Usage { cpu: Nanos(99 * MS), ..half })), []);
+}
+
+#[test]
+fn core_that_a_rank_loses_while_it_waits_costs_nothing() {
+    let trace = uneven(|_| 0).rank(1, |r| {
+        r.state.usage = Usage { cpu: Nanos(50 * MS), involuntary_switches: 25, ..Usage::default() };
+        r
+    });
+    assert_eq!(found(trace), [("load_imbalance", 0, 40_000), ("lost_cores", 1, 10_000)]);
 }
 
 #[test]

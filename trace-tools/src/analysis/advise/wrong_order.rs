@@ -19,7 +19,7 @@ pub(super) fn advise(evidence: &Evidence<'_>) -> Option<Item> {
     // One rank's waiting, spread over all: another order saves time only if there is work to do meanwhile.
     let saves = Nanos(waits.total(Pattern::WrongOrder).0 / u64::from(waits.ranks.max(1)));
     Some(Item {
-        evidence: format!("It does so {}, for {} in all.", units::plural(count, "time"), time(waited)),
+        evidence: format!("It has {} of this kind, for {} in all.", units::plural(count, "wait"), time(waited)),
         remedy: "Post all the receives first with MPI_Irecv and take them as they come with MPI_Waitany, or receive \
                  with MPI_ANY_SOURCE."
             .into(),

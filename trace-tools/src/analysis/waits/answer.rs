@@ -9,6 +9,7 @@ use serde::Serialize;
 use trace_format::{Nanos, SiteId, WorldRank};
 
 use super::sums::Sums;
+use super::timeline::END_OF_TRACE;
 use super::{CallSite, Pattern, Stretch};
 use crate::load::Run;
 use crate::matching::Tally;
@@ -44,7 +45,7 @@ pub struct Waits {
     pub critical_path: Vec<StretchRow>,
     /// The stretches in which some rank computes for longer than the mean, by the difference.
     pub imbalances: Vec<Imbalance>,
-    /// The time in calls that never returned, summed over the ranks. It is in no pattern.
+    /// The time in calls and idle loops of polls that never ended, summed over the ranks. It is in no pattern.
     pub unfinished_ns: Nanos,
     /// What could be matched.
     pub matching: Tally,
@@ -220,7 +221,9 @@ impl<'a> Places<'a> {
 
     /// One of a rank's calls.
     pub fn call(&mut self, rank: WorldRank, (function, site): CallSite) -> Call {
-        Call { function: function.name(), location: self.locate(rank, site) }
+        let function =
+            if (function, site) == END_OF_TRACE { "the end of the trace" } else { function.name() };
+        Call { function, location: self.locate(rank, site) }
     }
 
     /// One of a rank's stretches.

@@ -14,6 +14,7 @@ use super::timeline::{Counted, Piece, Timeline};
 use super::{Observer, Stretch};
 use crate::load::Rank;
 use crate::matching::{Exchange, Plan, Walk};
+use crate::units;
 
 /// For each of a worker's ranks, when each of its waits ended and whom it was for.
 pub(super) struct Jumps {
@@ -125,11 +126,19 @@ impl Overlay<'_> {
     const NEVER: Nanos = Nanos(u64::MAX);
 
     #[inline(always)]
-    fn lay(&mut self, Piece { stretch, span, .. }: Piece) -> io::Result<()> {
+    fn lay(&mut self, Piece { stretch, span, polled }: Piece) -> io::Result<()> {
         while self.segment.start < span.end {
             let both = self.segment.start.max(span.start)..self.segment.end.min(span.end);
             if !both.is_empty() {
-                self.times.add(stretch, self.counted.within(&both));
+                let mut time = self.counted.within(&both);
+                // Polls between pieces of work are time in MPI, here as in the rank's computation.
+                if polled > Nanos(0) {
+                    let part = units::share(polled.0, (span.end - span.start).0).min(1.0);
+                    let inside = Nanos((time.0 as f64 * part).round() as u64);
+                    self.times.add(Stretch { from: None, ..stretch }, inside);
+                    time = time - inside;
+                }
+                self.times.add(stretch, time);
             }
             if self.segment.end > span.end {
                 break;

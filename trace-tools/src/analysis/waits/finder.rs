@@ -8,9 +8,10 @@ use trace_format::{Action, Bytes, Collective, CollectiveKind, Event, Mode, Nanos
 
 use super::critical::Jumps;
 use super::ledger::Ledger;
+use super::polls::Polls;
 use super::stretches::ByStretch;
 use super::sums::{RankSums, Sums};
-use super::timeline::{Counted, Piece, Polls, Timeline, overlap, site_of};
+use super::timeline::{Counted, Piece, Timeline, overlap, site_of};
 use super::trail::{Leg, Share, Trail};
 use super::{CallSite, Observer, Pattern, Stretch, Wait};
 use crate::load::{Filter, Rank, RankFilter};
@@ -41,7 +42,7 @@ pub(super) struct State<'a> {
     rank: &'a Rank,
     index: usize,
     filter: Option<RankFilter<'a>>,
-    timeline: Timeline,
+    timeline: Timeline<'a>,
     counted: Counted,
     computed: ByStretch<Nanos>,
     ledger: Ledger,
@@ -84,10 +85,9 @@ impl<'a, O: Observer> Finder<'a, O> {
         };
         let (polls, end) = (polls.filter(awaited), partner.start.min(event.end));
         let blocked =
-            polls.filter(|polls| polls.spinning).map_or(event.start, |polls| polls.span.start).max(since)
-                ..end;
+            polls.filter(|polls| polls.idle).map_or(event.start, |polls| polls.span.start).max(since)..end;
         let (mut span, mut time) = (blocked.clone(), Nanos(0));
-        if let Some(Polls { span: polled, time: spent, spinning: false, .. }) = polls {
+        if let Some(Polls { span: polled, time: spent, idle: false, .. }) = polls {
             span.start = polled.start.max(since);
             let part = u128::from(overlap(polled, &span).0) * u128::from(spent.0);
             time = Nanos((part / u128::from((polled.end - polled.start).0.max(1))) as u64);
@@ -191,7 +191,7 @@ impl<'a, O: Observer> Client for Finder<'a, O> {
             rank: &run.ranks[place],
             index: place - self.plan.share.start,
             filter: (!self.filter.is_empty()).then(|| self.filter.on(run, rank)),
-            timeline: Timeline::new(rank),
+            timeline: Timeline::new(&run.ranks[place]),
             counted: Counted::new(rank, &self.filter.window()),
             computed: ByStretch::default(),
             ledger: Ledger::new(run.ranks.len()),

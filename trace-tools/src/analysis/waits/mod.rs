@@ -8,6 +8,7 @@ mod finder;
 mod ledger;
 mod observer;
 mod pattern;
+mod polls;
 mod sampled;
 mod spill;
 mod stretches;
@@ -16,6 +17,7 @@ mod timeline;
 mod trail;
 
 use anyhow::Result;
+use trace_format::Nanos;
 
 use crate::load::{Filter, Run};
 use crate::matching::{Alone, Exchange, InMemory, Plan, Tally};
@@ -88,6 +90,12 @@ fn conclude(
 ) -> Result<Waits> {
     warn(run, &tally);
     let mut waits = Waits::new(run, sums, tally);
+    if waits.wall_ns == Nanos(0) && (filter.since.is_some() || filter.until.is_some()) {
+        let start = run.ranks.iter().map(|rank| rank.run_time().start).min().unwrap_or_default();
+        let end = run.ranks.iter().map(|rank| rank.run_time().end).max().unwrap_or_default();
+        let (start, end) = (units::time(start), units::time(end));
+        run.warn(format!("the time chosen has none of the run, which is recorded from {start} to {end}"));
+    }
     sampled::name_functions(run, filter, &mut waits, exchange)?;
     Ok(waits)
 }

@@ -1,18 +1,19 @@
 //! Cuts a rank's time into pieces: the code between two calls, and the calls themselves.
 //!
-//! A rank computes while none of its threads is in MPI. A tight loop of failed polls belongs to the
-//! call that ends it.
+//! A rank computes while none of its threads is in MPI. A loop of failed polls that only spins or
+//! sleeps belongs to the call that ends it.
 
 use std::ops::Range;
 
 use trace_format::file::Loss;
 use trace_format::*;
 
+use super::polls::{Idling, Polls};
 use super::{CallSite, Stretch};
 use crate::load::Rank;
 
-/// With less than this between its polls on average, a loop is taken to do nothing else.
-const SPINNING: Nanos = Nanos(5_000);
+/// Stands for the call that would have ended the last stretch of a rank that did not finish.
+pub(super) const END_OF_TRACE: CallSite = (Function::Finalize, SiteId(u32::MAX));
 
 /// One passage through a stretch.
 #[derive(Clone, Debug)]
@@ -23,36 +24,33 @@ pub(super) struct Piece {
     pub polled: Nanos,
 }
 
-/// The failed polls of one thread since its last other call.
-#[derive(Clone, Debug)]
-pub(super) struct Polls {
-    pub span: Range<Nanos>,
-    pub time: Nanos,
-    calls: u64,
-    /// Whether the thread did nothing else up to its next call.
-    pub spinning: bool,
-}
-
-pub(super) struct Timeline {
+pub(super) struct Timeline<'a> {
     /// All before this has been given out.
     now: Nanos,
     /// The call that was left last.
     pub last: CallSite,
     inside: u32,
-    polls: Vec<(ThreadId, Polls)>,
+    polls: Vec<Polls>,
+    idling: Idling<'a>,
 }
 
-impl Timeline {
-    pub fn new(rank: &Rank) -> Self {
+impl<'a> Timeline<'a> {
+    pub fn new(rank: &'a Rank) -> Self {
         let now = rank.run_time().start.max(rank.events_since().unwrap_or_default());
-        Self { now, last: (Function::Init, SiteId::NONE), inside: 0, polls: Vec::new() }
+        Self {
+            now,
+            last: (Function::Init, SiteId::NONE),
+            inside: 0,
+            polls: Vec::new(),
+            idling: Idling::new(rank),
+        }
     }
 
     /// The computation that ends as a thread enters a call.
     #[inline(always)]
     pub fn enter(&mut self, event: &Event<'_>) -> Option<Piece> {
         if event.shape.failed_poll {
-            self.poll(event);
+            Polls::add(&mut self.polls, event);
             return None;
         }
         if event.shape.function.is_mpi() {
@@ -62,24 +60,13 @@ impl Timeline {
         }
     }
 
-    #[inline(never)]
-    fn poll(&mut self, &Event { thread, start, end, time, calls, .. }: &Event<'_>) {
-        match self.polls.iter_mut().find(|polls| polls.0 == thread) {
-            Some((_, polls)) => {
-                polls.span.end = polls.span.end.max(end);
-                (polls.time, polls.calls) = (polls.time + time, polls.calls.saturating_add(calls));
-            }
-            None => self.polls.push((thread, Polls { span: start..end, time, calls, spinning: false })),
-        }
-    }
-
     #[inline(always)]
     fn reach(&mut self, thread: Option<ThreadId>, mut time: Nanos, to: CallSite) -> Option<Piece> {
         let mut polled = Nanos(0);
-        if let Some((_, polls)) = self.polls.iter_mut().find(|polls| thread.is_none_or(|own| own == polls.0))
+        if let Some(polls) = self.polls.iter_mut().find(|polls| thread.is_none_or(|own| own == polls.thread))
         {
-            polls.spinning = time - polls.span.start - polls.time < SPINNING * polls.calls;
-            if polls.spinning { time = polls.span.start } else { polled = polls.time }
+            polls.idle = self.idling.judge(polls, time, thread.map(|_| to.0));
+            if polls.idle { time = polls.span.start } else { polled = polls.time }
         }
         self.inside += 1;
         if self.inside > 1 || time <= self.now {
@@ -98,18 +85,21 @@ impl Timeline {
         let polls = self
             .polls
             .iter()
-            .position(|polls| polls.0 == event.thread)
-            .map(|at| self.polls.swap_remove(at).1);
+            .position(|polls| polls.thread == event.thread)
+            .map(|at| self.polls.swap_remove(at));
         let span = self.now..self.now.max(event.end);
         (self.now, self.last, self.inside) = (span.end, site_of(event), self.inside.saturating_sub(1));
         Some((Piece { stretch: Stretch { from: None, to: self.last }, span, polled: Nanos(0) }, polls))
     }
 
-    /// What is left of a rank that never reached `MPI_Finalize`: computation, then a call that it was in.
+    /// What is left of a rank that never reached `MPI_Finalize`: computation, then a call or an idle loop
+    /// of polls that it was in.
     pub fn finish(&mut self, rank: &Rank) -> impl Iterator<Item = Piece> + use<> {
         let end = rank.run_time().end;
-        let computed = self.reach(None, end, (Function::Finalize, SiteId::NONE));
-        let stuck = rank.open_calls().next().map(|call| Stretch { from: None, to: site_of(&call) });
+        let computed = self.reach(None, end, END_OF_TRACE);
+        let polling = self.polls.iter().find(|polls| polls.idle).map(|polls| polls.first);
+        let stuck = rank.open_calls().next().map(|call| site_of(&call)).or(polling);
+        let stuck = stuck.map(|to| Stretch { from: None, to });
         let stuck =
             stuck.map(|stretch| Piece { stretch, span: self.now..end.max(self.now), polled: Nanos(0) });
         computed.into_iter().chain(stuck)

@@ -1,5 +1,6 @@
 mod causes;
 mod patterns;
+mod polls;
 
 use trace_format::builder::{RankBuilder, TraceBuilder};
 use trace_format::*;
