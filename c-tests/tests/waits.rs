@@ -4,10 +4,29 @@
 use c_tests::{Job, RandomProgram, Value, json, line_of, on_each_mpi, on_open_mpi, seeds, source};
 
 const LATE: &str = "waits/late.c";
+const POLLS: &str = "waits/polls.c";
 const HABITS: &str = "waits/habits.c";
 
 fn list<'a>(answer: &'a Value, name: &str) -> &'a [Value] {
     answer[name].as_array().unwrap()
+}
+
+fn number(row: &Value, name: &str) -> u64 {
+    row[name].as_u64().unwrap()
+}
+
+/// The trace's calls of some functions.
+fn events(job: &Job, functions: &str) -> Vec<Value> {
+    let dump = job.tool(&["dump", "--format", "json", "--function", functions]).succeeded();
+    dump.stdout.lines().map(|line| line.parse().unwrap()).collect()
+}
+
+/// By the trace's own times: how long rank 1 polled before the send began, and how long it was inside polls.
+fn polling(job: &Job) -> (u64, u64) {
+    let calls = events(job, "MPI_Send,MPI_Test,MPI_Iprobe");
+    let of = |rank: u64| calls.iter().filter(move |call| call["rank"] == rank);
+    let start = |rank| number(of(rank).next().unwrap(), "start_ns");
+    (start(0) - start(1), of(1).map(|call| number(call, "time_ns")).sum())
 }
 
 fn check_cases(job: &mut Job, family: &str, cases: &[(&str, &str)]) {
@@ -19,10 +38,12 @@ fn check_cases(job: &mut Job, family: &str, cases: &[(&str, &str)]) {
         };
         let time: u64 =
             list(&waits, "patterns").iter().filter(planted).map(|row| row["time_ns"].as_u64().unwrap()).sum();
-        // A rank that often loses its core seems to work between its polls, and then only they count.
-        let least = if ["test", "iprobe"].contains(&case) { 0 } else { 50_000_000 };
-        assert!(time > least, "{case}: {waits:#}");
-        assert!(waits["caused_ns"][0].as_u64().unwrap() > least, "{case}: {waits:#}");
+        assert!(time > 50_000_000, "{case}: {waits:#}");
+        assert!(waits["caused_ns"][0].as_u64().unwrap() > 50_000_000, "{case}: {waits:#}");
+        if ["test", "iprobe"].contains(&case) {
+            let (until_sent, _) = polling(job);
+            assert!((until_sent * 9 / 10..=until_sent).contains(&time), "{case}: {time} of {until_sent}");
+        }
         assert_eq!(waits["matching"]["unknown"], json!({}), "{case}");
     }
 }
@@ -33,6 +54,22 @@ fn waits_for_messages() {
         ["recv", "wildcard", "persistent", "test", "iprobe", "mprobe"].map(|case| (case, "late_sender"));
     let others = [("order", "wrong_order"), ("large", "late_receiver")];
     on_each_mpi(|job| check_cases(job, "messages", &[&late_senders[..], &others].concat()));
+}
+
+#[test]
+fn sleep_between_polls_is_waiting_and_work_is_not() {
+    on_each_mpi(|job| {
+        for between in ["sleep", "work"] {
+            job.run(POLLS, 2, &[between]);
+            let (waits, (until_sent, in_polls)) = (job.ask("waits", &[]), polling(job));
+            let row = list(&waits, "patterns").iter().find(|row| row["line"] == line_of(POLLS, "poll"));
+            let time = number(row.expect("a wait in the loop"), "time_ns");
+            match between {
+                "sleep" => assert_eq!(time, until_sent, "{waits:#}"),
+                _ => assert!(time <= in_polls, "{in_polls} in polls: {waits:#}"),
+            }
+        }
+    });
 }
 
 #[test]
@@ -98,17 +135,19 @@ fn every_message_of_a_random_program_is_matched() {
 #[test]
 fn bad_habits_get_their_advice() {
     on_open_mpi(|job| {
+        // A rank that yields in each poll makes too few of them on a crowded machine.
+        job.env("OMPI_MCA_mpi_yield_when_idle", "0");
         for kind in ["tiny_messages", "busy_polling", "small_io"] {
-            job.run(HABITS, 2, &[kind]);
-            let advice = job.ask("advise", &[]);
+            job.run(HABITS, 1, &[kind]);
+            // The quickest round is the one that other processes disturbed least.
+            let marks = events(job, "MPI_Scan");
+            let rounds =
+                marks.chunks(2).map(|pair| (number(&pair[0], "end_ns"), number(&pair[1], "start_ns")));
+            let (since, until) = rounds.min_by_key(|(since, until)| until - since).unwrap();
+            let (since, until) = (format!("{since}ns"), format!("{until}ns"));
+            let advice = job.ask("advise", &["--since", &since, "--until", &until]);
             let is_it = |item: &Value| item["kind"] == kind && item["line"] == line_of(HABITS, kind);
-            // On a crowded machine the habit is rightly a small part of the run.
-            let is_starved = |item: &Value| {
-                item["kind"] == "lost_cores"
-                    && item["saves_ns"].as_u64() > advice["wall_ns"].as_u64().map(|wall| wall / 2)
-            };
-            let items = list(&advice, "advice");
-            assert!(items.iter().any(is_it) || items.iter().any(is_starved), "{kind}: {advice:#}");
+            assert!(list(&advice, "advice").iter().any(is_it), "{kind}: {advice:#}");
         }
     });
 }
