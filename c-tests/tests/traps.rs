@@ -19,6 +19,18 @@ fn finished_requests_may_share_a_handle() {
 }
 
 #[test]
+fn copies_of_a_shared_handle_end_oldest_first_on_the_fast_path_and_the_general_one() {
+    on_each_mpi(|job| {
+        for frames in ["1", "2"] {
+            job.env("MPITRACE_STACK", frames).run("traps/moved_requests.c", 1, &[]);
+            let waits = job.tool(&["dump", "--function", "MPI_Wait"]).succeeded().stdout;
+            let tags = waits.split_whitespace().filter_map(|word| word.strip_prefix("tag=")?.parse().ok());
+            assert_eq!(tags.collect::<Vec<u32>>(), Vec::from_iter(0..309), "with {frames} frames");
+        }
+    });
+}
+
+#[test]
 fn a_start_may_replace_the_handle() {
     on_each_mpi(|job| {
         job.run("traps/replaced_handle.c", 2, &[]);

@@ -64,6 +64,8 @@ pub struct Entry {
 pub struct Requests {
     /// Those of the fast path, which come here as soon as any other call looks for a request.
     pub fresh: FreshRequests,
+    /// Room to sort them on their way.
+    arriving: Vec<Fresh>,
     entries: Vec<Entry>,
     unused: Vec<Index>,
     queues: FxHashMap<Handle, u32>,
@@ -108,9 +110,12 @@ impl Requests {
 
     #[inline(never)]
     fn adopt_all(&mut self) {
-        while let Some(fresh) = self.fresh.take_any() {
-            self.adopt(fresh);
-        }
+        let mut arriving = std::mem::take(&mut self.arriving);
+        arriving.extend(std::iter::from_fn(|| self.fresh.take_any()));
+        // Oldest first, so that none has far to go in its queue.
+        arriving.sort_unstable_by_key(|fresh| fresh.number);
+        arriving.drain(..).for_each(|fresh| self.adopt(fresh));
+        self.arriving = arriving;
     }
 
     /// Takes over a request from the fast path, which only the first thread uses.
@@ -121,6 +126,29 @@ impl Requests {
         entry.id = RequestId { thread: ThreadId(0), number: fresh.number };
         entry.operations = Operations { count: 1, list: [(request.operation, request.message); 2] };
         (entry.function, entry.site, entry.active) = (request.function, request.site, true);
+        self.head(fresh.handle).inspect(|&head| self.place_last_by_age(head));
+    }
+
+    /// Moves a queue's last entry ahead of those that began while it was still on the fast path.
+    fn place_last_by_age(&mut self, head: Index) {
+        let last = self[head].previous;
+        let id = self[last].id;
+        let is_younger = |other: RequestId| other.thread != id.thread || other.number > id.number;
+        let mut next = last;
+        while next != head && is_younger(self[self[next].previous].id) {
+            next = self[next].previous;
+        }
+        if next == last {
+            return;
+        }
+        self.unlink(last);
+        let previous = std::mem::replace(&mut self[next].previous, last);
+        self[previous].next = last;
+        (self[last].previous, self[last].next) = (previous, next);
+        if next == head {
+            let queue = self[head].queue as usize;
+            self.heads[queue] = last;
+        }
     }
 
     #[cold]
