@@ -70,3 +70,44 @@ fn a_hang_is_traced_to_a_request_whose_start_is_long_dropped() {
         });
     });
 }
+
+#[test]
+fn the_rings_of_a_killed_job_are_not_taken_for_its_events() {
+    on_open_mpi(|job| {
+        let mut running = job.start(PROGRAM, 1, &["3", "hang"]);
+        running.wait_for_output("hanging", 1);
+        running.kill();
+        let files = job.files_in("traces");
+        let file = files.iter().find(|file| file.extension().unwrap() == "mpit").unwrap();
+        assert_eq!(job.ask("info", &[])["file_bytes"], file.metadata().unwrap().len());
+        let info = job.tool(&["info"]).succeeded().stdout;
+        assert!(info.contains("of rings") && !info.contains("MPITRACE_EXCLUDE"), "{info}");
+    });
+}
+
+#[test]
+fn a_summary_counts_samples_and_not_their_stacks() {
+    on_open_mpi(|job| {
+        job.env("MPITRACE_MODE", "summary").env("MPITRACE_SAMPLE", "1000").run("long_jobs/busy.c", 1, &[]);
+        let sampling = &job.ask("info", &[])["sampling"];
+        let [samples, time, kernel, rate] =
+            ["samples", "sampled_ns", "kernel_ns", "rate"].map(|key| sampling[key].as_f64().unwrap());
+        assert!(samples > 20.0 && (samples - (time - kernel) / 1e9 * rate).abs() <= 1.0, "{sampling}");
+    });
+}
+
+#[test]
+fn info_finds_damage_that_the_totals_do_not_touch() {
+    on_open_mpi(|job| {
+        job.env("MPITRACE_KEEP", "1h").env("MPITRACE_BUFFER", "4K").run(PROGRAM, 1, &["20"]);
+        let file = &job.files_in("traces")[0];
+        let whole = std::fs::read(file).unwrap();
+        for twentieth in 6..20 {
+            let (mut bytes, at) = (whole.clone(), whole.len() * twentieth / 20);
+            bytes[at] ^= 1;
+            std::fs::write(file, bytes).unwrap();
+            let info = job.tool(&["info"]);
+            assert!(info.stderr.contains(".mpit"), "byte {at}: {info:?}");
+        }
+    });
+}

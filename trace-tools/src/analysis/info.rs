@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Serialize, Serializer};
 use trace_format::file::Ending;
 use trace_format::totals::Totals;
-use trace_format::{Bytes, Event, Nanos, WorldRank};
+use trace_format::{Bytes, Event, Nanos, Retention, WorldRank};
 
 use super::recorded::{Recorded, recorded};
 use super::totals::{self, Headline, Merge};
@@ -38,6 +38,8 @@ pub struct Info {
     pub events_since_ns: Option<Nanos>,
     /// The size of the run's files.
     pub trace_bytes: Bytes,
+    /// The same without the rings of ranks that have not finished.
+    pub file_bytes: Bytes,
     /// The lowest rank's command line.
     pub command: Vec<String>,
     /// When the run began, since 1970.
@@ -121,6 +123,7 @@ pub fn info(run: &Run) -> Info {
         totals_only: run.is_summary(),
         events_since_ns: run.events_since().filter(|_| !run.is_summary()),
         trace_bytes: traces.clone().map(|trace| trace.size).sum(),
+        file_bytes: run.ranks.iter().map(Rank::file_size).sum(),
         command: header.command.clone(),
         started_ns: summary.started_ns,
         job: summary.job.clone(),
@@ -134,7 +137,17 @@ pub fn info(run: &Run) -> Info {
     }
 }
 
+/// Reads what the totals did not need, so that its damage is noted too.
+fn read_the_rest(rank: &Rank) {
+    let trace = &rank.trace;
+    trace.checkpoints.iter().for_each(|checkpoint| _ = rank.read_checkpoint(checkpoint));
+    if trace.header.retention != Retention::Everything {
+        trace.blocks.iter().for_each(|block| _ = rank.read(block));
+    }
+}
+
 fn progress(run: &Run, rank: &Rank, totals: &Totals) -> Progress {
+    read_the_rest(rank);
     let trace = &rank.trace;
     let oldest = rank.open_calls().min_by_key(|call| call.start);
     let open =

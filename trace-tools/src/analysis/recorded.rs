@@ -80,7 +80,7 @@ pub fn recorded(run: &Run) -> Recorded {
     let recordings = || run.ranks.iter().map(|rank| &rank.trace.definitions.recording);
     let mut tally = Tally::default();
     evenly(&run.ranks).for_each(|rank| tally.add(run, rank));
-    let size: Bytes = run.ranks.iter().map(|rank| rank.trace.size).sum();
+    let size: Bytes = run.ranks.iter().map(Rank::file_size).sum();
     let whole = tally.events.values().sum::<f64>().max(1.0);
     let source = |((function, site, region), events): (&(Option<Function>, _, _), &f64)| Source {
         function: function.map(Function::name),

@@ -210,5 +210,10 @@ pub fn sampling(run: &Run) -> Option<Sampling> {
     let of_rank = |rank| batches(rank, Nanos(0)..Nanos(u64::MAX)).map(|batch| Sampling::of(&batch));
     let mut sums = run.ranks.par_iter().flat_map_iter(of_rank).reduce_with(Sampling::add)?;
     sums.rate = sums.taken as f64 * 1e9 / sums.cpu.0 as f64;
+    // Of dropped samples, each stack keeps only its total time.
+    if run.ranks.iter().any(|rank| rank.trace.header.dropped.count() > 0) {
+        let seconds = sums.sampled_ns.0.saturating_sub(sums.kernel_ns.0) as f64 / 1e9;
+        sums.samples = (seconds * sums.rate).round() as u64;
+    }
     (sums.cpu.0 > 0).then_some(sums)
 }

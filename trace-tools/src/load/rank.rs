@@ -27,6 +27,13 @@ pub struct Rank {
 }
 
 impl Rank {
+    /// The size of its file alone. A rank that has not finished has rings too, which are mostly empty.
+    pub fn file_size(&self) -> trace_format::Bytes {
+        let trace = &self.trace;
+        let file = (trace.ending != Ending::Finished).then(|| trace.path.metadata().ok()).flatten();
+        file.map_or(trace.size, |file| trace.size.min(trace_format::Bytes(file.len())))
+    }
+
     /// Its rank in `MPI_COMM_WORLD`.
     #[inline]
     pub fn id(&self) -> WorldRank {

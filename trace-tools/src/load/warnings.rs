@@ -42,9 +42,9 @@ impl Condition {
             (Ending::Running, _) => Some("still running; this is the trace up to {}".into()),
             (Ending::Aborted, _) => Some("called MPI_Abort at {}".into()),
             (Ending::Exited, _) => Some("exited without MPI_Finalize at {}".into()),
-            (Ending::Died, false) => Some("killed or crashed, last heard of at {}".into()),
+            (Ending::Died, false) => Some("killed or crashed, last heard of {when}".into()),
             (Ending::Died, true) => Some(
-                "killed, crashed or cut short, last heard of at {}; the last second's events may be missing"
+                "killed, crashed or cut short, last heard of {when}; the last second's events may be missing"
                     .into(),
             ),
             (Ending::Stopped(why), _) => {
@@ -142,9 +142,19 @@ impl Run {
             condition.ending.iter().for_each(|ending| endings.entry(ending).or_default().push(condition));
         }
         for (ending, ranks) in endings {
-            let earliest = ranks.iter().map(|condition| condition.last_heard).min().unwrap_or_default();
+            let times = ranks.iter().map(|condition| condition.last_heard);
+            let [earliest, latest] =
+                [times.clone().min(), times.max()].map(|time| units::time(time.unwrap_or_default()));
+            let when = if earliest == latest {
+                format!("at {latest}")
+            } else {
+                format!("between {earliest} and {latest}")
+            };
             let ranks = units::ranks(ranks.iter().map(|condition| condition.rank));
-            warnings.push(format!("{ranks}: {}", ending.replacen("{}", &units::time(earliest), 1)));
+            warnings.push(format!(
+                "{ranks}: {}",
+                ending.replacen("{}", &earliest, 1).replacen("{when}", &when, 1)
+            ));
         }
         warnings.extend(partial(&shares));
         warnings

@@ -32,7 +32,10 @@ impl Info {
             }),
         };
         let per_call = (self.calls >= 10_000 && kept.is_none())
-            .then(|| format!(", {:.2} B a call", units::share(self.trace_bytes.0, self.calls)));
+            .then(|| format!(", {:.2} B a call", units::share(self.file_bytes.0, self.calls)));
+        let rings = trace_format::Bytes(self.trace_bytes.0.saturating_sub(self.file_bytes.0));
+        let rings =
+            (rings.0 > 0).then(|| format!(", and {} of rings, which do not grow", units::bytes(rings)));
         let settings = self.settings.iter().map(|(name, value)| format!("{name}={value}"));
         let stalled = units::time(self.stalled_ns);
         let accelerators = self.accelerators.join(", ");
@@ -64,7 +67,10 @@ impl Info {
                 },
             ),
             ("Calls", units::count(self.calls)),
-            ("Size", units::bytes(self.trace_bytes) + &per_call.unwrap_or_default()),
+            (
+                "Size",
+                units::bytes(self.file_bytes) + &per_call.unwrap_or_default() + &rings.unwrap_or_default(),
+            ),
         ];
         always
             .into_iter()
@@ -103,13 +109,16 @@ impl Info {
             let calls = ranks.iter().map(|rank| rank.calls);
             let [least, most] =
                 [calls.clone().min(), calls.max()].map(|calls| units::count(calls.unwrap_or(0)));
+            // A killed rank stayed in its call for an unknown time after it was last heard of.
+            let bound = if *state == "died" { "over " } else { "" };
+            let in_call = ranks.iter().filter_map(|rank| rank.in_call_ns).max().filter(|time| time.0 > 0);
             table.row([
                 RankSet::from_iter(ranks.iter().map(|rank| rank.rank)).abridged(3),
                 if *damaged { format!("{state}, damaged") } else { state.to_string() },
                 if least == most { least } else { format!("{least}-{most}") },
                 or_empty(ranks.iter().map(|rank| rank.last_heard_ns).max().map(units::time)),
                 or_empty(call.as_ref()),
-                or_empty(ranks.iter().filter_map(|rank| rank.in_call_ns).max().map(units::time)),
+                or_empty(in_call.map(|time| format!("{bound}{}", units::time(time)))),
                 or_empty(site.as_ref().filter(|site| site.is_known())),
             ]);
         }
@@ -158,7 +167,7 @@ impl Render for Info {
             screen.blank();
             self.progress_table(screen);
         }
-        if self.trace_bytes >= LARGE && !self.totals_only && !self.recorded.largest.is_empty() {
+        if self.file_bytes >= LARGE && !self.totals_only && !self.recorded.largest.is_empty() {
             screen.blank();
             self.recorded.size_table(screen);
         }
