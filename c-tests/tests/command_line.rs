@@ -328,3 +328,27 @@ fn every_command_has_help_with_examples() {
         }
     });
 }
+
+#[test]
+fn json_and_csv_have_shorthands() {
+    with_trace(|job| {
+        for (command, format) in [("matrix", "json"), ("profile", "csv"), ("dump", "json")] {
+            let short = job.tool(&[command, &format!("--{format}")]).succeeded().stdout;
+            assert_eq!(short, job.tool(&[command, "--format", format]).stdout);
+        }
+        assert_refused(job, "matrix --json --format csv", "cannot be used with");
+    });
+}
+
+#[test]
+fn a_slip_gets_a_hint() {
+    with_trace(|job| {
+        assert_refused(job, "profile --function alreduce", "Did you mean MPI_Allreduce?");
+        fs::create_dir(job.path("packed")).unwrap();
+        for name in ["traces.tar.gz", "packed/a.mpit.gz"] {
+            fs::write(job.path(name), "packed").unwrap();
+        }
+        assert_refused(job, "profile traces.tar.gz", "unpack it first");
+        assert_refused(job, "profile packed", "unpack them first");
+    });
+}

@@ -145,3 +145,25 @@ fn a_folder_that_cannot_be_made_is_refused_before_the_job_starts() {
 fn lib_prints_the_librarys_path() {
     on_open_mpi(|job| assert_eq!(job.tool(&["lib"]).succeeded().stdout.trim(), library().to_str().unwrap()));
 }
+
+#[test]
+fn a_slip_that_would_keep_every_event_starts_no_job() {
+    on_open_mpi(|job| {
+        let slips =
+            [("--mode=sumary", "trace or summary"), ("--keep=5", "give a unit"), ("--keep=0", "--mode")];
+        for (slip, text) in slips {
+            assert_says(&job.tool(&["run", slip, "--", "touch", "started"]), 2, text);
+        }
+        assert!(!job.path("started").exists());
+        let outcome = job.tool(&["run", "--keep", "0:05:00", "--", "printenv", "MPITRACE_KEEP"]);
+        assert_eq!(outcome.stdout.trim(), "5m");
+    });
+}
+
+#[test]
+fn a_command_meant_for_a_shell_gets_a_hint() {
+    on_open_mpi(|job| {
+        assert_says(&job.tool(&["run", "--", "mpirun -n 2 ./app"]), 2, "without quotes");
+        assert_says(&job.tool(&["run", "--", "OMP_NUM_THREADS=2", "mpirun"]), 2, "Set variables before");
+    });
+}

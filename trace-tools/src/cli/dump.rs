@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::Input;
-use super::output::to_stdout;
+use super::output::{Shorthands, to_stdout};
 use crate::analysis::dump::{Order, dump};
 use crate::load::Filter;
 use crate::report::{DumpWriter, Format};
@@ -20,8 +20,10 @@ const EXAMPLES: &str = "Examples:
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// Text, a JSON object per line, or CSV
-    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    #[arg(long, value_enum, default_value_t, ignore_case = true, default_value_ifs = Shorthands::FORMATS)]
     format: Format,
+    #[command(flatten)]
+    shorthands: Shorthands,
     /// One rank after another, or all ranks by the ends of their calls
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     order: Order,

@@ -6,13 +6,31 @@ use anyhow::{Context, Result};
 
 use crate::report::{self, Format, Render, Screen, Style, Top};
 
+/// `--json` and `--csv`, which people type for `--format json` and `--format csv`.
+#[derive(Clone, Copy, Debug, Default, clap::Args)]
+#[group(multiple = false, conflicts_with = "format")]
+pub struct Shorthands {
+    #[arg(long, hide = true)]
+    json: bool,
+    #[arg(long, hide = true)]
+    csv: bool,
+}
+
+impl Shorthands {
+    /// What each makes of `--format`.
+    pub const FORMATS: [(&str, &str, &str); 2] = [("json", "true", "json"), ("csv", "true", "csv")];
+}
+
 /// The form of the answer.
 #[derive(Clone, Copy, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Output")]
 pub struct Output {
     /// A table for people, or JSON or CSV with whole nanoseconds and bytes
-    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    #[arg(long, value_enum, default_value_t, ignore_case = true, default_value_ifs = Shorthands::FORMATS)]
     pub format: Format,
+    /// Other ways to give the format.
+    #[command(flatten)]
+    pub shorthands: Shorthands,
     /// How many rows a table shows: a number, or all. JSON and CSV have all
     #[arg(long, value_name = "N")]
     pub top: Option<Top>,

@@ -60,12 +60,12 @@ pub struct Args {
 }
 
 macro_rules! settings {
-    ($($(#[$doc:meta])* $name:ident $value:literal;)*) => {
-        /// The library's settings, which the library itself checks.
+    ($($(#[$doc:meta])* $name:ident $value:literal $($check:ident)?;)*) => {
+        /// The library's settings. Most are left for the library to check, which falls back on its default.
         #[derive(clap::Args)]
         #[command(next_help_heading = "Recording (--stack sets MPITRACE_STACK, and so on)")]
         struct Settings {
-            $($(#[$doc])* #[arg(long, value_name = $value)] $name: Option<OsString>,)*
+            $($(#[$doc])* #[arg(long, value_name = $value $(, value_parser = $check)?)] $name: Option<OsString>,)*
         }
 
         impl Settings {
@@ -82,9 +82,9 @@ macro_rules! settings {
 
 settings! {
     /// `summary` keeps totals only, in space that does not grow with time
-    mode "trace|summary";
+    mode "trace|summary" mode;
     /// Keep only the events of about the last TIME, and totals for the whole run
-    keep "TIME";
+    keep "TIME" kept_time;
     /// Frames of the application's stack to keep per call
     stack "N";
     /// Stack samples per CPU second outside MPI
@@ -93,6 +93,10 @@ settings! {
     counters "NAME,...";
     /// Functions to leave out
     exclude "GLOB,...";
+    /// Regions to record, if not all
+    regions "GLOB,...";
+    /// Regions to leave out
+    exclude_regions "GLOB,...";
     /// `off` waits for MPI_Pcontrol(1)
     start "on|off";
     /// Follow this file from `explore`, which fixes the sender of each wildcard
@@ -101,6 +105,25 @@ settings! {
     buffer "SIZE";
     /// A node-local folder for the rings
     ring_dir "DIR";
+}
+
+// The default of these two is to keep every event, so a slip could fill the disk of a week-long job.
+
+fn mode(text: &str) -> Result<OsString, String> {
+    match text.trim().to_lowercase().as_str() {
+        "trace" | "summary" => Ok(text.into()),
+        _ => Err("expected trace or summary".into()),
+    }
+}
+
+fn kept_time(text: &str) -> Result<OsString, String> {
+    if matches!(text.trim().to_lowercase().as_str(), "everything" | "all") {
+        return Ok(text.into());
+    }
+    match units::parse_duration(text)? {
+        Nanos(0) => Err("to keep no events, use --mode summary".into()),
+        time => Ok(humantime::format_duration(Duration::from_nanos(time.0)).to_string().into()),
+    }
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {

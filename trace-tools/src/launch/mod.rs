@@ -108,8 +108,20 @@ impl Launch {
 
     fn cannot_start(&self, error: std::io::Error) -> anyhow::Error {
         let program = Path::new(&self.words[0]);
-        let here = program.components().count() == 1 && program.is_file();
-        let hint = if here { format!(". Did you mean ./{}?", program.display()) } else { String::new() };
+        let text = program.to_string_lossy();
+        let hint = if program.is_file() {
+            if program.components().count() == 1 {
+                format!(". Did you mean ./{text}?")
+            } else {
+                String::new()
+            }
+        } else if text.contains(' ') {
+            ". Give the command without quotes around it, or as sh -c '...'".into()
+        } else if text.contains('=') {
+            ". Set variables before `trace-tools`".into()
+        } else {
+            String::new()
+        };
         anyhow!("cannot start {}: {error}{hint}", program.display())
     }
 }

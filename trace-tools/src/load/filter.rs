@@ -103,7 +103,9 @@ impl FromStr for Functions {
             let forms = Function::all().flat_map(|function| [function, function.large()]);
             let found: Vec<_> = forms.filter(|&function| named(function) || named(function.base())).collect();
             if found.is_empty() {
-                return Err(format!("no recorded function is called {glob}. `profile` lists those of a run"));
+                let hint = nearest_function(glob)
+                    .map_or("`profile` lists those of a run".into(), |name| format!("Did you mean {name}?"));
+                return Err(format!("no recorded function is called {glob}. {hint}"));
             }
             functions.extend(found);
         }
@@ -113,6 +115,14 @@ impl FromStr for Functions {
             Ok(Self(functions.into(), text.into()))
         }
     }
+}
+
+/// The function that a name misses by a slip or two.
+fn nearest_function(name: &str) -> Option<&'static str> {
+    let bare = |name: &str| name.to_lowercase().trim_start_matches("mpi_").to_owned();
+    let distances = Function::all()
+        .map(|function| (strsim::damerau_levenshtein(&bare(name), &bare(function.name())), function.name()));
+    distances.min().filter(|(distance, _)| *distance <= 2).map(|(_, name)| name)
 }
 
 impl Filter {

@@ -13,6 +13,7 @@ const RECORD: &str = "To record a trace: trace-tools run -- mpirun ./app";
 pub fn files(path: &Path) -> Result<Vec<PathBuf>> {
     let shown = path.display();
     match fs::metadata(path) {
+        Ok(metadata) if !metadata.is_dir() && is_packed(path) => bail!("{shown} is packed: unpack it first"),
         Ok(metadata) if !metadata.is_dir() => return Ok(vec![path.into()]),
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
             let beside = path.parent().filter(|parent| parent != &Path::new("")).unwrap_or(Path::new("."));
@@ -25,8 +26,13 @@ pub fn files(path: &Path) -> Result<Vec<PathBuf>> {
     if entries.is_empty() {
         bail!("the folder {shown} is empty. {RECORD}");
     }
+    let holds_trace = |path: &&PathBuf| is_packed(path) && is_trace(&path.with_extension(""));
+    let packed = entries.iter().find(holds_trace).cloned();
     let mut files: Vec<_> = entries.into_iter().filter(|path| is_trace(path)).collect();
     if files.is_empty() {
+        if let Some(packed) = packed {
+            bail!("the trace files in {shown} are packed, such as {}: unpack them first", packed.display());
+        }
         bail!(
             "the folder {shown} has no trace files (*.{EXTENSION}). {}",
             hint(path).unwrap_or(RECORD.into())
@@ -40,6 +46,13 @@ pub fn files(path: &Path) -> Result<Vec<PathBuf>> {
 fn is_trace(path: &Path) -> bool {
     let hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
     path.extension() == Some(OsStr::new(EXTENSION)) && !hidden
+}
+
+/// Whether the name is that of an archive or a compressed file.
+fn is_packed(path: &Path) -> bool {
+    const PACKED: &[&str] = &["tar", "tgz", "gz", "bz2", "xz", "zst", "zip"];
+    path.extension()
+        .is_some_and(|extension| PACKED.iter().any(|packed| extension.eq_ignore_ascii_case(packed)))
 }
 
 /// Names the folders in `folder` that have traces. The search is short, since it may be a home folder.

@@ -5,7 +5,20 @@ mod rank_set;
 use trace_format::{Bytes, Nanos, WorldRank};
 
 pub use rank_set::RankSet;
-pub use trace_format::typed::{parse_duration, parse_percent, parse_size};
+pub use trace_format::typed::{parse_percent, parse_size};
+
+/// `2s`, `1h 30min`, or as batch systems write a time: `1:30:00`, `2-12:00:00`.
+pub fn parse_duration(text: &str) -> Result<Nanos, String> {
+    let (days, clock) = text.trim().split_once('-').unwrap_or(("0", text.trim()));
+    let spelled = match clock.split(':').collect::<Vec<_>>()[..] {
+        [hours, minutes, seconds] => format!("{days}d {hours}h {minutes}min {seconds}s"),
+        [first, second] if days == "0" => {
+            return Err(format!("write {first}:{second}:00 for hours, or 0:{first}:{second} for minutes"));
+        }
+        _ => text.into(),
+    };
+    trace_format::typed::parse_duration(&spelled)
+}
 
 /// Three significant digits of `value`, in the first of `units` (each 1,000 of the last) where they fit.
 fn scaled(value: u64, units: &[&str]) -> String {
@@ -78,6 +91,14 @@ pub fn ranks(ranks: impl IntoIterator<Item = WorldRank>) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn times_may_be_written_as_for_a_batch_system() {
+        let seconds = ["1:30:00", "00:00:05", " 2-01:00:09 ", "90s", "1000e-3s"].map(parse_duration);
+        assert_eq!(seconds, [5400, 5, 176_409, 90, 1].map(|seconds| Ok(Nanos(seconds * 1_000_000_000))));
+        assert!(parse_duration("1:30").unwrap_err().contains("1:30:00 for hours, or 0:1:30 for"));
+        assert!(["-1:00:00", "1::", "a:b:c", "1:2:3:4"].iter().all(|text| parse_duration(text).is_err()));
+    }
 
     #[test]
     fn rounding_carries_into_the_next_unit() {
