@@ -11,7 +11,7 @@
 #include <string.h>
 #include <time.h>
 
-enum { LARGEST = 1 << 22, WINDOW = 8, MAX_SIZES = 64, MOST_ROUNDS = 100000 };
+enum { LARGEST = 1 << 22, WINDOW = 8, MAX_SIZES = 64, MOST_PAIRS = 50000 };
 enum { FEWEST_SWEEPS = 2, SWEEPS = 5 };
 enum { DATA = 1, SIGNAL = 2 };
 
@@ -36,6 +36,14 @@ static void spin(double nanoseconds) {
     for (double start = now(); now() - start < nanoseconds;) {}
 }
 
+/* Programs compute between their calls, and a call after a pause is slower than one in a tight loop:
+ * over TCP by up to a third. This gives the time that the pause took. */
+static double compute(void) {
+    double start = now();
+    spin(20000);
+    return now() - start;
+}
+
 /* Programs send what they have just written, and read what they get. Caches notice. */
 static void use_buffers(int bytes) {
     char sum = 0;
@@ -55,12 +63,25 @@ static void meet(void) {
 /* Each of these does one round and gives this rank's time for it. */
 
 static double one_way(int bytes) {
+    double pause;
     meet();
+    if (!leads) {
+        receive(bytes, DATA);
+        pause = compute() + clock_cost;
+        MPI_Send(in, bytes, MPI_BYTE, partner, DATA, comm);
+        /* Only when asked, so that this does not cross the message that is being timed. */
+        receive(0, SIGNAL);
+        MPI_Send(&pause, 1, MPI_DOUBLE, partner, SIGNAL, comm);
+        return 0;
+    }
+    compute();
     double start = now();
-    if (leads) send_to(bytes, DATA);
+    send_to(bytes, DATA);
     receive(bytes, DATA);
-    if (!leads) MPI_Send(in, bytes, MPI_BYTE, partner, DATA, comm);
-    return since(start) / 2;
+    double time = since(start);
+    send_to(0, SIGNAL);
+    MPI_Recv(&pause, 1, MPI_DOUBLE, partner, SIGNAL, comm, MPI_STATUS_IGNORE);
+    return (time - pause) / 2;
 }
 
 static double send_overhead(int bytes) {
@@ -72,6 +93,7 @@ static double send_overhead(int bytes) {
         return 0;
     }
     receive(0, SIGNAL);
+    compute();
     double start = now();
     MPI_Isend(out, bytes, MPI_BYTE, partner, DATA, comm, &request);
     double time = since(start);
@@ -172,25 +194,44 @@ enum { QUANTITY_COUNT = sizeof QUANTITIES / sizeof *QUANTITIES };
 
 static int in_first_pair(void) { return partner >= 0 && (rank == 0 || partner == 0); }
 
-static double rounds_of(const struct Quantity *quantity, int bytes, int rounds) {
-    double sum = 0;
-    int active = quantity->cast == ALL_RANKS || (quantity->cast == ALL_PAIRS ? partner >= 0 : in_first_pair());
-    for (int round = 0; active && round < rounds; round++) {
-        use_buffers(bytes);
-        sum += quantity->round(bytes);
-    }
-    return sum / rounds;
+static int by_value(const void *a, const void *b) {
+    double first = *(const double *)a, second = *(const double *)b;
+    return (first > second) - (first < second);
 }
 
-/* The mean time of a round on rank 0, over as many rounds as fit in the time allowed. */
+/* The mean without the stalls, by the rule of `predict`, which takes those from the trace. */
+static double usual(double *times, int count) {
+    qsort(times, (size_t)count, sizeof *times, by_value);
+    double limit = 4 * times[(count - 1) / 2] + 20000, sum = times[0];
+    int kept = 1;
+    while (kept < count && times[kept] <= limit) sum += times[kept++];
+    return sum / kept;
+}
+
+/* The usual time of a round. Rounds come in pairs, since roots take turns. */
+static double pairs_of_rounds(const struct Quantity *quantity, int bytes, int pairs) {
+    static double times[MOST_PAIRS];
+    int active = quantity->cast == ALL_RANKS || (quantity->cast == ALL_PAIRS ? partner >= 0 : in_first_pair());
+    if (!active) return 0;
+    for (int pair = 0; pair < pairs; pair++) {
+        times[pair] = 0;
+        for (int round = 0; round < 2; round++) {
+            compute();
+            use_buffers(bytes);
+            times[pair] += quantity->round(bytes);
+        }
+    }
+    return usual(times, pairs) / 2;
+}
+
+/* The usual time of a round on rank 0, over as many rounds as fit in the time allowed. */
 static double measure(const struct Quantity *quantity, int bytes, double allowed) {
-    rounds_of(quantity, bytes, 2);
-    double start = now(), trial = rounds_of(quantity, bytes, 2);
+    pairs_of_rounds(quantity, bytes, 1);
+    double start = now(), trial = pairs_of_rounds(quantity, bytes, 1);
     double fitting = allowed / (now() - start + 1);
-    /* An even number, since roots take turns. */
-    int rounds = 2 * (int)(fitting < MOST_ROUNDS / 2 ? fitting : MOST_ROUNDS / 2);
-    MPI_Bcast(&rounds, 1, MPI_INT, 0, comm);
-    return rounds > 0 ? rounds_of(quantity, bytes, rounds) : trial;
+    int pairs = (int)(fitting < MOST_PAIRS ? fitting : MOST_PAIRS);
+    MPI_Bcast(&pairs, 1, MPI_INT, 0, comm);
+    return pairs > 0 ? pairs_of_rounds(quantity, bytes, pairs) : trial;
 }
 
 /* Whether rank 0 finds that a moment has passed. */
@@ -244,9 +285,11 @@ static void measure_link(const char *link, MPI_Comm among, double seconds) {
     partner = leads ? rank + size / 2 : rank < size / 2 * 2 ? rank - size / 2 : -1;
 
     int sizes[MAX_SIZES], count = 0, limit = eager_limit();
-    for (int bytes = 8; bytes <= LARGEST; bytes *= bytes < 128 ? 4 : 2) {
+    /* All the sizes take about a second even with the fewest rounds. */
+    int brief = seconds < 1;
+    for (int bytes = 8; bytes <= LARGEST; bytes *= brief ? 16 : bytes < 128 ? 4 : 2) {
         sizes[count++] = bytes;
-        if (bytes >= 256 && bytes <= 1 << 16) sizes[count++] = bytes + bytes / 2;
+        if (!brief && bytes >= 256 && bytes <= 1 << 16) sizes[count++] = bytes + bytes / 2;
     }
     if (limit >= 8 && limit < LARGEST - 8) {
         sizes[count++] = limit;

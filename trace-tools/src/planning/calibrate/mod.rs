@@ -15,6 +15,8 @@ pub const BENCHMARK: &str = include_str!("benchmark.c");
 /// A range of sizes is split where that lowers its summed relative errors by this much.
 const WORTH_A_BAND: f64 = 0.3;
 const FEWEST_SIZES: usize = 3;
+/// A sweep's time is left out if it is over this many times the median.
+const DISTURBED: f64 = 2.0;
 
 /// A measured machine.
 #[derive(Debug, Serialize)]
@@ -90,6 +92,14 @@ pub fn calibrate(output: &str) -> Result<Calibration> {
     Ok(Calibration { mpi, links: summaries.into_iter().flatten().collect(), machine })
 }
 
+/// The mean of the sweeps that were not disturbed. A machine's speed drifts, and a run takes the sum
+/// of its slow and quick spells, which a median would put too low.
+fn usual(times: &[f64]) -> f64 {
+    let limit = DISTURBED * median(times.iter().copied());
+    let kept: Vec<f64> = times.iter().copied().filter(|time| *time <= limit).collect();
+    kept.iter().sum::<f64>() / kept.len() as f64
+}
+
 impl Measurements {
     fn add(&mut self, name: &str, size: &str, value: &str) -> Option<()> {
         let (size, value) =
@@ -109,11 +119,11 @@ impl Measurements {
         Some(())
     }
 
-    /// The line through the medians at these sizes, and how many there are.
+    /// The line through the usual times at these sizes, and how many there are.
     fn line(&self, quantity: Quantity, sizes: &[u64]) -> Option<(Fit, usize)> {
         let (steps, blocks) = quantity.repeats(self.ranks);
         let seen = |&size: &u64| {
-            let time = median(self.times.get(&(quantity, size))?.iter().copied());
+            let time = usual(self.times.get(&(quantity, size))?);
             Some(Observation { terms: vec![steps, blocks * size as f64], time })
         };
         let observations: Vec<_> = sizes.iter().filter_map(seen).collect();
@@ -209,6 +219,11 @@ mod tests {
         );
         assert_eq!(line(&link.bands[0], Quantity::Allreduce), "0: 1.50 us + size / 1.00 GB/s");
         assert!(calibration.links[0].error < 1e-6);
+    }
+
+    #[test]
+    fn slow_spells_count_but_a_disturbed_sweep_does_not() {
+        assert_eq!(usual(&[100.0, 100.0, 100.0, 160.0, 900.0]), 115.0);
     }
 
     #[test]
