@@ -9,9 +9,10 @@ use anyhow::{Result, ensure};
 use super::output::note;
 use super::{Input, Output};
 use crate::export::output::{OutputFile, OutputFolder};
+use crate::load::PREDICTED_RUN;
 use crate::matching::clocks;
 use crate::planning::machine::{Machine, parse_bandwidth, parse_delay, parse_speed};
-use crate::planning::predict::{PREDICTED_RUN, WhatIf, predict};
+use crate::planning::predict::{WhatIf, predict};
 use crate::planning::{has_all_events, place};
 use crate::report::shell_word;
 
@@ -55,6 +56,9 @@ pub struct Args {
     /// Leave out the barriers that order nothing in the trace
     #[arg(long)]
     remove_barriers: bool,
+    /// No call stalls, as if ranks never lost their cores inside MPI and messages moved in the background
+    #[arg(long)]
+    remove_stalls: bool,
     /// Write the predicted run as a trace, for the other commands
     #[arg(long = "output", short = 'o', value_name = "DIR")]
     folder_out: Option<PathBuf>,
@@ -88,6 +92,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         ideal_network: args.ideal_network,
         perfect_balance: args.perfect_balance,
         remove_barriers: args.remove_barriers,
+        remove_stalls: args.remove_stalls,
     };
     let folder = args
         .folder_out

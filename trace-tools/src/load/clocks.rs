@@ -8,6 +8,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use trace_format::{ClockReading, Header, Nanos, RankTrace, Timebase};
 
+/// The run key of a trace that `predict` wrote.
+pub const PREDICTED_RUN: &str = "predicted";
+
 /// The host's name, its boot id, and whether the counter is the processor's own.
 type Domain = (String, String, bool);
 
@@ -23,7 +26,9 @@ struct Seen {
 }
 
 fn domain(header: &Header) -> Domain {
-    (header.host.clone(), header.process.boot.clone(), header.clock.cycles)
+    // A predicted run has one clock, whatever hosts it imagines.
+    let host = if header.run_key == PREDICTED_RUN { String::new() } else { header.host.clone() };
+    (host, header.process.boot.clone(), header.clock.cycles)
 }
 
 impl Clocks {

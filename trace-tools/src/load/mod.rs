@@ -17,6 +17,7 @@ mod shared;
 mod stream;
 mod warnings;
 
+pub use clocks::PREDICTED_RUN;
 pub use comms::{Comms, Communicator, GlobalComm};
 pub use filter::{Filter, RankFilter};
 pub use rank::Rank;

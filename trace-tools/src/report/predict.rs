@@ -60,6 +60,7 @@ impl Render for Prediction {
             path.overhead_ns,
             path.latency_ns + path.bandwidth_ns,
             Nanos(0),
+            path.stalls_ns,
             path.unmodelled_ns,
         ];
         let names = [
@@ -67,6 +68,7 @@ impl Render for Prediction {
             "Overhead of MPI",
             "Latency and transfer",
             "Waiting for other ranks",
+            "Stalls inside MPI",
             "As measured (I/O and other)",
         ];
         let titles = ["Mean rank", "Of run", "Critical path", "Of run"];
@@ -95,6 +97,7 @@ impl Render for Prediction {
             "overhead_ns",
             "transfer_ns",
             "waiting_ns",
+            "stalls_ns",
             "unmodelled_ns",
         ])?;
         self.by_rank.iter().try_for_each(|rank| {

@@ -66,6 +66,8 @@ pub struct Breakdown {
     pub transfer_ns: Nanos,
     /// Waiting for another rank to begin.
     pub waiting_ns: Nanos,
+    /// In calls that took far longer than their price in the traced run.
+    pub stalls_ns: Nanos,
     /// In calls that keep their measured time.
     pub unmodelled_ns: Nanos,
 }
@@ -80,7 +82,7 @@ pub struct RankPrediction {
     pub breakdown: Breakdown,
 }
 
-/// The predicted time as computation + latencies × L + bytes / B + overhead + unmodelled.
+/// The predicted time as computation + stalls + latencies × L + bytes / B + overhead + unmodelled.
 #[derive(Debug, Serialize)]
 #[allow(missing_docs)]
 pub struct CriticalPath {
@@ -91,6 +93,7 @@ pub struct CriticalPath {
     pub bytes: Bytes,
     pub bandwidth_ns: Nanos,
     pub overhead_ns: Nanos,
+    pub stalls_ns: Nanos,
     pub unmodelled_ns: Nanos,
 }
 
@@ -106,9 +109,16 @@ pub struct Tolerance {
 }
 
 impl Breakdown {
-    /// Each of the five, in the order above.
-    pub fn each(&self) -> [Nanos; 5] {
-        [self.computation_ns, self.overhead_ns, self.transfer_ns, self.waiting_ns, self.unmodelled_ns]
+    /// Each of the six, in the order above.
+    pub fn each(&self) -> [Nanos; 6] {
+        [
+            self.computation_ns,
+            self.overhead_ns,
+            self.transfer_ns,
+            self.waiting_ns,
+            self.stalls_ns,
+            self.unmodelled_ns,
+        ]
     }
 
     pub(super) fn new(time: impl Fn(fn(&Spent) -> f64) -> f64) -> Self {
@@ -117,6 +127,7 @@ impl Breakdown {
             overhead_ns: nanos(time(|spent| spent.overhead)),
             transfer_ns: nanos(time(|spent| spent.transfer)),
             waiting_ns: nanos(time(|spent| spent.waiting)),
+            stalls_ns: nanos(time(|spent| spent.stalls)),
             unmodelled_ns: nanos(time(|spent| spent.unmodelled)),
         }
     }
@@ -125,14 +136,16 @@ impl Breakdown {
 impl CriticalPath {
     pub(super) fn new(longest: &Outcome) -> Self {
         let (path, whole) = (longest.end.path, nanos(longest.duration(0)));
-        let [latency_ns, bandwidth_ns, overhead_ns] = [path.latency, path.transfer, path.overhead].map(nanos);
+        let [latency_ns, bandwidth_ns, overhead_ns, stalls_ns] =
+            [path.latency, path.transfer, path.overhead, path.stalls].map(nanos);
+        let rest = whole - latency_ns - bandwidth_ns - overhead_ns - stalls_ns;
         // The path may begin on a rank that left MPI_Init sooner.
-        let computation_ns = nanos(path.computation).min(whole - latency_ns - bandwidth_ns - overhead_ns);
-        let unmodelled_ns = whole - computation_ns - latency_ns - bandwidth_ns - overhead_ns;
+        let computation_ns = nanos(path.computation).min(rest);
+        let unmodelled_ns = rest - computation_ns;
         let (latencies, bytes) = (path.hops.round() as u64, Bytes(path.bytes.round() as u64));
         let formula = format!(
             "{} / speed + {} × latency + {} / bandwidth + {}",
-            units::time(computation_ns),
+            units::time(computation_ns + stalls_ns),
             units::count(latencies),
             units::bytes(bytes),
             units::time(overhead_ns + unmodelled_ns)
@@ -145,6 +158,7 @@ impl CriticalPath {
             bytes,
             bandwidth_ns,
             overhead_ns,
+            stalls_ns,
             unmodelled_ns,
         }
     }

@@ -1,4 +1,5 @@
-//! Fits a machine to a trace. Costs are means by size, since a run's time is a sum of them.
+//! Fits a machine to a trace. Costs are means by size, since a run's time is a sum of them, but
+//! without the stalls, which the replay keeps.
 
 use std::ops::Range;
 
@@ -6,7 +7,8 @@ use trace_format::{Action, Collective, Event, Mode, Nanos};
 
 use super::network::{Nodes, block_size, quantity_of};
 use super::pace::{Pace, PerThread};
-use super::samples::{LinkSamples, Mean, SMALL};
+use super::samples::{LinkSamples, SMALL};
+use super::stalls::Mean;
 use crate::load::Rank;
 use crate::matching::{
     Cargo, Client, Ended, Operation, Partner, Patience, Place, Plan, Reason, Role, Scope, Side, Start,
@@ -84,7 +86,7 @@ impl Estimator {
         if let Some(origin) = posted.map(|posted| posted.max(own.start)).filter(|_| alone) {
             // Without progress in the background, a sender also waits for its receiver to call MPI again.
             let plausible = span(origin, event.end) < 2e5 + 10.0 * own.bytes.0 as f64;
-            if plausible && waited_for(origin, since, event.end, class.handshake) {
+            if plausible && waited_for(origin, since, event.end, class.handshake.so_far()) {
                 class.add_handshake(span(origin, event.end), late.is_some());
             }
         }
@@ -94,10 +96,10 @@ impl Estimator {
     fn last_message(&mut self, own: &Side<u64>, send: &Side<u64>, thread: &Thread, end: Nanos) -> bool {
         let class = self.links[usize::from(self.nodes.are_apart(own.rank, send.rank))].messages(send.bytes.0);
         let origin = send.start.max(own.start);
-        if waited_for(origin, thread.since, end, class.handshake) {
+        if waited_for(origin, thread.since, end, class.handshake.so_far()) {
             class.add_handshake(span(origin, end), own.start > send.start);
         }
-        let waited = waited_for(send.start, thread.since, end, class.one_way);
+        let waited = waited_for(send.start, thread.since, end, class.one_way.so_far());
         if waited {
             class.one_way.add(span(send.start, end));
         }
@@ -127,7 +129,7 @@ impl Estimator {
         for (own, send) in receives {
             let class =
                 self.links[usize::from(self.nodes.are_apart(own.rank, send.rank))].messages(send.bytes.0);
-            let sending = class.started_send.and(class.blocking_send).get().unwrap_or(0.0);
+            let sending = class.started_send.so_far().and(class.blocking_send.so_far()).get().unwrap_or(0.0);
             class.receive.add((share - f64::from(thread.sends) * sending).max(0.0));
         }
         true
@@ -141,7 +143,7 @@ impl Estimator {
         last_origin: Option<Nanos>,
         end: Nanos,
     ) -> Option<()> {
-        let (Role::Collective(entered, _), Place::Instance(instance), Partner::Group(group)) =
+        let (Role::Collective(entered, needed), Place::Instance(instance), Partner::Group(group)) =
             (operation.role, operation.place, &operation.partner)
         else {
             return None;
@@ -151,7 +153,8 @@ impl Estimator {
         let telling =
             ranks > 1 && Some(origin) == last_origin && waited_for(origin, since, end, Mean::default());
         telling.then(|| {
-            self.links[usize::from(between)].add_collective(quantity, ranks, group.stamp, span(origin, end))
+            let (link, mutual) = (&mut self.links[usize::from(between)], needed == Scope::Everyone);
+            link.add_collective(quantity, ranks, group.stamp, span(origin, end), mutual)
         })
     }
 }

@@ -11,6 +11,7 @@ mod replay;
 mod retime;
 mod samples;
 mod sites;
+mod stalls;
 
 use std::path::Path;
 
@@ -28,14 +29,14 @@ use network::{Network, Nodes};
 use replay::{Free, Outcome, Replay, Scenario};
 pub(super) use sites::{IdealSite, ideal_run};
 
-/// The run key of a predicted trace.
-pub const PREDICTED_RUN: &str = "predicted";
 /// The extra latencies of the lanes, as shares of the run time per event of the busiest rank.
 const PROBES: Lanes = [0.0, 0.025, 0.1, 0.4, 2.0, 25.0];
 /// The slow-downs for which the tolerated latency is given.
 const SLOWDOWNS: [f64; 3] = [0.01, 0.05, 0.1];
 /// A model that misses the traced run's own time by more than this gets a warning.
 const DOUBTFUL_ERROR: f64 = 0.15;
+/// So does a prediction of which this much is stalls.
+const MANY_STALLS: f64 = 0.1;
 
 /// What is to be different. Times are nanoseconds.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -51,6 +52,7 @@ pub struct WhatIf {
     pub ideal_network: bool,
     pub perfect_balance: bool,
     pub remove_barriers: bool,
+    pub remove_stalls: bool,
 }
 
 fn wall(ranks: &[Outcome], lane: usize) -> f64 {
@@ -70,7 +72,8 @@ pub fn predict(run: &Run, what_if: &WhatIf, folder: Option<&Path>) -> Result<Pre
     let (scenario, machine, network) = scenario(run, what_if, &fitted);
     let _task = run.pass("Replaying");
     let baseline = || {
-        let unchanged = Scenario::new(Network::new(&fitted, Nodes::traced(run)));
+        let traced = Network::new(&fitted, Nodes::traced(run));
+        let unchanged = Scenario { traced: Some(traced.clone()), ..Scenario::new(traced) };
         (*what_if != WhatIf::default()).then(|| nanos(wall(&unchanged.replay(&plan, ()).ranks, 0)))
     };
     let times = folder.map(retime::Times::new).transpose()?;
@@ -127,6 +130,15 @@ fn warn<O>(run: &Run, what_if: &WhatIf, replay: &Replay<'_, O>, baseline: Nanos)
             "pauses and excluded calls count as computation, so no change of the network affects them".into(),
         );
     }
+    let stalls =
+        replay.ranks.iter().map(|rank| rank.end.path.stalls).fold(0.0, f64::max) / wall(&replay.ranks, 0);
+    if stalls > MANY_STALLS {
+        run.warn(format!(
+            "{} of the predicted time is stalls of the traced run: ranks lost their cores inside MPI, or waited for a \
+             partner to call MPI again. --remove-stalls leaves them out",
+            units::percent(stalls)
+        ));
+    }
     let error = baseline.0 as f64 / run.wall().0 as f64 - 1.0;
     if error.abs() > DOUBTFUL_ERROR {
         run.warn(format!(
@@ -171,7 +183,10 @@ fn scenario(run: &Run, what_if: &WhatIf, fitted: &Machine) -> (Scenario, Machine
     let speed = what_if.speed.unwrap_or(machine.speed);
     let events = run.ranks.iter().map(|rank| rank.event_count()).max().unwrap_or(0).max(1);
     let per_event = run.wall().0 as f64 / speed / events as f64 + wire.latency;
+    // A stall may be a wait for a partner that computes, which balance would end.
+    let stalls = !(what_if.remove_stalls || what_if.ideal_network || what_if.perfect_balance);
     let scenario = Scenario {
+        traced: stalls.then(|| Network::new(fitted, Nodes::traced(run))),
         network,
         speed,
         extra: PROBES.map(|share| share * per_event),

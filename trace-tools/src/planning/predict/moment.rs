@@ -19,6 +19,7 @@ pub struct Moment {
 pub struct Path {
     pub computation: f64,
     pub overhead: f64,
+    pub stalls: f64,
     /// How many latencies it has, and their time.
     pub hops: f64,
     pub latency: f64,
@@ -80,6 +81,12 @@ impl Moment {
     pub fn spend(&mut self, overhead: f64) {
         self.pass(overhead);
         self.path.overhead += overhead;
+    }
+
+    #[inline]
+    pub fn stall(&mut self, time: f64) {
+        self.pass(time);
+        self.path.stalls += time;
     }
 
     /// The end of a trip that begins now. `extra` is what each lane adds to a latency.

@@ -10,10 +10,13 @@ use super::barriers::Needless;
 use super::moment::{LANES, Lanes, Moment, later};
 use super::network::{Network, Price, block_size, quantity_of};
 use super::pace::{Pace, PerThread};
+use super::samples::SMALL;
+use super::stalls::SHORTEST;
 use crate::load::Rank;
 use crate::matching::{Cargo, Client, Ended, Lane, Operation, Patience, Place, Plan, Role, Scope, Start};
 
 mod ending;
+mod stalled;
 
 /// A machine, and what is imagined about the program.
 pub struct Scenario {
@@ -26,6 +29,8 @@ pub struct Scenario {
     pub free: Free,
     pub balance: Option<Balance>,
     pub needless: Option<Needless>,
+    /// The machine that the run was traced on, if the calls that stalled there are to stall again.
+    pub traced: Option<Network>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,7 +42,21 @@ pub enum Free {
 
 impl Scenario {
     pub fn new(network: Network) -> Self {
-        Self { network, speed: 1.0, extra: [0.0; LANES], free: Free::Nothing, balance: None, needless: None }
+        Self {
+            network,
+            speed: 1.0,
+            extra: [0.0; LANES],
+            free: Free::Nothing,
+            balance: None,
+            needless: None,
+            traced: None,
+        }
+    }
+
+    /// The traced machine, if a call that lasted so long may have a stall to keep.
+    #[inline]
+    fn stalls_in(&self, time: Nanos) -> Option<&Network> {
+        self.traced.as_ref().filter(|_| time.0 as f64 > SHORTEST)
     }
 
     /// Replays the whole run.
@@ -67,6 +86,7 @@ pub struct Spent {
     pub overhead: f64,
     pub transfer: f64,
     pub waiting: f64,
+    pub stalls: f64,
     /// In calls that keep their measured time.
     pub unmodelled: f64,
 }
@@ -127,6 +147,8 @@ struct Thread {
     computation: f64,
     /// Whether the current call has started something that has a price.
     priced: bool,
+    /// The sends that it starts, if it may have stalled: whether each left its node, and its size.
+    sends: Vec<(bool, Bytes)>,
     /// When it last had nothing to do in MPI but take in messages.
     idle: Range<f64>,
 }
@@ -175,21 +197,31 @@ impl<O: Observer> Client for Replay<'_, O> {
     type Stamp = Stamp;
     type State = State;
 
-    /// Only a send that may have to wait needs to know of its receive.
+    /// Only a send that may have to wait, or may have waited in the trace, needs to know of its receive.
     #[inline]
     fn wants_answer(&self, send: &Start<'_>) -> bool {
         let (Place::Lane(lane), Action::Send(sent), false) = (send.place, send.action, send.binding) else {
             return true;
         };
         let network = &self.scenario.network;
-        sent.message.bytes.0 > network.wire(network.nodes.are_apart(lane.from, lane.to)).link.eager_limit
+        let limit = network.wire(network.nodes.are_apart(lane.from, lane.to)).link.eager_limit;
+        sent.message.bytes.0 > if self.scenario.traced.is_some() { limit.min(SMALL) } else { limit }
     }
 
     fn begin(&mut self, rank: &Rank) -> State {
         let run_time = rank.run_time();
         let (since, start) = (run_time.start, run_time.start.0 as f64);
         let (pace, now) = (Pace::new(since), Moment::new(start));
-        let thread = Thread { pace, now, since, start, computation: 0.0, priced: false, idle: 0.0..0.0 };
+        let thread = Thread {
+            pace,
+            now,
+            since,
+            start,
+            computation: 0.0,
+            priced: false,
+            sends: Vec::new(),
+            idle: 0.0..0.0,
+        };
         State {
             rank: rank.id(),
             run_time,
@@ -225,6 +257,7 @@ impl<O: Observer> Client for Replay<'_, O> {
             state.spent.overhead += lead.polling.0 as f64;
         }
         (thread.since, thread.start, thread.priced) = (lead.since, thread.now.time(), false);
+        thread.sends.clear();
     }
 
     #[inline]
@@ -250,6 +283,9 @@ impl<O: Observer> Client for Replay<'_, O> {
                 thread.now.spend(price.send);
                 thread.priced = true;
                 state.spent.overhead += price.send;
+                if let Some(traced) = self.scenario.stalls_in(event.end - thread.since) {
+                    thread.sends.push((traced.nodes.are_apart(lane.from, lane.to), *bytes));
+                }
             }
             (Role::Collective(entered, _), Place::Instance(instance), _) => {
                 let removed = |needless: &Needless| needless.contains(state.rank, event.shape.site);
@@ -296,7 +332,11 @@ impl<O: Observer> Client for Replay<'_, O> {
             }
             _ if operation.binding => Patience::Always,
             (Role::Send, Place::Lane(lane)) if carries_data(&lane) && own.mode != Mode::Buffered => {
-                unless_eager(network.nodes.are_apart(lane.from, lane.to), own.bytes.0)
+                match unless_eager(network.nodes.are_apart(lane.from, lane.to), own.bytes.0) {
+                    // Only its receive tells whether a long send stalled or waited.
+                    Patience::Never if self.scenario.stalls_in(event.time).is_some() => Patience::UntilEnd,
+                    patience => patience,
+                }
             }
             (Role::Send, _) => Patience::Never,
             _ => Patience::UntilEnd,

@@ -13,7 +13,7 @@ use trace_format::builder::RankCopy;
 use trace_format::*;
 
 use super::replay::{Observer, Outcome};
-use crate::load::{Item, Rank, Run};
+use crate::load::{Item, PREDICTED_RUN, Rank, Run};
 
 const CHUNK: usize = 4096;
 
@@ -75,7 +75,7 @@ impl Times {
         let write = |(rank, outcome): (&Rank, &Outcome)| {
             let (traced, end) = (&rank.trace.header, Ticks(outcome.end.time().round() as u64));
             let header = Header {
-                run_key: super::PREDICTED_RUN.into(),
+                run_key: PREDICTED_RUN.into(),
                 // All the times are on one clock, as those of one process would be.
                 process: run.header().process.clone(),
                 host: nodes

@@ -1,5 +1,6 @@
 //! The costs seen in a trace on one link, by class of size, and the link that they describe.
 
+use super::stalls::{Mean, Times};
 use crate::planning::machine::{Band, Cost, Link, Quantity};
 
 /// Sizes with the same highest bit share a class.
@@ -14,40 +15,17 @@ const USUAL_EAGER_LIMIT: u64 = 65_536;
 /// A send that lasted this long before its receive was posted was waiting for it.
 const DELAY: f64 = 2000.0;
 
-#[derive(Clone, Copy, Default)]
-pub struct Mean {
-    sum: f64,
-    count: f64,
-}
-
-impl Mean {
-    #[inline]
-    pub fn add(&mut self, value: f64) {
-        (self.sum, self.count) = (self.sum + value, self.count + 1.0);
-    }
-
-    #[inline]
-    pub fn and(self, other: Self) -> Self {
-        Self { sum: self.sum + other.sum, count: self.count + other.count }
-    }
-
-    #[inline]
-    pub fn get(self) -> Option<f64> {
-        (self.count > 0.0).then(|| self.sum / self.count)
-    }
-}
-
 #[derive(Clone, Default)]
 pub struct Messages {
     bytes: Mean,
     /// From the start of the send to the end of a receive that waited.
-    pub one_way: Mean,
+    pub one_way: Times,
     /// From the later of send and receive to the end of either, and how often that was the receive.
-    pub handshake: Mean,
+    pub handshake: Times,
     late: Mean,
-    pub started_send: Mean,
-    pub blocking_send: Mean,
-    pub receive: Mean,
+    pub started_send: Times,
+    pub blocking_send: Times,
+    pub receive: Times,
     /// The largest send that ended before its receive was posted.
     pub largest_eager: u64,
     /// The smallest that waited for it.
@@ -63,7 +41,7 @@ impl Messages {
 
     #[inline]
     pub fn note_delay(&mut self, bytes: u64, delay: f64) {
-        if bytes > SMALL && delay > DELAY + 2.0 * self.blocking_send.get().unwrap_or(0.0).min(1e4) {
+        if bytes > SMALL && delay > DELAY + 2.0 * self.blocking_send.so_far().get().unwrap_or(0.0).min(1e4) {
             self.smallest_delayed = Some(self.smallest_delayed.map_or(bytes, |smallest| smallest.min(bytes)));
         }
     }
@@ -72,27 +50,39 @@ impl Messages {
     fn price(&self, band: &mut Band, eager: bool, latency: f64) {
         let Some(bytes) = self.bytes.get() else { return };
         let (one_way, send, fixed) = if eager {
-            (self.one_way.get(), self.started_send.and(self.blocking_send), latency)
+            (self.one_way.usual().get(), self.started_send.usual().and(self.blocking_send.usual()), latency)
         } else {
             // Where the receive came last, the first of the three hops was over already.
             let unseen = latency * self.late.get().unwrap_or(0.0);
-            (self.handshake.get().map(|time| time + unseen), self.started_send, 3.0 * latency)
+            (self.handshake.usual().get().map(|time| time + unseen), self.started_send.usual(), 3.0 * latency)
         };
-        if let Some(time) = one_way {
+        // Where no call waited for such a message, the time to take it in still bounds the bandwidth.
+        let copied = self.receive.usual().get().filter(|_| bytes > SHORT).map(|time| fixed + time);
+        if let Some(time) = one_way.or(copied) {
             band.set(Quantity::OneWay, cost(time, bytes, fixed));
         }
-        for (quantity, times) in [(Quantity::Send, send), (Quantity::Receive, self.receive)] {
+        for (quantity, times) in [(Quantity::Send, send), (Quantity::Receive, self.receive.usual())] {
             band.set(quantity, cost(times.get().unwrap_or(0.0), bytes, fixed));
         }
     }
 }
 
-/// The sums of collectives' times, and of how often they pay the fixed cost and the cost of a byte.
-#[derive(Clone, Copy, Default)]
+/// Collectives of one kind and class of size.
+#[derive(Clone, Default)]
 struct Collectives {
-    time: f64,
-    steps: f64,
-    bytes: f64,
+    /// The time of a step where all ranks need one another, so that the replay keeps the stalls.
+    mutual: Times,
+    /// That of the others, whose stalls stay in their price.
+    rooted: Mean,
+    /// The bytes of a step.
+    bytes: Mean,
+}
+
+impl Collectives {
+    /// The bytes and the time of a step.
+    fn step(&self) -> Option<(f64, f64)> {
+        self.bytes.get().zip(self.mutual.usual().and(self.rooted).get())
+    }
 }
 
 pub struct LinkSamples {
@@ -131,14 +121,14 @@ impl LinkSamples {
         class
     }
 
-    pub fn add_collective(&mut self, quantity: Quantity, ranks: u32, block: u64, time: f64) {
+    pub fn add_collective(&mut self, quantity: Quantity, ranks: u32, block: u64, time: f64, mutual: bool) {
         let ((steps, blocks), sums) =
             (quantity.repeats(ranks), &mut self.collectives[class(block)][quantity as usize]);
-        *sums = Collectives {
-            time: sums.time + time,
-            steps: sums.steps + steps,
-            bytes: sums.bytes + blocks * block as f64,
-        };
+        sums.bytes.add(blocks * block as f64 / steps);
+        match mutual {
+            true => sums.mutual.add(time / steps),
+            false => sums.rooted.add(time / steps),
+        }
     }
 
     fn eager_limit(&self) -> u64 {
@@ -152,13 +142,16 @@ impl LinkSamples {
     fn latency(&self, eager_limit: u64) -> Option<f64> {
         let messages = self.messages.iter().filter_map(|class| {
             let bytes = class.bytes.get()?;
-            let time =
-                if bytes <= eager_limit as f64 { class.one_way.get()? } else { class.handshake.get()? / 3.0 };
+            let time = if bytes <= eager_limit as f64 {
+                class.one_way.usual().get()?
+            } else {
+                class.handshake.usual().get()? / 3.0
+            };
             Some((bytes, time))
         });
-        let collectives = self.collectives.iter().flatten().filter(|sums| sums.steps > 0.0);
-        let steps = collectives.map(|sums| (sums.bytes / sums.steps, sums.time / sums.steps));
-        let receives = self.messages.iter().filter_map(|class| Some((f64::INFINITY, class.receive.get()?)));
+        let steps = self.collectives.iter().flatten().filter_map(Collectives::step);
+        let receives =
+            self.messages.iter().filter_map(|class| Some((f64::INFINITY, class.receive.usual().get()?)));
         quickest(messages).or_else(|| quickest(steps)).or_else(|| quickest(receives))
     }
 
@@ -174,10 +167,10 @@ impl LinkSamples {
         // The times of messages that queued are among the samples already.
         band.set(Quantity::Gap, Cost::default());
         for (index, (messages, collectives)) in self.messages.iter().zip(&self.collectives).enumerate() {
-            for (quantity, sums) in
-                Quantity::ALL.into_iter().zip(collectives).filter(|(_, sums)| sums.steps > 0.0)
-            {
-                band.set(quantity, cost(sums.time / sums.steps, sums.bytes / sums.steps, latency));
+            for (quantity, sums) in Quantity::ALL.into_iter().zip(collectives) {
+                if let Some((bytes, time)) = sums.step() {
+                    band.set(quantity, cost(time, bytes, latency));
+                }
             }
             let smallest = if index == 0 { 0 } else { 1u64 << (index - 1) };
             // The eager limit may lie within the class.

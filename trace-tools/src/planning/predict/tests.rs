@@ -61,14 +61,68 @@ fn a_slow_networks_latency_comes_from_its_short_messages() {
 }
 
 #[test]
-fn a_run_that_the_model_misses_is_warned_of() {
-    // The sender loses its core for 5 ms, long after its receive was posted.
+fn a_long_message_that_nobody_waits_for_still_limits_the_bandwidth() {
     let trace = TraceBuilder::ranks(2)
-        .rank(0, |r| r.at(100..5_000_000).ssend(1, 8))
+        .rank(0, |r| r.at(0..0).send(1, 10_000))
+        .rank(1, |r| r.at(900_000..905_000).recv(0, 10_000));
+    assert_eq!(predicted(trace, &WhatIf::default()).network.bytes_per_second, Some(2_000_000_000));
+}
+
+#[test]
+fn a_run_that_the_model_misses_is_warned_of() {
+    // Nothing tells whether the first send lost its core or waited for room in a buffer.
+    let trace = TraceBuilder::ranks(2)
+        .rank(0, |r| (0..9).fold(r.at(0..5_000_000).send(1, 8), |r, _| r.at(5_000_000..5_000_000).send(1, 8)))
         .rank(1, |r| r.at(0..1000).recv(0, 8));
     let run = synthetic(trace);
     predict(&run, &WhatIf::default(), None).unwrap();
     assert!(run.warnings().iter().any(|warning| warning.contains("do not rely on it")));
+}
+
+/// A hundred turns of 100 ns of computation and a message of 400 ns, of which one takes 4 ms longer.
+fn stalling_ping_pong() -> TraceBuilder {
+    let begin = |turn: u64| turn * 500 + if turn > 50 { 4_000_000 } else { 0 };
+    (0..100).fold(TraceBuilder::ranks(2), |trace, turn: u64| {
+        let (from, to, start) = (turn as u32 % 2, 1 - turn as u32 % 2, begin(turn));
+        trace.rank(from, |r| r.at(start + 100..start + 100).send(to, 8)).rank(to, |r| {
+            r.at(turn.checked_sub(1).map_or(0, |last| begin(last) + 100)..begin(turn + 1)).recv(from, 8)
+        })
+    })
+}
+
+#[test]
+fn a_stall_is_replayed_once_and_is_no_part_of_the_latency() {
+    let run = synthetic(stalling_ping_pong());
+    let prediction = predict(&run, &WhatIf::default(), None).unwrap();
+    assert_eq!((prediction.predicted_ns, prediction.network.latency_ns), (Nanos(4_050_000), Nanos(400)));
+    assert_eq!(prediction.critical_path.stalls_ns, Nanos(4_000_000));
+    assert!(run.warnings().iter().any(|warning| warning.contains("--remove-stalls")));
+
+    let with = |what_if| time(stalling_ping_pong(), &what_if);
+    assert_eq!(with(on(MACHINE)), 4_000_000 + 100 * (100 + 1008));
+    assert_eq!(with(WhatIf { speed: Some(2.0), ..WhatIf::default() }), 2_000_000 + 100 * (50 + 400));
+    assert_eq!(with(WhatIf { remove_stalls: true, ..WhatIf::default() }), 50_000);
+    assert_eq!(with(ideal()), 10_000);
+}
+
+#[test]
+fn a_collective_in_which_all_stall_is_late_once() {
+    let end = |step: u64| step * 1000 + if step > 5 { 1_000_000 } else { 0 };
+    let trace = || {
+        TraceBuilder::ranks(2)
+            .each(|_, r| (0..10).fold(r, |r, step| r.at(end(step) + 700..end(step + 1)).barrier()))
+    };
+    assert_eq!(time(trace(), &WhatIf::default()), 1_010_000);
+    assert_eq!(time(trace(), &WhatIf { remove_stalls: true, ..WhatIf::default() }), 10_000);
+    assert_eq!(time(trace(), &WhatIf { remove_barriers: true, ..WhatIf::default() }), 7000);
+}
+
+#[test]
+fn waiting_for_a_late_receive_is_no_stall_where_the_send_would_be_eager() {
+    let trace = TraceBuilder::ranks(2)
+        .rank(0, |r| r.at(0..1_001_000).send(1, 3000))
+        .rank(1, |r| r.at(1_000_000..1_001_000).recv(0, 3000));
+    assert_eq!(predicted(trace, &on(MACHINE)).by_rank[0].predicted_ns, Nanos(0));
 }
 
 #[test]
@@ -142,6 +196,16 @@ fn a_placement_decides_which_link_a_message_takes() {
     assert_eq!([[0, 0], [0, 1]].map(|nodes| time(ping_pong(8), &with(&nodes))), [4000, 42_000]);
     let error = predict(&synthetic(ping_pong(8)), &with(&[0]), None).unwrap_err();
     assert!(error.to_string().contains("the trace has 2"));
+}
+
+#[test]
+fn the_nodes_of_a_predicted_run_share_a_clock() {
+    let folder = tempfile::tempdir().unwrap();
+    let what_if = WhatIf { nodes: Some(vec![0, 1]), ..on(MACHINE) };
+    predict(&synthetic(ping_pong(8)), &what_if, Some(folder.path())).unwrap();
+    let written = Run::open(folder.path(), &Choice::default()).unwrap();
+    let [first, second] = &written.ranks[..] else { panic!("there are two ranks") };
+    assert!(first.host != second.host && first.clock == second.clock);
 }
 
 #[test]

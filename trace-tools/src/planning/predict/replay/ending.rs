@@ -2,6 +2,7 @@
 
 use trace_format::{CollectiveKind, Event, Family, Mode, Nanos};
 
+use super::stalled::stalled;
 use super::{Free, Replay, Spent, Stamp, Thread, carries_data};
 use crate::matching::{Ended, Lane, Operation, Partner, Place, Reason, Role, Scope, Side};
 use crate::planning::machine::Quantity;
@@ -24,6 +25,8 @@ struct Hold {
     /// From when the measured time is kept, since a partner is unknown or the operation has no price.
     kept_since: Option<Nanos>,
     unmatched: bool,
+    /// Whether it is a barrier that is left out.
+    removed: bool,
 }
 
 /// When a message is all there. One above the eager limit asks first, and waits for its receive.
@@ -74,7 +77,7 @@ impl<O> Replay<'_, O> {
             sorted.sort_unstable_by(|a, b| sent_at(a).total_cmp(&sent_at(b)));
             sorted.into_iter().for_each(|message| self.receive(thread, &mut hold, message, last_send));
         }
-        for operation in ended.filter(|operation| incoming(operation).is_none()) {
+        for operation in ended.clone().filter(|operation| incoming(operation).is_none()) {
             self.settle(thread, &mut hold, operation, event.end);
         }
 
@@ -86,6 +89,16 @@ impl<O> Replay<'_, O> {
         }
         spent.overhead += hold.overhead;
         self.keep_measured(thread, spent, &hold, event);
+
+        let replaced = (hold.priced || hold.sent || thread.priced) && hold.kept_since.is_none();
+        if let Some(traced) =
+            self.scenario.stalls_in(event.end - thread.since).filter(|_| replaced && !hold.removed)
+        {
+            // A stall is time in which some processor did other work, so a faster one shortens it.
+            let stall = stalled(traced, thread, event, ended) / self.scenario.speed;
+            thread.now.stall(stall);
+            spent.stalls += stall;
+        }
     }
 
     /// Adds the part of a call's measured time that no price replaces.
@@ -141,6 +154,15 @@ impl<O> Replay<'_, O> {
             (later(hold.partners, sent), hold.overhead + price.receive - done, true);
     }
 
+    /// Whether it is a send that waits for no receive. It may know of one, for the sake of stalls.
+    #[inline]
+    fn is_let_go(&self, operation: &Operation<Stamp>) -> bool {
+        let (Role::Send, Place::Lane(lane)) = (operation.role, &operation.place) else { return false };
+        let (network, own) = (&self.scenario.network, &operation.own);
+        let limit = network.wire(network.nodes.are_apart(lane.from, lane.to)).link.eager_limit;
+        carries_data(lane) && !operation.binding && (own.bytes.0 <= limit || own.mode == Mode::Buffered)
+    }
+
     /// Ends anything but a receive with its message.
     #[inline]
     fn settle(&mut self, thread: &mut Thread, hold: &mut Hold, operation: &Operation<Stamp>, end: Nanos) {
@@ -152,13 +174,17 @@ impl<O> Replay<'_, O> {
         };
         let done = match (operation.role, &operation.place, &operation.partner) {
             (_, _, Partner::Unknown(reason))
-                if *reason != Reason::Standstill && reason.explanation().is_some() =>
+                if *reason != Reason::Standstill
+                    && reason.explanation().is_some()
+                    && !self.is_let_go(operation) =>
             {
                 self.unmatched += 1;
                 (hold.kept_since, hold.unmatched) = (hold.kept_since.max(Some(Nanos(0))), true);
                 return;
             }
-            (Role::Send, Place::Lane(lane), Partner::Found(receive)) if carries_data(lane) => {
+            (Role::Send, Place::Lane(lane), Partner::Found(receive))
+                if carries_data(lane) && !self.is_let_go(operation) =>
+            {
                 let (price, posted) = (self.price(lane, own.bytes), &receive.stamp.moment);
                 let mut done = arrival(&price, own, posted, 0.0, extra);
                 if price.eager && own.mode == Mode::Synchronous {
@@ -168,7 +194,8 @@ impl<O> Replay<'_, O> {
                 done
             }
             (Role::Send, Place::Lane(lane), partner) if carries_data(lane) => {
-                self.deadlocks += u64::from(matches!(partner, Partner::Unknown(Reason::Standstill)));
+                let stuck = matches!(partner, Partner::Unknown(Reason::Standstill));
+                self.deadlocks += u64::from(stuck && !self.is_let_go(operation));
                 hold.sent = true;
                 return thread.now.wait_for(&own.stamp.moment);
             }
@@ -189,6 +216,7 @@ impl<O> Replay<'_, O> {
                 hold.priced = true;
                 if quantity == Quantity::Barrier && block == 0 {
                     self.barriers += 1;
+                    hold.removed = true;
                     return;
                 }
                 let trip =
