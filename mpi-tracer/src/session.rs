@@ -73,7 +73,7 @@ impl Beginning {
     pub fn now() -> Self {
         static HOOK: Once = Once::new();
         HOOK.call_once(|| std::panic::set_hook(Box::new(|panic| say(panic))));
-        crate::flusher::usage::note_early_threads();
+        crate::flusher::census::note_early_threads();
         let clock = clock::choose();
         Self { clock, directory: std::env::current_dir().unwrap_or_default(), reading: clock::reading(clock) }
     }

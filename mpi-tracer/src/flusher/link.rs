@@ -135,7 +135,7 @@ impl Link {
         let link = Self { jobs, shared: shared.clone() };
         let state = State { accelerators: identity::accelerators(), ..State::default() };
         link.spawn(move || {
-            let (mut header, meter) = (header, usage::Meter::start());
+            let (meter, mut header) = (usage::Meter::start(header.thread_multiple), header);
             let created = Output::create_file(&folder, &header).and_then(|(path, file)| {
                 let rings = Rings::new(&path, ring_dir, geometry, &mut header, shared.clone());
                 Ok((rings, Output::start(path, file, &mut header)?))

@@ -3,10 +3,11 @@
 //! Application threads hand it small jobs through a [`Link`], and wait for it only as long as it
 //! makes progress, so a disk that stalls cannot stall the job for good.
 
+pub mod census;
 mod link;
 mod output;
 mod rings;
-pub mod usage;
+mod usage;
 mod watchdog;
 
 use std::io;

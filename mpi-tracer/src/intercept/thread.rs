@@ -167,6 +167,7 @@ pub fn attach() -> Option<Held> {
             },
         )),
     };
+    crate::flusher::census::note_caller();
     let (id, now) = (THREADS.fetch_add(1, Relaxed), call.now());
     if id > 0 {
         session::share();
