@@ -48,6 +48,14 @@ fn a_posted_wildcard_can_take_the_message_that_a_later_receive_needs() {
 }
 
 #[test]
+fn a_posted_wildcard_can_take_the_message_that_a_later_wildcard_needs() {
+    on_open_mpi(|job| {
+        assert_orders(job, &["i** r*1 w", "s00", "s01"], 2, &["deadlock"]);
+        assert_orders(job, &["i** r*1 w", "s01", "s01"], 2, &[]);
+    });
+}
+
+#[test]
 fn a_probe_may_see_one_message_and_the_receive_take_another() {
     on_open_mpi(|job| _ = assert_orders(job, &["p*0 r*0 r*0", "s00", "s00"], 4, &[]));
 }

@@ -90,6 +90,35 @@ fn a_thread_that_could_still_send_is_no_deadlock() {
 }
 
 #[test]
+fn a_pool_of_sleeping_threads_hides_no_deadlock() {
+    const POOL: &str = "check/pool.c";
+    on_open_mpi(|job| {
+        let running = job.start(POOL, 2, &["wrong"]);
+        watch_until(job, "it hangs", |answer| answer["hangs"] == true);
+        running.kill();
+        assert_findings(&findings(job), POOL, &[("deadlock", "stuck")]);
+    });
+    on_open_mpi(|job| {
+        let running = job.start(POOL, 2, &["right"]);
+        let answer = watch_until(job, "both wait", |answer| long_waits(answer) == 1);
+        assert_eq!(answer["hangs"], false, "{answer}");
+        job.go();
+        running.wait().succeeded();
+    });
+}
+
+#[test]
+fn an_open_wildcard_has_not_taken_the_message_of_a_rank_that_is_stuck_sending() {
+    on_open_mpi(|job| {
+        std::fs::write(job.path("schedule"), "mpitrace schedule 1\nsynchronous").unwrap();
+        let script = ["i*0 r15 r16", "r20 s05 s00", "s00 s10"];
+        let _running = job.env("MPITRACE_SCHEDULE", "schedule").start("check/script.c", 3, &script);
+        let answer = watch_until(job, "it hangs", |answer| answer["hangs"] == true);
+        assert_eq!(kinds(list(&answer["findings"])), ["deadlock"]);
+    });
+}
+
+#[test]
 fn a_rank_that_computes_is_shown_with_its_process_last_call_and_stack() {
     on_open_mpi(|job| {
         let _running = job.env("MPITRACE_SAMPLE", "100").start(LONG, 2, &["0", "compute"]);

@@ -40,7 +40,12 @@ fn so_far() -> Usage {
 impl Meter {
     pub fn start(thread_multiple: bool) -> Self {
         let start = so_far();
-        Self { census: Census::start(thread_multiple), start, last: (start.cpu, Instant::now()), at_end: None }
+        Self {
+            census: Census::start(thread_multiple),
+            start,
+            last: (start.cpu, Instant::now()),
+            at_end: None,
+        }
     }
 
     /// Stops the totals where the rank's run time ends.

@@ -3,7 +3,6 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashSet;
 use trace_format::file::Ending;
 use trace_format::schedule::Schedule;
 use trace_format::*;
@@ -11,7 +10,7 @@ use trace_format::*;
 use super::collector::Story;
 use super::replay::{Id, Replay};
 use super::sighting::Sighting;
-use super::{Kind, near_miss};
+use super::{Kind, near_miss, starving};
 use crate::load::Rank;
 use crate::matching::Lane;
 
@@ -46,9 +45,9 @@ impl Replay<'_, '_> {
         for (&to, sends) in &mut left {
             let at = self.at(to);
             sends.sort_by_key(|&(lane, id)| Reverse((self.operations[id as usize].call.start, lane)));
-            let starved = self.starved_of(at);
-            for id in self.players[at].loose.clone() {
-                held_back |= self.give_one(at, id, sends, schedule, &starved);
+            let likely = self.likely_senders(at, sends, schedule);
+            for (id, likely) in self.players[at].loose.clone().into_iter().zip(likely) {
+                held_back |= self.give_one(at, id, sends, schedule, likely);
             }
             for &(lane, id) in sends.iter().rev() {
                 let sent = &self.operations[id as usize];
@@ -58,14 +57,40 @@ impl Replay<'_, '_> {
         (left.into_values().flat_map(|sends| sends.into_iter().rev()).collect(), held_back)
     }
 
-    /// The senders that a stuck rank names in its loose receives. An earlier wildcard that could have
-    /// taken such a one's message did, or the rank would not be stuck.
-    fn starved_of(&self, at: usize) -> FxHashSet<WorldRank> {
-        let rank = &self.run.ranks[at];
+    /// Whose message each loose receive of a stuck rank has most likely taken. `sends` are latest first.
+    fn likely_senders(
+        &mut self,
+        at: usize,
+        sends: &[(Lane, Id)],
+        schedule: Option<&Schedule>,
+    ) -> Vec<Option<WorldRank>> {
+        let (rank, loose) = (&self.run.ranks[at], self.players[at].loose.clone());
         let is_stuck =
             rank.trace.ending == Ending::Running || rank.open_calls().any(|call| call.time > STUCK);
-        let loose = self.players[at].loose.iter().filter(|_| is_stuck);
-        loose.filter_map(|&id| self.operations[id as usize].call.named_peer(rank)).collect()
+        if !is_stuck {
+            return vec![None; loose.len()];
+        }
+        let lanes: Vec<_> = sends.iter().rev().map(|(lane, _)| lane).collect();
+        let senders: Vec<_> = lanes.iter().map(|lane| lane.from).collect();
+        let calls: Vec<_> = loose.iter().map(|&id| self.operations[id as usize].call).collect();
+        let source =
+            |(&id, call): (&Id, &Sighting)| self.prescribed(at, id, schedule).or(call.named_peer(rank));
+        let sources: Vec<_> = loose.iter().zip(&calls).map(source).collect();
+        let fits = |receive: usize, message: usize| {
+            sources[receive].is_none_or(|source| source == senders[message])
+                && calls[receive]
+                    .message()
+                    .is_some_and(|asked| admits(rank, asked.comm, asked.tag, lanes[message]))
+        };
+        let deal = starving::deal(loose.len(), &senders, fits);
+        deal.into_iter().map(|message| Some(senders[message?])).collect()
+    }
+
+    /// The sender that `schedule` names for a wildcard.
+    fn prescribed(&mut self, at: usize, id: Id, schedule: Option<&Schedule>) -> Option<WorldRank> {
+        let operation = &self.operations[id as usize];
+        let name = self.races.choice(at, operation.post)?.name?;
+        self.run.ranks[at].peer(operation.call.message()?.comm, *schedule?.matches.get(&name)?)
     }
 
     /// Gives a loose receive one of `sends`, which are latest first. Says whether only `schedule` prevents that.
@@ -75,17 +100,16 @@ impl Replay<'_, '_> {
         id: Id,
         sends: &mut Vec<(Lane, Id)>,
         schedule: Option<&Schedule>,
-        starved: &FxHashSet<WorldRank>,
+        likely: Option<WorldRank>,
     ) -> bool {
+        let prescribed = self.prescribed(at, id, schedule);
         let (rank, operation) = (&self.run.ranks[at], &self.operations[id as usize]);
         let Some(&asked) = operation.call.message() else { return false };
         let takes = !matches!(operation.call.action, Some(Action::Probe(_)));
-        let name = self.races.choice(at, operation.post).and_then(|choice| choice.name);
-        let prescribed = name.and_then(|name| rank.peer(asked.comm, *schedule?.matches.get(&name)?));
         let source = prescribed.or(operation.call.named_peer(rank));
         let admitted = |lane: &Lane| admits(rank, asked.comm, asked.tag, lane);
         let fits = |lane: &Lane| admitted(lane) && source.is_none_or(|source| source == lane.from);
-        let likeliest = sends.iter().rposition(|(lane, _)| fits(lane) && starved.contains(&lane.from));
+        let likeliest = sends.iter().rposition(|(lane, _)| fits(lane) && likely == Some(lane.from));
         let Some(place) = likeliest.or_else(|| sends.iter().rposition(|(lane, _)| fits(lane))) else {
             return prescribed.is_some() && sends.iter().any(|(lane, _)| admitted(lane));
         };

@@ -21,6 +21,7 @@ mod races;
 mod replay;
 mod sighting;
 mod signature;
+mod starving;
 mod verdict;
 
 use std::time::SystemTime;
@@ -181,7 +182,8 @@ fn check_past(found: &mut Collector<'_>, not_checked: &mut Vec<String>) -> FxHas
 fn cycle_in_words(run: &Run, cycle: &[Sighting]) -> String {
     const TOLD: usize = 3;
     let step = |(at, call): (usize, &Sighting)| {
-        let is_request = call.action.is_some_and(|action| action.started().is_some());
+        let is_request = call.action.is_some_and(|action| action.started().is_some())
+            && call.function != trace_format::Function::Mprobe;
         format!(
             "waits {} {} for rank {}",
             if is_request { "on its" } else { "in" },

@@ -11,6 +11,7 @@ use trace_format::*;
 
 use super::ledger::{Ledger, Partner, movement};
 use crate::analysis::check::sighting::Sighting;
+use crate::analysis::check::starving;
 use crate::load::{GlobalComm, Rank, Run};
 
 /// Past so many unreceived messages from one rank to another, which they are is left open.
@@ -141,8 +142,15 @@ pub(super) fn inboxes(run: &Run, ledgers: &[Ledger]) -> Vec<Inbox> {
             }
         }
     }
-    for ((rank, inbox), calls) in run.ranks.iter().zip(&mut inboxes).zip(open) {
-        inbox.deliver(rank, &calls);
+    let mut sending = FxHashSet::default();
+    for (rank, calls) in run.ranks.iter().zip(&open) {
+        let sends = calls.iter().filter(|call| matches!(call.action, Some(Action::Send(_))));
+        sending.extend(sends.filter_map(|send| Some((rank.id(), send.named_peer(rank)?))));
+    }
+    for ((rank, inbox), calls) in run.ranks.iter().zip(&mut inboxes).zip(&open) {
+        // A wildcard has more likely taken the message of a rank that is no longer sending.
+        inbox.waiting.sort_by_key(|(_, send)| sending.contains(&(send.rank, rank.id())));
+        inbox.deliver(rank, calls);
     }
     inboxes
 }
@@ -152,23 +160,21 @@ impl Inbox {
     fn deliver(&mut self, rank: &Rank, calls: &[Sighting]) {
         let receives: Vec<_> =
             calls.iter().filter(|call| matches!(call.action, Some(Action::Receive(_)))).collect();
-        let named: FxHashSet<_> = receives.iter().filter_map(|receive| receive.named_peer(rank)).collect();
-        for receive in receives {
-            let mut fitting = self.waiting.iter().enumerate().filter(|(_, send)| fits(rank, receive, send));
-            let Some((mut taken, (_, first))) = fitting.next() else {
-                self.empty.push(*receive);
+        let senders: Vec<_> = self.waiting.iter().map(|(_, send)| send.rank).collect();
+        let fit = |receive: usize, message: usize| fits(rank, receives[receive], &self.waiting[message]);
+        let mut taken = vec![false; senders.len()];
+        for (receive, message) in starving::deal(receives.len(), &senders, fit).into_iter().enumerate() {
+            let Some(message) = message else {
+                self.empty.push(*receives[receive]);
                 continue;
             };
-            if receive.named_peer(rank).is_none() {
-                let others: Vec<_> = fitting.filter(|(_, (_, send))| send.rank != first.rank).collect();
-                self.guessed |= !others.is_empty();
-                // The trace does not say which it took. If a receive from one of the senders goes on
-                // waiting, it was that one's.
-                let starves = others.iter().find(|(_, (_, send))| named.contains(&send.rank));
-                taken = starves.filter(|_| !named.contains(&first.rank)).map_or(taken, |(at, _)| *at);
-            }
-            self.waiting.remove(taken);
+            let is_rival =
+                |other: usize| !taken[other] && senders[other] != senders[message] && fit(receive, other);
+            self.guessed |= (0..senders.len()).any(is_rival);
+            taken[message] = true;
         }
+        let mut taken = taken.into_iter();
+        self.waiting.retain(|_| taken.next() == Some(false));
     }
 }
 
