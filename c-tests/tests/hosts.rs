@@ -13,7 +13,8 @@ const OVER_THE_CABLE: &[(&str, &str)] = &[
     ("OMPI_MCA_btl", "self,tcp"),
     ("OMPI_MCA_btl_tcp_if_include", "cable"),
     ("OMPI_MCA_oob_tcp_if_include", "cable"),
-    ("UCX_TLS", "self,tcp"),
+    // Over UCX's TCP, MPICH 4.0 hangs in `MPI_Finalize` when one rank comes late, also untraced.
+    ("UCX_TLS", "self,sysv"),
 ];
 const REMOTE_SHELL: &[&str] = &[
     "HYDRA_LAUNCHER_EXEC",
