@@ -61,7 +61,7 @@ pub fn analyse_shared(
 }
 
 /// Ranks drop their old events at different moments, and can be compared only after the latest.
-fn within_kept_events(run: &Run, filter: &Filter) -> Filter {
+pub fn within_kept_events(run: &Run, filter: &Filter) -> Filter {
     Filter { since: run.events_since().max(filter.since), ..filter.clone() }
 }
 

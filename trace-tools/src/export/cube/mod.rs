@@ -79,6 +79,8 @@ impl Observer for Waited {
 
 /// Writes the sums over the calls that `filter` keeps.
 pub fn write(run: &Run, filter: &Filter, out: impl Write) -> Result<()> {
+    // Waiting is part of the time, so both are of the events that are kept, not of the whole run's totals.
+    let filter = &waits::within_kept_events(run, filter);
     let mut waited = Waited::default();
     waits::analyse(run, filter, &mut waited)?;
     let (_task, mut values) = (run.pass("Exporting"), Values::default());
@@ -138,6 +140,10 @@ impl Values {
         cells.extend(
             waits.map(|((thread, call, kind), time)| (thread, Some(call), Metric::Waiting(kind), time.0)),
         );
+        // The rest of the time would include the calls that these filters leave out.
+        if !(filter.function.is_empty() && filter.comm.is_empty() && filter.region.is_empty()) {
+            outside = Nanos(0);
+        }
         cells.extend([(ThreadId(0), None, Metric::Time, outside.0), (ThreadId(0), None, Metric::Visits, 1)]);
 
         cells.sort_by_key(|&(thread, call, ..)| (thread, call));
