@@ -162,6 +162,8 @@ def findings(page: Page) -> None:
 def deadlock(page: Page) -> None:
     findings(page)
     expect(page.locator("#summary .card").first).to_contain_text("Error: Deadlock")
+    expect(page.locator("#summary")).to_contain_text("needs a run that does not hang")
+    expect(page.locator("#summary .card.advice")).to_have_count(0)
     expect(page.locator("[data-link=waits_for]")).to_have_count(2)
     expect(page.locator(".call").first).to_contain_text("This call on ranks 0-1")
     page.get_by_role("button", name="Show in timeline").first.click()

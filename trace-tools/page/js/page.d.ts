@@ -5,6 +5,7 @@ interface Page {
   about: About;
   advice: Advice | null;
   verdict: string;
+  hangs: boolean;
   findings: Finding[];
   timeline: Timeline | null;
   waiting: Waiting | null;

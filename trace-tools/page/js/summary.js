@@ -59,8 +59,10 @@ function errorCards({ findings }) {
 }
 
 /** @param {Page} page */
-function adviceCards({ advice, findings }) {
+function adviceCards({ advice, findings, hangs }) {
   if (!advice) return [];
+  // The time of a job that hangs is mostly the hang, which no tuning would save.
+  if (hangs) return [note("Advice on speed needs a run that does not hang.")];
   const items = advice.advice.map((item) => {
     const stake = `${duration(item.saves_ns)} at stake (${percent(item.saves_ns / advice.wall_ns)})`;
     const details = facts([
@@ -70,9 +72,10 @@ function adviceCards({ advice, findings }) {
     ]);
     return card("advice", stake, item.message, details);
   });
-  const isHealthy = items.length === 0 && !findings.some((finding) => finding.severity === "error");
+  const hasErrors = findings.some((finding) => finding.severity === "error");
+  const isHealthy = items.length === 0 && !hasErrors;
   return [
-    items.length > 0 && element("h3", {}, "What to fix first"),
+    items.length > 0 && element("h3", {}, hasErrors ? "Once the errors are fixed" : "What to fix first"),
     ...items,
     isHealthy && card("advice", "Advice", "Nothing worth fixing."),
     ...advice.notes.map((text) => note(...prose(text))),

@@ -40,6 +40,7 @@ const MOST_RANKS_SIDE_BY_SIDE: usize = 30_000;
 pub struct Page {
     about: About,
     verdict: String,
+    hangs: bool,
     findings: Vec<Finding>,
     /// The definition of each pattern of waiting, by its name.
     patterns: BTreeMap<&'static str, &'static str>,
@@ -85,6 +86,7 @@ impl Page {
         Ok(Self {
             about: About::of(run, filter, clocks.as_ref(), left_out),
             verdict: check.verdict,
+            hangs: check.hangs,
             findings: check.findings,
             patterns: Pattern::ALL.iter().map(|pattern| (pattern.name(), pattern.definition())).collect(),
             traffic,
