@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::Input;
 use super::output::note;
+use crate::export::interruption::clean_up_on_signals;
 use crate::export::output::{OutputFile, OutputFolder};
 use crate::export::{cube, otf2, parquet, perfetto};
 use crate::load::{Filter, Run};
@@ -67,6 +68,7 @@ impl Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    clean_up_on_signals()?;
     let Args { output, force, filter, .. } = &args;
     let file = || OutputFile::create(output, *force);
     let done = |path: &Path, reader: &str| note(&format!("wrote {}. Open it {reader}", shell_word(path)));

@@ -1,6 +1,7 @@
 //! Writes a run in the formats of other tools. `docs/export.md` says what each one holds.
 
 pub mod cube;
+pub mod interruption;
 pub(crate) mod moved;
 mod nesting;
 pub(crate) mod numbering;

@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use tempfile::{Builder, NamedTempFile, TempDir};
 
+use super::interruption::partial_outputs;
+
 /// A file on its way. Make it before the long work, so that a bad path is refused at once.
 pub struct OutputFile {
     path: PathBuf,
@@ -26,7 +28,9 @@ impl OutputFile {
             );
         }
         let path = through_links(path);
+        let mut to_remove = partial_outputs();
         let partial = partial(0o666).tempfile_in(parent(&path)?).with_context(|| cannot_write(&path))?;
+        to_remove.push(partial.path().to_owned());
         Ok(Self { path, partial })
     }
 
@@ -40,6 +44,7 @@ impl OutputFile {
             drop(out);
             // Network file systems report a full quota only now.
             partial.as_file().sync_data()?;
+            let _uninterrupted = partial_outputs();
             partial.persist(&path).map_err(|failure| failure.error)?;
             anyhow::Ok(value)
         };
@@ -69,7 +74,9 @@ impl OutputFolder {
             }
         }
         let path = through_links(path);
+        let mut to_remove = partial_outputs();
         let partial = partial(0o777).tempdir_in(parent(&path)?).with_context(|| cannot_write(&path))?;
+        to_remove.push(partial.path().to_owned());
         Ok(Self { path, partial })
     }
 
@@ -79,7 +86,9 @@ impl OutputFolder {
             let [new, old] = ["new", "old"].map(|name| self.partial.path().join(name));
             fs::create_dir(&new)?;
             fs::create_dir(&old)?;
-            let value = fill(&new)?;
+            let value = fill(&new);
+            let _uninterrupted = partial_outputs();
+            let value = value?;
             if self.path.exists() {
                 // The folder itself stays, since a shell may be in it.
                 move_entries(&self.path, &old)?;
