@@ -184,6 +184,27 @@ fn filters_apply() {
 }
 
 #[test]
+fn cube_gives_the_root_no_time_of_calls_that_are_left_out() {
+    on_open_mpi(|job| {
+        job.write_trace(late_sender());
+        let cube = exports(job, &["--function", "send"]).cube;
+        assert_eq!(cube["metrics"]["time"], json!({"MPI_Send": 3000}));
+    });
+}
+
+#[test]
+fn all_formats_have_only_the_events_that_were_kept() {
+    on_open_mpi(|job| {
+        job.env("MPITRACE_BUFFER", "16K").env("MPITRACE_KEEP", "1ms").run("long_jobs/steps.c", 1, &["3000"]);
+        let Exports { otf2, perfetto, cube, parquet } = exports(job, &[]);
+        for summary in [otf2, perfetto, cube, parquet] {
+            assert_eq!(summary["calls"]["MPI_Finalize"], 1);
+            assert!(summary["calls"]["MPI_Sendrecv"].as_u64().unwrap_or(0) < 3000, "{}", summary["calls"]);
+        }
+    });
+}
+
+#[test]
 fn clocks_are_corrected() {
     on_open_mpi(|job| {
         // The second host's clock is behind, so that the message seems to arrive before it is sent.

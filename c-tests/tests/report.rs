@@ -121,3 +121,31 @@ fn a_summary_has_a_page_of_its_totals_and_no_export() {
         assert!(refused.status == 2 && refused.stderr.contains("MPITRACE_MODE=summary"), "{refused:?}");
     });
 }
+
+/// A loop with more calls than the page searches for iterations.
+fn long_loop() -> TraceBuilder {
+    TraceBuilder::ranks(1)
+        .rank(0, |r| (0..300_000).fold(r, |r, step| r.at(step * US..step * US + 100).barrier()))
+}
+
+#[test]
+fn the_search_for_iterations_is_bounded() {
+    on_open_mpi(|job| {
+        job.write_trace(long_loop());
+        job.tool(&["report"]).succeeded();
+        assert!(fs::read_to_string(job.path("report.html")).unwrap().contains("Iterations after 2"));
+    });
+}
+
+#[test]
+fn an_interruption_leaves_nothing() {
+    on_open_mpi(|job| {
+        job.write_trace(long_loop());
+        let before = job.files_in("");
+        let mut running = job.spawn_tool(&["report"]);
+        wait_until("the page is begun", || job.files_in("") != before);
+        running.signal(libc::SIGTERM);
+        assert_eq!(running.wait().status, 128 + libc::SIGTERM);
+        assert_eq!(job.files_in(""), before);
+    });
+}
