@@ -56,6 +56,8 @@ impl Filter {
                 some(true, shares.iter().flat_map(|share| &share.names[kind].1).map(String::as_str));
             names.iter_mut().skip(LISTED).for_each(|name| *name = "...".into());
             let names = if names.is_empty() { "none".into() } else { names.join(", ") };
+            // An error may have several lines, and a name must not add one.
+            let names = names.replace('\n', r"\n");
             bail!("the run has no {noun} {}. It has: {names}", patterns[at].text);
         }
         let end = shares.iter().map(|share| share.end).max().unwrap_or_default();

@@ -102,7 +102,7 @@ impl Reason {
             Self::NotNeeded | Self::Cancelled | Self::NoOutcome | Self::Later => return None,
             Self::OtherWorld => "the partner belongs to another job",
             Self::MissingRank => "the partner's file is missing",
-            Self::CutShort => "the partner's trace is cut short",
+            Self::CutShort => "the partner's trace is cut short or missing",
             Self::Gap => "events before them are missing",
             Self::Skipped => "the partner's call was not recorded",
             Self::Ambiguous => "racing threads or wildcards leave their order open",

@@ -97,7 +97,7 @@ fn states(screen: &mut Screen<'_>, check: &Check) {
         let mut cells = vec![
             group.ranks.abridged(3),
             state(group).into(),
-            if ended { String::new() } else { units::time(group.for_ns) },
+            if ended || group.for_ns.0 == 0 { String::new() } else { units::time(group.for_ns) },
             or_empty(
                 call.map(|call| format!("{} {}", if group.inside { "in" } else { "after" }, call.function)),
             ),
