@@ -2,6 +2,9 @@
 
 use c_tests::{cells, on_each_mpi, on_open_mpi, ring};
 
+/// Values of `MPITRACE_EXCLUDE`. Leaving out any function, even an unused one, turns the fast path off.
+const EACH_PATH: [&str; 2] = ["", "MPI_Win_fence"];
+
 #[test]
 fn wildcards_are_resolved_without_a_status_in_every_wait_and_test() {
     on_each_mpi(|job| {
@@ -21,12 +24,31 @@ fn finished_requests_may_share_a_handle() {
 #[test]
 fn copies_of_a_shared_handle_end_oldest_first_on_the_fast_path_and_the_general_one() {
     on_each_mpi(|job| {
-        for frames in ["1", "2"] {
-            job.env("MPITRACE_STACK", frames).run("traps/moved_requests.c", 1, &[]);
+        for excluded in EACH_PATH {
+            job.env("MPITRACE_EXCLUDE", excluded).run("traps/moved_requests.c", 1, &[]);
             let waits = job.tool(&["dump", "--function", "MPI_Wait"]).succeeded().stdout;
             let tags = waits.split_whitespace().filter_map(|word| word.strip_prefix("tag=")?.parse().ok());
-            assert_eq!(tags.collect::<Vec<u32>>(), Vec::from_iter(0..309), "with {frames} frames");
+            assert_eq!(tags.collect::<Vec<u32>>(), Vec::from_iter(0..309), "excluding {excluded:?}");
         }
+    });
+}
+
+#[test]
+fn a_loop_that_changes_gives_the_same_events_on_the_fast_path_and_the_general_one() {
+    on_each_mpi(|job| {
+        let [fast, general] = EACH_PATH.map(|excluded| {
+            job.env("MPITRACE_EXCLUDE", excluded).run("traps/changing_loop.c", 1, &[]);
+            let dump = job.tool(&["dump", "--format", "json"]).succeeded().stdout;
+            let without_times = |line: &str| {
+                let mut event: c_tests::Value = line.parse().unwrap();
+                event.as_object_mut().unwrap().retain(|name, _| !name.ends_with("_ns"));
+                event
+            };
+            dump.lines().map(without_times).collect::<Vec<_>>()
+        });
+        fast.iter().zip(&general).for_each(|(fast, general)| assert_eq!(fast, general));
+        assert_eq!(fast.len(), general.len());
+        job.assert_calls(&[("MPI_Isend", 12 * 45), ("MPI_Barrier", 12)]);
     });
 }
 

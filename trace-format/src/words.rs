@@ -350,6 +350,12 @@ impl Packed {
         Self(Lead { code: 3, ..Lead::default() }.short(message, 0, 0))
     }
 
+    /// The words that hold its message's peer, tag and size.
+    #[inline(always)]
+    pub fn envelope(self) -> [u64; 2] {
+        [self.0[1], self.0[2]]
+    }
+
     /// From a receive to the [`Action::Received`] of what `came` on its communicator.
     #[inline(always)]
     pub fn received(self, came: &Message) -> Self {

@@ -19,6 +19,8 @@ pub struct Fresh {
     /// Its request number.
     pub number: u64,
     pub awaited: Packed,
+    /// Equal only for recent requests that have the same `awaited`.
+    pub origin: u32,
     /// Whether its status will say what came.
     pub receives: bool,
 }

@@ -73,14 +73,20 @@ pub trait Forward: Copy {
 }
 
 /// What a function tries before the general way.
-pub trait Shortcut {
+pub trait Shortcut<const N: usize> {
+    /// Records and forwards a call that the lane has seen before, or does nothing and gives `None`.
+    #[inline(always)]
+    fn again(_args: [Arg; N], _export: &'static Export, _caller: Caller) -> Option<c_int> {
+        None
+    }
+
     /// Records and forwards the call on the lane, or does nothing at all and gives `None`.
     fn attempt(flavour: Flavour) -> Option<c_int>;
 }
 
 /// A shortcut is compiled once for each flavour, in which the layouts are then constants.
 #[inline(never)]
-fn on_lane<S: Shortcut, const N: usize, const FLAVOUR: usize>() -> c_int
+fn on_lane<S: Shortcut<N>, const N: usize, const FLAVOUR: usize>() -> c_int
 where
     [Arg; N]: Forward,
 {
@@ -118,16 +124,21 @@ macro_rules! arities {
             }
 
             #[allow(clippy::too_many_arguments, dead_code)]
-            pub extern "C-unwind" fn quick<S: Shortcut>($($arg: Arg,)* address: f64, stack: f64, export: f64) -> c_int {
+            pub extern "C-unwind" fn quick<S: Shortcut<$count>>($($arg: Arg,)* address: f64, stack: f64, export: f64) -> c_int {
                 let (own, caller) = unpack(address, stack, export);
-                if lane::admit([$($arg),*], own, caller) {
-                    match lane::lane().flavour {
-                        Flavour::OpenMpi => on_lane::<S, $count, 0>(),
-                        Flavour::Mpich => on_lane::<S, $count, 1>(),
-                        Flavour::Standard => on_lane::<S, $count, 2>(),
-                    }
-                } else {
-                    Self::body($($arg,)* address, stack, export)
+                if !lane::is_open() {
+                    return Self::body($($arg,)* address, stack, export);
+                }
+                let args = [$($arg),*];
+                if let Some(code) = S::again(args, own, caller) {
+                    return code;
+                }
+                lane::admit(own, caller);
+                lane::lane().args.iter_mut().zip(args).for_each(|(place, arg)| *place = arg);
+                match lane::lane().flavour {
+                    Flavour::OpenMpi => on_lane::<S, $count, 0>(),
+                    Flavour::Mpich => on_lane::<S, $count, 1>(),
+                    Flavour::Standard => on_lane::<S, $count, 2>(),
                 }
             }
         }
@@ -175,22 +186,27 @@ macro_rules! stub {
 
 /// Exports functions. A row is `Name/arguments => how to describe a call;`, with `+c` after the
 /// number if there is a large-count form, `, PREFIX` after that for a second name, and `#[shortcut]` in
-/// front to name a function that is tried first.
+/// front to name a function that is tried first, or `#[shortcut, again]` for one more before that.
 macro_rules! wrappers {
-    ($($(#[$shortcut:path])? $name:ident / $arity:literal $(+ $large:ident)? $(, $prefix:ident)? => $describe:expr;)*) => {$(
+    ($($(#[$shortcut:path $(, $again:path)?])? $name:ident / $arity:literal $(+ $large:ident)? $(, $prefix:ident)? => $describe:expr;)*) => {$(
         const _: () = {
             use $crate::intercept::export::*;
             const DESCRIBE: fn(&mut $crate::intercept::Call) = $describe;
             const FUNCTION: trace_format::Function = trace_format::Function::$name;
-            wrappers!(@main concat!("MPI_", stringify!($name)), $arity $(, $shortcut)?);
+            wrappers!(@main concat!("MPI_", stringify!($name)), $arity $(, $shortcut $(, $again)?)?);
             $(wrappers!(@pair concat!(stringify!($prefix), "_", stringify!($name)), FUNCTION, Arity::<$arity>::body);)?
             $(wrappers!(@pair concat!("MPI_", stringify!($name), "_", stringify!($large)), FUNCTION.large(), Arity::<$arity>::body);)?
         };
     )*};
     (@main $name:expr, $arity:literal) => { wrappers!(@pair $name, FUNCTION, Arity::<$arity>::body); };
-    (@main $name:expr, $arity:literal, $shortcut:path) => {
+    (@main $name:expr, $arity:literal, $shortcut:path $(, $again:path)?) => {
         struct Quick;
-        impl Shortcut for Quick {
+        impl Shortcut<$arity> for Quick {
+            $(#[inline(always)]
+            fn again(args: [$crate::abi::Arg; $arity], export: &'static Export, caller: $crate::sites::Caller) -> Option<std::ffi::c_int> {
+                $again(FUNCTION, args, export, caller)
+            })?
+
             #[inline(always)]
             fn attempt(flavour: $crate::abi::Flavour) -> Option<std::ffi::c_int> {
                 $shortcut(FUNCTION, flavour)

@@ -37,6 +37,20 @@ struct Owned(UnsafeCell<MaybeUninit<Lane>>);
 // SAFETY: only the thread in `OWNER` touches it.
 unsafe impl Sync for Owned {}
 
+/// Where a call came from, and the export that it came to.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Entry {
+    pub address: usize,
+    export: usize,
+}
+
+impl Entry {
+    #[inline(always)]
+    pub fn new(export: &'static Export, caller: Caller) -> Self {
+        Self { address: caller.address, export: std::ptr::from_ref(export) as usize }
+    }
+}
+
 /// What was looked up for the last call from one return address.
 #[derive(Clone, Copy, Default)]
 #[repr(align(64))]
@@ -65,8 +79,12 @@ pub struct Lane {
     pub args: [Arg; 7],
     /// The call's requests as they were before it, in MPI's own layout.
     pub handles: [u64; REQUESTS],
-    /// The place of each active one among them.
-    pub positions: [u8; REQUESTS],
+    /// For each active one: its origin, how far back it is, and in the lowest byte its place among them.
+    pub keys: [u64; REQUESTS],
+    /// The latest origin that a request was given.
+    pub origin: u32,
+    /// The latest probe as it came, if it failed and its return address tells its site.
+    pub probe: (Entry, [Arg; 5]),
     pub statuses: [u64; 4 * REQUESTS],
     /// The call's actions, where they are not those that it was entered with.
     pub outcome: [Packed; REQUESTS],
@@ -108,7 +126,9 @@ pub(super) fn open(mut call: Held, word: &'static Cell<Current>) {
         ring: unsafe { Outermost::new(call.producer()) },
         args: Default::default(),
         handles: [0; _],
-        positions: [0; _],
+        keys: [0; _],
+        origin: 0,
+        probe: Default::default(),
         statuses: [0; _],
         outcome: [Packed::default(); _],
         call,
@@ -147,17 +167,33 @@ pub fn arg(index: usize) -> Arg {
     unsafe { std::ptr::from_ref(&lane().args[index]).read_volatile() }
 }
 
-/// Takes the call onto the lane if it is the owner's, and within no other.
+/// Whether a call may take the lane: it is the owner's, and within no other.
 #[inline(always)]
-pub fn admit<const N: usize>(args: [Arg; N], export: &'static Export, caller: Caller) -> bool {
-    let admitted = OWNER.load(Relaxed) == thread_pointer()
+pub fn is_open() -> bool {
+    OWNER.load(Relaxed) == thread_pointer()
         && session::mode() == Mode::Plain
-        && lane().word.get() == lane().call.as_ready();
-    if admitted {
-        (lane().export, lane().caller) = (Some(export), caller);
-        lane().args.iter_mut().zip(args).for_each(|(place, arg)| *place = arg);
+        && lane().word.get() == lane().call.as_ready()
+}
+
+/// Takes a call onto the lane. Its arguments must follow before the general way sees it.
+#[inline(always)]
+pub fn admit(export: &'static Export, caller: Caller) {
+    (lane().export, lane().caller) = (Some(export), caller);
+}
+
+/// Where the latest call on the lane came from.
+#[inline(always)]
+pub fn entry() -> Entry {
+    Entry {
+        address: lane().caller.address,
+        export: lane().export.map_or(0, |it| std::ptr::from_ref(it) as usize),
     }
-    admitted
+}
+
+/// The same, if its return address alone tells its site.
+#[inline(always)]
+pub fn settled_entry() -> Option<Entry> {
+    (place().address != 0).then(entry)
 }
 
 /// Has the general way make an admitted call that a shortcut has turned down.
@@ -228,6 +264,12 @@ impl Lane {
         unsafe { &mut *self.fresh }
     }
 
+    /// Changes whenever a handle may have come to mean something else, and with each segment.
+    #[inline(always)]
+    pub fn stamp(&self) -> u64 {
+        self.epoch() + self.ring.segment()
+    }
+
     #[inline(always)]
     fn epoch(&self) -> u64 {
         // SAFETY: as in `fresh`.
@@ -253,14 +295,20 @@ pub fn make<const N: usize>(actions: usize) -> Option<c_int>
 where
     [Arg; N]: Forward,
 {
-    let Lane { mut call, word, ring, .. } = *lane();
+    timed(|ring, start| ring.enter(actions, start), || std::array::from_fn(arg))
+}
+
+/// The same, with a given way to enter the ring and to get the arguments.
+#[inline(always)]
+pub fn timed<A: Forward>(enter: impl FnOnce(Outermost, Ticks), args: impl FnOnce() -> A) -> Option<c_int> {
+    let Lane { mut call, word, .. } = *lane();
     word.set(call.as_inside());
     call.disturbed = false;
     let start = lane().now();
     lane().start = start;
-    ring.enter(actions, start);
+    enter(lane().ring, start);
     let thrown = ThrownInLane;
-    let code = std::array::from_fn(arg).call(lane().export().target());
+    let code = args().call(lane().export().target());
     std::mem::forget(thrown);
     lane().end = lane().now();
     let Lane { call, word, .. } = *lane();
@@ -268,15 +316,34 @@ where
     (code != 0 || call.disturbed).then_some(code)
 }
 
-/// Records the call with these actions.
+/// Records the call with these actions. In the usual case its shape's number goes to `numbered`.
 #[inline(always)]
-pub fn record(actions: &[Packed], requests: u32) -> c_int {
+pub fn record(actions: &[Packed], requests: u32, numbered: impl FnOnce(u16)) -> c_int {
     let Lane { ring, start, end, .. } = *lane();
-    if ring.try_record(actions, requests, start, end) { 0 } else { record_slowly(actions, requests) }
+    let Some(number) = ring.try_record(actions, requests, start, end) else {
+        return record_slowly(actions, requests);
+    };
+    numbered(number);
+    0
 }
 
+/// Records the call by the number of its shape, unless that needs the general step.
+#[inline(always)]
+pub fn try_record_again(number: u16, requests: u32) -> Option<()> {
+    let Lane { ring, start, end, .. } = *lane();
+    ring.try_record_again(number, requests, start, end)
+}
+
+/// Records the call as one more of the failed polls before it.
+#[inline(always)]
+pub fn fold_again() {
+    let Lane { ring, start, end, .. } = *lane();
+    ring.fold_again(start, end);
+}
+
+/// Records the call with these actions, whatever that takes.
 #[inline(never)]
-fn record_slowly(actions: &[Packed], requests: u32) -> c_int {
+pub fn record_slowly(actions: &[Packed], requests: u32) -> c_int {
     let Lane { ring, start, end, .. } = *lane();
     contained(|| ring.record(actions, requests, start, end));
     0

@@ -12,6 +12,7 @@ pub mod callbacks;
 mod describe;
 pub mod export;
 pub mod hooks;
+pub mod known;
 pub mod lane;
 pub mod thread;
 

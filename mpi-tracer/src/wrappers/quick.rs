@@ -8,8 +8,10 @@ use trace_format::{Bytes, CommId, CommRank, Direction, Function, Head, Message, 
 
 use crate::abi::{Arg, Flavour};
 use crate::handles::{Fresh, FreshRequests};
-use crate::intercept::export::Forward;
-use crate::intercept::lane::{self, REQUESTS, arg, lane};
+use crate::intercept::export::{Export, Forward};
+use crate::intercept::known::{self, AWAITED};
+use crate::intercept::lane::{self, Entry, REQUESTS, arg, lane};
+use crate::sites::Caller;
 
 #[inline(always)]
 fn peer(rank: Arg) -> Peer {
@@ -43,7 +45,7 @@ fn want_statuses(index: usize) {
 #[inline(always)]
 pub fn send(function: Function, _: Flavour) -> Option<c_int> {
     transfer(function, Out, false)?;
-    Some(lane::make::<6>(1).map_or_else(|| lane::record(lane().ring.actions(1), 0), lane::hand_over))
+    Some(lane::make::<6>(1).map_or_else(|| lane::record(lane().ring.actions(1), 0, drop), lane::hand_over))
 }
 
 #[inline(always)]
@@ -59,7 +61,7 @@ pub fn receive(function: Function, flavour: Flavour) -> Option<c_int> {
     let (posted, came) =
         (lane().ring.actions(1)[0], lane().abi.status_of(flavour, arg(6), 0).received(CommId::NONE));
     (lane().outcome[0], lane().outcome[1]) = (posted, posted.received(&came));
-    Some(lane::record(&lane().outcome[..2], 0))
+    Some(lane::record(&lane().outcome[..2], 0, drop))
 }
 
 #[inline(always)]
@@ -86,20 +88,100 @@ fn start(function: Function, flavour: Flavour, direction: Direction) -> Option<c
     };
     let awaited = ring.actions(1)[0].awaited(direction, function, Head(ring.head()).site());
     let receives = direction == In && arg(3).int() != abi.constants.proc_null;
-    let fresh = Fresh { address: request.0, handle, number: ring.next_request(), awaited, receives };
+    let origin = lane().origin.wrapping_add(1);
+    lane().origin = origin;
+    let fresh = Fresh { address: request.0, handle, number: ring.next_request(), awaited, origin, receives };
     lane().fresh().put(slot(), fresh);
-    Some(lane::record(ring.actions(1), 1))
+    Some(lane::record(
+        ring.actions(1),
+        1,
+        #[inline(always)]
+        |number| {
+            let Some(entry) = lane::settled_entry() else { return };
+            let (known, ring) = (known::Transfer::place(entry, lane().args), lane().ring);
+            known.claim(entry, lane().args);
+            (known.origin, known.number, known.receives) = (origin, number, receives);
+            (known.head, known.action) = (ring.head(), ring.actions(1)[0]);
+        },
+    ))
+}
+
+/// As [`start`], for a call that the open segment has had before.
+#[inline(always)]
+pub fn start_again(
+    function: Function,
+    args: [Arg; 7],
+    export: &'static Export,
+    caller: Caller,
+) -> Option<c_int> {
+    let (entry, request) = (Entry::new(export, caller), args[6]);
+    let known = &*known::Transfer::place(entry, args);
+    let slot = FreshRequests::slot(request.0, lane().flavour.handle_bytes());
+    if !known.is(entry, args) || lane().fresh().get(slot).address != 0 {
+        return None;
+    }
+    lane::admit(export, caller);
+    lane().ring.set_head(known.head);
+    lane().ring.set_action(0, known.action);
+    let outcome = lane::timed(|ring, start| ring.enter(1, start), || args);
+    let (None, Some(handle)) = (outcome, lane().flavour.handle_at(request, 0)) else {
+        return Some(hand_over_known(known, request, outcome.unwrap_or(0)));
+    };
+    let direction = if function == Function::Irecv { In } else { Out };
+    let (number, awaited) =
+        (lane().ring.next_request(), known.action.awaited(direction, function, Head(known.head).site()));
+    let fresh =
+        Fresh { address: request.0, handle, number, awaited, origin: known.origin, receives: known.receives };
+    lane().fresh().put(slot, fresh);
+    match lane::try_record_again(known.number, 1) {
+        Some(()) => Some(0),
+        None => Some(lane::record_slowly(lane().ring.actions(1), 1)),
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn hand_over_known(known: &known::Transfer, request: Arg, code: c_int) -> c_int {
+    lane().args = known.args(request);
+    lane::hand_over(code)
 }
 
 #[inline(always)]
 pub fn probe(function: Function, _: Flavour) -> Option<c_int> {
+    lane().probe.0 = Entry::default();
     let (memo, ring) = (lane::memo(function, Some(2), None)?, lane().ring);
     let (peer, tag) = (peer(arg(0)), lane().abi.tag(arg(1).int()));
     ring.set_head(memo.head);
     ring.set_action(0, Packed::probe(&Message { peer, tag, ..Message::on(memo.comm) }));
+    lane().probe = (lane::settled_entry().unwrap_or_default(), [arg(0), arg(1), arg(2), arg(3), arg(4)]);
     want_statuses(4);
     Some(match lane::make::<5>(1) {
         None if arg(3).int_result() == 0 => lane::fold(1),
+        outcome => lane::hand_over(outcome.unwrap_or(0)),
+    })
+}
+
+/// As [`probe`], for the very call that has just failed, whose arguments the lane still has.
+#[inline(always)]
+pub fn probe_again(_: Function, args: [Arg; 5], export: &'static Export, caller: Caller) -> Option<c_int> {
+    let (entry, [source, tag, comm, flag, status]) = &lane().probe;
+    let same = entry.address == caller.address
+        && lane::entry() == Entry::new(export, caller)
+        && source.int() == args[0].int()
+        && tag.int() == args[1].int()
+        && *comm == args[2]
+        && *flag == args[3]
+        && *status == args[4]
+        && lane().ring.has_just_polled();
+    if !same {
+        return None;
+    }
+    let forwarded = || [args[0], args[1], arg(2), arg(3), arg(4)];
+    Some(match lane::timed(|ring, start| ring.enter_again(start), forwarded) {
+        None if arg(3).int_result() == 0 => {
+            lane::fold_again();
+            0
+        }
         outcome => lane::hand_over(outcome.unwrap_or(0)),
     })
 }
@@ -138,11 +220,12 @@ completions! {
     test_any/5: 1, Some(2), Some(3);
 }
 
-/// Gives the ring the active requests of an array, and counts them. All must be fresh or null.
+/// Gives the ring the active requests of an array, which must all be fresh or null. Gives their number,
+/// and the sum of their keys.
 #[inline(always)]
-fn gather<H: Copy + Into<u64>>(array: Arg, count: usize) -> Option<usize> {
+fn gather<H: Copy + Into<u64>>(array: Arg, count: usize) -> Option<(usize, u64)> {
     let (ring, requests) = (lane().ring, &*lane().fresh());
-    let (next, mut active, mut furthest) = (ring.next_request(), 0, 0);
+    let (next, mut active, mut furthest, mut sum) = (ring.next_request(), 0, 0, 0u64);
     for position in 0..count {
         let (value, address) = (array.read::<H>(position)?, array.0 + position * size_of::<H>());
         // SAFETY: there is room for `count` handles of either width.
@@ -152,13 +235,14 @@ fn gather<H: Copy + Into<u64>>(array: Arg, count: usize) -> Option<usize> {
         if fresh.address == address && fresh.handle.0 == handle {
             let back = next.wrapping_sub(fresh.number);
             ring.set_action(active, fresh.awaited.back(back as u32));
-            lane().positions[active % REQUESTS] = position as u8;
-            (active, furthest) = (active + 1, furthest | back);
+            let key = u64::from(fresh.origin) << 32 | back << 8 | position as u64;
+            lane().keys[active % REQUESTS] = key;
+            (active, furthest, sum) = (active + 1, furthest | back, sum.rotate_left(7).wrapping_add(key));
         } else if handle != lane().abi.constants.request_null.0 {
             return None;
         }
     }
-    (furthest >> u32::BITS == 0).then_some(active)
+    (furthest >> 24 == 0).then_some((active, sum))
 }
 
 #[inline(always)]
@@ -170,7 +254,7 @@ where
     let (array, count) = (arg(layout.requests), Some(layout.count()).filter(|&count| count <= REQUESTS)?);
     lane().ring.set_head(head);
     let narrow = flavour.handle_bytes() == 4;
-    let active = if narrow { gather::<u32>(array, count) } else { gather::<u64>(array, count) }?;
+    let (active, sum) = if narrow { gather::<u32>(array, count) } else { gather::<u64>(array, count) }?;
     want_statuses(N - 1);
     if let Some(code) = lane::make::<N>(active) {
         lane().args[layout.requests] = Arg(lane().handles.as_ptr() as usize);
@@ -179,19 +263,94 @@ where
     if layout.flag.is_some_and(|flag| arg(flag).int_result() == 0 || active == 0) {
         return Some(lane::fold(active));
     }
-    let (abi, requests, array) = (lane().abi, lane().fresh(), arg(layout.requests));
-    let chosen = layout.index.map(|index| arg(index).int_result());
-    let mut ended = 0;
-    for (awaited, &position) in lane().ring.actions(active).iter().zip(&lane().positions) {
+    let (array, statuses) = (arg(layout.requests), arg(N - 1));
+    if let Some(index) = layout.index {
+        return Some(conclude(flavour, array, statuses, active, Some(arg(index).int_result()), drop));
+    }
+    let known = known::Wait::place(lane().ring.head(), sum);
+    if active <= AWAITED && conclude_again(flavour, array, statuses, active, known).is_some() {
+        return Some(0);
+    }
+    Some(conclude_and_remember(flavour, array, statuses, active, known))
+}
+
+/// The slot of the request with this key.
+#[inline(always)]
+fn slot_of(flavour: Flavour, array: Arg, key: u64) -> u8 {
+    FreshRequests::slot(array.0, flavour.handle_bytes()).wrapping_add(key as u8)
+}
+
+/// Records the end of all the active requests, or of the `chosen` one.
+#[inline(always)]
+fn conclude(
+    flavour: Flavour,
+    array: Arg,
+    statuses: Arg,
+    active: usize,
+    chosen: Option<c_int>,
+    numbered: impl FnOnce(u16),
+) -> c_int {
+    let (abi, requests, mut ended) = (lane().abi, lane().fresh(), 0);
+    for (awaited, &key) in lane().ring.actions(active).iter().zip(&lane().keys) {
+        let (position, slot) = (key as u8, slot_of(flavour, array, key));
         if chosen.is_none_or(|chosen| chosen == position.into()) {
-            let slot = FreshRequests::slot(array.0, flavour.handle_bytes()).wrapping_add(position);
-            let status =
-                abi.status_of(flavour, arg(N - 1), if chosen.is_some() { 0 } else { position.into() });
+            let status = abi.status_of(flavour, statuses, if chosen.is_some() { 0 } else { position.into() });
             let came = requests.get(slot).receives.then(|| status.received(CommId::NONE));
             lane().outcome[ended % REQUESTS] = awaited.completed(came);
             requests.free(slot);
             ended += 1;
         }
     }
-    Some(lane::record(&lane().outcome[..ended.min(REQUESTS)], 0))
+    lane::record(&lane().outcome[..ended.min(REQUESTS)], 0, numbered)
+}
+
+#[inline(never)]
+fn conclude_and_remember(
+    flavour: Flavour,
+    array: Arg,
+    statuses: Arg,
+    active: usize,
+    known: &mut known::Wait,
+) -> c_int {
+    conclude(flavour, array, statuses, active, None, |number| {
+        if active <= AWAITED {
+            known.claim(lane().ring.head(), active);
+            known.number = number;
+            for index in 0..active {
+                known.requests[index] = (lane().keys[index], lane().outcome[index].envelope());
+            }
+        }
+    })
+}
+
+/// As [`conclude`] for all the requests, if they and what came are those of the known wait.
+#[inline(always)]
+fn conclude_again(
+    flavour: Flavour,
+    array: Arg,
+    statuses: Arg,
+    active: usize,
+    known: &known::Wait,
+) -> Option<()> {
+    if !known.is(lane().ring.head(), active) {
+        return None;
+    }
+    let (abi, requests, keys) = (lane().abi, lane().fresh(), &lane().keys[..active]);
+    for (&key, (expected, envelope)) in keys.iter().zip(&known.requests) {
+        if key != *expected {
+            return None;
+        }
+        if requests.get(slot_of(flavour, array, key)).receives {
+            let came = abi.status_of(flavour, statuses, (key as u8).into()).received(CommId::NONE);
+            let [address, bytes] = Packed::default().received(&came).envelope();
+            if address != envelope[0] || bytes != envelope[1] {
+                return None;
+            }
+        }
+    }
+    lane::try_record_again(known.number, 0)?;
+    for &key in keys {
+        requests.free(slot_of(flavour, array, key));
+    }
+    Some(())
 }

@@ -21,19 +21,28 @@ pub struct OpenFolds {
     keys: [(u64, u32); FOLDS],
     /// Where in each the next action polled is likely to stand, since loops go round in order.
     hints: [usize; FOLDS],
-    /// The fold that the last poll went to, while that is open.
-    latest: &'static [AtomicU64],
+    /// The fold that the last call went to, if that was an outermost poll and not the fold's first.
+    pub(super) latest: Option<&'static [AtomicU64; FOLD_HEAD]>,
+}
+
+impl OpenFolds {
+    #[inline(always)]
+    pub(super) fn forget_latest(&mut self) {
+        self.latest = None;
+    }
 }
 
 impl Producer {
     /// Ends a failed poll that is just like the one before it, or returns `false`.
     #[inline(always)]
     pub(super) fn fold_again(&mut self, ticket: Ticket, shape: Words<'_>, start: Ticks, end: Ticks) -> bool {
-        let Some((times, words)) = self.folds.latest.split_first_chunk() else { return false };
+        let Some(times) = self.folds.latest else { return false };
         let failed = Words { head: shape.head | Head::FAILED_POLL, ..shape };
-        // SAFETY: a fold has as many words as its length says.
-        let alike =
-            times[LENGTH].load(Relaxed) == shape.len() as u64 && unsafe { failed.stand_at(words.as_ptr()) };
+        // SAFETY: a fold's times are followed by as many words as its length says.
+        let alike = times[LENGTH].load(Relaxed) == shape.len() as u64
+            && unsafe {
+                failed.stand_at(self.ring.words.as_ptr().with_addr(times.as_ptr_range().end.addr()))
+            };
         if alike {
             count(times, start, end);
             self.leave(ticket);
@@ -43,6 +52,14 @@ impl Producer {
 
     /// Ends a call that polled and found nothing.
     pub fn fold(&mut self, ticket: Ticket, shape: &[u64], start: Ticks, end: Ticks) {
+        self.fold_and_note(ticket, shape, start, end);
+        self.folds.forget_latest();
+    }
+
+    /// The same, and notes the fold for [`fold_again`](Self::fold_again).
+    #[inline(always)]
+    pub(super) fn fold_and_note(&mut self, ticket: Ticket, shape: &[u64], start: Ticks, end: Ticks) {
+        self.folds.forget_latest();
         let key = (shape[0], shape.get(1).map_or(0, |lead| (lead >> 32) as u32));
         let open = self.cursor.folds().end.min(FOLDS);
         let index = self.folds.keys[..open].iter().position(|&open| open == key);
@@ -51,8 +68,7 @@ impl Producer {
         if !holds(&fold[FOLD_HEAD + 1..FOLD_HEAD + fold[LENGTH].load(Relaxed) as usize], &shape[1..]) {
             self.widen(index, shape);
         }
-        fold.first_chunk().inspect(|times| count(times, start, end));
-        self.folds.latest = fold;
+        self.folds.latest = fold.first_chunk().inspect(|times| count(times, start, end));
         self.leave(ticket);
     }
 
@@ -108,14 +124,14 @@ impl Producer {
             self.append(shape, 0, span);
             self.publish(self.cursor.0 + Cursor::ONE_CLOSED);
         }
-        self.folds.latest = &[];
+        self.folds.forget_latest();
         self.publish(self.cursor.0 & !Cursor::FOLD_BITS);
     }
 }
 
 /// Adds one more poll to a fold's times.
 #[inline(always)]
-fn count(times: &[AtomicU64; FOLD_HEAD], start: Ticks, end: Ticks) {
+pub(super) fn count(times: &[AtomicU64; FOLD_HEAD], start: Ticks, end: Ticks) {
     times[END].store(end.0, Relaxed);
     times[TIME].store(times[TIME].load(Relaxed).wrapping_add((end - start).0), Relaxed);
     times[CALLS].store(times[CALLS].load(Relaxed).wrapping_add(1), Relaxed);

@@ -93,16 +93,58 @@ impl Outermost {
         producer.publish(producer.cursor.0 + Cursor::ONE_DEEPER);
     }
 
-    /// As [`record`](Self::record), if no fold is open, the segment has room and the times are short.
+    /// Tells the open segment from all others. It is never 0.
     #[inline(always)]
-    pub fn try_record(self, actions: &[Packed], requests: u32, start: Ticks, end: Ticks) -> bool {
+    pub fn segment(self) -> u64 {
+        self.producer().generation
+    }
+
+    /// As [`record`](Self::record), if no fold is open, the segment has room and the times are short.
+    /// Gives the number that the call's shape has in the segment.
+    #[inline(always)]
+    pub fn try_record(self, actions: &[Packed], requests: u32, start: Ticks, end: Ticks) -> Option<u16> {
+        let producer = self.without_folds()?;
+        let number = producer.append_short(words(self.head(), actions), requests, start, end)?;
+        producer.leave(Ticket::OUTERMOST);
+        Some(number)
+    }
+
+    /// The same for a shape that has this number in the open [`segment`](Self::segment).
+    #[inline(always)]
+    pub fn try_record_again(self, number: u16, requests: u32, start: Ticks, end: Ticks) -> Option<()> {
+        let producer = self.without_folds()?;
+        producer.append_known(number, requests, start, end)?;
+        producer.leave(Ticket::OUTERMOST);
+        Some(())
+    }
+
+    #[inline(always)]
+    fn without_folds<'a>(self) -> Option<&'a mut Producer> {
+        Some(self.producer()).filter(|producer| producer.cursor.0 & Cursor::FOLD_BITS == 0)
+    }
+
+    /// Whether the last call was a poll that was folded here, so that its frame still stands.
+    #[inline(always)]
+    pub fn has_just_polled(self) -> bool {
+        self.producer().folds.latest.is_some()
+    }
+
+    /// Enters that poll once more.
+    #[inline(always)]
+    pub fn enter_again(self, start: Ticks) {
         let producer = self.producer();
-        let done = producer.cursor.0 & Cursor::FOLD_BITS == 0
-            && producer.append_short(words(self.head(), actions), requests, start, end);
-        if done {
-            producer.leave(Ticket::OUTERMOST);
+        self.frame.call[1].store(start.0, Relaxed);
+        producer.publish(producer.cursor.0 + Cursor::ONE_DEEPER);
+    }
+
+    /// Ends it, having failed once more.
+    #[inline(always)]
+    pub fn fold_again(self, start: Ticks, end: Ticks) {
+        let producer = self.producer();
+        if let Some(times) = producer.folds.latest {
+            super::folds::count(times, start, end);
         }
-        done
+        producer.leave(Ticket::OUTERMOST);
     }
 
     /// As [`Producer::record`], with the head that the call was entered with.
@@ -120,7 +162,9 @@ impl Outermost {
 
     /// As [`Producer::fold`], with the head that the call was entered with.
     pub fn fold(self, actions: &[Packed], start: Ticks, end: Ticks) {
-        self.with_shape(actions, |producer, shape| producer.fold(Ticket::OUTERMOST, shape, start, end));
+        self.with_shape(actions, |producer, shape| {
+            producer.fold_and_note(Ticket::OUTERMOST, shape, start, end)
+        });
     }
 
     fn with_shape(self, actions: &[Packed], step: impl FnOnce(&mut Producer, &[u64])) {

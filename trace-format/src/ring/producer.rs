@@ -33,7 +33,7 @@ pub struct Producer {
     owner: ThreadId,
     cache: ShapeCache,
     pub(super) folds: OpenFolds,
-    generation: u64,
+    pub(super) generation: u64,
     ended: bool,
     flusher: Box<dyn Flusher>,
 }
@@ -103,6 +103,7 @@ impl Producer {
     /// Notes that a call has begun, with what is known of it so far.
     #[inline(always)]
     pub fn enter(&mut self, shape: &[u64], start: Ticks) -> Ticket {
+        self.folds.forget_latest();
         let top = self.top();
         match self.calls.get(top..top + CALL_HEAD + shape.len()) {
             Some(frame) if self.cursor.depth() < u8::MAX => {
@@ -183,7 +184,7 @@ impl Producer {
         let words = Words::of(shape);
         if self.has_room(words) || self.make_room(shape, requests, span) {
             let plain = span == Span::call(span.start, span.end);
-            if !(plain && self.append_short(words, requests, span.start, span.end)) {
+            if !(plain && self.append_short(words, requests, span.start, span.end).is_some()) {
                 // SAFETY: there is room, and the cache is cleared with each segment.
                 let (number, added) =
                     unsafe { self.cache.number(words, self.records.as_ptr(), self.cursor.length()) };
@@ -194,13 +195,20 @@ impl Producer {
         }
     }
 
-    /// The same for one call, unless the segment is full or a time is too long for one word.
+    /// The same for one call, unless the segment is full or a time is too long for one word. Gives the
+    /// number of its shape.
     #[inline(always)]
-    pub(super) fn append_short(&mut self, shape: Words<'_>, requests: u32, start: Ticks, end: Ticks) -> bool {
+    pub(super) fn append_short(
+        &mut self,
+        shape: Words<'_>,
+        requests: u32,
+        start: Ticks,
+        end: Ticks,
+    ) -> Option<u16> {
         if !self.has_room(shape) {
-            return false;
+            return None;
         }
-        let Some(times) = segment::short_call(0, self.position.time, start, end) else { return false };
+        let times = segment::short_call(0, self.position.time, start, end)?;
         self.advance(requests, end);
         let (records, length) = (self.records.as_ptr(), self.cursor.length());
         // SAFETY: there is room for the shape and the call, and the cache is cleared with each segment.
@@ -208,8 +216,25 @@ impl Producer {
             let (number, added) = self.cache.number(shape, records, length);
             (*records.add(length + added)).store(times | u64::from(number), Ordering::Relaxed);
             self.cursor.0 += added as u64 + 1;
+            Some(number)
         }
-        true
+    }
+
+    /// The same for a shape that the open segment has under this number.
+    #[inline(always)]
+    pub(super) fn append_known(
+        &mut self,
+        number: u16,
+        requests: u32,
+        start: Ticks,
+        end: Ticks,
+    ) -> Option<()> {
+        let place = self.records.get(self.cursor.length())?;
+        let word = segment::short_call(number, self.position.time, start, end)?;
+        place.store(word, Ordering::Relaxed);
+        self.advance(requests, end);
+        self.cursor.0 += 1;
+        Some(())
     }
 
     #[inline(always)]

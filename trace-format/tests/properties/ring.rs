@@ -171,7 +171,7 @@ impl Application {
             (3..15, 0) => {
                 let call = self.probe(random);
                 let ring = self.enter_quickly(&call);
-                if !ring.try_record(ring.actions(1), 0, call.span.start, call.span.end) {
+                if ring.try_record(ring.actions(1), 0, call.span.start, call.span.end).is_none() {
                     ring.record(ring.actions(1), 0, call.span.start, call.span.end);
                 }
                 self.book_folds();

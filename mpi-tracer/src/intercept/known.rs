@@ -1,0 +1,115 @@
+//! The calls that the [lane](super::lane) has recorded in the open segment, by their raw arguments.
+//!
+//! A loop makes the same few calls again and again. One that is found here needs no look at its
+//! handles, and its shape is neither built nor hashed: the event is a number that is already known.
+
+use std::cell::UnsafeCell;
+use std::ffi::c_int;
+use std::mem::MaybeUninit;
+
+use trace_format::Packed;
+
+use super::lane::{Entry, lane};
+use crate::abi::Arg;
+
+/// The most requests of a wait that is remembered.
+pub const AWAITED: usize = 8;
+const TRANSFER_BITS: u32 = 9;
+const WAIT_BITS: u32 = 8;
+
+/// A send or receive that starts a request.
+#[repr(C, align(64))]
+pub struct Transfer {
+    entry: Entry,
+    stamp: u64,
+    datatype: Arg,
+    comm: Arg,
+    count: c_int,
+    peer: c_int,
+    tag: c_int,
+    /// Tells its requests from those of every other transfer.
+    pub origin: u32,
+    pub number: u16,
+    pub receives: bool,
+    pub head: u64,
+    pub action: Packed,
+}
+
+/// A wait that completes all its requests.
+#[repr(C, align(64))]
+pub struct Wait {
+    head: u64,
+    stamp: u64,
+    active: usize,
+    pub number: u16,
+    /// Each request's key, and for a receive what came.
+    pub requests: [(u64, [u64; 2]); AWAITED],
+}
+
+struct Tables(UnsafeCell<MaybeUninit<([Transfer; 1 << TRANSFER_BITS], [Wait; 1 << WAIT_BITS])>>);
+
+// SAFETY: only the lane's owner touches them.
+unsafe impl Sync for Tables {}
+
+/// No stamp is zero, so these start empty.
+static TABLES: Tables = Tables(UnsafeCell::new(MaybeUninit::zeroed()));
+
+impl Transfer {
+    /// The only place where a call with these arguments can be.
+    #[inline(always)]
+    pub fn place(entry: Entry, [_, count, _, peer, tag, ..]: [Arg; 7]) -> &'static mut Self {
+        let mixed = (entry.address as u32)
+            .wrapping_add((tag.0 as u32).wrapping_mul(0x2C1B_3C6D))
+            .wrapping_add((peer.0 as u32).wrapping_mul(0x297A_2D39))
+            .wrapping_add((count.0 as u32).wrapping_mul(0x0100_0193));
+        let index = mixed.wrapping_mul(0x9E37_79B9) >> (u32::BITS - TRANSFER_BITS);
+        // SAFETY: all zeros is a valid entry, and no two references are in use at once.
+        unsafe { &mut (*TABLES.0.get()).assume_init_mut().0[index as usize] }
+    }
+
+    #[inline(always)]
+    pub fn is(&self, entry: Entry, [_, count, datatype, peer, tag, comm, _]: [Arg; 7]) -> bool {
+        self.tag == tag.int()
+            && self.entry == entry
+            && self.count == count.int()
+            && self.datatype == datatype
+            && self.peer == peer.int()
+            && self.comm == comm
+            && self.stamp == lane().stamp()
+    }
+
+    /// Makes this the entry of a call. The caller fills in the public fields.
+    #[inline(always)]
+    pub fn claim(&mut self, entry: Entry, [_, count, datatype, peer, tag, comm, _]: [Arg; 7]) {
+        (self.entry, self.stamp, self.datatype, self.comm) = (entry, lane().stamp(), datatype, comm);
+        (self.count, self.peer, self.tag) = (count.int(), peer.int(), tag.int());
+    }
+
+    /// The call's arguments, but for its buffer, which the tracer never looks at.
+    pub fn args(&self, request: Arg) -> [Arg; 7] {
+        let [count, peer, tag] = [self.count, self.peer, self.tag].map(|int| Arg(int as usize));
+        [Arg(0), count, self.datatype, peer, tag, self.comm, request]
+    }
+}
+
+impl Wait {
+    /// The only place where a wait can be, given the sum of its requests' keys.
+    #[inline(always)]
+    pub fn place(head: u64, keys: u64) -> &'static mut Self {
+        let index = (head ^ keys).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (u64::BITS - WAIT_BITS);
+        // SAFETY: as for a transfer.
+        unsafe { &mut (*TABLES.0.get()).assume_init_mut().1[index as usize] }
+    }
+
+    /// Whether this is a wait from the same site for as many requests. The caller compares those.
+    #[inline(always)]
+    pub fn is(&self, head: u64, active: usize) -> bool {
+        self.head == head && self.active == active && self.stamp == lane().stamp()
+    }
+
+    /// Makes this the entry of a wait. The caller fills in the public fields.
+    #[inline(always)]
+    pub fn claim(&mut self, head: u64, active: usize) {
+        (self.head, self.active, self.stamp) = (head, active, lane().stamp());
+    }
+}
