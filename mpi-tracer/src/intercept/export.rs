@@ -204,7 +204,7 @@ macro_rules! wrappers {
         impl Shortcut<$arity> for Quick {
             $(#[inline(always)]
             fn again(args: [$crate::abi::Arg; $arity], export: &'static Export, caller: $crate::sites::Caller) -> Option<std::ffi::c_int> {
-                $again(FUNCTION, args, export, caller)
+                $again(args, export, caller)
             })?
 
             #[inline(always)]

@@ -7,10 +7,11 @@ use std::cell::UnsafeCell;
 use std::ffi::c_int;
 use std::mem::MaybeUninit;
 
-use trace_format::Packed;
+use trace_format::ring::{Numbered, Reference};
 
 use super::lane::{Entry, lane};
 use crate::abi::Arg;
+use crate::handles::Fresh;
 
 /// The most requests of a wait that is remembered.
 pub const AWAITED: usize = 8;
@@ -27,12 +28,10 @@ pub struct Transfer {
     count: c_int,
     peer: c_int,
     tag: c_int,
-    /// Tells its requests from those of every other transfer.
-    pub origin: u32,
-    pub number: u16,
-    pub receives: bool,
-    pub head: u64,
-    pub action: Packed,
+    pub shape: Numbered,
+    pub entered: Reference,
+    /// The last request that it was remembered with. The next differ in address, handle and number.
+    pub fresh: Fresh,
 }
 
 /// A wait that completes all its requests.
@@ -41,7 +40,10 @@ pub struct Wait {
     head: u64,
     stamp: u64,
     active: usize,
-    pub number: u16,
+    pub shape: Numbered,
+    /// These two are set once it has come a second time.
+    pub entry: Entry,
+    pub entered: Reference,
     /// Each request's key, and for a receive what came.
     pub requests: [(u64, [u64; 2]); AWAITED],
 }
@@ -85,18 +87,35 @@ impl Transfer {
         (self.count, self.peer, self.tag) = (count.int(), peer.int(), tag.int());
     }
 
-    /// The call's arguments, but for its buffer, which the tracer never looks at.
-    pub fn args(&self, request: Arg) -> [Arg; 7] {
-        let [count, peer, tag] = [self.count, self.peer, self.tag].map(|int| Arg(int as usize));
-        [Arg(0), count, self.datatype, peer, tag, self.comm, request]
+    /// The call's arguments.
+    #[inline(always)]
+    pub fn args(&self, buffer: Arg, request: Arg) -> [Arg; 7] {
+        let int = |int: c_int| Arg(int as u32 as usize);
+        [buffer, int(self.count), self.datatype, int(self.peer), int(self.tag), self.comm, request]
     }
 }
 
 impl Wait {
+    /// A key has room for requests that are less far back than this.
+    pub const FURTHEST: u64 = 1 << 24;
+
+    /// All that a request adds to a wait's shapes: its origin, how far back it is, and in the lowest
+    /// byte its place in the array.
+    #[inline(always)]
+    pub fn key(request: &Fresh, back: u64, position: usize) -> u64 {
+        u64::from(request.origin) << 32 | back << 8 | position as u64
+    }
+
+    #[inline(always)]
+    pub fn sum(sum: u64, key: u64) -> u64 {
+        sum.rotate_left(7).wrapping_add(key)
+    }
+
     /// The only place where a wait can be, given the sum of its requests' keys.
     #[inline(always)]
-    pub fn place(head: u64, keys: u64) -> &'static mut Self {
-        let index = (head ^ keys).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (u64::BITS - WAIT_BITS);
+    pub fn place(entry: Entry, keys: u64) -> &'static mut Self {
+        let index =
+            (entry.address as u64 ^ keys).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (u64::BITS - WAIT_BITS);
         // SAFETY: as for a transfer.
         unsafe { &mut (*TABLES.0.get()).assume_init_mut().1[index as usize] }
     }
@@ -104,12 +123,17 @@ impl Wait {
     /// Whether this is a wait from the same site for as many requests. The caller compares those.
     #[inline(always)]
     pub fn is(&self, head: u64, active: usize) -> bool {
-        self.head == head && self.active == active && self.stamp == lane().stamp()
+        self.head == head && self.is_current(active)
+    }
+
+    #[inline(always)]
+    pub fn is_current(&self, active: usize) -> bool {
+        self.active == active && self.stamp == lane().stamp()
     }
 
     /// Makes this the entry of a wait. The caller fills in the public fields.
     #[inline(always)]
     pub fn claim(&mut self, head: u64, active: usize) {
-        (self.head, self.active, self.stamp) = (head, active, lane().stamp());
+        (self.head, self.active, self.stamp, self.entry) = (head, active, lane().stamp(), Entry::default());
     }
 }

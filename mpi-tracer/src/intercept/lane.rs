@@ -12,13 +12,13 @@ use std::ffi::c_int;
 use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use trace_format::ring::{Outermost, Ticket};
+use trace_format::ring::{Numbered, Outermost, Ticket};
 use trace_format::{CommId, DatatypeId, Function, Head, Packed, Ticks};
 
 use super::export::{Export, Forward};
 use super::thread::{Current, Held};
 use super::{Thrown, contained, hooks};
-use crate::abi::{Abi, Arg, Flavour};
+use crate::abi::{Abi, Arg, Flavour, Handle};
 use crate::clock;
 use crate::handles::FreshRequests;
 use crate::session::{self, Mode};
@@ -79,7 +79,7 @@ pub struct Lane {
     pub args: [Arg; 7],
     /// The call's requests as they were before it, in MPI's own layout.
     pub handles: [u64; REQUESTS],
-    /// For each active one: its origin, how far back it is, and in the lowest byte its place among them.
+    /// The [key](super::known::Wait::key) of each active one.
     pub keys: [u64; REQUESTS],
     /// The latest origin that a request was given.
     pub origin: u32,
@@ -264,6 +264,29 @@ impl Lane {
         unsafe { &mut *self.fresh }
     }
 
+    /// Notes one of the call's requests in [`handles`](Self::handles).
+    #[inline(always)]
+    pub fn keep_handle(&mut self, flavour: Flavour, position: usize, handle: Handle) {
+        let (handles, position) = (self.handles.as_mut_ptr(), position % REQUESTS);
+        // SAFETY: there is room for that many handles of either width.
+        unsafe {
+            match flavour.handle_bytes() {
+                4 => handles.cast::<u32>().add(position).write(handle.0 as u32),
+                _ => handles.add(position).write(handle.0 as u64),
+            }
+        }
+    }
+
+    /// The application's statuses, or ours where it ignores them.
+    #[inline(always)]
+    pub fn statuses_for(&mut self, given: Arg) -> Arg {
+        if given.0 == self.abi.constants.status_ignore {
+            Arg(self.statuses.as_mut_ptr() as usize)
+        } else {
+            given
+        }
+    }
+
     /// Changes whenever a handle may have come to mean something else, and with each segment.
     #[inline(always)]
     pub fn stamp(&self) -> u64 {
@@ -318,7 +341,7 @@ pub fn timed<A: Forward>(enter: impl FnOnce(Outermost, Ticks), args: impl FnOnce
 
 /// Records the call with these actions. In the usual case its shape's number goes to `numbered`.
 #[inline(always)]
-pub fn record(actions: &[Packed], requests: u32, numbered: impl FnOnce(u16)) -> c_int {
+pub fn record(actions: &[Packed], requests: u32, numbered: impl FnOnce(Numbered)) -> c_int {
     let Lane { ring, start, end, .. } = *lane();
     let Some(number) = ring.try_record(actions, requests, start, end) else {
         return record_slowly(actions, requests);
@@ -329,7 +352,7 @@ pub fn record(actions: &[Packed], requests: u32, numbered: impl FnOnce(u16)) -> 
 
 /// Records the call by the number of its shape, unless that needs the general step.
 #[inline(always)]
-pub fn try_record_again(number: u16, requests: u32) -> Option<()> {
+pub fn try_record_again(number: Numbered, requests: u32) -> Option<()> {
     let Lane { ring, start, end, .. } = *lane();
     ring.try_record_again(number, requests, start, end)
 }

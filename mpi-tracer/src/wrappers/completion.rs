@@ -13,8 +13,8 @@ use crate::intercept::Call;
 use crate::intercept::export::wrappers;
 
 wrappers! {
-    #[quick::wait] Wait/2 => complete::<One, WAIT>;
-    #[quick::wait_all] Waitall/3 => complete::<All, WAIT>;
+    #[quick::wait, super::again::wait] Wait/2 => complete::<One, WAIT>;
+    #[quick::wait_all, super::again::wait_all] Waitall/3 => complete::<All, WAIT>;
     #[quick::wait_any] Waitany/4 => complete::<Any, WAIT>;
     Waitsome/5 => complete::<Several, WAIT>;
     #[quick::test] Test/3 => complete::<One, TEST>;

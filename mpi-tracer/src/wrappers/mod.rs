@@ -4,6 +4,7 @@
 //! the call is in progress, and leaves a step for afterwards with `Call::then`. It must not read an
 //! argument that MPI ignores, and must be able to run twice (see `Call::may_ask`).
 
+mod again;
 mod collectives;
 mod communicators;
 mod completion;

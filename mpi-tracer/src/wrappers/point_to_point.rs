@@ -16,7 +16,7 @@ wrappers! {
     Ssend/6 +c => |call| send(call, Synchronous, false);
     Bsend/6 +c => |call| send(call, Buffered, false);
     Rsend/6 +c => |call| send(call, Ready, false);
-    #[quick::start_send, quick::start_again] Isend/7 +c => |call| start_send(call, Standard);
+    #[quick::start_send, super::again::start] Isend/7 +c => |call| start_send(call, Standard);
     Issend/7 +c => |call| start_send(call, Synchronous);
     Ibsend/7 +c => |call| start_send(call, Buffered);
     Irsend/7 +c => |call| start_send(call, Ready);
@@ -25,7 +25,7 @@ wrappers! {
     Bsend_init/7 +c => |call| prepare_send(call, Buffered);
     Rsend_init/7 +c => |call| prepare_send(call, Ready);
     #[quick::receive] Recv/7 +c => |call| { receive(call, false); expect_message::<6>(call) };
-    #[quick::start_receive, quick::start_again] Irecv/7 +c => |call| { receive(call, true); call.then(track_at::<6>) };
+    #[quick::start_receive, super::again::start] Irecv/7 +c => |call| { receive(call, true); call.then(track_at::<6>) };
     Recv_init/7 +c => |call| { receive(call, true); prepare(call) };
     Sendrecv/12 +c => |call| { exchange(call, false); expect_message::<11>(call) };
     Isendrecv/12 +c => |call| { exchange(call, true); call.then(track_exchange::<11>) };

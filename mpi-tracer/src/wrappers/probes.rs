@@ -13,7 +13,7 @@ use crate::intercept::export::wrappers;
 
 wrappers! {
     Probe/4 => |call| { probe(call, 3); call.then(found::<3>) };
-    #[quick::probe, quick::probe_again] Iprobe/5 => |call| { probe(call, 4); call.then(|call| if_any(call, found::<4>)) };
+    #[quick::probe, super::again::probe] Iprobe/5 => |call| { probe(call, 4); call.then(|call| if_any(call, found::<4>)) };
     Mprobe/5 => |call| { probe(call, 4); post(call); call.then(matched::<4>) };
     Improbe/6 => |call| { probe(call, 5); call.then(|call| if_any(call, matched::<5>)) };
     Mrecv/5 +c => receive;

@@ -4,14 +4,14 @@
 use std::ffi::c_int;
 
 use trace_format::Direction::{In, Out};
+use trace_format::ring::Numbered;
 use trace_format::{Bytes, CommId, CommRank, Direction, Function, Head, Message, Packed, Peer};
 
 use crate::abi::{Arg, Flavour};
 use crate::handles::{Fresh, FreshRequests};
-use crate::intercept::export::{Export, Forward};
+use crate::intercept::export::Forward;
 use crate::intercept::known::{self, AWAITED};
 use crate::intercept::lane::{self, Entry, REQUESTS, arg, lane};
-use crate::sites::Caller;
 
 #[inline(always)]
 fn peer(rank: Arg) -> Peer {
@@ -37,9 +37,7 @@ fn transfer(function: Function, direction: Direction, pending: bool) -> Option<(
 /// Passes our statuses in place of an argument by which the application ignores its own.
 #[inline(always)]
 fn want_statuses(index: usize) {
-    if arg(index).0 == lane().abi.constants.status_ignore {
-        lane().args[index] = Arg(lane().statuses.as_mut_ptr() as usize);
-    }
+    lane().args[index] = lane().statuses_for(arg(index));
 }
 
 #[inline(always)]
@@ -100,50 +98,9 @@ fn start(function: Function, flavour: Flavour, direction: Direction) -> Option<c
             let Some(entry) = lane::settled_entry() else { return };
             let (known, ring) = (known::Transfer::place(entry, lane().args), lane().ring);
             known.claim(entry, lane().args);
-            (known.origin, known.number, known.receives) = (origin, number, receives);
-            (known.head, known.action) = (ring.head(), ring.actions(1)[0]);
+            (known.shape, known.entered, known.fresh) = (number, ring.refer(number, 1), fresh);
         },
     ))
-}
-
-/// As [`start`], for a call that the open segment has had before.
-#[inline(always)]
-pub fn start_again(
-    function: Function,
-    args: [Arg; 7],
-    export: &'static Export,
-    caller: Caller,
-) -> Option<c_int> {
-    let (entry, request) = (Entry::new(export, caller), args[6]);
-    let known = &*known::Transfer::place(entry, args);
-    let slot = FreshRequests::slot(request.0, lane().flavour.handle_bytes());
-    if !known.is(entry, args) || lane().fresh().get(slot).address != 0 {
-        return None;
-    }
-    lane::admit(export, caller);
-    lane().ring.set_head(known.head);
-    lane().ring.set_action(0, known.action);
-    let outcome = lane::timed(|ring, start| ring.enter(1, start), || args);
-    let (None, Some(handle)) = (outcome, lane().flavour.handle_at(request, 0)) else {
-        return Some(hand_over_known(known, request, outcome.unwrap_or(0)));
-    };
-    let direction = if function == Function::Irecv { In } else { Out };
-    let (number, awaited) =
-        (lane().ring.next_request(), known.action.awaited(direction, function, Head(known.head).site()));
-    let fresh =
-        Fresh { address: request.0, handle, number, awaited, origin: known.origin, receives: known.receives };
-    lane().fresh().put(slot, fresh);
-    match lane::try_record_again(known.number, 1) {
-        Some(()) => Some(0),
-        None => Some(lane::record_slowly(lane().ring.actions(1), 1)),
-    }
-}
-
-#[cold]
-#[inline(never)]
-fn hand_over_known(known: &known::Transfer, request: Arg, code: c_int) -> c_int {
-    lane().args = known.args(request);
-    lane::hand_over(code)
 }
 
 #[inline(always)]
@@ -157,31 +114,6 @@ pub fn probe(function: Function, _: Flavour) -> Option<c_int> {
     want_statuses(4);
     Some(match lane::make::<5>(1) {
         None if arg(3).int_result() == 0 => lane::fold(1),
-        outcome => lane::hand_over(outcome.unwrap_or(0)),
-    })
-}
-
-/// As [`probe`], for the very call that has just failed, whose arguments the lane still has.
-#[inline(always)]
-pub fn probe_again(_: Function, args: [Arg; 5], export: &'static Export, caller: Caller) -> Option<c_int> {
-    let (entry, [source, tag, comm, flag, status]) = &lane().probe;
-    let same = entry.address == caller.address
-        && lane::entry() == Entry::new(export, caller)
-        && source.int() == args[0].int()
-        && tag.int() == args[1].int()
-        && *comm == args[2]
-        && *flag == args[3]
-        && *status == args[4]
-        && lane().ring.has_just_polled();
-    if !same {
-        return None;
-    }
-    let forwarded = || [args[0], args[1], arg(2), arg(3), arg(4)];
-    Some(match lane::timed(|ring, start| ring.enter_again(start), forwarded) {
-        None if arg(3).int_result() == 0 => {
-            lane::fold_again();
-            0
-        }
         outcome => lane::hand_over(outcome.unwrap_or(0)),
     })
 }
@@ -223,26 +155,25 @@ completions! {
 /// Gives the ring the active requests of an array, which must all be fresh or null. Gives their number,
 /// and the sum of their keys.
 #[inline(always)]
-fn gather<H: Copy + Into<u64>>(array: Arg, count: usize) -> Option<(usize, u64)> {
+fn gather(flavour: Flavour, array: Arg, count: usize) -> Option<(usize, u64)> {
     let (ring, requests) = (lane().ring, &*lane().fresh());
     let (next, mut active, mut furthest, mut sum) = (ring.next_request(), 0, 0, 0u64);
     for position in 0..count {
-        let (value, address) = (array.read::<H>(position)?, array.0 + position * size_of::<H>());
-        // SAFETY: there is room for `count` handles of either width.
-        unsafe { lane().handles.as_mut_ptr().cast::<H>().add(position).write(value) };
-        let handle = value.into() as usize;
-        let fresh = requests.get(FreshRequests::slot(address, size_of::<H>()));
-        if fresh.address == address && fresh.handle.0 == handle {
+        let (handle, width) = (flavour.handle_at(array, position)?, flavour.handle_bytes());
+        lane().keep_handle(flavour, position, handle);
+        let address = array.0 + position * width;
+        let fresh = requests.get(FreshRequests::slot(address, width));
+        if fresh.address == address && fresh.handle == handle {
             let back = next.wrapping_sub(fresh.number);
             ring.set_action(active, fresh.awaited.back(back as u32));
-            let key = u64::from(fresh.origin) << 32 | back << 8 | position as u64;
+            let key = known::Wait::key(fresh, back, position);
             lane().keys[active % REQUESTS] = key;
-            (active, furthest, sum) = (active + 1, furthest | back, sum.rotate_left(7).wrapping_add(key));
-        } else if handle != lane().abi.constants.request_null.0 {
+            (active, furthest, sum) = (active + 1, furthest | back, known::Wait::sum(sum, key));
+        } else if handle != lane().abi.constants.request_null {
             return None;
         }
     }
-    (furthest >> 24 == 0).then_some((active, sum))
+    (furthest < known::Wait::FURTHEST).then_some((active, sum))
 }
 
 #[inline(always)]
@@ -253,8 +184,7 @@ where
     let head = lane::memo(function, None, None)?.head;
     let (array, count) = (arg(layout.requests), Some(layout.count()).filter(|&count| count <= REQUESTS)?);
     lane().ring.set_head(head);
-    let narrow = flavour.handle_bytes() == 4;
-    let (active, sum) = if narrow { gather::<u32>(array, count) } else { gather::<u64>(array, count) }?;
+    let (active, sum) = gather(flavour, array, count)?;
     want_statuses(N - 1);
     if let Some(code) = lane::make::<N>(active) {
         lane().args[layout.requests] = Arg(lane().handles.as_ptr() as usize);
@@ -267,11 +197,33 @@ where
     if let Some(index) = layout.index {
         return Some(conclude(flavour, array, statuses, active, Some(arg(index).int_result()), drop));
     }
-    let known = known::Wait::place(lane().ring.head(), sum);
-    if active <= AWAITED && conclude_again(flavour, array, statuses, active, known).is_some() {
+    let known = known::Wait::place(lane::entry(), sum);
+    if active <= AWAITED
+        && is_known(known, active)
+        && conclude_again(flavour, array, statuses, active, known).is_some()
+    {
+        if known.entry == Entry::default() && active == layout.count() && layout.flag.is_none() {
+            promote(known, active);
+        }
         return Some(0);
     }
     Some(conclude_and_remember(flavour, array, statuses, active, known))
+}
+
+#[inline(always)]
+fn is_known(known: &known::Wait, active: usize) -> bool {
+    known.is(lane().ring.head(), active)
+        && (0..active).all(|index| lane().keys[index] == known.requests[index].0)
+}
+
+/// Lets [`again`](super::again) take a wait that has come a second time.
+#[inline(never)]
+fn promote(known: &mut known::Wait, active: usize) {
+    if let Some(entry) = lane::settled_entry()
+        && let Some(entered) = lane().ring.refer_to_frame(active)
+    {
+        (known.entry, known.entered) = (entry, entered);
+    }
 }
 
 /// The slot of the request with this key.
@@ -288,7 +240,7 @@ fn conclude(
     statuses: Arg,
     active: usize,
     chosen: Option<c_int>,
-    numbered: impl FnOnce(u16),
+    numbered: impl FnOnce(Numbered),
 ) -> c_int {
     let (abi, requests, mut ended) = (lane().abi, lane().fresh(), 0);
     for (awaited, &key) in lane().ring.actions(active).iter().zip(&lane().keys) {
@@ -305,7 +257,7 @@ fn conclude(
 }
 
 #[inline(never)]
-fn conclude_and_remember(
+pub(super) fn conclude_and_remember(
     flavour: Flavour,
     array: Arg,
     statuses: Arg,
@@ -315,7 +267,7 @@ fn conclude_and_remember(
     conclude(flavour, array, statuses, active, None, |number| {
         if active <= AWAITED {
             known.claim(lane().ring.head(), active);
-            known.number = number;
+            known.shape = number;
             for index in 0..active {
                 known.requests[index] = (lane().keys[index], lane().outcome[index].envelope());
             }
@@ -323,23 +275,17 @@ fn conclude_and_remember(
     })
 }
 
-/// As [`conclude`] for all the requests, if they and what came are those of the known wait.
+/// As [`conclude`] for all the requests of a known wait, if what came is as it was then.
 #[inline(always)]
-fn conclude_again(
+pub(super) fn conclude_again(
     flavour: Flavour,
     array: Arg,
     statuses: Arg,
     active: usize,
     known: &known::Wait,
 ) -> Option<()> {
-    if !known.is(lane().ring.head(), active) {
-        return None;
-    }
-    let (abi, requests, keys) = (lane().abi, lane().fresh(), &lane().keys[..active]);
-    for (&key, (expected, envelope)) in keys.iter().zip(&known.requests) {
-        if key != *expected {
-            return None;
-        }
+    let (abi, requests, expected) = (lane().abi, lane().fresh(), known.requests.get(..active)?);
+    for &(key, envelope) in expected {
         if requests.get(slot_of(flavour, array, key)).receives {
             let came = abi.status_of(flavour, statuses, (key as u8).into()).received(CommId::NONE);
             let [address, bytes] = Packed::default().received(&came).envelope();
@@ -348,8 +294,8 @@ fn conclude_again(
             }
         }
     }
-    lane::try_record_again(known.number, 0)?;
-    for &key in keys {
+    lane::try_record_again(known.shape, 0)?;
+    for &(key, _) in expected {
         requests.free(slot_of(flavour, array, key));
     }
     Some(())

@@ -18,9 +18,15 @@ pub struct ShapeCache {
 struct Entry {
     /// Some bits of its hash; 0 in an empty entry.
     check: u32,
-    /// Where the shape's record begins in the segment.
-    offset: u16,
-    number: u16,
+    shape: Numbered,
+}
+
+/// A shape that the open segment has.
+#[derive(Clone, Copy, Default)]
+pub struct Numbered {
+    /// Where its record begins in the segment.
+    pub(super) offset: u16,
+    pub(super) number: u16,
 }
 
 impl ShapeCache {
@@ -34,7 +40,7 @@ impl ShapeCache {
         }
     }
 
-    /// The number of `shape`, and how many words were added for it at `length`: none if it is known.
+    /// The entry of `shape`, and how many words were added for it at `length`: none if it is known.
     ///
     /// # Safety
     /// `records` must be those of all calls since the last `clear`, with room for the shape's record.
@@ -44,7 +50,7 @@ impl ShapeCache {
         shape: Words<'_>,
         records: *const AtomicU64,
         length: usize,
-    ) -> (u16, usize) {
+    ) -> (Numbered, usize) {
         let (hash, lead) = (shape.hash(), segment::lead_of(shape.len()));
         let (set, check) = (&mut self.sets[(hash >> 32) as usize % SETS], hash as u32 | 1);
         if set[0].check != check && set[1].check == check {
@@ -52,16 +58,16 @@ impl ShapeCache {
         }
         // SAFETY: an entry's record is within the segment, and as long as its lead says.
         unsafe {
-            let known = records.add(set[0].offset.into());
+            let known = records.add(set[0].shape.offset.into());
             if set[0].check == check && (*known).load(Relaxed) == lead && shape.stand_at(known.add(1)) {
-                return (set[0].number, 0);
+                return (set[0].shape, 0);
             }
             (*records.add(length)).store(lead, Relaxed);
             shape.store(records.add(length + 1));
         }
-        let number = self.count;
-        *set = [Entry { check, offset: length as u16, number }, set[0]];
-        self.count = number.wrapping_add(1);
-        (number, 1 + shape.len())
+        let numbered = Numbered { offset: length as u16, number: self.count };
+        *set = [Entry { check, shape: numbered }, set[0]];
+        self.count = self.count.wrapping_add(1);
+        (numbered, 1 + shape.len())
     }
 }

@@ -34,6 +34,14 @@ pub mod segment_at {
 
 /// A call in progress is its shape's length, its start, the next request number, then the shape.
 pub const CALL_HEAD: usize = 3;
+
+/// The first word of a call in progress, as its shape's length and, if the shape is not spelt out
+/// after the call, its place in the ring. Only the outermost call can refer to a shape.
+#[inline(always)]
+pub fn split_call_word(word: u64) -> (usize, Option<usize>) {
+    (word as u32 as usize, Some((word >> 32) as usize).filter(|&place| place != 0))
+}
+
 /// The least room for calls in progress.
 pub const MIN_CALL_WORDS: usize = 1024;
 /// A fold is its shape's length, its start, end, time and calls, then the shape.

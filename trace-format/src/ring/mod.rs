@@ -21,9 +21,10 @@ mod snapshot;
 #[cfg(test)]
 mod tests;
 
+pub use cache::Numbered;
 pub use drain::Drain;
 pub use files::{Owner, collect, path};
 pub(crate) use files::{Remainder, remainders};
 pub use layout::{Geometry, Ring};
-pub use outermost::Outermost;
+pub use outermost::{Outermost, Reference};
 pub use producer::{Flusher, Producer, Ticket};

@@ -5,6 +5,7 @@
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use super::cache::Numbered;
 use super::copy::Words;
 use super::layout::{CALL_HEAD, Cursor};
 use super::producer::{Producer, Ticket};
@@ -16,6 +17,10 @@ pub struct Outermost {
     producer: NonNull<Producer>,
     frame: &'static Frame,
 }
+
+/// Stands for a shape of the open segment in a call's frame. The default stands for none.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Reference(u64);
 
 /// The ring's first call in progress.
 #[repr(C)]
@@ -86,8 +91,33 @@ impl Outermost {
     /// As [`Producer::enter`], with the head and so many actions. The ticket is [`Ticket::OUTERMOST`].
     #[inline(always)]
     pub fn enter(self, actions: usize, start: Ticks) {
-        let (producer, [length, began, next_request]) = (self.producer(), &self.frame.call);
-        length.store(1 + 4 * actions as u64, Relaxed);
+        self.enter_with(Reference(1 + 4 * actions as u64), start);
+    }
+
+    /// The reference to a shape of the open segment that has so many actions.
+    #[inline(always)]
+    pub fn refer(self, shape: Numbered, actions: usize) -> Reference {
+        Reference((self.producer().place_of(shape) as u64) << 32 | (1 + 4 * actions as u64))
+    }
+
+    /// The reference to the head and so many actions as they are set, if the segment has room for them.
+    pub fn refer_to_frame(self, actions: usize) -> Option<Reference> {
+        let producer = self.producer();
+        let shape = producer.number(words(self.head(), self.actions(actions)))?;
+        producer.publish(producer.cursor.0);
+        Some(self.refer(shape, actions))
+    }
+
+    /// Sets the head and the actions to those that the call was entered with by reference.
+    pub fn spell_out(self) {
+        self.producer().spell_out();
+    }
+
+    /// As [`enter`](Self::enter), with a shape of the open segment.
+    #[inline(always)]
+    pub fn enter_with(self, shape: Reference, start: Ticks) {
+        let (producer, [first, began, next_request]) = (self.producer(), &self.frame.call);
+        first.store(shape.0, Relaxed);
         began.store(start.0, Relaxed);
         next_request.store(producer.next_request(), Relaxed);
         producer.publish(producer.cursor.0 + Cursor::ONE_DEEPER);
@@ -100,18 +130,17 @@ impl Outermost {
     }
 
     /// As [`record`](Self::record), if no fold is open, the segment has room and the times are short.
-    /// Gives the number that the call's shape has in the segment.
     #[inline(always)]
-    pub fn try_record(self, actions: &[Packed], requests: u32, start: Ticks, end: Ticks) -> Option<u16> {
+    pub fn try_record(self, actions: &[Packed], requests: u32, start: Ticks, end: Ticks) -> Option<Numbered> {
         let producer = self.without_folds()?;
         let number = producer.append_short(words(self.head(), actions), requests, start, end)?;
         producer.leave(Ticket::OUTERMOST);
         Some(number)
     }
 
-    /// The same for a shape that has this number in the open [`segment`](Self::segment).
+    /// The same for a shape that the open [`segment`](Self::segment) has.
     #[inline(always)]
-    pub fn try_record_again(self, number: u16, requests: u32, start: Ticks, end: Ticks) -> Option<()> {
+    pub fn try_record_again(self, number: Numbered, requests: u32, start: Ticks, end: Ticks) -> Option<()> {
         let producer = self.without_folds()?;
         producer.append_known(number, requests, start, end)?;
         producer.leave(Ticket::OUTERMOST);

@@ -2,10 +2,10 @@
 
 use std::sync::atomic::{AtomicU64, Ordering, fence};
 
-use super::cache::ShapeCache;
+use super::cache::{Numbered, ShapeCache};
 use super::copy::{Words, copy};
 use super::folds::OpenFolds;
-use super::layout::{CALL_HEAD, Cursor, Ring, at, position_words, segment_at};
+use super::layout::{CALL_HEAD, Cursor, Ring, at, position_words, segment_at, split_call_word};
 use crate::segment::{self, LONG_WORDS, MAX_SHAPE_WORDS, Position};
 use crate::words::actions_of;
 use crate::{Definition, Head, Span, ThreadId, Ticks};
@@ -119,8 +119,37 @@ impl Producer {
     /// The words of `calls` that are in use.
     #[inline(always)]
     fn top(&self) -> usize {
-        let past = |top: usize, _| top + CALL_HEAD + self.calls[top].load(Ordering::Relaxed) as usize;
+        let past =
+            |top: usize, _| top + CALL_HEAD + split_call_word(self.calls[top].load(Ordering::Relaxed)).0;
         (0..self.cursor.depth()).fold(0, past)
+    }
+
+    /// Copies the shape that the outermost call refers to, if it does, into that call's frame.
+    pub(super) fn spell_out(&mut self) {
+        if let (length, Some(place)) = split_call_word(self.calls[0].load(Ordering::Relaxed)) {
+            // SAFETY: only this producer writes to its segments.
+            copy(&self.calls[CALL_HEAD..], unsafe { self.ring.settled(place, length) });
+            self.calls[0].store(length as u64, Ordering::Release);
+        }
+    }
+
+    /// The place in the ring of a shape's first word.
+    #[inline(always)]
+    pub(super) fn place_of(&self, shape: Numbered) -> usize {
+        (self.records.as_ptr().addr() - self.ring.words.as_ptr().addr()) / 8 + usize::from(shape.offset) + 1
+    }
+
+    /// Adds a shape to the open segment if it is new there, without publishing that. Fails if that is full.
+    #[inline(always)]
+    pub(super) fn number(&mut self, shape: Words<'_>) -> Option<Numbered> {
+        if !self.has_room(shape) {
+            return None;
+        }
+        // SAFETY: there is room, and the cache is cleared with each segment.
+        let (numbered, added) =
+            unsafe { self.cache.number(shape, self.records.as_ptr(), self.cursor.length()) };
+        self.cursor.0 += added as u64;
+        Some(numbered)
     }
 
     #[cold]
@@ -182,21 +211,18 @@ impl Producer {
     /// Writes an event, and moves the cursor past it without publishing that.
     pub(super) fn append(&mut self, shape: &[u64], requests: u32, span: Span) {
         let words = Words::of(shape);
-        if self.has_room(words) || self.make_room(shape, requests, span) {
+        if (self.has_room(words) || self.make_room(shape, requests, span))
+            && let Some(shape) = self.number(words)
+        {
             let plain = span == Span::call(span.start, span.end);
-            if !(plain && self.append_short(words, requests, span.start, span.end).is_some()) {
-                // SAFETY: there is room, and the cache is cleared with each segment.
-                let (number, added) =
-                    unsafe { self.cache.number(words, self.records.as_ptr(), self.cursor.length()) };
-                self.cursor.0 += added as u64;
-                self.put(&segment::long_call(number, span));
+            if !(plain && self.append_known(shape, requests, span.start, span.end).is_some()) {
+                self.put(&segment::long_call(shape.number, span));
                 self.advance(requests, span.end);
             }
         }
     }
 
-    /// The same for one call, unless the segment is full or a time is too long for one word. Gives the
-    /// number of its shape.
+    /// The same for one call, unless the segment is full or a time is too long for one word.
     #[inline(always)]
     pub(super) fn append_short(
         &mut self,
@@ -204,33 +230,23 @@ impl Producer {
         requests: u32,
         start: Ticks,
         end: Ticks,
-    ) -> Option<u16> {
-        if !self.has_room(shape) {
-            return None;
-        }
-        let times = segment::short_call(0, self.position.time, start, end)?;
-        self.advance(requests, end);
-        let (records, length) = (self.records.as_ptr(), self.cursor.length());
-        // SAFETY: there is room for the shape and the call, and the cache is cleared with each segment.
-        unsafe {
-            let (number, added) = self.cache.number(shape, records, length);
-            (*records.add(length + added)).store(times | u64::from(number), Ordering::Relaxed);
-            self.cursor.0 += added as u64 + 1;
-            Some(number)
-        }
+    ) -> Option<Numbered> {
+        let shape = self.number(shape)?;
+        self.append_known(shape, requests, start, end)?;
+        Some(shape)
     }
 
-    /// The same for a shape that the open segment has under this number.
+    /// The same for a shape that the open segment has.
     #[inline(always)]
     pub(super) fn append_known(
         &mut self,
-        number: u16,
+        shape: Numbered,
         requests: u32,
         start: Ticks,
         end: Ticks,
     ) -> Option<()> {
         let place = self.records.get(self.cursor.length())?;
-        let word = segment::short_call(number, self.position.time, start, end)?;
+        let word = segment::short_call(shape.number, self.position.time, start, end)?;
         place.store(word, Ordering::Relaxed);
         self.advance(requests, end);
         self.cursor.0 += 1;
@@ -287,6 +303,7 @@ impl Producer {
         if self.ended {
             return false;
         }
+        self.spell_out();
         let (ring, slots) = (self.ring, self.ring.geometry.slots as u64);
         if self.generation > 0 {
             ring.store(

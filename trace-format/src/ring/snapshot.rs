@@ -1,6 +1,8 @@
 //! A consistent look at what a producer is doing, taken while it goes on.
 
-use super::layout::{CALL_HEAD, Cursor, FOLD_HEAD, FOLDS, Geometry, Memory, at, read_position, segment_at};
+use super::layout::{
+    CALL_HEAD, Cursor, FOLD_HEAD, FOLDS, Geometry, Memory, at, read_position, segment_at, split_call_word,
+};
 use crate::{Activity, Entered, Fold, Span, Ticks};
 
 /// A ring's open segment, and what its thread has begun beyond the events there.
@@ -52,8 +54,9 @@ fn calls(memory: &impl Memory, geometry: &Geometry, cursor: Cursor) -> Option<Ve
     let read = |_| {
         let [length, start, next_request] = memory.read(at::CALLS + top, CALL_HEAD)?.try_into().ok()?;
         let room = geometry.call_words.checked_sub(top + CALL_HEAD)?;
-        let length = Some(length as usize).filter(|length| (1..=room).contains(length))?;
-        let shape = memory.read(at::CALLS + top + CALL_HEAD, length)?;
+        let (length, place) =
+            Some(split_call_word(length)).filter(|(length, _)| (1..=room).contains(length))?;
+        let shape = memory.read(place.unwrap_or(at::CALLS + top + CALL_HEAD), length)?;
         top += CALL_HEAD + length;
         Some(Entered { shape, start: Ticks(start), next_request })
     };
