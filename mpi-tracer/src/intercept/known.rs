@@ -1,4 +1,4 @@
-//! The calls that the [lane](super::lane) has recorded in the open segment, by their raw arguments.
+//! The calls that the [lane](super::lane) has recorded twice in the open segment, by their raw arguments.
 //!
 //! A loop makes the same few calls again and again. One that is found here needs no look at its
 //! handles, and its shape is neither built nor hashed: the event is a number that is already known.
@@ -15,8 +15,9 @@ use crate::handles::Fresh;
 
 /// The most requests of a wait that is remembered.
 pub const AWAITED: usize = 8;
-const TRANSFER_BITS: u32 = 9;
-const WAIT_BITS: u32 = 8;
+/// Two calls with the same place keep each other out, so the tables are large. Untouched pages cost nothing.
+const TRANSFER_BITS: u32 = 12;
+const WAIT_BITS: u32 = 11;
 
 /// A send or receive that starts a request.
 #[repr(C, align(64))]

@@ -339,14 +339,16 @@ pub fn timed<A: Forward>(enter: impl FnOnce(Outermost, Ticks), args: impl FnOnce
     (code != 0 || call.disturbed).then_some(code)
 }
 
-/// Records the call with these actions. In the usual case its shape's number goes to `numbered`.
+/// Records the call with these actions. If the segment had its shape before, that goes to `numbered`.
 #[inline(always)]
 pub fn record(actions: &[Packed], requests: u32, numbered: impl FnOnce(Numbered)) -> c_int {
     let Lane { ring, start, end, .. } = *lane();
-    let Some(number) = ring.try_record(actions, requests, start, end) else {
+    let Some((number, repeated)) = ring.try_record(actions, requests, start, end) else {
         return record_slowly(actions, requests);
     };
-    numbered(number);
+    if repeated {
+        numbered(number);
+    }
     0
 }
 

@@ -256,7 +256,7 @@ fn conclude(
     lane::record(&lane().outcome[..ended.min(REQUESTS)], 0, numbered)
 }
 
-#[inline(never)]
+#[inline(always)]
 pub(super) fn conclude_and_remember(
     flavour: Flavour,
     array: Arg,

@@ -130,12 +130,21 @@ impl Outermost {
     }
 
     /// As [`record`](Self::record), if no fold is open, the segment has room and the times are short.
+    /// Gives the call's shape, and whether the segment had it before.
     #[inline(always)]
-    pub fn try_record(self, actions: &[Packed], requests: u32, start: Ticks, end: Ticks) -> Option<Numbered> {
+    pub fn try_record(
+        self,
+        actions: &[Packed],
+        requests: u32,
+        start: Ticks,
+        end: Ticks,
+    ) -> Option<(Numbered, bool)> {
         let producer = self.without_folds()?;
-        let number = producer.append_short(words(self.head(), actions), requests, start, end)?;
+        let before = producer.cursor.0;
+        let shape = producer.append_short(words(self.head(), actions), requests, start, end)?;
+        let repeated = producer.cursor.0 == before + 1;
         producer.leave(Ticket::OUTERMOST);
-        Some(number)
+        Some((shape, repeated))
     }
 
     /// The same for a shape that the open [`segment`](Self::segment) has.
