@@ -5,7 +5,7 @@ use std::ffi::c_int;
 
 use trace_format::Direction::{In, Out};
 use trace_format::ring::Numbered;
-use trace_format::{Bytes, CommId, CommRank, Direction, Function, Head, Message, Packed, Peer};
+use trace_format::{Bytes, CommId, Direction, Function, Head, Message, Packed, Peer};
 
 use crate::abi::{Arg, Flavour};
 use crate::handles::{Fresh, FreshRequests};
@@ -13,20 +13,12 @@ use crate::intercept::export::Forward;
 use crate::intercept::known::{self, AWAITED};
 use crate::intercept::lane::{self, Entry, REQUESTS, arg, lane};
 
-#[inline(always)]
-fn peer(rank: Arg) -> Peer {
-    match u32::try_from(rank.int()) {
-        Ok(rank) => Peer::Rank(CommRank(rank)),
-        Err(_) => lane().abi.peer(rank.int()),
-    }
-}
-
 /// Gives the ring the shape of a send or receive, from its first six arguments.
 #[inline(always)]
 fn transfer(function: Function, direction: Direction, pending: bool) -> Option<()> {
     let (memo, ring) = (lane::memo(function, Some(5), Some(2))?, lane().ring);
     let bytes = Bytes(u64::from(memo.size) * u64::from(u32::try_from(arg(1).int()).ok()?));
-    let (peer, tag) = (peer(arg(3)), lane().abi.tag(arg(4).int()));
+    let (peer, tag) = (lane().abi.peer(arg(3).int()), lane().abi.tag(arg(4).int()));
     let (bytes, datatype) = if peer == Peer::Null { Default::default() } else { (bytes, memo.datatype) };
     let message = Message { comm: memo.comm, peer, tag, bytes, datatype };
     ring.set_action(0, Packed::transfer(direction, pending, &message));
@@ -107,7 +99,7 @@ fn start(function: Function, flavour: Flavour, direction: Direction) -> Option<c
 pub fn probe(function: Function, _: Flavour) -> Option<c_int> {
     lane().probe.0 = Entry::default();
     let (memo, ring) = (lane::memo(function, Some(2), None)?, lane().ring);
-    let (peer, tag) = (peer(arg(0)), lane().abi.tag(arg(1).int()));
+    let (peer, tag) = (lane().abi.peer(arg(0).int()), lane().abi.tag(arg(1).int()));
     ring.set_head(memo.head);
     ring.set_action(0, Packed::probe(&Message { peer, tag, ..Message::on(memo.comm) }));
     lane().probe = (lane::settled_entry().unwrap_or_default(), [arg(0), arg(1), arg(2), arg(3), arg(4)]);
