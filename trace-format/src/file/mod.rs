@@ -6,6 +6,8 @@ mod reader;
 mod recap;
 mod scan;
 mod source;
+mod tails;
+mod trace;
 mod trimmer;
 mod writer;
 
@@ -15,7 +17,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use problem::{Loss, Problem, ReadError};
-pub use reader::{BlockRef, CheckpointRef, Ending, OpenCall, RankTrace, SamplesRef, ThreadState};
+pub use tails::{OpenCall, ThreadState};
+pub use trace::{BlockRef, CheckpointRef, Ending, RankTrace, SamplesRef};
 pub use trimmer::Trimmer;
 pub use writer::Writer;
 

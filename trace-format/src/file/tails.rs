@@ -1,0 +1,148 @@
+//! The end of an unfinished rank's trace: the events that only its rings have, and the calls that it was in.
+
+use serde::{Deserialize, Serialize};
+
+use super::trace::Body;
+use super::{Loss, ReadError};
+use crate::block::Encoder;
+use crate::ring::Remainder;
+use crate::segment::{self, Position, Progress};
+use crate::words::decode_shape;
+use crate::*;
+
+/// What a thread was doing when the rank was last heard of.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ThreadState {
+    /// The thread.
+    pub thread: ThreadId,
+    /// The number of its events.
+    pub events: u64,
+    /// How many of its last events are folds that were still open: it has done nothing since but poll.
+    pub open_folds: usize,
+    /// The calls that it was in, outermost first. They are in no block.
+    pub calls: Vec<OpenCall>,
+}
+
+/// A call that has not returned.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OpenCall {
+    /// When it began.
+    pub start: Ticks,
+    head: Head,
+    actions: Vec<Action>,
+    next_request: u64,
+}
+
+impl OpenCall {
+    /// What is known of it before its outcome.
+    pub fn shape(&self) -> Shape<'_> {
+        self.head.with(&self.actions)
+    }
+}
+
+impl ThreadState {
+    /// The calls in progress as events that end at `now`, outermost first.
+    pub fn open_events(&self, timebase: Timebase, now: Ticks) -> impl Iterator<Item = Event<'_>> {
+        self.calls.iter().map(move |call| {
+            let (start, end) = (timebase.time(call.start), timebase.time(now.max(call.start)));
+            let (thread, number, next_request) = (self.thread, self.events, call.next_request);
+            Event {
+                thread,
+                number,
+                shape: call.shape(),
+                start,
+                end,
+                time: end - start,
+                calls: 1,
+                next_request,
+            }
+        })
+    }
+}
+
+impl RankTrace {
+    /// Adds the events that only the rings have, and what each thread had begun.
+    pub(super) fn add_tails(&mut self, rings: Vec<Remainder>) -> Result<(), ReadError> {
+        let mut activities = std::mem::take(&mut self.state.threads);
+        if rings.is_empty() && activities.is_empty() {
+            return Ok(());
+        }
+        let mut next_events = self.header.dropped.events.clone();
+        for BlockRef { summary, .. } in &self.blocks {
+            let next = next_events.entry(summary.thread).or_default();
+            *next = summary.end_event().max(*next);
+        }
+        let (mut encoder, mut progress) = (Encoder::new()?, Progress::default());
+        if !rings.is_empty() {
+            activities.clear();
+        }
+        for ring in rings {
+            let mut sound = true;
+            for (position, words) in &ring.segments {
+                let next = next_events.entry(position.thread).or_default();
+                progress.restart(*position);
+                self.add_segment(&mut encoder, words, &mut progress, *next)?;
+                *next = progress.position.event.max(*next);
+                sound &= progress.offset == words.len();
+            }
+            if !sound {
+                self.lose(Loss::Ring(ring.path));
+                continue;
+            }
+            let Position { event: next_event, request: next_request, .. } = progress.position;
+            activities.extend(ring.activity.map(|activity| Activity {
+                next_event,
+                next_request,
+                ..activity
+            }));
+        }
+        for activity in activities {
+            let (thread, events) = (activity.thread, next_events.get(&activity.thread).copied().unwrap_or(0));
+            if activity.next_event != events {
+                self.threads.push(ThreadState { thread, events, open_folds: 0, calls: Vec::new() });
+                continue;
+            }
+            let mut words = Vec::new();
+            for (number, fold) in (0..=u8::MAX).zip(&activity.folds) {
+                words.push(segment::shape_lead(&fold.shape));
+                words.extend(fold.shape.iter().copied().chain(segment::long_call(number.into(), fold.span)));
+            }
+            progress.restart(Position {
+                thread,
+                event: events,
+                request: activity.next_request,
+                time: Ticks(0),
+            });
+            self.add_segment(&mut encoder, &words, &mut progress, 0)?;
+            let calls = activity.calls.iter().map_while(|call| {
+                let mut actions = Vec::new();
+                let head = decode_shape(&call.shape, &mut actions)?;
+                Some(OpenCall { start: call.start, head, actions, next_request: call.next_request })
+            });
+            let open_folds = (progress.position.event - events) as usize;
+            self.threads.push(ThreadState {
+                thread,
+                events: progress.position.event,
+                open_folds,
+                calls: calls.collect(),
+            });
+        }
+        self.threads.sort_by_key(|state| state.thread);
+        Ok(())
+    }
+
+    fn add_segment(
+        &mut self,
+        encoder: &mut Encoder,
+        words: &[u64],
+        progress: &mut Progress,
+        from: u64,
+    ) -> Result<(), ReadError> {
+        let batch = encoder.encode(words, progress, from)?;
+        self.definitions.add_encoded(batch.definitions);
+        if batch.summary.events > 0 {
+            self.blocks.push(BlockRef { summary: batch.summary, body: Body::FromRing(batch.body.into()) });
+        }
+        Ok(())
+    }
+}

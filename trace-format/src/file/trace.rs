@@ -1,0 +1,151 @@
+//! One rank's trace once it is indexed, and the reading of its parts.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::scan::Extent;
+use super::source::Source;
+use super::{Loss, Problem, ThreadState, deserialize};
+use crate::block::Summary;
+use crate::checkpoint::Checkpoint;
+use crate::*;
+
+/// One rank's trace: everything but its events, which [`read`](Self::read) fetches by the block.
+/// It holds no file open. Serialised, it is an outline for another process, with nothing to read.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct RankTrace {
+    /// The file.
+    pub path: PathBuf,
+    /// The bytes of the file and its rings.
+    pub size: Bytes,
+    /// Who wrote it.
+    pub header: Header,
+    /// What its ids stand for.
+    pub definitions: Definitions,
+    /// The last state written, without its threads.
+    pub state: State,
+    /// How it ended, if it has.
+    pub ending: Ending,
+    /// Whether its last events, a second's worth at most, may be in rings that are out of reach.
+    pub tail_unknown: bool,
+    /// The last moment that the trace knows of.
+    pub last_heard: Ticks,
+    /// The blocks, by thread and then in order. No event is in two.
+    #[serde(skip)]
+    pub blocks: Vec<BlockRef>,
+    /// The checkpoints, oldest first.
+    #[serde(skip)]
+    pub checkpoints: Vec<CheckpointRef>,
+    /// The batches of stack samples, oldest first.
+    #[serde(skip)]
+    pub samples: Vec<SamplesRef>,
+    /// What each living thread was last doing. A thread that was too busy to be seen has no calls.
+    pub threads: Vec<ThreadState>,
+    /// What is known to be damaged. Blocks are checked only as they are read.
+    pub problems: Vec<Problem>,
+    #[serde(skip)]
+    pub(super) source: Source,
+}
+
+/// How a rank's recording ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Ending {
+    /// It finished MPI.
+    Finished,
+    /// It has not ended.
+    Running,
+    /// It called `MPI_Abort`.
+    Aborted,
+    /// It exited without finishing MPI.
+    Exited,
+    /// It was killed or crashed, or its file is cut short.
+    Died,
+    /// The tracer gave up for this reason. Events are missing from `last_heard` on.
+    Stopped(String),
+}
+
+/// A block that has not been read.
+#[derive(Clone, Debug)]
+pub struct BlockRef {
+    /// Whose events it has, and which.
+    pub summary: Summary,
+    pub(super) body: Body,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Body {
+    InFile(Extent),
+    FromRing(Arc<[u8]>),
+}
+
+/// A checkpoint that has not been read.
+#[derive(Clone, Copy, Debug)]
+pub struct CheckpointRef {
+    /// The latest end among the events before it.
+    pub at: Ticks,
+    /// How many events are before it.
+    pub events: u64,
+    pub(super) extent: Extent,
+}
+
+/// A batch of samples that has not been read.
+#[derive(Clone, Copy, Debug)]
+pub struct SamplesRef {
+    /// Its thread, the number of its samples as `events`, and the times of the first and the last.
+    pub summary: Summary,
+    pub(super) extent: Extent,
+}
+
+impl RankTrace {
+    pub(super) fn lose(&mut self, loss: Loss) {
+        self.problems.push(self.problem(loss));
+    }
+
+    fn problem(&self, loss: Loss) -> Problem {
+        Problem { path: self.path.clone(), loss }
+    }
+
+    fn fetch(&self, extent: &Extent) -> Option<Vec<u8>> {
+        self.source.read(&self.path, extent)
+    }
+
+    /// Reads, checks and decodes one of [`blocks`](Self::blocks).
+    pub fn read(&self, block: &BlockRef) -> Result<Block, Problem> {
+        let summary = block.summary;
+        let decoded = match &block.body {
+            Body::InFile(extent) => self.fetch(extent).and_then(|body| Block::decode(summary, &body)),
+            Body::FromRing(body) => Block::decode(summary, body),
+        };
+        let Summary { thread, events, start: since, end: until, .. } = summary;
+        decoded.ok_or_else(|| self.problem(Loss::Events { thread, count: events.into(), since, until }))
+    }
+
+    /// Reads one of [`checkpoints`](Self::checkpoints).
+    pub fn read_checkpoint(&self, checkpoint: &CheckpointRef) -> Result<Checkpoint, Problem> {
+        let decoded = self.fetch(&checkpoint.extent).and_then(|body| deserialize(&mut &body[..]));
+        decoded.ok_or_else(|| self.problem(checkpoint.extent.damaged()))
+    }
+
+    /// Reads one of [`samples`](Self::samples).
+    pub fn read_samples(&self, batch: &SamplesRef) -> Result<Samples, Problem> {
+        let decoded = self.fetch(&batch.extent).and_then(|body| Samples::decode(&body));
+        decoded.ok_or_else(|| self.problem(batch.extent.damaged()))
+    }
+
+    /// The blocks of each thread in turn.
+    pub fn blocks_by_thread(&self) -> impl Iterator<Item = &[BlockRef]> {
+        self.blocks.chunk_by(|a, b| a.summary.thread == b.summary.thread)
+    }
+
+    /// The rank's run time: from the end of `MPI_Init` to the start of `MPI_Finalize`, or to
+    /// the last that is known of it.
+    pub fn run_time(&self) -> std::ops::Range<Ticks> {
+        let mut calls = self.threads.iter().flat_map(|thread| &thread.calls);
+        let finalizing =
+            calls.find(|call| call.shape().function == Function::Finalize).map(|call| call.start);
+        self.header.ready
+            ..self.state.finalizing.or(finalizing).unwrap_or(self.last_heard).max(self.header.ready)
+    }
+}
