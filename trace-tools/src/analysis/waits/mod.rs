@@ -20,7 +20,7 @@ use anyhow::Result;
 use trace_format::Nanos;
 
 use crate::load::{Filter, Run};
-use crate::matching::{Alone, Exchange, InMemory, Plan, Tally};
+use crate::matching::{Alone, Exchange, InMemory, Plan, Reason, Tally};
 use crate::units;
 pub use answer::{Call, Code, Efficiency, Imbalance, PatternRow, Places, StretchRow, Waits};
 use finder::Finder;
@@ -101,11 +101,15 @@ fn conclude(
 }
 
 fn warn(run: &Run, tally: &Tally) {
-    for (reason, &count) in &tally.unknown {
+    // A partner that MPITRACE_KEEP dropped had begun before the time that the answer is about.
+    let only_dropped = run.events_since().is_some()
+        && run.is_complete()
+        && !run.ranks.iter().any(|rank| rank.trace.definitions.recording.is_partial());
+    for (reason, &count) in tally.unknown.iter().filter(|it| !(only_dropped && *it.0 == Reason::Skipped)) {
         let (operations, why) = (units::plural(count, "operation"), reason.explanation().unwrap_or_default());
         run.warn(format!("any waiting in {operations} is not counted, because {why}"));
     }
-    if tally.partial_collectives > 0 {
+    if tally.partial_collectives > 0 && !only_dropped {
         let collectives = units::plural(tally.partial_collectives, "collective");
         run.warn(format!(
             "the trace lacks members of {collectives}, so the waiting there may have been longer"
