@@ -8,6 +8,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use tempfile::NamedTempFile;
+use trace_format::Process;
 
 /// Far above what any test needs, so that only a hang reaches it, even on a busy machine.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(180);
@@ -154,7 +155,7 @@ impl Running {
 
     fn kill_family(&mut self) {
         if !self.has_ended() {
-            kill_and_await(&family_of(self.id()));
+            kill_and_await(&Process::family_of(self.child.id()));
         }
     }
 }
@@ -175,41 +176,18 @@ fn send(pid: i32, signal: i32) {
     unsafe { libc::kill(pid, signal) };
 }
 
-fn process_ids() -> impl Iterator<Item = i32> {
-    fs::read_dir("/proc")
-        .expect("/proc")
-        .flatten()
-        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
-}
-
-/// The parent of a process that still runs.
-fn parent_of(pid: i32) -> Option<i32> {
-    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
-    let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
-    (fields.next()? != "Z").then(|| fields.next()?.parse().ok())?
-}
-
-/// A process and its descendants. Launchers give ranks process groups and sessions of their own.
-fn family_of(root: i32) -> Vec<i32> {
-    let parents: Vec<_> = process_ids().filter_map(|pid| Some((pid, parent_of(pid)?))).collect();
-    let mut family = vec![root];
-    let mut next = 0;
-    while let Some(&member) = family.get(next) {
-        family.extend(parents.iter().filter(|(_, parent)| *parent == member).map(|(pid, _)| pid));
-        next += 1;
+fn kill_and_await(processes: &[Process]) {
+    for process in processes {
+        send(process.pid.cast_signed(), libc::SIGKILL);
     }
-    family
-}
-
-fn kill_and_await(pids: &[i32]) {
-    pids.iter().for_each(|&pid| send(pid, libc::SIGKILL));
-    holds_within(Duration::from_secs(10), || pids.iter().all(|&pid| parent_of(pid).is_none()));
+    let us = Process::current();
+    holds_within(Duration::from_secs(10), || processes.iter().all(|it| it.is_running(&us) != Some(true)));
 }
 
 /// Ends the ranks that outlived their launcher, which are known by working in a job's private folder.
 pub(crate) fn kill_orphans_in(folder: &Path) {
     let works_there =
-        |pid: &i32| fs::read_link(format!("/proc/{pid}/cwd")).is_ok_and(|d| d.starts_with(folder));
-    let us = std::process::id().cast_signed();
-    kill_and_await(&process_ids().filter(|&pid| pid != us).filter(works_there).collect::<Vec<_>>());
+        |pid: &u32| fs::read_link(format!("/proc/{pid}/cwd")).is_ok_and(|d| d.starts_with(folder));
+    let others = Process::all_ids().filter(|&pid| pid != std::process::id());
+    kill_and_await(&others.filter(works_there).map(Process::of).collect::<Vec<_>>());
 }

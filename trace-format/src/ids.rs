@@ -1,6 +1,7 @@
 //! A type for each kind of number, so that they cannot be mixed up.
 
 use std::fmt;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -86,6 +87,18 @@ ids! {
 }
 
 quantities!(Ticks, Nanos, Bytes);
+
+impl From<Nanos> for Duration {
+    fn from(time: Nanos) -> Self {
+        Self::from_nanos(time.0)
+    }
+}
+
+impl From<Duration> for Nanos {
+    fn from(time: Duration) -> Self {
+        Self(time.as_nanos().try_into().unwrap_or(u64::MAX))
+    }
+}
 
 impl CommId {
     /// No communicator, or one that the tracer does not know.

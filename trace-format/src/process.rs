@@ -23,9 +23,25 @@ impl Process {
         Self::of(std::process::id())
     }
 
-    /// The id of a living process's parent.
-    pub fn parent_of(pid: u32) -> Option<u32> {
-        stat(pid, 4)?.try_into().ok()
+    /// Every id that `/proc` lists.
+    pub fn all_ids() -> impl Iterator<Item = u32> {
+        let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+        entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+    }
+
+    /// A process and its living descendants. Launchers give ranks process groups and sessions of their
+    /// own, so only their parents lead to them.
+    pub fn family_of(ancestor: u32) -> Vec<Self> {
+        let others = Self::all_ids().filter(|&pid| pid != ancestor);
+        let parents: Vec<(u32, u64)> = others.filter_map(|pid| Some((pid, stat(pid, 4)?))).collect();
+        let mut family = vec![ancestor];
+        let mut next = 0;
+        while let Some(&member) = family.get(next) {
+            let children = parents.iter().filter(|&&(_, parent)| parent == u64::from(member));
+            family.extend(children.map(|&(pid, _)| pid));
+            next += 1;
+        }
+        family.into_iter().map(Self::of).collect()
     }
 
     /// The process that has this id now, as the caller sees it.

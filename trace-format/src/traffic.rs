@@ -17,6 +17,18 @@ pub enum Traffic {
     File,
 }
 
+impl Traffic {
+    /// Its name in options and in JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::PointToPoint => "p2p",
+            Self::Collective => "collective",
+            Self::OneSided => "rma",
+            Self::File => "file",
+        }
+    }
+}
+
 /// Some messages of one size, one to or from each of `peers`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Flow {

@@ -14,6 +14,7 @@ pub mod page;
 pub mod planning;
 pub mod progress;
 pub mod report;
+pub mod saving;
 pub mod slice;
 pub mod symbols;
 pub mod units;

@@ -55,7 +55,7 @@ pub fn dump<E>(
     order: Order,
     mut visit: impl FnMut(Line<'_>) -> Result<(), E>,
 ) -> Result<(), E> {
-    let ranks = run.ranks.iter().filter(|rank| filter.keeps_rank(rank.id()));
+    let ranks = filter.kept_ranks(run);
     let mut readers = ranks.map(|rank| Reader::new(run, rank, filter));
     if order == Order::Rank {
         return readers.try_for_each(|mut reader| {

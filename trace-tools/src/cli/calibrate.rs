@@ -11,10 +11,10 @@ use trace_format::Nanos;
 
 use super::Output;
 use super::output::{note, warn};
-use crate::export::output::OutputFile;
 use crate::launch::Launch;
 use crate::planning::calibrate::{BENCHMARK, calibrate};
 use crate::report::{safe, shell_word};
+use crate::saving::OutputFile;
 use crate::units;
 
 const EXAMPLES: &str = "Examples:
@@ -101,7 +101,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let words = args.launcher.iter().cloned().chain([program.into(), seconds.into()]);
     let stdout = std::fs::File::create(&log)?;
     let mut job = Launch::new(words).spawn_with(|command| command.stdin(Stdio::null()).stdout(stdout))?;
-    let Some(status) = job.wait(args.timeout.map(|timeout| Duration::from_nanos(timeout.0)))? else {
+    let Some(status) = job.wait(args.timeout.map(Duration::from))? else {
         bail!(
             "the benchmark did not end within --timeout. Give each rank a core of its own, or allow more time"
         );

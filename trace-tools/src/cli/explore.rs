@@ -66,8 +66,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         synchronous: args.synchronous,
         max_runs: args.max_runs,
         max_failures: args.max_failures,
-        max_time: Duration::from_nanos(args.max_time.0),
-        run_timeout: args.run_timeout.map(|time| Duration::from_nanos(time.0)),
+        max_time: Duration::from(args.max_time),
+        run_timeout: args.run_timeout.map(Duration::from),
     };
     crate::progress::show(false);
     let spinner = ProgressBar::new_spinner().with_message("The first run");

@@ -7,12 +7,11 @@ use anyhow::Result;
 
 use super::Input;
 use super::output::note;
-use crate::export::interruption::clean_up_on_signals;
-use crate::export::output::{OutputFile, OutputFolder};
 use crate::export::{cube, otf2, parquet, perfetto};
 use crate::load::{Filter, Run};
 use crate::matching::clocks;
 use crate::report::shell_word;
+use crate::saving::{OutputFile, OutputFolder};
 
 const EXAMPLES: &str = "Examples:
   trace-tools export traces/ --to otf2 --output run-otf2
@@ -68,7 +67,6 @@ impl Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    clean_up_on_signals()?;
     let Args { output, force, filter, .. } = &args;
     let file = || OutputFile::create(output, *force);
     let done = |path: &Path, reader: &str| note(&format!("wrote {}. Open it {reader}", shell_word(path)));

@@ -7,10 +7,10 @@ use anyhow::{Context, Result};
 
 use super::{Input, Output};
 use crate::analysis::matrix::Kinds;
-use crate::export::output::OutputFolder;
 use crate::load::Filter;
 use crate::planning::place::{LauncherFiles, SUMMARY_FILE, Target, Topology, parse_hosts, place};
 use crate::report::shell_word;
+use crate::saving::OutputFolder;
 
 const EXAMPLES: &str = "Examples:
   trace-tools place --nodes 4 --topology 'package:2 l3:4 core:8 pu:2'

@@ -8,13 +8,13 @@ use anyhow::{Result, ensure};
 
 use super::output::note;
 use super::{Input, Output};
-use crate::export::output::{OutputFile, OutputFolder};
 use crate::load::PREDICTED_RUN;
 use crate::matching::clocks;
 use crate::planning::machine::{Machine, parse_bandwidth, parse_delay, parse_speed};
+use crate::planning::place;
 use crate::planning::predict::{WhatIf, predict};
-use crate::planning::{has_all_events, place};
 use crate::report::shell_word;
+use crate::saving::{OutputFile, OutputFolder};
 
 const EXAMPLES: &str = "Examples:
   trace-tools predict --machine cluster.machine --ranks-per-node 64
@@ -102,7 +102,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let file = args.save_machine.as_deref().map(|path| OutputFile::create(path, args.force)).transpose()?;
     let prediction = args.input.read(|run| {
         ensure!(
-            has_all_events(run),
+            run.has_all_events(),
             "predict replays every call, but {} has only totals for some or all of the run. Trace again without \
              MPITRACE_MODE=summary and MPITRACE_KEEP",
             run.folder.display()

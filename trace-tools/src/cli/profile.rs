@@ -8,8 +8,8 @@ use anyhow::{Result, ensure};
 
 use super::{Input, Output};
 use crate::analysis::profile::{Key, Keys, Tally};
-use crate::export::output::OutputFile;
 use crate::load::{Filter, Run};
+use crate::saving::OutputFile;
 
 const EXAMPLES: &str = "Examples:
   trace-tools profile traces/

@@ -9,7 +9,6 @@ use super::output::{note, warn};
 use crate::load::runs::Catalogue;
 use crate::load::{Choice, Run};
 use crate::matching::clocks;
-use crate::planning::has_all_events;
 
 #[derive(Clone, clap::Args)]
 pub struct Repeats {
@@ -51,7 +50,7 @@ impl Repeats {
                         "{name} has several runs, and the newest is read. Use --all-runs, or {name}@N for one"
                     ));
                 }
-                if has_all_events(&opened) {
+                if opened.has_all_events() {
                     clocks::correct(&mut opened);
                 }
                 kept.push(keep(&opened)?);

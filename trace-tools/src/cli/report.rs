@@ -7,11 +7,10 @@ use anyhow::Result;
 
 use super::Input;
 use super::output::note;
-use crate::export::interruption::clean_up_on_signals;
-use crate::export::output::OutputFile;
 use crate::load::Filter;
 use crate::page::{Page, html};
 use crate::report::shell_word;
+use crate::saving::OutputFile;
 
 const EXAMPLES: &str = "Examples:
   trace-tools report traces/
@@ -34,7 +33,6 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    clean_up_on_signals()?;
     let file = OutputFile::create(&args.output, args.force || html::is_report(&args.output))?;
     let page = args.input.read(|run| Page::of(run, &args.filter))?;
     file.write(|out| html::write(&page, out))?;

@@ -122,7 +122,7 @@ fn kept_time(text: &str) -> Result<OsString, String> {
     }
     match units::parse_duration(text)? {
         Nanos(0) => Err("to keep no events, use --mode summary".into()),
-        time => Ok(humantime::format_duration(Duration::from_nanos(time.0)).to_string().into()),
+        time => Ok(humantime::format_duration(Duration::from(time)).to_string().into()),
     }
 }
 
@@ -178,7 +178,7 @@ fn supervise(
     trace: impl Fn() -> Option<Input>,
 ) -> Result<u8> {
     let start = Instant::now();
-    let left = || args.timeout.map(|timeout| Duration::from_nanos(timeout.0).saturating_sub(start.elapsed()));
+    let left = || args.timeout.map(|timeout| Duration::from(timeout).saturating_sub(start.elapsed()));
     let reason = loop {
         let pause = [left(), lookout.as_ref().map(Lookout::pause)].into_iter().flatten().min();
         if let Some(status) = job.wait(pause)? {

@@ -6,9 +6,9 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
-use ratatui::crossterm::event::{self, Event, KeyCode, KeyModifiers};
-use ratatui::crossterm::terminal::{self, ClearType};
-use ratatui::crossterm::{cursor, execute, queue};
+use crossterm::event::{self, Event, KeyCode, KeyModifiers};
+use crossterm::terminal::{self, ClearType};
+use crossterm::{cursor, execute, queue};
 use trace_format::Nanos;
 
 use super::{Input, Output};
@@ -47,7 +47,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let is_live = !args.once && args.output.format == Format::Table && io::stdout().is_terminal();
     if is_live {
         crate::progress::show(false);
-        let looks = keep_looking(args.input, Duration::from_nanos(args.interval.0));
+        let looks = keep_looking(args.input, Duration::from(args.interval));
         if let Some(Ok(last)) = show(&looks, &args.output)? {
             args.output.print(&last)?;
         }

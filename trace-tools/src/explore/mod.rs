@@ -12,7 +12,6 @@ use std::path::{self, Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use trace_format::Nanos;
 use trace_format::schedule::Schedule;
 
 use crate::analysis::check::{self, Outcome, Severity};
@@ -244,7 +243,7 @@ impl<'a> Explorer<'a> {
         ];
         answer.not_varied = not_varied.map(String::from).into();
         answer.exhaustive = answer.gaps.is_empty();
-        answer.time_ns = Nanos(self.start.elapsed().as_nanos() as u64);
+        answer.time_ns = self.start.elapsed().into();
         answer
     }
 }

@@ -132,7 +132,7 @@ fn watch(job: &mut Job, files: &Files, schedule: &Schedule, limits: Limits) -> R
         let Some(run) = open_trace(files) else { continue };
         let now = check(&run, &options);
         pause = GLANCE.max(looked.elapsed() * 4);
-        let standstill = Duration::from_nanos(now.standstill().unwrap_or_default().0);
+        let standstill = Duration::from(now.standstill().unwrap_or_default());
         if has_lost_a_rank(&now) {
             if broken_since.get_or_insert(looked).elapsed() > AFTERMATH {
                 return Ok((End::Exit(exit_code(job.end()?).max(1)), None));

@@ -1,12 +1,10 @@
 //! Writes a run in the formats of other tools. `docs/export.md` says what each one holds.
 
 pub mod cube;
-pub mod interruption;
 pub(crate) mod moved;
 mod nesting;
 pub(crate) mod numbering;
 pub mod otf2;
-pub mod output;
 pub mod parquet;
 pub(crate) mod partners;
 pub mod perfetto;
@@ -14,7 +12,7 @@ mod sites;
 
 use trace_format::Event;
 
-use crate::load::{Filter, Rank, Run};
+use crate::load::Rank;
 
 /// Visits a rank's events in the order in which they ended, and says whether each call returned.
 /// Those that did not come last.
@@ -26,9 +24,4 @@ pub fn for_each_call(rank: &Rank, mut visit: impl FnMut(&Event<'_>, bool)) {
 /// The calls that never returned, innermost first.
 fn unfinished_calls(rank: &Rank) -> impl Iterator<Item = Event<'_>> {
     Vec::from_iter(rank.open_calls()).into_iter().rev()
-}
-
-/// The ranks that a filter keeps.
-pub fn kept_ranks<'a>(run: &'a Run, filter: &Filter) -> impl Iterator<Item = &'a Rank> {
-    run.ranks.iter().filter(|rank| filter.keeps_rank(rank.id()))
 }

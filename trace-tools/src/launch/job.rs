@@ -3,7 +3,7 @@
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
-use std::{fs, io, thread};
+use std::{io, thread};
 
 use anyhow::{Context, Result};
 use trace_format::Process;
@@ -40,11 +40,6 @@ impl Job {
         Ok(Self { child, relay: Some(relay) })
     }
 
-    /// The launcher's process, for its pipes.
-    pub fn child(&mut self) -> &mut Child {
-        &mut self.child
-    }
-
     /// Waits for the launcher's end. Gives `None` if it still runs after `timeout`.
     pub fn wait(&mut self, timeout: Option<Duration>) -> Result<Option<ExitStatus>> {
         let start = Instant::now();
@@ -65,8 +60,8 @@ impl Job {
         if let Some(status) = self.wait(Some(Duration::ZERO))? {
             return Ok(status);
         }
-        // Ranks have sessions of their own, and once the launcher is gone nothing leads to them.
-        let (family, observer) = (family(self.child.id()), Process::current());
+        // Once the launcher is gone, nothing leads to its ranks.
+        let (family, observer) = (Process::family_of(self.child.id()), Process::current());
         let living = || family.iter().filter(|process| process.is_running(&observer) == Some(true));
         signals::send(self.child.id() as i32, libc::SIGTERM);
         let deadline = Instant::now() + GRACE;
@@ -87,19 +82,4 @@ impl Drop for Job {
     fn drop(&mut self) {
         _ = self.end();
     }
-}
-
-/// A process and all its descendants.
-fn family(ancestor: u32) -> Vec<Process> {
-    let pids = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let pids = pids.filter_map(|entry| entry.file_name().to_str()?.parse::<u32>().ok());
-    let parents: Vec<_> = pids.filter_map(|pid| Some((pid, Process::parent_of(pid)?))).collect();
-    let (mut family, mut next) = (vec![ancestor], 0);
-    while let Some(&parent) = family.get(next) {
-        family.extend(
-            parents.iter().filter(|entry| entry.1 == parent && entry.0 != ancestor).map(|entry| entry.0),
-        );
-        next += 1;
-    }
-    family.into_iter().map(Process::of).collect()
 }

@@ -147,6 +147,11 @@ impl Filter {
         self.ranks.as_ref().is_none_or(|ranks| ranks.contains(rank))
     }
 
+    /// The ranks of a run that it keeps.
+    pub fn kept_ranks<'a>(&self, run: &'a Run) -> impl Iterator<Item = &'a Rank> {
+        run.ranks.iter().filter(|rank| self.keeps_rank(rank.id()))
+    }
+
     /// Whether it keeps any calls of a function.
     #[inline]
     pub fn keeps_function(&self, function: Function) -> bool {

@@ -25,6 +25,11 @@ impl Run {
         self.ranks.iter().filter_map(Rank::events_since).max()
     }
 
+    /// Whether it has its events from the start, and not only their totals.
+    pub fn has_all_events(&self) -> bool {
+        !self.is_summary() && self.events_since().is_none()
+    }
+
     /// For work that reads events: refuses a summary, and warns if the early events are gone.
     pub fn need_events(&self) -> Result<()> {
         ensure!(

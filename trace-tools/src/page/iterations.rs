@@ -5,7 +5,6 @@ use trace_format::{BlockRef, Bytes, Nanos};
 
 use super::LeftOut;
 use crate::analysis::iterations::{Iteration, Iterations};
-use crate::export::kept_ranks;
 use crate::load::{Filter, Rank, Run};
 use crate::units;
 
@@ -26,7 +25,7 @@ pub fn end_of_search(run: &Run, filter: &Filter) -> Option<Nanos> {
     };
     let of_rank =
         |rank: &Rank| rank.trace.blocks_by_thread().filter_map(|blocks| of_thread(rank, blocks)).min();
-    kept_ranks(run, filter).filter_map(of_rank).min()
+    filter.kept_ranks(run).filter_map(of_rank).min()
 }
 
 #[derive(Serialize)]

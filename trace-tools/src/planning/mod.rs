@@ -16,17 +16,11 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use trace_format::Nanos;
 
-use crate::load::Run;
 pub use summary::{Region, Site};
 
 /// The models compute in floating point, and answer in whole nanoseconds.
 fn nanos(time: f64) -> Nanos {
     Nanos(time.round() as u64)
-}
-
-/// Whether a trace has its events from the start, and not only their totals.
-pub fn has_all_events(run: &Run) -> bool {
-    !run.is_summary() && run.events_since().is_none()
 }
 
 /// A small text file that a person may have written. A byte order mark is followed, and removed.

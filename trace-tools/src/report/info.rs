@@ -14,8 +14,7 @@ use crate::units::{self, RankSet};
 const LARGE: trace_format::Bytes = trace_format::Bytes(20_000);
 
 fn date(since_1970: Nanos) -> String {
-    let moment =
-        humantime::format_rfc3339_seconds(SystemTime::UNIX_EPOCH + Duration::from_nanos(since_1970.0));
+    let moment = humantime::format_rfc3339_seconds(SystemTime::UNIX_EPOCH + Duration::from(since_1970));
     moment.to_string().replace('T', " ").replace('Z', " UTC")
 }
 

@@ -1,6 +1,7 @@
 //! Removes half-written outputs when a signal ends the process, since no destructor runs then.
 
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{fs, io, mem, ptr, thread};
 
@@ -19,7 +20,11 @@ pub(super) fn partial_outputs() -> MutexGuard<'static, Vec<PathBuf>> {
 
 /// From now on, Ctrl-C, a lost terminal and a batch system's time limit leave no partial output.
 /// Signals that are ignored, as under `nohup`, stay so.
-pub fn clean_up_on_signals() -> io::Result<()> {
+pub(super) fn clean_up_on_signals() -> io::Result<()> {
+    static WATCHING: AtomicBool = AtomicBool::new(false);
+    if WATCHING.swap(true, Relaxed) {
+        return Ok(());
+    }
     let mut signals = Signals::new([SIGHUP, SIGINT, SIGTERM].into_iter().filter(|&it| !is_ignored(it)))?;
     thread::Builder::new().spawn(move || {
         let Some(signal) = signals.forever().next() else { return };

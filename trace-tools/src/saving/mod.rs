@@ -1,4 +1,6 @@
-//! Output that appears whole or not at all: it is written beside its place, and then renamed.
+//! Files and folders that appear whole or not at all: each is written beside its place, and then renamed.
+
+mod interruption;
 
 use std::fs::{self, File, Permissions};
 use std::io::{BufWriter, Write};
@@ -8,7 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use tempfile::{Builder, NamedTempFile, TempDir};
 
-use super::interruption::partial_outputs;
+use interruption::{clean_up_on_signals, partial_outputs};
 
 /// A file on its way. Make it before the long work, so that a bad path is refused at once.
 pub struct OutputFile {
@@ -28,6 +30,7 @@ impl OutputFile {
             );
         }
         let path = through_links(path);
+        clean_up_on_signals()?;
         let mut to_remove = partial_outputs();
         let partial = partial(0o666).tempfile_in(parent(&path)?).with_context(|| cannot_write(&path))?;
         to_remove.push(partial.path().to_owned());
@@ -74,6 +77,7 @@ impl OutputFolder {
             }
         }
         let path = through_links(path);
+        clean_up_on_signals()?;
         let mut to_remove = partial_outputs();
         let partial = partial(0o777).tempdir_in(parent(&path)?).with_context(|| cannot_write(&path))?;
         to_remove.push(partial.path().to_owned());

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use super::project::{self, Input, resolve_folder};
 use super::rewrite::{Edit, apply};
 use super::text::Source;
-use crate::export::output::OutputFile;
+use crate::saving::OutputFile;
 
 /// Says that the files in a folder came from `slice`, and may be replaced.
 pub const MARKER: &str = ".mpitrace-slice";

@@ -10,10 +10,9 @@ use std::process::Stdio;
 
 use anyhow::{Context, Result, bail, ensure};
 use trace_format::WorldRank;
-use trace_format::traffic::Traffic;
 
 use super::{Difference, Request, Summary, Verification};
-use crate::analysis::matrix::{Flows, Grid, Side};
+use crate::analysis::matrix::{Flows, Grid, Kinds, Side};
 use crate::launch::{Launch, exit_code};
 use crate::load::{Choice, Filter, Run};
 
@@ -183,12 +182,12 @@ fn cells(run: &Run) -> Cells {
     let flows = Flows::of(run, &Filter::default(), Side::Send);
     let own_bin = |rank: WorldRank| Some(rank.0);
     let mut cells = Cells::new();
-    for (name, traffic) in
-        [("p2p", Traffic::PointToPoint), ("collective", Traffic::Collective), ("rma", Traffic::OneSided)]
-    {
+    for &traffic in Kinds::All.traffic() {
         let grid = Grid::new(&flows, &[traffic], &own_bin, &own_bin);
         cells.extend(
-            grid.cells().map(|cell| ((name, cell.from, cell.to), (cell.volume.messages, cell.volume.bytes))),
+            grid.cells().map(|cell| {
+                ((traffic.name(), cell.from, cell.to), (cell.volume.messages, cell.volume.bytes))
+            }),
         );
     }
     cells

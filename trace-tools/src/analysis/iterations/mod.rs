@@ -178,7 +178,8 @@ pub fn iterations_with(
     request: &Request,
     replay: impl FnOnce(&Filter, &mut Waiting<'_>) -> Result<()>,
 ) -> Result<Iterations> {
-    let ranks: Vec<&Rank> = run.ranks.iter().filter(|rank| filter.keeps_rank(rank.id())).collect();
+    let filter = &waits::within_kept_events(run, filter);
+    let ranks: Vec<&Rank> = filter.kept_ranks(run).collect();
     let task = run.pass("Looking for the loop");
     let own: Vec<Steps> = ranks.par_iter().map(|rank| steps::of(run, rank, filter, request)).collect();
     drop(task);

@@ -9,7 +9,6 @@ use anyhow::Result;
 use rustc_hash::FxHashMap;
 use trace_format::*;
 
-use super::kept_ranks;
 use crate::analysis::profile::{rank_time, sums_by_call};
 use crate::analysis::totals;
 use crate::analysis::waits::{self, CallSite, Observer, Pattern, Wait};
@@ -85,7 +84,7 @@ pub fn write(run: &Run, filter: &Filter, out: impl Write) -> Result<()> {
     waits::analyse(run, filter, &mut waited)?;
     let (_task, mut values) = (run.pass("Exporting"), Values::default());
     // Cube numbers its locations in the order of the system tree.
-    let mut ranks = Vec::from_iter(kept_ranks(run, filter));
+    let mut ranks = Vec::from_iter(filter.kept_ranks(run));
     ranks.sort_by_key(|rank| rank.host);
     ranks.into_iter().for_each(|rank| values.add_rank(run, rank, filter, &mut waited));
 

@@ -10,7 +10,7 @@ use trace_format::*;
 
 use super::moved::Moved;
 use super::sites::PerSite;
-use super::{for_each_call, kept_ranks, partners};
+use super::{for_each_call, partners};
 use crate::load::{Filter, Rank, Run};
 use columns::{Kind, Table, Text};
 
@@ -45,7 +45,7 @@ const SCHEMA: [(&str, Kind); 23] = [
 pub fn write(run: &Run, filter: &Filter, out: impl Write + Send) -> Result<()> {
     let _task = run.pass("Exporting");
     let mut table = Table::new(out, &SCHEMA.map(|(name, kind)| (name.to_owned(), kind)))?;
-    for rank in kept_ranks(run, filter) {
+    for rank in filter.kept_ranks(run) {
         table.forget_texts()?;
         let (kept, mut result) = (filter.on(run, rank), Ok(()));
         let mut rows = Rows {

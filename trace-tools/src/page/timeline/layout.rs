@@ -5,7 +5,6 @@ use std::ops::Range;
 
 use trace_format::*;
 
-use crate::export::kept_ranks;
 use crate::load::{Filter, Rank, RankFilter, Run};
 
 /// With these, the page stays under 10 MB.
@@ -62,7 +61,7 @@ pub fn visit_calls(
 /// Each thread with calls, unless they are too many to show singly.
 fn single_tracks<'a>(run: &'a Run, filter: &Filter) -> Option<Vec<Track<'a>>> {
     let (mut tracks, mut calls) = (Vec::new(), 0);
-    for rank in kept_ranks(run, filter) {
+    for rank in filter.kept_ranks(run) {
         let (kept, mut threads): (RankFilter<'_>, _) = (filter.on(run, rank), BTreeSet::from([ThreadId(0)]));
         let fits = visit_calls(rank, &filter.window(), |event, _| {
             if kept.keeps_shape(&event.shape) {
@@ -81,7 +80,7 @@ fn single_tracks<'a>(run: &'a Run, filter: &Filter) -> Option<Vec<Track<'a>>> {
 
 impl<'a> Layout<'a> {
     pub fn new(run: &'a Run, filter: &Filter) -> Self {
-        let (ranks, window) = (Vec::from_iter(kept_ranks(run, filter)), filter.window());
+        let (ranks, window) = (Vec::from_iter(filter.kept_ranks(run)), filter.window());
         let within_window = |of_rank: fn(&Rank) -> Range<Nanos>| {
             let start = ranks.iter().map(|rank| of_rank(rank).start).min().unwrap_or_default();
             let end = ranks.iter().map(|rank| of_rank(rank).end).max().unwrap_or_default();

@@ -9,7 +9,6 @@ use trace_format::traffic::Traffic;
 use crate::analysis::matrix::{Flows, Partners, Side};
 use crate::analysis::waits;
 use crate::load::{Filter, Run};
-use crate::planning::has_all_events;
 use crate::planning::summary::{Summary, Sums};
 
 /// One run's times and traffic.
@@ -25,24 +24,19 @@ impl Sample {
     /// Reads a run whose clocks have been corrected.
     pub fn of(run: &Run) -> Result<Self> {
         let (mut cells, mut traffic) = (BTreeMap::<_, Sums>::new(), BTreeMap::<_, Sums>::new());
-        for entry in Flows::of(run, &Filter::default(), Side::Send).entries {
+        let flows = Flows::of(run, &Filter::default(), Side::Send);
+        for entry in flows.entries.iter().filter(|entry| entry.traffic != Traffic::File) {
             let peers = if let Partners::Many(_, peers) = entry.partners { peers.count.into() } else { 1.0 };
             let sums = Sums {
                 count: entry.volume.messages as f64 * peers,
                 amount: entry.volume.bytes as f64 * peers,
             };
-            let kind = match entry.traffic {
-                Traffic::PointToPoint => "p2p",
-                Traffic::Collective => "collective",
-                Traffic::OneSided => "rma",
-                Traffic::File => continue,
-            };
-            traffic.entry(kind).or_default().add(sums);
+            traffic.entry(entry.traffic.name()).or_default().add(sums);
             if let (Traffic::PointToPoint, Partners::One(to)) = (entry.traffic, entry.partners) {
                 cells.entry((entry.rank, to)).or_default().add(sums);
             }
         }
-        let patterns = has_all_events(run).then(|| patterns(run)).transpose()?;
+        let patterns = run.has_all_events().then(|| patterns(run)).transpose()?;
         Ok(Self { summary: Summary::of(run), patterns, cells, traffic })
     }
 }

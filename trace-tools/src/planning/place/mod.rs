@@ -11,7 +11,6 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
-use trace_format::traffic::Traffic;
 use trace_format::{Bytes, WorldRank};
 
 use crate::analysis::matrix::{Flows, Kinds, Side};
@@ -161,8 +160,7 @@ pub fn place(run: &Run, filter: &Filter, kinds: Kinds, target: Target) -> Result
         }
     };
     let apart: Vec<_> = (0..run.size).map(|rank| (rank, 0)).collect();
-    let all =
-        Selection { flows: &flows, kinds: &[Traffic::PointToPoint, Traffic::Collective, Traffic::OneSided] };
+    let all = Selection { flows: &flows, kinds: Kinds::All.traffic() };
     let total_bytes = selection.crossing(&apart);
     Ok(Placement {
         program: run.program().into(),

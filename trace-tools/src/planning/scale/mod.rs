@@ -36,7 +36,7 @@ impl Sample {
     /// Reads a run whose clocks have been corrected.
     pub fn of(run: &Run) -> Self {
         let summary = Summary::of(run);
-        Self { sites: super::has_all_events(run).then(|| losses::by_site(run, &summary)), summary }
+        Self { sites: run.has_all_events().then(|| losses::by_site(run, &summary)), summary }
     }
 }
 
