@@ -24,12 +24,18 @@ pub fn ring(ranks: u64, messages: u64, bytes: u64) -> Matrix {
     cells((0..ranks).map(|rank| (rank, (rank + 1) % ranks, messages, bytes)))
 }
 
-fn number(object: &Value, key: &str) -> u64 {
-    object[key].as_u64().unwrap_or_else(|| panic!("no whole number `{key}` in {object}"))
+/// A whole number of an answer. Anything else fails the test.
+#[track_caller]
+pub fn number(value: &Value) -> u64 {
+    let Some(number) = value.as_u64() else { panic!("{value} is no whole number") };
+    number
 }
 
-fn list(object: &Value, key: &str) -> Vec<Value> {
-    object[key].as_array().unwrap_or_else(|| panic!("no list `{key}` in {object}")).clone()
+/// A list of an answer. Anything else fails the test.
+#[track_caller]
+pub fn list(value: &Value) -> &[Value] {
+    let Some(list) = value.as_array() else { panic!("{value} is no list") };
+    list
 }
 
 impl Job {
@@ -44,8 +50,8 @@ impl Job {
     #[track_caller]
     pub fn matrix(&self, args: &[&str]) -> Matrix {
         let entry =
-            |c: &Value| (number(c, "from"), number(c, "to"), number(c, "messages"), number(c, "bytes"));
-        cells(list(&self.ask("matrix", args), "cells").iter().map(entry))
+            |c: &Value| (number(&c["from"]), number(&c["to"]), number(&c["messages"]), number(&c["bytes"]));
+        cells(list(&self.ask("matrix", args)["cells"]).iter().map(entry))
     }
 
     /// The point-to-point matrix, on which senders and receivers must agree.
@@ -59,7 +65,7 @@ impl Job {
     /// The rows of `trace-tools profile --by KEYS`.
     #[track_caller]
     pub fn rows(&self, keys: &str) -> Vec<Value> {
-        list(&self.ask("profile", &["--by", keys]), "rows")
+        list(&self.ask("profile", &["--by", keys])["rows"]).to_vec()
     }
 
     /// The one row of the profile by site that is for this function or its large-count form.
@@ -82,7 +88,8 @@ impl Job {
     /// One column of the profile by function, without the functions for which it is zero.
     #[track_caller]
     pub fn by_function(&self, column: &str) -> BTreeMap<String, u64> {
-        let entry = |row: &Value| (row["function"].as_str().expect("a name").to_owned(), number(row, column));
+        let entry =
+            |row: &Value| (row["function"].as_str().expect("a name").to_owned(), number(&row[column]));
         self.rows("function").iter().map(entry).filter(|(_, value)| *value > 0).collect()
     }
 

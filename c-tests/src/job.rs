@@ -201,8 +201,13 @@ impl Job {
 
     /// Puts a synthetic run into `traces`.
     pub fn write_trace(&self, trace: TraceBuilder) {
-        fs::create_dir_all(self.path("traces")).expect("the job's folder");
-        trace.write(&self.path("traces")).expect("the job's folder");
+        self.write_trace_to("traces", trace);
+    }
+
+    /// Puts a synthetic run into a folder of the job.
+    pub fn write_trace_to(&self, folder: &str, trace: TraceBuilder) {
+        fs::create_dir_all(self.path(folder)).expect("the job's folder");
+        trace.write(&self.path(folder)).expect("the job's folder");
     }
 
     /// The size of all files under `traces`.

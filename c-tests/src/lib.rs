@@ -16,7 +16,7 @@ mod process;
 mod program;
 mod random;
 
-pub use answers::{Matrix, cells, ring};
+pub use answers::{Matrix, cells, list, number, ring};
 pub use job::{Job, UNSUPPORTED, on_each_mpi, on_open_mpi};
 pub use mpi::{Family, Mpi};
 pub use paths::{library, line_of, python, source, tool};

@@ -8,11 +8,6 @@ use trace_format::{CommId, Nanos, RegionId, Retention};
 
 const SECOND: u64 = 1_000_000_000;
 
-fn write(job: &Job, folder: &str, trace: TraceBuilder) {
-    fs::create_dir_all(job.path(folder)).unwrap();
-    trace.write(&job.path(folder)).unwrap();
-}
-
 /// Each rank sends 100 bytes to the next at 1 s, and 10 more to its partner on a communicator at 3 s.
 fn exchange(ranks: u32) -> TraceBuilder {
     TraceBuilder::ranks(ranks).each(|rank, r| {
@@ -31,7 +26,7 @@ fn exchange(ranks: u32) -> TraceBuilder {
 
 fn with_trace(test: impl FnOnce(&mut Job)) {
     on_open_mpi(|job| {
-        write(job, "traces", exchange(4));
+        job.write_trace(exchange(4));
         test(job);
     });
 }
@@ -138,7 +133,7 @@ fn the_newest_run_is_read_unless_a_number_or_a_job_picks_another() {
                 r.header.opened.realtime.0 += u64::from(ranks);
                 r
             });
-            write(job, "traces", trace);
+            job.write_trace(trace);
         }
         let ranks = |options| job.ask("matrix", options)["ranks"].clone();
         assert_eq!([ranks(&[]), ranks(&["--run", "1"]), ranks(&["--job", "71"])], [4, 2, 2]);
@@ -153,7 +148,7 @@ fn a_profile_opens_with_the_share_of_mpi_and_has_the_spread_over_ranks() {
     on_open_mpi(|job| {
         let waiting = |rank| (3 - u64::from(rank)) * SECOND;
         let trace = TraceBuilder::ranks(3).each(|rank, r| r.line(7).at(waiting(rank)..4 * SECOND).barrier());
-        write(job, "traces", trace);
+        job.write_trace(trace);
         let table = job.tool(&["profile"]).stdout;
         assert!(
             table.starts_with("synthetic, 3 ranks, 4.00 s. MPI takes 50.0% (rank 2: 75.0%, rank 0: 25.0%)."),
@@ -194,7 +189,7 @@ fn write_long_job(job: &Job, folder: &str, retention: Retention) {
         }
         r
     });
-    write(job, folder, trace);
+    job.write_trace_to(folder, trace);
 }
 
 #[test]
@@ -260,7 +255,7 @@ fn tables_fit_the_terminal_at_any_size_of_job_and_need_few_open_files() {
     on_open_mpi(|job| {
         for ranks in [2, 24, 1000] {
             let folder = ranks.to_string();
-            write(job, &folder, exchange(ranks));
+            job.write_trace_to(&folder, exchange(ranks));
             for command in ["matrix", "profile", "info"] {
                 let limited = ["sh", "-c", r#"ulimit -n "$((32 + $(nproc)))" && exec "$@""#, "sh"];
                 let tool = tool();
@@ -286,7 +281,7 @@ fn names_from_a_trace_stay_text() {
                 .stuck()
                 .recv(0, 1)
         });
-        write(job, "traces", trace);
+        job.write_trace(trace);
         for line in ["info", "dump", "matrix --by host", "profile --by host,site"] {
             for format in ["table", "csv"] {
                 let words = Vec::from_iter(line.split(' ').chain(["--format", format]));
@@ -303,7 +298,7 @@ fn a_closed_pipe_is_no_error_and_a_full_disk_is_one() {
     on_open_mpi(|job| {
         let trace =
             TraceBuilder::ranks(1).rank(0, |r| (0..20_000).fold(r, |r, at| r.at(at..at + 1).barrier()));
-        write(job, "traces", trace);
+        job.write_trace(trace);
         let shell =
             |line: &str| job.launch(&["bash", "-o", "pipefail", "-c", line, tool().to_str().unwrap()]);
         for format in ["table", "json", "csv"] {
@@ -350,5 +345,22 @@ fn a_slip_gets_a_hint() {
         }
         assert_refused(job, "profile traces.tar.gz", "unpack it first");
         assert_refused(job, "profile packed", "unpack them first");
+    });
+}
+
+#[test]
+fn ranks_that_dropped_their_events_at_different_steps_are_still_in_step() {
+    on_open_mpi(|job| {
+        job.write_trace(TraceBuilder::ranks(2).each(|rank, r| {
+            r.header.retention = Retention::Recent(Nanos((10 + 20 * u64::from(rank)) * SECOND));
+            for start in (0..100).map(|step| step * SECOND) {
+                r.line(1).at(start + 1..start + 2).sendrecv(1 - rank, 1 - rank, 8);
+                r.line(2).at(start + SECOND / 2..start + SECOND).allreduce(8).flush();
+            }
+            r.finalize()
+        }));
+        let waits = job.tool(&["waits"]).succeeded().stderr;
+        assert!(waits.lines().count() == 1 && waits.contains("MPITRACE_KEEP dropped"), "{waits}");
+        assert_eq!(job.ask("iterations", &[])["ranks_out_of_step"], json!([]));
     });
 }

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::fs;
 
-use c_tests::{Job, Matrix, Value, cells, json, on_each_mpi, on_open_mpi, python, source, tool};
+use c_tests::{
+    Job, Matrix, Value, cells, json, list, number, on_each_mpi, on_open_mpi, python, source, tool,
+};
 use trace_format::builder::TraceBuilder;
 use trace_format::{CommId, Definition, Function, RegionId};
 
@@ -33,14 +35,9 @@ fn exports(job: &mut Job, filters: &[&str]) -> Exports {
     Exports { otf2, perfetto, cube, parquet }
 }
 
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().unwrap().iter()
-}
-
 /// From a list of `[from, to, bytes]`.
 fn matrix_of(messages: &Value) -> Matrix {
-    let number = |value: &Value| value.as_u64().unwrap();
-    cells(items(messages).map(|each| (number(&each[0]), number(&each[1]), 1, number(&each[2]))))
+    cells(list(messages).iter().map(|each| (number(&each[0]), number(&each[1]), 1, number(&each[2]))))
 }
 
 /// Exports the newest run, which is complete, and compares all that the formats have in common.
@@ -69,7 +66,7 @@ fn agreeing_exports(job: &mut Job) -> Exports {
     for column in ["bytes_sent", "bytes_received", "bytes_read", "bytes_written"] {
         let bytes = job.by_function(column);
         assert_eq!(cube["metrics"].get(column).unwrap_or(&json!({})), &json!(bytes), "{column}");
-        let in_rows: i64 = items(&parquet["rows"]).map(|row| row[column].as_i64().unwrap()).sum();
+        let in_rows: i64 = list(&parquet["rows"]).iter().map(|row| row[column].as_i64().unwrap()).sum();
         assert_eq!(in_rows as u64, bytes.values().sum::<u64>(), "{column}");
     }
     read
@@ -89,7 +86,11 @@ fn messages_on_every_kind_of_communicator() {
     on_each_mpi(|job| {
         job.run("patterns/communicators.c", 3, &[]);
         let read = agreeing_exports(job);
-        assert!(items(&read.otf2["comms"]).any(|name| name == "dup_with_info"), "{}", read.otf2["comms"]);
+        assert!(
+            list(&read.otf2["comms"]).iter().any(|name| name == "dup_with_info"),
+            "{}",
+            read.otf2["comms"]
+        );
     });
 }
 
@@ -130,8 +131,8 @@ fn a_fold_of_polls_is_one_item_with_its_count() {
         job.run("patterns/polling.c", 1, &[]);
         let read = agreeing_exports(job);
         assert_eq!(read.otf2["calls"]["MPI_Test"], 200_000);
-        assert!(items(&read.parquet["rows"]).count() < 100);
-        assert_eq!(read.otf2["records"]["Enter"], items(&read.parquet["rows"]).count());
+        assert!(list(&read.parquet["rows"]).iter().count() < 100);
+        assert_eq!(read.otf2["records"]["Enter"], list(&read.parquet["rows"]).iter().count());
     });
 }
 
@@ -145,8 +146,8 @@ fn regions_counters_and_collectives() {
         assert_eq!(otf2["regions"], perfetto["regions"]);
         assert_eq!(otf2["records"]["MpiCollectiveEnd"], 8);
         assert!(perfetto["counters"]["1: page-faults, thread 0"].as_u64().unwrap() >= 6000, "{perfetto}");
-        assert!(items(&cube["names"]).any(|name| name == "level[1]"), "{}", cube["names"]);
-        assert!(items(&parquet["rows"]).any(|row| row["region"] == "all/step/level[1]"));
+        assert!(list(&cube["names"]).iter().any(|name| name == "level[1]"), "{}", cube["names"]);
+        assert!(list(&parquet["rows"]).iter().any(|row| row["region"] == "all/step/level[1]"));
     });
 }
 
@@ -247,7 +248,7 @@ fn names_stay_text() {
         job.write_trace(trace);
         let Exports { otf2, perfetto, cube, parquet } = exports(job, &[]);
         for names in [&otf2["hosts"], &otf2["comms"], &perfetto["comms"], &cube["names"]] {
-            assert!(items(names).any(|name| name == NAME), "{names}");
+            assert!(list(names).iter().any(|name| name == NAME), "{names}");
         }
         assert_eq!(["host", "comm", "region"].map(|column| &parquet["rows"][1][column]), [NAME; 3]);
     });

@@ -4,30 +4,21 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::time::Instant;
 
-use c_tests::{Family, Job, Mpi, Value, json, on_each_mpi, on_open_mpi};
+use c_tests::{Family, Job, Mpi, Value, json, list, on_each_mpi, on_open_mpi};
 use trace_format::builder::{RankBuilder, TraceBuilder};
 
 const PAIRS: &str = "planning/pairs.c";
 
-fn list(value: &Value) -> &[Value] {
-    value.as_array().unwrap_or_else(|| panic!("{value} is no list"))
-}
-
-fn number(value: &Value) -> f64 {
+fn real(value: &Value) -> f64 {
     value.as_f64().unwrap_or_else(|| panic!("{value} is no number"))
 }
 
 /// The first two processors of this machine that lie on different cores, if it has two.
 fn two_processors(job: &Job) -> Option<[u32; 2]> {
-    TraceBuilder::ranks(2).each(|_, r| r.at(0..1).barrier()).write(&made(job, "probe")).unwrap();
+    job.write_trace_to("probe", TraceBuilder::ranks(2).each(|_, r| r.at(0..1).barrier()));
     let placement = job.ask("place", &["probe"]);
-    let first_cpu = |rank: usize| number(&placement["placement"][rank]["cpus"][0]) as u32;
+    let first_cpu = |rank: usize| real(&placement["placement"][rank]["cpus"][0]) as u32;
     (placement["nodes_used"] == 1).then(|| [0, 1].map(first_cpu))
-}
-
-fn made(job: &Job, folder: &str) -> std::path::PathBuf {
-    fs::create_dir(job.path(folder)).unwrap();
-    job.path(folder)
 }
 
 /// Types the line that `place` gave for a launcher, and compares each rank's affinity with its place.
@@ -60,7 +51,7 @@ fn write_bound(job: &Job, places: &[(&str, u32)]) {
         r.header.affinity = vec![(cpu, cpu)];
         r.host(host).at(0..1).barrier()
     });
-    trace.write(&made(job, "traces")).unwrap();
+    job.write_trace(trace);
 }
 
 fn launcher_of(mpi: &Mpi) -> &'static str {
@@ -120,7 +111,7 @@ fn a_placement_from_an_xml_topology_speeds_up_the_prediction() {
         let machine = "Bandwidth = 100 Gbit/s\r\n[within nodes]\r\nlatency = 1 µs\r\n[between nodes]\r\nlatency = 10s\r\n";
         fs::write(job.path("machine.txt"), machine).unwrap();
         let seconds = |option, value| {
-            number(&job.ask("predict", &["--machine", "machine.txt", option, value])["predicted_ns"]) / 1e9
+            real(&job.ask("predict", &["--machine", "machine.txt", option, value])["predicted_ns"]) / 1e9
         };
         // A hundred messages in a row and the two steps of a barrier, or only the barrier.
         assert!((1020.0..1030.0).contains(&seconds("--ranks-per-node", "2")));
@@ -137,10 +128,7 @@ fn a_calibrated_machine_predicts_a_trace_that_other_commands_read() {
             job.ask("calibrate", &["--duration", "0.1s", "--mpicc", &compiler, "--", &launcher, "-n", "2"]);
         let [link] = list(&calibration["links"]) else { panic!("{calibration}") };
         assert_eq!((&link["link"], &link["ranks"]), (&json!("within nodes"), &json!(2)));
-        assert!(
-            number(&link["eager_limit_bytes"]) >= 64.0 && number(&link["bytes_per_second"]) > 0.0,
-            "{link}"
-        );
+        assert!(real(&link["eager_limit_bytes"]) >= 64.0 && real(&link["bytes_per_second"]) > 0.0, "{link}");
 
         job.run(PAIRS, 2, &[]);
         let prediction =
@@ -162,7 +150,7 @@ fn sites_pair_up_after_a_rebuild() {
         let changes = job.ask("diff", &["traces@1", "traces@2"]);
         assert_eq!(list(&changes["sites"]).len(), 3);
         for site in list(&changes["sites"]) {
-            assert!(number(&site["line"]) > 100.0 && number(&site["old_site"]["line"]) < 100.0, "{site}");
+            assert!(real(&site["line"]) > 100.0 && real(&site["old_site"]["line"]) < 100.0, "{site}");
             assert_eq!(site["old_calls"], site["new_calls"]);
         }
         assert_eq!(changes["matrix"], json!([]));
@@ -189,8 +177,8 @@ fn summaries_serve_place_scale_and_diff() {
 
         let scaling = job.ask("scale", &["totals", "--weak"]);
         let step = &scaling["runs"][1];
-        let lost: f64 = step["losses"].as_object().unwrap().values().map(number).sum();
-        assert!((number(&step["efficiency"]) + lost - 1.0).abs() < 1e-6, "{step}");
+        let lost: f64 = step["losses"].as_object().unwrap().values().map(real).sum();
+        assert!((real(&step["efficiency"]) + lost - 1.0).abs() < 1e-6, "{step}");
         assert_eq!((&scaling["replayed"], list(&scaling["sites"]).len()), (&json!(false), 3));
         assert!(job.tool(&["predict", "totals"]).failed().stderr.contains("MPITRACE_MODE"));
     });
@@ -202,7 +190,8 @@ fn a_large_shuffled_stencil_comes_close_to_its_cubes() {
     const SIDE: usize = 32;
     for periodic in [false, true] {
         let job = Job::new(Mpi::named("openmpi"));
-        let (folder, ranks) = (made(&job, "traces"), SIDE.pow(3) as u32);
+        let (folder, ranks) = (job.path("traces"), SIDE.pow(3) as u32);
+        fs::create_dir(&folder).unwrap();
         let mut rank_at = Vec::from_iter(0..ranks);
         fastrand::Rng::with_seed(1).shuffle(&mut rank_at);
         for (cell, &rank) in rank_at.iter().enumerate() {
@@ -220,14 +209,14 @@ fn a_large_shuffled_stencil_comes_close_to_its_cubes() {
         let placement = job.ask("place", &["--nodes", "512", "--topology", "package:2 core:32"]);
         let planes = SIDE / 4 - usize::from(!periodic);
         let excess =
-            number(&placement["after"]["inter_node_bytes"]) / (2 * 3 * planes * SIDE * SIDE) as f64 - 1.0;
+            real(&placement["after"]["inter_node_bytes"]) / (2 * 3 * planes * SIDE * SIDE) as f64 - 1.0;
         eprintln!(
             "periodic: {periodic}, {:.1?}, {:+.1}% over cubes of 4 x 4 x 4",
             start.elapsed(),
             100.0 * excess
         );
 
-        let place = |slot: &Value| (number(&slot["node"]) as u32, number(&slot["core"]) as u32);
+        let place = |slot: &Value| (real(&slot["node"]) as u32, real(&slot["core"]) as u32);
         let places: BTreeSet<_> = list(&placement["placement"]).iter().map(place).collect();
         assert!(places.len() as u32 == ranks && places.iter().all(|&(node, core)| node < 512 && core < 64));
         assert!(excess <= 0.05);

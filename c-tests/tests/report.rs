@@ -142,10 +142,12 @@ fn an_interruption_leaves_nothing() {
     on_open_mpi(|job| {
         job.write_trace(long_loop());
         let before = job.files_in("");
-        let mut running = job.spawn_tool(&["report"]);
-        wait_until("the page is begun", || job.files_in("") != before);
-        running.signal(libc::SIGTERM);
-        assert_eq!(running.wait().status, 128 + libc::SIGTERM);
-        assert_eq!(job.files_in(""), before);
+        for words in [&["report"][..], &["predict", "--save-machine", "fitted"]] {
+            let mut running = job.spawn_tool(words);
+            wait_until("the output is begun", || job.files_in("") != before);
+            running.signal(libc::SIGTERM);
+            assert_eq!(running.wait().status, 128 + libc::SIGTERM);
+            assert_eq!(job.files_in(""), before);
+        }
     });
 }

@@ -1,19 +1,13 @@
 //! Waiting that real MPIs do is found at its line, and followed to its cause. Exact numbers are for
 //! the synthetic traces; here the planted wait only has to stand out.
 
-use c_tests::{Job, RandomProgram, Value, json, line_of, on_each_mpi, on_open_mpi, seeds, source};
+use c_tests::{
+    Job, RandomProgram, Value, json, line_of, list, number, on_each_mpi, on_open_mpi, seeds, source,
+};
 
 const LATE: &str = "waits/late.c";
 const POLLS: &str = "waits/polls.c";
 const HABITS: &str = "waits/habits.c";
-
-fn list<'a>(answer: &'a Value, name: &str) -> &'a [Value] {
-    answer[name].as_array().unwrap()
-}
-
-fn number(row: &Value, name: &str) -> u64 {
-    row[name].as_u64().unwrap()
-}
 
 /// The trace's calls of some functions.
 fn events(job: &Job, functions: &str) -> Vec<Value> {
@@ -25,8 +19,8 @@ fn events(job: &Job, functions: &str) -> Vec<Value> {
 fn polling(job: &Job) -> (u64, u64) {
     let calls = events(job, "MPI_Send,MPI_Test,MPI_Iprobe");
     let of = |rank: u64| calls.iter().filter(move |call| call["rank"] == rank);
-    let start = |rank| number(of(rank).next().unwrap(), "start_ns");
-    (start(0) - start(1), of(1).map(|call| number(call, "time_ns")).sum())
+    let start = |rank| number(&of(rank).next().unwrap()["start_ns"]);
+    (start(0) - start(1), of(1).map(|call| number(&call["time_ns"])).sum())
 }
 
 fn check_cases(job: &mut Job, family: &str, cases: &[(&str, &str)]) {
@@ -37,7 +31,7 @@ fn check_cases(job: &mut Job, family: &str, cases: &[(&str, &str)]) {
             row["rank"] == 1 && row["line"] == line_of(LATE, case) && row["pattern"] == pattern
         };
         let time: u64 =
-            list(&waits, "patterns").iter().filter(planted).map(|row| row["time_ns"].as_u64().unwrap()).sum();
+            list(&waits["patterns"]).iter().filter(planted).map(|row| row["time_ns"].as_u64().unwrap()).sum();
         assert!(time > 50_000_000, "{case}: {waits:#}");
         assert!(waits["caused_ns"][0].as_u64().unwrap() > 50_000_000, "{case}: {waits:#}");
         if ["test", "iprobe"].contains(&case) {
@@ -62,8 +56,8 @@ fn sleep_between_polls_is_waiting_and_work_is_not() {
         for between in ["sleep", "work"] {
             job.run(POLLS, 2, &[between]);
             let (waits, (until_sent, in_polls)) = (job.ask("waits", &[]), polling(job));
-            let row = list(&waits, "patterns").iter().find(|row| row["line"] == line_of(POLLS, "poll"));
-            let time = number(row.expect("a wait in the loop"), "time_ns");
+            let row = list(&waits["patterns"]).iter().find(|row| row["line"] == line_of(POLLS, "poll"));
+            let time = number(&row.expect("a wait in the loop")["time_ns"]);
             match between {
                 "sleep" => assert_eq!(time, until_sent, "{waits:#}"),
                 _ => assert!(time <= in_polls, "{in_polls} in polls: {waits:#}"),
@@ -120,7 +114,7 @@ fn every_message_of_a_random_program_is_matched() {
         for seed in seeds(3) {
             RandomProgram::new(seed, 4, 60).run(job);
             let cells = job.ask("matrix", &[]);
-            let sent: u64 = list(&cells, "cells").iter().map(|cell| cell["messages"].as_u64().unwrap()).sum();
+            let sent: u64 = list(&cells["cells"]).iter().map(|cell| cell["messages"].as_u64().unwrap()).sum();
             let matching = &job.ask("waits", &[])["matching"];
             assert_eq!(matching["messages"], sent, "seed {seed}: {matching}");
             assert_eq!(
@@ -142,12 +136,12 @@ fn bad_habits_get_their_advice() {
             // The quickest round is the one that other processes disturbed least.
             let marks = events(job, "MPI_Scan");
             let rounds =
-                marks.chunks(2).map(|pair| (number(&pair[0], "end_ns"), number(&pair[1], "start_ns")));
+                marks.chunks(2).map(|pair| (number(&pair[0]["end_ns"]), number(&pair[1]["start_ns"])));
             let (since, until) = rounds.min_by_key(|(since, until)| until - since).unwrap();
             let (since, until) = (format!("{since}ns"), format!("{until}ns"));
             let advice = job.ask("advise", &["--since", &since, "--until", &until]);
             let is_it = |item: &Value| item["kind"] == kind && item["line"] == line_of(HABITS, kind);
-            assert!(list(&advice, "advice").iter().any(is_it), "{kind}: {advice:#}");
+            assert!(list(&advice["advice"]).iter().any(is_it), "{kind}: {advice:#}");
         }
     });
 }
@@ -162,7 +156,7 @@ fn ranks_on_one_core_are_told_so() {
         job.launch(&job.mpirun("taskset", 2, &["-c", first, program.to_str().unwrap(), "shared_cores"]))
             .succeeded();
         let advice = job.ask("advise", &[]);
-        assert!(list(&advice, "advice").iter().any(|item| item["kind"] == "shared_cores"), "{advice:#}");
+        assert!(list(&advice["advice"]).iter().any(|item| item["kind"] == "shared_cores"), "{advice:#}");
     });
 }
 
@@ -174,7 +168,7 @@ fn lammps_with_all_atoms_on_one_rank_is_blamed_on_that_rank() {
             .succeeded();
         let waits = job.ask("waits", &[]);
         let is_computation = |row: &&Value| !row["from"].is_null();
-        let cause = list(&waits, "causes").iter().find(is_computation).unwrap();
+        let cause = list(&waits["causes"]).iter().find(is_computation).unwrap();
         assert_eq!(cause["rank"], 0, "{waits:#}");
         assert!(cause["to"]["caller"].as_str().unwrap().ends_with("reverse_comm"), "{waits:#}");
     });

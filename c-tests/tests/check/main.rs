@@ -6,11 +6,7 @@ mod hangs;
 mod model;
 mod synthetic;
 
-use c_tests::{Job, Value, line_of};
-
-fn list(value: &Value) -> &[Value] {
-    value.as_array().expect("a list")
-}
+use c_tests::{Job, Value, line_of, list};
 
 fn findings(job: &Job) -> Vec<Value> {
     list(&job.ask("check", &[])["findings"]).to_vec()

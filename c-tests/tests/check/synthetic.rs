@@ -11,8 +11,7 @@ const MANY: u32 = 1000;
 
 fn job_with(trace: TraceBuilder) -> Job {
     let job = Job::new(Mpi::named("openmpi"));
-    std::fs::create_dir(job.path("traces")).unwrap();
-    trace.write(&job.path("traces")).unwrap();
+    job.write_trace(trace);
     job
 }
 

@@ -7,7 +7,6 @@ use anyhow::Result;
 use super::{Input, Output};
 use crate::analysis::advise::advise;
 use crate::load::Filter;
-use crate::matching::clocks;
 
 const EXAMPLES: &str = "Examples:
   trace-tools advise traces/
@@ -26,12 +25,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let (_, advice) = args.input.read(|run| {
-        run.need_events()?;
-        clocks::correct(run);
-        args.filter.check(run)?;
-        advise(run, &args.filter, &mut ())
-    })?;
+    let (_, advice) = args.input.read_calls(&args.filter, |run| advise(run, &args.filter, &mut ()))?;
     args.output.print(&advice)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -41,5 +41,5 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Ok(check(run, &options))
     })?;
     args.output.print(&answer)?;
-    Ok(u8::from(answer.has_errors()).into())
+    Ok(super::status(answer.has_errors()))
 }

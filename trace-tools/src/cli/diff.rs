@@ -46,5 +46,5 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let read = |folders| args.repeats.read(folders, Sample::of);
     let changes = diff(&read(old)?, &read(new)?, args.fail_above);
     args.output.print(&changes)?;
-    Ok(ExitCode::from(u8::from(changes.failed)))
+    Ok(super::status(changes.failed))
 }

@@ -84,7 +84,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     spinner.finish_and_clear();
     let answer = answer?;
     args.output.print(&answer)?;
-    Ok(u8::from(!answer.failures.is_empty()).into())
+    Ok(super::status(!answer.failures.is_empty()))
 }
 
 fn progress(so_far: &Exploration, waiting: usize) -> String {

@@ -8,8 +8,7 @@ use anyhow::Result;
 use super::Input;
 use super::output::note;
 use crate::export::{cube, otf2, parquet, perfetto};
-use crate::load::{Filter, Run};
-use crate::matching::clocks;
+use crate::load::Filter;
 use crate::report::shell_word;
 use crate::saving::{OutputFile, OutputFolder};
 
@@ -55,41 +54,32 @@ pub struct Args {
     input: Input,
 }
 
-impl Args {
-    fn with_run(&self, write: impl FnOnce(&Run) -> Result<()>) -> Result<()> {
-        self.input.read(|run| {
-            run.need_events()?;
-            clocks::correct(run);
-            self.filter.check(run)?;
-            write(run)
-        })
-    }
-}
-
 pub fn run(args: Args) -> Result<ExitCode> {
-    let Args { output, force, filter, .. } = &args;
+    let Args { output, force, filter, input, .. } = &args;
     let file = || OutputFile::create(output, *force);
     let done = |path: &Path, reader: &str| note(&format!("wrote {}. Open it {reader}", shell_word(path)));
     match args.to {
         Target::Otf2 => {
             let library = otf2::Library::load(args.otf2_library.as_deref())?;
             let folder = OutputFolder::create(output, *force, otf2::is_archive)?;
-            args.with_run(|run| folder.write(|folder| otf2::write(&library, run, filter, folder)))?;
+            input.read_calls(filter, |run| {
+                folder.write(|folder| otf2::write(&library, run, filter, folder))
+            })?;
             done(&output.join(otf2::ANCHOR), "with Vampir or otf2-print");
         }
         Target::Perfetto => {
             let file = file()?;
-            args.with_run(|run| file.write(|out| perfetto::write(run, filter, out)))?;
+            input.read_calls(filter, |run| file.write(|out| perfetto::write(run, filter, out)))?;
             done(output, "at https://ui.perfetto.dev");
         }
         Target::Cube => {
             let file = file()?;
-            args.with_run(|run| file.write(|out| cube::write(run, filter, out)))?;
+            input.read_calls(filter, |run| file.write(|out| cube::write(run, filter, out)))?;
             done(output, "with Cube");
         }
         Target::Parquet => {
             let file = file()?;
-            args.with_run(|run| file.write(|out| parquet::write(run, filter, out)))?;
+            input.read_calls(filter, |run| file.write(|out| parquet::write(run, filter, out)))?;
             done(output, "with pandas.read_parquet");
         }
     }

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 
 use super::output::{note, warn};
-use crate::load::{Choice, Run};
+use crate::load::{Choice, Filter, Run};
+use crate::matching::clocks;
 use crate::symbols::Symbols;
 
 /// A folder, and which of its runs.
@@ -60,5 +61,15 @@ impl Input {
         let result = work(&mut run);
         run.warnings().iter().for_each(|text| warn(text));
         result
+    }
+
+    /// As [`read`](Self::read), for work on the calls that `filter` keeps, on one clock for all hosts.
+    pub fn read_calls<T>(&self, filter: &Filter, work: impl FnOnce(&Run) -> Result<T>) -> Result<T> {
+        self.read(|run| {
+            run.need_events()?;
+            clocks::correct(run);
+            filter.check(run)?;
+            work(run)
+        })
     }
 }

@@ -7,7 +7,6 @@ use anyhow::Result;
 use super::{Input, Output};
 use crate::analysis::iterations::{Request, Split, iterations};
 use crate::load::Filter;
-use crate::matching::clocks;
 
 const EXAMPLES: &str = "The loop is found from the sequence of MPI calls. To name it instead, give --site, or
 --region, which here makes each visit to that region an iteration.
@@ -38,12 +37,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let request = Request { site: args.site, by: args.by };
-    let answer = args.input.read(|run| {
-        run.need_events()?;
-        args.filter.check(run)?;
-        clocks::correct(run);
-        iterations(run, &args.filter, &request)
-    })?;
+    let answer = args.input.read_calls(&args.filter, |run| iterations(run, &args.filter, &request))?;
     args.output.print(&answer)?;
     Ok(ExitCode::SUCCESS)
 }

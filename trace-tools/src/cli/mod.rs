@@ -8,6 +8,7 @@ mod diff;
 mod dump;
 mod explore;
 mod export;
+mod full_screen;
 mod info;
 mod input;
 mod iterations;
@@ -23,6 +24,7 @@ mod repeats;
 mod report;
 mod run;
 mod scale;
+mod settings;
 mod slice;
 pub mod spread;
 mod summary;
@@ -103,6 +105,11 @@ impl Command {
             Self::Slice(args) => slice::run(args),
         }
     }
+}
+
+/// The status of a command that has an answer: 1 if that is an error in the user's program.
+fn status(found_error: bool) -> ExitCode {
+    u8::from(found_error).into()
 }
 
 /// Runs the command that the process was started with.

@@ -1,6 +1,6 @@
 //! `trace-tools place`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
@@ -8,7 +8,9 @@ use anyhow::{Context, Result};
 use super::{Input, Output};
 use crate::analysis::matrix::Kinds;
 use crate::load::Filter;
-use crate::planning::place::{LauncherFiles, SUMMARY_FILE, Target, Topology, parse_hosts, place};
+use crate::planning::place::{
+    LauncherFiles, SUMMARY_FILE, Target, Topology, is_placement, parse_hosts, place,
+};
 use crate::report::shell_word;
 use crate::saving::OutputFolder;
 
@@ -48,18 +50,6 @@ pub struct Args {
     filter: Filter,
     #[command(flatten)]
     input: Input,
-}
-
-fn is_placement(folder: &Path) -> bool {
-    let ours = |name: &str| {
-        [SUMMARY_FILE, "rankfile", "MPICH_RANK_ORDER"].contains(&name)
-            || name.split_once('.').is_some_and(|(launcher, kind)| {
-                ["hydra", "slurm", "cray"].contains(&launcher)
-                    && ["hosts", "nodes", "rankmap", "cpus"].contains(&kind)
-            })
-    };
-    let mut entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    folder.join(SUMMARY_FILE).exists() && entries.all(|entry| entry.file_name().to_str().is_some_and(ours))
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {

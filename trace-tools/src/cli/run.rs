@@ -12,6 +12,7 @@ use trace_format::Nanos;
 
 use super::lookout::Lookout;
 use super::output::{complain, warn};
+use super::settings::Settings;
 use super::{Input, summary};
 use crate::launch::{Job, Launch, diagnose, exit_code, library};
 use crate::load::runs::Catalogue;
@@ -59,73 +60,6 @@ pub struct Args {
     settings: Settings,
 }
 
-macro_rules! settings {
-    ($($(#[$doc:meta])* $name:ident $value:literal $($check:ident)?;)*) => {
-        /// The library's settings. Most are left for the library to check, which falls back on its default.
-        #[derive(clap::Args)]
-        #[command(next_help_heading = "Recording (--stack sets MPITRACE_STACK, and so on)")]
-        struct Settings {
-            $($(#[$doc])* #[arg(long, value_name = $value $(, value_parser = $check)?)] $name: Option<OsString>,)*
-        }
-
-        impl Settings {
-            fn apply(&self, launch: Launch) -> Launch {
-                let given = [$((stringify!($name), &self.$name)),*].into_iter();
-                given.fold(launch, |launch, (name, value)| match value {
-                    Some(value) => launch.env(&format!("MPITRACE_{}", name.to_uppercase()), value),
-                    None => launch,
-                })
-            }
-        }
-    };
-}
-
-settings! {
-    /// `summary` keeps totals only, in space that does not grow with time
-    mode "trace|summary" mode;
-    /// Keep only the events of about the last TIME, and totals for the whole run
-    keep "TIME" kept_time;
-    /// Frames of the application's stack to keep per call
-    stack "N";
-    /// Stack samples per CPU second outside MPI
-    sample "HZ";
-    /// Counters by perf or PAPI preset name
-    counters "NAME,...";
-    /// Functions to leave out
-    exclude "GLOB,...";
-    /// Regions to record, if not all
-    regions "GLOB,...";
-    /// Regions to leave out
-    exclude_regions "GLOB,...";
-    /// `off` waits for MPI_Pcontrol(1)
-    start "on|off";
-    /// Follow this file from `explore`, which fixes the sender of each wildcard
-    schedule "FILE";
-    /// The size of each thread's ring, such as 4M
-    buffer "SIZE";
-    /// A node-local folder for the rings
-    ring_dir "DIR";
-}
-
-// The default of these two is to keep every event, so a slip could fill the disk of a week-long job.
-
-fn mode(text: &str) -> Result<OsString, String> {
-    match text.trim().to_lowercase().as_str() {
-        "trace" | "summary" => Ok(text.into()),
-        _ => Err("expected trace or summary".into()),
-    }
-}
-
-fn kept_time(text: &str) -> Result<OsString, String> {
-    if matches!(text.trim().to_lowercase().as_str(), "everything" | "all") {
-        return Ok(text.into());
-    }
-    match units::parse_duration(text)? {
-        Nanos(0) => Err("to keep no events, use --mode summary".into()),
-        time => Ok(humantime::format_duration(Duration::from(time)).to_string().into()),
-    }
-}
-
 pub fn run(args: Args) -> Result<ExitCode> {
     let folder = args.output.clone().unwrap_or_else(folder::default);
     let library = args.library.as_deref().map_or_else(library::find, library::preloadable)?;
@@ -140,14 +74,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         diagnose::obstacle(&args.command[..1]).inspect(|obstacle| warn(obstacle));
         return Err(if args.quiet { launch.env("MPITRACE_QUIET", "1") } else { launch }.exec());
     }
-    // Machine time is too dear to find out afterwards that nothing could be written.
-    let made = !folder.exists();
-    (std::fs::create_dir_all(&folder).and_then(|()| tempfile::tempfile_in(&folder))).with_context(|| {
-        format!("cannot write traces to {} (--output names another folder)", folder.display())
-    })?;
-    if made {
-        _ = std::fs::remove_dir(&folder);
-    }
+    ensure_writable(&folder)?;
     let before: HashSet<PathBuf> = folder::files(&folder).unwrap_or_default().into_iter().collect();
 
     let mut job = launch.clone().env("MPITRACE_QUIET", "1").spawn()?;
@@ -168,6 +95,19 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Err(error) => complain(&error),
     }
     Ok(status.into())
+}
+
+/// Machine time is too dear to find out afterwards that nothing could be written.
+fn ensure_writable(folder: &Path) -> Result<()> {
+    let existed = folder.exists();
+    let attempt = std::fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder));
+    attempt.with_context(|| {
+        format!("cannot write traces to {} (--output names another folder)", folder.display())
+    })?;
+    if !existed {
+        _ = std::fs::remove_dir(folder);
+    }
+    Ok(())
 }
 
 /// Waits for the job, or ends it as the options ask, and gives its status.

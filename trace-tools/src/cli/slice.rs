@@ -71,5 +71,5 @@ pub fn run(args: Args) -> Result<ExitCode> {
         .map(|outcome| summary.verification = outcome);
     args.output.print(&summary)?;
     verified?;
-    Ok(ExitCode::from(u8::from(summary.verification.is_some_and(|outcome| !outcome.equal))))
+    Ok(super::status(summary.verification.is_some_and(|outcome| !outcome.equal)))
 }

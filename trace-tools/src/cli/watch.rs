@@ -1,16 +1,15 @@
 //! `trace-tools watch`.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
 use crossterm::event::{self, Event, KeyCode, KeyModifiers};
-use crossterm::terminal::{self, ClearType};
-use crossterm::{cursor, execute, queue};
 use trace_format::Nanos;
 
+use super::full_screen::FullScreen;
 use super::{Input, Output};
 use crate::analysis::check::{Check, Depth, Options, check};
 use crate::load::Run;
@@ -76,42 +75,6 @@ fn keep_looking(input: Input, interval: Duration) -> Receiver<Look> {
         }
     });
     looks
-}
-
-/// The terminal's second screen, with keys read one by one. Dropping it puts the terminal back.
-struct FullScreen;
-
-impl FullScreen {
-    fn enter() -> io::Result<Self> {
-        terminal::enable_raw_mode()?;
-        let entered = Self;
-        execute!(io::stdout(), terminal::EnterAlternateScreen, cursor::Hide)?;
-        Ok(entered)
-    }
-
-    /// Draws the lines from `first` on, or the last screenful. Gives the first that is shown.
-    fn draw(&self, text: &str, first: usize) -> io::Result<usize> {
-        let rows = usize::from(terminal::size()?.1).checked_sub(1).filter(|&rows| rows > 0).unwrap_or(23);
-        let lines: Vec<_> = text.lines().collect();
-        let first = first.min(lines.len().saturating_sub(rows));
-        let mut frame = Vec::new();
-        queue!(frame, cursor::MoveTo(0, 0))?;
-        for row in first..first + rows {
-            queue!(frame, terminal::Clear(ClearType::CurrentLine))?;
-            write!(frame, "{}\r\n", lines.get(row).unwrap_or(&""))?;
-        }
-        queue!(frame, terminal::Clear(ClearType::CurrentLine))?;
-        write!(frame, "q leaves{}", if lines.len() > rows { ", the arrow keys scroll" } else { "" })?;
-        io::stdout().write_all(&frame).and_then(|()| io::stdout().flush())?;
-        Ok(first)
-    }
-}
-
-impl Drop for FullScreen {
-    fn drop(&mut self) {
-        _ = execute!(io::stdout(), cursor::Show, terminal::LeaveAlternateScreen);
-        _ = terminal::disable_raw_mode();
-    }
 }
 
 /// Shows each look until the user leaves or a job that ran has ended. Gives the last.

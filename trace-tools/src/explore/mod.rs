@@ -4,25 +4,27 @@
 //! its trace gives the [`search`] the schedules to try next.
 
 mod answer;
+mod failure;
 mod search;
 mod trial;
 
 use std::fs;
-use std::path::{self, Path, PathBuf};
+use std::path::{self, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use trace_format::schedule::Schedule;
 
-use crate::analysis::check::{self, Outcome, Severity};
-use crate::launch::Launch;
-use crate::load::{Choice, Run};
+use crate::analysis::check::Outcome;
+use crate::launch::{Launch, last_lines};
+use crate::load::Run;
 pub use answer::{Difference, Exploration, Failure, FailureKind};
+use failure::{TOLD, differences, errors_in};
 use search::{Matches, Search};
 use trial::{End, Files, Limits, Trial};
 
-/// How many of a failure's differences and lines of output are kept.
-const TOLD: usize = 8;
+const INTERRUPTED: &str = "it was interrupted";
+const OUT_OF_TIME: &str = "it stopped at --max-time";
 
 /// What to explore, and how far.
 pub struct Request {
@@ -140,7 +142,7 @@ impl<'a> Explorer<'a> {
             (_, Some(run)) => self.take_in(&trial, run, &files, schedule)?,
             (_, None) => {
                 let said: String =
-                    last_lines(&files.output()).iter().map(|line| format!("\n  {line}")).collect();
+                    last_lines(&files.output(), TOLD).iter().map(|line| format!("\n  {line}")).collect();
                 bail!(
                     "nothing was traced: the command started no MPI program that the library could see{said}"
                 )
@@ -200,7 +202,7 @@ impl<'a> Explorer<'a> {
             schedule: files.schedule(),
             traces: files.traces(),
             output: files.output(),
-            last_lines: last_lines(&files.output()),
+            last_lines: last_lines(&files.output(), TOLD),
             findings: errors_in(run),
             differences: Vec::new(),
         });
@@ -253,45 +255,4 @@ impl Drop for Explorer<'_> {
     fn drop(&mut self) {
         _ = fs::remove_dir(&self.folder).and_then(|()| fs::remove_dir(&self.request.folder));
     }
-}
-
-const INTERRUPTED: &str = "it was interrupted";
-const OUT_OF_TIME: &str = "it stopped at --max-time";
-
-fn errors_in(run: &Run) -> Vec<check::Finding> {
-    let options = check::Options { opened: Some(std::time::SystemTime::now()), ..Default::default() };
-    let mut findings = check::check(run, &options).findings;
-    findings.retain(|finding| finding.severity == Severity::Error);
-    findings
-}
-
-fn last_lines(output: &Path) -> Vec<String> {
-    let bytes = fs::read(output).unwrap_or_default();
-    let text = String::from_utf8_lossy(&bytes);
-    let says_something = |line: &&str| line.chars().any(char::is_alphanumeric);
-    let mut lines: Vec<_> = text.lines().rev().filter(says_something).take(TOLD).map(String::from).collect();
-    lines.reverse();
-    lines
-}
-
-/// Where a failure parts from the good run that is most like it.
-fn differences(traces: &Path, failed: &Schedule, good: &[Matches]) -> Option<Vec<Difference>> {
-    let differing = |good: &&Matches| {
-        failed.matches.iter().filter(|(wildcard, from)| good.get(wildcard) != Some(from)).count()
-    };
-    let nearest = good.iter().min_by_key(differing)?;
-    let run = Run::open(traces, &Choice::default()).ok()?;
-    let outcome = Outcome::of(&run, failed, false);
-    let differences = outcome.decisions.iter().filter_map(|decision| {
-        let wildcard = decision.wildcard;
-        let good_from = *nearest.get(&wildcard).filter(|&&from| from != decision.from)?;
-        let in_world = |from| run.rank(wildcard.rank)?.peer(wildcard.series.comm, from);
-        Some(Difference {
-            wildcard: wildcard.to_string(),
-            call: outcome.call(&run, decision),
-            from: in_world(decision.from),
-            good_from: in_world(good_from),
-        })
-    });
-    Some(differences.take(TOLD).collect())
 }

@@ -92,8 +92,6 @@ impl Trial {
         limits: Limits,
     ) -> Result<Self> {
         files.write_schedule(schedule)?;
-        let output = File::create(files.output())?;
-        let errors = output.try_clone()?;
         let open = |path: &Path| File::open(path).with_context(|| format!("cannot read {}", path.display()));
         let input = input.map(open).transpose()?.map_or_else(Stdio::null, Stdio::from);
         // The search needs every call, whatever the user's environment says.
@@ -103,7 +101,7 @@ impl Trial {
         let launch = launch.env("MPITRACE_SCHEDULE", files.schedule());
 
         let start = Instant::now();
-        let mut job = launch.spawn_with(|command| command.stdin(input).stdout(output).stderr(errors))?;
+        let mut job = launch.spawn_logged(&files.output(), |command| command.stdin(input))?;
         let (end, at_rest) = watch(&mut job, files, schedule, limits)?;
         let took = start.elapsed();
         job.end()?;

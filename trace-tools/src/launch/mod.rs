@@ -9,6 +9,7 @@ mod signals;
 use std::collections::BTreeMap;
 use std::env;
 use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
 use std::path::{self, Path};
 use std::process::Command;
@@ -101,6 +102,13 @@ impl Launch {
         Job::start(adjust(&mut self.command()?)).map_err(|error| self.cannot_start(error))
     }
 
+    /// As [`spawn_with`](Self::spawn_with), with all that the job prints going to the file `log`.
+    pub fn spawn_logged(&self, log: &Path, adjust: impl FnOnce(&mut Command) -> &mut Command) -> Result<Job> {
+        let output = File::create(log).with_context(|| format!("cannot write {}", log.display()))?;
+        let errors = output.try_clone()?;
+        self.spawn_with(|command| adjust(command.stdout(output).stderr(errors)))
+    }
+
     /// Becomes the command, so that a launcher sees the process that it started. It returns only to fail.
     pub fn exec(&self) -> anyhow::Error {
         self.command().map_or_else(|error| error, |mut command| self.cannot_start(command.exec()))
@@ -109,12 +117,10 @@ impl Launch {
     fn cannot_start(&self, error: std::io::Error) -> anyhow::Error {
         let program = Path::new(&self.words[0]);
         let text = program.to_string_lossy();
-        let hint = if program.is_file() {
-            if program.components().count() == 1 {
-                format!(". Did you mean ./{text}?")
-            } else {
-                String::new()
-            }
+        let hint = if program.is_file() && program.components().count() == 1 {
+            format!(". Did you mean ./{text}?")
+        } else if program.is_file() {
+            String::new()
         } else if text.contains(' ') {
             ". Give the command without quotes around it, or as sh -c '...'".into()
         } else if text.contains('=') {
@@ -124,6 +130,16 @@ impl Launch {
         };
         anyhow!("cannot start {}: {error}{hint}", program.display())
     }
+}
+
+/// The last lines of a job's log, without the rules and blank lines that launchers add.
+pub fn last_lines(log: &Path, count: usize) -> Vec<String> {
+    let bytes = fs::read(log).unwrap_or_default();
+    let text = String::from_utf8_lossy(&bytes);
+    let says_something = |line: &&str| line.chars().any(char::is_alphanumeric);
+    let mut lines: Vec<_> = text.lines().rev().filter(says_something).take(count).map(String::from).collect();
+    lines.reverse();
+    lines
 }
 
 fn is_launcher(word: &OsStr) -> bool {

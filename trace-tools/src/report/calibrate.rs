@@ -6,11 +6,7 @@ use trace_format::Bytes;
 
 use super::{Column, Csv, Render, Screen, Table, or_empty};
 use crate::planning::calibrate::Calibration;
-use crate::units::{self, percent, time};
-
-pub(super) fn bandwidth(bytes_per_second: Option<u64>) -> String {
-    bytes_per_second.map_or("unlimited".into(), |rate| format!("{}/s", units::bytes(Bytes(rate))))
-}
+use crate::units::{self, bandwidth, percent, time};
 
 pub(super) fn limit(bytes: Option<Bytes>) -> String {
     bytes.map_or("none".into(), units::bytes)

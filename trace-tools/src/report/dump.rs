@@ -1,5 +1,6 @@
 //! A dump as text, JSON lines or CSV, written as it is read.
 
+use std::fmt::Write as _;
 use std::io::{self, Write};
 
 use serde::Serializer;
@@ -26,14 +27,18 @@ const COLUMNS: [&str; 15] = [
 
 /// `send peer=1 tag=0 bytes=8; ...`. The usual communicator goes without saying.
 fn actions_text(actions: &[Described]) -> String {
-    let action = |(name, fields): &Described| {
-        fields.iter().fold(name.to_string(), |text, (field, value)| match value {
-            Value::String(name) if *field == "comm" && name == "MPI_COMM_WORLD" => text,
-            Value::String(word) if !word.contains([' ', ';']) => format!("{text} {field}={word}"),
-            value => format!("{text} {field}={value}"),
-        })
-    };
-    actions.iter().map(action).collect::<Vec<_>>().join("; ")
+    let mut text = String::with_capacity(128);
+    for (name, fields) in actions {
+        text.extend([if text.is_empty() { "" } else { "; " }, name]);
+        for (field, value) in fields {
+            match value {
+                Value::String(name) if *field == "comm" && name == "MPI_COMM_WORLD" => {}
+                Value::String(word) if !word.contains([' ', ';']) => text.extend([" ", field, "=", word]),
+                value => _ = write!(text, " {field}={value}"),
+            }
+        }
+    }
+    text
 }
 
 /// The values of [`COLUMNS`] but the last. A gap has no function, and its `calls` counts events.

@@ -4,10 +4,10 @@ use std::io;
 
 use trace_format::Nanos;
 
-use super::calibrate::{bandwidth, limit};
+use super::calibrate::limit;
 use super::{Column, Csv, Render, Screen, Table};
 use crate::planning::predict::Prediction;
-use crate::units::{self, percent, share, time};
+use crate::units::{self, bandwidth, percent, share, time};
 
 fn against(new: Nanos, old: Nanos) -> String {
     units::signed_percent(new.0 as f64 / old.0 as f64 - 1.0)

@@ -7,7 +7,7 @@ use serde_json::Value;
 use trace_format::totals::SizeClass;
 use trace_format::{Bytes, Nanos};
 
-use super::{Column, Csv, Render, Screen, Table};
+use super::{Column, Csv, Render, Screen, Table, or_empty};
 use crate::analysis::profile::{Key, Profile, RankTime, Row, RowKey, cover_computation, is_start_or_end};
 use crate::units;
 
@@ -78,7 +78,7 @@ impl Profile {
             cells.extend([
                 (
                     Column::right("Visits"),
-                    super::or_empty(key.region.as_ref().map(|_| units::count(sums.code.visits))),
+                    or_empty(key.region.as_ref().map(|_| units::count(sums.code.visits))),
                 ),
                 (Column::right("Inclusive"), units::time(sums.code.inclusive_ns)),
                 of_run,
@@ -109,7 +109,7 @@ impl Profile {
             (Column::right("Received").minor_at(8), bytes(sums.bytes_received)),
             (Column::right("Written").minor_at(3), bytes(sums.bytes_written)),
             (Column::right("Read").minor_at(3), bytes(sums.bytes_read)),
-            (Column::name(if by_site { "Site" } else { "Busiest site" }), super::or_empty(site)),
+            (Column::name(if by_site { "Site" } else { "Busiest site" }), or_empty(site)),
         ]);
         cells
     }
@@ -128,13 +128,13 @@ impl Profile {
         {
             shown.sort_by_key(|row| (row.key.rank.filter(|_| self.keys[0] == Key::Rank), row.key.size));
         }
-        let Some(first) = shown.first() else { return screen.more(rows.len()) };
-        let mut table = Table::new(self.cells(first, whole).into_iter().map(|(column, _)| column));
-        shown.iter().for_each(|row| _ = table.row(self.cells(row, whole).into_iter().map(|(_, cell)| cell)));
+        if shown.is_empty() {
+            return screen.more(rows.len());
+        }
         screen.blank();
-        screen.table(&table);
+        screen.table(&Table::of(shown.iter().map(|row| self.cells(row, whole))));
         screen.more(rows.len() - shown.len());
-        let site = |row: &Row| (Column::name("Site"), super::or_empty(row.key.site.as_ref()));
+        let site = |row: &Row| (Column::name("Site"), or_empty(row.key.site.as_ref()));
         self.counter_tables(screen, &shown, |row| [self.key_cells(row), vec![site(row)]].concat());
     }
 }
@@ -184,14 +184,11 @@ impl Render for Profile {
         let counters = BTreeSet::from_iter(self.rows.iter().flat_map(|row| row.sums.code.counters.0.keys()));
         csv.cells(plain(&empty).map(|(name, _)| name).chain(counters.iter().map(|name| name.as_str())))?;
         self.rows.iter().try_for_each(|row| {
-            let counts = counters
-                .iter()
-                .map(|&name| super::or_empty(row.sums.code.counters.0.get(name).copied().flatten()));
+            let counts =
+                counters.iter().map(|&name| or_empty(row.sums.code.counters.0.get(name).copied().flatten()));
             let cells = plain(row).map(|(_, value)| match value {
-                Value::Null => String::new(),
-                Value::String(text) => text,
                 Value::Array(names) => Vec::from_iter(names.iter().filter_map(Value::as_str)).join(";"),
-                value => value.to_string(),
+                value => super::csv::plain(value),
             });
             csv.cells(cells.chain(counts))
         })

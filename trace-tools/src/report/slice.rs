@@ -37,10 +37,7 @@ impl Render for Summary {
         let files = screen.top(&files, 10);
         for file in files {
             let shown = screen.top(&file.removed_lines, 12);
-            let range = |&(first, last): &(u32, u32)| {
-                if first == last { first.to_string() } else { format!("{first}-{last}") }
-            };
-            let lines = shown.iter().map(range).collect::<Vec<_>>().join(", ");
+            let lines = shown.iter().map(units::range).collect::<Vec<_>>().join(", ");
             let change = match file.removed_lines.len() - shown.len() {
                 0 if shown.is_empty() => "nothing cut".to_owned(),
                 0 => format!("cut in lines {lines}"),

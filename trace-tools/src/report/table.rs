@@ -69,11 +69,10 @@ impl Table {
     }
 
     /// Adds a row. Its text is made [`safe`].
-    pub fn row(&mut self, cells: impl IntoIterator<Item = impl AsRef<str>>) -> &mut Self {
+    pub fn row(&mut self, cells: impl IntoIterator<Item = impl AsRef<str>>) {
         let mut row: Vec<String> = cells.into_iter().map(|cell| safe(cell.as_ref()).into()).collect();
         row.resize(self.columns.len(), String::new());
         self.rows.push(row);
-        self
     }
 
     pub(super) fn has_titles(&self) -> bool {
@@ -134,9 +133,8 @@ mod tests {
             Column::left("None"),
         ];
         let mut table = Table::new(columns);
-        table
-            .row(["a_very_long_namespace::and_class::method", "1,000,000", "5 ms"])
-            .row(["main", "2", "1 s"]);
+        table.row(["a_very_long_namespace::and_class::method", "1,000,000", "5 ms"]);
+        table.row(["main", "2", "1 s"]);
         let first_row = |room| table.lines(room).nth(1).unwrap();
         assert_eq!(first_row(None), "a_very_long_namespace::and_class::method  1,000,000  5 ms");
         assert_eq!(first_row(Some(50)), "..ng_namespace::and_class::method  1,000,000  5 ms");

@@ -9,6 +9,7 @@ use super::graph::{Graph, Node, Remark, Role, Site};
 use super::ir::{FileId, FunctionId, Kind, Op, Program};
 use super::need::Needs;
 use super::summary::{KeptLoop, Line, Link, Note, NoteKind, Step, Summary};
+use crate::units;
 
 /// How many nodes of a chain are looked at, and how many of its statements are reported.
 const MOST_NODES: usize = 1000;
@@ -97,7 +98,7 @@ impl<'a> Explainer<'a> {
         }
         for ((kind, statement), count) in keepers {
             let at = self.line(statement);
-            let loops = if count == 1 { "1 loop".to_owned() } else { format!("{count} loops") };
+            let loops = units::plural(count as u64, "loop");
             let message = match kind {
                 NoteKind::Convergence => format!(
                     "this loop ends by a convergence test, which keeps the solver ({loops}). If you know its count, \

@@ -38,6 +38,7 @@ use self::ir::{FileId, Program};
 use self::project::Input;
 use self::rewrite::Edit;
 use self::text::Source;
+use crate::units;
 
 pub use self::fix::FixedLoop;
 pub use self::summary::*;
@@ -187,15 +188,7 @@ fn protect_results(summary: &mut Summary) -> Result<()> {
 
 fn removed_lines(source: &Source, edits: &[Edit]) -> Vec<(u32, u32)> {
     let removals = edits.iter().filter(|edit| !edit.range.is_empty());
-    let mut lines: Vec<_> =
-        removals.map(|edit| (source.line_of(edit.range.start), source.line_of(edit.range.end - 1))).collect();
-    lines.sort_unstable();
-    lines.dedup_by(|next, last| {
-        let touches = next.0 <= last.1 + 1;
-        last.1 = if touches { last.1.max(next.1) } else { last.1 };
-        touches
-    });
-    lines
+    units::merged(removals.map(|edit| (source.line_of(edit.range.start), source.line_of(edit.range.end - 1))))
 }
 
 fn unsliced_file(input: &Input) -> SlicedFile {

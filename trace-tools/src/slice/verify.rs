@@ -13,7 +13,7 @@ use trace_format::WorldRank;
 
 use super::{Difference, Request, Summary, Verification};
 use crate::analysis::matrix::{Flows, Grid, Kinds, Side};
-use crate::launch::{Launch, exit_code};
+use crate::launch::{Launch, exit_code, last_lines};
 use crate::load::{Choice, Filter, Run};
 
 /// How much of the working folder is copied for a run, besides what the command names.
@@ -148,26 +148,16 @@ impl Trial {
             }
             path => path.to_owned(),
         };
-        let (traces, log_path) = (folder.join("traces"), folder.join("log"));
-        let log = File::create(&log_path)?;
-        let errors = log.try_clone()?;
+        let (traces, log) = (folder.join("traces"), folder.join("log"));
         // Input from a file can be given to both runs; input from a pipe or a terminal cannot.
         let mut stdin = File::from(std::io::stdin().as_fd().try_clone_to_owned()?);
         let stdin =
             if stdin.metadata()?.is_file() && stdin.rewind().is_ok() { stdin.into() } else { Stdio::null() };
         let launch = Launch::new(self.words.iter().enumerate().map(word)).traced(&traces)?;
-        let mut job = launch.spawn_with(|command| {
-            command.current_dir(folder.join("work")).stdin(stdin).stdout(log).stderr(errors)
-        })?;
+        let mut job =
+            launch.spawn_logged(&log, |command| command.current_dir(folder.join("work")).stdin(stdin))?;
         let status = job.wait(None)?.map_or(1, exit_code);
-        if status != 0 {
-            let printed = String::from_utf8_lossy(&fs::read(&log_path)?).into_owned();
-            let lines: Vec<_> = printed.lines().collect();
-            bail!(
-                "its run ended with status {status}:\n{}",
-                lines[lines.len().saturating_sub(20)..].join("\n")
-            );
-        }
+        ensure!(status == 0, "its run ended with status {status}:\n{}", last_lines(&log, 20).join("\n"));
         let run = Run::open(&traces, &Choice::default())?;
         ensure!(run.is_complete(), "its trace is incomplete");
         Ok(run)

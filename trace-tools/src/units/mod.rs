@@ -45,6 +45,11 @@ pub fn bytes(size: Bytes) -> String {
     scaled(size.0, &[" B", " kB", " MB", " GB", " TB", " PB", " EB"])
 }
 
+/// `10.0 GB/s`, or `unlimited` for none.
+pub fn bandwidth(bytes_per_second: Option<u64>) -> String {
+    bytes_per_second.map_or("unlimited".into(), |rate| format!("{}/s", bytes(Bytes(rate))))
+}
+
 /// An exact count: `8,448`.
 pub fn count(count: u64) -> String {
     let digits = count.to_string();
@@ -86,6 +91,25 @@ pub fn plural(number: u64, noun: &str) -> String {
 /// `rank 3`, `ranks 0-3,8`. A long list is cut short, and says how many it has.
 pub fn ranks(ranks: impl IntoIterator<Item = WorldRank>) -> String {
     RankSet::from_iter(ranks).phrase()
+}
+
+/// A range with both ends included: `3-5`, or `3` where they are the same.
+pub fn range(&(first, last): &(u32, u32)) -> String {
+    if first == last { first.to_string() } else { format!("{first}-{last}") }
+}
+
+/// The union of such ranges, ascending and apart.
+pub fn merged(ranges: impl IntoIterator<Item = (u32, u32)>) -> Vec<(u32, u32)> {
+    let mut ranges: Vec<_> = ranges.into_iter().collect();
+    ranges.sort_unstable();
+    ranges.dedup_by(|next, kept| {
+        let joins = next.0 <= kept.1.saturating_add(1);
+        if joins {
+            kept.1 = kept.1.max(next.1);
+        }
+        joins
+    });
+    ranges
 }
 
 #[cfg(test)]

@@ -13,14 +13,7 @@ pub struct RankSet(Vec<(u32, u32)>);
 impl RankSet {
     /// The union of ranges with both ends included.
     pub fn of_ranges(ranges: impl IntoIterator<Item = (u32, u32)>) -> Self {
-        let mut ranges: Vec<_> = ranges.into_iter().collect();
-        ranges.sort_unstable();
-        ranges.dedup_by(|next, kept| {
-            let joins = next.0 <= kept.1.saturating_add(1);
-            kept.1 = if joins { kept.1.max(next.1) } else { kept.1 };
-            joins
-        });
-        Self(ranges)
+        Self(super::merged(ranges))
     }
 
     /// The ranges, ascending and apart, with both ends included.
@@ -83,8 +76,7 @@ impl FromIterator<WorldRank> for RankSet {
 
 impl fmt::Display for RankSet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let range = |&(a, b): &(u32, u32)| if a == b { a.to_string() } else { format!("{a}-{b}") };
-        f.pad(&self.0.iter().map(range).collect::<Vec<_>>().join(","))
+        f.pad(&self.0.iter().map(super::range).collect::<Vec<_>>().join(","))
     }
 }
 

@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+use super::levels::median;
+
 /// Iterations that come at a fixed distance and take longer than the others.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Periodic {
@@ -51,10 +53,6 @@ const MAX_PERIOD: usize = 1000;
 const PERIOD_SAMPLE: usize = 20_000;
 /// The loop is cut into so many parts to follow its level.
 const PARTS: usize = 8;
-
-fn median(values: impl IntoIterator<Item = u64>) -> u64 {
-    super::levels::median(values)
-}
 
 /// Looks at the time of each iteration.
 pub fn find(times: &[u64]) -> Patterns {

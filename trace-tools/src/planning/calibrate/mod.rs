@@ -1,5 +1,7 @@
 //! Turns the benchmark's measurements into a machine.
 
+mod benchmark;
+
 use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
@@ -8,9 +10,8 @@ use trace_format::{Bytes, Nanos};
 
 use super::fit::{Fit, Observation, median};
 use super::machine::{Band, Cost, Link, Machine, Quantity};
-
-/// The benchmark's source, for the user's `mpicc`.
-pub const BENCHMARK: &str = include_str!("benchmark.c");
+use super::nanos;
+pub use benchmark::Benchmark;
 
 /// A range of sizes is split where that lowers its summed relative errors by this much.
 const WORTH_A_BAND: f64 = 0.3;
@@ -175,7 +176,7 @@ impl Measurements {
         let summary = MeasuredLink {
             link: name,
             ranks: self.ranks,
-            latency_ns: Nanos(link.latency().round() as u64),
+            latency_ns: nanos(link.latency()),
             bytes_per_second: (1e9 / link.per_byte()).round() as u64,
             eager_limit_bytes: (eager_limit < u64::MAX).then_some(Bytes(eager_limit)),
             ranges: link.bands.len(),

@@ -4,7 +4,7 @@ mod read;
 mod values;
 mod write;
 
-pub use values::{bandwidth, parse_bandwidth, parse_delay, parse_speed};
+pub use values::{parse_bandwidth, parse_delay, parse_speed};
 
 /// A machine, as a machine file describes it. It has at least one link.
 #[derive(Clone, Debug, PartialEq)]

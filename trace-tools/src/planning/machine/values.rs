@@ -80,11 +80,3 @@ pub fn parse_speed(text: &str) -> Result<f64, String> {
         .filter(|factor| (1e-6..=1e6).contains(factor))
         .ok_or_else(|| "expected a factor from 0.000001 to 1000000, such as 2x for twice as fast".into())
 }
-
-/// Nanoseconds per byte as `10.0 GB/s`.
-pub fn bandwidth(per_byte: f64) -> String {
-    if per_byte < 1e-9 {
-        return "unlimited".into();
-    }
-    format!("{}/s", units::bytes(trace_format::Bytes((1e9 / per_byte).round() as u64)))
-}

@@ -2,13 +2,16 @@
 
 use std::fmt;
 
-use trace_format::Nanos;
-
 use super::*;
+use crate::planning::nanos;
 use crate::units;
 
-fn delay(nanos: f64) -> String {
-    units::time(Nanos(nanos.round() as u64))
+fn delay(time: f64) -> String {
+    units::time(nanos(time))
+}
+
+fn bandwidth(nanos_per_byte: f64) -> String {
+    units::bandwidth((nanos_per_byte >= 1e-9).then(|| (1e9 / nanos_per_byte).round() as u64))
 }
 
 impl fmt::Display for Cost {

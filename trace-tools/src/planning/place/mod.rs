@@ -1,29 +1,28 @@
 //! Maps the ranks onto nodes, packages, caches and cores, so that few bytes travel far.
 
+mod answer;
 mod graph;
 mod hosts;
 mod launchers;
 mod layout;
+mod saved;
 mod topology;
 mod traffic;
 
-use std::path::Path;
-
-use anyhow::{Context, Result, ensure};
-use serde::{Deserialize, Serialize};
-use trace_format::{Bytes, WorldRank};
+use anyhow::{Result, ensure};
+use trace_format::WorldRank;
 
 use crate::analysis::matrix::{Flows, Kinds, Side};
 use crate::load::{Filter, Run};
 use crate::units;
+pub use answer::{Crossing, Gain, LevelBytes, Placement, Slot};
 pub use hosts::parse_hosts;
 pub use launchers::{Launch, LauncherFiles};
 use layout::{Cluster, Layout};
+pub use saved::{SUMMARY_FILE, is_placement, read_nodes};
 pub use topology::Topology;
 use traffic::Selection;
 
-/// The file in which a placement's folder has the whole answer.
-pub const SUMMARY_FILE: &str = "placement.json";
 /// A smaller saving at a level is not worth changing a job script for.
 const WORTHWHILE: f64 = 0.05;
 
@@ -35,85 +34,6 @@ pub struct Target {
     pub hosts: Vec<String>,
     pub cores_per_rank: u32,
     pub ranks_per_node: Option<u32>,
-}
-
-/// A place for each rank, and what it saves.
-#[derive(Debug, Serialize)]
-pub struct Placement {
-    /// The file name of the program.
-    pub program: String,
-    /// How many nodes there are.
-    pub nodes: u32,
-    /// How many of them have a rank.
-    pub nodes_used: u32,
-    /// How many ranks fit on each.
-    pub ranks_per_node: u32,
-    /// The traffic that counts.
-    pub traffic: Kinds,
-    /// Its bytes between different ranks.
-    pub total_bytes: Bytes,
-    /// Those of the other kinds.
-    pub other_bytes: Bytes,
-    /// What `before` is: `traced` where the traced placement fits these nodes, else `block`.
-    pub before_is: &'static str,
-    /// What crosses now.
-    pub before: Crossing,
-    /// What crosses with this placement.
-    pub after: Crossing,
-    /// What crosses when one node after another is filled.
-    pub block: Crossing,
-    /// What crosses when the ranks are dealt out to the nodes in turn.
-    pub round_robin: Crossing,
-    /// The outermost level at which the change saves enough, if any.
-    pub gain: Option<Gain>,
-    /// Whether there is one.
-    pub worthwhile: bool,
-    /// By rank.
-    pub placement: Vec<Slot>,
-    /// How to start the job, if files were written.
-    pub launch: Vec<Launch>,
-}
-
-/// The bytes that leave each level of the machine.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Crossing {
-    /// Between nodes.
-    pub inter_node_bytes: Bytes,
-    /// Outermost first, from the node. What leaves a level also leaves those inside it.
-    pub levels: Vec<LevelBytes>,
-}
-
-/// The bytes between different objects of one level.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[allow(missing_docs)]
-pub struct LevelBytes {
-    pub level: String,
-    pub bytes: Bytes,
-}
-
-/// The share of a level's crossing bytes that is saved.
-#[derive(Debug, Serialize)]
-#[allow(missing_docs)]
-pub struct Gain {
-    pub level: String,
-    pub saved: f64,
-}
-
-/// One rank's place.
-#[derive(Debug, Serialize)]
-pub struct Slot {
-    /// The rank.
-    pub rank: WorldRank,
-    /// Its node, from 0.
-    pub node: u32,
-    /// That node's name, where it is known.
-    pub host: Option<String>,
-    /// The first of its `cores`.
-    pub core: u32,
-    /// hwloc's logical numbers.
-    pub cores: Vec<u32>,
-    /// The operating system's numbers for their hardware threads.
-    pub cpus: Vec<u32>,
 }
 
 /// The best placement that is found, which is never worse than the traced, block or round-robin one.
@@ -197,29 +117,6 @@ impl Crossing {
         let levels: Vec<_> = std::iter::once(level("node", None)).chain(inner).collect();
         Self { inter_node_bytes: levels[0].bytes, levels }
     }
-}
-
-/// The node of each rank, from the JSON of a placement or from its folder.
-pub fn read_nodes(path: &Path) -> Result<Vec<u32>> {
-    #[derive(Deserialize)]
-    struct Saved {
-        placement: Vec<Entry>,
-    }
-    #[derive(Deserialize)]
-    struct Entry {
-        rank: usize,
-        node: u32,
-    }
-    let path = if path.is_dir() { path.join(SUMMARY_FILE) } else { path.to_owned() };
-    let read = || anyhow::Ok(serde_json::from_reader(std::io::BufReader::new(std::fs::File::open(&path)?))?);
-    let Saved { mut placement } = read().with_context(|| {
-        format!("{} is no placement from `trace-tools place --output DIR` or `--format json`", path.display())
-    })?;
-    placement.sort_by_key(|entry| entry.rank);
-    if let Some(rank) = (0..placement.len()).find(|&rank| placement[rank].rank != rank) {
-        anyhow::bail!("{} must place each rank once, but goes wrong at rank {rank}", path.display());
-    }
-    Ok(placement.iter().map(|entry| entry.node).collect())
 }
 
 #[cfg(test)]

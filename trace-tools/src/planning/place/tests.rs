@@ -1,4 +1,5 @@
 use fastrand::Rng;
+use trace_format::Bytes;
 use trace_format::builder::TraceBuilder;
 
 use super::graph::Graph;

@@ -1,9 +1,9 @@
 //! Simple formulae for the time on p ranks, chosen by cross-validation.
 
 use serde::Serialize;
-use trace_format::Nanos;
 
 use crate::planning::fit::{Fit, Observation, median};
+use crate::planning::nanos;
 use crate::units;
 
 /// With fewer rank counts, nothing is left to test a formula of two terms on.
@@ -108,7 +108,7 @@ impl Formula {
     pub fn text(&self) -> String {
         let term = |&(term, time): &(Term, f64)| match time {
             ..10.0 => format!("{time:.3} ns{}", term.suffix()),
-            _ => format!("{}{}", units::time(Nanos(time.round() as u64)), term.suffix()),
+            _ => format!("{}{}", units::time(nanos(time)), term.suffix()),
         };
         self.0.iter().map(term).collect::<Vec<_>>().join(" + ")
     }

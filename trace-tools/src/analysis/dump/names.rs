@@ -1,141 +1,45 @@
-//! Every event, with its ids turned into names and world ranks.
+//! Describes a call's actions, with names and world ranks in place of its rank's ids.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 use trace_format::*;
 
-use crate::load::{Filter, Gap, Item, Rank, RankFilter, Run, Stream};
+use super::{Call, Described, Line};
+use crate::load::{Rank, Run};
 use crate::symbols::Location;
 use crate::units::RankSet;
 
-/// The order of the events.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
-#[allow(missing_docs)]
-pub enum Order {
-    #[default]
-    Rank,
-    Time,
-}
-
-/// One line of a dump.
-pub enum Line<'a> {
-    /// A call.
-    Call(Call<'a>),
-    /// Events of a rank that cannot be read.
-    Gap(WorldRank, Gap),
-}
-
-/// A call, or a fold of failed polls.
-pub struct Call<'a> {
-    /// Who made it.
-    pub rank: WorldRank,
-    /// The call.
-    pub event: Event<'a>,
-    /// Whether it returned.
-    pub finished: bool,
-    /// From where.
-    pub site: &'a Location,
-    /// The regions that were open, with `/` between them.
-    pub region: &'a str,
-    /// What it did.
-    pub actions: Vec<Described>,
-}
-
-/// An action's name, and those of its fields that say something.
-pub type Described = (&'static str, Vec<(&'static str, Value)>);
-
-/// Gives `visit` each event that `filter` keeps, until it fails.
-pub fn dump<E>(
-    run: &Run,
-    filter: &Filter,
-    order: Order,
-    mut visit: impl FnMut(Line<'_>) -> Result<(), E>,
-) -> Result<(), E> {
-    let ranks = filter.kept_ranks(run);
-    let mut readers = ranks.map(|rank| Reader::new(run, rank, filter));
-    if order == Order::Rank {
-        return readers.try_for_each(|mut reader| {
-            while reader.step(&mut visit)? {}
-            reader.unfinished(&mut visit)
-        });
-    }
-    let mut readers: Vec<_> = readers.collect();
-    let mut queue: BinaryHeap<_> =
-        (0..readers.len()).filter_map(|at| Some(Reverse((readers[at].next_end()?, at)))).collect();
-    while let Some(Reverse((_, at))) = queue.pop() {
-        readers[at].step(&mut visit)?;
-        queue.extend(readers[at].next_end().map(|end| Reverse((end, at))));
-    }
-    readers.iter_mut().try_for_each(|reader| reader.unfinished(&mut visit))
-}
-
-struct Reader<'a> {
-    stream: Stream<'a>,
-    kept: RankFilter<'a>,
-    names: Names<'a>,
-}
-
-impl<'a> Reader<'a> {
-    fn new(run: &'a Run, rank: &'a Rank, filter: &'a Filter) -> Self {
-        // The blocks that end before `--since` need not be read.
-        let early = rank
-            .trace
-            .blocks
-            .iter()
-            .filter(|block| rank.timebase.time(block.summary.end) < filter.window().start);
-        let next_events = early.map(|block| (block.summary.thread, block.summary.end_event())).collect();
-        let names = Names { run, rank, sites: FxHashMap::default() };
-        Self { stream: rank.stream_from(&next_events), kept: filter.on(run, rank), names }
-    }
-
-    fn next_end(&mut self) -> Option<Nanos> {
-        self.stream.peek().map(|item| match item {
-            Item::Event(event) => event.end,
-            Item::Gap(gap) => gap.since,
-        })
-    }
-
-    fn step<E>(&mut self, visit: &mut impl FnMut(Line<'_>) -> Result<(), E>) -> Result<bool, E> {
-        match self.stream.next() {
-            Some(Item::Event(event)) if self.kept.keeps(&event) => visit(self.names.line(event, true))?,
-            Some(Item::Event(_)) => {}
-            Some(Item::Gap(gap)) => visit(Line::Gap(self.names.rank.id(), gap))?,
-            None => return Ok(false),
-        }
-        Ok(true)
-    }
-
-    fn unfinished<E>(&mut self, visit: &mut impl FnMut(Line<'_>) -> Result<(), E>) -> Result<(), E> {
-        let mut calls = self.names.rank.open_calls().filter(|call| self.kept.keeps(call));
-        calls.try_for_each(|call| visit(self.names.line(call, false)))
-    }
-}
-
 /// What one rank's ids stand for.
-struct Names<'a> {
+pub struct Names<'a> {
     run: &'a Run,
-    rank: &'a Rank,
+    pub rank: &'a Rank,
     sites: FxHashMap<SiteId, (Arc<Location>, String)>,
 }
 
-fn word(value: impl std::fmt::Debug) -> Value {
-    let snake = format!("{value:?}").chars().fold(String::new(), |mut text, c| {
-        text.extend(
-            (c.is_uppercase() && !text.is_empty()).then_some('_').into_iter().chain(c.to_lowercase()),
-        );
-        text
-    });
-    snake.into()
+/// The name of a variant, such as `LockShared`, as `lock_shared`.
+fn word(variant: impl std::fmt::Debug) -> Value {
+    let mut word = String::new();
+    for letter in format!("{variant:?}").chars() {
+        if letter.is_ascii_uppercase() && !word.is_empty() {
+            word.push('_');
+        }
+        word.push(letter.to_ascii_lowercase());
+    }
+    word.into()
 }
 
-impl Names<'_> {
-    fn line<'a>(&'a mut self, event: Event<'a>, finished: bool) -> Line<'a> {
-        let (Self { run, rank, .. }, site) = (&*self, event.shape.site);
-        let (run, rank, mut comm) = (*run, *rank, CommId::NONE);
+impl<'r> Names<'r> {
+    pub fn new(run: &'r Run, rank: &'r Rank) -> Self {
+        Self { run, rank, sites: FxHashMap::default() }
+    }
+
+    pub fn line<'a>(&'a mut self, event: Event<'a>, finished: bool) -> Line<'a> {
+        let Self { run, rank, .. } = *self;
+        let site = event.shape.site;
+        // A collective's blocks are on the communicator of the action before them.
+        let mut comm = CommId::NONE;
         let describe = |(action, started): (&Action, Option<RequestId>)| {
             comm = action.comm().unwrap_or(comm);
             let (name, mut fields) = self.describe(&event, action, comm);
