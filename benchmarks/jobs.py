@@ -16,6 +16,7 @@ TARGET = Path(os.environ.get("CARGO_TARGET_DIR", HERE.parent / "target")).resolv
 BUILD = Path(os.environ.get("MPITRACE_BUILD", TARGET / "release")).resolve()
 LIBRARY = BUILD / "libmpitrace.so"
 WORK = TARGET / "bench"
+MELT = Path("/usr/share/lammps/examples/melt/in.melt")
 RANKS = 2
 TIME_LIMIT = 900
 
@@ -66,6 +67,11 @@ def launch(command: Sequence[object], files: Mapping[str, str] | None = None, ra
             raise SystemExit(f"{command} failed:\n{ended.stdout}{ended.stderr}")
         written = sum(path.stat().st_size for path in Path(folder).rglob("*") if path.is_file())
     return Outcome(ended.stdout, seconds, written)
+
+
+def ask(command: str, *words: str | Path) -> Any:
+    """The answer of a command of trace-tools."""
+    return json.loads(subprocess.check_output([BUILD / "trace-tools", command, "--format", "json", *words]))
 
 
 def lammps_seconds(prefix: list[str], script: str) -> float:

@@ -1,21 +1,12 @@
 """Measures the sampler on LAMMPS's melt example."""
 
-import json
 import re
-import subprocess
 import tempfile
-from pathlib import Path
 from statistics import median, quantiles
-from typing import Any
 
-from jobs import BUILD, LIBRARY, compiled, interleaved, lammps_seconds, preloading
+from jobs import LIBRARY, MELT, ask, compiled, interleaved, lammps_seconds, preloading
 
-MELT = Path("/usr/share/lammps/examples/melt/in.melt")
 STEPS = 3000
-
-
-def ask(*words: str) -> Any:
-    return json.loads(subprocess.check_output([BUILD / "trace-tools", *words, "--format", "json"]))
 
 
 def sampling(repeats: int) -> None:

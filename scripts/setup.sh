@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The set-up that the scripts share. Source it; it moves to the project's root.
+# The set-up that the scripts share. Source it; it moves to the project's root, and answers --help.
 # Every function returns at once where there is nothing to do, and installs under target/ where it can.
 
 set -euo pipefail
@@ -11,7 +11,8 @@ fail() { printf '%s: %s\n' "$0" "$*" >&2; exit 2; }
 have() { command -v "$1" >/dev/null; }
 
 # Prints the comment that opens the calling script.
-usage() { sed -n '2,/^[^#]/s/^# \?//p' "scripts/$(basename "$0")"; }
+usage() { sed -n '/^# shellcheck/d; 2,/^[^#]/s/^# \?//p' "scripts/$(basename "$0")"; }
+case ${1:-} in -h | --help) usage; exit ;; esac
 
 apt_get() {
     local as_root=()
@@ -68,6 +69,16 @@ need_rust() {
     curl --proto '=https' --tlsv1.2 -sSf https://sh.rustup.rs |
         CARGO_HOME=$target/rust sh -s -- -y -q --no-modify-path --profile minimal -c clippy,rustfmt ||
         fail "could not install Rust. Get a current one as https://rustup.rs says, and try again"
+}
+
+# need_build [ARGUMENT OF CARGO BUILD]...: builds the release, unless MPITRACE_BUILD names a finished build.
+need_build() {
+    if [ -z "${MPITRACE_BUILD:-}" ]; then
+        need_rust
+        cargo build --locked --release "$@"
+    fi
+    MPITRACE_BUILD=$(realpath "${MPITRACE_BUILD:-$target/release}")
+    export MPITRACE_BUILD
 }
 
 # need_venv FOLDER PIP_ARGUMENT...: installs again when the arguments or a file among them change.
