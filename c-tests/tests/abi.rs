@@ -61,7 +61,9 @@ fn constants_agree_with_the_header() {
             ("group_empty", ours.group_empty.0),
             ("byte", ours.byte.0),
         ];
-        addresses.into_iter().for_each(|(name, value)| check_mpi(name, value as i64));
+        for (name, value) in addresses {
+            check_mpi(name, value as i64);
+        }
         let numbers = [
             ("success", 0),
             ("any_source", ours.any_source),
@@ -76,7 +78,9 @@ fn constants_agree_with_the_header() {
             ("err_pending", ours.err_pending),
             ("err_unsupported_operation", ours.err_unsupported),
         ];
-        numbers.into_iter().for_each(|(name, value)| check_mpi(name, value.into()));
+        for (name, value) in numbers {
+            check_mpi(name, value.into());
+        }
 
         assert_eq!((ours.errors.len(), ours.reductions.len()), (14, 14));
         ours.errors.iter().for_each(|(value, class)| check_mpi(&format!("err_{class:?}"), (*value).into()));

@@ -11,7 +11,9 @@ const SECOND: u64 = 1_000_000_000;
 /// Each rank sends 100 bytes to the next at 1 s, and 10 more to its partner on a communicator at 3 s.
 fn exchange(ranks: u32) -> TraceBuilder {
     TraceBuilder::ranks(ranks).each(|rank, r| {
-        let (next, previous, pair) = ((rank + 1) % ranks, (rank + ranks - 1) % ranks, CommId(3));
+        let next = (rank + 1) % ranks;
+        let previous = (rank + ranks - 1) % ranks;
+        let pair = CommId(3);
         r.host(&format!("node{}", rank / 2)).at(0..0).init().split(pair, [rank & !1, rank | 1]);
         r.line(10).at(SECOND..2 * SECOND).sendrecv(next, previous, 100);
         let region = r.region(RegionId::NONE, "halo", None);

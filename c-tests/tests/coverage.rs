@@ -40,7 +40,8 @@ fn recorded() -> BTreeSet<&'static str> {
 fn every_function_is_recorded_or_local() {
     let recorded = recorded();
     on_each_mpi(|job| {
-        let (ours, theirs) = (exports(job, &library()), exports(job, &job.mpi.library()));
+        let ours = exports(job, &library());
+        let theirs = exports(job, &job.mpi.library());
         // Names in capitals are Fortran's, or predefined callbacks.
         let standard: Vec<_> =
             theirs.iter().filter(|n| n.starts_with("MPI_") && **n != n.to_uppercase()).collect();

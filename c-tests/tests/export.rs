@@ -131,8 +131,8 @@ fn a_fold_of_polls_is_one_item_with_its_count() {
         job.run("patterns/polling.c", 1, &[]);
         let read = agreeing_exports(job);
         assert_eq!(read.otf2["calls"]["MPI_Test"], 200_000);
-        assert!(list(&read.parquet["rows"]).iter().count() < 100);
-        assert_eq!(read.otf2["records"]["Enter"], list(&read.parquet["rows"]).iter().count());
+        assert!(list(&read.parquet["rows"]).len() < 100);
+        assert_eq!(read.otf2["records"]["Enter"], list(&read.parquet["rows"]).len());
     });
 }
 
@@ -264,7 +264,7 @@ fn the_manual_has_the_schema_and_a_working_pandas_example() {
             let cells: Vec<_> = line.split('|').map(str::trim).collect();
             documented.extend(cells[1].split(", ").map(|name| (name.trim_matches('`'), cells[2])));
         }
-        for column in items(&exports(job, &[]).parquet["columns"]) {
+        for column in list(&exports(job, &[]).parquet["columns"]).iter() {
             assert_eq!(documented.get(column[0].as_str().unwrap()).copied(), column[1].as_str(), "{column}");
         }
 

@@ -20,9 +20,13 @@ fn a_second_run_neither_mixes_with_nor_destroys_the_first() {
 fn two_runs_at_once_stay_apart() {
     on_each_mpi(|job| {
         let mut runs = ["6", "10"].map(|messages| job.start("faults/busy.c", 2, &[messages, "pause"]));
-        runs.iter_mut().for_each(|running| running.wait_for_output("half-way", 2));
+        for running in &mut runs {
+            running.wait_for_output("half-way", 2);
+        }
         job.go();
-        runs.into_iter().for_each(|running| _ = running.wait().succeeded());
+        for running in runs {
+            _ = running.wait().succeeded();
+        }
         let counts = |run| job.matrix(&["--run", run]).values().map(|cell| cell.0).collect::<Vec<_>>();
         let mut found = [counts("1"), counts("2")];
         found.sort();
@@ -59,7 +63,8 @@ fn assert_every_command_answers(job: &Job) {
 fn only_some_ranks_may_be_traced() {
     on_each_mpi(|job| {
         let program = job.mpi.build(RING, &[]);
-        let (program, preload) = (program.to_str().unwrap(), format!("LD_PRELOAD={}", library().display()));
+        let program = program.to_str().unwrap();
+        let preload = format!("LD_PRELOAD={}", library().display());
         let words = job.mpirun(program, 1, &[":", "-n", "1", "env", &preload, program]);
         job.traced(false).launch(&words).succeeded();
         assert_eq!(job.matrix(&[]), cells([(1, 0, 20, 960)]));
@@ -87,7 +92,8 @@ fn a_damaged_file_is_named_and_the_rest_is_read() {
     on_open_mpi(|job| {
         job.env("MPITRACE_BUFFER", "64K").run("faults/busy.c", 2, &["30000"]);
         let file = job.files_in("traces").pop().unwrap();
-        let (whole, name) = (fs::read(&file).unwrap(), file.file_name().unwrap().to_str().unwrap());
+        let whole = fs::read(&file).unwrap();
+        let name = file.file_name().unwrap().to_str().unwrap();
         let mut flipped = whole.clone();
         flipped[whole.len() / 2] ^= 4;
         for (bytes, least) in [(&whole[..whole.len() / 2], 40_000), (&flipped, 50_000), (&[], 30_000)] {

@@ -98,7 +98,8 @@ fn a_change_of_directory_does_not_move_the_trace() {
 #[test]
 fn another_pmpi_tool_works_before_and_after_ours() {
     on_each_mpi(|job| {
-        let (ours, other) = (library(), job.mpi.build_library("harmless/other_tool.c", &[]));
+        let ours = library();
+        let other = job.mpi.build_library("harmless/other_tool.c", &[]);
         for order in [[&*ours, &*other], [&*other, &*ours]] {
             let outcome = job.preload(&order).run("patterns/ring.c", 2, &[]);
             assert_eq!(outcome.stdout.matches("the other tool saw 20 sends").count(), 2, "{order:?}");

@@ -30,15 +30,20 @@ fn on_two_hosts(test: impl Fn(&mut Job)) {
         if allowed.status != 0 {
             return eprintln!("skipped: {}", allowed.stderr);
         }
-        OVER_THE_CABLE.iter().for_each(|(name, value)| _ = job.env(name, value));
-        REMOTE_SHELL.iter().for_each(|name| _ = job.env(name, source("hosts/ssh.sh")));
+        for (name, value) in OVER_THE_CABLE {
+            _ = job.env(name, value);
+        }
+        for name in REMOTE_SHELL {
+            _ = job.env(name, source("hosts/ssh.sh"));
+        }
         test(job);
     });
 }
 
 /// Runs `BEFORE mpirun ring`, with a rank on each host.
 fn launch_ring(job: &Job, before: &[&str]) -> Outcome {
-    let (script, program) = (source("hosts/two_hosts.sh"), job.mpi.build("patterns/ring.c", &[]));
+    let script = source("hosts/two_hosts.sh");
+    let program = job.mpi.build("patterns/ring.c", &[]);
     let launcher =
         [&job.mpi.program("mpirun"), "-host", "first,second", "-n", "2", program.to_str().unwrap()];
     job.launch(&[&[script.to_str().unwrap()], before, &launcher].concat()).succeeded()

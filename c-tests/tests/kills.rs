@@ -57,7 +57,8 @@ fn for_each_seed(test: impl Fn(&mut Job, u64)) {
 }
 
 fn assert_exact(job: &mut Job, seed: u64) {
-    let (counted, recorded) = (run_and_kill(job, seed), recorded_calls(job, seed, 0));
+    let counted = run_and_kill(job, seed);
+    let recorded = recorded_calls(job, seed, 0);
     // The tracer may also have the call that the program had not yet counted.
     assert!(recorded == counted || recorded == counted + 1, "seed {seed}: {recorded} of {counted} calls");
 }

@@ -21,7 +21,8 @@ fn play(job: &mut Job, scene: &str, filters: &[&str]) {
 fn zooming_hovering_sorting_and_following_a_wait_to_its_cause() {
     // Rank 0 works for 6 ms of each step, or 36 ms of the last, and its message goes on through rank 1.
     let step = |trace: TraceBuilder, step: u64| {
-        let (start, sent) = (step * 10 * MS, step * 10 * MS + if step == 9 { 36 * MS } else { 6 * MS });
+        let start = step * 10 * MS;
+        let sent = step * 10 * MS + if step == 9 { 36 * MS } else { 6 * MS };
         let at = |from: u64, to: u64| sent + from * US..sent + to * US;
         trace
             .rank(0, |r| r.line(10).at(at(0, 10)).send(1, 1000))

@@ -44,7 +44,8 @@ fn slice(job: &Job, files: &[&str], options: &[&str], flags: &[&str]) -> Pair {
         summary["files"].as_array().unwrap().iter().map(|file| job.path(file["output"].as_str().unwrap()));
     let outputs: Vec<_> = outputs.map(text).collect();
     for (before, after) in sources.iter().zip(&outputs) {
-        let (before, after) = (fs::read_to_string(before).unwrap(), fs::read_to_string(after).unwrap());
+        let before = fs::read_to_string(before).unwrap();
+        let after = fs::read_to_string(after).unwrap();
         assert_eq!(before.lines().count(), after.lines().count());
         for line in after.lines().filter(|line| line.contains("/* gone */")) {
             assert_eq!(line.trim(), "/* gone */");
@@ -86,7 +87,9 @@ fn check_programs(programs: &[(&[&str], &str, &str, usize)]) {
         on_open_mpi(|job| {
             let pair = slice(job, files, &[], &[]);
             assert_eq!(pair.summary["removed_loops"].as_array().unwrap().len(), removed, "{files:?}");
-            [2, 3, 4].into_iter().for_each(|ranks| assert_equal_matrices(job, &pair, ranks, &[input]));
+            for ranks in [2, 3, 4] {
+                assert_equal_matrices(job, &pair, ranks, &[input]);
+            }
         });
     };
     // A launcher spends most of a short job asleep.

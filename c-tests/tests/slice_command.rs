@@ -62,7 +62,9 @@ fn no_file_of_the_users_is_overwritten() {
         refusal(job, &["a.c", "--output", "other"], "is not a slice");
         assert_eq!(fs::read_to_string(job.path("a.c")).unwrap(), text);
         assert_eq!(fs::read_to_string(job.path("other/a.c")).unwrap(), "mine");
-        (0..2).for_each(|_| _ = job.tool(&["slice", "a.c", "--output", "out"]).succeeded());
+        for _ in 0..2 {
+            _ = job.tool(&["slice", "a.c", "--output", "out"]).succeeded();
+        }
     });
 }
 

@@ -46,7 +46,9 @@ fn a_loop_that_changes_gives_the_same_events_on_the_fast_path_and_the_general_on
             };
             dump.lines().map(without_times).collect::<Vec<_>>()
         });
-        fast.iter().zip(&general).for_each(|(fast, general)| assert_eq!(fast, general));
+        for (fast, general) in fast.iter().zip(&general) {
+            assert_eq!(fast, general);
+        }
         assert_eq!(fast.len(), general.len());
         job.assert_calls(&[("MPI_Isend", 12 * 45), ("MPI_Barrier", 12)]);
     });

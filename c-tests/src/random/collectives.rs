@@ -35,13 +35,16 @@ impl Writer {
         let reduces = name.to_lowercase().contains("reduce") || name.ends_with("can");
         let datatype = if reduces { self.datatypes[1].clone() } else { self.pick_datatype() };
         let size = comm.members.len();
-        let (root, count, blocking) = (self.pick(size), self.pick(BLOCK + 1), self.pick(2) == 0);
+        let root = self.pick(size);
+        let count = self.pick(BLOCK + 1);
+        let blocking = self.pick(2) == 0;
         let table: Vec<Vec<_>> =
             (0..size).map(|_| (0..size).map(|_| self.pick(BLOCK + 1)).collect()).collect();
         let own = &table[0];
         self.next_serial();
 
-        let (room, kind) = (format!("room({})", size * BLOCK * datatype.extent), &datatype.name);
+        let room = format!("room({})", size * BLOCK * datatype.extent);
+        let kind = &datatype.name;
         let block = |count| format!("{room}, {count}, {kind}");
         let places = ints((0..size).map(|place| place * BLOCK));
         let blocks = |counts: &[usize]| format!("{room}, {}, {places}, {kind}", ints(counts.iter().copied()));
@@ -98,7 +101,8 @@ impl Writer {
             return;
         }
         for (me, &rank) in comm.members.iter().enumerate() {
-            let (target, count) = ((me + 1 + self.pick(size - 1)) % size, 1 + self.pick(BLOCK));
+            let target = (me + 1 + self.pick(size - 1)) % size;
+            let count = 1 + self.pick(BLOCK);
             let (function, from, to) = [("Put", me, target), ("Get", target, me)][self.pick(2)];
             let (bytes, offset) = (4 * BLOCK * size, BLOCK * me);
             self.call(

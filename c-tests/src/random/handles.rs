@@ -12,10 +12,9 @@ impl Writer {
         match self.pick(4) {
             0 => _ = self.free_communicator(),
             1 => {
-                parent
-                    .members
-                    .iter()
-                    .for_each(|&rank| self.call(rank, &format!("Comm_dup({}, &{name})", parent.name)));
+                for &rank in &parent.members {
+                    self.call(rank, &format!("Comm_dup({}, &{name})", parent.name));
+                }
                 self.comms.push(Comm { name, members: parent.members });
             }
             _ => self.split(&parent, &name),
@@ -53,7 +52,8 @@ impl Writer {
     }
 
     pub(super) fn change_datatypes(&mut self) {
-        let (old, name) = (self.pick_datatype(), format!("types[{}]", self.next_serial()));
+        let old = self.pick_datatype();
+        let name = format!("types[{}]", self.next_serial());
         if old.extent > 64 || self.pick(3) == 0 {
             self.free_datatype();
             return;
@@ -67,7 +67,8 @@ impl Writer {
             self.call(rank, &text);
             self.call(rank, &format!("Type_commit(&{name})"));
         }
-        let (size, extent) = (blocks * length * old.size, blocks * (length + gap) * old.extent);
+        let size = blocks * length * old.size;
+        let extent = blocks * (length + gap) * old.extent;
         self.datatypes.push(Datatype { name, size, extent });
     }
 
@@ -78,7 +79,9 @@ impl Writer {
         }
         let index = PREDEFINED + self.pick(self.datatypes.len() - PREDEFINED);
         let name = self.datatypes.remove(index).name;
-        (0..self.books.ranks).for_each(|rank| self.call(rank, &format!("Type_free(&{name})")));
+        for rank in 0..self.books.ranks {
+            self.call(rank, &format!("Type_free(&{name})"));
+        }
         true
     }
 }

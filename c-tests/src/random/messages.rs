@@ -14,9 +14,14 @@ impl Writer {
     }
 
     pub(super) fn message(&mut self) {
-        let (comm, datatype, count) = (self.pick_comm(), self.pick_datatype(), self.pick_count());
-        let (source, target) = (self.pick(comm.members.len()), self.pick(comm.members.len()));
-        let (sender, receiver, tag) = (comm.members[source], comm.members[target], self.next_serial());
+        let comm = self.pick_comm();
+        let datatype = self.pick_datatype();
+        let count = self.pick_count();
+        let source = self.pick(comm.members.len());
+        let target = self.pick(comm.members.len());
+        let sender = comm.members[source];
+        let receiver = comm.members[target];
+        let tag = self.next_serial();
 
         let arguments = format!("{}, {target}, {tag}, {}", datatype.buffer(count), comm.name);
         // A send to oneself must not block, since the receive comes after it.
@@ -49,7 +54,9 @@ impl Writer {
 
     /// Every member sends to the one a fixed distance on.
     pub(super) fn shift(&mut self) {
-        let (comm, datatype, count) = (self.pick_comm(), self.pick_datatype(), self.pick_count());
+        let comm = self.pick_comm();
+        let datatype = self.pick_datatype();
+        let count = self.pick_count();
         let (size, tag) = (comm.members.len(), self.next_serial());
         let distance = self.pick(size);
         for (place, &rank) in comm.members.iter().enumerate() {
@@ -65,8 +72,11 @@ impl Writer {
     }
 
     pub(super) fn persistent_messages(&mut self) {
-        let (comm, datatype, count) = (self.pick_comm(), self.pick_datatype(), self.pick_count());
-        let (source, target) = (self.pick(comm.members.len()), self.pick(comm.members.len()));
+        let comm = self.pick_comm();
+        let datatype = self.pick_datatype();
+        let count = self.pick_count();
+        let source = self.pick(comm.members.len());
+        let target = self.pick(comm.members.len());
         if source == target {
             return;
         }

@@ -163,7 +163,9 @@ impl Writer {
     }
 
     fn finish(mut self) -> RandomProgram {
-        (0..self.books.ranks).for_each(|rank| self.complete(rank));
+        for rank in 0..self.books.ranks {
+            self.complete(rank);
+        }
         while self.free_communicator() || self.free_datatype() {}
         let mut text = format!("#define HANDLES {}\n{}", 2 * self.serial + 2, include_str!("prelude.h"));
         let mut main = String::from("\nint main(void) {\n    begin();\n");

@@ -82,7 +82,9 @@ impl World {
 /// Each matching with which a script can come to rest, and whether all its ranks have finished then.
 fn endings(script: &[Vec<Step>]) -> BTreeMap<Matching, bool> {
     let start = World { ranks: vec![Rank::default(); script.len()], ..World::default() };
-    let (mut due, mut seen, mut endings) = (vec![start], BTreeSet::new(), BTreeMap::new());
+    let mut due = vec![start];
+    let mut seen = BTreeSet::new();
+    let mut endings = BTreeMap::new();
     while let Some(mut world) = due.pop() {
         world.advance(script);
         let successors = world.successors(script);
@@ -116,10 +118,13 @@ pub fn random_script(seed: u64) -> (Vec<String>, BTreeMap<Matching, bool>) {
             let (from, tag) = (random.usize(..3), random.usize(..2));
             let to = (from + random.usize(1..3)) % 3;
             script[from].push(Step::Send { to, tag });
-            let (from, tag) = ((random.u8(..4) == 0).then_some(from), random.bool().then_some(tag));
+            let from = (random.u8(..4) == 0).then_some(from);
+            let tag = random.bool().then_some(tag);
             script[to].push(Step::Receive { from, tag, blocks: random.u8(..3) > 0 });
         }
-        script.iter_mut().for_each(|steps| steps.push(Step::Wait));
+        for steps in &mut script {
+            steps.push(Step::Wait);
+        }
         let endings = endings(&script);
         if (3..=5).contains(&endings.len()) {
             return (

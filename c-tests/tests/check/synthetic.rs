@@ -83,7 +83,9 @@ fn collectives_on_two_communicators_in_two_orders_rely_on_not_synchronising() {
             let mut comms = [CommId::WORLD, CommId(3)];
             comms.rotate_left(usize::from(second_differs && rank == 1));
             r.at(1..2).split(CommId(3), 0..2);
-            comms.into_iter().for_each(|comm| _ = r.on(comm).line(comm.0).at(3..4).bcast(0, 8));
+            for comm in comms {
+                _ = r.on(comm).line(comm.0).at(3..4).bcast(0, 8);
+            }
             r
         })
     };

@@ -55,7 +55,9 @@ pub fn program(seed: u64, helpers: usize) -> String {
     let text = PRELUDE.to_owned();
     let mut generator =
         Generator { rng: Rng::with_seed(seed), text, function: 0, helpers, labels: 0, ahead: Vec::new() };
-    (0..helpers).for_each(|index| generator.helper(index));
+    for index in 0..helpers {
+        generator.helper(index);
+    }
     generator.main();
     generator.text
 }
@@ -111,8 +113,10 @@ impl Generator {
     }
 
     fn communicate(&mut self) {
-        let (value, target, source, tag) =
-            (self.expression(1), self.lvalue(), self.lvalue(), self.rng.u32(1..4));
+        let value = self.expression(1);
+        let target = self.lvalue();
+        let source = self.lvalue();
+        let tag = self.rng.u32(1..4);
         let tail = "MPI_COMM_WORLD, MPI_STATUS_IGNORE";
         let peers = |distance: &str| {
             (format!("(rank + {distance}) % size"), format!("(rank + size - {distance}) % size"))
@@ -145,7 +149,9 @@ impl Generator {
         let label = (self.rng.u32(..4) == 0).then_some(self.labels);
         self.labels += 1;
         self.ahead.extend(label);
-        (0..self.rng.usize(1..=most)).for_each(|_| self.statement(nest));
+        for _ in 0..self.rng.usize(1..=most) {
+            self.statement(nest);
+        }
         if let Some(label) = label {
             self.ahead.pop();
             self.line(format!("l{label}:;"));
@@ -159,8 +165,12 @@ impl Generator {
     }
 
     fn statement(&mut self, nest: Nest) {
-        let (a, b, value, test) = (self.lvalue(), self.lvalue(), self.expression(2), self.test());
-        let (counter, looping) = (format!("i{}", nest.depth), Nest { in_loop: true, ..nest });
+        let a = self.lvalue();
+        let b = self.lvalue();
+        let value = self.expression(2);
+        let test = self.test();
+        let counter = format!("i{}", nest.depth);
+        let looping = Nest { in_loop: true, ..nest };
         let line = match self.rng.u32(..if nest.depth < 3 { 30 } else { 22 }) {
             0..=4 => format!("{a} = {value};"),
             5 => format!("{a} += {value};"),
@@ -258,7 +268,8 @@ impl Generator {
     }
 
     fn lvalue(&mut self) -> String {
-        let (global, index) = (self.global(), self.pick(&["0", "1", "v0 % 3", "g0 % 3", "x % 3"]));
+        let global = self.global();
+        let index = self.pick(&["0", "1", "v0 % 3", "g0 % 3", "x % 3"]);
         match self.rng.u32(..10) {
             0..=3 => self.pick(&["v0", "v1", "v2", "v3", "calls"]),
             4 | 5 => global,

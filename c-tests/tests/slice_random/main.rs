@@ -26,7 +26,8 @@ fn matrix_of(job: &mut Job, folder: &str, seeds: Range<u64>) -> Matrix {
         fs::write(&file, format!("#include <mpi.h>\n{renamed}#include \"{seed}.c\"\n")).unwrap();
         files.push(file.display().to_string());
     }
-    let (main, program) = (job.path("driver.c"), job.path(format!("{folder}/program")));
+    let main = job.path("driver.c");
+    let program = job.path(format!("{folder}/program"));
     fs::write(&main, driver).unwrap();
     let flags: Vec<_> = ["-w", "-O0", "-g0"].into_iter().chain(files.iter().map(String::as_str)).collect();
     job.mpi.compile(&main, &program, &flags).unwrap();
@@ -98,7 +99,8 @@ fn measure(job: &Job, texts: &[String]) {
         libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
         usage
     };
-    let (megabytes, outcome) = (usage.ru_maxrss * 1024 / 1_000_000, summary.lines().next().unwrap());
+    let megabytes = usage.ru_maxrss * 1024 / 1_000_000;
+    let outcome = summary.lines().next().unwrap();
     let lines: usize = texts.iter().map(|text| text.lines().count()).sum();
     println!("{lines} lines in {} files: {time:.1?}, {megabytes} MB. {outcome}", texts.len());
     assert!(outcome.starts_with("Removed") && time.as_secs() < 30 && megabytes < 1000);

@@ -79,7 +79,9 @@ pub fn recorded(run: &Run) -> Recorded {
     }
     let recordings = || run.ranks.iter().map(|rank| &rank.trace.definitions.recording);
     let mut tally = Tally::default();
-    evenly(&run.ranks).for_each(|rank| tally.add(run, rank));
+    for rank in evenly(&run.ranks) {
+        tally.add(run, rank);
+    }
     let size: Bytes = run.ranks.iter().map(Rank::file_size).sum();
     let whole = tally.events.values().sum::<f64>().max(1.0);
     let source = |((function, site, region), events): (&(Option<Function>, _, _), &f64)| Source {
@@ -120,9 +122,9 @@ impl Tally {
     fn add(&mut self, run: &Run, rank: &Rank) {
         let mut events = FxHashMap::<(Function, SiteId), u64>::default();
         for block in evenly(&rank.trace.blocks).filter_map(|block| rank.read(block)) {
-            block
-                .events(rank.timebase)
-                .for_each(|event| *events.entry((event.shape.function, event.shape.site)).or_default() += 1);
+            for event in block.events(rank.timebase) {
+                *events.entry((event.shape.function, event.shape.site)).or_default() += 1;
+            }
             let has_request =
                 |action: &Action| action.started().is_some() || matches!(action, Action::Request(_));
             let shapes = block
@@ -130,8 +132,8 @@ impl Tally {
                 .filter(|shape| shape.function.is_mpi() && shape.actions.iter().any(has_request));
             self.with_requests.extend(shapes.map(|shape| shape.function.base()));
         }
-        let (scale, definitions) =
-            (units::share(rank.event_count(), events.values().sum()), &rank.trace.definitions);
+        let scale = units::share(rank.event_count(), events.values().sum());
+        let definitions = &rank.trace.definitions;
         for ((function, site), count) in events {
             let region =
                 || definitions.regions.get(&definitions.sites.get(&site)?.region).map(|it| it.name.clone());
@@ -145,7 +147,8 @@ impl Tally {
     }
 
     fn shrink(&self, run: &Run, whole: f64) -> Option<Shrink> {
-        let (mut functions, mut regions) = (BTreeMap::<Function, f64>::new(), BTreeMap::<&str, f64>::new());
+        let mut functions = BTreeMap::<Function, f64>::new();
+        let mut regions = BTreeMap::<&str, f64>::new();
         for ((function, _, region), events) in &self.events {
             function
                 .filter(|it| it.family() != Family::Environment)

@@ -19,7 +19,8 @@ pub struct Timeline {
 impl Timeline {
     /// Reads a rank's events, if it has any regions.
     pub fn of(rank: &Rank) -> Self {
-        let (mut timeline, mut stacks) = (Self::default(), BTreeMap::<ThreadId, Vec<(SiteId, Nanos)>>::new());
+        let mut timeline = Self::default();
+        let mut stacks = BTreeMap::<ThreadId, Vec<(SiteId, Nanos)>>::new();
         if rank.trace.definitions.regions.is_empty() {
             return timeline;
         }

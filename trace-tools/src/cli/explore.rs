@@ -88,7 +88,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 fn progress(so_far: &Exploration, waiting: usize) -> String {
-    let (runs, failures) =
-        (units::plural(so_far.runs, "run"), units::plural(so_far.failures.len() as u64, "failure"));
+    let runs = units::plural(so_far.runs, "run");
+    let failures = units::plural(so_far.failures.len() as u64, "failure");
     format!("{runs}, {failures}, {} to try so far", units::plural(waiting as u64, "more schedule"))
 }

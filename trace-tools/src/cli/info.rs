@@ -25,7 +25,9 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let run = args.input.open()?;
     let info = info(&run);
-    run.warnings().iter().for_each(|text| super::output::warn(text));
+    for text in &run.warnings() {
+        super::output::warn(text);
+    }
     args.output.print(&info)?;
     Ok(ExitCode::SUCCESS)
 }

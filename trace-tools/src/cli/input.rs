@@ -59,7 +59,9 @@ impl Input {
         let mut run = self.open()?;
         run.note().inspect(|text| note(text));
         let result = work(&mut run);
-        run.warnings().iter().for_each(|text| warn(text));
+        for text in &run.warnings() {
+            warn(text);
+        }
         result
     }
 

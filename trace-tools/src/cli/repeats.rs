@@ -54,7 +54,9 @@ impl Repeats {
                     clocks::correct(&mut opened);
                 }
                 kept.push(keep(&opened)?);
-                opened.warnings().iter().for_each(|text| warn(&format!("{name}: {text}")));
+                for text in &opened.warnings() {
+                    warn(&format!("{name}: {text}"));
+                }
                 programs.insert(opened.program().to_owned());
             }
         }

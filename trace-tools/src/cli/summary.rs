@@ -30,7 +30,9 @@ pub fn print(input: &Input, screen: &mut Screen<'_>) -> Result<()> {
         advice(&mut run, screen);
     }
     screen.blank();
-    run.warnings().iter().for_each(|text| super::output::warn(text));
+    for text in &run.warnings() {
+        super::output::warn(text);
+    }
 
     let size = units::bytes(run.ranks.iter().map(|rank| rank.trace.size).sum());
     let folder = shell_word(&input.folder());
@@ -42,7 +44,9 @@ pub fn print(input: &Input, screen: &mut Screen<'_>) -> Result<()> {
         (_, true) => ["matrix", "profile", "info"],
         _ => ["advise", "profile", "report"],
     };
-    commands.iter().for_each(|command| screen.raw(&format!("  trace-tools {command} {folder}{which}")));
+    for command in &commands {
+        screen.raw(&format!("  trace-tools {command} {folder}{which}"));
+    }
     Ok(())
 }
 

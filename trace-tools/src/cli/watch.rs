@@ -80,7 +80,10 @@ fn keep_looking(input: Input, interval: Duration) -> Receiver<Look> {
 /// Shows each look until the user leaves or a job that ran has ended. Gives the last.
 fn show(looks: &Receiver<Look>, output: &Output) -> Result<Option<Look>> {
     let full_screen = FullScreen::enter()?;
-    let (mut latest, mut has_run, mut first, mut is_stale) = (None, false, 0usize, true);
+    let mut latest = None;
+    let mut has_run = false;
+    let mut first = 0usize;
+    let mut is_stale = true;
     loop {
         for look in looks.try_iter() {
             let running = look.as_ref().ok().map(|check| check.running);

@@ -18,7 +18,9 @@ use crate::load::Rank;
 /// Those that did not come last.
 pub fn for_each_call(rank: &Rank, mut visit: impl FnMut(&Event<'_>, bool)) {
     rank.for_each_event(|event| visit(event, true));
-    unfinished_calls(rank).for_each(|event| visit(&event, false));
+    for event in unfinished_calls(rank) {
+        visit(&event, false);
+    }
 }
 
 /// The calls that never returned, innermost first.

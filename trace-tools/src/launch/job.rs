@@ -61,7 +61,8 @@ impl Job {
             return Ok(status);
         }
         // Once the launcher is gone, nothing leads to its ranks.
-        let (family, observer) = (Process::family_of(self.child.id()), Process::current());
+        let family = Process::family_of(self.child.id());
+        let observer = Process::current();
         let living = || family.iter().filter(|process| process.is_running(&observer) == Some(true));
         signals::send(self.child.id() as i32, libc::SIGTERM);
         let deadline = Instant::now() + GRACE;
@@ -72,7 +73,9 @@ impl Job {
                 thread::sleep(Duration::from_millis(10));
             }
         }
-        living().for_each(|process| signals::send(process.pid as i32, libc::SIGKILL));
+        for process in living() {
+            signals::send(process.pid as i32, libc::SIGKILL);
+        }
         _ = self.child.kill();
         self.wait(None)?.context("the job has not ended")
     }

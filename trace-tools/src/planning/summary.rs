@@ -126,8 +126,12 @@ impl Summary {
 impl Merge for Summary {
     fn merge(mut self, other: Self) -> Self {
         self.computation.extend(other.computation);
-        other.sites.into_iter().for_each(|(site, sums)| self.sites.entry(site).or_default().add(sums));
-        other.regions.into_iter().for_each(|(path, sums)| self.regions.entry(path).or_default().add(sums));
+        for (site, sums) in other.sites {
+            self.sites.entry(site).or_default().add(sums);
+        }
+        for (path, sums) in other.regions {
+            self.regions.entry(path).or_default().add(sums);
+        }
         self
     }
 }

@@ -30,7 +30,8 @@ impl Advice {
 
 impl Render for Advice {
     fn table(&self, screen: &mut Screen<'_>) {
-        let (ranks, wall) = (units::plural(self.ranks.into(), "rank"), units::time(self.wall_ns));
+        let ranks = units::plural(self.ranks.into(), "rank");
+        let wall = units::time(self.wall_ns);
         screen.line(format!("{}, {ranks}, {wall}. {}", self.program, self.efficiency.sentence()));
         if self.advice.is_empty() {
             screen.blank();

@@ -19,7 +19,8 @@ impl Render for Calibration {
         let titles = ["Ranks", "Latency", "Bandwidth", "Eager limit", "Size ranges", "Error of fit", "Noise"];
         let mut table = Table::new(std::iter::once(Column::left("Link")).chain(titles.map(Column::right)));
         for link in &self.links {
-            let (rate, eager) = (bandwidth(Some(link.bytes_per_second)), limit(link.eager_limit_bytes));
+            let rate = bandwidth(Some(link.bytes_per_second));
+            let eager = limit(link.eager_limit_bytes);
             let [ranks, ranges] = [link.ranks as usize, link.ranges].map(|count| count.to_string());
             table.row([
                 link.link.into(),

@@ -120,10 +120,12 @@ impl Render for Diff {
                 .chain(["Old", "New", "Change", "Messages"].map(Column::right)),
         );
         let shown = screen.top(&self.matrix, 5);
-        self.traffic.iter().for_each(|kind| table.row(flow(format!("all {}", kind.key.traffic), kind)));
-        shown
-            .iter()
-            .for_each(|cell| table.row(flow(format!("rank {} to {}", cell.key.from, cell.key.to), cell)));
+        for kind in &self.traffic {
+            table.row(flow(format!("all {}", kind.key.traffic), kind));
+        }
+        for cell in shown {
+            table.row(flow(format!("rank {} to {}", cell.key.from, cell.key.to), cell));
+        }
         screen.table(&table);
         screen.more(self.matrix.len() - shown.len());
     }

@@ -153,6 +153,8 @@ fn text(line: &Line<'_>, actions: &str) -> String {
         }
     };
     let who = format!("{rank}{}", or_empty((thread.0 > 0).then(|| format!(".{thread}"))));
-    let (seconds, nanos, time) = (start.0 / 1_000_000_000, start.0 % 1_000_000_000, units::time(time));
+    let seconds = start.0 / 1_000_000_000;
+    let nanos = start.0 % 1_000_000_000;
+    let time = units::time(time);
     format!("{seconds:4}.{nanos:09} {who:>7} {time:>8}  {function:<16}  {details}")
 }

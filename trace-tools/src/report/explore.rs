@@ -24,9 +24,13 @@ fn failure(screen: &mut Screen<'_>, number: usize, failure: &Failure) {
     };
     screen.blank();
     screen.painted("1;31", format!("Failure {number}: {what}"));
-    failure.differences.iter().for_each(|changed| screen.line(difference(changed)));
+    for changed in &failure.differences {
+        screen.line(difference(changed));
+    }
     if failure.kind == FailureKind::Exit {
-        failure.last_lines.iter().for_each(|line| screen.line(format!("  | {line}")));
+        for line in &failure.last_lines {
+            screen.line(format!("  | {line}"));
+        }
     }
     let path = |path| super::safe(&shell_word(path)).into_owned();
     screen.raw(&format!("  Output: {}", path(&failure.output)));
@@ -36,7 +40,8 @@ fn failure(screen: &mut Screen<'_>, number: usize, failure: &Failure) {
 
 impl Render for Exploration {
     fn table(&self, screen: &mut Screen<'_>) {
-        let (orders, time) = (units::plural(self.interleavings, "order"), units::time(self.time_ns));
+        let orders = units::plural(self.interleavings, "order");
+        let time = units::time(self.time_ns);
         let failed = match self.failures.len() as u64 {
             0 => "None failed".into(),
             all if all == self.interleavings && all > 1 => "All failed".into(),
@@ -48,7 +53,9 @@ impl Render for Exploration {
         };
         screen.heading(format!("{orders} of messages in {time}. {failed}. {reach}."));
         let shown = screen.top(&self.failures, 3);
-        (1..).zip(shown).for_each(|(number, shown)| failure(screen, number, shown));
+        for (number, shown) in (1..).zip(shown) {
+            failure(screen, number, shown);
+        }
         screen.blank();
         screen.more(self.failures.len() - shown.len());
         screen.line(format!("Not varied: {}.", self.not_varied.join("; ")));

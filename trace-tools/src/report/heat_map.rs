@@ -21,7 +21,8 @@ struct Scale([u64; SHADES.len()]);
 
 impl Scale {
     fn new(values: impl Iterator<Item = u64> + Clone) -> Self {
-        let (least, most) = (values.clone().min().unwrap_or(0).max(1) as f64, values.max().unwrap_or(0));
+        let least = values.clone().min().unwrap_or(0).max(1) as f64;
+        let most = values.max().unwrap_or(0);
         Self(std::array::from_fn(|level| match (level + 1) as f64 / SHADES.len() as f64 {
             1.0.. => most,
             share if most as f64 > 20.0 * least => (least * (most as f64 / least).powf(share)) as u64,
@@ -78,8 +79,8 @@ pub fn draw(picture: &Picture, screen: &mut Screen<'_>) -> bool {
             None if numbers => right(".", cell_width),
             None => "  ".into(),
         };
-        let (label, row) =
-            (screen.paint("1", &right(label, margin)), row.iter().map(cell).collect::<String>());
+        let label = screen.paint("1", &right(label, margin));
+        let row = row.iter().map(cell).collect::<String>();
         screen.raw(&if numbers { label + &row } else { format!("{label} │{row}│") });
     }
     if !numbers {

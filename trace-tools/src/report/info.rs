@@ -161,7 +161,9 @@ impl Render for Info {
         };
         screen.heading(format!("{}. {verdict}.", self.headline));
         screen.blank();
-        self.facts().iter().for_each(|(name, value)| screen.hanging(&format!("{name:10}"), value));
+        for (name, value) in &self.facts() {
+            screen.hanging(&format!("{name:10}"), value);
+        }
         if self.progress.iter().any(|rank| rank.state != "finished" || !rank.damage.is_empty()) {
             screen.blank();
             self.progress_table(screen);

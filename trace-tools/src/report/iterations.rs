@@ -25,8 +25,8 @@ impl Iterations {
         if self.iterations.is_empty() {
             return "No loop was found.".into();
         }
-        let (count, median) =
-            (units::plural(self.iterations.len() as u64, "iteration"), units::time(self.median_ns));
+        let count = units::plural(self.iterations.len() as u64, "iteration");
+        let median = units::time(self.median_ns);
         let share = units::percent(units::share(self.total.time_ns.0, self.headline.wall_ns.0).min(1.0));
         format!("{count} of {median} (median) make up {share} of the run.")
     }
@@ -54,8 +54,9 @@ impl Iterations {
         let (named, others) = self.patterns.outliers.split_at(self.patterns.outliers.len().min(3));
         for outlier in named {
             let Iteration { index, max_computation_ns, busiest_rank, .. } = self.iterations[outlier.index];
-            let (took, usual, most) =
-                (time(outlier.time_ns), time(outlier.expected_ns), units::time(max_computation_ns));
+            let took = time(outlier.time_ns);
+            let usual = time(outlier.expected_ns);
+            let most = units::time(max_computation_ns);
             remarks.push(format!("Iteration {index} takes {took} instead of {usual}. Rank {busiest_rank} computes longest in it: {most}."));
         }
         if !others.is_empty() {
@@ -176,7 +177,9 @@ impl Render for Iterations {
                 "No rank makes the same MPI call three times or more. --site or --region names a loop.",
             );
         }
-        self.remarks().iter().for_each(|remark| screen.line(remark));
+        for remark in &self.remarks() {
+            screen.line(remark);
+        }
         screen.blank();
         self.chart(screen);
         screen.blank();
@@ -187,9 +190,12 @@ impl Render for Iterations {
         }
         absent_line(screen, &self.total.counters);
         screen.blank();
-        self.found.iter().for_each(|found| screen.line(format!("Each iteration calls {}.", place(found))));
+        if let Some(found) = &self.found {
+            screen.line(format!("Each iteration calls {}.", place(found)));
+        }
         for other in &self.other_loops {
-            let (rounds, site) = (units::plural(other.rounds as u64, "round"), other.site.position());
+            let rounds = units::plural(other.rounds as u64, "round");
+            let site = other.site.position();
             let site = site.map_or(String::new(), |site| format!(": --site {site}"));
             screen.line(format!("Another loop has {rounds} of {}{site}", other.function));
         }

@@ -43,7 +43,8 @@ impl Matrix {
         let mut table = Table::new(
             names.into_iter().chain(["Bytes", "Share", "Messages", "Mean size"].map(Column::right)),
         );
-        let (shown, metric) = (screen.top(&self.picture.heaviest, 5), self.picture.metric);
+        let shown = screen.top(&self.picture.heaviest, 5);
+        let metric = self.picture.metric;
         for (from, to, volume) in shown {
             table.row([
                 from.clone(),

@@ -43,8 +43,9 @@ impl Profile {
         let spread = |text: String| if spreads { text } else { String::new() };
         let room = screen.style.width.map_or(usize::MAX, |width| width.saturating_sub(40).max(30));
         let row = |row: &&Row| {
-            let (mut cells, code, indent) =
-                (keys(row), &row.sums.code, path(row).len().saturating_sub(1).min(MAX_INDENT));
+            let mut cells = keys(row);
+            let code = &row.sums.code;
+            let indent = path(row).len().saturating_sub(1).min(MAX_INDENT);
             let name = safe(path(row).last().map_or("", String::as_str));
             cells.extend([
                 (Column::left("Path"), " ".repeat(indent) + &shorten(&name, room - indent)),
@@ -90,7 +91,9 @@ impl Profile {
         });
         screen.more(counted.len() - shown.len());
         screen.blank();
-        self.path_hints().iter().for_each(|hint| screen.line(hint));
+        for hint in &self.path_hints() {
+            screen.line(hint);
+        }
     }
 
     fn path_hints(&self) -> Vec<String> {
@@ -100,7 +103,8 @@ impl Profile {
             .filter(|row| row.sums.code.samples > 0)
             .map(|row| row.sums.code.exclusive_ns)
             .sum();
-        let (share, outside) = (units::time(sampled), units::time(self.run_time() - self.mpi_time()));
+        let share = units::time(sampled);
+        let outside = units::time(self.run_time() - self.mpi_time());
         let computation = match sampled.0 {
             _ if self.filtered => None,
             0 => Some(

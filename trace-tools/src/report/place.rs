@@ -17,10 +17,8 @@ impl Render for Placement {
             ),
             None => format!("A change is not worth it: {before} is within 5% of the best that was found."),
         };
-        let (ranks, nodes) = (
-            units::plural(self.placement.len() as u64, "rank"),
-            units::plural(self.nodes_used.into(), "node"),
-        );
+        let ranks = units::plural(self.placement.len() as u64, "rank");
+        let nodes = units::plural(self.nodes_used.into(), "node");
         screen.heading(format!("{}, {ranks} on {nodes}. {verdict}", self.program));
         screen.blank();
         let titles = ["Before", "After", "Block", "Round-robin"];
@@ -41,9 +39,11 @@ impl Render for Placement {
         }
 
         let mut nodes = vec![Vec::new(); self.nodes_used as usize];
-        self.placement.iter().for_each(|slot| nodes[slot.node as usize].push(slot));
-        let (shown, mut table) =
-            (screen.top(&nodes, 8), Table::new([Column::left("Node"), Column::name("Ranks")]));
+        for slot in &self.placement {
+            nodes[slot.node as usize].push(slot);
+        }
+        let shown = screen.top(&nodes, 8);
+        let mut table = Table::new([Column::left("Node"), Column::name("Ranks")]);
         for slots in shown.iter().filter(|slots| !slots.is_empty()) {
             let name = slots[0].host.clone().unwrap_or_else(|| slots[0].node.to_string());
             table.row([name, RankSet::from_iter(slots.iter().map(|slot| slot.rank)).to_string()]);

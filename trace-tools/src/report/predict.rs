@@ -15,7 +15,9 @@ fn against(new: Nanos, old: Nanos) -> String {
 
 impl Render for Prediction {
     fn table(&self, screen: &mut Screen<'_>) {
-        let (predicted, measured, network) = (self.predicted_ns, self.measured_ns, &self.network);
+        let predicted = self.predicted_ns;
+        let measured = self.measured_ns;
+        let network = &self.network;
         let ranks = units::plural(self.ranks.into(), "rank");
         screen.heading(format!(
             "{}, {ranks}: {} predicted, {} measured ({}).",
@@ -48,7 +50,9 @@ impl Render for Prediction {
             Some(barriers) => {
                 screen.line("These barriers order nothing in the trace. Check that they guard no plain I/O, output or timing:");
                 let shown = screen.top(barriers, 5);
-                shown.iter().for_each(|location| screen.line(format!("  {location}")));
+                for location in shown {
+                    screen.line(format!("  {location}"));
+                }
                 screen.more(barriers.len() - shown.len());
             }
             None => {}

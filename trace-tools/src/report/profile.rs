@@ -18,8 +18,8 @@ pub fn size_class(class: SizeClass) -> String {
         (least, most) if least.0 < 1024 => format!("{least}-{most} B"),
         (Bytes(least), _) => {
             let power = least.ilog2() / 10;
-            let (number, unit) =
-                (least >> (10 * power), ["KiB", "MiB", "GiB", "TiB", "PiB", "EiB"][power as usize - 1]);
+            let number = least >> (10 * power);
+            let unit = ["KiB", "MiB", "GiB", "TiB", "PiB", "EiB"][power as usize - 1];
             format!("{number}-{} {unit}", 2 * number)
         }
     }
@@ -149,7 +149,8 @@ impl Render for Profile {
         let mut notes = Vec::new();
         let unfinished = self.ranks.iter().filter(|rank| rank.unfinished_ns.0 > 0);
         if let time @ Nanos(1..) = unfinished.clone().map(|rank| rank.unfinished_ns).sum() {
-            let (time, ranks) = (units::time(time), units::ranks(unfinished.map(|rank| rank.rank)));
+            let time = units::time(time);
+            let ranks = units::ranks(unfinished.map(|rank| rank.rank));
             notes.push(format!(
                 "In no row: {time} in calls that have not returned, on {ranks}. `info` names them."
             ));
@@ -167,7 +168,9 @@ impl Render for Profile {
         if !notes.is_empty() {
             screen.blank();
         }
-        notes.iter().for_each(|note| screen.line(note));
+        for note in &notes {
+            screen.line(note);
+        }
     }
 
     fn csv(&self, csv: &mut Csv<'_>) -> io::Result<()> {

@@ -59,7 +59,8 @@ impl Scaling {
             } else {
                 String::new()
             };
-            let (ranks, runs) = (units::count(step.ranks.into()), step.folders.len().to_string());
+            let ranks = units::count(step.ranks.into());
+            let runs = step.folders.len().to_string();
             table.row([
                 ranks,
                 runs,
@@ -70,8 +71,8 @@ impl Scaling {
             ]);
         }
         for each in &self.predictions {
-            let (ranks, range) =
-                (units::count(each.ranks.into()), format!("{} to {}", time(each.low_ns), time(each.high_ns)));
+            let ranks = units::count(each.ranks.into());
+            let range = format!("{} to {}", time(each.low_ns), time(each.high_ns));
             table.row([
                 ranks,
                 "predicted".into(),
@@ -90,11 +91,13 @@ impl Scaling {
         let points: Vec<_> =
             predicted.chain(self.runs.iter().map(|step| (step.ranks, step.speedup, '*'))).collect();
         let counts = || points.iter().map(|point| point.0);
-        let (fewest, most, first) =
-            (counts().min().unwrap_or(1), counts().max().unwrap_or(1), f64::from(self.runs[0].ranks));
+        let fewest = counts().min().unwrap_or(1);
+        let most = counts().max().unwrap_or(1);
+        let first = f64::from(self.runs[0].ranks);
         let (left, right) = (f64::from(fewest).ln(), f64::from(most).ln());
         let heights = || points.iter().map(|point| point.1.max(1e-9).ln()).chain([right - first.ln()]);
-        let (bottom, top) = (heights().fold(0.0, f64::min), heights().fold(1e-9, f64::max));
+        let bottom = heights().fold(0.0, f64::min);
+        let top = heights().fold(1e-9, f64::max);
         let width = screen.width().saturating_sub(12).clamp(20, 60);
         let mut rows = vec![vec![' '; width + 1]; PLOT_ROWS + 1];
         let mut mark = |x: f64, y: f64, mark| {
@@ -105,9 +108,9 @@ impl Scaling {
         for x in (0..=PLOT_ROWS).map(|step| left + (right - left) * step as f64 / PLOT_ROWS as f64) {
             mark(x, x - first.ln(), '.');
         }
-        points
-            .iter()
-            .for_each(|&(ranks, speedup, sign)| mark(f64::from(ranks).ln(), speedup.max(1e-9).ln(), sign));
+        for &(ranks, speedup, sign) in &points {
+            mark(f64::from(ranks).ln(), speedup.max(1e-9).ln(), sign);
+        }
         screen.line("Speed-up (* measured, o predicted, . perfect)");
         for (index, row) in rows.iter().enumerate() {
             let speedup = (top - (top - bottom) * index as f64 / PLOT_ROWS as f64).exp();
@@ -204,8 +207,8 @@ impl Render for Scaling {
         )?;
         for step in &self.runs {
             let [imbalance, serialisation, transfer, extra] = step.losses.each();
-            let (runs, serialisation) =
-                (step.folders.len(), or_empty(self.replayed.then_some(serialisation)));
+            let runs = step.folders.len();
+            let serialisation = or_empty(self.replayed.then_some(serialisation));
             csv.row(&[
                 &step.ranks,
                 &runs,

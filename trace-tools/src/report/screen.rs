@@ -102,7 +102,8 @@ impl<'a> Screen<'a> {
 
     /// Writes a paragraph beside `lead`, with its further lines below its first.
     pub fn hanging(&mut self, lead: &str, text: &str) {
-        let (mut lead, room) = (safe(lead).into_owned(), self.style.width.unwrap_or(usize::MAX));
+        let mut lead = safe(lead).into_owned();
+        let room = self.style.width.unwrap_or(usize::MAX);
         for line in wrap(&safe(text), room.saturating_sub(super::width(&lead))) {
             self.raw(format!("{lead}{line}").trim_end());
             lead = " ".repeat(super::width(&lead));

@@ -53,7 +53,9 @@ impl Render for Summary {
         let notes = screen.top(&self.notes, 20);
         for note in notes {
             let lead = note.at.as_ref().map_or(String::new(), |at| format!("{}: ", place(at)));
-            format!("{lead}{}.", note.message).lines().for_each(|line| screen.painted("33", line));
+            for line in format!("{lead}{}.", note.message).lines() {
+                screen.painted("33", line);
+            }
         }
         screen.more(self.notes.len() - notes.len());
 
@@ -63,7 +65,9 @@ impl Render for Summary {
             screen.blank();
             screen.heading("Loops kept for what they compute:");
             let shown = screen.top(&computing, 10);
-            shown.iter().for_each(|kept| chain(screen, kept));
+            for kept in shown {
+                chain(screen, kept);
+            }
             screen.more(computing.len() - shown.len());
         }
         if !talking.is_empty() {
@@ -77,7 +81,9 @@ impl Render for Summary {
             }
             screen.more(talking.len() - shown.len());
         }
-        self.verification.iter().for_each(|outcome| verification(screen, outcome));
+        if let Some(outcome) = &self.verification {
+            verification(screen, outcome);
+        }
     }
 
     fn csv(&self, csv: &mut Csv<'_>) -> io::Result<()> {

@@ -50,7 +50,9 @@ pub fn shorten(text: &str, columns: usize) -> Cow<'_, str> {
 pub(super) fn wrap(text: &str, columns: usize) -> Vec<String> {
     let words = text.trim_start_matches(' ');
     let indent = &text[..text.len() - words.len()];
-    let (mut lines, mut line, mut used) = (Vec::new(), indent.to_owned(), indent.len());
+    let mut lines = Vec::new();
+    let mut line = indent.to_owned();
+    let mut used = indent.len();
     for word in words.split_inclusive(' ') {
         if used > indent.len() && used + width(word.trim_end()) > columns {
             lines.push(std::mem::replace(&mut line, indent.into()).trim_end().to_owned());

@@ -144,8 +144,8 @@ impl Compiler {
         }
         let probe = ["-w", "-E", "-dM", "-v", "-xc", "/dev/null"];
         let output = self.run(self.name(input), input, |command| command.args(flags).args(probe))?;
-        let (macros, log) =
-            (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+        let macros = String::from_utf8_lossy(&output.stdout);
+        let log = String::from_utf8_lossy(&output.stderr);
         ensure!(
             output.status.success() && log.contains("search starts here"),
             "{} does not tell where its headers are. Name a compiler based on GCC or Clang with --mpicc:\n{log}",

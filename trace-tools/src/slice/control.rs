@@ -31,12 +31,16 @@ pub fn predecessors(function: &Function) -> Vec<Vec<usize>> {
                 next.extend(following);
             }
             Kind::If | Kind::Switch => {
-                children.iter().for_each(|&child| after[child] = done);
+                for &child in &children {
+                    after[child] = done;
+                }
                 next.extend(children.iter().map(|&child| entry(child)));
                 next.extend(done.filter(|_| children.len() < 2));
             }
             Kind::Loop(shape) => {
-                children.iter().for_each(|&child| after[child] = Some(index));
+                for &child in &children {
+                    after[child] = Some(index);
+                }
                 after[shape.body] = shape.step.or(Some(index));
                 next.extend(done.into_iter().chain((!shape.once).then(|| entry(shape.body))));
             }
@@ -45,7 +49,9 @@ pub fn predecessors(function: &Function) -> Vec<Vec<usize>> {
             Kind::Continue => next.extend(loop_body(function, index).and_then(|body| after[body])),
             Kind::Return => {}
         }
-        next.into_iter().for_each(|next| before[next].push(index));
+        for next in next {
+            before[next].push(index);
+        }
         if matches!(statement.kind, Kind::Case) {
             before[index].extend(switch_of(function, index));
         }
@@ -100,7 +106,9 @@ pub fn add_statements(graph: &mut Graph, function: &Function) -> Vec<Node> {
     let kept: Vec<Node> = (0..count).map(|_| graph.node(OUTSIDE, Role::Kept)).collect();
     // A segment tree: node i is needed if any statement below it is kept. The leaves start at `count`.
     let tree: Vec<Node> = (0..2 * count).map(|_| graph.node(OUTSIDE, Role::Plain)).collect();
-    (2..2 * count).for_each(|index| graph.needs(tree[index], [tree[index / 2]]));
+    for index in 2..2 * count {
+        graph.needs(tree[index], [tree[index / 2]]);
+    }
     for (index, statement) in function.statements.iter().enumerate() {
         if let Some(parent) = statement.parent {
             graph.needs(kept[index], [kept[parent]]);
@@ -163,7 +171,9 @@ pub fn keep_ending(function: &mut Function, symbols: &[Symbol]) {
         None => {
             let returns = (0..function.statements.len()).filter(is_return);
             let held: Vec<_> = returns.flat_map(|index| function.ancestors(index).chain([index])).collect();
-            held.into_iter().for_each(|index| function.statements[index].cut = None);
+            for index in held {
+                function.statements[index].cut = None;
+            }
         }
     }
 }

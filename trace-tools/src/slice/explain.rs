@@ -36,10 +36,9 @@ impl<'a> Explainer<'a> {
     pub fn new(program: &'a Program, graph: &'a Graph, needs: &'a Needs, names: &'a [String]) -> Self {
         let mut running: FxHashMap<_, Vec<_>> = FxHashMap::default();
         for site in graph.sites.iter().filter(|site| needs.has(site.runs)) {
-            graph
-                .statement_of(site)
-                .into_iter()
-                .for_each(|statement| running.entry(statement).or_default().push(site));
+            if let Some(statement) = graph.statement_of(site) {
+                running.entry(statement).or_default().push(site);
+            }
         }
         let anchors = graph.nodes.iter().filter(|(_, role)| *role == Role::Anchor);
         let mut anchors: Vec<_> = anchors.map(|(site, _)| &graph.sites[site.index()]).collect();
@@ -86,9 +85,9 @@ impl<'a> Explainer<'a> {
                 Kind::Loop(_) if runs => {
                     let kept = self.kept_loop(statement);
                     if !kept.communicates {
-                        self.keeper(statement)
-                            .into_iter()
-                            .for_each(|keeper| *keepers.entry(keeper).or_default() += 1);
+                        if let Some(keeper) = self.keeper(statement) {
+                            *keepers.entry(keeper).or_default() += 1;
+                        }
                     }
                     summary.kept_loops.push(kept);
                 }

@@ -315,7 +315,9 @@ impl Expr {
     /// Visits it and everything in it.
     pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
         visit(self);
-        self.operands().into_iter().for_each(|operand| operand.walk(visit));
+        for operand in self.operands() {
+            operand.walk(visit);
+        }
     }
 
     pub fn any(&self, test: impl Fn(&Op) -> bool) -> bool {

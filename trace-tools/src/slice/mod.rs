@@ -64,9 +64,12 @@ pub struct Request<'a> {
 impl Request<'_> {
     /// The sources, all of which compile.
     fn sources(&self) -> Result<(Vec<Input>, Compiler)> {
-        let (mut inputs, compiler) = (project::inputs(self.paths, self.flags)?, Compiler::new(self.mpicc));
+        let mut inputs = project::inputs(self.paths, self.flags)?;
+        let compiler = Compiler::new(self.mpicc);
         if self.mpicc.is_some() {
-            inputs.iter_mut().for_each(|input| input.compiler = None);
+            for input in &mut inputs {
+                input.compiler = None;
+            }
         }
         compiler.check(&mut inputs)?;
         Ok((inputs, compiler))
@@ -209,6 +212,7 @@ fn unsliced(inputs: &[Input], reasons: &[String]) -> (Summary, Vec<Vec<Edit>>) {
         at: None,
         message: format!("nothing is removed: {reason}"),
     };
-    let (files, notes) = (inputs.iter().map(unsliced_file).collect(), reasons.iter().map(note).collect());
+    let files = inputs.iter().map(unsliced_file).collect();
+    let notes = reasons.iter().map(note).collect();
     (Summary { files, notes, ..Summary::default() }, vec![Vec::new(); inputs.len()])
 }

@@ -71,8 +71,12 @@ pub fn mark(program: &Program, graph: &mut Graph, pointers: &Pointers) -> Needs 
     edges.sort_by_key(|&(from, _)| from);
     let graph = &*graph;
     let mut starts = vec![0; graph.nodes.len() + 1];
-    edges.iter().for_each(|(from, _)| starts[from.index() + 1] += 1);
-    (1..starts.len()).for_each(|index| starts[index] += starts[index - 1]);
+    for (from, _) in &edges {
+        starts[from.index() + 1] += 1;
+    }
+    for index in 1..starts.len() {
+        starts[index] += starts[index - 1];
+    }
     let by_time = graph.writers.iter().cloned().map(|mut writers| {
         writers.sort_by_key(|&write| graph.site_of(graph.writes[write as usize].node).earliest);
         (writers, 0)
@@ -144,7 +148,8 @@ impl<'a> Marker<'a> {
         for &site in &graph.prints {
             let site = &graph.sites[site.index()];
             let Some((id, statement)) = graph.statement_of(site) else { continue };
-            let (function, kept) = (&self.program.functions[id.index()], &graph.kept[id.index()]);
+            let function = &self.program.functions[id.index()];
+            let kept = &graph.kept[id.index()];
             if self.causes[graph.instance_of(site).running.index()].is_none()
                 || self.causes[site.runs.index()].is_some()
             {

@@ -82,7 +82,9 @@ impl<'p> Pointers<'p> {
     }
 
     pub fn object(&mut self) -> Place {
-        let (root, stored, seen) = (Place::new(self.places.len()), self.pointer(), self.pointer());
+        let root = Place::new(self.places.len());
+        let stored = self.pointer();
+        let seen = self.pointer();
         let parts = Vec::new();
         self.places.push(Storage {
             root,

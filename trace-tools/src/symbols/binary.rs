@@ -66,7 +66,8 @@ impl Binary {
 
     /// The function that a return address lies in, after those inlined into it there.
     pub fn frames(&self, address: u64) -> Vec<SourceFrame> {
-        let (call, offset) = (address.saturating_sub(1), format!("{}+{address:#x}", self.name));
+        let call = address.saturating_sub(1);
+        let offset = format!("{}+{address:#x}", self.name);
         let before = &self.functions[..self.functions.partition_point(|(range, _)| range.start <= call)];
         let symbol = before.last().filter(|(range, _)| range.contains(&call));
         let fallback = symbol.map_or_else(|| offset.clone(), |(_, name)| names::readable(name, self.fortran));

@@ -37,7 +37,9 @@ impl Counts {
 
     /// Adds others.
     pub fn add(&mut self, more: &Self) {
-        more.0.iter().for_each(|(name, count)| self.count(name, *count));
+        for (name, count) in &more.0 {
+            self.count(name, *count);
+        }
     }
 
     /// Whether no counter was asked for.

@@ -86,9 +86,12 @@ fn first_calls(calls: &[Call], marks: &[usize]) -> Vec<usize> {
 
 /// How many calls of each kind a round has, if it has any; no limit where that varies.
 fn counts_per_round(calls: &[Call], marks: &[usize]) -> FxHashMap<u32, usize> {
-    let (mut most, mut counts) = (FxHashMap::<u32, usize>::default(), FxHashMap::<u32, usize>::default());
+    let mut most = FxHashMap::<u32, usize>::default();
+    let mut counts = FxHashMap::<u32, usize>::default();
     for ends in marks.windows(2) {
-        calls[ends[0]..ends[1]].iter().for_each(|call| *counts.entry(call.kind).or_default() += 1);
+        for call in &calls[ends[0]..ends[1]] {
+            *counts.entry(call.kind).or_default() += 1;
+        }
         for (kind, count) in counts.drain() {
             most.entry(kind)
                 .and_modify(|most| *most = if *most == count { count } else { usize::MAX })

@@ -51,9 +51,9 @@ impl Figures {
 
     /// Turns the times from sums over ranks into means.
     pub(super) fn average(&mut self, ranks: u64) {
-        [&mut self.time_ns, &mut self.mpi_ns, &mut self.waiting_ns]
-            .into_iter()
-            .for_each(|time| time.0 /= ranks);
+        for time in [&mut self.time_ns, &mut self.mpi_ns, &mut self.waiting_ns] {
+            time.0 /= ranks;
+        }
         self.computation_ns = self.time_ns - self.mpi_ns;
     }
 }
@@ -92,8 +92,8 @@ pub fn share_out(
     span: Range<Nanos>,
     amount: Nanos,
 ) -> impl Iterator<Item = (usize, Nanos)> {
-    let (first, length) =
-        (times.partition_point(|time| time.end <= span.start), (span.end - span.start).0.max(1));
+    let first = times.partition_point(|time| time.end <= span.start);
+    let length = (span.end - span.start).0.max(1);
     let overlapped = times.iter().enumerate().skip(first).take_while(move |(_, time)| time.start < span.end);
     overlapped.map(move |(index, time)| {
         let overlap = time.end.min(span.end) - time.start.max(span.start);
@@ -135,11 +135,14 @@ pub fn measure(
     let mut sums = vec![Parted::default(); times.len()];
     for (sum, time) in sums.iter_mut().zip(times) {
         sum.whole.time_ns = time.end - time.start;
-        names.values().for_each(|name| sum.whole.counters.count(name, None));
+        for name in names.values() {
+            sum.whole.counters.count(name, None);
+        }
     }
     for pause in rank.pauses() {
-        share_out(times, pause.clone(), pause.end - pause.start)
-            .for_each(|(index, time)| sums[index].whole.time_ns = sums[index].whole.time_ns - time);
+        for (index, time) in share_out(times, pause.clone(), pause.end - pause.start) {
+            sums[index].whole.time_ns = sums[index].whole.time_ns - time;
+        }
     }
     let timeline = if split == Some(Split::Region) { Timeline::of(rank) } else { Timeline::default() };
     let (kept, mut namer) = (filter.on(run, rank), Namer::new(rank, split));
@@ -168,14 +171,15 @@ pub fn measure(
         Some(Split::Region) => {
             for (stretch, site) in timeline.stretches(thread) {
                 let name = namer.name(Function::Region_begin, site).unwrap_or_default();
-                share_out(times, stretch.clone(), stretch.end - stretch.start)
-                    .for_each(|(index, time)| sums[index].part(name).time_ns += time);
+                for (index, time) in share_out(times, stretch.clone(), stretch.end - stretch.start) {
+                    sums[index].part(name).time_ns += time;
+                }
             }
         }
         Some(Split::Function) => {
-            sums.iter_mut()
-                .flat_map(|sum| sum.parts.values_mut())
-                .for_each(|part| part.time_ns = part.mpi_ns);
+            for part in sums.iter_mut().flat_map(|sum| sum.parts.values_mut()) {
+                part.time_ns = part.mpi_ns;
+            }
             samples::for_each(run, rank, span, |sample| {
                 let index = index_at(times, sample.at).filter(|_| sample.thread == thread);
                 index.inspect(|&index| sums[index].part(sample.function()).time_ns += sample.weight);
@@ -183,7 +187,9 @@ pub fn measure(
         }
         None => {}
     }
-    sums.iter_mut().for_each(|sum| sum.whole.computation_ns = sum.whole.time_ns - sum.whole.mpi_ns);
+    for sum in &mut sums {
+        sum.whole.computation_ns = sum.whole.time_ns - sum.whole.mpi_ns;
+    }
     sums
 }
 
@@ -196,8 +202,9 @@ fn add_call(
 ) {
     let part = namer.name(event.shape.function, event.shape.site);
     if is_timed && event.shape.depth == 0 {
-        share_out(times, event.start..event.end, event.time)
-            .for_each(|(index, time)| sums[index].change(part, |sum| sum.mpi_ns += time));
+        for (index, time) in share_out(times, event.start..event.end, event.time) {
+            sums[index].change(part, |sum| sum.mpi_ns += time);
+        }
     }
     let Some(sum) = index_at(times, event.start).map(|index| &mut sums[index]) else { return };
     sum.change(part, |sum| sum.calls = sum.calls.saturating_add(event.calls));

@@ -72,10 +72,9 @@ impl Sum {
 
     fn add(&mut self, more: Self) {
         self.figures.whole.add(&more.figures.whole);
-        more.figures
-            .parts
-            .into_iter()
-            .for_each(|(name, part)| self.figures.parts.entry(name).or_default().add(&part));
+        for (name, part) in more.figures.parts {
+            self.figures.parts.entry(name).or_default().add(&part);
+        }
         self.start = self.start.min(more.start);
         self.time = [self.time[0].min(more.time[0]), self.time[1].max(more.time[1])];
         self.least_computation = self.least_computation.min(more.least_computation);
@@ -84,7 +83,9 @@ impl Sum {
 
     fn finish(self, index: usize, ranks: u64) -> Iteration {
         let Parted { mut whole, mut parts } = self.figures;
-        parts.values_mut().chain([&mut whole]).for_each(|figures| figures.average(ranks));
+        for figures in parts.values_mut().chain([&mut whole]) {
+            figures.average(ranks);
+        }
         Iteration {
             index,
             start_ns: self.start,
@@ -138,7 +139,9 @@ pub fn iterations_with(
             times.iter().zip(figures).map(|(time, figures)| Sum::of(rank.id(), time, figures)).collect()
         };
         let add = |mut sums: Vec<Sum>, more: Vec<Sum>| {
-            sums.iter_mut().zip(more).for_each(|(sum, more)| sum.add(more));
+            for (sum, more) in sums.iter_mut().zip(more) {
+                sum.add(more);
+            }
             sums
         };
         sums = ranks.par_iter().zip(&own).zip(&times).map(measure).reduce_with(add).unwrap_or_default();
@@ -150,13 +153,13 @@ pub fn iterations_with(
     }
     let iterations: Vec<Iteration> =
         sums.into_iter().enumerate().map(|(index, sum)| sum.finish(index, ranks.len() as u64)).collect();
-    let (mut total, mut parts) = (Figures::default(), BTreeMap::<String, Figures>::new());
+    let mut total = Figures::default();
+    let mut parts = BTreeMap::<String, Figures>::new();
     for iteration in &iterations {
         total.add(&iteration.figures);
-        iteration
-            .parts
-            .iter()
-            .for_each(|part| parts.entry(part.name.clone()).or_default().add(&part.figures));
+        for part in &iteration.parts {
+            parts.entry(part.name.clone()).or_default().add(&part.figures);
+        }
     }
     let lengths: Vec<u64> = iterations.iter().map(|iteration| iteration.figures.time_ns.0).collect();
     Ok(Iterations {
@@ -182,9 +185,9 @@ pub fn iterations_with(
 /// peers within each step sees more than the others, so of two numbers the smaller wins.
 fn usual(own: &[Steps]) -> &Steps {
     let mut votes = BTreeMap::<usize, (usize, &Steps)>::new();
-    own.iter()
-        .filter(|steps| !steps.times.is_empty())
-        .for_each(|steps| votes.entry(steps.times.len()).or_insert((0, steps)).0 += 1);
+    for steps in own.iter().filter(|steps| !steps.times.is_empty()) {
+        votes.entry(steps.times.len()).or_insert((0, steps)).0 += 1;
+    }
     votes.into_values().rev().max_by_key(|vote| vote.0).map_or(&own[0], |vote| vote.1)
 }
 

@@ -109,7 +109,9 @@ fn periodic_steps(times: &[u64], relative: &[f64]) -> Vec<Periodic> {
     let mut found = Vec::new();
     while found.len() < 3 {
         let Some((period, first)) = best_period(&relative, threshold) else { break };
-        relative.iter_mut().skip(first).step_by(period).for_each(|time| *time = f64::NAN);
+        for time in relative.iter_mut().skip(first).step_by(period) {
+            *time = f64::NAN;
+        }
         found.push((period, first));
     }
     let is_plain = |index: &usize| found.iter().all(|(period, first)| index % period != *first);
@@ -130,7 +132,8 @@ fn best_period(relative: &[f64], threshold: f64) -> Option<(usize, usize)> {
     for period in 2..=MAX_PERIOD.min(relative.len() / 3) {
         for first in 0..period {
             let steps = || relative.iter().skip(first).step_by(period).filter(|time| !time.is_nan());
-            let (all, long) = (steps().count(), steps().filter(|&&time| time > threshold).count());
+            let all = steps().count();
+            let long = steps().filter(|&&time| time > threshold).count();
             // Chance has a try at each phase of each period up to this one.
             let tries = (period * period) as f64 * (all as f64).powi((all - long).min(8) as i32);
             let convincing = long >= 3 && long * 20 >= all * 17 && chance.powi(long as i32) * tries < 0.2;

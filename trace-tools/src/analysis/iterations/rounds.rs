@@ -188,8 +188,8 @@ impl<'a> Rounds<'a> {
         let (mut kept, mut replaced) = (false, false);
         for call in self.body.iter().chain(&self.occasional) {
             let shared = candidate.shared_with(call);
-            let (is_usual, is_left_out) =
-                ((call.rounds.len() - shared) * 10 >= others * 9, shared * 4 <= own);
+            let is_usual = (call.rounds.len() - shared) * 10 >= others * 9;
+            let is_left_out = shared * 4 <= own;
             match (is_usual, is_left_out, call.call.collective) {
                 // A solver that leaves its last round early misses a reduction.
                 (true, true, true) => return false,
@@ -251,7 +251,8 @@ impl<'a> Rounds<'a> {
             let rounds = &rounds[usize::from(rounds.starts_with(&[0, 1]))..];
             // What a step does at its end falls in the round before the next one's head.
             let around = rounds.iter().flat_map(|&round| [round.saturating_sub(1), round]).collect();
-            let (spacing, heads) = (Spacing::of(rounds), Recurring { call: reduction.call, rounds: around });
+            let spacing = Spacing::of(rounds);
+            let heads = Recurring { call: reduction.call, rounds: around };
             let is_loop =
                 rounds.len() >= 5 && rounds[0] <= 1 && spacing.least > 1 && !spacing.is_mostly_even();
             (is_loop && !self.are_counted_apart_from(&heads))
@@ -274,7 +275,9 @@ impl<'a> Rounds<'a> {
     fn even_bursts(&self, candidate: &Recurring, period: usize) -> Marks {
         let marks = self.marks;
         let mut broken = vec![false; marks.len()];
-        self.occasional.iter().flat_map(|it| &it.rounds).for_each(|&round| broken[round as usize] = true);
+        for &round in self.occasional.iter().flat_map(|it| &it.rounds) {
+            broken[round as usize] = true;
+        }
         let mut firsts = vec![0];
         for (round, &is_broken) in broken[..marks.len() - 1].iter().enumerate() {
             let is_whole = round + 1 - firsts[firsts.len() - 1] >= period;

@@ -61,7 +61,9 @@ fn for_each_event(rank: &Rank, thread: ThreadId, mut visit: impl FnMut(&Event<'_
 /// Each outermost visit to the filter's regions is an iteration.
 fn from_region(run: &Run, rank: &Rank, thread: ThreadId, filter: &Filter) -> Steps {
     let regions = Filter { region: filter.region.clone(), ..Filter::default() };
-    let (named, mut open, mut times) = (regions.on(run, rank), None::<(SiteId, Nanos)>, Vec::new());
+    let named = regions.on(run, rank);
+    let mut open = None::<(SiteId, Nanos)>;
+    let mut times = Vec::new();
     for_each_event(rank, thread, |event| match (event.shape.function, open) {
         (Function::Region_begin, None) if named.keeps(event) => open = Some((event.shape.site, event.end)),
         (Function::Region_end, Some((site, start))) if site == event.shape.site => {
@@ -76,7 +78,8 @@ fn from_region(run: &Run, rank: &Rank, thread: ThreadId, filter: &Filter) -> Ste
 fn from_calls(run: &Run, rank: &Rank, thread: ThreadId, filter: &Filter, site: Option<&str>) -> Steps {
     // Kinds go by source lines, since a compiler copies a call when it unrolls or peels a loop.
     let mut kinds = Vec::<(Function, Arc<Location>)>::new();
-    let (mut by_place, mut by_site) = (FxHashMap::default(), FxHashMap::<(Function, SiteId), u32>::default());
+    let mut by_place = FxHashMap::default();
+    let mut by_site = FxHashMap::<(Function, SiteId), u32>::default();
     let (mut calls, window) = (Vec::new(), filter.window());
     for_each_event(rank, thread, |event| {
         let (shape, family) = (event.shape, event.shape.function.family());

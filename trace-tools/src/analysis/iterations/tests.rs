@@ -202,7 +202,8 @@ fn a_thermostat_may_reduce_before_and_after_the_forces() {
         assert_count("B", 250, |step| {
             let is_due = step == next;
             next += if is_due { 2 * random.usize(2..5) } else { 0 };
-            let (check, exchange) = (when(step % 2 == 0, "L"), if is_due { "ebb..." } else { "ff" });
+            let check = when(step % 2 == 0, "L");
+            let exchange = if is_due { "ebb..." } else { "ff" };
             format!("SA.{check}{exchange}...rr.SA{}", when(step % 50 == 49, "ESA"))
         });
     }

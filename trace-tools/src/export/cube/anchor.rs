@@ -13,7 +13,9 @@ fn escaped(text: &str) -> String {
 
 pub fn xml(run: &Run, tree: &Tree, ids: &[usize], locations: &[Location]) -> String {
     let version = env!("CARGO_PKG_VERSION");
-    let (metrics, program, system) = (metrics(), program(run, tree, ids), system(run, locations));
+    let metrics = metrics();
+    let program = program(run, tree, ids);
+    let system = system(run, locations);
     format!(
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<cube version=\"4.4\">\n\
          <attr key=\"Creator\" value=\"mpitrace {version}\"/>\n<doc>\n<mirrors>\n</mirrors>\n</doc>\n\
@@ -25,10 +27,8 @@ pub fn xml(run: &Run, tree: &Tree, ids: &[usize], locations: &[Location]) -> Str
 fn metrics() -> String {
     let metric = |(id, metric): (usize, Metric)| {
         let [name, unit, about] = metric.words();
-        let (title, kind) = (
-            name[..1].to_uppercase() + &name[1..].replace('_', " "),
-            if metric.is_time() { "DOUBLE" } else { "UINT64" },
-        );
+        let title = name[..1].to_uppercase() + &name[1..].replace('_', " ");
+        let kind = if metric.is_time() { "DOUBLE" } else { "UINT64" };
         format!(
             "<metric id=\"{id}\" type=\"EXCLUSIVE\">\n<disp_name>{title}</disp_name>\n<uniq_name>{name}</uniq_name>\n\
              <dtype>{kind}</dtype>\n<uom>{unit}</uom>\n<url></url>\n<descr>{about}</descr>\n</metric>\n"

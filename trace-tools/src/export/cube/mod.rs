@@ -86,7 +86,9 @@ pub fn write(run: &Run, filter: &Filter, out: impl Write) -> Result<()> {
     // Cube numbers its locations in the order of the system tree.
     let mut ranks = Vec::from_iter(filter.kept_ranks(run));
     ranks.sort_by_key(|rank| rank.host);
-    ranks.into_iter().for_each(|rank| values.add_rank(run, rank, filter, &mut waited));
+    for rank in ranks {
+        values.add_rank(run, rank, filter, &mut waited);
+    }
 
     let ids = values.tree.ids();
     let mut archive = tar::Builder::new(out);
@@ -94,7 +96,9 @@ pub fn write(run: &Run, filter: &Filter, out: impl Write) -> Result<()> {
     archive.append(&header("anchor.xml", anchor.len())?, anchor.as_bytes())?;
     for (id, metric) in Metric::all().enumerate() {
         let Some(mut cells) = values.by_metric.remove(&metric) else { continue };
-        cells.iter_mut().for_each(|cell| cell.0 = ids[cell.0]);
+        for cell in &mut cells {
+            cell.0 = ids[cell.0];
+        }
         cells.sort_unstable();
         write_metric(&mut archive, id, metric, &cells, values.locations.len())?;
     }
@@ -190,8 +194,9 @@ fn write_metric(
     out.write_all(marker)?;
     for row in rows {
         let mut values = vec![0u64; locations];
-        row.iter()
-            .for_each(|&(_, location, value)| values[location] = values[location].saturating_add(value));
+        for &(_, location, value) in row {
+            values[location] = values[location].saturating_add(value);
+        }
         for value in values {
             out.write_all(&if metric.is_time() {
                 (value as f64 / 1e9).to_le_bytes()

@@ -45,7 +45,9 @@ impl Tree {
             let callee = self.callees.number(Callee { name: name.into(), paradigm, file: own_file });
             at = self.nodes.number((at, Node { callee, file, line })) as usize + 1;
         };
-        rank.regions(site).iter().for_each(|region| descend(region, "user", None, (None, None)));
+        for region in &rank.regions(site) {
+            descend(region, "user", None, (None, None));
+        }
         let mut caller = (None, None);
         for frame in location.frames.iter().rev() {
             let here = (frame.file.clone(), frame.line);
@@ -61,7 +63,8 @@ impl Tree {
         for (index, (parent, node)) in self.nodes.values().iter().enumerate().rev() {
             children.entry(*parent).or_default().extend([Step::Up, Step::Down(index + 1, node)]);
         }
-        let (mut ahead, mut steps) = (children.remove(&ROOT).unwrap_or_default(), Vec::new());
+        let mut ahead = children.remove(&ROOT).unwrap_or_default();
+        let mut steps = Vec::new();
         while let Some(step) = ahead.pop() {
             if let Step::Down(index, _) = step {
                 ahead.extend(children.remove(&index).unwrap_or_default());
@@ -78,7 +81,9 @@ impl Tree {
             .walk()
             .into_iter()
             .filter_map(|step| if let Step::Down(at, _) = step { Some(at) } else { None });
-        down.zip(1..).for_each(|(index, id)| ids[index] = id);
+        for (index, id) in down.zip(1..) {
+            ids[index] = id;
+        }
         ids
     }
 }

@@ -111,7 +111,8 @@ impl Registry {
         }
         self.locations.sort_by_key(|&(rank, thread, _)| location(rank, thread));
         for &(rank, thread, events) in &self.locations {
-            let (id, name) = (location(rank, thread), out.string(&format!("thread {thread}")));
+            let id = location(rank, thread);
+            let name = out.string(&format!("thread {thread}"));
             call!(archive, GlobalDefWriter_WriteLocation(writer, id, name, CPU_THREAD, events, rank.0));
         }
     }

@@ -62,7 +62,9 @@ impl Records<'_> {
             None => std::mem::take(open).into_values().flatten().collect(),
         };
         ids.sort_unstable();
-        ids.into_iter().for_each(|id| record!(self, EvtWriter_RmaOpCompleteBlocking(window, id)));
+        for id in ids {
+            record!(self, EvtWriter_RmaOpCompleteBlocking(window, id));
+        }
     }
 
     pub fn begin_one_sided(&mut self, event: &Event<'_>) {

@@ -212,8 +212,8 @@ impl<'a> Records<'a> {
 
     fn settle(&mut self, event: &Event<'_>, news: &Request) {
         let Some(request) = event.request(news.request) else { return };
-        let (id, has_arrived) =
-            (request_number(request), matches!(news.verb, Verb::Completed | Verb::Failed));
+        let id = request_number(request);
+        let has_arrived = matches!(news.verb, Verb::Completed | Verb::Failed);
         let pending = match news.verb {
             Verb::Cancelling | Verb::Partition => return,
             Verb::Awaited => self.pending.get(&request).copied(),

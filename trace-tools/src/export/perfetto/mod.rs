@@ -70,7 +70,8 @@ impl<'a, W: Write> Client for Export<'a, W> {
 
     fn begin(&mut self, rank: &Rank) -> Self::State {
         let rank = self.run.rank(rank.id()).filter(|rank| self.filter.keeps_rank(rank.id()))?;
-        let (kept, slices) = (self.slices.on(self.run, rank), Slices::new(self.run, rank, &mut self.out));
+        let kept = self.slices.on(self.run, rank);
+        let slices = Slices::new(self.run, rank, &mut self.out);
         Some(RankState { rank, kept, slices, threads: BTreeMap::new(), sent: Vec::new() })
     }
 

@@ -62,7 +62,9 @@ struct Measurements {
 
 /// Fits a machine to what the benchmark printed, which may have a launcher's prefixes and remarks.
 pub fn calibrate(output: &str) -> Result<Calibration> {
-    let (mut measured, mut mpi, mut ends) = (<[Measurements; 2]>::default(), String::new(), 0);
+    let mut measured = <[Measurements; 2]>::default();
+    let mut mpi = String::new();
+    let mut ends = 0;
     for (_, line) in output.lines().filter_map(|line| line.rsplit_once("calibrate ")) {
         match line.split_whitespace().collect::<Vec<_>>()[..] {
             ["end"] => ends += 1,
@@ -103,8 +105,8 @@ fn usual(times: &[f64]) -> f64 {
 
 impl Measurements {
     fn add(&mut self, name: &str, size: &str, value: &str) -> Option<()> {
-        let (size, value) =
-            (size.parse().ok()?, value.parse::<f64>().ok().filter(|value| value.is_finite())?);
+        let size = size.parse().ok()?;
+        let value = value.parse::<f64>().ok().filter(|value| value.is_finite())?;
         let measured = |quantity: &Quantity| match quantity {
             Quantity::OneWay => name == "one-way",
             _ => quantity.name().split(' ').next() == Some(name),
@@ -153,7 +155,10 @@ impl Measurements {
             self.times.keys().filter(|key| key.0 == Quantity::OneWay).map(|key| key.1).collect();
         let eager_limit = if self.eager_limit >= *sizes.last()? { u64::MAX } else { self.eager_limit };
         let protocols = sizes.chunk_by(|a, b| (*a <= eager_limit) == (*b <= eager_limit));
-        let (mut bands, mut error, mut points, mut below) = (Vec::<Band>::new(), 0.0, 0, None);
+        let mut bands = Vec::<Band>::new();
+        let mut error = 0.0;
+        let mut points = 0;
+        let mut below = None;
         for sizes in protocols.flat_map(|sizes| self.split(sizes)) {
             let mut band = bands.last().cloned().unwrap_or_default();
             band.from = match below.replace(sizes[sizes.len() - 1]) {

@@ -22,7 +22,8 @@ impl Change {
 
 impl Runs {
     fn of(samples: &[Sample]) -> Self {
-        let (first, walls) = (&samples[0].summary, || samples.iter().map(|sample| sample.summary.wall));
+        let first = &samples[0].summary;
+        let walls = || samples.iter().map(|sample| sample.summary.wall);
         Self {
             program: first.program.clone(),
             ranks: first.ranks,
@@ -47,7 +48,9 @@ fn medians<Key: Ord + Clone>(maps: &[BTreeMap<Key, Sums>]) -> BTreeMap<Key, Sums
 fn joined<Key: Ord>([old, new]: [BTreeMap<Key, Sums>; 2]) -> Vec<(Key, [Sums; 2])> {
     let mut both = BTreeMap::<Key, [Sums; 2]>::new();
     for (side, map) in [old, new].into_iter().enumerate() {
-        map.into_iter().for_each(|(key, sums)| both.entry(key).or_default()[side] = sums);
+        for (key, sums) in map {
+            both.entry(key).or_default()[side] = sums;
+        }
     }
     let mut rows: Vec<_> = both.into_iter().collect();
     rows.sort_by_key(|(_, [old, new])| {

@@ -23,7 +23,8 @@ pub struct Sample {
 impl Sample {
     /// Reads a run whose clocks have been corrected.
     pub fn of(run: &Run) -> Result<Self> {
-        let (mut cells, mut traffic) = (BTreeMap::<_, Sums>::new(), BTreeMap::<_, Sums>::new());
+        let mut cells = BTreeMap::<_, Sums>::new();
+        let mut traffic = BTreeMap::<_, Sums>::new();
         let flows = Flows::of(run, &Filter::default(), Side::Send);
         for entry in flows.entries.iter().filter(|entry| entry.traffic != Traffic::File) {
             let peers = if let Partners::Many(_, peers) = entry.partners { peers.count.into() } else { 1.0 };

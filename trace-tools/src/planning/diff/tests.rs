@@ -3,6 +3,7 @@ use trace_format::builder::TraceBuilder;
 
 use super::*;
 use crate::load::synthetic;
+use crate::planning::Site;
 use crate::report::{Format, to_string};
 
 fn samples(traces: impl IntoIterator<Item = TraceBuilder>) -> Vec<Sample> {
@@ -28,7 +29,8 @@ fn barriers(lines: &[(u32, u64)]) -> TraceBuilder {
 fn a_later_and_larger_message_shows_in_every_list() {
     let changes = diff(&samples([message(900, 8, 0)]), &samples([message(1900, 808, 5)]), Some(0.1));
     assert_eq!((changes.change_ns, changes.change, changes.failed), (1000, 1.0, true));
-    let (function, pattern) = (&changes.functions[0], &changes.patterns.as_ref().unwrap()[0]);
+    let function = &changes.functions[0];
+    let pattern = &changes.patterns.as_ref().unwrap()[0];
     assert_eq!((function.key.function, function.time.change_ns), ("MPI_Recv", 500));
     assert_eq!((pattern.key.pattern, pattern.time.change_ns), ("late_sender", 500));
     assert_eq!((changes.sites.len(), changes.matrix.len(), changes.matrix[0].change_bytes), (3, 1, 800));

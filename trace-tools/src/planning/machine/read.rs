@@ -72,7 +72,8 @@ impl Machine {
             read().map_err(|why: String| anyhow!("line {number}, {:?}: {why}", shown()))?;
         }
         let speed = entries.remove(&(0, Place::Both, Key::Speed)).map_or(1.0, |(_, speed)| speed.fixed);
-        let (within, between) = (link(&entries, Place::Within)?, link(&entries, Place::Between)?);
+        let within = link(&entries, Place::Within)?;
+        let between = link(&entries, Place::Between)?;
         ensure!(
             within.is_some() || between.is_some(),
             "it describes no network. It needs at least lines such as \"latency = 2 us\" and \"bandwidth = 10 GB/s\""
@@ -160,7 +161,8 @@ fn link(entries: &Entries, place: Place) -> Result<Option<Link>> {
         "{name} gives no bandwidth for the smallest messages. Add \"bandwidth = 10 GB/s\" or the like"
     );
 
-    let (mut link, mut band) = (Link { eager_limit: EAGER_LIMIT, bands: Vec::new() }, Band::new(0));
+    let mut link = Link { eager_limit: EAGER_LIMIT, bands: Vec::new() };
+    let mut band = Band::new(0);
     for (&(from, _, key), &(_, value)) in own() {
         if from > band.from {
             link.bands.push(band.clone());

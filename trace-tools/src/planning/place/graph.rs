@@ -51,7 +51,9 @@ impl Graph {
         let in_first = self.among(vertices).bisect(count);
         let mut order: Vec<_> = in_first.iter().map(|inside| !inside).zip(vertices.iter().copied()).collect();
         order.sort_unstable();
-        vertices.iter_mut().zip(order).for_each(|(place, (_, vertex))| *place = vertex);
+        for (place, (_, vertex)) in vertices.iter_mut().zip(order) {
+            *place = vertex;
+        }
         let (left, right) = vertices.split_at_mut(count);
         self.divide(left, first);
         self.divide(right, second);
@@ -124,7 +126,9 @@ impl Graph {
             }
         }
         let kept = best.map_or(0, |(_, kept)| kept);
-        moves[kept..].iter().for_each(|&vertex| sides[vertex] = !sides[vertex]);
+        for &vertex in &moves[kept..] {
+            sides[vertex] = !sides[vertex];
+        }
         kept > 0
     }
 
@@ -140,7 +144,9 @@ impl Graph {
     /// Moves vertices into parts with room, and swaps them with those of full parts, while that helps.
     pub fn settle(&self, part: &mut [u32], parts: u32, room: usize) {
         let mut members = vec![Vec::new(); parts as usize];
-        (0..part.len()).for_each(|vertex| members[part[vertex] as usize].push(vertex));
+        for vertex in 0..part.len() {
+            members[part[vertex] as usize].push(vertex);
+        }
         let gain = |part: &[u32], vertex: usize, target: u32| -> i64 {
             let sign = |to: u32| {
                 i64::from(part[to as usize] == target) - i64::from(part[to as usize] == part[vertex])

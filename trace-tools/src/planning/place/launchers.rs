@@ -56,7 +56,9 @@ impl LauncherFiles {
     /// a word for the shell.
     pub fn new(slots: &[Slot], path: impl Fn(&str) -> String) -> Self {
         let mut by_node = BTreeMap::<u32, Vec<&Slot>>::new();
-        slots.iter().for_each(|slot| by_node.entry(slot.node).or_default().push(slot));
+        for slot in slots {
+            by_node.entry(slot.node).or_default().push(slot);
+        }
         let nodes: Vec<Vec<&Slot>> = by_node.into_values().collect();
         let mut files = Self::default();
         files.open_mpi(slots, &path);
@@ -129,7 +131,9 @@ impl LauncherFiles {
 
     /// Cray MPICH gives the k-th rank in the file to the launcher's k-th task.
     fn cray(&mut self, mut nodes: Vec<Vec<&Slot>>, path: impl Fn(&str) -> String) {
-        nodes.iter_mut().for_each(|slots| slots.sort_by_key(|slot| slot.core));
+        for slots in &mut nodes {
+            slots.sort_by_key(|slot| slot.core);
+        }
         let order = nodes.iter().map(|slots| join(slots.iter().map(|slot| slot.rank), ","));
         self.files.push(("MPICH_RANK_ORDER", lines(order)));
         let (ranks, first) = (nodes.iter().map(Vec::len).sum::<usize>(), nodes[0].len());

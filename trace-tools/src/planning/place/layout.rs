@@ -99,7 +99,9 @@ impl Cluster {
 
     /// Divides the ranks among the nodes, starting also from the `known` layouts, then within each node.
     pub fn partitioned(&self, graph: &Graph, ranks: u32, known: &[&Layout]) -> Layout {
-        let (count, room, nodes) = (ranks as usize, self.seats.len(), self.nodes as usize);
+        let count = ranks as usize;
+        let room = self.seats.len();
+        let nodes = self.nodes as usize;
         let full: Vec<usize> = (0..count.div_ceil(room)).map(|node| room.min(count - node * room)).collect();
         let even: Vec<usize> =
             (0..nodes).map(|node| count / nodes + usize::from(node < count % nodes)).collect();
@@ -109,7 +111,9 @@ impl Cluster {
             let (mut order, mut node_of): (Vec<u32>, _) = ((0..ranks).collect(), vec![0; count]);
             graph.divide(&mut order, sizes);
             let nodes = (0..).zip(sizes).flat_map(|(node, &size)| std::iter::repeat_n(node, size));
-            order.iter().zip(nodes).for_each(|(&rank, node)| node_of[rank as usize] = node);
+            for (&rank, node) in order.iter().zip(nodes) {
+                node_of[rank as usize] = node;
+            }
             node_of
         });
         let known = known.iter().map(|layout| layout.iter().map(|place| place.0).collect());
@@ -118,7 +122,9 @@ impl Cluster {
         graph.settle(&mut node_of, self.nodes, room);
 
         let mut members = vec![Vec::new(); nodes];
-        (0..ranks).for_each(|rank| members[node_of[rank as usize] as usize].push(rank));
+        for rank in 0..ranks {
+            members[node_of[rank as usize] as usize].push(rank);
+        }
         members.retain(|ranks| !ranks.is_empty());
         // Full nodes first, as launchers fill them.
         members.sort_by_key(|ranks| (std::cmp::Reverse(ranks.len()), ranks[0]));
@@ -126,7 +132,9 @@ impl Cluster {
         for (node, mut ranks) in (0..).zip(members) {
             let seats = &self.seats[..ranks.len()];
             self.arrange(graph, &mut ranks, seats, 0);
-            ranks.iter().enumerate().for_each(|(seat, &rank)| layout[rank as usize] = (node, seat));
+            for (seat, &rank) in ranks.iter().enumerate() {
+                layout[rank as usize] = (node, seat);
+            }
         }
         layout
     }

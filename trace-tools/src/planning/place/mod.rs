@@ -55,7 +55,8 @@ pub fn place(run: &Run, filter: &Filter, kinds: Kinds, target: Target) -> Result
     let traced: Vec<_> =
         run.ranks.iter().map(|rank| (rank.host as u32, &rank.trace.header.affinity[..])).collect();
     let traced = cluster.as_traced(&traced).filter(|layout| layout.len() == run.size as usize);
-    let (block, round_robin) = (cluster.block(run.size), cluster.round_robin(run.size));
+    let block = cluster.block(run.size);
+    let round_robin = cluster.round_robin(run.size);
     let before = traced.as_ref().unwrap_or(&block);
     let partitioned = cluster.partitioned(&selection.graph(), run.size, &[before, &block, &round_robin]);
     let scored = [before, &block, &round_robin, &partitioned]

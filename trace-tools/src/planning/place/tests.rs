@@ -1,5 +1,4 @@
 use fastrand::Rng;
-use trace_format::Bytes;
 use trace_format::builder::TraceBuilder;
 
 use super::graph::Graph;

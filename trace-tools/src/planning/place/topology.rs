@@ -99,7 +99,9 @@ impl Topology {
                 parts = groups.len();
                 topology.levels.push(kind.to_lowercase().replace("cache", ""));
                 let numbers = (0..).zip(groups).flat_map(|(group, size)| std::iter::repeat_n(group, size));
-                topology.cores.iter_mut().zip(numbers).for_each(|(core, group)| core.path.push(group));
+                for (core, group) in topology.cores.iter_mut().zip(numbers) {
+                    core.path.push(group);
+                }
             }
         }
         topology

@@ -182,7 +182,8 @@ impl Model {
     /// The least and the most time on so many ranks that the runs allow.
     pub fn range(&self, ranks: u32) -> (f64, f64) {
         let times = || self.rivals.iter().map(|rival| rival.at(ranks));
-        let (low, high) = (times().fold(f64::INFINITY, f64::min), times().fold(0.0, f64::max));
+        let low = times().fold(f64::INFINITY, f64::min);
+        let high = times().fold(0.0, f64::max);
         (low / (1.0 + self.scatter), high * (1.0 + self.scatter))
     }
 }

@@ -65,8 +65,8 @@ impl Parts {
 
     /// From totals alone, in which serialisation cannot be told from transfer.
     pub fn of_totals(summary: &Summary) -> Self {
-        let (mean, most) =
-            (summary.mean_computation(), summary.computation.iter().copied().fold(0.0, f64::max));
+        let mean = summary.mean_computation();
+        let most = summary.computation.iter().copied().fold(0.0, f64::max);
         Self {
             computation: mean,
             imbalance: most - mean,

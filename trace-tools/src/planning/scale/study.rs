@@ -133,8 +133,11 @@ impl<'a> Study<'a> {
     ) -> Vec<Part<Key>> {
         let part = |key: Key| {
             let own = |sample: &Sample| of(sample, &key);
-            let (first, losses) = (self.first().typical(own).total(), self.losses(self.last(), own));
-            let (mut time_ns, mut speedup, mut efficiency) = (Vec::new(), Vec::new(), Vec::new());
+            let first = self.first().typical(own).total();
+            let losses = self.losses(self.last(), own);
+            let mut time_ns = Vec::new();
+            let mut speedup = Vec::new();
+            let mut efficiency = Vec::new();
             for repeats in &self.counts {
                 let time = repeats.typical(own).total();
                 let share = (time.min(first) >= 1.0).then(|| first * self.perfect(repeats.ranks()) / time);

@@ -52,7 +52,8 @@ mod tests {
 
     #[test]
     fn the_calls_of_one_loop_are_aligned_but_not_those_of_two() {
-        let (one, other) = ((EachPass(SiteId::new(1)), (1, 3)), (EachPass(SiteId::new(4)), (4, 6)));
+        let one = (EachPass(SiteId::new(1)), (1, 3));
+        let other = (EachPass(SiteId::new(4)), (4, 6));
         assert_eq!(aligned(&[one, one], &[(1, 3)]), [true; 2]);
         assert_eq!(aligned(&[one, one, other], &[]), [false; 3]);
         assert_eq!(aligned(&[one, one, (Once, (4, 4))], &[(1, 3)]), [false; 3]);

@@ -118,7 +118,9 @@ impl Lowerer<'_> {
 
     fn enter(&mut self, callee: &Callee, arguments: &[Value]) -> Value {
         let instance = &self.graph.instances[callee.instance.index()];
-        let (running, demanded, runs) = (instance.running, instance.demanded, self.site().runs);
+        let running = instance.running;
+        let demanded = instance.demanded;
+        let runs = self.site().runs;
         self.require([running]);
         let call = self.effect(Role::Plain, []);
         self.graph.needs(demanded, [call]);
@@ -136,7 +138,9 @@ impl Lowerer<'_> {
                     let passed = self.graph.gate(self.at.site, [needed, runs]);
                     self.graph.needs(passed, value.inputs);
                 }
-                value.pointer.into_iter().for_each(|value| self.pointers.copy(value, pointer));
+                if let Some(value) = value.pointer {
+                    self.pointers.copy(value, pointer);
+                }
             }
         }
         callee.result.value()
@@ -163,7 +167,9 @@ impl Lowerer<'_> {
         let unknown = Value::pointing(self.state(UNKNOWN));
         let result = self.call_through(Some(self.escaped), vec![unknown; most + 1]);
         self.require(result.inputs);
-        result.pointer.into_iter().for_each(|pointer| self.escape(pointer));
+        if let Some(pointer) = result.pointer {
+            self.escape(pointer);
+        }
     }
 
     /// Returns whether there were new targets.
@@ -183,7 +189,9 @@ impl Lowerer<'_> {
                 let results = self.call_target(place, &self.indirect[index].arguments.clone());
                 let result = self.merge(&results);
                 self.graph.needs(needed, result.inputs);
-                result.pointer.into_iter().for_each(|result| self.pointers.copy(result, pointer));
+                if let Some(result) = result.pointer {
+                    self.pointers.copy(result, pointer);
+                }
             }
         }
         self.at = NOWHERE;

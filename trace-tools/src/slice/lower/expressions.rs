@@ -134,7 +134,9 @@ impl Lowerer<'_> {
             }
             Op::Part(whole, index) => {
                 let mut whole = self.locate(whole);
-                index.iter().for_each(|index| whole.inputs.extend(self.value(index).inputs));
+                for index in index {
+                    whole.inputs.extend(self.value(index).inputs);
+                }
                 Location { target: Target::Through(self.address_of(&whole), Extent::ITEM), ..whole }
             }
             Op::Temporary(list) => self.temporary(list),

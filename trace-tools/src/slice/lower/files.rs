@@ -136,7 +136,8 @@ impl Lowerer<'_> {
         let (reads, writes) = access;
         self.write(stream, Extent::Object, [real]);
         if writes {
-            let (contents, alive) = (self.read_any_time(stream, Extent::Object), self.still_alive());
+            let contents = self.read_any_time(stream, Extent::Object);
+            let alive = self.still_alive();
             self.graph.needs(real, [contents, alive]);
             self.remark(Remark::FileWritten, call, real);
         }
@@ -145,7 +146,8 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn destroy(&mut self, call: &Call) -> Value {
-        let (mut inputs, path) = (self.read_arguments(call, "r"), self.merge(&call.arguments).pointer);
+        let mut inputs = self.read_arguments(call, "r");
+        let path = self.merge(&call.arguments).pointer;
         inputs.push(self.still_alive());
         let real = self.for_real(call, true, inputs);
         self.remark(Remark::FileWritten, call, real);
@@ -183,8 +185,8 @@ impl Lowerer<'_> {
                 |command: &str| command.starts_with("mkdir ") && !command.contains([';', '&', '|', '\n']);
             let is_command =
                 call.name == "system" && !call.argument(0).text().is_some_and(only_makes_folders);
-            let (real, writes) =
-                (self.site().runs, is_command || call.name.contains("open") || call.name.contains("creat"));
+            let real = self.site().runs;
+            let writes = is_command || call.name.contains("open") || call.name.contains("creat");
             let unless_opaque = handed.filter(|_| !is_foreign);
             self.files.uses.push(Use {
                 path: None,

@@ -73,11 +73,10 @@ impl Lowerer<'_> {
         if let Some(pointer) = all.pointer {
             let held = Value::pointing(self.pointers.load(pointer, Extent::ITEM));
             result.pointer = self.merge([&all, &held]).pointer;
-            if call.arguments.iter().filter(|argument| argument.pointer.is_some()).count() > 1 {
-                result
-                    .pointer
-                    .into_iter()
-                    .for_each(|moved| self.pointers.store(pointer, Extent::ITEM, moved));
+            if call.arguments.iter().filter(|argument| argument.pointer.is_some()).count() > 1
+                && let Some(moved) = result.pointer
+            {
+                self.pointers.store(pointer, Extent::ITEM, moved);
             }
         }
         result
@@ -208,7 +207,8 @@ impl Lowerer<'_> {
             match (letter, call.argument(0).pointer) {
                 ('e', Some(first)) => self.pointers.store(address, Extent::ITEM, first),
                 ('a', _) => {
-                    let (fresh, block) = (self.allocate(), self.pointers.load(address, Extent::ITEM));
+                    let fresh = self.allocate();
+                    let block = self.pointers.load(address, Extent::ITEM);
                     self.pointers.store(address, Extent::ITEM, fresh);
                     self.write(block, Extent::Object, [outcome]);
                 }
@@ -234,7 +234,9 @@ impl Lowerer<'_> {
         if let Some(target) = target.pointer {
             self.write(target, extent, data);
             let moved = source.map(|source| self.pointers.load(source, extent));
-            moved.into_iter().for_each(|moved| self.pointers.store(target, extent, moved));
+            if let Some(moved) = moved {
+                self.pointers.store(target, extent, moved);
+            }
         }
         Value::of(target.inputs.clone(), target.pointer)
     }
@@ -294,10 +296,9 @@ impl Lowerer<'_> {
     pub(super) fn opaque(&mut self, call: &Call) -> (Node, Value) {
         let alive = self.still_alive();
         let anchor = self.anchor(call.inputs().into_iter().chain([alive]));
-        call.arguments
-            .iter()
-            .filter_map(|argument| argument.pointer)
-            .for_each(|pointer| self.escape(pointer));
+        for pointer in call.arguments.iter().filter_map(|argument| argument.pointer) {
+            self.escape(pointer);
+        }
         (anchor, Value::pointing(self.state(UNKNOWN)))
     }
 

@@ -112,7 +112,9 @@ impl Lowerer<'_> {
             return Value::of(inputs, sources.pop());
         }
         let union = self.pointers.pointer();
-        sources.into_iter().for_each(|source| self.pointers.copy(source, union));
+        for source in sources {
+            self.pointers.copy(source, union);
+        }
         Value::of(inputs, Some(union))
     }
 

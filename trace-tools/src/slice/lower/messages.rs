@@ -124,8 +124,8 @@ impl Lowerer<'_> {
             }
             // With MPI_IN_PLACE a collective sends from where it receives.
             let sent = (buffer.sent || is_collective).then(|| {
-                let (data, payload) =
-                    (self.read(address, extent), self.graph.node(self.at.site, Role::Payload));
+                let data = self.read(address, extent);
+                let payload = self.graph.node(self.at.site, Role::Payload);
                 self.graph.needs(payload, [data]);
                 payload
             });
@@ -177,13 +177,17 @@ impl Lowerer<'_> {
             }
             local_data = vec![self.read_any_time(self.messages.windows, Extent::Array)];
         }
-        local_targets.into_iter().for_each(|target| self.graph.needs(target, local_data.iter().copied()));
+        for target in local_targets {
+            self.graph.needs(target, local_data.iter().copied());
+        }
     }
 
     /// Where a buffer is, how far it reaches, and the family and size of what is in it.
     fn describe(&mut self, row: &Row, buffer: &Buffer) -> (Ptr, Extent, Family, Option<u64>) {
         let address = self.pointers.pointer();
-        buffer.address.pointer.into_iter().for_each(|given| self.pointers.copy(given, address));
+        if let Some(given) = buffer.address.pointer {
+            self.pointers.copy(given, address);
+        }
         let is_it = |name| self.is_constant(buffer.datatype.as_ref(), name);
         let Some(&(_, family, size)) = MPI_CONSTANTS.iter().find(|&&(name, _, size)| size > 0 && is_it(name))
         else {
@@ -200,7 +204,9 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn expose_window(&mut self, base: Option<Ptr>) {
-        base.into_iter().for_each(|base| self.pointers.copy(base, self.messages.windows));
+        if let Some(base) = base {
+            self.pointers.copy(base, self.messages.windows);
+        }
         self.pointers.copy(self.messages.windows, self.messages.timeless);
         self.pointers.store(self.messages.windows, Extent::Array, self.messages.carried);
         let held = self.pointers.load(self.messages.windows, Extent::Array);
@@ -209,8 +215,8 @@ impl Lowerer<'_> {
 
     pub(super) fn define_reduction(&mut self, function: Option<Ptr>) {
         let at = std::mem::replace(&mut self.at, NOWHERE);
-        let (operands, unknown) =
-            (Value::pointing(self.state(OPERANDS)), Value::pointing(self.state(UNKNOWN)));
+        let operands = Value::pointing(self.state(OPERANDS));
+        let unknown = Value::pointing(self.state(UNKNOWN));
         self.call_through(function, vec![operands.clone(), operands, unknown.clone(), unknown]);
         self.at = at;
     }
@@ -236,7 +242,9 @@ impl Lowerer<'_> {
         };
         let (grown, rest): (Vec<_>, _) = self.messages.derived.iter().copied().partition(reaches);
         self.messages.derived = rest;
-        grown.iter().for_each(|&buffer| self.pointers.copy(self.messages.displaced, buffer));
+        for &buffer in &grown {
+            self.pointers.copy(self.messages.displaced, buffer);
+        }
         !grown.is_empty()
     }
 

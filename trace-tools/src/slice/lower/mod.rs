@@ -171,7 +171,9 @@ impl<'p> Lowerer<'p> {
         let reachable = self.pointers.load(self.escaped, Extent::Object);
         self.escape(reachable);
         self.pointers.store(self.escaped, Extent::Object, unknown);
-        self.program.initialisers.iter().for_each(|initialiser| _ = self.value(initialiser));
+        for initialiser in &self.program.initialisers {
+            _ = self.value(initialiser);
+        }
         let words = self.state("argv");
         self.pointers.store(words, Extent::Object, words);
         let arguments = [Value::default(), Value::pointing(words), Value::pointing(words)];
@@ -286,7 +288,8 @@ impl<'p> Lowerer<'p> {
     /// An effect of the current site that is seen outside its function.
     fn effect(&mut self, role: Role, inputs: impl IntoIterator<Item = Node>) -> Node {
         let node = self.graph.node(self.at.site, role);
-        let (runs, demanded) = (self.site().runs, self.graph.instance_of(self.site()).demanded);
+        let runs = self.site().runs;
+        let demanded = self.graph.instance_of(self.site()).demanded;
         self.graph.needs(node, inputs.into_iter().chain([runs, demanded]));
         node
     }

@@ -92,7 +92,9 @@ impl Lowerer<'_> {
                 'T' => typed = total,
                 'x' => {
                     let bytes = self.mpi_constant("MPI_BYTE");
-                    sorted.buffers[pending(&mut typed)].iter_mut().for_each(|b| b.datatype = bytes.cloned());
+                    for b in &mut sorted.buffers[pending(&mut typed)] {
+                        b.datatype = bytes.cloned();
+                    }
                     counted = total;
                 }
                 'a' => sorted.wildcard |= self.may_be_any_source(argument),
@@ -165,10 +167,9 @@ impl Lowerer<'_> {
         self.remark(Remark::MpiIo, call, real);
         let file = if is_open {
             let file = self.allocate();
-            call.argument(4)
-                .pointer
-                .into_iter()
-                .for_each(|handle| self.pointers.store(handle, Extent::ITEM, file));
+            if let Some(handle) = call.argument(4).pointer {
+                self.pointers.store(handle, Extent::ITEM, file);
+            }
             self.open_stream(call, file, real, (true, !read_only), true);
             Some(file)
         } else if row.name == "File_close" {

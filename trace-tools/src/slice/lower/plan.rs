@@ -8,7 +8,9 @@ const BUDGET: u64 = 600_000;
 
 pub fn functions_to_copy(program: &Program) -> Vec<bool> {
     let count = program.functions.len();
-    let (mut callees, mut own_size, mut callers) = (vec![Vec::new(); count], vec![0; count], vec![0; count]);
+    let mut callees = vec![Vec::new(); count];
+    let mut own_size = vec![0; count];
+    let mut callers = vec![0; count];
     for (index, function) in program.functions.iter().enumerate() {
         own_size[index] += function.statements.len() as u64;
         for expression in function.statements.iter().flat_map(|statement| &statement.expressions) {
@@ -22,11 +24,15 @@ pub fn functions_to_copy(program: &Program) -> Vec<bool> {
                 }
             });
         }
-        callees[index].iter().for_each(|&callee| callers[callee] += 1);
+        for &callee in &callees[index] {
+            callers[callee] += 1;
+        }
     }
     let mut search =
         Search { callees: &callees, state: vec![None; count], recursive: vec![false; count], order: vec![] };
-    (0..count).for_each(|function| search.visit(function));
+    for function in 0..count {
+        search.visit(function);
+    }
 
     let mut copied = vec![false; count];
     for largest in [BUDGET, 20_000, 4_000, 1_000, 300, 100, 0] {
@@ -62,7 +68,9 @@ impl Search<'_> {
             return;
         }
         self.state[function] = Some(false);
-        self.callees[function].iter().for_each(|&callee| self.visit(callee));
+        for &callee in &self.callees[function] {
+            self.visit(callee);
+        }
         self.state[function] = Some(true);
         self.order.push(function);
     }

@@ -14,12 +14,15 @@ impl<'p> Lowerer<'p> {
         let floating = arguments.is_none() || self.graph.instance_of(self.site()).floating;
         let first_site = self.graph.sites.len();
         let entry = SiteId::new(first_site);
-        let (running, demanded) = (self.graph.node(entry, Role::Plain), self.graph.node(entry, Role::Plain));
+        let running = self.graph.node(entry, Role::Plain);
+        let demanded = self.graph.node(entry, Role::Plain);
         self.graph.instances.push(Instance { function: Some(id), first_site, running, demanded, floating });
         self.graph.needs(self.graph.root(), [self.graph.kept[id.index()][0]]);
         for statement in 0..function.statements.len() {
-            let (site, kept) = (SiteId::new(first_site + statement), self.graph.kept[id.index()][statement]);
-            let (runs, gate) = (self.graph.node(site, Role::Plain), self.graph.gate(site, [kept, running]));
+            let site = SiteId::new(first_site + statement);
+            let kept = self.graph.kept[id.index()][statement];
+            let runs = self.graph.node(site, Role::Plain);
+            let gate = self.graph.gate(site, [kept, running]);
             self.graph.edges.extend([(gate, runs), (runs, kept)]);
             let site =
                 Site { instance, statement, runs, first: 0, last: 0, earliest: 0, latest: 0, jumbled: false };
@@ -57,12 +60,12 @@ impl<'p> Lowerer<'p> {
 
     fn receive_arguments(&mut self, function: &Function, callee: &Callee, known: &[Value]) {
         for (index, (&id, slot)) in function.parameters.iter().zip(&callee.parameters).enumerate() {
-            let (location, ty) = (self.locate_variable(id), self.program.vars[id.index()].ty);
+            let location = self.locate_variable(id);
+            let ty = self.program.vars[id.index()].ty;
             self.store(&location, ty, &slot.value());
-            known
-                .get(index)
-                .into_iter()
-                .for_each(|value| self.note_constant(&Expr::new(Op::Var(id), ty), value));
+            if let Some(value) = known.get(index) {
+                self.note_constant(&Expr::new(Op::Var(id), ty), value);
+            }
         }
         let rest = self.pointers.blob();
         self.variadic.insert(callee.instance, rest);
@@ -146,7 +149,9 @@ impl<'p> Lowerer<'p> {
             self.graph.needs(needed, [node]);
             // A launcher takes a wrong exit status for a failure.
             self.graph.needs(runs, self.is_main(function).then_some(node));
-            value.pointer.into_iter().for_each(|value| self.pointers.copy(value, pointer));
+            if let Some(value) = value.pointer {
+                self.pointers.copy(value, pointer);
+            }
         }
     }
 

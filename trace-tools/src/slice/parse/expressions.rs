@@ -217,10 +217,9 @@ impl<'u> Parser<'_, 'u> {
                 self.obstacle(callee, &format!("the jump by {name}"));
             }
             if name.starts_with("__builtin_va_") {
-                arguments
-                    .iter()
-                    .take(if name.ends_with("copy") { 2 } else { 1 })
-                    .for_each(|a| self.touch(a, true));
+                for a in arguments.iter().take(if name.ends_with("copy") { 2 } else { 1 }) {
+                    self.touch(a, true);
+                }
             }
             stub = self.stub(callee, &name, &arguments);
         }

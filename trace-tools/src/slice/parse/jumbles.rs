@@ -9,7 +9,9 @@ use crate::slice::ir::Expr;
 impl<'u> Parser<'_, 'u> {
     pub(super) fn statement_expression(&mut self, cursor: Cursor<'u>) -> Vec<Expr> {
         let mut items = Vec::new();
-        cursor.children().into_iter().for_each(|block| self.flatten(block, &mut items, (false, false)));
+        for block in cursor.children() {
+            self.flatten(block, &mut items, (false, false));
+        }
         items
     }
 

@@ -57,7 +57,8 @@ impl<'u> Parser<'_, 'u> {
             statement.cut = None;
             statement.unordered = true;
         }
-        let (symbol, file) = (self.symbol(cursor), self.file_id(block.start().expansion().file));
+        let symbol = self.symbol(cursor);
+        let file = self.file_id(block.start().expansion().file);
         let function =
             Function { symbol, file, parameters, result: self.ty(cursor.result_type()), statements };
         self.program.symbols[symbol.index()].definitions.push(FunctionId::new(self.program.functions.len()));
@@ -112,7 +113,9 @@ impl<'u> Parser<'_, 'u> {
             }
             CXCursor_DeclStmt => {
                 self.body.statements[index].cut = None;
-                children.into_iter().for_each(|declaration| self.declaration(declaration, &inside));
+                for declaration in children {
+                    self.declaration(declaration, &inside);
+                }
                 Kind::Block
             }
             CXCursor_NullStmt => {
@@ -121,7 +124,9 @@ impl<'u> Parser<'_, 'u> {
             }
             CXCursor_IfStmt | CXCursor_SwitchStmt => {
                 expressions.push(self.expression(children[0]).required());
-                (1..children.len()).for_each(|branch| _ = self.child(&children, branch, &inside));
+                for branch in 1..children.len() {
+                    _ = self.child(&children, branch, &inside);
+                }
                 if cursor.kind() == CXCursor_IfStmt { Kind::If } else { Kind::Switch }
             }
             CXCursor_WhileStmt | CXCursor_DoStmt | CXCursor_ForStmt => {
@@ -310,7 +315,9 @@ impl<'u> Parser<'_, 'u> {
                 parts = [Some(init), Some(test), Some(step)];
             } else if parts.iter().flatten().count() != header.len() {
                 let mut unsorted = Vec::new();
-                header.iter().for_each(|&part| self.flatten(part, &mut unsorted, (true, true)));
+                for &part in header {
+                    self.flatten(part, &mut unsorted, (true, true));
+                }
                 tests.push(Expr::new(
                     Op::Jumble(unsorted.into_iter().map(Expr::required).collect()),
                     Type::VOID,

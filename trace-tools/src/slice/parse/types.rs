@@ -53,7 +53,8 @@ impl<'u> Parser<'_, 'u> {
         }
         let program = &mut *self.program;
         let record = *self.linker.records.entry(layout).or_insert_with(|| {
-            let (record, first) = (RecordId::new(program.records.len()), program.fields.len());
+            let record = RecordId::new(program.records.len());
+            let first = program.fields.len();
             program.fields.extend(described.into_iter().map(|(name, ty, inner)| Field {
                 record,
                 name,
