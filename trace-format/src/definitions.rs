@@ -1,6 +1,7 @@
 //! What the ids in one rank's events stand for.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -167,15 +168,17 @@ impl std::fmt::Display for Region {
 }
 
 /// All the definitions of one rank. In a damaged trace any of them may be missing.
+///
+/// The ranks of a program mostly have the same tables, which a reader can keep once.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[allow(missing_docs)]
 pub struct Definitions {
     pub comms: BTreeMap<CommId, Comm>,
     pub comm_names: BTreeMap<CommId, String>,
-    pub datatypes: BTreeMap<DatatypeId, Datatype>,
-    pub modules: BTreeMap<ModuleId, Module>,
-    pub sites: BTreeMap<SiteId, Site>,
-    pub regions: BTreeMap<RegionId, Region>,
+    pub datatypes: Arc<BTreeMap<DatatypeId, Datatype>>,
+    pub modules: Arc<BTreeMap<ModuleId, Module>>,
+    pub sites: Arc<BTreeMap<SiteId, Site>>,
+    pub regions: Arc<BTreeMap<RegionId, Region>>,
     pub counters: BTreeMap<CounterId, String>,
     pub recording: Recording,
 }
@@ -202,10 +205,12 @@ impl Definitions {
         match definition {
             Definition::Comm(id, comm) => drop(self.comms.insert(id, comm)),
             Definition::CommName(id, name) => drop(self.comm_names.insert(id, name)),
-            Definition::Datatype(id, datatype) => drop(self.datatypes.insert(id, datatype)),
-            Definition::Module(id, module) => drop(self.modules.insert(id, module)),
-            Definition::Site(id, site) => drop(self.sites.insert(id, site)),
-            Definition::Region(id, region) => drop(self.regions.insert(id, region)),
+            Definition::Datatype(id, datatype) => {
+                drop(Arc::make_mut(&mut self.datatypes).insert(id, datatype))
+            }
+            Definition::Module(id, module) => drop(Arc::make_mut(&mut self.modules).insert(id, module)),
+            Definition::Site(id, site) => drop(Arc::make_mut(&mut self.sites).insert(id, site)),
+            Definition::Region(id, region) => drop(Arc::make_mut(&mut self.regions).insert(id, region)),
             Definition::Counter(id, name) => drop(self.counters.insert(id, name)),
             Definition::Switch(at, on) => drop(self.recording.switches.insert(at, on)),
             Definition::Excluded(functions) => self.recording.excluded.extend(functions),

@@ -26,18 +26,7 @@ impl RankCopy {
         let writer = Writer::create(file, &header, u64::MAX)?;
         let mut copy =
             Self { writer, thread: Thread::default(), steps: Vec::new(), last_heard: header.ready };
-        let Definitions { comms, comm_names, datatypes, modules, sites, regions, counters, recording } =
-            definitions.clone();
-        let all = (comms.into_iter().map(|(id, comm)| Definition::Comm(id, comm)))
-            .chain(comm_names.into_iter().map(|(id, name)| Definition::CommName(id, name)))
-            .chain(datatypes.into_iter().map(|(id, datatype)| Definition::Datatype(id, datatype)))
-            .chain(modules.into_iter().map(|(id, module)| Definition::Module(id, module)))
-            .chain(regions.into_iter().map(|(id, region)| Definition::Region(id, region)))
-            .chain(sites.into_iter().map(|(id, site)| Definition::Site(id, site)))
-            .chain(counters.into_iter().map(|(id, name)| Definition::Counter(id, name)))
-            .chain(recording.switches.into_iter().map(|(at, on)| Definition::Switch(at, on)))
-            .chain([Definition::Excluded(recording.excluded.into_iter().collect())]);
-        for definition in all {
+        for definition in definitions.entries() {
             copy.thread.words.extend(segment::definition(&definition));
             if copy.thread.words.len() > segment::MAX_SEGMENT_WORDS / 4 {
                 copy.thread.seal(&mut copy.steps);

@@ -44,7 +44,7 @@ impl Recap {
     pub fn condense(&mut self, sum: &mut Checkpoint) {
         self.merge_freed_comms(sum);
         self.definitions.recording.merge_pauses(UNTOUCHED);
-        let datatypes = &mut self.definitions.datatypes;
+        let datatypes = std::sync::Arc::make_mut(&mut self.definitions.datatypes);
         let (last_forgotten, mut place) = (datatypes.len().saturating_sub(2 * DATATYPES), 0);
         datatypes.retain(|_, _| {
             place += 1;

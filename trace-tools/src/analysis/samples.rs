@@ -127,7 +127,7 @@ pub fn for_each(run: &Run, rank: &Rank, window: Range<Nanos>, mut visit: impl Fn
 /// The path of each frame at which a sample was taken.
 fn paths(run: &Run, batch: &Samples) -> FxHashMap<u32, Arc<Path>> {
     let modules = (0..).map(ModuleId).zip(batch.modules.iter().cloned()).collect();
-    let definitions = Definitions { modules, ..Definitions::default() };
+    let definitions = Definitions { modules: Arc::new(modules), ..Definitions::default() };
     let locate = |frame: &trace_format::SampledFrame| {
         let native =
             frame.module.map(|module| Frame::Native { module: ModuleId(module), address: frame.address });

@@ -72,6 +72,16 @@ pub trait Merge: Send + Sized {
     fn merge(self, other: Self) -> Self;
 }
 
+impl Merge for () {
+    fn merge(self, (): Self) {}
+}
+
+impl<A: Merge, B: Merge> Merge for (A, B) {
+    fn merge(self, other: Self) -> Self {
+        (self.0.merge(other.0), self.1.merge(other.1))
+    }
+}
+
 /// Adds the totals of each rank that `filter` keeps to an `empty` sum, in parallel.
 pub fn fold<T: Merge>(
     run: &Run,

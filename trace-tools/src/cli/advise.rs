@@ -25,7 +25,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let (_, advice) = args.input.read_calls(&args.filter, |run| advise(run, &args.filter, &mut ()))?;
+    let (_, advice, ()) = args.input.read_calls(&args.filter, |run| advise(run, &args.filter, || ()))?;
     args.output.print(&advice)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -57,8 +57,8 @@ fn advice(run: &mut Run, screen: &mut Screen<'_>) {
             .line("The trace is large, so the search for what to fix is left to `trace-tools advise`.");
     }
     clocks::correct(run);
-    match run.need_events().and_then(|()| advise(run, &Filter::default(), &mut ())) {
-        Ok((_, advice)) => advice.briefly(screen, 3),
+    match run.need_events().and_then(|()| advise(run, &Filter::default(), || ())) {
+        Ok((_, advice, ())) => advice.briefly(screen, 3),
         Err(error) => run.warn(format!("{error:#}")),
     }
 }

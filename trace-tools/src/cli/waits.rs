@@ -32,7 +32,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let clocks = Some(clocks::correct(run));
         args.filter.check(run)?;
         let threads = InMemory::workers_for(run.ranks.len());
-        Ok(Waits { clocks, ..analyse_on_threads(run, &args.filter, threads)? })
+        Ok(Waits { clocks, ..analyse_on_threads(run, &args.filter, threads, |_| ())?.0 })
     })?;
     args.output.print(&waits)?;
     Ok(ExitCode::SUCCESS)

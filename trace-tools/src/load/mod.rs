@@ -9,6 +9,7 @@ mod comms;
 mod filter;
 mod filter_check;
 pub mod folder;
+mod pool;
 mod rank;
 mod retention;
 mod run;

@@ -2,18 +2,20 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, bail};
 use rayon::prelude::*;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use trace_format::builder::TraceBuilder;
 use trace_format::file::Ending;
 use trace_format::*;
 
 use super::clocks::Clocks;
+use super::pool::Pool;
 use super::runs::{self, Catalogue, Chosen, Unreadable};
 use super::{Choice, Comms, Rank, RunSummary};
 use crate::progress::{self, Task};
@@ -94,6 +96,12 @@ impl Run {
         self.ranks.binary_search_by_key(&rank, Rank::id).ok()
     }
 
+    /// The places in [`ranks`](Self::ranks) of those of some consecutive ranks that have files.
+    pub fn places(&self, ranks: Range<u32>) -> Range<usize> {
+        let place = |id| self.ranks.partition_point(|rank| rank.id().0 < id);
+        place(ranks.start)..place(ranks.end)
+    }
+
     /// A rank, if it has a file.
     #[inline]
     pub fn rank(&self, rank: WorldRank) -> Option<&Rank> {
@@ -147,11 +155,11 @@ pub(super) fn open_files(
     unreadable: &mut Vec<runs::Unreadable>,
 ) -> Vec<RankTrace> {
     let _task = Task::new("Opening files", files.len() as u64);
-    let groups = Mutex::new(FxHashSet::default());
+    let pool = Pool::default();
     let open = |(_, path): &(WorldRank, PathBuf)| {
         progress::advance(1);
         let mut trace = RankTrace::open(path).map_err(|error| (path.clone(), error.to_string()))?;
-        share_members(&mut trace.definitions, &groups);
+        pool.share(&mut trace.definitions);
         Ok(trace)
     };
     let opened: Vec<Result<RankTrace, Unreadable>> = files.par_iter().map(open).collect();
@@ -163,20 +171,6 @@ pub(super) fn open_files(
         ring::collect(Path::new(OsStr::from_bytes(folder)));
     }
     traces
-}
-
-/// Makes equal groups one list in memory, or n ranks of an irregular one would hold n² members.
-pub(super) fn share_members(definitions: &mut Definitions, groups: &Mutex<FxHashSet<Members>>) {
-    definitions.comms.retain(|_, comm| comm.members.len().max(comm.peers().len()) <= MAX_RANKS);
-    let mut groups = groups.lock().expect("no reader panics");
-    for comm in definitions.comms.values_mut() {
-        for members in std::iter::once(&mut comm.members).chain(&mut comm.remote) {
-            match groups.get(members) {
-                Some(known) => *members = known.clone(),
-                None => _ = groups.insert(members.clone()),
-            }
-        }
-    }
 }
 
 /// For tests: writes a synthetic trace to a temporary folder, which lasts as long as the run.

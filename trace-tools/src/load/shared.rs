@@ -3,7 +3,6 @@
 //! All workers take each step together, and a failure on one becomes the same error on all.
 
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 
 use anyhow::{Result, anyhow, bail};
 use serde::Serialize;
@@ -11,7 +10,8 @@ use serde::de::DeserializeOwned;
 use trace_format::{RankTrace, WorldRank, file};
 
 use super::clocks::Clocks;
-use super::run::{open_files, share_members};
+use super::pool::Pool;
+use super::run::open_files;
 use super::runs::{Catalogue, Chosen, claims};
 use super::{Choice, Run, folder};
 use crate::matching::{Exchange, owner};
@@ -123,14 +123,14 @@ impl Run {
 /// This worker's traces among the outlines of all the others.
 fn with_outlines(mut own: Vec<RankTrace>, exchange: &mut dyn Exchange) -> Result<Vec<RankTrace>> {
     let config = bincode::config::standard();
-    let (outlines, groups) = (bincode::serde::encode_to_vec(&own, config)?, Mutex::default());
+    let (outlines, pool) = (bincode::serde::encode_to_vec(&own, config)?, Pool::default());
     let mut traces = Vec::new();
     for (worker, parcel) in exchange.swap(vec![outlines; exchange.workers()])?.into_iter().enumerate() {
         let mut theirs: Vec<RankTrace> = match worker == exchange.worker() {
             true => std::mem::take(&mut own),
             false => bincode::serde::decode_from_slice(&parcel, config)?.0,
         };
-        theirs.iter_mut().for_each(|trace| share_members(&mut trace.definitions, &groups));
+        theirs.iter_mut().for_each(|trace| pool.share(&mut trace.definitions));
         traces.extend(theirs);
     }
     Ok(traces)

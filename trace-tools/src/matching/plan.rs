@@ -52,9 +52,7 @@ impl<'a> Plan<'a> {
         exchange: &mut dyn Exchange,
         choose: impl Fn(&Rank) -> Option<usize> + Sync,
     ) -> Result<Self> {
-        let ids = exchange.share(run.size);
-        let place = |id| run.ranks.partition_point(|rank| rank.id().0 < id);
-        let share = place(ids.start)..place(ids.end);
+        let share = run.places(exchange.share(run.size));
         let _task = run.pass("Looking ahead");
         let foresights: Vec<_> = run.ranks[share.clone()].par_iter().map(Foresight::of).collect();
         let mut present = vec![0; run.comms.len()];

@@ -14,10 +14,11 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use serde::Serialize;
+use trace_format::Nanos;
 
 use crate::analysis::advise::{Advice, advise};
 use crate::analysis::check::{self, Finding};
-use crate::analysis::iterations::{Request, iterations_with};
+use crate::analysis::iterations::{Measured, Request};
 use crate::analysis::waits::Pattern;
 use crate::load::{Filter, Rank, Run};
 use crate::matching::clocks;
@@ -25,7 +26,7 @@ use crate::progress::Task;
 use about::{About, LeftOut};
 use iterations::Steps;
 use tables::Profiles;
-use timeline::{Recorder, Timeline};
+use timeline::{Layout, Recorder, Timeline};
 use traffic::Traffic;
 use waiting::Waiting;
 
@@ -68,16 +69,28 @@ impl Page {
         filter.check(run)?;
         let _task =
             Task::new("Making the page", PASSES * run.ranks.iter().map(Rank::event_count).sum::<u64>());
-        let profiles = Profiles::of(run, filter, &mut left_out);
-        let traffic = Traffic::of(run, filter, &mut left_out);
-
-        // A replay keeps one core busy, so the two go side by side where memory allows.
-        let check = || check::check(run, &check::Options::default());
-        let mut replay = || has_calls.then(|| Replayed::of(run, filter, &mut left_out)).transpose();
-        let (mut check, replayed) = match run.ranks.len() <= MOST_RANKS_SIDE_BY_SIDE {
-            true => rayon::join(check, replay),
-            false => (check(), replay()),
+        let until = iterations::end_of_search(run, filter);
+        let fold = |left_out: &mut LeftOut| {
+            let searched = Filter { until: until.or(filter.until), ..filter.clone() };
+            let measure =
+                || run.need_events().and_then(|()| Measured::of(run, &searched, &Request::default()));
+            let measured = has_calls.then(measure).transpose()?;
+            anyhow::Ok((Profiles::of(run, filter, left_out), Traffic::of(run, filter, left_out), measured))
         };
+        let replay = |folded: Result<(_, _, Option<Measured<'_>>)>, left_out: &mut LeftOut| {
+            let (profiles, traffic, measured) = folded?;
+            let replayed = measured.map(|measured| Replayed::of(run, filter, (&measured, until), left_out));
+            anyhow::Ok((profiles, traffic, replayed.transpose()?.unwrap_or_default()))
+        };
+        // The check keeps only one core busy, so it runs beside as much of the rest as memory allows.
+        let check = || check::check(run, &check::Options::default());
+        let (mut check, rest) = if run.ranks.len() <= MOST_RANKS_SIDE_BY_SIDE {
+            rayon::join(check, || replay(fold(&mut left_out), &mut left_out))
+        } else {
+            let (check, folded) = rayon::join(check, || fold(&mut left_out));
+            (check, replay(folded, &mut left_out))
+        };
+        let (profiles, traffic, replayed) = rest?;
         if !has_calls {
             left_out.add("All that needs single calls: `MPITRACE_MODE=summary` keeps totals only.".into());
         }
@@ -91,31 +104,63 @@ impl Page {
             patterns: Pattern::ALL.iter().map(|pattern| (pattern.name(), pattern.definition())).collect(),
             traffic,
             profiles,
-            replayed: replayed?.unwrap_or_default(),
+            replayed,
         })
     }
 }
 
 impl Replayed {
     /// One replay serves the advice, the waiting, the timeline and the iterations.
-    fn of(run: &Run, filter: &Filter, left_out: &mut LeftOut) -> Result<Self> {
-        run.need_events()?;
-        let (mut recorder, mut advised) = (Recorder::new(run, filter), None);
-        let until = iterations::end_of_search(run, filter);
-        let searched = Filter { until: until.or(filter.until), ..filter.clone() };
-        let iterations = iterations_with(run, &searched, &Request::default(), |_, in_steps| {
-            advised = Some(advise(run, filter, &mut (&mut recorder, in_steps))?);
-            Ok(())
-        })?;
-        let (waits, advice) = match advised {
-            Some(advised) => advised,
-            None => advise(run, filter, &mut recorder)?,
-        };
+    fn of(
+        run: &Run,
+        filter: &Filter,
+        (measured, until): (&Measured<'_>, Option<Nanos>),
+        left_out: &mut LeftOut,
+    ) -> Result<Self> {
+        let layout = Layout::new(run, filter);
+        let observe = || (Recorder::new(run, filter, &layout), measured.waiting());
+        let (waits, advice, (recorder, in_steps)) = advise(run, filter, observe)?;
+        let iterations = measured.answer(&in_steps);
         Ok(Self {
             advice: Some(advice),
             timeline: recorder.finish(left_out),
             waiting: Some(Waiting::of(&waits, left_out)),
             iterations: Steps::of(&iterations, until, left_out),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use trace_format::builder::TraceBuilder;
+
+    use super::*;
+    use crate::load::synthetic;
+    use crate::matching::InMemory;
+
+    #[test]
+    fn a_wide_run_gives_the_same_page_on_one_thread_and_on_two() {
+        const RANKS: u32 = 2048;
+        let mut run = synthetic(TraceBuilder::ranks(RANKS).each(|rank, r| {
+            r.line(1).at(0..0).init();
+            for start in (0..4).map(|step| step * 1_000_000) {
+                let ready = start + if rank == 1500 { 900_000 } else { 1000 + u64::from(rank) };
+                r.line(2).at(ready..ready + 10).send((rank + 1) % RANKS, 8);
+                r.line(3).at(ready + 20..start + 950_000).recv((rank + RANKS - 1) % RANKS, 8);
+                r.line(4).at(start + 960_000..start + 1_000_000).allreduce(8);
+            }
+            r.line(5).at(4_000_000..4_000_000).finalize()
+        }));
+        let [alone, shared] = [1, 2].map(|threads| {
+            rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
+                assert_eq!(InMemory::workers_for(RANKS as usize), threads);
+                serde_json::to_value(Page::of(&mut run, &Filter::default()).unwrap()).unwrap()
+            })
+        });
+        assert_eq!(shared["timeline"]["arrows"].as_array().unwrap().len(), 4 * RANKS as usize);
+        assert_eq!(shared["iterations"]["index"].as_array().unwrap().len(), 4);
+        for (part, value) in alone.as_object().unwrap() {
+            assert!(*value == shared[part], "{part} differs");
+        }
     }
 }

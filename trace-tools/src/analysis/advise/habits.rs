@@ -1,6 +1,7 @@
 //! Advice that comes from the sequence of each rank's own calls.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use trace_format::{Bytes, Event, Nanos, WorldRank};
@@ -11,6 +12,7 @@ use super::loops::Loops;
 use super::polling::Polling;
 use super::tiny_messages::TinyMessages;
 use super::{Evidence, Item};
+use crate::analysis::totals::Merge;
 use crate::analysis::waits::{Call, CallSite, Observer};
 use crate::load::{Rank, Run};
 use crate::matching::{Ended, Role};
@@ -128,16 +130,27 @@ habits! {
     file_access: FileAccess,
 }
 
-/// All the habits of all ranks.
+/// All the habits of some consecutive ranks.
 pub(super) struct Habits<'a> {
     run: &'a Run,
+    /// The place in the run of the first.
+    first: usize,
     ranks: Vec<Watchers>,
     ended: Vec<Done>,
 }
 
 impl<'a> Habits<'a> {
-    pub fn new(run: &'a Run) -> Self {
-        Self { run, ranks: run.ranks.iter().map(|_| Watchers::default()).collect(), ended: Vec::new() }
+    pub fn new(run: &'a Run, share: Range<u32>) -> Self {
+        let places = run.places(share);
+        let (first, ranks) = (places.start, places.map(|_| Watchers::default()).collect());
+        Self { run, first, ranks, ended: Vec::new() }
+    }
+}
+
+impl Merge for Habits<'_> {
+    fn merge(mut self, next: Self) -> Self {
+        self.ranks.extend(next.ranks);
+        self
     }
 }
 
@@ -153,6 +166,6 @@ impl Observer for Habits<'_> {
             begun_by: operation.request.map(|_| (operation.own.function, operation.own.site)),
         }));
         let (call, busy) = ((event.shape.function, event.shape.site), event.time - waited);
-        self.ranks[place].see(&Seen { rank, event, call, busy, ended: &self.ended });
+        self.ranks[place - self.first].see(&Seen { rank, event, call, busy, ended: &self.ended });
     }
 }

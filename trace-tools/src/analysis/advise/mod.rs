@@ -22,8 +22,10 @@ use anyhow::Result;
 use serde::Serialize;
 use trace_format::{Nanos, WorldRank};
 
+use super::totals::Merge;
 use super::waits::{self, Call, CallSite, Efficiency, Observer, Places, Waits};
 use crate::load::{Filter, Rank, Run};
+use crate::matching::InMemory;
 use crate::units;
 use habits::Habits;
 
@@ -119,9 +121,15 @@ impl Evidence<'_> {
 }
 
 /// Analyses the waiting of a run whose clocks have been corrected, and advises on it, in one replay.
-pub fn advise(run: &Run, filter: &Filter, observer: &mut impl Observer) -> Result<(Waits, Advice)> {
-    let mut habits = Habits::new(run);
-    let waits = waits::analyse(run, filter, &mut (&mut habits, observer))?;
+/// Each thread of the replay also has an observer from `observe`, and these are merged.
+pub fn advise<O: Observer + Merge>(
+    run: &Run,
+    filter: &Filter,
+    observe: impl Fn() -> O + Sync,
+) -> Result<(Waits, Advice, O)> {
+    let threads = InMemory::workers_for(run.ranks.len());
+    let (waits, (habits, observer)) =
+        waits::analyse_on_threads(run, filter, threads, |share| (Habits::new(run, share), observe()))?;
     let evidence = Evidence { run, filter, waits: &waits };
     let advisers =
         [imbalance::steady, imbalance::shifting, serial::advise, wrong_order::advise, cores::advise];
@@ -139,7 +147,7 @@ pub fn advise(run: &Run, filter: &Filter, observer: &mut impl Observer) -> Resul
         advice,
         notes,
     };
-    Ok((waits, advice))
+    Ok((waits, advice, observer))
 }
 
 fn notes(evidence: &Evidence<'_>) -> Vec<String> {

@@ -11,7 +11,7 @@ const US: u64 = 1_000;
 const MS: u64 = 1_000_000;
 
 fn advice(trace: TraceBuilder) -> Advice {
-    advise(&synthetic(trace), &Filter::default(), &mut ()).unwrap().1
+    advise(&synthetic(trace), &Filter::default(), || ()).unwrap().1
 }
 
 /// The kind, rank and microseconds at stake of each item.

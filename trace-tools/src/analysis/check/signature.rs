@@ -79,7 +79,7 @@ impl Types {
     /// Takes in one rank's datatypes.
     pub fn learn(&mut self, definitions: &Definitions) -> LocalTypes {
         let mut local = LocalTypes::default();
-        for (&id, datatype) in &definitions.datatypes {
+        for (&id, datatype) in definitions.datatypes.iter() {
             let learnt = match &datatype.signature {
                 Signature::Named(name) => self.named(name, datatype.size.0),
                 Signature::Sequence(parts) => {

@@ -66,6 +66,11 @@ pub struct Parted {
 }
 
 impl Parted {
+    pub fn add(&mut self, more: &Self) {
+        self.whole.add(&more.whole);
+        more.parts.iter().for_each(|(name, part)| self.part(name).add(part));
+    }
+
     /// Changes the whole, and the part if there is one.
     pub fn change(&mut self, part: Option<&str>, change: impl Fn(&mut Figures)) {
         change(&mut self.whole);

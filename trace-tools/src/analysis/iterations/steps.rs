@@ -141,7 +141,7 @@ fn from_calls(run: &Run, rank: &Rank, thread: ThreadId, filter: &Filter, site: O
     let others = levels.others.into_iter().filter(|other| other.0 != own.0);
     Steps {
         thread,
-        times: times.into_iter().map(|time| Nanos(time.start)..Nanos(time.end)).collect(),
+        times: times.iter().map(|time| Nanos(time.start)..Nanos(time.end)).collect(),
         loops: [own].into_iter().chain(others).map(describe).collect(),
     }
 }

@@ -16,9 +16,12 @@ mod sums;
 mod timeline;
 mod trail;
 
+use std::ops::Range;
+
 use anyhow::Result;
 use trace_format::Nanos;
 
+use super::totals::Merge;
 use crate::load::{Filter, Run};
 use crate::matching::{Alone, Exchange, InMemory, Plan, Reason, Tally};
 use crate::units;
@@ -36,15 +39,27 @@ pub fn analyse(run: &Run, filter: &Filter, observer: &mut impl Observer) -> Resu
     analyse_shared(run, filter, observer, &mut Alone)
 }
 
-/// [`analyse`] without an observer, which lets a wide run be shared out among threads.
-pub fn analyse_on_threads(run: &Run, filter: &Filter, threads: usize) -> Result<Waits> {
+/// [`analyse`], shared out among threads. Each has the observer that `observe` makes for its ranks, and
+/// these are merged in the order of the ranks.
+pub fn analyse_on_threads<O: Observer + Merge>(
+    run: &Run,
+    filter: &Filter,
+    threads: usize,
+    observe: impl Fn(Range<u32>) -> O + Sync,
+) -> Result<(Waits, O)> {
     let filter = &within_kept_events(run, filter);
-    let (mut sums, mut tally) = (Sums::default(), Tally::default());
-    for share in InMemory::spread(threads, |exchange| find(run, filter, &mut (), exchange)) {
-        let (own, of_all) = share?;
+    let shares = InMemory::spread(threads, |exchange| {
+        let mut observer = observe(exchange.share(run.size));
+        find(run, filter, &mut observer, exchange).map(|found| (found, observer))
+    });
+    let (mut sums, mut tally, mut observers) = (Sums::default(), Tally::default(), Vec::new());
+    for share in shares {
+        let ((own, of_all), observer) = share?;
         (sums, tally) = (own.add(sums), of_all);
+        observers.push(observer);
     }
-    conclude(run, filter, sums, tally, &mut Alone)
+    let observer = observers.into_iter().reduce(O::merge).expect("there is at least one thread");
+    Ok((conclude(run, filter, sums, tally, &mut Alone)?, observer))
 }
 
 /// [`analyse`] for one of several workers. Each gets the whole answer, and observes its own ranks.

@@ -46,7 +46,7 @@ pub struct Wait {
 
 impl Observer for () {}
 
-impl<A: Observer, B: Observer> Observer for (&mut A, &mut B) {
+impl<A: Observer, B: Observer> Observer for (A, B) {
     fn call<S>(&mut self, rank: &Rank, event: &Event<'_>, ended: Ended<'_, S>, waited: Nanos) {
         self.0.call(rank, event, ended.clone(), waited);
         self.1.call(rank, event, ended, waited);

@@ -1,6 +1,6 @@
 //! The timeline: every call where they fit, and otherwise shares of time in bins.
 //!
-//! A [`Recorder`] lays it out, observes the analysis of waiting, and then reads the calls.
+//! A [`Layout`] gives its rows. A [`Recorder`] observes the analysis of waiting, and then reads the calls.
 
 mod causes;
 mod layout;
@@ -14,6 +14,7 @@ use trace_format::{Nanos, WorldRank};
 use super::LeftOut;
 use crate::analysis::waits::{Pattern, Places, Wait};
 use crate::units::{count, time};
+pub use layout::Layout;
 use names::{FunctionName, Kind, Names};
 pub use recorder::Recorder;
 use recorder::{Arrow, Segment};
@@ -63,7 +64,8 @@ impl Recorder<'_> {
         }
         let waits = self.take_waits();
         let waits = self.marks(&waits, &mut names);
-        let omissions = self.omissions(&names, waits.len() as u64);
+        let arrows = self.take_arrows();
+        let omissions = self.omissions(&names, waits.len() as u64, arrows.len() as u64);
         let abridged = !omissions.is_empty();
         omissions
             .into_iter()
@@ -79,13 +81,13 @@ impl Recorder<'_> {
             places: names.places.values().to_vec(),
             kinds: names.kinds.values().to_vec(),
             critical_path: self.take_critical_path(),
-            arrows: self.arrows,
+            arrows,
             waits,
         })
     }
 
     fn marks(&self, waits: &[Wait], names: &mut Names) -> Vec<WaitMark> {
-        let (run, layout, mut code) = (self.run, &self.layout, Places::new(self.run));
+        let (run, layout, mut code) = (self.run, self.layout, Places::new(self.run));
         let mark = |(wait, passage): (&Wait, Option<causes::Passage>)| {
             let (blamed, stretch) = wait.cause;
             let passage = passage.filter(|(_, span)| layout.touches(span));
@@ -107,8 +109,7 @@ impl Recorder<'_> {
         waits.iter().zip(causes::locate(run, layout, waits)).filter_map(mark).collect()
     }
 
-    fn omissions(&self, names: &Names, waits: u64) -> Vec<String> {
-        let arrows = self.arrows.len() as u64;
+    fn omissions(&self, names: &Names, waits: u64, arrows: u64) -> Vec<String> {
         let binned = |(length, _)| {
             let ranks = self.layout.tracks[0].ranks.len();
             let rows = if ranks > 1 { format!(" and rows of {ranks} ranks") } else { String::new() };

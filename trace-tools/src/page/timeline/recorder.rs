@@ -6,6 +6,7 @@ use std::ops::Range;
 use trace_format::*;
 
 use super::layout::Layout;
+use crate::analysis::totals::Merge;
 use crate::analysis::waits::{Observer, Wait};
 use crate::load::{Filter, Run};
 use crate::matching::{Lane, Side};
@@ -24,8 +25,8 @@ pub type Segment = (u32, Nanos, Nanos);
 pub struct Recorder<'a> {
     pub(super) run: &'a Run,
     pub(super) filter: &'a Filter,
-    pub(super) layout: Layout<'a>,
-    pub(super) arrows: Vec<Arrow>,
+    pub(super) layout: &'a Layout<'a>,
+    arrows: Vec<Arrow>,
     pub(super) messages: u64,
     /// The longest waits, and some more.
     waits: Vec<Wait>,
@@ -40,8 +41,7 @@ pub struct Recorder<'a> {
 }
 
 impl<'a> Recorder<'a> {
-    pub fn new(run: &'a Run, filter: &'a Filter) -> Self {
-        let layout = Layout::new(run, filter);
+    pub fn new(run: &'a Run, filter: &'a Filter, layout: &'a Layout<'a>) -> Self {
         let cells = vec![vec![0.0; layout.bins.map_or(0, |(_, count)| count)]; layout.tracks.len()];
         let (arrows, messages, waits, too_short, wait_count, segments) = Default::default();
         let (waited, critical) = (cells.clone(), cells);
@@ -78,6 +78,13 @@ impl<'a> Recorder<'a> {
         std::mem::take(&mut self.waits)
     }
 
+    /// The first messages, in the order of their arrival.
+    pub(super) fn take_arrows(&mut self) -> Vec<Arrow> {
+        self.arrows.sort_by_key(|&(from, sent, to, arrived, ..)| (arrived, to, sent, from));
+        self.arrows.truncate(MOST_ARROWS);
+        std::mem::take(&mut self.arrows)
+    }
+
     fn keep_longest_segments(&mut self) {
         self.segments.sort_unstable_by_key(|&(_, start, end)| (Reverse(end - start), start));
         self.segments.truncate(MOST_SEGMENTS);
@@ -103,9 +110,22 @@ impl<'a> Recorder<'a> {
     }
 }
 
+impl Merge for Recorder<'_> {
+    fn merge(mut self, other: Self) -> Self {
+        self.arrows.extend(other.arrows);
+        self.messages += other.messages;
+        self.waits.extend(other.waits);
+        self.wait_count += other.wait_count;
+        self.segments.extend(other.segments);
+        let own = self.waited.iter_mut().chain(&mut self.critical).flatten();
+        own.zip(other.waited.iter().chain(&other.critical).flatten()).for_each(|(time, more)| *time += more);
+        self
+    }
+}
+
 impl Observer for Recorder<'_> {
     fn message<S>(&mut self, lane: &Lane, send: &Side<S>, receive: &Side<S>, completion: &Event<'_>) {
-        let layout = &self.layout;
+        let layout = self.layout;
         if layout.bins.is_some()
             || !layout.touches(&(send.start..completion.end))
             || !self.filter.keeps_function(send.function)

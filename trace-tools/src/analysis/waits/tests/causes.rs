@@ -149,7 +149,11 @@ fn random_runs_add_up_and_give_one_answer_on_any_number_of_workers() {
         assert_eq!(sum(&alone.caused_ns), sum(&alone.waiting_ns), "seed {seed}");
         assert_eq!(sum(&alone.critical_path_ns), alone.wall_ns, "seed {seed}");
         for workers in [2, 5] {
-            assert_eq!(analyse_on_threads(&run, &Filter::default(), workers).unwrap(), alone, "seed {seed}");
+            assert_eq!(
+                analyse_on_threads(&run, &Filter::default(), workers, |_| ()).unwrap().0,
+                alone,
+                "seed {seed}"
+            );
             for spread in InMemory::spread(workers, |exchange| {
                 analyse_shared(&run, &Filter::default(), &mut (), exchange)
             }) {
