@@ -1,4 +1,5 @@
-// An error handler throws through MPI and the tracer, three times. Then each rank sends 4 bytes.
+// An error handler throws through MPI and the tracer, three times: the last two in a call that the
+// tracer has come to know. Then each rank sends 4 bytes.
 #include "case.h"
 
 #include <stdexcept>
@@ -11,9 +12,9 @@ int main() {
     begin();
     MPI_Comm_create_errhandler(raise_error, &handler);
     MPI_Comm_set_errhandler(WORLD, handler);
-    for (int i = 0; i < 3; i++) {
+    for (volatile int i = 0; i < 9; i = i + 1) {
         try {
-            MPI_Send(&value, 1, MPI_INT, size, 0, WORLD);
+            MPI_Send(i % 4 ? &value : nullptr, 1, MPI_INT, MPI_PROC_NULL, 0, WORLD);
         } catch (const std::runtime_error &) {
             caught++;
         }

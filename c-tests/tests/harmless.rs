@@ -15,7 +15,7 @@ fn an_error_handler_may_throw() {
     on_each_mpi(|job| {
         job.run("harmless/throwing_handler.cpp", 2, &[]);
         assert_whole_ring(job, 2, 1, 4);
-        job.assert_calls(&[("MPI_Send", 6)]);
+        job.assert_calls(&[("MPI_Send", 18)]);
     });
 }
 

@@ -1,6 +1,6 @@
 //! The traps of standing between a program and its MPI.
 
-use c_tests::{cells, on_each_mpi, on_open_mpi, ring};
+use c_tests::{Job, cells, on_each_mpi, on_open_mpi, ring};
 
 /// Values of `MPITRACE_EXCLUDE`. Leaving out any function, even an unused one, turns the fast path off.
 const EACH_PATH: [&str; 2] = ["", "MPI_Win_fence"];
@@ -33,24 +33,35 @@ fn copies_of_a_shared_handle_end_oldest_first_on_the_fast_path_and_the_general_o
     });
 }
 
+/// Runs a program on the fast path and on the general one. Rank 0 must have the same events but for their times.
+fn assert_same_on_each_path(job: &mut Job, program: &str, ranks: u32) {
+    let [fast, general] = EACH_PATH.map(|excluded| {
+        job.env("MPITRACE_EXCLUDE", excluded).run(program, ranks, &[]);
+        let dump = job.tool(&["dump", "--rank", "0", "--format", "json"]).succeeded().stdout;
+        let without_times = |line: &str| {
+            let mut event: c_tests::Value = line.parse().unwrap();
+            event.as_object_mut().unwrap().retain(|name, _| !name.ends_with("_ns"));
+            event
+        };
+        dump.lines().map(without_times).collect::<Vec<_>>()
+    });
+    fast.iter().zip(&general).for_each(|(fast, general)| assert_eq!(fast, general));
+    assert_eq!(fast.len(), general.len());
+}
+
 #[test]
 fn a_loop_that_changes_gives_the_same_events_on_the_fast_path_and_the_general_one() {
     on_each_mpi(|job| {
-        let [fast, general] = EACH_PATH.map(|excluded| {
-            job.env("MPITRACE_EXCLUDE", excluded).run("traps/changing_loop.c", 1, &[]);
-            let dump = job.tool(&["dump", "--format", "json"]).succeeded().stdout;
-            let without_times = |line: &str| {
-                let mut event: c_tests::Value = line.parse().unwrap();
-                event.as_object_mut().unwrap().retain(|name, _| !name.ends_with("_ns"));
-                event
-            };
-            dump.lines().map(without_times).collect::<Vec<_>>()
-        });
-        for (fast, general) in fast.iter().zip(&general) {
-            assert_eq!(fast, general);
-        }
-        assert_eq!(fast.len(), general.len());
+        assert_same_on_each_path(job, "traps/changing_loop.c", 1);
         job.assert_calls(&[("MPI_Isend", 12 * 45), ("MPI_Barrier", 12)]);
+    });
+}
+
+#[test]
+fn so_do_messages_that_change() {
+    on_each_mpi(|job| {
+        assert_same_on_each_path(job, "traps/changing_messages.c", 2);
+        job.assert_calls(&[("MPI_Waitall", 4 * 300)]);
     });
 }
 

@@ -22,6 +22,36 @@ pub fn now(clock: Clock) -> Ticks {
     Ticks(counter(clock) >> (clock.shift & 63))
 }
 
+/// The cycle counter, in the form that is quickest to read.
+#[derive(Clone, Copy)]
+pub struct Cycles(u64);
+
+#[cfg(target_arch = "x86_64")]
+impl Cycles {
+    pub fn of(clock: Clock) -> Option<Self> {
+        (clock.cycles && clock.shift > 0).then(|| Self(1 << (64 - clock.shift)))
+    }
+
+    /// As [`now`]. A multiplication takes fewer steps than a shift by a variable, and no further register.
+    #[inline(always)]
+    pub fn now(self) -> Ticks {
+        Ticks(((u128::from(cycles()) * u128::from(self.0)) >> 64) as u64)
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
+impl Cycles {
+    pub fn of(clock: Clock) -> Option<Self> {
+        clock.cycles.then_some(Self(clock.shift.into()))
+    }
+
+    /// As [`now`].
+    #[inline(always)]
+    pub fn now(self) -> Ticks {
+        Ticks(cycles() >> (self.0 & 63))
+    }
+}
+
 /// All three clocks: the tightest of a few tries, since any one may be interrupted.
 pub fn reading(clock: Clock) -> ClockReading {
     let attempt = |_| {
@@ -48,7 +78,7 @@ pub fn system(clock: libc::clockid_t) -> Nanos {
 
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
-pub fn cycles() -> u64 {
+fn cycles() -> u64 {
     // SAFETY: every x86-64 processor has this instruction.
     unsafe { std::arch::x86_64::_rdtsc() }
 }
@@ -68,7 +98,7 @@ fn counter_is_steady() -> bool {
 
 #[cfg(target_arch = "aarch64")]
 #[inline(always)]
-pub fn cycles() -> u64 {
+fn cycles() -> u64 {
     let count;
     // SAFETY: Linux lets programs read the virtual counter.
     unsafe { std::arch::asm!("mrs {}, cntvct_el0", out(reg) count, options(nomem, nostack)) };

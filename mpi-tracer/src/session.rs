@@ -13,6 +13,7 @@ use crate::abi::{Abi, Arg, Group, Handle, library};
 use crate::config::Config;
 use crate::flusher::Link;
 use crate::handles::Handles;
+use crate::intercept::lane;
 use crate::warn::{quoted, say};
 use crate::{clock, identity};
 
@@ -82,11 +83,15 @@ impl Beginning {
 #[inline(always)]
 pub fn mode() -> Mode {
     // SAFETY: only modes are stored there.
-    unsafe { std::mem::transmute::<u8, Mode>(MODE.load(Ordering::Relaxed)) }
+    unsafe { std::mem::transmute::<u8, Mode>(MODE.load(Ordering::SeqCst)) }
 }
 
 fn change_mode(from: Mode, to: Mode) -> bool {
-    MODE.compare_exchange(from as u8, to as u8, Ordering::AcqRel, Ordering::Relaxed).is_ok()
+    let changed = MODE.compare_exchange(from as u8, to as u8, Ordering::SeqCst, Ordering::Relaxed).is_ok();
+    if from == Mode::Plain {
+        lane::close();
+    }
+    changed
 }
 
 /// Leaves the fast path, which takes no locks.
@@ -138,7 +143,7 @@ pub fn start(before: Beginning, session: Option<Arg>) -> Option<(Ticks, Ticks)> 
             (earlier.clock, clock::now(earlier.clock))
         }
         None => open(before, session).or_else(|| {
-            MODE.store(Mode::Off as u8, Ordering::Release);
+            stop();
             None
         })?,
     };
@@ -200,16 +205,18 @@ fn open(before: Beginning, session: Option<Arg>) -> Option<(Clock, Ticks)> {
         .ok()?;
 
     extern "C" fn in_child() {
-        MODE.store(Mode::Off as u8, Ordering::Relaxed);
+        stop();
     }
-    // SAFETY: the handler only stores a byte. A child shares the rings' files and has no flusher.
+    // SAFETY: the handler only stores two words. A child shares the rings' files and has no flusher.
     unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
     change_mode(Mode::Idle, if careful { Mode::Careful } else { Mode::Plain }).then_some((clock, ready))
 }
 
 /// Ends the recording for good, and says whether it was going on.
 pub fn stop() -> bool {
-    MODE.swap(Mode::Off as u8, Ordering::AcqRel) != Mode::Off as u8
+    let was = MODE.swap(Mode::Off as u8, Ordering::SeqCst);
+    lane::close();
+    was != Mode::Off as u8
 }
 
 /// Ends the recording for a reason that is not the flusher's.

@@ -394,6 +394,17 @@ impl Action {
         (comm != CommId::NONE).then_some(comm)
     }
 
+    /// The message of a send, of a receive or of news of a request.
+    pub(crate) fn message_mut(&mut self) -> Option<&mut Message> {
+        match self {
+            Self::Send(Transfer { message, .. })
+            | Self::Receive(Transfer { message, .. })
+            | Self::Request(Request { message, .. })
+            | Self::Received(message) => Some(message),
+            _ => None,
+        }
+    }
+
     /// If this action starts a request: its kind, and the message that news of it repeats.
     #[inline]
     pub fn started(&self) -> Option<(Operation, Message)> {

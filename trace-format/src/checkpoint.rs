@@ -172,7 +172,7 @@ impl Checkpoint {
                 break;
             }
             let (words, requests) = batch.shape(index);
-            for id in ended(words, thread, next).filter(|id| id.number < first) {
+            for id in ended(&words, thread, next).filter(|id| id.number < first) {
                 self.open.remove(&id);
                 count += 1;
             }
@@ -193,14 +193,14 @@ impl Checkpoint {
             let (words, requests) = batch.shape(index);
             let numbers = next - u64::from(requests)..next;
             next = numbers.start;
-            gone.extend(ended(words, thread, next).map(|id| id.number));
+            gone.extend(ended(&words, thread, next).map(|id| id.number));
             let outliving: Vec<u64> = numbers.filter(|number| !gone.remove(number)).collect();
             if outliving.is_empty() {
                 continue;
             }
             unended = unended.saturating_sub(outliving.len() as u64);
             let mut actions = Vec::new();
-            let Some(shape) = decode_shape(words, &mut actions).map(|head| head.with(&actions)) else {
+            let Some(shape) = decode_shape(&words, &mut actions).map(|head| head.with(&actions)) else {
                 continue;
             };
             let starts = actions.iter().enumerate().filter(|(_, action)| action.started().is_some());

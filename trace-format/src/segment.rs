@@ -3,15 +3,20 @@
 //! ```text
 //!               63       40 39    32 31    16 15     0
 //! short call   | duration  | gap             | shape  |
+//! variant      | actions            | shape  | 0xFFFC |  an envelope for each action
 //! long call    | zero               | shape  | 0xFFFD |  start, end, time, calls
 //! definition   | bytes              | zero   | 0xFFFE |  bincode, padded to words
 //! shape        | words              | zero   | 0xFFFF |  the shape's words
 //! ```
 //!
-//! Shapes are numbered from 0 in each segment. A gap counts from the end of the previous call.
+//! A variant is an earlier shape, its *template*, with other tags and sizes. Shapes and variants are
+//! numbered together, from 0 in each segment. A gap counts from the end of the previous call.
+
+use std::borrow::Cow;
 
 use crate::{Definition, Span, ThreadId, Ticks};
 
+const VARIANT: u16 = 0xFFFC;
 const LONG: u16 = 0xFFFD;
 const DEFINITION: u16 = 0xFFFE;
 const SHAPE: u16 = 0xFFFF;
@@ -22,7 +27,7 @@ pub const MAX_SEGMENT_WORDS: usize = 1 << 17;
 /// The most words in one shape: an all-to-all with two million peers, no two blocks alike.
 pub const MAX_SHAPE_WORDS: usize = 12 << 20;
 /// The most shapes in a segment.
-pub(crate) const MAX_SHAPES: usize = LONG as usize;
+pub(crate) const MAX_SHAPES: usize = VARIANT as usize;
 /// The words of the longest form of a call.
 pub(crate) const LONG_WORDS: usize = 5;
 
@@ -44,6 +49,7 @@ pub(crate) enum Record<'a> {
     Call(u16, Span),
     Definition(usize, &'a [u64]),
     Shape(&'a [u64]),
+    Variant(u16, &'a [u64]),
 }
 
 /// The record at the start of `words` and its width, or `None` if there is no whole one.
@@ -52,7 +58,7 @@ pub(crate) fn parse(words: &[u64], previous_end: Ticks) -> Option<(Record<'_>, u
     let first = *words.first()?;
     let size = (first >> 32) as usize;
     Some(match first as u16 {
-        shape @ ..LONG => {
+        shape @ ..VARIANT => {
             let (_, gap, time) = split_short_call(first);
             let start = previous_end.0.wrapping_add(gap);
             let span = Span {
@@ -63,6 +69,7 @@ pub(crate) fn parse(words: &[u64], previous_end: Ticks) -> Option<(Record<'_>, u
             };
             (Record::Call(shape, span), 1)
         }
+        VARIANT => (Record::Variant((first >> 16) as u16, words.get(1..=size)?), 1 + size),
         LONG => {
             let &[_, start, end, time, calls] = words.first_chunk()?;
             let span = Span { start: Ticks(start), end: Ticks(end), time: Ticks(time), calls };
@@ -109,6 +116,12 @@ pub(crate) fn lead_of(words: usize) -> u64 {
     u64::from(SHAPE) | (words as u64) << 32
 }
 
+/// The word that goes before the envelopes of a variant.
+#[inline(always)]
+pub(crate) fn variant_lead(template: u16, actions: usize) -> u64 {
+    u64::from(VARIANT) | u64::from(template) << 16 | (actions as u64) << 32
+}
+
 /// A definition's record.
 pub(crate) fn definition(definition: &Definition) -> Vec<u64> {
     let bytes = crate::file::serialize(definition);
@@ -136,9 +149,10 @@ pub struct Progress {
     pub(crate) shapes: Vec<SeenShape>,
 }
 
-/// A shape within its segment.
+/// A shape or a variant within its segment.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct SeenShape {
+    /// Where the words after its record's first one begin, and how many they are.
     pub offset: u32,
     pub length: u32,
     /// Its number in the block being encoded, from 1; 0 if that has not used it.
@@ -148,8 +162,25 @@ pub(crate) struct SeenShape {
 }
 
 impl SeenShape {
-    pub fn words<'a>(&self, segment: &'a [u64]) -> &'a [u64] {
+    /// A shape's words, or a variant's envelopes.
+    #[inline(always)]
+    pub fn body<'a>(&self, segment: &'a [u64]) -> &'a [u64] {
         &segment[self.offset as usize..][..self.length as usize]
+    }
+
+    /// The number of its template, if it is a variant.
+    #[inline(always)]
+    pub fn template(&self, segment: &[u64]) -> Option<usize> {
+        let lead = segment[self.offset as usize - 1];
+        (lead as u16 == VARIANT).then_some((lead >> 16) as u16 as usize)
+    }
+
+    /// The whole shape, given all that the segment has.
+    pub fn words<'a>(&self, segment: &'a [u64], shapes: &[Self]) -> Cow<'a, [u64]> {
+        let Some(template) = self.template(segment) else { return self.body(segment).into() };
+        let mut words = shapes[template].body(segment).to_vec();
+        crate::packed::vary(&mut words, self.body(segment));
+        words.into()
     }
 }
 

@@ -100,12 +100,12 @@ pub(crate) fn decode_shape(shape: &[u64], actions: &mut Vec<Action>) -> Option<H
 }
 
 #[inline]
-fn pair(low: u32, high: u32) -> u64 {
+pub(crate) fn pair(low: u32, high: u32) -> u64 {
     u64::from(low) | u64::from(high) << 32
 }
 
 #[inline]
-fn high(word: u64) -> u32 {
+pub(crate) fn high(word: u64) -> u32 {
     (word >> 32) as u32
 }
 
@@ -122,7 +122,7 @@ impl Peer {
     }
 
     #[inline]
-    fn decode(bits: u32) -> Self {
+    pub(crate) fn decode(bits: u32) -> Self {
         match bits as i32 {
             0.. => Self::Rank(CommRank(bits)),
             -1 => Self::Any,
@@ -135,23 +135,23 @@ impl Peer {
 
 /// The fields of word 0 that say what an action is.
 #[derive(Default)]
-struct Lead {
-    code: u8,
-    pending: bool,
-    mode: u8,
-    kind: u8,
-    short: u16,
+pub(crate) struct Lead {
+    pub code: u8,
+    pub pending: bool,
+    pub mode: u8,
+    pub kind: u8,
+    pub short: u16,
 }
 
 impl Lead {
     #[inline(always)]
-    fn word(&self, width: u64, comm: CommId) -> u64 {
+    pub fn word(&self, width: u64, comm: CommId) -> u64 {
         let flags = u64::from(self.pending) << 8 | u64::from(self.mode) << 9 | u64::from(self.kind) << 12;
         width | u64::from(self.code) << 3 | flags | u64::from(self.short) << 16 | u64::from(comm.0) << 32
     }
 
     #[inline(always)]
-    fn short(&self, message: &Message, detail: u32, back: u32) -> [u64; 4] {
+    pub fn short(&self, message: &Message, detail: u32, back: u32) -> [u64; 4] {
         [
             self.word(4, message.comm),
             pair(message.peer.encode(), message.tag.0 as u32),
@@ -329,72 +329,5 @@ impl Action {
             19 => Self::Counted { counter: CounterId(short as u8), before: word(1), inside: word(2) },
             _ => return None,
         })
-    }
-}
-
-/// The commonest actions as four words, and the steps from one to the next, for the tracer's fast path.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[repr(transparent)]
-pub struct Packed(pub [u64; 4]);
-
-impl Packed {
-    /// An [`Action::Send`] or [`Action::Receive`] in standard mode.
-    #[inline(always)]
-    pub fn transfer(direction: Direction, pending: bool, message: &Message) -> Self {
-        Self(Lead { code: direction as u8, pending, ..Lead::default() }.short(message, message.datatype.0, 0))
-    }
-
-    /// An [`Action::Probe`].
-    #[inline(always)]
-    pub fn probe(message: &Message) -> Self {
-        Self(Lead { code: 3, ..Lead::default() }.short(message, 0, 0))
-    }
-
-    /// The words that hold its message's peer, tag and size.
-    #[inline(always)]
-    pub fn envelope(self) -> [u64; 2] {
-        [self.0[1], self.0[2]]
-    }
-
-    /// From a receive to the [`Action::Received`] of what `came` on its communicator.
-    #[inline(always)]
-    pub fn received(self, came: &Message) -> Self {
-        Self(Lead { code: 2, ..Lead::default() }.short(
-            &Message { comm: CommId(high(self.0[0])), ..*came },
-            0,
-            0,
-        ))
-    }
-
-    /// From a pending transfer to the [`Action::Request`] that awaits it, and does not yet say which it is.
-    #[inline(always)]
-    pub fn awaited(self, direction: Direction, function: Function, site: SiteId) -> Self {
-        let operation = if direction == Direction::Out { Operation::Send } else { Operation::Receive };
-        let lead = Lead {
-            code: 13,
-            mode: Verb::Awaited as u8,
-            kind: operation as u8,
-            short: function.0,
-            pending: false,
-        };
-        Self([lead.word(4, CommId(high(self.0[0]))), self.0[1], self.0[2], site.0.into()])
-    }
-
-    /// That, with [`RequestRef::Back`].
-    #[inline(always)]
-    pub fn back(mut self, back: u32) -> Self {
-        self.0[3] |= pair(0, back);
-        self
-    }
-
-    /// That, as [`Verb::Completed`], with what `came` if it is a receive.
-    #[inline(always)]
-    pub fn completed(mut self, came: Option<Message>) -> Self {
-        let lead = Lead { mode: Verb::Completed as u8, ..Lead::default() };
-        self.0[0] |= lead.word(0, CommId::NONE);
-        if let Some([_, address, bytes, _]) = came.map(|came| lead.short(&came, 0, 0)) {
-            (self.0[1], self.0[2]) = (address, bytes);
-        }
-        self
     }
 }

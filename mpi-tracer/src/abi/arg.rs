@@ -18,6 +18,12 @@ pub struct Handle(pub usize);
 /// Pointers below this are null or one of MPI's markers, such as `MPI_STATUS_IGNORE`.
 const FIRST_ADDRESS: usize = 4096;
 
+impl From<c_int> for Arg {
+    fn from(int: c_int) -> Self {
+        Self(int as u32 as usize)
+    }
+}
+
 impl Arg {
     #[inline(always)]
     pub fn int(self) -> c_int {
@@ -32,8 +38,14 @@ impl Arg {
     /// The element at `index` of the array that this points to, unless it is null.
     #[inline(always)]
     pub fn read<T: Copy>(self, index: usize) -> Option<T> {
+        self.is_pointer().then(|| self.result(index))
+    }
+
+    /// The same for what cannot be null, such as the result of a call that has succeeded.
+    #[inline(always)]
+    pub fn result<T: Copy>(self, index: usize) -> T {
         // SAFETY: see the type's documentation.
-        self.is_pointer().then(|| unsafe { (self.0 as *const T).add(index).read_unaligned() })
+        unsafe { (self.0 as *const T).add(index).read_unaligned() }
     }
 
     /// The `int` that this points to, or 0.

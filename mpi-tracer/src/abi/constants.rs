@@ -16,14 +16,38 @@ pub enum Flavour {
     Standard,
 }
 
-/// What differs between ABIs.
+/// The layouts, which are constants in code that is compiled for one flavour.
+impl Flavour {
+    #[inline(always)]
+    pub fn handle_bytes(self) -> usize {
+        if self == Self::Mpich { 4 } else { 8 }
+    }
+
+    #[inline(always)]
+    pub fn status_bytes(self) -> usize {
+        match self {
+            Self::OpenMpi => 24,
+            Self::Mpich => 20,
+            Self::Standard => 32,
+        }
+    }
+
+    /// Where `MPI_SOURCE`, `MPI_TAG` and `MPI_ERROR` begin in a status, counted in `int`s.
+    #[inline(always)]
+    pub fn status_fields(self) -> usize {
+        if self == Self::Mpich { 2 } else { 0 }
+    }
+
+    /// `MPI_STATUS_IGNORE` and `MPI_STATUSES_IGNORE`.
+    #[inline(always)]
+    pub fn status_ignore(self) -> usize {
+        (self == Self::Mpich).into()
+    }
+}
+
+/// What else differs between ABIs.
 pub struct Constants {
     pub flavour: Flavour,
-    pub handle_mask: usize,
-    pub status_bytes: usize,
-    /// Where `MPI_SOURCE`, `MPI_TAG` and `MPI_ERROR` begin in a status, counted in `int`s.
-    pub status_fields: usize,
-    pub status_ignore: usize,
     pub in_place: usize,
     pub any_source: c_int,
     pub proc_null: c_int,
@@ -86,10 +110,6 @@ impl Constants {
         let reductions = [0x23, 0x22, 0x21, 0x24, 0x30, 0x28, 0x31, 0x29, 0x32, 0x2a, 0x38, 0x39, 0x3c, 0x3d];
         Self {
             flavour: Flavour::Standard,
-            handle_mask: usize::MAX,
-            status_bytes: 32,
-            status_fields: 0,
-            status_ignore: 0,
             in_place: 1,
             any_source: -1,
             proc_null: -3,
@@ -120,10 +140,6 @@ impl Constants {
             [0x101, 0x10d, 0x10f, 0x405, 0x406, 0x40a, 0x807, 0x808, 0x809, 0x80b, 0x41b, 0x41c, 0x81f];
         Self {
             flavour: Flavour::Mpich,
-            handle_mask: 0xFFFF_FFFF,
-            status_bytes: 20,
-            status_fields: 2,
-            status_ignore: 1,
             in_place: usize::MAX,
             any_source: -2,
             proc_null: -1,
@@ -154,7 +170,6 @@ impl Constants {
         let datatypes = "char byte packed int unsigned float long unsigned_long long_long_int double integer real dblprec";
         Some(Self {
             flavour: Flavour::OpenMpi,
-            status_bytes: 24,
             proc_null: -2,
             comm_world: handle("comm_world")?,
             comm_self: handle("comm_self")?,

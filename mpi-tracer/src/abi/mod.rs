@@ -13,7 +13,7 @@ pub use arg::{Arg, Handle};
 pub use constants::{Constants, Flavour};
 pub use queries::{Group, Queries};
 pub use status::Status;
-use trace_format::{CommRank, ErrorClass, Peer, ReduceOp, Tag};
+use trace_format::{CommRank, Envelope, ErrorClass, Peer, ReduceOp, Tag};
 
 /// An MPI whose ABI we know.
 pub struct Abi {
@@ -22,32 +22,41 @@ pub struct Abi {
 }
 
 impl Flavour {
+    /// A handle passed by value. Where handles are `int`s, the rest of the register is garbage.
     #[inline(always)]
-    pub fn handle_bytes(self) -> usize {
-        if self == Self::Mpich { 4 } else { 8 }
+    pub fn handle(self, arg: Arg) -> Handle {
+        Handle(if self.handle_bytes() == 4 { arg.0 as u32 as usize } else { arg.0 })
     }
 
+    /// The handle at `index` of an array that is known to be one.
     #[inline(always)]
-    pub fn handle_at(self, array: Arg, index: usize) -> Option<Handle> {
-        if self == Self::Mpich {
-            array.read::<u32>(index).map(|handle| Handle(handle as usize))
+    pub fn handle_result(self, array: Arg, index: usize) -> Handle {
+        Handle(if self.handle_bytes() == 4 {
+            array.result::<u32>(index) as usize
         } else {
-            array.read(index).map(Handle)
-        }
+            array.result(index)
+        })
+    }
+
+    /// The envelope of a call with this tag, as [`Abi::tag`] reads it if MPI accepts the call.
+    #[inline(always)]
+    pub fn envelope(self, tag: c_int, bytes: u32) -> Envelope {
+        // Only the standard ABI's `MPI_ANY_TAG` is not ours.
+        Envelope::new(Tag(if self == Self::Standard { tag.max(Tag::ANY.0) } else { tag }), bytes)
     }
 }
 
 impl Abi {
-    /// A handle passed by value. Where handles are `int`s, the rest of the register is garbage.
+    /// See [`Flavour::handle`].
     #[inline(always)]
     pub fn handle(&self, arg: Arg) -> Handle {
-        Handle(arg.0 & self.constants.handle_mask)
+        self.constants.flavour.handle(arg)
     }
 
     /// The handle at `index` of an array, or the one behind a pointer.
     #[inline(always)]
     pub fn handle_at(&self, array: Arg, index: usize) -> Option<Handle> {
-        self.constants.flavour.handle_at(array, index)
+        array.is_pointer().then(|| self.constants.flavour.handle_result(array, index))
     }
 
     #[inline(always)]

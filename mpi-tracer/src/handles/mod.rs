@@ -9,7 +9,7 @@ mod requests;
 
 pub use comms::{CommInfo, Comms};
 pub use datatypes::{Datatypes, TypeInfo};
-pub use fresh::{Fresh, FreshRequests};
+pub use fresh::{Fresh, FreshRequests, Origin};
 pub use others::Others;
 pub use requests::{Entry, Index, Operations, Persistent, Requests};
 use rustc_hash::FxHashMap;
@@ -20,8 +20,6 @@ use crate::abi::Handle;
 /// All the tables.
 #[derive(Default)]
 pub struct Handles {
-    /// Goes up when a communicator or datatype is freed, after which its handle may mean another.
-    pub epoch: u64,
     pub comms: Comms,
     pub datatypes: Datatypes,
     pub requests: Requests,

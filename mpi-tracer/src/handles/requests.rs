@@ -111,7 +111,7 @@ impl Requests {
     #[inline(never)]
     fn adopt_all(&mut self) {
         let mut arriving = std::mem::take(&mut self.arriving);
-        arriving.extend(std::iter::from_fn(|| self.fresh.take_any()));
+        self.fresh.take_all(&mut arriving);
         // Oldest first, so that none has far to go in its queue.
         arriving.sort_unstable_by_key(|fresh| fresh.number);
         arriving.drain(..).for_each(|fresh| self.adopt(fresh));
@@ -121,7 +121,7 @@ impl Requests {
     /// Takes over a request from the fast path, which only the first thread uses.
     #[inline(never)]
     pub fn adopt(&mut self, fresh: Fresh) {
-        let Some(Action::Request(request)) = Action::decode(&fresh.awaited.0) else { return };
+        let Some(Action::Request(request)) = Action::decode(&fresh.awaited().0) else { return };
         let entry = self.insert(fresh.handle, fresh.address);
         entry.id = RequestId { thread: ThreadId(0), number: fresh.number };
         entry.operations = Operations { count: 1, list: [(request.operation, request.message); 2] };

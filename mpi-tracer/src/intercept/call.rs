@@ -51,8 +51,6 @@ pub struct Call {
     pub callback: usize,
     /// The error that the application's handler was given during the call, or 0.
     pub(super) handled: c_int,
-    /// Whether a callback has run since the fast path last looked.
-    pub(super) disturbed: bool,
     /// The shape, as words.
     pub(super) words: Vec<u64>,
     /// The shape's actions, while an option looks at them.
@@ -100,7 +98,6 @@ impl Call {
             failed_poll: false,
             callback: 0,
             handled: 0,
-            disturbed: false,
             words: Vec::with_capacity(64),
             actions: Vec::new(),
             missed: false,
@@ -120,7 +117,6 @@ impl Call {
     /// The call to use within this one.
     pub(super) fn nested(&mut self) -> Held {
         let Self { depth, abi, clock, thread, handles, .. } = *self;
-        self.disturbed = true;
         *self.nested.get_or_insert_with(|| {
             Held::new(Self::at_depth(depth.saturating_add(1), abi, clock, thread, handles))
         })
@@ -152,6 +148,12 @@ impl Call {
     #[inline(always)]
     pub fn now(&self) -> Ticks {
         crate::clock::now(self.clock)
+    }
+
+    /// Notes that a communicator or datatype is freed, after which its handle may mean another.
+    pub fn forget_templates(&mut self) {
+        // The fast path is open only while its thread is the only one.
+        self.producer().end_era();
     }
 
     /// Adds to the shape.

@@ -122,8 +122,8 @@ impl Call {
     /// Has MPI fill in `count` statuses of ours where the application ignores the argument at `index`.
     #[inline(always)]
     pub fn want_statuses(&mut self, index: usize, count: usize) {
-        if self.args[index].0 == self.abi.constants.status_ignore {
-            let words = count.max(1) * self.abi.constants.status_bytes.div_ceil(8);
+        if self.args[index].0 == self.abi.constants.flavour.status_ignore() {
+            let words = count.max(1) * self.abi.constants.flavour.status_bytes().div_ceil(8);
             if self.statuses.len() < words {
                 self.statuses.resize(words, 0);
             }

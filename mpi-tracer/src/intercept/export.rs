@@ -3,15 +3,17 @@
 //! Each function is exported as `MPI_X` and as `PMPI_X`, since Fortran bindings go straight to the
 //! second. An export is a few instructions: it leaves the arguments alone, puts the return address,
 //! the stack pointer and its own [`Export`] into floating-point registers, which no MPI function
-//! uses, and jumps to the body for its number of arguments.
+//! uses, and jumps to the body for its number of arguments. One with a [shortcut](super::shortcut)
+//! has bodies of its own.
 
 use std::ffi::{CStr, c_int};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::Relaxed};
 
 use trace_format::Function;
 
+use super::shortcut::{FLAVOURS, Shortcut, Symbol, shortcut_bodies};
 use super::{Call, lane};
-use crate::abi::{Arg, Flavour, library};
+use crate::abi::{Arg, library};
 use crate::sites::Caller;
 
 /// What is particular to one function.
@@ -22,7 +24,10 @@ pub struct Row {
 }
 
 /// One exported symbol.
+#[repr(C)]
 pub struct Export {
+    /// The body that it jumps to, if it has a shortcut.
+    way: AtomicPtr<()>,
     /// The function to forward to, once it is looked up.
     target: AtomicUsize,
     pub row: Row,
@@ -32,7 +37,17 @@ pub struct Export {
 impl Export {
     /// `name` ends with a zero byte.
     pub const fn new(name: &'static str, row: Row) -> Self {
-        Self { target: AtomicUsize::new(0), row, name }
+        Self { way: AtomicPtr::new(std::ptr::null_mut()), target: AtomicUsize::new(0), row, name }
+    }
+
+    /// The same export, with the body that its shortcut starts at.
+    pub const fn through(self, way: *mut ()) -> Self {
+        Self { way: AtomicPtr::new(way), ..self }
+    }
+
+    #[inline(always)]
+    fn in_register(&'static self) -> f64 {
+        f64::from_bits(std::ptr::from_ref(self) as u64)
     }
 
     /// The function to forward to, or 0 until that has been looked up.
@@ -72,36 +87,17 @@ pub trait Forward: Copy {
     fn call(self, target: usize) -> c_int;
 }
 
-/// What a function tries before the general way.
-pub trait Shortcut<const N: usize> {
-    /// Records and forwards a call that the lane has seen before, or does nothing and gives `None`.
-    #[inline(always)]
-    fn again(_args: [Arg; N], _export: &'static Export, _caller: Caller) -> Option<c_int> {
-        None
-    }
-
-    /// Records and forwards the call on the lane, or does nothing at all and gives `None`.
-    fn attempt(flavour: Flavour) -> Option<c_int>;
-}
-
-/// A shortcut is compiled once for each flavour, in which the layouts are then constants.
-#[inline(never)]
-fn on_lane<S: Shortcut<N>, const N: usize, const FLAVOUR: usize>() -> c_int
-where
-    [Arg; N]: Forward,
-{
-    S::attempt([Flavour::OpenMpi, Flavour::Mpich, Flavour::Standard][FLAVOUR])
-        .unwrap_or_else(lane::decline::<N>)
-}
-
 /// The bodies for functions of `N` arguments.
 pub struct Arity<const N: usize>;
+
+/// What a call puts on the stack.
+const PUSHED: usize = if cfg!(target_arch = "x86_64") { 8 } else { 0 };
 
 #[inline(always)]
 fn unpack(address: f64, stack: f64, export: f64) -> (&'static Export, Caller) {
     // SAFETY: only an export jumps to a body, with the address of its own static.
     let export = unsafe { &*(export.to_bits() as *const Export) };
-    (export, Caller { address: address.to_bits() as usize, stack: stack.to_bits() as usize })
+    (export, Caller { address: address.to_bits() as usize, stack: stack.to_bits() as usize + PUSHED })
 }
 
 macro_rules! arities {
@@ -122,26 +118,9 @@ macro_rules! arities {
                 let (export, caller) = unpack(address, stack, export);
                 super::intercept([$($arg),*], export, caller)
             }
-
-            #[allow(clippy::too_many_arguments, dead_code)]
-            pub extern "C-unwind" fn quick<S: Shortcut<$count>>($($arg: Arg,)* address: f64, stack: f64, export: f64) -> c_int {
-                let (own, caller) = unpack(address, stack, export);
-                if !lane::is_open() {
-                    return Self::body($($arg,)* address, stack, export);
-                }
-                let args = [$($arg),*];
-                if let Some(code) = S::again(args, own, caller) {
-                    return code;
-                }
-                lane::admit(own, caller);
-                lane::lane().args.iter_mut().zip(args).for_each(|(place, arg)| *place = arg);
-                match lane::lane().flavour {
-                    Flavour::OpenMpi => on_lane::<S, $count, 0>(),
-                    Flavour::Mpich => on_lane::<S, $count, 1>(),
-                    Flavour::Standard => on_lane::<S, $count, 2>(),
-                }
-            }
         }
+
+        shortcut_bodies!($count: $($arg)*);
     )*};
 }
 
@@ -162,13 +141,20 @@ arities! {
     13: a b c d e f g h i j k l m;
 }
 
+/// An export's instructions: with a given body, or else through its `way`.
 #[cfg(target_arch = "x86_64")]
 macro_rules! stub {
     ($export:path, $body:path) => {
         std::arch::naked_asm!(
-            "movq xmm0, qword ptr [rsp]", "lea r11, [rsp + 8]", "movq xmm1, r11",
+            "movq xmm0, qword ptr [rsp]", "movq xmm1, rsp",
             "lea r11, [rip + {export}]", "movq xmm2, r11", "jmp {body}",
             export = sym $export, body = sym $body,
+        )
+    };
+    ($export:path) => {
+        std::arch::naked_asm!(
+            "movq xmm0, qword ptr [rsp]", "movq xmm1, rsp", "jmp qword ptr [rip + {export}]",
+            export = sym $export,
         )
     };
 }
@@ -182,52 +168,52 @@ macro_rules! stub {
             export = sym $export, body = sym $body,
         )
     };
+    ($export:path) => {
+        std::arch::naked_asm!(
+            "fmov d0, x30", "mov x9, sp", "fmov d1, x9",
+            "adrp x16, {export}", "ldr x16, [x16, :lo12:{export}]", "br x16",
+            export = sym $export,
+        )
+    };
 }
 
 /// Exports functions. A row is `Name/arguments => how to describe a call;`, with `+c` after the
-/// number if there is a large-count form, `, PREFIX` after that for a second name, and `#[shortcut]` in
-/// front to name a function that is tried first, or `#[shortcut, again]` for one more before that.
+/// number if there is a large-count form, `, PREFIX` after that for a second name, and `#[Shortcut]` in
+/// front to name what is tried first.
 macro_rules! wrappers {
-    ($($(#[$shortcut:path $(, $again:path)?])? $name:ident / $arity:literal $(+ $large:ident)? $(, $prefix:ident)? => $describe:expr;)*) => {$(
+    ($($(#[$shortcut:ty])? $name:ident / $arity:literal $(+ $large:ident)? $(, $prefix:ident)? => $describe:expr;)*) => {$(
         const _: () = {
             use $crate::intercept::export::*;
             const DESCRIBE: fn(&mut $crate::intercept::Call) = $describe;
             const FUNCTION: trace_format::Function = trace_format::Function::$name;
-            wrappers!(@main concat!("MPI_", stringify!($name)), $arity $(, $shortcut $(, $again)?)?);
-            $(wrappers!(@pair concat!(stringify!($prefix), "_", stringify!($name)), FUNCTION, Arity::<$arity>::body);)?
-            $(wrappers!(@pair concat!("MPI_", stringify!($name), "_", stringify!($large)), FUNCTION.large(), Arity::<$arity>::body);)?
+            wrappers!(@pair concat!("MPI_", stringify!($name)), FUNCTION, $arity $(, $shortcut)?);
+            $(wrappers!(@pair concat!(stringify!($prefix), "_", stringify!($name)), FUNCTION, $arity);)?
+            $(wrappers!(@pair concat!("MPI_", stringify!($name), "_", stringify!($large)), FUNCTION.large(), $arity);)?
         };
     )*};
-    (@main $name:expr, $arity:literal) => { wrappers!(@pair $name, FUNCTION, Arity::<$arity>::body); };
-    (@main $name:expr, $arity:literal, $shortcut:path $(, $again:path)?) => {
-        struct Quick;
-        impl Shortcut<$arity> for Quick {
-            $(#[inline(always)]
-            fn again(args: [$crate::abi::Arg; $arity], export: &'static Export, caller: $crate::sites::Caller) -> Option<std::ffi::c_int> {
-                $again(args, export, caller)
-            })?
-
-            #[inline(always)]
-            fn attempt(flavour: $crate::abi::Flavour) -> Option<std::ffi::c_int> {
-                $shortcut(FUNCTION, flavour)
-            }
+    (@pair $name:expr, $($rest:tt)*) => {
+        const _: () = { wrappers!(@one $name, $($rest)*); };
+        const _: () = { wrappers!(@one concat!("P", $name), $($rest)*); };
+    };
+    (@one $name:expr, $function:expr, $arity:literal) => {
+        wrappers!(@export $name, $function, body { Arity::<$arity>::body });
+    };
+    (@one $name:expr, $function:expr, $arity:literal, $shortcut:ty) => {
+        struct This;
+        impl $crate::intercept::shortcut::Symbol for This {
+            const EXPORT: &'static Export = &EXPORT;
         }
-        wrappers!(@pair $name, FUNCTION, Arity::<$arity>::quick::<Quick>);
+        wrappers!(@export $name, $function, way { Arity::<$arity>::first::<$shortcut, This> });
     };
-    (@pair $name:expr, $function:expr, $body:path) => {
-        wrappers!(@one $name, $function, $body);
-        wrappers!(@one concat!("P", $name), $function, $body);
-    };
-    (@one $name:expr, $function:expr, $body:path) => {
-        const _: () = {
-            static EXPORT: Export = Export::new(concat!($name, "\0"), Row { function: $function, describe: DESCRIBE });
+    (@export $name:expr, $function:expr, $(body { $body:path })? $(way { $way:path })?) => {
+        static EXPORT: Export = Export::new(concat!($name, "\0"), Row { function: $function, describe: DESCRIBE })
+            $(.through($way as *mut ()))?;
 
-            #[unsafe(naked)]
-            #[unsafe(export_name = $name)]
-            extern "C" fn export() {
-                stub!(EXPORT, $body)
-            }
-        };
+        #[unsafe(naked)]
+        #[unsafe(export_name = $name)]
+        extern "C" fn export() {
+            stub!(EXPORT $(, $body)?)
+        }
     };
 }
 

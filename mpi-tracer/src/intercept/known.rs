@@ -1,140 +1,129 @@
-//! The calls that the [lane](super::lane) has recorded twice in the open segment, by their raw arguments.
+//! The calls that the [lane](super::lane) has a template for, by their raw arguments.
 //!
-//! A loop makes the same few calls again and again. One that is found here needs no look at its
-//! handles, and its shape is neither built nor hashed: the event is a number that is already known.
+//! A loop makes the same few calls again and again, at most with other tags and sizes. One that is
+//! found here needs no look at its handles, and no shape is built for it.
 
 use std::cell::UnsafeCell;
 use std::ffi::c_int;
 use std::mem::MaybeUninit;
 
-use trace_format::ring::{Numbered, Reference};
+use trace_format::ring::{GOLDEN, MAX_ENVELOPES, Reference, Template};
 
-use super::lane::{Entry, lane};
-use crate::abi::Arg;
-use crate::handles::Fresh;
+use super::lane::lane;
+use crate::abi::Handle;
+use crate::handles::Origin;
 
-/// The most requests of a wait that is remembered.
-pub const AWAITED: usize = 8;
-/// Two calls with the same place keep each other out, so the tables are large. Untouched pages cost nothing.
-const TRANSFER_BITS: u32 = 12;
-const WAIT_BITS: u32 = 11;
+/// Two calls with the same place push each other out, so the tables are large. Untouched pages cost nothing.
+const BITS: u32 = 10;
 
-/// A send or receive that starts a request.
-#[repr(C, align(64))]
+/// The sends or receives from one site with one peer.
+#[repr(C, align(128))]
 pub struct Transfer {
-    entry: Entry,
-    stamp: u64,
-    datatype: Arg,
-    comm: Arg,
-    count: c_int,
-    peer: c_int,
-    tag: c_int,
-    pub shape: Numbered,
+    pub address: usize,
+    pub era: u64,
+    pub datatype: Handle,
+    pub comm: Handle,
+    pub peer: c_int,
+    /// The bytes of one element, and the largest count that an envelope holds.
+    pub size: u32,
+    pub most: u32,
+    /// For a blocking receive, the sender that the template has.
+    pub source: c_int,
+    pub template: Template,
     pub entered: Reference,
-    /// The last request that it was remembered with. The next differ in address, handle and number.
-    pub fresh: Fresh,
+    /// For a call that starts a request.
+    pub origin: Origin,
 }
 
-/// A wait that completes all its requests.
+/// The waits from one site that end the same kinds of request, as far back.
 #[repr(C, align(64))]
 pub struct Wait {
-    head: u64,
-    stamp: u64,
-    active: usize,
-    pub shape: Numbered,
-    /// These two are set once it has come a second time.
-    pub entry: Entry,
+    pub address: usize,
+    pub era: u64,
+    pub count: usize,
+    pub template: Template,
     pub entered: Reference,
-    /// Each request's key, and for a receive what came.
-    pub requests: [(u64, [u64; 2]); AWAITED],
+    /// The sum of the last wait that had this place and no template.
+    pub candidate: u64,
+    pub requests: [Awaited; MAX_ENVELOPES],
 }
 
-struct Tables(UnsafeCell<MaybeUninit<([Transfer; 1 << TRANSFER_BITS], [Wait; 1 << WAIT_BITS])>>);
+/// One of a wait's requests.
+pub struct Awaited {
+    /// See [`Fresh::key`](crate::handles::Fresh::key).
+    pub key: u64,
+    /// The sender that the template has; negative unless it receives a message.
+    pub source: c_int,
+}
+
+/// The latest poll, if it was a probe.
+#[derive(Clone, Copy, Default)]
+pub struct Probe {
+    pub address: usize,
+    pub source: c_int,
+    pub tag: c_int,
+    pub comm: Handle,
+}
+
+/// Each function has a table of its own, since calls through a pointer share their return address.
+#[derive(Clone, Copy)]
+pub enum Transfers {
+    Send,
+    Receive,
+    StartSend,
+    StartReceive,
+}
+
+#[derive(Clone, Copy)]
+pub enum Waits {
+    One,
+    All,
+}
+
+struct Tables {
+    transfers: [[Transfer; 1 << BITS]; 4],
+    waits: [[Wait; 1 << BITS]; 2],
+}
+
+struct Owned(UnsafeCell<MaybeUninit<Tables>>);
 
 // SAFETY: only the lane's owner touches them.
-unsafe impl Sync for Tables {}
+unsafe impl Sync for Owned {}
 
-/// No stamp is zero, so these start empty.
-static TABLES: Tables = Tables(UnsafeCell::new(MaybeUninit::zeroed()));
+/// No era is zero, so these start empty.
+static TABLES: Owned = Owned(UnsafeCell::new(MaybeUninit::zeroed()));
 
-impl Transfer {
-    /// The only place where a call with these arguments can be.
+#[inline(always)]
+fn tables() -> &'static mut Tables {
+    // SAFETY: all zeros is a valid entry, and no two references to one are in use at once.
+    unsafe { (*TABLES.0.get()).assume_init_mut() }
+}
+
+impl Transfers {
+    /// The only place where calls from `address` with `peer` can be.
     #[inline(always)]
-    pub fn place(entry: Entry, [_, count, _, peer, tag, ..]: [Arg; 7]) -> &'static mut Self {
-        let mixed = (entry.address as u32)
-            .wrapping_add((tag.0 as u32).wrapping_mul(0x2C1B_3C6D))
-            .wrapping_add((peer.0 as u32).wrapping_mul(0x297A_2D39))
-            .wrapping_add((count.0 as u32).wrapping_mul(0x0100_0193));
-        let index = mixed.wrapping_mul(0x9E37_79B9) >> (u32::BITS - TRANSFER_BITS);
-        // SAFETY: all zeros is a valid entry, and no two references are in use at once.
-        unsafe { &mut (*TABLES.0.get()).assume_init_mut().0[index as usize] }
-    }
-
-    #[inline(always)]
-    pub fn is(&self, entry: Entry, [_, count, datatype, peer, tag, comm, _]: [Arg; 7]) -> bool {
-        self.tag == tag.int()
-            && self.entry == entry
-            && self.count == count.int()
-            && self.datatype == datatype
-            && self.peer == peer.int()
-            && self.comm == comm
-            && self.stamp == lane().stamp()
-    }
-
-    /// Makes this the entry of a call. The caller fills in the public fields.
-    #[inline(always)]
-    pub fn claim(&mut self, entry: Entry, [_, count, datatype, peer, tag, comm, _]: [Arg; 7]) {
-        (self.entry, self.stamp, self.datatype, self.comm) = (entry, lane().stamp(), datatype, comm);
-        (self.count, self.peer, self.tag) = (count.int(), peer.int(), tag.int());
-    }
-
-    /// The call's arguments.
-    #[inline(always)]
-    pub fn args(&self, buffer: Arg, request: Arg) -> [Arg; 7] {
-        let int = |int: c_int| Arg(int as u32 as usize);
-        [buffer, int(self.count), self.datatype, int(self.peer), int(self.tag), self.comm, request]
+    pub fn place(self, address: usize, peer: c_int) -> &'static mut Transfer {
+        let spread = (peer as u32).wrapping_mul((GOLDEN >> 32) as u32) >> (u32::BITS - BITS);
+        &mut tables().transfers[self as usize][address.wrapping_add(spread as usize) % (1 << BITS)]
     }
 }
 
-impl Wait {
-    /// A key has room for requests that are less far back than this.
-    pub const FURTHEST: u64 = 1 << 24;
-
-    /// All that a request adds to a wait's shapes: its origin, how far back it is, and in the lowest
-    /// byte its place in the array.
+impl Waits {
+    /// The only place where a wait can be, given its address [mixed](mix) with its requests' keys.
     #[inline(always)]
-    pub fn key(request: &Fresh, back: u64, position: usize) -> u64 {
-        u64::from(request.origin) << 32 | back << 8 | position as u64
+    pub fn place(self, sum: u64) -> &'static mut Wait {
+        &mut tables().waits[self as usize][(sum.wrapping_mul(GOLDEN) >> (u64::BITS - BITS)) as usize]
     }
+}
 
-    #[inline(always)]
-    pub fn sum(sum: u64, key: u64) -> u64 {
-        sum.rotate_left(7).wrapping_add(key)
-    }
+#[inline(always)]
+pub fn mix(sum: u64, key: u64) -> u64 {
+    sum.rotate_left(7).wrapping_add(key)
+}
 
-    /// The only place where a wait can be, given the sum of its requests' keys.
-    #[inline(always)]
-    pub fn place(entry: Entry, keys: u64) -> &'static mut Self {
-        let index =
-            (entry.address as u64 ^ keys).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (u64::BITS - WAIT_BITS);
-        // SAFETY: as for a transfer.
-        unsafe { &mut (*TABLES.0.get()).assume_init_mut().1[index as usize] }
-    }
-
-    /// Whether this is a wait from the same site for as many requests. The caller compares those.
-    #[inline(always)]
-    pub fn is(&self, head: u64, active: usize) -> bool {
-        self.head == head && self.is_current(active)
-    }
-
-    #[inline(always)]
-    pub fn is_current(&self, active: usize) -> bool {
-        self.active == active && self.stamp == lane().stamp()
-    }
-
-    /// Makes this the entry of a wait. The caller fills in the public fields.
-    #[inline(always)]
-    pub fn claim(&mut self, head: u64, active: usize) {
-        (self.head, self.active, self.stamp, self.entry) = (head, active, lane().stamp(), Entry::default());
-    }
+/// An [`Origin::id`] that is never 0, and billions away from each of the last billion.
+#[inline(always)]
+pub fn new_origin() -> u64 {
+    lane().origin = lane().origin.wrapping_add(GOLDEN);
+    lane().origin
 }

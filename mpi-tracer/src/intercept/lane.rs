@@ -4,71 +4,43 @@
 //! if a handle is unknown or a request is not [`Fresh`](crate::handles::Fresh). If MPI then returns
 //! an error or runs a callback, the general way concludes the call.
 //!
-//! Its state is one static, so that each field is one instruction away, and what is inlined here
+//! Its state is static, so that each field is one instruction away, and what is inlined here
 //! cannot panic. Whatever is rare is a function of its own, under `catch_unwind`.
 
 use std::cell::{Cell, UnsafeCell};
 use std::ffi::c_int;
 use std::mem::MaybeUninit;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use trace_format::ring::{Numbered, Outermost, Ticket};
-use trace_format::{CommId, DatatypeId, Function, Head, Packed, Ticks};
+use trace_format::ring::{Numbered, Outermost, Template, Ticket};
+use trace_format::{Envelope, Packed, Ticks};
 
 use super::export::{Export, Forward};
+use super::memo::{MEMOS, Memo};
 use super::thread::{Current, Held};
-use super::{Thrown, contained, hooks};
+use super::{Thrown, contained, known};
 use crate::abi::{Abi, Arg, Flavour, Handle};
-use crate::clock;
+use crate::clock::Cycles;
 use crate::handles::FreshRequests;
 use crate::session::{self, Mode};
 use crate::sites::Caller;
 
 /// The most requests in one call of the fast path.
 pub const REQUESTS: usize = Outermost::ACTIONS;
-const MEMOS: usize = 256;
 
 /// The thread pointer of the thread that may use [`LANE`], or 0.
 static OWNER: AtomicUsize = AtomicUsize::new(0);
 static LANE: Owned = Owned(UnsafeCell::new(MaybeUninit::uninit()));
+/// Whether MPI is working on a call of the lane. This stands in for the guard of [`FIRST_CALL`].
+static BUSY: AtomicBool = AtomicBool::new(false);
+/// The owner's thread-local word when it is in no call.
+static FIRST_CALL: AtomicUsize = AtomicUsize::new(0);
 
 struct Owned(UnsafeCell<MaybeUninit<Lane>>);
 
 // SAFETY: only the thread in `OWNER` touches it.
 unsafe impl Sync for Owned {}
-
-/// Where a call came from, and the export that it came to.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Entry {
-    pub address: usize,
-    export: usize,
-}
-
-impl Entry {
-    #[inline(always)]
-    pub fn new(export: &'static Export, caller: Caller) -> Self {
-        Self { address: caller.address, export: std::ptr::from_ref(export) as usize }
-    }
-}
-
-/// What was looked up for the last call from one return address.
-#[derive(Clone, Copy, Default)]
-#[repr(align(64))]
-pub struct Memo {
-    address: usize,
-    export: usize,
-    /// That of the handle tables.
-    epoch: u64,
-    /// These two are as they were passed.
-    comm_handle: Arg,
-    datatype_handle: Arg,
-    /// The first word of the call's shape.
-    pub head: u64,
-    /// The datatype's size.
-    pub size: u32,
-    pub comm: CommId,
-    pub datatype: DatatypeId,
-}
 
 /// The fast path's state, and the call that is on it.
 pub struct Lane {
@@ -79,25 +51,37 @@ pub struct Lane {
     pub args: [Arg; 7],
     /// The call's requests as they were before it, in MPI's own layout.
     pub handles: [u64; REQUESTS],
-    /// The [key](super::known::Wait::key) of each active one.
-    pub keys: [u64; REQUESTS],
-    /// The latest origin that a request was given.
-    pub origin: u32,
-    /// The latest probe as it came, if it failed and its return address tells its site.
-    pub probe: (Entry, [Arg; 5]),
-    pub statuses: [u64; 4 * REQUESTS],
+    /// Where in their array the active ones are.
+    pub positions: [u8; REQUESTS],
+    pub probe: known::Probe,
     /// The call's actions, where they are not those that it was entered with.
     pub outcome: [Packed; REQUESTS],
-    call: Held,
+    /// The latest that [`known::new_origin`] gave.
+    pub(super) origin: u64,
+    pub(super) call: Held,
+    pub(super) caller: Caller,
+    pub(super) memos: [Memo; MEMOS],
+    export: Option<&'static Export>,
+    statuses: [u64; 4 * REQUESTS],
     word: &'static Cell<Current>,
     fresh: *mut FreshRequests,
-    epoch: *const u64,
-    shift: u8,
-    caller: Caller,
-    export: Option<&'static Export>,
-    start: Ticks,
-    end: Ticks,
-    memos: [Memo; MEMOS],
+    clock: Cycles,
+    /// Whether a callback has run within the call.
+    disturbed: bool,
+}
+
+/// Where a call came from, and the export that it came to.
+#[derive(Clone, Copy)]
+pub struct Entry {
+    pub export: &'static Export,
+    pub address: usize,
+}
+
+/// How a call ended that the general way must conclude.
+#[derive(Clone, Copy)]
+pub struct Unusual {
+    pub code: c_int,
+    pub end: Ticks,
 }
 
 /// The address of this thread's control block: one instruction, where a thread-local takes a call.
@@ -116,9 +100,7 @@ fn thread_pointer() -> usize {
 
 /// Gives the lane to the process's first thread, whose thread-local is `word`.
 pub(super) fn open(mut call: Held, word: &'static Cell<Current>) {
-    let Some(clock) = session::get().map(|session| session.clock).filter(|clock| clock.cycles) else {
-        return;
-    };
+    let Some(clock) = session::get().and_then(|session| Cycles::of(session.clock)) else { return };
     let lane = Lane {
         abi: call.abi,
         flavour: call.abi.constants.flavour,
@@ -126,36 +108,38 @@ pub(super) fn open(mut call: Held, word: &'static Cell<Current>) {
         ring: unsafe { Outermost::new(call.producer()) },
         args: Default::default(),
         handles: [0; _],
-        keys: [0; _],
-        origin: 0,
+        positions: [0; _],
         probe: Default::default(),
-        statuses: [0; _],
         outcome: [Packed::default(); _],
+        origin: 0,
         call,
+        caller: Caller { address: 0, stack: 0 },
+        memos: [Memo::default(); _],
+        export: None,
+        statuses: [0; _],
         word,
         fresh: &raw mut call.handles().requests.fresh,
-        epoch: &raw const call.handles().epoch,
-        shift: clock.shift,
-        caller: Caller { address: 0, stack: 0 },
-        export: None,
-        start: Ticks(0),
-        end: Ticks(0),
-        memos: [Memo::default(); _],
+        clock,
+        disturbed: false,
     };
     // SAFETY: there is no owner yet.
     unsafe { LANE.0.get().write(MaybeUninit::new(lane)) };
-    OWNER.store(thread_pointer(), Relaxed);
+    FIRST_CALL.store(call.as_ready().bits(), Relaxed);
+    OWNER.store(thread_pointer(), SeqCst);
+    if session::mode() != Mode::Plain {
+        close();
+    }
 }
 
-/// Takes the lane from a thread that ends.
-pub(super) fn close() {
-    let _ = OWNER.compare_exchange(thread_pointer(), 0, Relaxed, Relaxed);
+/// Closes the lane for good. Any thread may.
+pub fn close() {
+    OWNER.store(0, SeqCst);
 }
 
 /// The lane, for its owner. No reference to it may be used after a call that took another.
 #[inline(always)]
 pub fn lane() -> &'static mut Lane {
-    // SAFETY: shortcuts run only once `admit` has found this thread to be the owner.
+    // SAFETY: shortcuts run only once this thread is found to be the owner.
     unsafe { (*LANE.0.get()).assume_init_mut() }
 }
 
@@ -167,12 +151,30 @@ pub fn arg(index: usize) -> Arg {
     unsafe { std::ptr::from_ref(&lane().args[index]).read_volatile() }
 }
 
-/// Whether a call may take the lane: it is the owner's, and within no other.
+/// This is all that a known call asks: only the application's own are known, and the ring says
+/// whether another is in progress.
+#[inline(always)]
+pub fn is_owner() -> bool {
+    OWNER.load(Relaxed) == thread_pointer()
+}
+
+/// Whether any call may take the lane: it is the owner's, and within no other.
 #[inline(always)]
 pub fn is_open() -> bool {
-    OWNER.load(Relaxed) == thread_pointer()
-        && session::mode() == Mode::Plain
-        && lane().word.get() == lane().call.as_ready()
+    is_owner() && !BUSY.load(Relaxed) && lane().word.get() == lane().call.as_ready()
+}
+
+/// Whether the thread with this thread-local word is right inside a call of the lane.
+#[inline(always)]
+pub(super) fn is_busy_with(word: Current) -> bool {
+    BUSY.load(Relaxed) && FIRST_CALL.load(Relaxed) == word.bits()
+}
+
+/// Notes that the thread with this word is about to run a callback.
+pub(super) fn note_callback(word: Current) {
+    if is_busy_with(word) {
+        lane().disturbed = true;
+    }
 }
 
 /// Takes a call onto the lane. Its arguments must follow before the general way sees it.
@@ -181,19 +183,18 @@ pub fn admit(export: &'static Export, caller: Caller) {
     (lane().export, lane().caller) = (Some(export), caller);
 }
 
-/// Where the latest call on the lane came from.
-#[inline(always)]
-pub fn entry() -> Entry {
-    Entry {
-        address: lane().caller.address,
-        export: lane().export.map_or(0, |it| std::ptr::from_ref(it) as usize),
+impl Entry {
+    /// The same, with its address read anew, which spares a register while MPI works.
+    #[inline(always)]
+    pub fn at(self, address: usize) -> Self {
+        Self { address, ..self }
     }
-}
 
-/// The same, if its return address alone tells its site.
-#[inline(always)]
-pub fn settled_entry() -> Option<Entry> {
-    (place().address != 0).then(entry)
+    /// [Admits](admit) a known call, once that turns out to be needed. Its site takes no stack to find.
+    #[inline(always)]
+    pub fn admit(self) {
+        admit(self.export, Caller { address: self.address, stack: 0 });
+    }
 }
 
 /// Has the general way make an admitted call that a shortcut has turned down.
@@ -203,58 +204,6 @@ where
     [Arg; N]: Forward,
 {
     super::intercept::<N>(std::array::from_fn(arg), lane().export(), lane().caller)
-}
-
-/// The call's site, with the communicator and datatype in the given arguments, unless one is unknown.
-#[inline(always)]
-pub fn memo(function: Function, comm: Option<usize>, datatype: Option<usize>) -> Option<&'static Memo> {
-    let memo = place();
-    let holds = memo.address == lane().caller.address
-        && memo.export == std::ptr::from_ref(lane().export()) as usize
-        && memo.epoch == lane().epoch()
-        && comm.is_none_or(|comm| arg(comm) == memo.comm_handle)
-        && datatype.is_none_or(|datatype| arg(datatype) == memo.datatype_handle);
-    if holds { Some(memo) } else { learn(function, comm, datatype) }
-}
-
-#[inline(always)]
-fn place() -> &'static mut Memo {
-    let address = lane().caller.address;
-    &mut lane().memos[(address ^ address >> 8) % MEMOS]
-}
-
-#[cold]
-#[inline(never)]
-fn learn(function: Function, comm: Option<usize>, datatype: Option<usize>) -> Option<&'static Memo> {
-    *place() = contained(|| look_up(function, comm.map(arg), datatype.map(arg)))??;
-    Some(place())
-}
-
-fn look_up(function: Function, comm: Option<Arg>, datatype: Option<Arg>) -> Option<Memo> {
-    let Lane { abi, mut call, caller, .. } = *lane();
-    let export = Some(lane().export()).filter(|export| export.target() != 0)?;
-    let (callback, thread) = (call.callback, call.thread());
-    let site = thread.sites.find(caller, callback, &mut thread.producer)?;
-    let deeper = hooks::with_callers(thread, site);
-    // A return address says nothing of the callers beyond it, so a stack is looked up at each call.
-    let is_settled = deeper.is_none() && thread.sites.is_settled(caller.address);
-    let (site, address) = (deeper.unwrap_or(site), if is_settled { caller.address } else { 0 });
-    let handles = call.handles();
-    let id =
-        comm.map_or(Some(CommId::NONE), |comm| Some(handles.comms.communicator(abi.handle(comm))?.id))?;
-    let info =
-        datatype.map_or(Some(Default::default()), |datatype| handles.datatypes.get(abi.handle(datatype)))?;
-    Some(Memo {
-        address,
-        export: std::ptr::from_ref(export) as usize,
-        epoch: lane().epoch(),
-        comm_handle: comm.unwrap_or_default(),
-        datatype_handle: datatype.unwrap_or_default(),
-        head: Head::new(function, site, 0).0,
-        size: info.size.0.try_into().ok()?,
-        comm: id,
-        datatype: info.id,
-    })
 }
 
 impl Lane {
@@ -277,115 +226,97 @@ impl Lane {
         }
     }
 
-    /// The application's statuses, or ours where it ignores them.
     #[inline(always)]
-    pub fn statuses_for(&mut self, given: Arg) -> Arg {
-        if given.0 == self.abi.constants.status_ignore {
-            Arg(self.statuses.as_mut_ptr() as usize)
-        } else {
-            given
-        }
-    }
-
-    /// Changes whenever a handle may have come to mean something else, and with each segment.
-    #[inline(always)]
-    pub fn stamp(&self) -> u64 {
-        self.epoch() + self.ring.segment()
-    }
-
-    #[inline(always)]
-    fn epoch(&self) -> u64 {
-        // SAFETY: as in `fresh`.
-        unsafe { *self.epoch }
-    }
-
-    #[inline(always)]
-    fn export(&self) -> &'static Export {
+    pub(super) fn export(&self) -> &'static Export {
         // SAFETY: `admit` has set it.
         unsafe { self.export.unwrap_unchecked() }
     }
-
-    #[inline(always)]
-    fn now(&self) -> Ticks {
-        Ticks(clock::cycles() >> (self.shift & 63))
-    }
 }
 
-/// Shows the call as in progress with the `actions` that the ring has been given, and makes it. Gives
-/// its code if the general way had to conclude it, as it must after an error or a callback.
+/// The application's statuses, or ours where it ignores them.
 #[inline(always)]
-pub fn make<const N: usize>(actions: usize) -> Option<c_int>
+pub fn statuses_for(flavour: Flavour, given: Arg) -> Arg {
+    if given.0 == flavour.status_ignore() { Arg(lane().statuses.as_mut_ptr() as usize) } else { given }
+}
+
+/// Does that to an argument of the admitted call.
+#[inline(always)]
+pub fn want_statuses(flavour: Flavour, index: usize) {
+    lane().args[index] = statuses_for(flavour, arg(index));
+}
+
+/// Shows the admitted call as in progress with the `actions` that the ring has been given, and makes it.
+#[inline(always)]
+pub fn make<const N: usize>(actions: usize) -> Result<Ticks, Unusual>
 where
     [Arg; N]: Forward,
 {
-    timed(|ring, start| ring.enter(actions, start), || std::array::from_fn(arg))
+    timed(lane().export(), |ring, start| ring.enter(actions, start), || std::array::from_fn(arg), || ())
 }
 
-/// The same, with a given way to enter the ring and to get the arguments.
+/// Enters the ring and makes a call, which `admit` admits if an exception leaves it. Gives its end.
 #[inline(always)]
-pub fn timed<A: Forward>(enter: impl FnOnce(Outermost, Ticks), args: impl FnOnce() -> A) -> Option<c_int> {
-    let Lane { mut call, word, .. } = *lane();
-    word.set(call.as_inside());
-    call.disturbed = false;
-    let start = lane().now();
-    lane().start = start;
-    enter(lane().ring, start);
-    let thrown = ThrownInLane;
-    let code = args().call(lane().export().target());
+pub fn timed<A: Forward>(
+    export: &'static Export,
+    enter: impl FnOnce(Outermost, Ticks),
+    args: impl FnOnce() -> A,
+    admit: impl Fn(),
+) -> Result<Ticks, Unusual> {
+    enter(lane().ring, lane().clock.now());
+    BUSY.store(true, Relaxed);
+    let thrown = OnThrow(admit);
+    let code = args().call(export.target());
     std::mem::forget(thrown);
-    lane().end = lane().now();
-    let Lane { call, word, .. } = *lane();
-    word.set(call.as_ready());
-    (code != 0 || call.disturbed).then_some(code)
-}
-
-/// Records the call with these actions. If the segment had its shape before, that goes to `numbered`.
-#[inline(always)]
-pub fn record(actions: &[Packed], requests: u32, numbered: impl FnOnce(Numbered)) -> c_int {
-    let Lane { ring, start, end, .. } = *lane();
-    let Some((number, repeated)) = ring.try_record(actions, requests, start, end) else {
-        return record_slowly(actions, requests);
-    };
-    if repeated {
-        numbered(number);
+    BUSY.store(false, Relaxed);
+    if code != 0 || lane().disturbed {
+        return Err(unusual(code));
     }
-    0
+    Ok(lane().clock.now())
 }
 
-/// Records the call by the number of its shape, unless that needs the general step.
+#[cold]
+fn unusual(code: c_int) -> Unusual {
+    lane().disturbed = false;
+    Unusual { code, end: lane().clock.now() }
+}
+
+/// Records the call with these actions. Gives its shape, unless the ring had more to do.
 #[inline(always)]
-pub fn try_record_again(number: Numbered, requests: u32) -> Option<()> {
-    let Lane { ring, start, end, .. } = *lane();
-    ring.try_record_again(number, requests, start, end)
+pub fn record(actions: &[Packed], requests: u32, end: Ticks) -> Option<Numbered> {
+    lane().ring.try_record(actions, requests, end).or_else(|| record_slowly(actions, requests, end))
 }
 
-/// Records the call as one more of the failed polls before it.
-#[inline(always)]
-pub fn fold_again() {
-    let Lane { ring, start, end, .. } = *lane();
-    ring.fold_again(start, end);
-}
-
-/// Records the call with these actions, whatever that takes.
 #[inline(never)]
-pub fn record_slowly(actions: &[Packed], requests: u32) -> c_int {
-    let Lane { ring, start, end, .. } = *lane();
-    contained(|| ring.record(actions, requests, start, end));
+fn record_slowly(actions: &[Packed], requests: u32, end: Ticks) -> Option<Numbered> {
+    contained(|| lane().ring.record(actions, requests, end));
+    None
+}
+
+/// Records a known call, and gives its code.
+///
+/// # Safety
+/// As for [`Outermost::record_variant`].
+#[inline(always)]
+pub unsafe fn record_variant(template: Template, envelopes: &[Envelope], requests: u32, end: Ticks) -> c_int {
+    // SAFETY: as the caller promises.
+    unsafe { lane().ring.record_variant(template, envelopes, requests, end) };
     0
 }
 
 /// Records the call as a failed poll, with the actions that it was entered with.
 #[inline(always)]
-pub fn fold(actions: usize) -> c_int {
-    let Lane { ring, start, end, .. } = *lane();
-    if ring.try_fold(ring.actions(actions), start, end) { 0 } else { fold_slowly(actions) }
+pub fn fold(actions: usize, end: Ticks) {
+    let ring = lane().ring;
+    lane().probe.address = 0;
+    if !ring.try_fold(ring.actions(actions), end) {
+        fold_slowly(actions, end);
+    }
 }
 
 #[inline(never)]
-fn fold_slowly(actions: usize) -> c_int {
-    let Lane { ring, start, end, .. } = *lane();
-    contained(|| ring.fold(ring.actions(actions), start, end));
-    0
+fn fold_slowly(actions: usize, end: Ticks) {
+    let ring = lane().ring;
+    contained(|| ring.fold(ring.actions(actions), end));
 }
 
 /// Makes room in a request's slot.
@@ -397,25 +328,35 @@ pub fn evict(slot: u8) {
     lane().fresh().free(slot);
 }
 
-/// Has the general way describe and conclude the call. The lane's arguments must show its requests
-/// as they were before it.
+/// Has the general way describe and conclude the admitted call. The lane's arguments must show its
+/// requests as they were before it.
 #[cold]
 #[inline(never)]
-pub fn hand_over(code: c_int) -> c_int {
-    let Lane { call, args, caller, start, end, .. } = *lane();
-    let _inside = call.enter();
-    super::record_afterwards(call, &args, lane().export(), caller, code, Some(Ticket::OUTERMOST), start..end);
+pub fn hand_over(Unusual { code, end }: Unusual) -> c_int {
+    let Lane { ring, call, args, caller, .. } = *lane();
+    let (_inside, times) = (call.enter(), ring.start()..end);
+    super::record_afterwards(call, &args, lane().export(), caller, code, Some(Ticket::OUTERMOST), times);
     code
 }
 
-struct ThrownInLane;
+/// Admits and records a call that an exception leaves.
+struct OnThrow<F: Fn()>(F);
 
-impl Drop for ThrownInLane {
-    #[inline(never)]
+impl<F: Fn()> Drop for OnThrow<F> {
+    #[inline(always)]
     fn drop(&mut self) {
-        let Lane { mut call, caller, start, word, .. } = *lane();
-        contained(|| call.begin(lane().export().row.function, caller).map(|()| call.add_callers()));
-        drop(Thrown { call, ticket: Ticket::OUTERMOST, start });
-        word.set(call.as_ready());
+        self.0();
+        record_thrown();
     }
+}
+
+#[cold]
+#[inline(never)]
+fn record_thrown() {
+    let Lane { ring, mut call, caller, .. } = *lane();
+    let _inside = call.enter();
+    BUSY.store(false, Relaxed);
+    lane().disturbed = false;
+    contained(|| call.begin(lane().export().row.function, caller).map(|()| call.add_callers()));
+    drop(Thrown { call, ticket: Ticket::OUTERMOST, start: ring.start() });
 }

@@ -14,6 +14,8 @@ pub mod export;
 pub mod hooks;
 pub mod known;
 pub mod lane;
+pub mod memo;
+pub mod shortcut;
 pub mod thread;
 
 use std::ffi::c_int;

@@ -73,7 +73,7 @@ impl Held {
     }
 
     #[inline(always)]
-    pub fn as_inside(self) -> Current {
+    fn as_inside(self) -> Current {
         Current(self.0.as_ptr() as usize | 1)
     }
 }
@@ -91,7 +91,8 @@ impl Drop for Restore {
 
 #[inline(always)]
 pub fn current() -> Current {
-    CURRENT.get()
+    let word = CURRENT.get();
+    Current(word.0 | usize::from(lane::is_busy_with(word)))
 }
 
 impl Current {
@@ -101,6 +102,11 @@ impl Current {
     #[inline(always)]
     pub fn install(self) -> Restore {
         CURRENT.with(|word| Restore(word.replace(self), word))
+    }
+
+    #[inline(always)]
+    pub fn bits(self) -> usize {
+        self.0
     }
 
     #[inline(always)]
@@ -133,6 +139,7 @@ impl Current {
 
 /// Runs application code that MPI calls back, so that its calls are recorded one level deeper.
 pub fn lifted<T>(callback: usize, work: impl FnOnce() -> T) -> T {
+    lane::note_callback(CURRENT.get());
     let current = current();
     let _restore = current.call().map(|mut call| {
         let mut next = if current.is_inside() { call.nested() } else { call };

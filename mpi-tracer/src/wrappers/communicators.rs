@@ -129,7 +129,7 @@ pub fn free(call: &mut Call, kind: HandleKind, handle: Option<Handle>) {
     manage(call, false);
     call.then(|call| {
         let (handle, comm) = (call.noted, call.comm.id);
-        call.handles().epoch += 1;
+        call.forget_templates();
         if let Some(Comm { kind, site, .. }) = call.handles().comms.remove(handle, comm) {
             call.push(Action::Free { kind, comm, made_at: site });
         }

@@ -6,20 +6,20 @@ use std::ffi::c_int;
 
 use trace_format::{ErrorClass, Operation, Peer, Verb};
 
-use super::quick;
+use super::fast;
 use super::requests::{claim, report};
 use crate::abi::{Arg, Status};
 use crate::intercept::Call;
 use crate::intercept::export::wrappers;
 
 wrappers! {
-    #[quick::wait, super::again::wait] Wait/2 => complete::<One, WAIT>;
-    #[quick::wait_all, super::again::wait_all] Waitall/3 => complete::<All, WAIT>;
-    #[quick::wait_any] Waitany/4 => complete::<Any, WAIT>;
+    #[fast::Wait] Wait/2 => complete::<One, WAIT>;
+    #[fast::WaitAll] Waitall/3 => complete::<All, WAIT>;
+    #[fast::WaitAny] Waitany/4 => complete::<Any, WAIT>;
     Waitsome/5 => complete::<Several, WAIT>;
-    #[quick::test] Test/3 => complete::<One, TEST>;
-    #[quick::test_all] Testall/4 => complete::<All, TEST>;
-    #[quick::test_any] Testany/5 => complete::<Any, TEST>;
+    #[fast::Test] Test/3 => complete::<One, TEST>;
+    #[fast::TestAll] Testall/4 => complete::<All, TEST>;
+    #[fast::TestAny] Testany/5 => complete::<Any, TEST>;
     Testsome/5 => complete::<Several, TEST>;
     Request_get_status/3 => complete::<One, LOOK>;
     Request_get_status_all/4 => complete::<All, LOOK>;

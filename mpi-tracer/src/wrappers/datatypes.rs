@@ -63,7 +63,7 @@ fn free(call: &mut Call) {
     // Forgotten beforehand: once it is freed, another thread may get its value for a new type.
     let handle = call.abi.handle_at(call.args[0], 0).unwrap_or_default();
     call.handles().datatypes.remove(handle);
-    call.handles().epoch += 1;
+    call.forget_templates();
     call.noted = handle;
     call.then(|call| objects::free(call, HandleKind::Datatype));
 }

@@ -5,18 +5,18 @@ use std::ffi::c_int;
 use trace_format::Mode::{Buffered, Partitioned, Ready, Standard, Synchronous};
 use trace_format::{Action, Direction, ErrorClass, Message, Mode, Peer, Transfer};
 
-use super::quick;
+use super::fast;
 use super::requests::{track, track_at, track_persistent};
 use crate::abi::{Arg, Flavour};
 use crate::intercept::Call;
 use crate::intercept::export::wrappers;
 
 wrappers! {
-    #[quick::send] Send/6 +c => |call| send(call, Standard, false);
+    #[fast::Send] Send/6 +c => |call| send(call, Standard, false);
     Ssend/6 +c => |call| send(call, Synchronous, false);
     Bsend/6 +c => |call| send(call, Buffered, false);
     Rsend/6 +c => |call| send(call, Ready, false);
-    #[quick::start_send, super::again::start] Isend/7 +c => |call| start_send(call, Standard);
+    #[fast::StartSend] Isend/7 +c => |call| start_send(call, Standard);
     Issend/7 +c => |call| start_send(call, Synchronous);
     Ibsend/7 +c => |call| start_send(call, Buffered);
     Irsend/7 +c => |call| start_send(call, Ready);
@@ -24,8 +24,8 @@ wrappers! {
     Ssend_init/7 +c => |call| prepare_send(call, Synchronous);
     Bsend_init/7 +c => |call| prepare_send(call, Buffered);
     Rsend_init/7 +c => |call| prepare_send(call, Ready);
-    #[quick::receive] Recv/7 +c => |call| { receive(call, false); expect_message::<6>(call) };
-    #[quick::start_receive, super::again::start] Irecv/7 +c => |call| { receive(call, true); call.then(track_at::<6>) };
+    #[fast::Receive] Recv/7 +c => |call| { receive(call, false); expect_message::<6>(call) };
+    #[fast::StartReceive] Irecv/7 +c => |call| { receive(call, true); call.then(track_at::<6>) };
     Recv_init/7 +c => |call| { receive(call, true); prepare(call) };
     Sendrecv/12 +c => |call| { exchange(call, false); expect_message::<11>(call) };
     Isendrecv/12 +c => |call| { exchange(call, true); call.then(track_exchange::<11>) };

@@ -5,15 +5,15 @@
 
 use trace_format::*;
 
+use super::fast;
 use super::point_to_point::truncated;
-use super::quick;
 use super::requests::track;
 use crate::intercept::Call;
 use crate::intercept::export::wrappers;
 
 wrappers! {
     Probe/4 => |call| { probe(call, 3); call.then(found::<3>) };
-    #[quick::probe, super::again::probe] Iprobe/5 => |call| { probe(call, 4); call.then(|call| if_any(call, found::<4>)) };
+    #[fast::Probe] Iprobe/5 => |call| { probe(call, 4); call.then(|call| if_any(call, found::<4>)) };
     Mprobe/5 => |call| { probe(call, 4); post(call); call.then(matched::<4>) };
     Improbe/6 => |call| { probe(call, 5); call.then(|call| if_any(call, matched::<5>)) };
     Mrecv/5 +c => receive;

@@ -10,6 +10,8 @@ use crate::{Span, Ticks};
 
 /// So many of a block's shapes have a number that takes one byte.
 const COMMON: usize = 0x7F;
+/// How many brief calls are taken at once.
+const RUN: usize = 32;
 
 /// One block, not yet compressed. It keeps its buffers from one block to the next.
 pub struct Columns {
@@ -21,6 +23,8 @@ pub struct Columns {
     pub definitions: Vec<u8>,
     /// By a shape's number in the segment, its number in the block if that is common, or 0.
     common: Box<[u8; 1 << 16]>,
+    /// By a template's number in the segment, its latest variant in the block.
+    variants: Vec<Option<SeenShape>>,
 }
 
 /// The columns while they are being filled.
@@ -32,6 +36,7 @@ struct Filling<'a> {
     used: &'a mut Vec<u16>,
     definitions: &'a mut Vec<u8>,
     common: &'a mut [u8; 1 << 16],
+    variants: &'a mut Vec<Option<SeenShape>>,
     /// How often [`repeats`](Self::repeats) has met each common shape.
     repeated: [u32; 256],
     shapes: Pen<'a>,
@@ -51,8 +56,15 @@ struct Filling<'a> {
 
 impl Columns {
     pub fn new() -> Self {
-        let (buffers, coder, used, definitions) = Default::default();
-        Self { buffers, coder, used, definitions, common: vec![0; 1 << 16].try_into().expect("so long") }
+        let (buffers, coder, used, definitions, variants) = Default::default();
+        Self {
+            buffers,
+            coder,
+            used,
+            definitions,
+            variants,
+            common: vec![0; 1 << 16].try_into().expect("so long"),
+        }
     }
 
     /// Each column's bytes.
@@ -65,14 +77,16 @@ impl Columns {
         let (first, rest) = (progress.position, segment.get(progress.offset..).unwrap_or_default());
         let room = rest.len().min(segment::MAX_SEGMENT_WORDS).min((until - first.event) as usize);
         // A short call has at most six bytes of tails. A long one has 18, and 30 as a fold, in five words.
+        // A template's words are coded twice at most: for itself, and for its first variant.
+        let coded = segment.len() + segment.len().min(segment::MAX_SEGMENT_WORDS);
         let mut limits =
-            [BYTES_PER_WORD * segment.len(), 3 * room, room, room, 6 * rest.len(), 6 * rest.len()]
-                .into_iter();
+            [BYTES_PER_WORD * coded, 3 * room, room, room, 6 * rest.len(), 6 * rest.len()].into_iter();
         let [shapes, order, gaps, durations, tails, folds] =
             self.buffers.each_mut().map(|(buffer, _)| Pen::new(buffer, limits.next().unwrap_or(0)));
         self.used.iter().take(COMMON).for_each(|&number| self.common[usize::from(number)] = 0);
         self.used.clear();
         self.coder.clear();
+        self.variants.clear();
         self.definitions.clear();
         progress.shapes.iter_mut().for_each(|shape| shape.in_block = 0);
 
@@ -84,6 +98,7 @@ impl Columns {
             used: &mut self.used,
             definitions: &mut self.definitions,
             common: &mut self.common,
+            variants: &mut self.variants,
             repeated: [0; _],
             shapes,
             order,
@@ -146,14 +161,22 @@ impl Filling<'_> {
             segment::parse(self.rest, self.time).filter(|_| self.events < self.gaps.len())?;
         match record {
             Record::Call(number, span) => self.call(number, span)?,
-            Record::Shape(words) => {
-                let shape = Some(self.next_shape(words)).filter(|_| self.seen.len() < MAX_SHAPES)?;
+            Record::Variant(template, envelopes) if !self.suits(template, envelopes) => return None,
+            Record::Shape(body) | Record::Variant(_, body) => {
+                let shape = Some(self.next_shape(body)).filter(|_| self.seen.len() < MAX_SHAPES)?;
                 self.seen.push(shape);
             }
             Record::Definition(length, words) => self.definitions.extend(segment::to_bytes(words, length)),
         }
         self.rest = &self.rest[width..];
         Some(())
+    }
+
+    /// Whether `template` is a whole shape, with an action for each of the envelopes.
+    fn suits(&self, template: u16, envelopes: &[u64]) -> bool {
+        self.seen.get(usize::from(template)).is_some_and(|template| {
+            template.template(self.segment).is_none() && template.length as usize == 1 + 4 * envelopes.len()
+        })
     }
 
     /// The shape whose record comes next.
@@ -167,7 +190,10 @@ impl Filling<'_> {
         let mut shape = *self.seen.get(usize::from(number))?;
         self.order.put(shape.in_block.into());
         if shape.in_block == 0 {
-            shape = self.first_use(number, shape, shape.words(self.segment));
+            shape = match shape.template(self.segment) {
+                Some(template) => self.first_use_of_variant(number, shape, template),
+                None => self.first_use(number, shape, shape.body(self.segment)),
+            };
             self.seen[usize::from(number)] = shape;
         }
         self.coder.kinds[shape.kind as usize].events += 1;
@@ -182,10 +208,36 @@ impl Filling<'_> {
         Some(())
     }
 
-    /// Gives a shape its place in the block.
     #[inline(always)]
     fn first_use(&mut self, number: u16, shape: SeenShape, words: &[u64]) -> SeenShape {
         let kind = self.coder.encode(words, shape.offset, &mut self.shapes);
+        self.place(number, shape, kind)
+    }
+
+    /// A template's first variant in the block is coded whole, and each other against the one before it.
+    fn first_use_of_variant(&mut self, number: u16, variant: SeenShape, template: usize) -> SeenShape {
+        self.variants.resize(self.variants.len().max(template + 1), None);
+        if let Some(previous) = self.variants[template] {
+            return self.follow(previous, number, variant, template);
+        }
+        let words = variant.words(self.segment, self.seen);
+        let kind = self.coder.encode(&words, self.seen[template].offset, &mut self.shapes);
+        let placed = self.place(number, variant, kind);
+        *self.variants[template].insert(placed)
+    }
+
+    #[inline(always)]
+    fn follow(&mut self, previous: SeenShape, number: u16, variant: SeenShape, template: usize) -> SeenShape {
+        let placed = self.place(number, variant, previous.kind);
+        let (old, new) = (previous.body(self.segment), variant.body(self.segment));
+        let back = placed.in_block - previous.in_block;
+        self.shapes.with(|out| self.coder.encode_variant(back, old, new, out));
+        *self.variants[template].insert(placed)
+    }
+
+    /// Gives a coded shape its place in the block.
+    #[inline(always)]
+    fn place(&mut self, number: u16, shape: SeenShape, kind: u32) -> SeenShape {
         self.used.push(number);
         if self.used.len() <= COMMON {
             self.common[usize::from(number)] = self.used.len() as u8;
@@ -203,37 +255,86 @@ impl Filling<'_> {
     /// Takes short calls, for as long as their shapes are common.
     #[inline(never)]
     fn repeats(&mut self) {
+        loop {
+            self.brief_runs();
+            if self.run_of_repeats() < RUN {
+                break;
+            }
+        }
+    }
+
+    /// Takes whole runs of them in which each time is one byte. These loops become vector instructions.
+    fn brief_runs(&mut self) {
+        fn runs(column: &mut [u8]) -> &mut [[u8; RUN]] {
+            column.as_chunks_mut().0
+        }
+        let (mut count, mut elapsed) = (0, 0);
+        let times =
+            runs(&mut self.gaps[self.events..]).iter_mut().zip(runs(&mut self.durations[self.events..]));
+        let places = runs(&mut self.order.buffer[self.order.length..]).iter_mut().zip(times);
+        for (words, (order, (gaps, lengths))) in self.rest.as_chunks::<RUN>().0.iter().zip(places) {
+            if !segment::is_brief(words.iter().fold(0, |bits, word| bits | word)) {
+                break;
+            }
+            order
+                .iter_mut()
+                .zip(words)
+                .for_each(|(code, &word)| *code = self.common[usize::from(word as u16)]);
+            if order.iter().copied().min() == Some(0) {
+                break;
+            }
+            order.iter().for_each(|&code| self.repeated[usize::from(code)] += 1);
+            *gaps = words.map(|word| 2 * segment::split_short_call(word).1 as u8);
+            *lengths = words.map(|word| segment::split_short_call(word).2 as u8);
+            // No field carries into the next: the shapes are cut off, and the times are small.
+            let (_, gap, length) = segment::split_short_call(words.iter().map(|word| word & !0xFFFF).sum());
+            (count, elapsed) = (count + RUN, elapsed + gap + length);
+        }
+        self.skip_repeats(count, elapsed);
+    }
+
+    /// Takes up to one run of them, whatever their times, and says how many.
+    fn run_of_repeats(&mut self) -> usize {
         let (mut count, mut elapsed) = (0, 0);
         let times = self.gaps[self.events..].iter_mut().zip(&mut self.durations[self.events..]);
         let places = self.order.buffer[self.order.length..].iter_mut().zip(times);
-        for (&word, (order, (gap_byte, length_byte))) in self.rest.iter().zip(places) {
+        for (&word, (order, (gap_byte, length_byte))) in self.rest.iter().zip(places).take(RUN) {
             let (number, gap, length) = segment::split_short_call(word);
             let code @ 1.. = self.common[usize::from(number)] else { break };
             self.repeated[usize::from(code)] += 1;
-            *order = code;
-            (*gap_byte, *length_byte) = if segment::is_brief(word) {
-                ((2 * gap) as u8, length as u8)
-            } else {
-                (self.tails.split(2 * gap), self.tails.split(length))
-            };
+            (*order, *gap_byte, *length_byte) = (code, self.tails.split(2 * gap), self.tails.split(length));
             (count, elapsed) = (count + 1, elapsed + gap + length);
         }
+        self.skip_repeats(count, elapsed);
+        count
+    }
+
+    fn skip_repeats(&mut self, count: usize, elapsed: u64) {
         (self.rest, self.time) = (&self.rest[count..], Ticks(self.time.0.wrapping_add(elapsed)));
         (self.events, self.order.length) = (self.events + count, self.order.length + count);
     }
 
-    /// Takes new shapes, for as long as each is followed by its short call.
+    /// Takes new shapes and variants, for as long as each is followed by its short call.
     #[inline(never)]
     fn novelties(&mut self) {
-        while let Some((Record::Shape(words), width)) = segment::parse(self.rest, Ticks(0))
+        while let Some((record, width)) = segment::parse(self.rest, Ticks(0))
             && let Some((&call, after)) = self.rest[width..].split_first()
             && let (number, gap, length) = segment::split_short_call(call)
             && usize::from(number) == self.seen.len()
             && usize::from(number) < MAX_SHAPES
             && self.events < self.gaps.len()
         {
+            let shape = match record {
+                Record::Shape(words) => self.first_use(number, self.next_shape(words), words),
+                Record::Variant(template, envelopes) => match self.variants.get(usize::from(template)) {
+                    Some(&Some(previous)) if previous.length as usize == envelopes.len() => {
+                        self.follow(previous, number, self.next_shape(envelopes), template.into())
+                    }
+                    _ => break,
+                },
+                _ => break,
+            };
             self.order.byte(0);
-            let shape = self.first_use(number, self.next_shape(words), words);
             self.seen.push(shape);
             self.coder.kinds[shape.kind as usize].events += 1;
             self.times(2 * gap, length);

@@ -4,33 +4,24 @@ use std::cell::RefCell;
 
 use zstd::bulk::Decompressor;
 
-use super::shapes::ShapeDecoder;
+use super::shape_table::{Entry, ShapeTable};
 use super::varint::{join, take, unzigzag};
 use super::{COLUMNS, Summary};
 use crate::segment::{MAX_SEGMENT_WORDS, MAX_SHAPE_WORDS};
-use crate::words::{decode_shape, requests_started};
-use crate::{Action, Event, Head, Shape, Span, Ticks, Timebase};
+use crate::{Event, Shape, Span, Ticks, Timebase};
 
 /// A decoded block. It takes about four bytes an event, and its shapes.
 #[derive(Debug)]
 pub struct Block {
     summary: Summary,
     previous_end: Ticks,
-    shapes: Vec<Entry>,
-    actions: Vec<Action>,
+    shapes: ShapeTable,
     order: Vec<u16>,
     gaps: Vec<u8>,
     durations: Vec<u8>,
     tails: Vec<u8>,
     /// The index, calls and time of each event that is not one plain call.
     folds: Vec<(usize, u64, Ticks)>,
-}
-
-#[derive(Debug)]
-struct Entry {
-    head: Head,
-    actions: std::ops::Range<u32>,
-    requests: u32,
 }
 
 /// A place in a block, for readers that keep the block and come back to it.
@@ -78,7 +69,7 @@ impl Block {
     /// Decodes a block, unless it is malformed or larger than a writer makes them.
     pub fn decode(summary: Summary, mut body: &[u8]) -> Option<Self> {
         let events = Some(summary.events as usize).filter(|&events| events <= MAX_SEGMENT_WORDS)?;
-        let mut room = if events == 1 { MAX_SHAPE_WORDS } else { MAX_SEGMENT_WORDS };
+        let room = if events == 1 { MAX_SHAPE_WORDS } else { MAX_SEGMENT_WORDS };
         let previous_end = Ticks(take(&mut body)?);
         let limits: [usize; COLUMNS] = [16 * room, 3 * events, events, events, 18 * events, 30 * events];
         let [Some(coded), Some(codes), Some(gaps), Some(durations), Some(tails), Some(fold_bytes)] =
@@ -87,20 +78,7 @@ impl Block {
             return None;
         };
 
-        let (mut shapes, mut actions) = (Vec::new(), Vec::new());
-        let (mut coder, mut coded) = (ShapeDecoder::default(), &coded[..]);
-        while !coded.is_empty() && shapes.len() < events {
-            let words = coder.decode(&mut coded, room)?;
-            room -= words.len();
-            let first = actions.len() as u32;
-            let head = decode_shape(words, &mut actions)?;
-            shapes.push(Entry {
-                head,
-                actions: first..actions.len() as u32,
-                requests: requests_started(words),
-            });
-        }
-
+        let shapes = ShapeTable::decode(&coded, events, room)?;
         let mut indices = Vec::with_capacity(events);
         indices.extend(order(&codes));
         let (mut folds, mut fold_bytes, mut index) = (Vec::new(), &fold_bytes[..], 0usize);
@@ -109,18 +87,12 @@ impl Block {
             folds.push((index, take(&mut fold_bytes)?, Ticks(take(&mut fold_bytes)?)));
         }
         let whole = [indices.len(), gaps.len(), durations.len()] == [events; 3]
-            && indices.iter().copied().max().is_none_or(|highest| usize::from(highest) < shapes.len());
-        whole.then_some(Self {
-            summary,
-            previous_end,
-            shapes,
-            actions,
-            order: indices,
-            gaps,
-            durations,
-            tails,
-            folds,
-        })
+            && indices
+                .iter()
+                .copied()
+                .max()
+                .is_none_or(|highest| usize::from(highest) < shapes.entries.len());
+        whole.then_some(Self { summary, previous_end, shapes, order: indices, gaps, durations, tails, folds })
     }
 
     /// Whose events these are, and which.
@@ -130,7 +102,7 @@ impl Block {
 
     /// Each shape that the events have. A shape may come more than once.
     pub fn shapes(&self) -> impl Iterator<Item = Shape<'_>> {
-        self.shapes.iter().map(|entry| self.shape(entry))
+        self.shapes.entries.iter().map(|entry| self.shape(entry))
     }
 
     /// The events in order.
@@ -143,7 +115,7 @@ impl Block {
     pub fn next(&self, cursor: &mut Cursor, timebase: Timebase) -> Option<Event<'_>> {
         let number = self.summary.first_event.wrapping_add(cursor.index as u64);
         let (shape, span) = self.step(cursor)?;
-        let entry = &self.shapes[shape];
+        let entry = &self.shapes.entries[shape];
         let next_request = self.summary.first_request.wrapping_add(cursor.requests);
         cursor.requests += u64::from(entry.requests);
         let start = timebase.time(span.start);
@@ -159,7 +131,7 @@ impl Block {
         &self,
         keep: impl Fn(Ticks, Ticks) -> bool,
     ) -> impl Iterator<Item = (Shape<'_>, u64, Ticks)> {
-        let mut sums = vec![(0u64, 0u64); self.shapes.len()];
+        let mut sums = vec![(0u64, 0u64); self.shapes.entries.len()];
         let mut cursor = Cursor::default();
         while let Some((shape, span)) = self.step(&mut cursor) {
             if keep(span.start, span.end) {
@@ -175,7 +147,7 @@ impl Block {
 
     #[inline]
     fn shape(&self, entry: &Entry) -> Shape<'_> {
-        entry.head.with(&self.actions[entry.actions.start as usize..entry.actions.end as usize])
+        entry.head.with(self.shapes.actions(entry))
     }
 
     #[inline(always)]

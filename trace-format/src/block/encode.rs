@@ -1,5 +1,6 @@
 //! From a segment's records to a block.
 
+use std::borrow::Cow;
 use std::io;
 
 use zstd::bulk::Compressor;
@@ -96,9 +97,9 @@ impl Batch<'_> {
     }
 
     /// The words of the shape with this index, and how many requests it starts.
-    pub(crate) fn shape(&self, index: u16) -> (&[u64], u32) {
+    pub(crate) fn shape(&self, index: u16) -> (Cow<'_, [u64]>, u32) {
         let shape = &self.shapes[usize::from(self.used[usize::from(index)])];
-        (shape.words(self.segment), self.kinds[shape.kind as usize].requests)
+        (shape.words(self.segment, self.shapes), self.kinds[shape.kind as usize].requests)
     }
 
     /// The index of each event's shape, from the first event on.

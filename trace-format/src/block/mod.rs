@@ -5,7 +5,7 @@
 //!
 //! | Column | Holds |
 //! |---|---|
-//! | shapes | Each shape in the order of first use, coded against the last one with the same head |
+//! | shapes | Each shape in the order of first use, coded against an earlier one |
 //! | order | Per event: 0 for the next new shape, else the shape's number from 1 |
 //! | gaps | Per event: the first byte of the zigzagged time since the previous event's end |
 //! | durations | Per event: the first byte of its length |
@@ -15,6 +15,7 @@
 mod columns;
 mod decode;
 mod encode;
+mod shape_table;
 mod shapes;
 mod varint;
 

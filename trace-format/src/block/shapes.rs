@@ -2,13 +2,18 @@
 //!
 //! A shape is: the number of its head (a new number is followed by the head itself), its length,
 //! and for each four words a mask of the 32-bit halves that changed, with their differences.
+//!
+//! A number beyond the next new head's stands for a variant of the shape so many places back. It is
+//! followed by the differences of each action's tag and size.
 
 use rustc_hash::FxHashMap;
 
-use super::varint::{Pen, take, unzigzag, zigzag};
+use super::varint::{Pen, zigzag};
+use crate::Envelope;
 use crate::words::{actions_of, requests_started};
 
-const GROUP: usize = 4;
+/// The words that one mask covers.
+pub const GROUP: usize = 4;
 /// The halves of a message's four words that hold its tag and size.
 const TAG_AND_SIZE: u8 = 0b0011_1000;
 /// The most bytes that coding takes for each word of a shape's record.
@@ -86,6 +91,17 @@ impl ShapeEncoder {
         last.kind
     }
 
+    /// Codes a variant of the shape that came `back` places earlier, and had the envelopes `old`.
+    #[inline(always)]
+    pub fn encode_variant(&self, back: u32, old: &[u64], new: &[u64], out: &mut Pen<'_>) {
+        out.put(self.last.len() as u64 + u64::from(back));
+        for (&old, &new) in old.iter().zip(new) {
+            let (old, new) = (Envelope(old), Envelope(new));
+            out.put(zigzag(new.tag().0.wrapping_sub(old.tag().0).into()));
+            out.put(zigzag((new.bytes().wrapping_sub(old.bytes()) as i32).into()));
+        }
+    }
+
     /// Writes which head comes next, and makes it the latest. Says whether its shape's length is new.
     #[inline(never)]
     fn find(&mut self, head: u64, length: usize, out: &mut Pen<'_>) -> bool {
@@ -113,39 +129,6 @@ impl Last {
         let only_messages = actions_of(shape).all(|action| action.len() == GROUP);
         (self.kind, self.free) = (kinds.len() as u32, if only_messages { TAG_AND_SIZE } else { 0 });
         kinds.push(Kind { offset, length: shape.len() as u32, requests: requests_started(shape), events: 0 });
-    }
-}
-
-/// The last shape for each head of the block that is being decoded.
-#[derive(Default)]
-pub struct ShapeDecoder {
-    last: Vec<Vec<u64>>,
-}
-
-impl ShapeDecoder {
-    /// The next shape, unless it is malformed or has more than `room` words.
-    #[inline]
-    pub fn decode(&mut self, bytes: &mut &[u8], room: usize) -> Option<&[u64]> {
-        let number = take(bytes)? as usize;
-        if number == self.last.len() {
-            self.last.push(vec![take(bytes)?]);
-        }
-        let length = take(bytes)? as usize;
-        // Each group takes at least the byte of its mask.
-        let room = room.min(1 + GROUP * bytes.len());
-        let shape = self.last.get_mut(number).filter(|_| (1..=room).contains(&length))?;
-        shape.resize(length, 0);
-        for group in shape[1..].chunks_mut(GROUP) {
-            let mut mask = *bytes.split_off_first()?;
-            while mask != 0 {
-                let half = mask.trailing_zeros() as usize;
-                let (word, shift) = (group.get_mut(half / 2)?, 32 * (half % 2));
-                let value = ((*word >> shift) as u32).wrapping_add(unzigzag(take(bytes)?) as u32);
-                *word = *word & !(0xFFFF_FFFF << shift) | u64::from(value) << shift;
-                mask &= mask - 1;
-            }
-        }
-        Some(shape)
     }
 }
 

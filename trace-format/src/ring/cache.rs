@@ -2,14 +2,17 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::copy::Words;
-use crate::segment;
+use super::copy::{GOLDEN, Words};
+use crate::{Envelope, segment};
 
 const SETS: usize = 1024;
+const VARIANT_BITS: u32 = 11;
 
-/// A small hash table with two entries per set. It may forget a shape, which is then merely written again.
+/// Two small hash tables. They may forget a shape, which is then merely written again.
 pub struct ShapeCache {
     sets: Box<[[Entry; 2]; SETS]>,
+    /// An empty entry points at the first record, which is never a variant.
+    variants: [Numbered; 1 << VARIANT_BITS],
     count: u16,
 }
 
@@ -31,12 +34,13 @@ pub struct Numbered {
 
 impl ShapeCache {
     pub fn new() -> Self {
-        Self { sets: Box::new([Default::default(); SETS]), count: 0 }
+        Self { sets: Box::new([Default::default(); SETS]), variants: [Numbered::default(); _], count: 0 }
     }
 
     pub fn clear(&mut self) {
         if std::mem::take(&mut self.count) > 0 {
             self.sets.fill(Default::default());
+            self.variants.fill(Numbered::default());
         }
     }
 
@@ -69,5 +73,34 @@ impl ShapeCache {
         *set = [Entry { check, shape: numbered }, set[0]];
         self.count = self.count.wrapping_add(1);
         (numbered, 1 + shape.len())
+    }
+
+    /// As [`number`](Self::number), for the variant whose record is `lead` and these envelopes.
+    ///
+    /// # Safety
+    /// The same, and the records must hold its template.
+    #[inline(always)]
+    pub unsafe fn number_variant(
+        &mut self,
+        lead: u64,
+        envelopes: &[Envelope],
+        records: *const AtomicU64,
+        length: usize,
+    ) -> (u16, usize) {
+        let sum = envelopes.iter().fold(lead, |sum, envelope| sum.rotate_left(19).wrapping_add(envelope.0));
+        let entry = &mut self.variants[(sum.wrapping_mul(GOLDEN) >> (u64::BITS - VARIANT_BITS)) as usize];
+        // SAFETY: an entry's record is within the segment, and as long as its lead says.
+        let word = |at: usize| unsafe { &*records.add(at) };
+        let known = usize::from(entry.offset);
+        if word(known).load(Relaxed) == lead
+            && envelopes.iter().zip(1..).all(|(envelope, at)| word(known + at).load(Relaxed) == envelope.0)
+        {
+            return (entry.number, 0);
+        }
+        let number = self.count;
+        (*entry, self.count) = (Numbered { offset: length as u16, number }, number.wrapping_add(1));
+        word(length).store(lead, Relaxed);
+        envelopes.iter().zip(1..).for_each(|(envelope, at)| word(length + at).store(envelope.0, Relaxed));
+        (number, 1 + envelopes.len())
     }
 }

@@ -3,6 +3,9 @@
 use std::slice::from_raw_parts;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+/// 2^64 over the golden ratio. Multiplying by it spreads similar numbers evenly.
+pub const GOLDEN: u64 = 0x9E37_79B9_7F4A_7C15;
+
 /// A shape, cut up so that loops over it unroll: most are a head and then actions of four words.
 #[derive(Clone, Copy)]
 pub struct Words<'a> {
@@ -32,7 +35,7 @@ impl<'a> Words<'a> {
             sum = (sum.wrapping_add(a) ^ d).rotate_left(13).wrapping_add(c).rotate_left(13).wrapping_add(b);
         }
         sum = self.rest.iter().fold(sum, |sum, &word| sum.rotate_left(11).wrapping_add(word));
-        let product = u128::from(sum) * 0x9E37_79B9_7F4A_7C15;
+        let product = u128::from(sum) * u128::from(GOLDEN);
         product as u64 ^ (product >> 64) as u64
     }
 

@@ -35,7 +35,13 @@ impl OpenFolds {
 impl Producer {
     /// Ends a failed poll that is just like the one before it, or returns `false`.
     #[inline(always)]
-    pub(super) fn fold_again(&mut self, ticket: Ticket, shape: Words<'_>, start: Ticks, end: Ticks) -> bool {
+    pub(super) fn fold_if_alike(
+        &mut self,
+        ticket: Ticket,
+        shape: Words<'_>,
+        start: Ticks,
+        end: Ticks,
+    ) -> bool {
         let Some(times) = self.folds.latest else { return false };
         let failed = Words { head: shape.head | Head::FAILED_POLL, ..shape };
         // SAFETY: a fold's times are followed by as many words as its length says.
@@ -56,7 +62,7 @@ impl Producer {
         self.folds.forget_latest();
     }
 
-    /// The same, and notes the fold for [`fold_again`](Self::fold_again).
+    /// The same, and notes the fold for [`fold_if_alike`](Self::fold_if_alike).
     #[inline(always)]
     pub(super) fn fold_and_note(&mut self, ticket: Ticket, shape: &[u64], start: Ticks, end: Ticks) {
         self.folds.forget_latest();

@@ -19,6 +19,8 @@ pub mod at {
     /// How many segments the flusher has written out.
     pub const RELEASED: usize = 32;
     pub const OWNER: usize = 48;
+    /// The envelopes of a call in progress that refers to a template.
+    pub const ENVELOPES: usize = CALLS - super::MAX_ENVELOPES;
     pub const CALLS: usize = 1024;
 }
 
@@ -35,8 +37,11 @@ pub mod segment_at {
 /// A call in progress is its shape's length, its start, the next request number, then the shape.
 pub const CALL_HEAD: usize = 3;
 
+/// The most actions in a variant.
+pub const MAX_ENVELOPES: usize = 16;
+
 /// The first word of a call in progress, as its shape's length and, if the shape is not spelt out
-/// after the call, its place in the ring. Only the outermost call can refer to a shape.
+/// after the call, the place of its template in the ring. Only the outermost call can have a template.
 #[inline(always)]
 pub fn split_call_word(word: u64) -> (usize, Option<usize>) {
     (word as u32 as usize, Some((word >> 32) as usize).filter(|&place| place != 0))
@@ -169,7 +174,7 @@ impl Ring {
     /// Says whose ring this is. A reader ignores it until then.
     pub fn claim(&self, owner: &Owner) {
         let bytes = crate::file::serialize(owner);
-        (at::OWNER..at::CALLS).zip(segment::to_words(&bytes)).for_each(|(at, word)| self.store(at, word));
+        (at::OWNER..at::ENVELOPES).zip(segment::to_words(&bytes)).for_each(|(at, word)| self.store(at, word));
         self.store(at::OWNER_BYTES, bytes.len() as u64);
         self.store(at::MAGIC, MAGIC);
     }
@@ -209,6 +214,13 @@ impl Memory for Ring {
 
 pub fn position_words(position: Position) -> [u64; 4] {
     [position.thread.0.into(), position.event, position.request, position.time.0]
+}
+
+/// The shape of a call in progress whose template is the `length` words at `place`.
+pub fn read_variant(memory: &impl Memory, place: usize, length: usize) -> Option<Vec<u64>> {
+    let mut shape = memory.read(place, length)?;
+    crate::packed::vary(&mut shape, &memory.read(at::ENVELOPES, MAX_ENVELOPES)?);
+    Some(shape)
 }
 
 /// Where the segment at `segment` begins.

@@ -20,11 +20,14 @@ mod producer;
 mod snapshot;
 #[cfg(test)]
 mod tests;
+mod variants;
 
 pub use cache::Numbered;
+pub use copy::GOLDEN;
 pub use drain::Drain;
 pub use files::{Owner, collect, path};
 pub(crate) use files::{Remainder, remainders};
-pub use layout::{Geometry, Ring};
-pub use outermost::{Outermost, Reference};
+pub use layout::{Geometry, MAX_ENVELOPES, Ring};
+pub use outermost::Outermost;
 pub use producer::{Flusher, Producer, Ticket};
+pub use variants::{Reference, Template};

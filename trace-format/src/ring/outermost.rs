@@ -3,35 +3,37 @@
 //! The `try_` steps do the usual case and cannot panic; where they decline, the general step takes over.
 
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use super::cache::Numbered;
 use super::copy::Words;
-use super::layout::{CALL_HEAD, Cursor};
+use super::layout::{Cursor, MAX_ENVELOPES, at};
 use super::producer::{Producer, Ticket};
-use crate::{Packed, Ticks};
+use crate::{Packed, Span, Ticks};
 
 /// Writes the outermost calls of one producer.
 #[derive(Clone, Copy)]
 pub struct Outermost {
     producer: NonNull<Producer>,
-    frame: &'static Frame,
+    pub(super) front: &'static Front,
 }
 
-/// Stands for a shape of the open segment in a call's frame. The default stands for none.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Reference(u64);
-
-/// The ring's first call in progress.
+/// A ring from its cursor to its first call in progress, so that one address reaches all of that.
 #[repr(C)]
-struct Frame {
-    call: [AtomicU64; CALL_HEAD],
+pub(super) struct Front {
+    cursor: AtomicU64,
+    _others: [AtomicU64; at::ENVELOPES - at::CURSOR - 1],
+    pub envelopes: [AtomicU64; MAX_ENVELOPES],
+    call_word: AtomicU64,
+    start: AtomicU64,
+    next_request: AtomicU64,
     head: AtomicU64,
     actions: [[AtomicU64; 4]; Outermost::ACTIONS],
 }
 
 #[inline(always)]
-fn words(head: u64, actions: &[Packed]) -> Words<'_> {
+pub(super) fn words(head: u64, actions: &[Packed]) -> Words<'_> {
     // SAFETY: `Packed` is a transparent wrapper.
     let fours = unsafe { std::slice::from_raw_parts(actions.as_ptr().cast(), actions.len()) };
     Words { head, fours, rest: &[] }
@@ -42,18 +44,25 @@ impl Outermost {
     pub const ACTIONS: usize = 64;
 
     /// # Safety
-    /// The producer must stay where it is, and be in no other use while a method here runs. These
-    /// may be used only while no other call is in progress.
+    /// The producer must stay where it is, and be in no other use while a method here runs. A call
+    /// may be described and entered only while no other is in progress.
     pub unsafe fn new(producer: &mut Producer) -> Self {
-        assert!(size_of_val(producer.calls) >= size_of::<Frame>(), "every geometry has room for one frame");
-        // SAFETY: a frame is nothing but such words.
-        Self { frame: unsafe { &*producer.calls.as_ptr().cast() }, producer: producer.into() }
+        let front = &producer.ring.words[at::CURSOR..at::CALLS + producer.calls.len()];
+        assert!(size_of_val(front) >= size_of::<Front>(), "every geometry has room for one frame");
+        // SAFETY: a front is nothing but such words.
+        Self { front: unsafe { &*front.as_ptr().cast() }, producer: producer.into() }
     }
 
     #[inline(always)]
-    fn producer<'a>(mut self) -> &'a mut Producer {
+    pub(super) fn producer<'a>(mut self) -> &'a mut Producer {
         // SAFETY: see `new`.
         unsafe { self.producer.as_mut() }
+    }
+
+    #[inline(always)]
+    pub(super) fn publish(self, cursor: u64) {
+        self.producer().cursor.0 = cursor;
+        self.front.cursor.store(cursor, Release);
     }
 
     /// As [`Producer::next_request`].
@@ -62,147 +71,111 @@ impl Outermost {
         self.producer().next_request()
     }
 
+    /// As [`Producer::era`].
+    #[inline(always)]
+    pub fn era(self) -> u64 {
+        self.producer().era()
+    }
+
     /// Sets the head of the call that is about to be entered.
     #[inline(always)]
     pub fn set_head(self, head: u64) {
-        self.frame.head.store(head, Relaxed);
+        self.front.head.store(head, Relaxed);
     }
 
     /// That head.
     #[inline(always)]
     pub fn head(self) -> u64 {
-        self.frame.head.load(Relaxed)
+        self.front.head.load(Relaxed)
     }
 
     /// Sets one of its actions.
     #[inline(always)]
     pub fn set_action(self, index: usize, action: Packed) {
-        let words = &self.frame.actions[index % Self::ACTIONS];
+        let words = &self.front.actions[index % Self::ACTIONS];
         (0..4).for_each(|word| words[word].store(action.0[word], Relaxed));
     }
 
     /// Its first `count` actions, which must not be kept while one is set.
     #[inline(always)]
     pub fn actions(self, count: usize) -> &'static [Packed] {
-        // SAFETY: both are four words, and only `set_action` writes them.
-        unsafe { std::slice::from_raw_parts(self.frame.actions.as_ptr().cast(), count.min(Self::ACTIONS)) }
+        // SAFETY: both are four words, and only this thread writes them.
+        unsafe { std::slice::from_raw_parts(self.front.actions.as_ptr().cast(), count.min(Self::ACTIONS)) }
     }
 
     /// As [`Producer::enter`], with the head and so many actions. The ticket is [`Ticket::OUTERMOST`].
     #[inline(always)]
     pub fn enter(self, actions: usize, start: Ticks) {
-        self.enter_with(Reference(1 + 4 * actions as u64), start);
-    }
-
-    /// The reference to a shape of the open segment that has so many actions.
-    #[inline(always)]
-    pub fn refer(self, shape: Numbered, actions: usize) -> Reference {
-        Reference((self.producer().place_of(shape) as u64) << 32 | (1 + 4 * actions as u64))
-    }
-
-    /// The reference to the head and so many actions as they are set, if the segment has room for them.
-    pub fn refer_to_frame(self, actions: usize) -> Option<Reference> {
-        let producer = self.producer();
-        let shape = producer.number(words(self.head(), self.actions(actions)))?;
-        producer.publish(producer.cursor.0);
-        Some(self.refer(shape, actions))
-    }
-
-    /// Sets the head and the actions to those that the call was entered with by reference.
-    pub fn spell_out(self) {
-        self.producer().spell_out();
-    }
-
-    /// As [`enter`](Self::enter), with a shape of the open segment.
-    #[inline(always)]
-    pub fn enter_with(self, shape: Reference, start: Ticks) {
-        let (producer, [first, began, next_request]) = (self.producer(), &self.frame.call);
-        first.store(shape.0, Relaxed);
-        began.store(start.0, Relaxed);
-        next_request.store(producer.next_request(), Relaxed);
-        producer.publish(producer.cursor.0 + Cursor::ONE_DEEPER);
-    }
-
-    /// Tells the open segment from all others. It is never 0.
-    #[inline(always)]
-    pub fn segment(self) -> u64 {
-        self.producer().generation
-    }
-
-    /// As [`record`](Self::record), if no fold is open, the segment has room and the times are short.
-    /// Gives the call's shape, and whether the segment had it before.
-    #[inline(always)]
-    pub fn try_record(
-        self,
-        actions: &[Packed],
-        requests: u32,
-        start: Ticks,
-        end: Ticks,
-    ) -> Option<(Numbered, bool)> {
-        let producer = self.without_folds()?;
-        let before = producer.cursor.0;
-        let shape = producer.append_short(words(self.head(), actions), requests, start, end)?;
-        let repeated = producer.cursor.0 == before + 1;
-        producer.leave(Ticket::OUTERMOST);
-        Some((shape, repeated))
-    }
-
-    /// The same for a shape that the open [`segment`](Self::segment) has.
-    #[inline(always)]
-    pub fn try_record_again(self, number: Numbered, requests: u32, start: Ticks, end: Ticks) -> Option<()> {
-        let producer = self.without_folds()?;
-        producer.append_known(number, requests, start, end)?;
-        producer.leave(Ticket::OUTERMOST);
-        Some(())
+        self.enter_with(1 + 4 * actions as u64, start);
     }
 
     #[inline(always)]
-    fn without_folds<'a>(self) -> Option<&'a mut Producer> {
-        Some(self.producer()).filter(|producer| producer.cursor.0 & Cursor::FOLD_BITS == 0)
+    pub(super) fn enter_with(self, call_word: u64, start: Ticks) {
+        let next_request = self.next_request();
+        self.front.call_word.store(call_word, Relaxed);
+        self.front.next_request.store(next_request, Relaxed);
+        self.enter_again(start);
     }
 
-    /// Whether the last call was a poll that was folded here, so that its frame still stands.
-    #[inline(always)]
-    pub fn has_just_polled(self) -> bool {
-        self.producer().folds.latest.is_some()
-    }
-
-    /// Enters that poll once more.
+    /// Enters the call that was last entered once more.
     #[inline(always)]
     pub fn enter_again(self, start: Ticks) {
-        let producer = self.producer();
-        self.frame.call[1].store(start.0, Relaxed);
-        producer.publish(producer.cursor.0 + Cursor::ONE_DEEPER);
+        let cursor = self.producer().cursor.0;
+        self.front.start.store(start.0, Relaxed);
+        self.publish(cursor + Cursor::ONE_DEEPER);
     }
 
-    /// Ends it, having failed once more.
+    /// When the call was entered.
     #[inline(always)]
-    pub fn fold_again(self, start: Ticks, end: Ticks) {
-        let producer = self.producer();
-        if let Some(times) = producer.folds.latest {
-            super::folds::count(times, start, end);
-        }
+    pub fn start(self) -> Ticks {
+        Ticks(self.front.start.load(Relaxed))
+    }
+
+    /// As [`record`](Self::record), if no fold is open and the segment has room. Gives the call's shape.
+    #[inline(always)]
+    pub fn try_record(self, actions: &[Packed], requests: u32, end: Ticks) -> Option<Numbered> {
+        let producer = Some(self.producer()).filter(|producer| producer.cursor.0 & Cursor::FOLD_BITS == 0)?;
+        let shape = producer.number(words(self.head(), actions))?;
+        producer.append_numbered(shape.number, requests, Span::call(self.start(), end));
         producer.leave(Ticket::OUTERMOST);
+        Some(shape)
     }
 
     /// As [`Producer::record`], with the head that the call was entered with.
-    pub fn record(self, actions: &[Packed], requests: u32, start: Ticks, end: Ticks) {
+    pub fn record(self, actions: &[Packed], requests: u32, end: Ticks) {
         self.with_shape(actions, |producer, shape| {
-            producer.record(Ticket::OUTERMOST, shape, requests, start, end)
+            producer.record(Ticket::OUTERMOST, shape, requests, self.start(), end)
         });
     }
 
     /// As [`fold`](Self::fold), if the poll is just like the one before it.
     #[inline(always)]
-    pub fn try_fold(self, actions: &[Packed], start: Ticks, end: Ticks) -> bool {
-        self.producer().fold_again(Ticket::OUTERMOST, words(self.head(), actions), start, end)
+    pub fn try_fold(self, actions: &[Packed], end: Ticks) -> bool {
+        self.producer().fold_if_alike(Ticket::OUTERMOST, words(self.head(), actions), self.start(), end)
     }
 
     /// As [`Producer::fold`], with the head that the call was entered with.
-    pub fn fold(self, actions: &[Packed], start: Ticks, end: Ticks) {
+    pub fn fold(self, actions: &[Packed], end: Ticks) {
         self.with_shape(actions, |producer, shape| {
-            producer.fold_and_note(Ticket::OUTERMOST, shape, start, end)
+            producer.fold_and_note(Ticket::OUTERMOST, shape, self.start(), end)
         });
+    }
+
+    /// Whether the last call was a poll that was folded here, so that it can be [entered again](Self::enter_again).
+    #[inline(always)]
+    pub fn has_just_polled(self) -> bool {
+        let producer = self.producer();
+        producer.folds.latest.is_some() && producer.cursor.depth() == 0
+    }
+
+    /// Ends that poll, which has failed once more.
+    #[inline(always)]
+    pub fn fold_again(self, end: Ticks) {
+        let Producer { cursor, ref folds, .. } = *self.producer();
+        if let Some(times) = folds.latest {
+            super::folds::count(times, self.start(), end);
+        }
+        self.publish(cursor.0 - Cursor::ONE_DEEPER);
     }
 
     fn with_shape(self, actions: &[Packed], step: impl FnOnce(&mut Producer, &[u64])) {

@@ -5,7 +5,9 @@ use std::sync::atomic::{AtomicU64, Ordering, fence};
 use super::cache::{Numbered, ShapeCache};
 use super::copy::{Words, copy};
 use super::folds::OpenFolds;
-use super::layout::{CALL_HEAD, Cursor, Ring, at, position_words, segment_at, split_call_word};
+use super::layout::{
+    CALL_HEAD, Cursor, MAX_ENVELOPES, Ring, at, position_words, read_variant, segment_at, split_call_word,
+};
 use crate::segment::{self, LONG_WORDS, MAX_SHAPE_WORDS, Position};
 use crate::words::actions_of;
 use crate::{Definition, Head, Span, ThreadId, Ticks};
@@ -25,15 +27,18 @@ pub struct Producer {
     pub(super) ring: Ring,
     pub(super) cursor: Cursor,
     /// The records of the open segment; empty once the recording has ended.
-    records: &'static [AtomicU64],
+    pub(super) records: &'static [AtomicU64],
+    /// A cursor below this has no call in progress, no open fold, and room for a variant and its call.
+    pub(super) variant_limit: u64,
+    era: u64,
     pub(super) calls: &'static [AtomicU64],
     published: &'static AtomicU64,
-    position: Position,
+    pub(super) position: Position,
     /// The thread that requests are put down to.
     owner: ThreadId,
-    cache: ShapeCache,
+    pub(super) cache: ShapeCache,
     pub(super) folds: OpenFolds,
-    pub(super) generation: u64,
+    generation: u64,
     ended: bool,
     flusher: Box<dyn Flusher>,
 }
@@ -57,6 +62,8 @@ impl Producer {
             ring,
             cursor: Cursor(Cursor::VACANT),
             records: &[],
+            variant_limit: 0,
+            era: 0,
             calls: &ring.words[at::CALLS..][..ring.geometry.call_words],
             published: &ring.words[at::CURSOR],
             position: Position::default(),
@@ -100,6 +107,17 @@ impl Producer {
         self.position.request
     }
 
+    /// For as long as this stays the same, templates hold. It is never 0 once a thread has the ring.
+    #[inline(always)]
+    pub fn era(&self) -> u64 {
+        self.era
+    }
+
+    /// Starts a new [`era`](Self::era), as each segment does.
+    pub fn end_era(&mut self) {
+        self.era += 1;
+    }
+
     /// Notes that a call has begun, with what is known of it so far.
     #[inline(always)]
     pub fn enter(&mut self, shape: &[u64], start: Ticks) -> Ticket {
@@ -124,11 +142,10 @@ impl Producer {
         (0..self.cursor.depth()).fold(0, past)
     }
 
-    /// Copies the shape that the outermost call refers to, if it does, into that call's frame.
+    /// Writes the outermost call's whole shape into its frame, if it was entered as a variant.
     pub(super) fn spell_out(&mut self) {
         if let (length, Some(place)) = split_call_word(self.calls[0].load(Ordering::Relaxed)) {
-            // SAFETY: only this producer writes to its segments.
-            copy(&self.calls[CALL_HEAD..], unsafe { self.ring.settled(place, length) });
+            copy(&self.calls[CALL_HEAD..], &read_variant(&self.ring, place, length).unwrap_or_default());
             self.calls[0].store(length as u64, Ordering::Release);
         }
     }
@@ -214,43 +231,24 @@ impl Producer {
         if (self.has_room(words) || self.make_room(shape, requests, span))
             && let Some(shape) = self.number(words)
         {
-            let plain = span == Span::call(span.start, span.end);
-            if !(plain && self.append_known(shape, requests, span.start, span.end).is_some()) {
-                self.put(&segment::long_call(shape.number, span));
-                self.advance(requests, span.end);
-            }
+            self.append_numbered(shape.number, requests, span);
         }
     }
 
-    /// The same for one call, unless the segment is full or a time is too long for one word.
+    /// The same, for a shape that the open segment has, and with room for the longest form.
     #[inline(always)]
-    pub(super) fn append_short(
-        &mut self,
-        shape: Words<'_>,
-        requests: u32,
-        start: Ticks,
-        end: Ticks,
-    ) -> Option<Numbered> {
-        let shape = self.number(shape)?;
-        self.append_known(shape, requests, start, end)?;
-        Some(shape)
+    pub(super) fn append_numbered(&mut self, shape: u16, requests: u32, span: Span) {
+        let plain = span == Span::call(span.start, span.end);
+        match segment::short_call(shape, self.position.time, span.start, span.end).filter(|_| plain) {
+            Some(word) => self.put(&[word]),
+            None => self.put_long_call(shape, span),
+        }
+        self.advance(requests, span.end);
     }
 
-    /// The same for a shape that the open segment has.
-    #[inline(always)]
-    pub(super) fn append_known(
-        &mut self,
-        shape: Numbered,
-        requests: u32,
-        start: Ticks,
-        end: Ticks,
-    ) -> Option<()> {
-        let place = self.records.get(self.cursor.length())?;
-        let word = segment::short_call(shape.number, self.position.time, start, end)?;
-        place.store(word, Ordering::Relaxed);
-        self.advance(requests, end);
-        self.cursor.0 += 1;
-        Some(())
+    #[cold]
+    pub(super) fn put_long_call(&mut self, shape: u16, span: Span) {
+        self.put(&segment::long_call(shape, span));
     }
 
     #[inline(always)]
@@ -266,7 +264,7 @@ impl Producer {
     }
 
     #[inline(always)]
-    fn advance(&mut self, requests: u32, end: Ticks) {
+    pub(super) fn advance(&mut self, requests: u32, end: Ticks) {
         self.position.event += 1;
         self.position.request += u64::from(requests);
         self.position.time = end;
@@ -293,7 +291,7 @@ impl Producer {
     }
 
     fn end(&mut self) {
-        (self.ended, self.records) = (true, &[]);
+        (self.ended, self.records, self.variant_limit) = (true, &[], 0);
         self.ring.mark_stopped();
     }
 
@@ -326,7 +324,10 @@ impl Producer {
         ring.store(segment + segment_at::GENERATION, self.generation);
         self.publish(self.cursor.at_start_of(slot).0);
         self.records = &ring.words[segment + segment_at::RECORDS..][..ring.geometry.capacity()];
+        self.variant_limit =
+            self.cursor.0 as u32 as u64 + (self.records.len() - MAX_ENVELOPES - LONG_WORDS) as u64;
         self.cache.clear();
+        self.end_era();
         true
     }
 }

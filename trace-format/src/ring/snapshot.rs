@@ -1,7 +1,8 @@
 //! A consistent look at what a producer is doing, taken while it goes on.
 
 use super::layout::{
-    CALL_HEAD, Cursor, FOLD_HEAD, FOLDS, Geometry, Memory, at, read_position, segment_at, split_call_word,
+    CALL_HEAD, Cursor, FOLD_HEAD, FOLDS, Geometry, Memory, at, read_position, read_variant, segment_at,
+    split_call_word,
 };
 use crate::{Activity, Entered, Fold, Span, Ticks};
 
@@ -56,7 +57,10 @@ fn calls(memory: &impl Memory, geometry: &Geometry, cursor: Cursor) -> Option<Ve
         let room = geometry.call_words.checked_sub(top + CALL_HEAD)?;
         let (length, place) =
             Some(split_call_word(length)).filter(|(length, _)| (1..=room).contains(length))?;
-        let shape = memory.read(place.unwrap_or(at::CALLS + top + CALL_HEAD), length)?;
+        let shape = match place {
+            Some(place) => read_variant(memory, place, length)?,
+            None => memory.read(at::CALLS + top + CALL_HEAD, length)?,
+        };
         top += CALL_HEAD + length;
         Some(Entered { shape, start: Ticks(start), next_request })
     };

@@ -7,7 +7,9 @@ use std::thread;
 
 use fastrand::Rng;
 use trace_format::file::Writer;
-use trace_format::ring::{Drain, Flusher, Geometry, Outermost, Producer, Ticket};
+use trace_format::ring::{
+    Drain, Flusher, Geometry, MAX_ENVELOPES, Outermost, Producer, Reference, Template, Ticket,
+};
 use trace_format::segment::{Position, Progress};
 use trace_format::*;
 
@@ -63,6 +65,13 @@ struct Application {
     usual: Vec<Vec<Action>>,
     /// How many steps in a hundred are polls, and from how many sites.
     polling: (u8, u32),
+    /// For each site of transfers, with the era in which they hold.
+    templates: [Option<(u64, Template, Reference)>; 4],
+    variants: u64,
+}
+
+fn packed(entry: &Entry) -> Vec<Packed> {
+    words(entry.head, &entry.actions)[1..].as_chunks().0.iter().copied().map(Packed).collect()
 }
 
 impl Application {
@@ -80,6 +89,8 @@ impl Application {
             names: 0,
             usual: (0..pick(random, &[2, 100])).map(|_| random::actions(random, 40)).collect(),
             polling: pick(random, &[(10, 2), (50, 3), (97, 60)]),
+            templates: [None; _],
+            variants: 0,
         };
         (application, disk, path)
     }
@@ -105,14 +116,62 @@ impl Application {
         std::mem::take(&mut self.folds).into_iter().for_each(|fold| self.book(fold));
     }
 
-    /// Enters a call with one message as the tracer's fast path does.
-    fn enter_quickly(&mut self, entry: &Entry) -> Outermost {
+    fn outermost(&mut self) -> Outermost {
         // SAFETY: the callers have no call in progress, and drop this before they use the producer again.
-        let ring = unsafe { Outermost::new(&mut self.producer) };
+        unsafe { Outermost::new(&mut self.producer) }
+    }
+
+    /// Enters a call with nothing but messages as the tracer's fast path does.
+    fn enter_quickly(&mut self, entry: &Entry) -> Outermost {
+        let ring = self.outermost();
         ring.set_head(entry.head.0);
-        ring.set_action(0, Packed(words(entry.head, &entry.actions)[1..].try_into().unwrap()));
-        ring.enter(1, entry.span.start);
+        packed(entry).into_iter().enumerate().for_each(|(index, action)| ring.set_action(index, action));
+        ring.enter(entry.actions.len(), entry.span.start);
         ring
+    }
+
+    /// Makes one of a few calls with some tags and sizes, as a variant where the ring takes one.
+    /// It may leave that in progress.
+    fn transfer(&mut self, random: &mut Rng) {
+        if !self.calls.is_empty() {
+            return;
+        }
+        let site = random.usize(..self.templates.len());
+        let (count, bits) = ([1, 1, 2, MAX_ENVELOPES][site], pick(random, &[1, 1, 8, 32]));
+        let send = |peer| {
+            let (tag, bytes) =
+                (Tag(number(random, bits) as i32 & i32::MAX), Bytes(number(random, bits) as u32 as u64));
+            let message =
+                Message { peer: Peer::Rank(CommRank(peer)), tag, bytes, ..Message::on(CommId::WORLD) };
+            Action::Send(Transfer { message, mode: Mode::Standard, pending: site == 1, channel: 0 })
+        };
+        let actions = (0..count as u32).map(send).collect();
+        let call = self.entry(random, 100 + site as u32, actions);
+        let (ring, requests, end) = (self.outermost(), requests_started(&call.actions) as u32, call.span.end);
+        if let Some((_, template, reference)) =
+            self.templates[site].filter(|known| ring.takes_variant(known.0))
+        {
+            let envelopes = Vec::from_iter(packed(&call).into_iter().map(Packed::envelope));
+            envelopes.iter().enumerate().for_each(|(index, &envelope)| ring.set_envelope(index, envelope));
+            ring.enter_variant(reference, call.span.start);
+            self.variants += 1;
+            if random.u8(..10) == 0 {
+                return self.calls.push((Ticket::OUTERMOST, call));
+            }
+            // SAFETY: the ring has just said that it takes one.
+            unsafe { ring.record_variant(template, &envelopes, requests, end) };
+        } else {
+            self.enter_quickly(&call);
+            match ring.try_record(ring.actions(count), requests, end) {
+                Some(shape) => {
+                    self.templates[site] =
+                        Some((ring.era(), Template::new(shape, count), ring.refer(shape, count)));
+                }
+                None => ring.record(ring.actions(count), requests, end),
+            }
+        }
+        self.book_folds();
+        self.book(call);
     }
 
     fn probe(&mut self, random: &mut Rng) -> Entry {
@@ -125,8 +184,8 @@ impl Application {
         let Span { start, end, time, .. } = poll.span;
         if self.calls.is_empty() && random.bool() {
             let ring = self.enter_quickly(&poll);
-            if !ring.try_fold(ring.actions(1), start, end) {
-                ring.fold(ring.actions(1), start, end);
+            if !ring.try_fold(ring.actions(1), end) {
+                ring.fold(ring.actions(1), end);
             }
         } else {
             let shape = words(poll.head, &poll.actions);
@@ -171,12 +230,13 @@ impl Application {
             (3..15, 0) => {
                 let call = self.probe(random);
                 let ring = self.enter_quickly(&call);
-                if ring.try_record(ring.actions(1), 0, call.span.start, call.span.end).is_none() {
-                    ring.record(ring.actions(1), 0, call.span.start, call.span.end);
+                if ring.try_record(ring.actions(1), 0, call.span.end).is_none() {
+                    ring.record(ring.actions(1), 0, call.span.end);
                 }
                 self.book_folds();
                 self.book(call);
             }
+            (15..30, 0) => (0..pick(random, &[1, 1, 5, 80])).for_each(|_| self.transfer(random)),
             (_, 0) | (..10, ..4) => {
                 let actions = self.usual[random.usize(..self.usual.len())].clone();
                 let call = self.entry(random, 1, actions);
@@ -213,6 +273,7 @@ impl Application {
 
 #[test]
 fn a_reader_finds_everything_between_any_two_steps() {
+    let variants = AtomicU64::new(0);
     for_each_seed(40, |random| {
         let folder = tempfile::tempdir().unwrap();
         let (mut application, disk, path) = Application::start(random, folder.path());
@@ -232,7 +293,9 @@ fn a_reader_finds_everything_between_any_two_steps() {
         disk.write_all();
         std::fs::remove_file(ring_of(&path)).unwrap();
         application.assert_all_in(&path);
+        variants.fetch_add(application.variants, SeqCst);
     });
+    assert!(variants.into_inner() > 1000);
 }
 
 /// What a reader saw of a producer that went on: the events, and how many were finished when it began.
