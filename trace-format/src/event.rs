@@ -55,6 +55,7 @@ pub struct Event<'a> {
 
 impl<'a> Event<'a> {
     /// The operation that one of this event's actions refers to, unless its start is unrecorded.
+    #[inline]
     pub fn request(&self, request: RequestRef) -> Option<RequestId> {
         request.resolve(self.thread, self.next_request)
     }

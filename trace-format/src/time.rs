@@ -77,7 +77,7 @@ impl Timebase {
     #[inline]
     pub fn time(self, ticks: Ticks) -> Nanos {
         let since = i128::from(ticks.0.wrapping_sub(self.ticks.0) as i64) * i128::from(self.rate);
-        Nanos(self.at.0.saturating_add_signed((since >> FRACTION) as i64))
+        Nanos((self.at.0 as i64).wrapping_add((since >> FRACTION) as i64).max(0) as u64)
     }
 
     /// A length of time.

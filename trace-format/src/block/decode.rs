@@ -57,12 +57,33 @@ fn column(body: &mut &[u8], limit: usize) -> Option<Vec<u8>> {
 
 /// The index of each event's shape.
 pub(super) fn order(mut column: &[u8]) -> impl Iterator<Item = u16> {
-    let mut seen = 0u64;
-    std::iter::from_fn(move || {
-        let code = take(&mut column)?;
-        seen += u64::from(code == 0);
-        u16::try_from(if code == 0 { seen } else { code } - 1).ok()
-    })
+    let mut seen = 0;
+    std::iter::from_fn(move || next_index(&mut column, &mut seen))
+}
+
+#[inline(always)]
+fn next_index(column: &mut &[u8], seen: &mut u64) -> Option<u16> {
+    let code = take(column)?;
+    *seen += u64::from(code == 0);
+    u16::try_from(if code == 0 { *seen } else { code } - 1).ok()
+}
+
+/// All of [`order`] at once. Runs of known shapes with one-byte codes take a few vector instructions.
+fn indices(mut column: &[u8]) -> Vec<u16> {
+    const RUN: usize = 32;
+    let (mut indices, mut seen) = (Vec::with_capacity(column.len()), 0);
+    loop {
+        while let Some((run, rest)) = column.split_first_chunk::<RUN>()
+            && run.iter().fold(true, |all, &code| all & (code as i8 > 0))
+        {
+            indices.extend(run.iter().map(|&code| u16::from(code) - 1));
+            column = rest;
+        }
+        for _ in 0..RUN {
+            let Some(index) = next_index(&mut column, &mut seen) else { return indices };
+            indices.push(index);
+        }
+    }
 }
 
 impl Block {
@@ -79,8 +100,7 @@ impl Block {
         };
 
         let shapes = ShapeTable::decode(&coded, events, room)?;
-        let mut indices = Vec::with_capacity(events);
-        indices.extend(order(&codes));
+        let indices = indices(&codes);
         let (mut folds, mut fold_bytes, mut index) = (Vec::new(), &fold_bytes[..], 0usize);
         while !fold_bytes.is_empty() {
             index = index.checked_add(take(&mut fold_bytes)? as usize)?;

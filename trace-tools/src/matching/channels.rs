@@ -1,186 +1,163 @@
 //! Pairs sends with receives, first in, first out, and keeps only those that still lack a partner.
 
-use std::collections::VecDeque;
-
 use rustc_hash::FxHashMap;
+use trace_format::Direction;
 
-use super::Lane;
+use super::{Lane, Slot};
 
-/// What happens when both sides of a lane have something.
-pub enum Meeting<'a, S, R> {
-    /// A receive takes a send.
-    Pair(S, R),
-    /// A probe sees a send and leaves it there.
-    Seen(&'a S, R),
-    /// The send's receive was not recorded.
-    LoneSend(S),
-    /// The send of this receive or probe was not recorded.
-    LoneReceive(R),
-}
-
-/// The operations in flight, with whatever the user keeps of each.
-pub struct Channels<S, R> {
-    lanes: FxHashMap<Lane, usize>,
-    /// An empty queue goes to the next lane that needs one, so tags that never repeat cost nothing.
-    queues: Vec<Queues<S, R>>,
-    spare: Vec<usize>,
-    sweep_at: usize,
-}
-
-/// Between calls at most one side has anything.
-struct Queues<S, R> {
-    sends: VecDeque<Turn<S>>,
-    receives: VecDeque<Turn<R>>,
-}
-
-enum Turn<T> {
-    One(T),
-    Probe(T),
+/// What takes a place in a lane.
+#[derive(Clone, Copy, Debug)]
+pub enum Ticket {
+    /// A send or receive.
+    One(Slot),
+    /// A probe, which sees the first send that no earlier receive takes.
+    Probe(Slot),
+    /// So many sends or receives that were not recorded.
     Skipped(u64),
 }
 
-impl<S, R> Default for Channels<S, R> {
-    fn default() -> Self {
-        Self { lanes: FxHashMap::default(), queues: Vec::new(), spare: Vec::new(), sweep_at: 0 }
+/// What happens when both sides of a lane have something.
+#[derive(Clone, Copy, Debug)]
+pub enum Meeting {
+    /// A receive, the second, takes a send.
+    Pair(Slot, Slot),
+    /// A probe, the second, sees a send and leaves it there.
+    Seen(Slot, Slot),
+    /// The send's receive was not recorded.
+    LoneSend(Slot),
+    /// The send of this receive or probe was not recorded.
+    LoneReceive(Slot),
+}
+
+/// The operations in flight.
+///
+/// Most lanes never hold two, and a wide job has millions of lanes. So a lane has no memory of its
+/// own, but is a list through links that all share.
+#[derive(Default)]
+pub struct Channels {
+    lanes: FxHashMap<Lane, Option<Queue>>,
+    links: Vec<Link>,
+    spare: Vec<u32>,
+    sweep_at: usize,
+}
+
+/// The tickets that wait in a lane. They are all of one side.
+#[derive(Clone, Copy)]
+struct Queue {
+    side: Direction,
+    first: u32,
+    last: u32,
+}
+
+#[derive(Clone, Copy)]
+struct Link {
+    ticket: Ticket,
+    next: u32,
+}
+
+impl Ticket {
+    /// Nothing at all.
+    const SPENT: Self = Self::Skipped(0);
+
+    #[inline(always)]
+    fn is_spent(self) -> bool {
+        matches!(self, Self::Skipped(0))
     }
 }
 
-impl<S, R> Channels<S, R> {
-    /// Adds the lane's next send.
-    #[inline]
-    pub fn send(&mut self, lane: Lane, send: S, meet: impl FnMut(Meeting<'_, S, R>)) {
-        self.change(lane, |queues| push(&mut queues.sends, Turn::One(send)), meet);
-    }
-
-    /// Adds the lane's next receive, in the order of posting.
-    #[inline]
-    pub fn receive(&mut self, lane: Lane, receive: R, meet: impl FnMut(Meeting<'_, S, R>)) {
-        self.change(lane, |queues| push(&mut queues.receives, Turn::One(receive)), meet);
-    }
-
-    /// Adds a probe, which sees the first send that no earlier receive takes.
-    pub fn probe(&mut self, lane: Lane, probe: R, meet: impl FnMut(Meeting<'_, S, R>)) {
-        self.change(lane, |queues| push(&mut queues.receives, Turn::Probe(probe)), meet);
-    }
-
-    /// Adds sends that were not recorded.
-    pub fn skip_sends(&mut self, lane: Lane, count: u64, meet: impl FnMut(Meeting<'_, S, R>)) {
-        self.change(lane, |queues| push(&mut queues.sends, Turn::Skipped(count)), meet);
-    }
-
-    /// Adds receives that were not recorded.
-    pub fn skip_receives(&mut self, lane: Lane, count: u64, meet: impl FnMut(Meeting<'_, S, R>)) {
-        self.change(lane, |queues| push(&mut queues.receives, Turn::Skipped(count)), meet);
-    }
-
-    /// Whether a send waits in the lane.
-    pub fn has_send(&self, lane: &Lane) -> bool {
-        self.lanes.get(lane).is_some_and(|&index| !self.queues[index].sends.is_empty())
-    }
-
-    /// Whether a receive or probe waits in the lane.
-    pub fn has_receive(&self, lane: &Lane) -> bool {
-        self.lanes.get(lane).is_some_and(|&index| !self.queues[index].receives.is_empty())
-    }
-
-    /// The sends that no receive has taken. Each lane's are in order.
-    pub fn sends(&self) -> impl Iterator<Item = (&Lane, &S)> {
-        self.lanes.iter().flat_map(|(lane, &index)| recorded(lane, &self.queues[index].sends))
-    }
-
-    /// The receives and probes that have no send. Each lane's are in order.
-    pub fn receives(&self) -> impl Iterator<Item = (&Lane, &R)> {
-        self.lanes.iter().flat_map(|(lane, &index)| recorded(lane, &self.queues[index].receives))
-    }
-
-    #[inline]
-    fn change(
-        &mut self,
-        lane: Lane,
-        add: impl FnOnce(&mut Queues<S, R>),
-        meet: impl FnMut(Meeting<'_, S, R>),
-    ) {
-        let index = self.lanes.get(&lane).copied().unwrap_or_else(|| self.open(lane));
-        add(&mut self.queues[index]);
-        self.queues[index].settle(meet);
-    }
-
-    /// Empty lanes stay, as most are soon used again, until the lanes have doubled.
-    fn open(&mut self, lane: Lane) -> usize {
-        if self.lanes.len() >= self.sweep_at {
-            let is_empty = |queues: &Queues<S, R>| queues.sends.is_empty() && queues.receives.is_empty();
-            let empty = self.lanes.extract_if(|_, index| is_empty(&self.queues[*index]));
-            self.spare.extend(empty.map(|(_, index)| index));
-            self.sweep_at = (2 * self.lanes.len()).max(self.lanes.capacity() / 2).max(256);
+/// Lets a lane's first send and first receive meet, and takes from each what that uses up.
+#[inline(always)]
+fn meet(send: &mut Ticket, receive: &mut Ticket) -> Option<Meeting> {
+    use Ticket::{One, Probe, Skipped};
+    let (meeting, send_left, receive_left) = match (*send, *receive) {
+        (One(sent), One(posted)) => (Some(Meeting::Pair(sent, posted)), Ticket::SPENT, Ticket::SPENT),
+        (One(sent), Probe(probe)) => (Some(Meeting::Seen(sent, probe)), *send, Ticket::SPENT),
+        (One(sent), Skipped(count)) => (Some(Meeting::LoneSend(sent)), Ticket::SPENT, Skipped(count - 1)),
+        (Skipped(count), One(posted)) => {
+            (Some(Meeting::LoneReceive(posted)), Skipped(count - 1), Ticket::SPENT)
         }
-        let index = self.spare.pop().unwrap_or_else(|| {
-            self.queues.push(Queues { sends: VecDeque::new(), receives: VecDeque::new() });
-            self.queues.len() - 1
+        (Skipped(_), Probe(probe)) => (Some(Meeting::LoneReceive(probe)), *send, Ticket::SPENT),
+        (Skipped(sends), Skipped(receives)) => {
+            (None, Skipped(sends.saturating_sub(receives)), Skipped(receives.saturating_sub(sends)))
+        }
+        (Probe(_), _) => unreachable!("a probe is on the receiving side"),
+    };
+    (*send, *receive) = (send_left, receive_left);
+    meeting
+}
+
+impl Channels {
+    /// Brings a ticket to one side of a lane, and gives the next meeting that it has there. Call it
+    /// until there is none: what is then left of the ticket waits in the lane.
+    #[inline(always)]
+    pub fn offer(&mut self, lane: &Lane, side: Direction, ticket: &mut Ticket) -> Option<Meeting> {
+        if ticket.is_spent() {
+            return None;
+        }
+        let queue = match self.lanes.get_mut(lane) {
+            Some(queue) => queue,
+            None => open(&mut self.lanes, &mut self.sweep_at, lane),
+        };
+        while let Some(waiting) = queue.as_mut().filter(|waiting| waiting.side != side) {
+            let Link { ticket: other, next } = &mut self.links[waiting.first as usize];
+            let meeting = if side == Direction::Out { meet(ticket, other) } else { meet(other, ticket) };
+            if other.is_spent() {
+                self.spare.push(waiting.first);
+                if waiting.first == waiting.last { *queue = None } else { waiting.first = *next }
+            }
+            if meeting.is_some() || ticket.is_spent() {
+                return meeting;
+            }
+        }
+        if let (Ticket::Skipped(more), Some(waiting)) = (*ticket, &queue)
+            && let Ticket::Skipped(count) = &mut self.links[waiting.last as usize].ticket
+        {
+            *count = count.saturating_add(more);
+            return None;
+        }
+        let last = self.spare.pop().unwrap_or_else(|| {
+            self.links.push(Link { ticket: Ticket::SPENT, next: 0 });
+            self.links.len() as u32 - 1
         });
-        self.lanes.insert(lane, index);
-        index
-    }
-}
-
-#[inline]
-fn push<T>(queue: &mut VecDeque<Turn<T>>, turn: Turn<T>) {
-    match (queue.back_mut(), turn) {
-        (_, Turn::Skipped(0)) => {}
-        (Some(Turn::Skipped(count)), Turn::Skipped(more)) => *count = count.saturating_add(more),
-        (_, turn) => {
-            if queue.capacity() == 0 {
-                // Most lanes never hold two, and a wide job has millions of lanes.
-                queue.reserve_exact(1);
-            }
-            queue.push_back(turn);
+        self.links[last as usize].ticket = *ticket;
+        match queue {
+            Some(waiting) => (self.links[waiting.last as usize].next, waiting.last) = (last, last),
+            None => *queue = Some(Queue { side, first: last, last }),
         }
+        None
     }
-}
 
-fn recorded<'a, T>(lane: &'a Lane, queue: &'a VecDeque<Turn<T>>) -> impl Iterator<Item = (&'a Lane, &'a T)> {
-    queue.iter().filter_map(move |turn| match turn {
-        Turn::One(item) | Turn::Probe(item) => Some((lane, item)),
-        Turn::Skipped(_) => None,
-    })
-}
-
-/// Takes `count` turns from the front, and gives the item if that is a recorded one.
-#[inline]
-fn take<T>(queue: &mut VecDeque<Turn<T>>, count: u64) -> Option<T> {
-    if let Some(Turn::Skipped(left)) = queue.front_mut()
-        && *left > count
-    {
-        *left -= count;
-        return None;
+    /// Whether something waits on this side of the lane.
+    pub fn has(&self, lane: &Lane, side: Direction) -> bool {
+        matches!(self.lanes.get(lane), Some(Some(queue)) if queue.side == side)
     }
-    match queue.pop_front()? {
-        Turn::One(item) | Turn::Probe(item) => Some(item),
-        Turn::Skipped(_) => None,
-    }
-}
 
-impl<S, R> Queues<S, R> {
-    #[inline]
-    fn settle(&mut self, mut meet: impl FnMut(Meeting<'_, S, R>)) {
-        while let (Some(send), Some(receive)) = (self.sends.front(), self.receives.front()) {
-            let count = match (send, receive) {
-                (_, Turn::Probe(_)) => {
-                    match (send, take(&mut self.receives, 1)) {
-                        (Turn::One(send), Some(probe)) => meet(Meeting::Seen(send, probe)),
-                        (_, Some(probe)) => meet(Meeting::LoneReceive(probe)),
-                        (_, None) => {}
-                    }
-                    continue;
+    /// The recorded operations that wait on one side of any lane. Each lane's are in order.
+    pub fn waiting(&self, side: Direction) -> impl Iterator<Item = (Lane, Slot)> {
+        let queues = self.lanes.iter().filter_map(|(lane, queue)| Some((*lane, (*queue)?)));
+        queues.filter(move |(_, queue)| queue.side == side).flat_map(move |(lane, queue)| {
+            let next = move |&at: &u32| (at != queue.last).then(|| self.links[at as usize].next);
+            std::iter::successors(Some(queue.first), next).filter_map(move |at| {
+                match self.links[at as usize].ticket {
+                    Ticket::One(slot) | Ticket::Probe(slot) => Some((lane, slot)),
+                    Ticket::Skipped(_) => None,
                 }
-                (Turn::Skipped(sends), Turn::Skipped(receives)) => *sends.min(receives),
-                _ => 1,
-            };
-            match (take(&mut self.sends, count), take(&mut self.receives, count)) {
-                (Some(send), Some(receive)) => meet(Meeting::Pair(send, receive)),
-                (Some(send), None) => meet(Meeting::LoneSend(send)),
-                (None, Some(receive)) => meet(Meeting::LoneReceive(receive)),
-                (None, None) => {}
-            }
-        }
+            })
+        })
     }
+}
+
+/// Empty lanes stay, as most are soon used again, until the lanes have doubled. So tags that never
+/// repeat cost no memory.
+#[inline(never)]
+fn open<'a>(
+    lanes: &'a mut FxHashMap<Lane, Option<Queue>>,
+    sweep_at: &mut usize,
+    lane: &Lane,
+) -> &'a mut Option<Queue> {
+    if lanes.len() >= *sweep_at {
+        lanes.retain(|_, queue| queue.is_some());
+        *sweep_at = (2 * lanes.len()).max(lanes.capacity() / 2).max(256);
+    }
+    lanes.entry(*lane).or_default()
 }

@@ -102,7 +102,7 @@ pub struct Side<S> {
 }
 
 impl<S> Side<S> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(rank: WorldRank, event: &Event<'_>, action: &Action, stamp: S) -> Self {
         let (bytes, datatype, mode) = match *action {
             Action::Send(Transfer { message, mode, .. })
@@ -168,9 +168,13 @@ pub struct Operation<S> {
     pub own: Side<S>,
     /// The other side.
     pub partner: Partner<S>,
+    /// Whether its turn in its lane may really be another's.
+    pub(super) ambiguous: bool,
     /// The next operation with the same request.
     pub(super) sibling: Option<Slot>,
-    /// Whether something still refers to its slot, to put a partner there.
+    /// If it stands in for another worker's send: the slot there that wants to know of the receive.
+    pub(super) reply: Option<Slot>,
+    /// Whether a lane, a hub or another worker still refers to its slot.
     pub(super) expecting: bool,
     /// How its rank is being held for it.
     pub(super) held: Patience,
@@ -178,6 +182,25 @@ pub struct Operation<S> {
 }
 
 impl<S> Operation<S> {
+    /// What waits in a lane for a send of another worker's rank.
+    pub(super) fn stand_in(lane: Lane, own: Side<S>, reply: Option<Slot>, ambiguous: bool) -> Self {
+        Self {
+            role: Role::Send,
+            place: Place::Lane(lane),
+            binding: false,
+            wildcard: false,
+            request: None,
+            own,
+            partner: Partner::Unknown(Reason::NotNeeded),
+            ambiguous,
+            sibling: None,
+            reply,
+            expecting: true,
+            held: Patience::Never,
+            ended: true,
+        }
+    }
+
     /// Its lane, if it is a point-to-point operation or probe that has one.
     #[inline]
     pub fn message(&self) -> Option<&Lane> {
@@ -189,7 +212,7 @@ impl<S> Operation<S> {
 }
 
 /// The index of an operation among those of its worker.
-pub(super) type Slot = u32;
+pub type Slot = u32;
 
 /// Some operations of one rank.
 pub struct Ended<'a, S> {
@@ -210,7 +233,14 @@ impl<'a, S> Iterator for Ended<'a, S> {
     fn next(&mut self) -> Option<Self::Item> {
         self.slots.next().map(|&slot| &self.all[slot as usize])
     }
+
+    #[inline]
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.slots.size_hint()
+    }
 }
+
+impl<S> ExactSizeIterator for Ended<'_, S> {}
 
 /// What a replay could match, and what not.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -228,6 +258,12 @@ pub struct Tally {
 }
 
 impl Tally {
+    pub(super) fn count_unknown(&mut self, reason: Reason) {
+        if reason.explanation().is_some() {
+            *self.unknown.entry(reason).or_default() += 1;
+        }
+    }
+
     pub(super) fn add(mut self, other: Self) -> Self {
         self.messages += other.messages;
         self.collectives += other.collectives;

@@ -164,6 +164,11 @@ impl Foresight {
         self.released.get(&id).map(|&(_, thread, number)| (thread, number))
     }
 
+    /// Whether every operation that names its peer and tag takes its turn just where it is posted.
+    pub fn is_plain(&self) -> bool {
+        !self.cancels && self.racing.is_empty()
+    }
+
     /// Whether the trace cannot tell this event's place in its lane.
     #[inline]
     pub fn is_racing(&self, event: &Event<'_>) -> bool {

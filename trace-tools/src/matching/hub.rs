@@ -5,10 +5,10 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
-use trace_format::{CommRank, WorldRank};
+use trace_format::CommRank;
 
-use super::client::Slot;
-use super::{Client, Group, Partner, Reason, Scope, Side, Tally};
+use super::desk::Desk;
+use super::{Client, Group, Partner, Reason, Scope, Side, Slot};
 
 /// A member's entry into a collective.
 #[derive(Serialize, Deserialize)]
@@ -49,12 +49,7 @@ impl<S: Clone> Hub<S> {
     }
 
     /// Takes in an entry. Those that need only the root are answered as soon as it is there.
-    pub fn enter(
-        &mut self,
-        number: u64,
-        entry: Entry<S>,
-        answer: &mut impl FnMut(WorldRank, Slot, Partner<S>),
-    ) {
+    pub fn enter(&mut self, number: u64, entry: Entry<S>, desk: &mut Desk<'_, S>) {
         let fresh = || Gathering { entries: std::mem::take(&mut self.spare), root: None };
         let Gathering { entries, root } = self.open.entry(number).or_insert_with(fresh);
         let mut unanswered = entries.len();
@@ -65,20 +60,14 @@ impl<S: Clone> Hub<S> {
         entries.push(entry);
         if let Some(root) = root {
             for entry in entries[unanswered..].iter_mut().filter(|entry| entry.scope == Scope::Root) {
-                answer(entry.side.rank, entry.slot, Partner::Group(root.clone()));
+                desk.answer(entry.side.rank, entry.slot, Partner::Group(root.clone()));
                 entry.scope = Scope::Nobody;
             }
         }
     }
 
     /// Notes that one member has got past some collectives, and answers those that are now complete.
-    pub fn pass<C: Client<Stamp = S>>(
-        &mut self,
-        numbers: Range<u64>,
-        client: &C,
-        tally: &mut Tally,
-        answer: &mut impl FnMut(WorldRank, Slot, Partner<S>),
-    ) {
+    pub fn pass<C: Client<Stamp = S>>(&mut self, numbers: Range<u64>, client: &C, desk: &mut Desk<'_, S>) {
         if numbers.end < u64::MAX {
             *self.next.entry(numbers.end).or_default() += 1;
         }
@@ -90,8 +79,8 @@ impl<S: Clone> Hub<S> {
         while let Some(complete) = self.open.first_entry().filter(|first| *first.key() < first_open) {
             let mut entries = complete.remove().entries;
             let whole = entries.len() == self.size as usize;
-            *if whole { &mut tally.collectives } else { &mut tally.partial_collectives } += 1;
-            conclude(&mut entries, whole, client, answer);
+            *if whole { &mut desk.tally.collectives } else { &mut desk.tally.partial_collectives } += 1;
+            conclude(&mut entries, whole, client, desk);
             entries.clear();
             self.spare = entries;
         }
@@ -105,7 +94,7 @@ fn conclude<C: Client>(
     entries: &mut [Entry<C::Stamp>],
     whole: bool,
     client: &C,
-    answer: &mut impl FnMut(WorldRank, Slot, Partner<C::Stamp>),
+    desk: &mut Desk<'_, C::Stamp>,
 ) {
     let partner = |group: Option<Rc<_>>| group.map_or(Partner::Unknown(Reason::CutShort), Partner::Group);
     entries.sort_unstable_by_key(|entry| (entry.position, entry.side.rank));
@@ -117,8 +106,8 @@ fn conclude<C: Client>(
     for Entry { side, scope, slot, half, .. } in entries.iter() {
         let half = &mut halves[usize::from(*half == Some(true))];
         match scope {
-            Scope::Lower => answer(side.rank, *slot, partner(group(half))),
-            Scope::Root => answer(side.rank, *slot, partner(None)),
+            Scope::Lower => desk.answer(side.rank, *slot, partner(group(half))),
+            Scope::Root => desk.answer(side.rank, *slot, partner(None)),
             Scope::Nobody | Scope::Everyone => {}
         }
         match half {
@@ -131,6 +120,10 @@ fn conclude<C: Client>(
     }
     let groups = halves.each_ref().map(group);
     for entry in entries.iter().filter(|entry| entry.scope == Scope::Everyone) {
-        answer(entry.side.rank, entry.slot, partner(groups[usize::from(entry.half == Some(false))].clone()));
+        desk.answer(
+            entry.side.rank,
+            entry.slot,
+            partner(groups[usize::from(entry.half == Some(false))].clone()),
+        );
     }
 }

@@ -1,12 +1,10 @@
 //! One rank's state machine: it walks its calls until it lacks a partner.
 
-use trace_format::{Action, Event, Nanos, ThreadId, Verb};
+use trace_format::{Action, Event, Nanos, ThreadId, Verb, WorldRank};
 
-use super::client::Slot;
-use super::office::{Desk, Office};
-use super::requests::Requests;
+use super::desk::Desk;
+use super::office::Office;
 use super::*;
-use crate::load::Rank;
 
 /// Why a machine has stopped.
 pub(super) enum Stop {
@@ -18,11 +16,16 @@ pub(super) enum Stop {
 }
 
 pub(super) struct Machine<'a, C: Client> {
-    rank: &'a Rank,
-    /// Its place among the run's ranks.
-    place: usize,
     walk: Walk<'a>,
     namer: Namer<'a>,
+    pub calls: Calls<C>,
+}
+
+/// What a rank has under way.
+pub(super) struct Calls<C: Client> {
+    rank: WorldRank,
+    /// Its place among the run's ranks.
+    place: usize,
     state: C::State,
     requests: Requests,
     /// The operations of the calls that threads are in.
@@ -37,93 +40,145 @@ pub(super) struct Machine<'a, C: Client> {
 impl<'a, C: Client> Machine<'a, C> {
     pub fn new(plan: &'a Plan<'a>, place: usize, client: &mut C, budget: i64) -> Self {
         let rank = &plan.run.ranks[place];
-        Self {
-            rank,
+        let calls = Calls {
+            rank: rank.id(),
             place,
-            walk: plan.walk(rank),
-            namer: plan.namer(rank),
             state: client.begin(rank),
             requests: Requests::default(),
             inside: Vec::new(),
             ending: Vec::new(),
             is_held: false,
             budget,
-        }
+        };
+        Self { walk: plan.walk(rank), namer: plan.namer(rank), calls }
     }
 
-    pub fn run(&mut self, client: &mut C, office: &mut Office<'_, C::Stamp>) -> Stop {
-        let Self { rank, place, walk, namer, state, requests, inside, ending, is_held, budget } = self;
-        if std::mem::take(is_held)
-            && let Some(event) = walk.again()
+    pub fn run(&mut self, office: &mut Office<'_, C>) -> Stop {
+        let Self { walk, namer, calls } = self;
+        if std::mem::take(&mut calls.is_held)
+            && let Some(event) = &walk.again()
         {
-            leave(client, state, &event, ending, &mut office.desk);
+            calls.leave(office, event);
         }
-        while let Some(step) = walk.step() {
+        while let Some(step) = &walk.step() {
             let event = &step.event;
             if step.enters {
-                client.enter(state, event);
-                namer.enter(&step, &mut |turn| match turn {
-                    Turn::Start(start) => {
-                        *budget -= 1;
-                        let stamp = client.stamp(state, event, &start);
-                        let slot = office.start(client, rank.id(), event, &start, stamp);
-                        match start.request {
-                            Some(id) => {
-                                office.desk.operations[slot as usize].sibling = requests.insert(id, slot)
-                            }
-                            None if step.leaves => ending.push(slot),
-                            None => inside.push((event.thread, slot)),
-                        }
-                    }
-                    Turn::Skip(direction, lane, count) => office.skip(client, direction, lane, count),
-                    Turn::Absent(comm, channel, numbers) => office.absent(client, comm, channel, numbers),
-                });
+                office.client.enter(&mut calls.state, event);
+                namer.enter(
+                    step,
+                    #[inline(always)]
+                    |turn| calls.take(office, step, turn),
+                );
             }
             if !step.leaves {
                 continue;
             }
-            let desk = &mut office.desk;
-            if !step.enters {
-                ending.extend(
-                    inside.extract_if(.., |(thread, _)| *thread == event.thread).map(|(_, slot)| slot),
-                );
-            }
-            let mut waits = event.shape.function.is_mpi();
-            for action in event.shape.actions {
-                if let Action::Request(news) = action
-                    && news.verb.ends()
-                {
-                    waits &= news.verb != Verb::Freed;
-                    let mut next = event.request(news.request).and_then(|id| requests.remove(id));
-                    while let Some(slot) = next {
-                        ending.push(slot);
-                        next = desk.operations[slot as usize].sibling;
-                    }
-                }
-            }
-            for &slot in ending.iter() {
-                let operation = &mut desk.operations[slot as usize];
-                operation.held =
-                    if waits { client.patience(state, event, operation) } else { Patience::Never };
-                if operation.held != Patience::Never && matches!(operation.partner, Partner::Pending) {
-                    desk.lacking[*place] += 1;
-                    *is_held = true;
-                }
-            }
-            if *is_held {
+            calls.collect(office, step);
+            if calls.is_held {
                 return Stop::Held(event.end);
             }
-            leave(client, state, event, ending, desk);
-            if *budget <= 0 {
+            calls.leave(office, event);
+            if calls.budget <= 0 {
                 return Stop::Tired(event.end);
             }
         }
         namer.finish(&mut |turn| {
             if let Turn::Absent(comm, channel, numbers) = turn {
-                office.absent(client, comm, channel, numbers);
+                office.absent(comm, channel, numbers);
             }
         });
         Stop::Finished
+    }
+}
+
+impl<C: Client> Calls<C> {
+    #[inline(always)]
+    fn take(&mut self, office: &mut Office<'_, C>, step: &Step<'_>, turn: Turn<'_>) {
+        match turn {
+            Turn::Start(start) => {
+                self.budget -= 1;
+                let slot = office.start(&mut self.state, self.rank, &step.event, &start);
+                match start.request {
+                    Some(id) => {
+                        if let sibling @ Some(_) = self.requests.insert(id, slot) {
+                            office.desk.operations[slot as usize].sibling = sibling;
+                        }
+                    }
+                    None if step.leaves => self.ending.push(slot),
+                    None => self.inside.push((step.event.thread, slot)),
+                }
+            }
+            Turn::Skip(direction, lane, count) => office.skip(direction, lane, count),
+            Turn::Absent(comm, channel, numbers) => office.absent(comm, channel, numbers),
+        }
+    }
+
+    /// Lists the operations that a call ends, and holds it for the partners that it lacks.
+    #[inline(always)]
+    fn collect(&mut self, office: &mut Office<'_, C>, step: &Step<'_>) {
+        let (event, desk) = (&step.event, &mut office.desk);
+        if !step.enters {
+            let own = self.inside.extract_if(.., |(thread, _)| *thread == event.thread);
+            self.ending.extend(own.map(|(_, slot)| slot));
+        }
+        let mut frees = false;
+        for action in event.shape.actions {
+            if let Action::Request(news) = action
+                && news.verb.ends()
+            {
+                frees |= news.verb == Verb::Freed;
+                let mut next = event.request(news.request).and_then(|id| self.requests.remove(id));
+                while let Some(slot) = next {
+                    self.ending.push(slot);
+                    next = desk.operations[slot as usize].sibling;
+                }
+            }
+        }
+        if self.ending.is_empty() || frees || !event.shape.function.is_mpi() {
+            return;
+        }
+        for &slot in &self.ending {
+            let operation = &mut desk.operations[slot as usize];
+            operation.held = office.client.patience(&self.state, event, operation);
+            if operation.held != Patience::Never && matches!(operation.partner, Partner::Pending) {
+                desk.roster.lacking[self.place] += 1;
+                self.is_held = true;
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn leave(&mut self, office: &mut Office<'_, C>, event: &Event<'_>) {
+        if self.ending.is_empty() {
+            office.client.leave(&mut self.state, event, Ended { all: &[], slots: [].iter() });
+        } else {
+            self.end_operations(office, event);
+        }
+    }
+
+    fn end_operations(&mut self, office: &mut Office<'_, C>, event: &Event<'_>) {
+        let desk = &mut office.desk;
+        // What the client is told must not depend on how far other ranks happen to have come.
+        for &slot in &self.ending {
+            let Operation { held, partner, place, .. } = &mut desk.operations[slot as usize];
+            match held {
+                Patience::Always => {}
+                _ if matches!(partner, Partner::Unknown(Reason::NotNeeded)) => {}
+                _ if matches!(place, Place::Nowhere(_)) => {}
+                Patience::Never => *partner = Partner::Unknown(Reason::NotNeeded),
+                Patience::UntilEnd if partner.last().is_some_and(|last| last.start < event.end) => {}
+                Patience::UntilEnd => *partner = Partner::Unknown(Reason::Later),
+            }
+        }
+        office.client.leave(
+            &mut self.state,
+            event,
+            Ended { all: &desk.operations, slots: self.ending.iter() },
+        );
+        for &slot in &self.ending {
+            desk.end(slot);
+        }
+        self.ending.clear();
     }
 
     /// The operations that it is held for, each with the reason why no partner can come in time, if
@@ -139,7 +194,7 @@ impl<'a, C: Client> Machine<'a, C> {
                 (Patience::Never, _) => return None,
                 (Patience::UntilEnd, _) => Some(Reason::Later),
                 (_, Place::Lane(lane)) => {
-                    desk.why_gone(if operation.role == Role::Send { lane.to } else { lane.from })
+                    desk.roster.why_gone(if operation.role == Role::Send { lane.to } else { lane.from })
                 }
                 _ => None,
             };
@@ -148,43 +203,15 @@ impl<'a, C: Client> Machine<'a, C> {
     }
 
     /// Hands the client the operations that never ended.
-    pub fn finish(self, client: &mut C, desk: &Desk<'_, C::Stamp>) {
-        let siblings =
-            |slot| std::iter::successors(Some(slot), |&slot| desk.operations[slot as usize].sibling);
-        let mut open: Vec<Slot> = self.requests.slots().flat_map(siblings).collect();
+    pub fn finish(self, plan: &Plan<'_>, office: &mut Office<'_, C>) {
+        let all = &office.desk.operations;
+        let siblings = |(_, &slot)| std::iter::successors(Some(slot), |&slot| all[slot as usize].sibling);
+        let mut open: Vec<Slot> = self.requests.iter().flat_map(siblings).collect();
         open.extend(self.inside.iter().map(|&(_, slot)| slot));
         open.sort_by_key(|&slot| {
-            let Operation { own, request, .. } = &desk.operations[slot as usize];
+            let Operation { own, request, .. } = &all[slot as usize];
             (own.start, own.thread, own.event, *request)
         });
-        client.finish(self.rank, self.state, Ended { all: &desk.operations, slots: open.iter() });
+        office.client.finish(&plan.run.ranks[self.place], self.state, Ended { all, slots: open.iter() });
     }
-}
-
-#[inline]
-fn leave<C: Client>(
-    client: &mut C,
-    state: &mut C::State,
-    event: &Event<'_>,
-    ending: &mut Vec<Slot>,
-    desk: &mut Desk<'_, C::Stamp>,
-) {
-    // What the client is told must not depend on how far other ranks happen to have come.
-    for &slot in ending.iter() {
-        let Operation { held, partner, place, .. } = &mut desk.operations[slot as usize];
-        match held {
-            _ if matches!(
-                (place, &partner),
-                (Place::Nowhere(_), _) | (_, Partner::Unknown(Reason::NotNeeded))
-            ) => {}
-            Patience::Never => *partner = Partner::Unknown(Reason::NotNeeded),
-            Patience::UntilEnd if partner.last().is_none_or(|last| last.start >= event.end) => {
-                *partner = Partner::Unknown(Reason::Later);
-            }
-            _ => {}
-        }
-    }
-    client.leave(state, event, Ended { all: &desk.operations, slots: ending.iter() });
-    ending.iter().for_each(|&slot| desk.end(slot));
-    ending.clear();
 }

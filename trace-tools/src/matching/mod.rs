@@ -15,10 +15,12 @@
 mod channels;
 mod client;
 pub mod clocks;
+mod desk;
 mod exchange;
 mod foresight;
 mod hub;
 mod lane;
+mod letters;
 mod locks;
 mod machine;
 mod namer;
@@ -30,12 +32,13 @@ mod schedule;
 mod turn;
 mod walk;
 
-pub use channels::{Channels, Meeting};
-pub use client::{Client, Ended, Group, Operation, Partner, Patience, Side, Tally};
+pub use channels::{Channels, Meeting, Ticket};
+pub use client::{Client, Ended, Group, Operation, Partner, Patience, Side, Slot, Tally};
 pub use exchange::{Alone, Exchange, InMemory, owner};
 pub use lane::{Cargo, Instance, Lane, Reason};
 pub use namer::Namer;
 pub use plan::Plan;
+pub use requests::Requests;
 pub use schedule::replay;
 pub use turn::{Place, Role, Scope, Start, Turn};
 pub use walk::{Step, Walk};

@@ -145,7 +145,7 @@ impl Census {
             let counted = outage.is_none_or(|outage| outage.follows_checkpoint(&event));
             // An intact rank counts as one whose outage is over at once.
             let part = if outage.is_none() { Phase::Resumed } else { phase };
-            namer.enter(&step, &mut |turn| {
+            namer.enter(&step, |turn| {
                 let (direction, lane, count) = match turn {
                     Turn::Start(start) => match (start.role, start.place) {
                         (Role::Send, Place::Lane(lane)) => (Direction::Out, lane, 1),

@@ -3,20 +3,21 @@
 use rustc_hash::FxHashMap;
 use trace_format::RequestId;
 
-use super::client::Slot;
+use super::Slot;
 
 const RECENT: usize = 16;
 
+/// The operation of each open request.
 #[derive(Default)]
-pub(super) struct Requests {
+pub struct Requests {
     /// By the low bits of the request's number.
     recent: [Option<(RequestId, Slot)>; RECENT],
     older: FxHashMap<RequestId, Slot>,
 }
 
 impl Requests {
-    /// Gives the slot of an operation that was just started under the same request.
-    #[inline]
+    /// Opens a request. Gives the slot of an operation that was just started under the same one.
+    #[inline(always)]
     pub fn insert(&mut self, id: RequestId, slot: Slot) -> Option<Slot> {
         let (old, old_slot) = self.recent[id.number as usize % RECENT].replace((id, slot))?;
         if old != id {
@@ -25,7 +26,8 @@ impl Requests {
         (old == id).then_some(old_slot)
     }
 
-    #[inline]
+    /// Closes a request.
+    #[inline(always)]
     pub fn remove(&mut self, id: RequestId) -> Option<Slot> {
         match self.recent[id.number as usize % RECENT].take_if(|recent| recent.0 == id) {
             Some((_, slot)) => Some(slot),
@@ -33,7 +35,8 @@ impl Requests {
         }
     }
 
-    pub fn slots(&self) -> impl Iterator<Item = Slot> {
-        self.recent.iter().flatten().map(|recent| recent.1).chain(self.older.values().copied())
+    /// Those that are open, in no order.
+    pub fn iter(&self) -> impl Iterator<Item = (&RequestId, &Slot)> {
+        self.recent.iter().flatten().map(|(id, slot)| (id, slot)).chain(&self.older)
     }
 }

@@ -9,13 +9,14 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use trace_format::Nanos;
 
+use super::letters::Letter;
 use super::machine::{Machine, Stop};
-use super::office::{Letter, Office};
-use super::{Alone, Client, Exchange, Partner, Plan, Tally};
+use super::office::Office;
+use super::{Alone, Client, Exchange, Partner, Plan, Reason, Tally};
 use crate::load::Run;
 
 /// About how many operations all ranks together may be ahead by.
-const LEAD: usize = 1 << 20;
+const LEAD: usize = 1 << 18;
 
 /// Replays a whole run for one client.
 pub fn replay<C: Client>(run: &Run, client: &mut C) -> Tally {
@@ -34,9 +35,9 @@ struct Status {
     held: Option<(Nanos, usize, bool)>,
 }
 
-struct Worker<'a, 'c, C: Client> {
-    client: &'c mut C,
-    office: Office<'a, C::Stamp>,
+struct Worker<'a, C: Client> {
+    plan: &'a Plan<'a>,
+    office: Office<'a, C>,
     first: usize,
     machines: Vec<Machine<'a, C>>,
     seats: Vec<Seat>,
@@ -70,11 +71,11 @@ impl Plan<'_> {
         let _task = self.run.pass("Matching");
         let budget = (LEAD / self.run.ranks.len()).clamp(32, 1024) as i64;
         let mut worker = Worker {
-            office: Office::new(self, exchange.worker(), exchange.workers()),
+            plan: self,
             first: self.share.start,
             machines: self.share.clone().map(|place| Machine::new(self, place, client, budget)).collect(),
             seats: vec![Seat::default(); self.share.len()],
-            client,
+            office: Office::new(self, client, exchange.worker(), exchange.workers()),
             budget,
             tired: BTreeSet::new(),
             due: BTreeSet::new(),
@@ -83,27 +84,27 @@ impl Plan<'_> {
             finished: Vec::new(),
         };
         while worker.round(exchange)? {}
-        let Worker { mut office, machines, client, .. } = worker;
-        office.close(client);
-        machines.into_iter().for_each(|machine| machine.finish(client, &office.desk));
+        let Worker { mut office, machines, .. } = worker;
+        office.close();
+        machines.into_iter().for_each(|machine| machine.calls.finish(self, &mut office));
         Ok(exchange.gather(office.desk.tally)?.into_iter().fold(Tally::default(), Tally::add))
     }
 }
 
-impl<C: Client> Worker<'_, '_, C> {
+impl<C: Client> Worker<'_, C> {
     /// Runs what can run and trades letters. Gives whether there is more to do.
     fn round(&mut self, exchange: &mut dyn Exchange) -> Result<bool> {
-        while let Some(place) = self.office.desk.ready.pop_front() {
+        while let Some(place) = self.office.desk.roster.ready.pop() {
             self.run(place);
         }
         let status = self.status();
-        let parcels = self.office.desk.collect_letters().map(|letters| (status.clone(), letters));
+        let parcels = self.office.desk.outbox.collect().map(|letters| (status.clone(), letters));
         let parcels: Vec<(Status, Vec<Letter<C::Stamp>>)> = exchange.deal(parcels.collect())?;
 
         let mut all = Status::default();
         for (status, letters) in parcels {
-            letters.into_iter().for_each(|letter| self.office.deliver(self.client, letter));
-            status.finished.iter().for_each(|&place| self.office.desk.finished[place] = true);
+            letters.into_iter().for_each(|letter| self.office.deliver(letter));
+            status.finished.iter().for_each(|&place| self.office.desk.roster.finished[place] = true);
             // News of an end changes what the held ranks can hope for.
             all.has_written |= status.has_written || !status.finished.is_empty();
             all.tired = all.tired.into_iter().chain(status.tired).min();
@@ -125,7 +126,7 @@ impl<C: Client> Worker<'_, '_, C> {
     #[inline]
     fn run(&mut self, place: usize) {
         let seat = &mut self.seats[place - self.first];
-        match self.machines[place - self.first].run(self.client, &mut self.office) {
+        match self.machines[place - self.first].run(&mut self.office) {
             Stop::Held(end) => seat.time = end,
             Stop::Tired(time) => {
                 seat.time = time;
@@ -133,7 +134,7 @@ impl<C: Client> Worker<'_, '_, C> {
                 self.due.insert((seat.rested_at.min(time), place));
             }
             Stop::Finished => {
-                self.office.desk.finished[place] = true;
+                self.office.desk.roster.finished[place] = true;
                 self.finished.push(place);
             }
         }
@@ -144,7 +145,7 @@ impl<C: Client> Worker<'_, '_, C> {
 
     fn status(&mut self) -> Status {
         let desk = &self.office.desk;
-        let has_written = desk.outgoing.iter().any(|letters| !letters.is_empty());
+        let has_written = !desk.outbox.is_empty();
         let finished = std::mem::take(&mut self.finished);
         if has_written {
             return Status { has_written, finished, ..Status::default() };
@@ -152,11 +153,11 @@ impl<C: Client> Worker<'_, '_, C> {
         for place in self.moved.drain(..) {
             let seat = &mut self.seats[place - self.first];
             seat.listed.map(|end| self.held.remove(&(end, place)));
-            (seat.listed, seat.moved) = ((desk.lacking[place] > 0).then_some(seat.time), false);
+            (seat.listed, seat.moved) = ((desk.roster.lacking[place] > 0).then_some(seat.time), false);
             self.held.extend(seat.listed.map(|end| (end, place)));
         }
         let firmly =
-            |place: usize| self.machines[place - self.first].unmet(desk).any(|(_, why)| why.is_none());
+            |place: usize| self.machines[place - self.first].calls.unmet(desk).any(|(_, why)| why.is_none());
         let held = self.held.first().map(|&(end, place)| (end, place, firmly(place)));
         Status { has_written, finished, tired: self.tired.first().map(|&(time, _)| time), held }
     }
@@ -167,8 +168,8 @@ impl<C: Client> Worker<'_, '_, C> {
             let seat = &mut self.seats[place - self.first];
             self.due.pop_first();
             self.tired.remove(&(seat.time, place));
-            (seat.rested_at, self.machines[place - self.first].budget) = (seat.time, self.budget);
-            self.office.desk.ready.push_back(place);
+            (seat.rested_at, self.machines[place - self.first].calls.budget) = (seat.time, self.budget);
+            self.office.desk.roster.ready.push(place);
         }
     }
 
@@ -177,9 +178,13 @@ impl<C: Client> Worker<'_, '_, C> {
         let Some(machine) = place.checked_sub(self.first).and_then(|index| self.machines.get(index)) else {
             return;
         };
-        for (slot, reason) in machine.unmet(&self.office.desk).collect::<Vec<_>>() {
-            let reason = reason.unwrap_or_else(|| self.office.desk.why_stuck());
-            self.office.desk.settle(slot, Partner::Unknown(reason));
+        // The tracer writes its counts of unrecorded calls late, so where calls are left out a
+        // standstill is no sign that the ranks wait for each other.
+        let stuck = if self.plan.partial { Reason::Skipped } else { Reason::Standstill };
+        let desk = &mut self.office.desk;
+        for (slot, reason) in machine.calls.unmet(desk).collect::<Vec<_>>() {
+            let partner = Partner::Unknown(reason.unwrap_or(stuck));
+            desk.roster.settle(&mut desk.operations[slot as usize], || partner);
         }
     }
 }

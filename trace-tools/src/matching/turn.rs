@@ -37,6 +37,15 @@ pub struct Start<'a> {
     pub binding: bool,
 }
 
+impl<'a> Start<'a> {
+    /// That of a send, receive or probe whose turn is certain.
+    #[inline(always)]
+    pub(super) fn message(action: &'a Action, role: Role, place: Place, request: Option<RequestId>) -> Self {
+        let binding = !matches!(action, Action::Send(send) if send.mode != Mode::Synchronous);
+        Self { action, role, place, request, ambiguous: false, binding }
+    }
+}
+
 /// An operation's part in the matching.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -74,11 +83,15 @@ pub enum Place {
     Nowhere(Reason),
 }
 
+pub(super) fn is_root(entered: &Collective) -> bool {
+    entered.root == Peer::Root || entered.own_rank.map(Peer::Rank) == Some(entered.root)
+}
+
 impl Scope {
     /// Whose data a member needs, and whether it really takes some from each of them. `blocks` are
     /// the actions after its `Collective`, and `peers` is the size of the group that they refer to.
     pub(super) fn of(entered: &Collective, blocks: &[Action], peers: u32) -> (Self, bool) {
-        let is_root = entered.root == Peer::Root || entered.own_rank.map(Peer::Rank) == Some(entered.root);
+        let is_root = is_root(entered);
         let others = peers.saturating_sub(entered.own_rank.is_some().into());
         let (scope, sources) = match entered.kind {
             CollectiveKind::Barrier => (Self::Everyone, 0),

@@ -25,6 +25,7 @@ pub struct Step<'a> {
 /// Walks one rank, with one decoded block per thread.
 pub struct Walk<'a> {
     rank: &'a Rank,
+    timebase: Timebase,
     strands: Vec<Strand<'a>>,
     /// The time of each strand's next step. At equal times entering comes first.
     agenda: BinaryHeap<Reverse<(Nanos, bool, usize)>>,
@@ -76,12 +77,28 @@ impl<'a> Walk<'a> {
                 strands.push(strand);
             }
         }
-        Self { rank, strands, agenda, current: None }
+        Self { rank, timebase, strands, agenda, current: None }
     }
 
     /// The next step.
     #[inline(always)]
     pub fn step(&mut self) -> Option<Step<'_>> {
+        // Nearly always one thread is left, in the middle of a block.
+        let goes_on = |strand: &Strand<'_>| strand.events_left > 0 && !strand.inside;
+        match self.current {
+            Some(index) if self.agenda.is_empty() && goes_on(&self.strands[index]) => {
+                let strand = &mut self.strands[index];
+                (strand.last, strand.events_left) = (strand.next, strand.events_left - 1);
+                let event = strand.block.as_ref()?.next(&mut strand.next, self.timebase)?;
+                strand.expected = event.number.wrapping_add(1);
+                Some(Step { event, enters: true, leaves: true, after_gap: false })
+            }
+            _ => self.any_step(),
+        }
+    }
+
+    #[inline(never)]
+    fn any_step(&mut self) -> Option<Step<'_>> {
         let index = match self.current {
             Some(index) if self.agenda.is_empty() && !self.strands[index].is_spent(self.rank) => index,
             _ => self.switch()?,
@@ -95,7 +112,7 @@ impl<'a> Walk<'a> {
         } else {
             return strand.open_call(self.rank);
         }
-        let event = strand.block.as_ref()?.next(&mut strand.next, self.rank.timebase)?;
+        let event = strand.block.as_ref()?.next(&mut strand.next, self.timebase)?;
         let after_gap = event.number > strand.expected;
         strand.expected = event.number.wrapping_add(1);
         Some(Step { event, enters, leaves: alone || !enters, after_gap })
@@ -105,16 +122,15 @@ impl<'a> Walk<'a> {
     #[inline(always)]
     pub fn again(&self) -> Option<Event<'_>> {
         let strand = &self.strands[self.current?];
-        strand.block.as_ref()?.next(&mut strand.last.clone(), self.rank.timebase)
+        strand.block.as_ref()?.next(&mut strand.last.clone(), self.timebase)
     }
 
     /// Goes over to the strand whose next step is the earliest.
-    #[inline(never)]
     fn switch(&mut self) -> Option<usize> {
         if let Some(index) = self.current.take() {
             let strand = &mut self.strands[index];
             if !strand.is_spent(self.rank) {
-                let time = strand.next_time(self.rank.timebase).unwrap_or_default();
+                let time = strand.next_time(self.timebase).unwrap_or_default();
                 self.agenda.push(Reverse((time, strand.inside, index)));
             }
         }

@@ -64,7 +64,9 @@ impl Replay<'_, '_> {
         let Some(call) = &player.held_in else { return false };
         let insists = match call.function {
             Function::Wait | Function::Waitall | Function::Probe | Function::Mprobe => true,
-            Function::Waitany | Function::Waitsome => player.requests.is_empty() && player.leaving.len() == 1,
+            Function::Waitany | Function::Waitsome => {
+                player.requests.iter().next().is_none() && player.leaving.len() == 1
+            }
             function => !matches!(function.family(), Family::Completion | Family::Probe),
         };
         let sure_of_partner = match (operation.kind, operation.call.message()) {

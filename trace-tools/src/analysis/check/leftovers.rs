@@ -40,7 +40,9 @@ impl Replay<'_, '_> {
     /// wildcards. Gives those sends, and whether one waits for a receive that `schedule` holds back.
     pub fn settle(&mut self, schedule: Option<&Schedule>) -> (Vec<(Lane, Id)>, bool) {
         let mut left = BTreeMap::<WorldRank, Vec<(Lane, Id)>>::new();
-        self.channels.sends().for_each(|(&lane, &id)| left.entry(lane.to).or_default().push((lane, id)));
+        self.channels
+            .waiting(Direction::Out)
+            .for_each(|(lane, id)| left.entry(lane.to).or_default().push((lane, id)));
         let mut held_back = false;
         for (&to, sends) in &mut left {
             let at = self.at(to);
@@ -132,9 +134,9 @@ impl Replay<'_, '_> {
         let is_whole = |rank| run.position(rank).is_some_and(|at| whole[at]);
         let named = self
             .channels
-            .receives()
+            .waiting(Direction::In)
             .filter(|(lane, _)| is_whole(lane.from) && is_whole(lane.to))
-            .map(|(_, &id)| id);
+            .map(|(_, id)| id);
         let loose = self.players.iter().flat_map(|player| &player.loose).copied();
         let loose = loose.filter(|&id| {
             all_whole && !self.operations[id as usize].met && !self.operations[id as usize].ended

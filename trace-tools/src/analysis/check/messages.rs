@@ -6,57 +6,34 @@ use super::collector::Story;
 use super::replay::{Awaits, Id, Replay};
 use super::sighting::{self, Sighting};
 use super::{Kind, LinkKind};
-use crate::matching::{Lane, Meeting, Role};
-
-/// A send and a receive or probe that meet. `None` was not recorded; `true` says that the send is taken.
-type Met = (Option<Id>, Option<Id>, bool);
-
-fn met(meeting: Meeting<'_, Id, Id>) -> Met {
-    match meeting {
-        Meeting::Pair(send, receive) => (Some(send), Some(receive), true),
-        Meeting::Seen(&send, probe) => (Some(send), Some(probe), false),
-        Meeting::LoneSend(send) => (Some(send), None, true),
-        Meeting::LoneReceive(receive) => (None, Some(receive), true),
-    }
-}
-
-/// The meetings that one operation brings about. Nearly always there is at most one.
-#[derive(Default)]
-struct Meetings(Option<Met>, Vec<Met>);
-
-impl Meetings {
-    #[inline]
-    fn push(&mut self, meeting: Meeting<'_, Id, Id>) {
-        if self.0.is_none() { self.0 = Some(met(meeting)) } else { self.1.push(met(meeting)) }
-    }
-}
+use crate::matching::{Lane, Meeting, Role, Ticket};
 
 impl Replay<'_, '_> {
+    #[inline(always)]
     pub fn at(&self, rank: WorldRank) -> usize {
         self.run.position(rank).expect("a lane joins ranks that have files")
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn send(&mut self, id: Id, lane: Lane) {
-        let (at, mut meetings) = (self.at(lane.to), Meetings::default());
+        let at = self.at(lane.to);
         let operation = &mut self.operations[id as usize];
         if let Some(Action::Send(Transfer { mode, .. })) = operation.call.action {
             operation.kind = Awaits::Receive { at, comm: lane.comm, mode };
         }
-        self.channels.send(lane, id, |meeting| meetings.push(meeting));
-        self.meet(lane, meetings);
+        self.offer(&lane, Direction::Out, Ticket::One(id));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn receive(&mut self, at: usize, id: Id, lane: Lane, role: Role) {
-        let (from, mut meetings) = (self.at(lane.from), Meetings::default());
+        let from = self.at(lane.from);
         self.operations[id as usize].kind = Awaits::Send { from, comm: lane.comm, tag: lane.tag };
         self.post(at, id, Some((lane.from, lane.tag)));
-        match role {
-            Role::Probe => self.channels.probe(lane, id, |meeting| meetings.push(meeting)),
-            _ => self.channels.receive(lane, id, |meeting| meetings.push(meeting)),
-        }
-        self.meet(lane, meetings);
+        self.offer(
+            &lane,
+            Direction::In,
+            if role == Role::Probe { Ticket::Probe(id) } else { Ticket::One(id) },
+        );
     }
 
     pub fn post_loose(&mut self, at: usize, id: Id) {
@@ -64,7 +41,7 @@ impl Replay<'_, '_> {
         self.players[at].loose.push(id);
     }
 
-    #[inline]
+    #[inline(always)]
     fn post(&mut self, at: usize, id: Id, got: Option<(WorldRank, Tag)>) {
         let (player, operation) = (&mut self.players[at], &mut self.operations[id as usize]);
         (operation.post, player.posts) = (player.posts, player.posts + 1);
@@ -76,27 +53,32 @@ impl Replay<'_, '_> {
     }
 
     pub fn skip(&mut self, direction: Direction, lane: Lane, count: u64) {
-        let mut meetings = Meetings::default();
-        match direction {
-            Direction::Out => self.channels.skip_sends(lane, count, |meeting| meetings.push(meeting)),
-            Direction::In => self.channels.skip_receives(lane, count, |meeting| meetings.push(meeting)),
-        }
         self.races.blind = true;
-        self.meet(lane, meetings);
+        self.offer(&lane, direction, Ticket::Skipped(count));
     }
 
-    #[inline]
-    fn meet(&mut self, lane: Lane, Meetings(first, others): Meetings) {
-        let Some(first) = first else { return };
-        for (send, receive, taken) in [first].into_iter().chain(others) {
-            if let (Some(send), Some(receive)) = (send, receive) {
-                self.pair(lane, send, receive, taken);
-            }
-            for id in [send.filter(|_| taken), receive].into_iter().flatten() {
-                self.operations[id as usize].met = true;
-                self.retire(id);
+    #[inline(always)]
+    fn offer(&mut self, lane: &Lane, side: Direction, mut ticket: Ticket) {
+        while let Some(meeting) = self.channels.offer(lane, side, &mut ticket) {
+            match meeting {
+                Meeting::Pair(send, receive) => {
+                    self.pair(*lane, send, receive, true);
+                    self.has_met(send);
+                    self.has_met(receive);
+                }
+                Meeting::Seen(send, probe) => {
+                    self.pair(*lane, send, probe, false);
+                    self.has_met(probe);
+                }
+                Meeting::LoneSend(id) | Meeting::LoneReceive(id) => self.has_met(id),
             }
         }
+    }
+
+    #[inline(always)]
+    fn has_met(&mut self, id: Id) {
+        self.operations[id as usize].met = true;
+        self.retire(id);
     }
 
     #[inline]

@@ -15,13 +15,15 @@ use super::races::Races;
 use super::sighting::Sighting;
 use super::signature::{LocalTypes, Types};
 use crate::load::{GlobalComm, Rank, Run};
-use crate::matching::{Cargo, Channels, Instance, Namer, Place, Plan, Reason, Role, Start, Turn, Walk};
+use crate::matching::{
+    Cargo, Channels, Instance, Namer, Place, Plan, Reason, Requests, Role, Slot, Start, Turn, Walk,
+};
 
 /// How many calls a rank makes before the one that needs it gets another look.
 const TURN: u32 = 256;
 
 /// An operation in flight: an index into [`Replay::operations`].
-pub(super) type Id = u32;
+pub(super) type Id = Slot;
 
 pub(super) struct Operation {
     pub call: Sighting,
@@ -36,6 +38,22 @@ pub(super) struct Operation {
     pub relaxed: bool,
     /// Whether its partner may really be another.
     pub ambiguous: bool,
+}
+
+impl Operation {
+    #[inline(always)]
+    fn new(call: Sighting, after: Knowledge, ambiguous: bool) -> Self {
+        Self {
+            call,
+            kind: Awaits::Nothing,
+            after,
+            post: 0,
+            met: false,
+            ended: false,
+            relaxed: false,
+            ambiguous,
+        }
+    }
 }
 
 /// What an operation needs before it can end. Ranks are positions in the run.
@@ -65,7 +83,7 @@ pub(super) enum Awaits {
 pub(super) struct Player {
     pub knowledge: Knowledge,
     pub posts: u64,
-    pub requests: FxHashMap<RequestId, Id>,
+    pub requests: Requests,
     /// The operations of the calls in progress.
     blocking: Vec<(ThreadId, Id)>,
     /// What the call that it is leaving still has to end, last first.
@@ -89,7 +107,7 @@ pub(super) struct Replay<'a, 'c> {
     pub players: Vec<Player>,
     pub operations: Vec<Operation>,
     spare: Vec<Id>,
-    pub channels: Channels<Id, Id>,
+    pub channels: Channels,
     /// The sends that matched probes have taken, until a buffer is named.
     pub probed: FxHashMap<(usize, u64), Sighting>,
     pub gatherings: FxHashMap<Instance, Gathering>,
@@ -175,7 +193,7 @@ impl<'a, 'c> Replay<'a, 'c> {
             return needed;
         }
         for _ in 0..TURN {
-            let Some(step) = walk.step() else {
+            let Some(step) = &walk.step() else {
                 self.players[at].done = true;
                 return None;
             };
@@ -184,11 +202,17 @@ impl<'a, 'c> Replay<'a, 'c> {
                 (self.players[at].gapped, self.races.blind) = (true, true);
             }
             if step.enters {
-                namer.enter(&step, &mut |turn| self.take(at, event, turn));
+                namer.enter(
+                    step,
+                    #[inline(always)]
+                    |turn| self.take(at, event, turn),
+                );
             }
             if step.leaves && !event.shape.failed_poll {
                 self.leave(at, event);
-                if let needed @ Some(_) = self.needs(at) {
+                if !self.players[at].leaving.is_empty()
+                    && let needed @ Some(_) = self.needs(at)
+                {
                     self.players[at].held_in = Some(Sighting::of(&self.run.ranks[at], event, None));
                     return needed;
                 }
@@ -197,7 +221,7 @@ impl<'a, 'c> Replay<'a, 'c> {
         None
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, at: usize, event: &Event<'_>, turn: Turn<'_>) {
         match turn {
             Turn::Start(Start { place: Place::Lane(lane), .. }) if lane.cargo != Cargo::Message => {}
@@ -244,32 +268,21 @@ impl<'a, 'c> Replay<'a, 'c> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn open(&mut self, at: usize, event: &Event<'_>, action: &Action, ambiguous: bool) -> Id {
-        let operation = Operation {
-            call: Sighting::of(&self.run.ranks[at], event, Some(action)),
-            kind: Awaits::Nothing,
-            after: self.players[at].knowledge.clone(),
-            post: 0,
-            met: false,
-            ended: false,
-            relaxed: false,
-            ambiguous,
+        let (rank, after) = (&self.run.ranks[at], self.players[at].knowledge.clone());
+        // An operation is large, so it is made only where it will stay.
+        let Some(id) = self.spare.pop() else {
+            self.operations.push(Operation::new(Sighting::of(rank, event, Some(action)), after, ambiguous));
+            return self.operations.len() as Id - 1;
         };
-        match self.spare.pop() {
-            Some(id) => {
-                self.operations[id as usize] = operation;
-                id
-            }
-            None => {
-                self.operations.push(operation);
-                self.operations.len() as Id - 1
-            }
-        }
+        self.operations[id as usize] =
+            Operation::new(Sighting::of(rank, event, Some(action)), after, ambiguous);
+        id
     }
 
     /// Lets go of an operation that neither its rank nor a partner will ask for again.
-    #[inline]
+    #[inline(always)]
     pub fn retire(&mut self, id: Id) {
         let operation = &self.operations[id as usize];
         if operation.met && operation.ended {
@@ -277,19 +290,19 @@ impl<'a, 'c> Replay<'a, 'c> {
         }
     }
 
-    /// Lists the operations that a call ends, and shows the call to the checks that need no partner.
+    /// Lists the operations that a call ends.
     #[inline]
     fn leave(&mut self, at: usize, event: &Event<'_>) {
-        let (rank, Player { blocking, leaving, .. }) = (&self.run.ranks[at], &mut self.players[at]);
+        let Player { blocking, leaving, .. } = &mut self.players[at];
         if !blocking.is_empty() {
             leaving.extend(blocking.extract_if(.., |(thread, _)| *thread == event.thread).map(|(_, id)| id));
         }
-        for (action, started) in event.actions() {
-            let player = &mut self.players[at];
+        for (index, action) in event.shape.actions.iter().enumerate() {
             match action {
                 Action::Request(news) if news.verb.ends() => {
                     let Some(request) = event.request(news.request) else { continue };
-                    match player.requests.remove(&request) {
+                    let player = &mut self.players[at];
+                    match player.requests.remove(request) {
                         Some(id) if matches!(news.verb, Verb::Completed | Verb::Failed) => {
                             player.leaving.push(id)
                         }
@@ -297,28 +310,40 @@ impl<'a, 'c> Replay<'a, 'c> {
                         None => player.holdings.end(request),
                     }
                 }
-                Action::Receive(Transfer { mode: Mode::Matched, .. }) => {
-                    player.holdings.note(Sighting::of(rank, event, Some(action)), started, self.found);
-                    let post = player.leaving.last().map(|&id| self.operations[id as usize].post);
-                    player.messages.extend(started.zip(post));
-                }
-                Action::Send(_) | Action::Receive(_) | Action::Collective(_) | Action::Received(_) => {}
+                Action::Receive(receive) if receive.mode != Mode::Matched => {}
+                Action::Send(_) | Action::Collective(_) | Action::Received(_) => {}
                 Action::Give(_) | Action::Take(_) | Action::Counted { .. } => {}
-                // Its place among the communicator's collectives is lost with its arguments.
-                Action::Failure { comm, .. } if event.shape.function.family() == Family::Collective => {
-                    self.tainted.extend(rank.comm(*comm));
-                    player.holdings.note(Sighting::of(rank, event, Some(action)), started, self.found);
-                }
-                Action::Claim { request, .. } => {
-                    self.claim(at, Sighting::of(rank, event, Some(action)), event.request(*request))
-                }
-                _ => player.holdings.note(Sighting::of(rank, event, Some(action)), started, self.found),
+                _ => self.note(at, event, index),
             }
         }
         self.players[at].leaving.reverse();
     }
 
+    /// Shows one of a call's actions to the checks that need no partner.
+    #[inline(never)]
+    fn note(&mut self, at: usize, event: &Event<'_>, index: usize) {
+        let (rank, player) = (&self.run.ranks[at], &mut self.players[at]);
+        let action = &event.shape.actions[index];
+        let started = action.started().and_then(|_| event.actions().nth(index)?.1);
+        let call = Sighting::of(rank, event, Some(action));
+        match action {
+            Action::Claim { request, .. } => return self.claim(at, call, event.request(*request)),
+            // A matched probe.
+            Action::Receive(_) => {
+                let post = player.leaving.last().map(|&id| self.operations[id as usize].post);
+                player.messages.extend(started.zip(post));
+            }
+            // Its place among the communicator's collectives is lost with its arguments.
+            Action::Failure { comm, .. } if event.shape.function.family() == Family::Collective => {
+                self.tainted.extend(rank.comm(*comm));
+            }
+            _ => {}
+        }
+        player.holdings.note(call, started, self.found);
+    }
+
     /// Ends an operation without waiting for it.
+    #[inline(always)]
     fn abandon(&mut self, id: Id) {
         self.operations[id as usize].ended = true;
         match self.operations[id as usize].kind {

@@ -21,7 +21,7 @@ pub(super) struct Sighting {
 }
 
 impl Sighting {
-    #[inline]
+    #[inline(always)]
     pub fn of(rank: &Rank, event: &Event<'_>, action: Option<&Action>) -> Self {
         let Event { thread, shape: Shape { function, site, .. }, start, end, .. } = *event;
         Self { rank: rank.id(), thread, function, site, start, end, action: action.copied() }

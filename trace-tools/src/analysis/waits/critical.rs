@@ -127,6 +127,19 @@ impl Overlay<'_> {
 
     #[inline(always)]
     fn lay(&mut self, Piece { stretch, span, polled }: Piece) -> io::Result<()> {
+        // Most pieces lie wholly before the current segment or within it.
+        if span.end <= self.segment.start {
+            return Ok(());
+        }
+        if self.segment.start <= span.start && span.end < self.segment.end && polled == Nanos(0) {
+            *self.times.at(stretch) += self.counted.within(&span);
+            return Ok(());
+        }
+        self.lay_across(Piece { stretch, span, polled })
+    }
+
+    #[inline(never)]
+    fn lay_across(&mut self, Piece { stretch, span, polled }: Piece) -> io::Result<()> {
         while self.segment.start < span.end {
             let both = self.segment.start.max(span.start)..self.segment.end.min(span.end);
             if !both.is_empty() {
@@ -135,10 +148,10 @@ impl Overlay<'_> {
                 if polled > Nanos(0) {
                     let part = units::share(polled.0, (span.end - span.start).0).min(1.0);
                     let inside = Nanos((time.0 as f64 * part).round() as u64);
-                    self.times.add(Stretch { from: None, ..stretch }, inside);
+                    *self.times.at(Stretch { from: None, ..stretch }) += inside;
                     time = time - inside;
                 }
-                self.times.add(stretch, time);
+                *self.times.at(stretch) += time;
             }
             if self.segment.end > span.end {
                 break;
@@ -153,7 +166,7 @@ impl Overlay<'_> {
     fn stretches(mut self, rank: &Rank) -> io::Result<Vec<(WorldRank, Stretch, Nanos)>> {
         let (mut walk, mut timeline) = (Walk::new(rank), Timeline::new(rank));
         while self.segment.start < Self::NEVER
-            && let Some(step) = walk.step()
+            && let Some(step) = &walk.step()
         {
             if step.enters
                 && let Some(piece) = timeline.enter(&step.event)
@@ -161,7 +174,7 @@ impl Overlay<'_> {
                 self.lay(piece)?;
             }
             if step.leaves
-                && let Some((piece, _)) = timeline.leave(&step.event)
+                && let Some(piece) = timeline.leave(&step.event)
             {
                 self.lay(piece)?;
             }

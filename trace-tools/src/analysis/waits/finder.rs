@@ -38,6 +38,9 @@ pub(super) struct Stamp {
     after: CallSite,
 }
 
+/// An operation, and the partner that it may have waited for.
+type Late<'a> = (&'a Operation<Stamp>, &'a Side<Stamp>);
+
 pub(super) struct State<'a> {
     rank: &'a Rank,
     index: usize,
@@ -49,7 +52,7 @@ pub(super) struct State<'a> {
     trail: Rc<Trail>,
     /// The time that the trail does not have yet.
     owed: Nanos,
-    keys: ByStretch<u64>,
+    keys: ByStretch<Option<u64>>,
     /// The end of the last wait on which the rank's progress hung.
     last_jump: Nanos,
 }
@@ -74,16 +77,15 @@ impl<'a, O: Observer> Finder<'a, O> {
         &mut self,
         state: &mut State<'_>,
         event: &Event<'_>,
-        polls: Option<&Polls>,
         since: Nanos,
-        (operation, partner): (&Operation<Stamp>, &Side<Stamp>),
+        (operation, partner): Late<'_>,
         waited: &mut Nanos,
     ) -> Nanos {
         // Polls that came before an operation was begun were for something else.
         let awaited = |polls: &&Polls| {
             matches!(operation.role, Role::Receive | Role::Probe) || operation.own.start < polls.span.end
         };
-        let (polls, end) = (polls.filter(awaited), partner.start.min(event.end));
+        let (polls, end) = (state.timeline.led_up.as_ref().filter(awaited), partner.start.min(event.end));
         let blocked =
             polls.filter(|polls| polls.idle).map_or(event.start, |polls| polls.span.start).max(since)..end;
         let (mut span, mut time) = (blocked.clone(), Nanos(0));
@@ -144,14 +146,14 @@ impl<'a, O: Observer> Finder<'a, O> {
 }
 
 impl State<'_> {
-    #[inline]
+    #[inline(always)]
     fn keeps(&self, event: &Event<'_>) -> bool {
         self.filter.as_ref().is_none_or(|filter| filter.keeps(event))
     }
 
     #[inline(always)]
     fn compute(&mut self, Piece { stretch, span, polled }: &Piece) {
-        self.computed.add(*stretch, self.counted.within(span) - *polled);
+        *self.computed.at(*stretch) += self.counted.within(span) - *polled;
     }
 
     #[inline(always)]
@@ -167,7 +169,8 @@ impl State<'_> {
         // Crumbs are not added to a piece that counts by itself.
         let time = if end - start >= grain { end - start } else { std::mem::take(&mut self.owed) };
         self.owed = self.owed - time;
-        let (rank, key) = (self.rank.id(), self.keys.get_or(stretch, || stretch.key(self.rank)));
+        let (rank, key) =
+            (self.rank.id(), *self.keys.at(stretch).get_or_insert_with(|| stretch.key(self.rank)));
         Rc::make_mut(&mut self.trail).push(Leg {
             rank,
             stretch,
@@ -202,7 +205,7 @@ impl<'a, O: Observer> Client for Finder<'a, O> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn enter(&mut self, state: &mut State<'a>, event: &Event<'_>) {
         if let Some(piece) = state.timeline.enter(event) {
             state.compute(&piece);
@@ -210,12 +213,12 @@ impl<'a, O: Observer> Client for Finder<'a, O> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn stamp(&mut self, state: &mut State<'a>, _: &Event<'_>, _: &Start<'_>) -> Stamp {
         Stamp { trail: state.trail.clone(), after: state.timeline.last }
     }
 
-    #[inline]
+    #[inline(always)]
     fn wants_answer(&self, send: &Start<'_>) -> bool {
         let may_wait = |mode, bytes| mode == Mode::Synchronous || mode != Mode::Buffered && bytes > EAGER;
         matches!(send.action, Action::Send(send) if may_wait(send.mode, send.message.bytes))
@@ -235,27 +238,34 @@ impl<'a, O: Observer> Client for Finder<'a, O> {
         if operation.binding && operation.role != Role::Send { Patience::Always } else { Patience::UntilEnd }
     }
 
-    #[inline]
+    #[inline(always)]
     fn leave(&mut self, state: &mut State<'a>, event: &Event<'_>, ended: Ended<'_, Stamp>) {
         let (left, mut waited) = (state.timeline.leave(event), Nanos(0));
         // The last partner of those that the call needs, and of those that receive its sends.
-        let mut latest: [Option<(&Operation<Stamp>, &Side<Stamp>)>; 2] = [None, None];
+        let (mut needed, mut receiving): (Option<Late<'_>>, Option<Late<'_>>) = (None, None);
         for operation in ended.clone() {
             let Some(partner) = operation.partner.last() else { continue };
             if let (Role::Receive, Some(lane)) = (operation.role, operation.message()) {
                 state.ledger.received(partner.start, operation.own.start, self.observer);
                 self.observer.message(lane, partner, &operation.own, event);
             }
-            let known = &mut latest[usize::from(operation.role == Role::Send)];
-            if known.is_none_or(|(_, known)| partner.start > known.start) {
-                *known = Some((operation, partner));
+            let later = |known: Option<Late<'_>>| known.is_none_or(|(_, known)| partner.start > known.start);
+            match operation.role {
+                Role::Send if later(receiving) => receiving = Some((operation, partner)),
+                Role::Send => {}
+                _ if later(needed) => needed = Some((operation, partner)),
+                _ => {}
             }
         }
-        if let Some((piece, polls)) = left {
+        if let Some(piece) = left {
+            let has_polled = state.timeline.led_up.is_some();
+            let is_late = |(_, partner): &Late<'_>| partner.start > event.start || has_polled;
             let mut since = Nanos(0);
-            let is_late = |(_, partner): &(_, &Side<Stamp>)| partner.start > event.start || polls.is_some();
-            for late in latest.iter().flatten().copied().filter(is_late) {
-                since = self.wait(state, event, polls.as_ref(), since, late, &mut waited).max(since);
+            if let Some(late) = needed.filter(is_late) {
+                since = self.wait(state, event, since, late, &mut waited);
+            }
+            if let Some(late) = receiving.filter(is_late) {
+                self.wait(state, event, since, late, &mut waited);
             }
             state.extend_trail(
                 piece.stretch,
@@ -284,7 +294,7 @@ impl<'a, O: Observer> Client for Finder<'a, O> {
             return;
         }
         for (stretch, time) in state.computed.iter() {
-            self.sums.add_work(state.keys.get_or(stretch, || stretch.key(rank)), rank.id(), stretch, time);
+            self.sums.add_work(stretch.key(rank), rank.id(), stretch, time);
         }
         self.sums.ranks.push(RankSums {
             rank: rank.id(),

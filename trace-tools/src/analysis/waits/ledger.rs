@@ -69,11 +69,15 @@ impl Ledger {
     }
 
     /// A message that was sent at `sent` had no receive until `posted`.
-    #[inline]
+    #[inline(always)]
     pub fn received(&mut self, sent: Nanos, posted: Nanos, observer: &mut impl Observer) {
-        if self.undecided.back().is_none_or(|last| last.span.end <= sent) {
-            return;
+        if sent < posted && self.undecided.back().is_some_and(|last| last.span.end > sent) {
+            self.find_wrong_orders(sent, posted, observer);
         }
+    }
+
+    #[inline(never)]
+    fn find_wrong_orders(&mut self, sent: Nanos, posted: Nanos, observer: &mut impl Observer) {
         let first = self.undecided.partition_point(|wait| wait.span.end <= sent);
         let last = self.undecided.partition_point(|wait| wait.span.end <= posted);
         for wait in self.undecided.drain(first..last.max(first)) {

@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::{Deserialize, Serialize};
-use trace_format::{Definitions, Frame, Function, Nanos, SiteId};
+use trace_format::{Definitions, Frame, Function, SiteId};
 
 use crate::load::Rank;
 
@@ -20,12 +20,19 @@ pub struct Stretch {
     pub to: CallSite,
 }
 
+/// A stretch as two whole words, which hash and compare several times faster than its fields.
+type Words = (u64, u64);
+
 impl Stretch {
-    /// Two whole words, which hash and compare several times faster than the fields.
     #[inline(always)]
-    fn words(self) -> (u64, u64) {
+    fn words(self) -> Words {
         let word = |(function, site): CallSite| u64::from(function.0) << 32 | u64::from(site.0);
         (self.from.map_or(u64::MAX, word), word(self.to))
+    }
+
+    fn of_words((from, to): Words) -> Self {
+        let call = |word: u64| (Function((word >> 32) as u16), SiteId(word as u32));
+        Self { from: (from != u64::MAX).then(|| call(from)), to: call(to) }
     }
 
     /// A name for it that is the same on every rank that runs the same code.
@@ -47,37 +54,45 @@ pub fn site_key(rank: &Rank, site: SiteId) -> u64 {
     })
 }
 
-/// A value for each of one rank's stretches.
+/// A value for each of one rank's stretches. A program's loops pass through them in the same order
+/// again and again, so the one that came next the last time is tried before the hash table.
 #[derive(Default)]
-pub(super) struct ByStretch<T>(FxHashMap<(u64, u64), (Stretch, T)>);
+pub(super) struct ByStretch<T> {
+    entries: Vec<Entry<T>>,
+    places: FxHashMap<Words, u32>,
+    last: u32,
+    guess: u32,
+}
 
-impl<T: Copy> ByStretch<T> {
-    /// The value of a stretch, which `make` gives the first time.
+struct Entry<T> {
+    words: Words,
+    next: u32,
+    value: T,
+}
+
+impl<T: Copy + Default> ByStretch<T> {
+    /// The value of a stretch, which begins as the default.
     #[inline(always)]
-    pub fn get_or(&mut self, stretch: Stretch, make: impl FnOnce() -> T) -> T {
-        match self.0.get(&stretch.words()) {
-            Some(&(_, value)) => value,
-            None => self.insert(stretch, make()),
-        }
+    pub fn at(&mut self, stretch: Stretch) -> &mut T {
+        let words = stretch.words();
+        let is_right = self.entries.get(self.guess as usize).is_some_and(|entry| entry.words == words);
+        self.last = if is_right { self.guess } else { self.find(words) };
+        let entry = &mut self.entries[self.last as usize];
+        self.guess = entry.next;
+        &mut entry.value
     }
 
-    #[cold]
-    fn insert(&mut self, stretch: Stretch, value: T) -> T {
-        self.0.insert(stretch.words(), (stretch, value));
-        value
+    #[inline(never)]
+    fn find(&mut self, words: Words) -> u32 {
+        let place = *self.places.entry(words).or_insert_with(|| {
+            self.entries.push(Entry { words, next: 0, value: T::default() });
+            self.entries.len() as u32 - 1
+        });
+        self.entries[self.last as usize].next = place;
+        place
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Stretch, T)> {
-        self.0.values().copied()
-    }
-}
-
-impl ByStretch<Nanos> {
-    #[inline(always)]
-    pub fn add(&mut self, stretch: Stretch, time: Nanos) {
-        match self.0.get_mut(&stretch.words()) {
-            Some((_, sum)) => *sum += time,
-            None => _ = self.insert(stretch, time),
-        }
+        self.entries.iter().map(|entry| (Stretch::of_words(entry.words), entry.value))
     }
 }

@@ -31,6 +31,8 @@ pub(super) struct Timeline<'a> {
     pub last: CallSite,
     inside: u32,
     polls: Vec<Polls>,
+    /// The polls that led up to the call that was left last.
+    pub led_up: Option<Polls>,
     idling: Idling<'a>,
 }
 
@@ -42,6 +44,7 @@ impl<'a> Timeline<'a> {
             last: (Function::Init, SiteId::NONE),
             inside: 0,
             polls: Vec::new(),
+            led_up: None,
             idling: Idling::new(rank),
         }
     }
@@ -61,13 +64,9 @@ impl<'a> Timeline<'a> {
     }
 
     #[inline(always)]
-    fn reach(&mut self, thread: Option<ThreadId>, mut time: Nanos, to: CallSite) -> Option<Piece> {
-        let mut polled = Nanos(0);
-        if let Some(polls) = self.polls.iter_mut().find(|polls| thread.is_none_or(|own| own == polls.thread))
-        {
-            polls.idle = self.idling.judge(polls, time, thread.map(|_| to.0));
-            if polls.idle { time = polls.span.start } else { polled = polls.time }
-        }
+    fn reach(&mut self, thread: Option<ThreadId>, time: Nanos, to: CallSite) -> Option<Piece> {
+        let (time, polled) =
+            if self.polls.is_empty() { (time, Nanos(0)) } else { self.judge_polls(thread, time, to) };
         self.inside += 1;
         if self.inside > 1 || time <= self.now {
             return None;
@@ -76,20 +75,37 @@ impl<'a> Timeline<'a> {
         Some(Piece { stretch: Stretch { from: Some(self.last), to }, span, polled })
     }
 
-    /// The time in MPI that ends as a thread leaves a call, and the polls that led up to the call.
+    /// When the computation before a call at `time` ends, and how much of it went into failed polls.
+    #[inline(never)]
+    fn judge_polls(&mut self, thread: Option<ThreadId>, time: Nanos, to: CallSite) -> (Nanos, Nanos) {
+        let Some(polls) = self.polls.iter_mut().find(|polls| thread.is_none_or(|own| own == polls.thread))
+        else {
+            return (time, Nanos(0));
+        };
+        polls.idle = self.idling.judge(polls, time, thread.map(|_| to.0));
+        if polls.idle { (polls.span.start, Nanos(0)) } else { (time, polls.time) }
+    }
+
+    #[inline(never)]
+    fn close_polls(&mut self, thread: ThreadId) {
+        let at = self.polls.iter().position(|polls| polls.thread == thread);
+        self.led_up = at.map(|at| self.polls.swap_remove(at));
+    }
+
+    /// The time in MPI that ends as a thread leaves a call.
     #[inline(always)]
-    pub fn leave(&mut self, event: &Event<'_>) -> Option<(Piece, Option<Polls>)> {
+    pub fn leave(&mut self, event: &Event<'_>) -> Option<Piece> {
         if event.shape.failed_poll || !event.shape.function.is_mpi() {
             return None;
         }
-        let polls = self
-            .polls
-            .iter()
-            .position(|polls| polls.thread == event.thread)
-            .map(|at| self.polls.swap_remove(at));
+        if self.polls.is_empty() {
+            self.led_up = None
+        } else {
+            self.close_polls(event.thread)
+        }
         let span = self.now..self.now.max(event.end);
         (self.now, self.last, self.inside) = (span.end, site_of(event), self.inside.saturating_sub(1));
-        Some((Piece { stretch: Stretch { from: None, to: self.last }, span, polled: Nanos(0) }, polls))
+        Some(Piece { stretch: Stretch { from: None, to: self.last }, span, polled: Nanos(0) })
     }
 
     /// What is left of a rank that never reached `MPI_Finalize`: computation, then a call or an idle loop
@@ -122,7 +138,11 @@ pub(super) fn overlap(a: &Range<Nanos>, b: &Range<Nanos>) -> Nanos {
 }
 
 /// The part of a rank's run time that counts: within the window, and neither paused nor lost.
-pub(super) struct Counted(Vec<Range<Nanos>>);
+pub(super) enum Counted {
+    One(Range<Nanos>),
+    /// In order.
+    Parts(Vec<Range<Nanos>>),
+}
 
 impl Counted {
     pub fn new(rank: &Rank, window: &Range<Nanos>) -> Self {
@@ -140,16 +160,21 @@ impl Counted {
             parts.extend(Some(start..from.min(end)).filter(|part| !part.is_empty()));
             start = start.max(to);
         }
-        Self(parts)
+        if let [only] = &parts[..] { Self::One(only.clone()) } else { Self::Parts(parts) }
     }
 
     /// How much of `span` counts.
     #[inline(always)]
     pub fn within(&self, span: &Range<Nanos>) -> Nanos {
-        if let [only] = &self.0[..] {
-            return overlap(only, span);
+        match self {
+            Self::One(only) => overlap(only, span),
+            Self::Parts(parts) => overlap_of_parts(parts, span.clone()),
         }
-        let later = &self.0[self.0.partition_point(|part| part.end <= span.start)..];
-        later.iter().take_while(|part| part.start < span.end).map(|part| overlap(part, span)).sum()
     }
+}
+
+#[inline(never)]
+fn overlap_of_parts(parts: &[Range<Nanos>], span: Range<Nanos>) -> Nanos {
+    let later = &parts[parts.partition_point(|part| part.end <= span.start)..];
+    later.iter().take_while(|part| part.start < span.end).map(|part| overlap(part, &span)).sum()
 }

@@ -4,7 +4,7 @@ use serde::Serialize;
 use trace_format::{Bytes, Nanos, WorldRank};
 
 use super::moment::{LANES, Lanes};
-use super::replay::{Outcome, Spent};
+use super::scenario::{Outcome, Spent};
 use crate::planning::machine::Machine;
 use crate::planning::nanos;
 use crate::symbols::Location;

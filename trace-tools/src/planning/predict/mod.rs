@@ -10,6 +10,7 @@ mod pace;
 mod replay;
 mod retime;
 mod samples;
+mod scenario;
 mod sites;
 mod stalls;
 
@@ -26,7 +27,8 @@ use crate::units;
 pub use answer::{Breakdown, CriticalPath, NetworkUsed, Prediction, RankPrediction, Tolerance};
 use moment::Lanes;
 use network::{Network, Nodes};
-use replay::{Free, Outcome, Replay, Scenario};
+use replay::Replay;
+use scenario::{Free, Outcome, Scenario};
 pub(super) use sites::{IdealSite, ideal_run};
 
 /// The extra latencies of the lanes, as shares of the run time per event of the busiest rank.

@@ -1,15 +1,17 @@
 //! The prices of messages and collectives between the ranks of a run, on one machine.
 
-use trace_format::{Action, Collective, CollectiveKind, Event, Function, ReduceOp, WorldRank};
+use trace_format::{Action, Bytes, Collective, CollectiveKind, Event, Function, ReduceOp, WorldRank};
 
 use super::moment::Trip;
 use crate::load::{GlobalComm, Run};
+use crate::matching::Lane;
 use crate::planning::machine::{Cost, Link, Machine, Quantity};
 
 /// Where the ranks run.
 #[derive(Clone)]
 pub struct Nodes {
     of_rank: Vec<u32>,
+    several: bool,
     /// Each communicator's size, and whether it spans nodes.
     comms: Vec<(u32, bool)>,
 }
@@ -24,7 +26,7 @@ impl Nodes {
             let groups = std::iter::once(&comm.members).chain(&comm.remote);
             (comm.size(), spans(&mut groups.flat_map(|group| group.iter().flatten())))
         });
-        Self { comms: comms.collect(), of_rank }
+        Self { comms: comms.collect(), several: of_rank.iter().any(|node| *node != of_rank[0]), of_rank }
     }
 
     /// As the run was traced.
@@ -35,7 +37,7 @@ impl Nodes {
 
     #[inline]
     pub fn are_apart(&self, a: WorldRank, b: WorldRank) -> bool {
-        self.of_rank.get(a.0 as usize) != self.of_rank.get(b.0 as usize)
+        self.several && self.of_rank.get(a.0 as usize) != self.of_rank.get(b.0 as usize)
     }
 
     /// A communicator's size, and whether it spans nodes.
@@ -45,7 +47,7 @@ impl Nodes {
     }
 
     pub fn are_several(&self) -> bool {
-        self.of_rank.iter().any(|node| *node != self.of_rank[0])
+        self.several
     }
 }
 
@@ -140,9 +142,31 @@ impl Network {
         &self.wires[usize::from(between)]
     }
 
+    /// The largest message in a lane that goes without waiting for its receive.
+    #[inline]
+    pub fn eager_limit(&self, lane: &Lane) -> u64 {
+        self.wire(self.nodes.are_apart(lane.from, lane.to)).link.eager_limit
+    }
+
     /// The link between nodes, or the one within if there is one node.
     pub fn main_wire(&mut self) -> &mut Wire {
         &mut self.wires[usize::from(self.nodes.are_several())]
+    }
+}
+
+/// The prices of the latest sizes, which a program's loops send again and again.
+#[derive(Default)]
+pub struct Prices([Option<(Bytes, Price)>; 32]);
+
+impl Prices {
+    /// That of a message on a network, which must always be the same.
+    #[inline(always)]
+    pub fn of(&mut self, network: &Network, lane: &Lane, bytes: Bytes) -> &Price {
+        let between = network.nodes.are_apart(lane.from, lane.to);
+        let hash = (bytes.0.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 60) as usize;
+        let slot = &mut self.0[hash * 2 + usize::from(between)];
+        slot.take_if(|(size, _)| *size != bytes);
+        &slot.get_or_insert_with(|| (bytes, network.wire(between).message(bytes.0))).1
     }
 }
 

@@ -48,23 +48,28 @@ impl Pace {
 
     /// The lead of a call. A loop that polls until it succeeds is a wait, and takes as long as the
     /// replay says; only real work within it is kept.
-    #[inline]
+    #[inline(always)]
     pub fn call(&mut self, event: &Event<'_>) -> Lead {
         // A call that has others inside it comes after them.
         let start = event.start.max(self.last);
         let lead = Lead { computation: start - self.last, polling: Nanos(0), since: start };
+        if self.polls.is_some() { self.after_polls(event, lead) } else { lead }
+    }
+
+    #[inline(never)]
+    fn after_polls(&mut self, event: &Event<'_>, lead: Lead) -> Lead {
         let Some(polls) = self.polls.take() else { return lead };
         let inside = polls.time.min(lead.computation);
         let succeeds = matches!(event.shape.function.family(), Family::Completion | Family::Probe)
             && polls.sites.contains(&event.shape.site);
-        if succeeds && start - polls.start - inside <= inside.max(Nanos(IDLE_LOOP) * polls.calls) {
+        if succeeds && lead.since - polls.start - inside <= inside.max(Nanos(IDLE_LOOP) * polls.calls) {
             return Lead { computation: polls.start - self.last, since: polls.start, ..lead };
         }
         Lead { computation: lead.computation - inside, polling: inside, ..lead }
     }
 
     /// Notes the end of the call.
-    #[inline]
+    #[inline(always)]
     pub fn leave(&mut self, event: &Event<'_>) {
         self.last = self.last.max(event.end);
     }
@@ -83,11 +88,13 @@ impl<T: Clone> PerThread<T> {
         Self { concurrent, values: vec![(0, first)], latest: 0 }
     }
 
-    #[inline]
+    #[inline(always)]
     fn index(&mut self, event: &Event<'_>) -> usize {
-        if !self.concurrent {
-            return 0;
-        }
+        if self.concurrent { self.find(event) } else { 0 }
+    }
+
+    #[inline(never)]
+    fn find(&mut self, event: &Event<'_>) -> usize {
         self.values.binary_search_by_key(&event.thread.0, |value| value.0).unwrap_or_else(|at| {
             self.values.insert(at, (event.thread.0, self.values[self.latest].1.clone()));
             self.latest += usize::from(at <= self.latest);
@@ -95,13 +102,13 @@ impl<T: Clone> PerThread<T> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn of(&mut self, event: &Event<'_>) -> &mut T {
         let index = self.index(event);
         &mut self.values[index].1
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn leaving(&mut self, event: &Event<'_>) -> &mut T {
         self.latest = self.index(event);
         &mut self.values[self.latest].1

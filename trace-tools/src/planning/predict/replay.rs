@@ -5,105 +5,18 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use trace_format::*;
 
-use super::balance::{Balance, Scaler};
+use super::balance::Scaler;
 use super::barriers::Needless;
 use super::moment::{LANES, Lanes, Moment, later};
-use super::network::{Network, Price, block_size, quantity_of};
+use super::network::{Prices, block_size, quantity_of};
 use super::pace::{Pace, PerThread};
 use super::samples::SMALL;
-use super::stalls::SHORTEST;
+use super::scenario::{Free, Observer, Outcome, Scenario, Spent};
 use crate::load::Rank;
-use crate::matching::{Cargo, Client, Ended, Lane, Operation, Patience, Place, Plan, Role, Scope, Start};
+use crate::matching::{Cargo, Client, Ended, Lane, Operation, Patience, Place, Role, Scope, Start};
 
 mod ending;
 mod stalled;
-
-/// A machine, and what is imagined about the program.
-pub struct Scenario {
-    pub network: Network,
-    /// How many times as fast it computes.
-    pub speed: f64,
-    /// What each lane adds to the network's latency.
-    pub extra: Lanes,
-    /// Which of the calls that have no price take no time either.
-    pub free: Free,
-    pub balance: Option<Balance>,
-    pub needless: Option<Needless>,
-    /// The machine that the run was traced on, if the calls that stalled there are to stall again.
-    pub traced: Option<Network>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Free {
-    Nothing,
-    Communication,
-    Everything,
-}
-
-impl Scenario {
-    pub fn new(network: Network) -> Self {
-        Self {
-            network,
-            speed: 1.0,
-            extra: [0.0; LANES],
-            free: Free::Nothing,
-            balance: None,
-            needless: None,
-            traced: None,
-        }
-    }
-
-    /// The traced machine, if a call that lasted so long may have a stall to keep.
-    #[inline]
-    fn stalls_in(&self, time: Nanos) -> Option<&Network> {
-        self.traced.as_ref().filter(|_| time.0 as f64 > SHORTEST)
-    }
-
-    /// Replays the whole run.
-    pub fn replay<O: Observer>(&self, plan: &Plan<'_>, observer: O) -> Replay<'_, O> {
-        let (ranks, prices) = (Vec::new(), [None; 32]);
-        let mut replay =
-            Replay { scenario: self, observer, ranks, unmatched: 0, deadlocks: 0, barriers: 0, prices };
-        plan.replay(&mut replay);
-        replay
-    }
-}
-
-/// Is told the predicted times.
-pub trait Observer {
-    /// A thread's next event, with the computation before it. Failed polls and markers get their
-    /// times with the next call.
-    fn event(&mut self, _rank: WorldRank, _event: &Event<'_>, _computation: f64, _times: Option<Range<f64>>) {
-    }
-}
-
-impl Observer for () {}
-
-/// Where one rank's predicted time goes.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Spent {
-    pub computation: f64,
-    pub overhead: f64,
-    pub transfer: f64,
-    pub waiting: f64,
-    pub stalls: f64,
-    /// In calls that keep their measured time.
-    pub unmodelled: f64,
-}
-
-/// One rank's predicted run time.
-pub struct Outcome {
-    pub rank: WorldRank,
-    pub start: f64,
-    pub end: Moment,
-    pub spent: Spent,
-}
-
-impl Outcome {
-    pub fn duration(&self, lane: usize) -> f64 {
-        self.end.at[lane] - self.start
-    }
-}
 
 pub struct Replay<'a, O> {
     scenario: &'a Scenario,
@@ -115,7 +28,7 @@ pub struct Replay<'a, O> {
     pub deadlocks: u64,
     /// How often a rank passed a barrier that was removed.
     pub barriers: u64,
-    prices: [Option<(u64, bool, Price)>; 32],
+    prices: Prices,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -157,17 +70,10 @@ fn carries_data(lane: &Lane) -> bool {
     matches!(lane.cargo, Cargo::Message | Cargo::Neighbour)
 }
 
-impl<O> Replay<'_, O> {
-    #[inline]
-    fn price(&mut self, lane: &Lane, bytes: Bytes) -> Price {
-        let network = &self.scenario.network;
-        let between = network.nodes.are_apart(lane.from, lane.to);
-        match &mut self.prices
-            [(bytes.0.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 60) as usize * 2 + usize::from(between)]
-        {
-            Some((size, apart, price)) if (*size, *apart) == (bytes.0, between) => *price,
-            slot => slot.insert((bytes.0, between, network.wire(between).message(bytes.0))).2,
-        }
+impl<'a, O> Replay<'a, O> {
+    pub fn new(scenario: &'a Scenario, observer: O) -> Self {
+        let (ranks, prices) = (Vec::new(), Prices::default());
+        Self { scenario, observer, ranks, unmatched: 0, deadlocks: 0, barriers: 0, prices }
     }
 }
 
@@ -185,11 +91,24 @@ impl State {
     }
 
     /// Whether a call lies outside the run time, as `MPI_Init` and `MPI_Finalize` do.
-    #[inline]
+    #[inline(always)]
     fn is_outside(&self, event: &Event<'_>) -> bool {
         event.start < self.run_time.start
             || event.start >= self.run_time.end && event.end > self.run_time.end
             || matches!(event.shape.function, Function::Init | Function::Init_thread | Function::Finalize)
+    }
+}
+
+impl<O: Observer> Replay<'_, O> {
+    /// A call outside the run time keeps its length. One after it moves with its end.
+    #[cold]
+    fn leave_outside(&mut self, state: &mut State, event: &Event<'_>) {
+        let (mut shift, before) = (0.0, state.spent.computation);
+        if event.start >= state.run_time.end && event.shape.function != Function::Init {
+            shift = state.end(self.scenario).time() - state.run_time.end.0 as f64;
+        }
+        let times = event.start.0 as f64 + shift..event.end.0 as f64 + shift;
+        self.observer.event(state.rank, event, state.spent.computation - before, Some(times));
     }
 }
 
@@ -198,13 +117,12 @@ impl<O: Observer> Client for Replay<'_, O> {
     type State = State;
 
     /// Only a send that may have to wait, or may have waited in the trace, needs to know of its receive.
-    #[inline]
+    #[inline(always)]
     fn wants_answer(&self, send: &Start<'_>) -> bool {
         let (Place::Lane(lane), Action::Send(sent), false) = (send.place, send.action, send.binding) else {
             return true;
         };
-        let network = &self.scenario.network;
-        let limit = network.wire(network.nodes.are_apart(lane.from, lane.to)).link.eager_limit;
+        let limit = self.scenario.network.eager_limit(&lane);
         sent.message.bytes.0 > if self.scenario.traced.is_some() { limit.min(SMALL) } else { limit }
     }
 
@@ -239,7 +157,7 @@ impl<O: Observer> Client for Replay<'_, O> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn enter(&mut self, state: &mut State, event: &Event<'_>) {
         if state.is_outside(event) || !event.shape.function.is_mpi() {
             return;
@@ -260,7 +178,7 @@ impl<O: Observer> Client for Replay<'_, O> {
         thread.sends.clear();
     }
 
-    #[inline]
+    #[inline(always)]
     fn stamp(&mut self, state: &mut State, event: &Event<'_>, start: &Start<'_>) -> Stamp {
         let thread = state.threads.of(event);
         let mut stamp = Stamp { moment: thread.now, block: 0 };
@@ -271,7 +189,8 @@ impl<O: Observer> Client for Replay<'_, O> {
                 Action::Send(Transfer { message: Message { bytes, .. }, .. }),
             )
             | (Role::Send, Place::Lane(lane), Action::Give(Blocks { bytes, .. })) => {
-                let (price, departure) = (self.price(&lane, *bytes), &mut stamp.moment);
+                let (price, departure) =
+                    (self.prices.of(&self.scenario.network, &lane, *bytes), &mut stamp.moment);
                 let queued = state.link_free[0] - departure.time();
                 if queued > 0.0 {
                     departure.path.transfer += queued;
@@ -318,7 +237,7 @@ impl<O: Observer> Client for Replay<'_, O> {
         into.block = into.block.max(other.block);
     }
 
-    #[inline]
+    #[inline(always)]
     fn patience(&self, state: &State, event: &Event<'_>, operation: &Operation<Stamp>) -> Patience {
         let (network, own) = (&self.scenario.network, &operation.own);
         let unless_eager = |between, bytes| match bytes > network.wire(between).link.eager_limit {
@@ -343,19 +262,13 @@ impl<O: Observer> Client for Replay<'_, O> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn leave(&mut self, state: &mut State, event: &Event<'_>, ended: Ended<'_, Stamp>) {
         if event.shape.failed_poll || !event.shape.function.is_mpi() {
             return self.observer.event(state.rank, event, 0.0, None);
         }
         if state.is_outside(event) {
-            let (mut shift, mut computation) = (0.0, -state.spent.computation);
-            if event.start >= state.run_time.end && event.shape.function != Function::Init {
-                shift = state.end(self.scenario).time() - state.run_time.end.0 as f64;
-            }
-            computation += state.spent.computation;
-            let times = event.start.0 as f64 + shift..event.end.0 as f64 + shift;
-            return self.observer.event(state.rank, event, computation, Some(times));
+            return self.leave_outside(state, event);
         }
         let thread = state.threads.leaving(event);
         self.end_call(thread, &mut state.spent, state.last_send, event, ended);

@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use trace_format::builder::RankCopy;
 use trace_format::*;
 
-use super::replay::{Observer, Outcome};
+use super::scenario::{Observer, Outcome};
 use crate::load::{Item, PREDICTED_RUN, Rank, Run};
 
 const CHUNK: usize = 4096;
@@ -34,9 +34,17 @@ struct Log {
 }
 
 impl Observer for Option<Times> {
-    #[inline]
+    #[inline(always)]
     fn event(&mut self, rank: WorldRank, event: &Event<'_>, _: f64, times: Option<Range<f64>>) {
-        let Some(Times { file, chunks, logs, failure }) = self else { return };
+        if let Some(kept) = self {
+            kept.add(rank, event, times);
+        }
+    }
+}
+
+impl Times {
+    fn add(&mut self, rank: WorldRank, event: &Event<'_>, times: Option<Range<f64>>) {
+        let Self { file, chunks, logs, failure } = self;
         let log = logs.entry((rank, event.thread)).or_default();
         let Some(times) = times else { return log.untimed += 1 };
         let [start, end] = [times.start, times.end].map(|time| time.round() as u64);
@@ -52,9 +60,7 @@ impl Observer for Option<Times> {
             }
         }
     }
-}
 
-impl Times {
     pub fn new(folder: &Path) -> Result<Self> {
         Ok(Self {
             file: tempfile::tempfile_in(folder)?,

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use trace_format::{Event, Function, SiteId, WorldRank};
 
 use super::network::{Network, Nodes};
-use super::replay::{Free, Observer, Scenario};
+use super::scenario::{Free, Observer, Scenario};
 use crate::analysis::profile::is_start_or_end;
 use crate::load::Run;
 use crate::matching::Plan;

@@ -3,11 +3,12 @@
 use trace_format::{CollectiveKind, Event, Family, Mode, Nanos};
 
 use super::stalled::stalled;
-use super::{Free, Replay, Spent, Stamp, Thread, carries_data};
+use super::{Replay, Stamp, Thread, carries_data};
 use crate::matching::{Ended, Lane, Operation, Partner, Place, Reason, Role, Scope, Side};
 use crate::planning::machine::Quantity;
 use crate::planning::predict::moment::{Lanes, Moment, Trip, later};
 use crate::planning::predict::network::{Price, quantity_of};
+use crate::planning::predict::scenario::{Free, Spent};
 
 /// The most that a call costs which only learns that its sends are long gone.
 const GLANCE: Nanos = Nanos(50);
@@ -30,7 +31,7 @@ struct Hold {
 }
 
 /// When a message is all there. One above the eager limit asks first, and waits for its receive.
-#[inline]
+#[inline(always)]
 fn arrival(price: &Price, send: &Side<Stamp>, posted: &Moment, crowding: f64, extra: &Lanes) -> Moment {
     let trip = Trip { setup: price.trip.setup + crowding, ..price.trip };
     if price.eager {
@@ -45,7 +46,7 @@ fn arrival(price: &Price, send: &Side<Stamp>, posted: &Moment, crowding: f64, ex
 type Incoming<'a> = (&'a Lane, &'a Side<Stamp>, &'a Side<Stamp>);
 
 /// The message that a receive takes.
-#[inline]
+#[inline(always)]
 fn incoming(operation: &Operation<Stamp>) -> Option<Incoming<'_>> {
     match (&operation.role, &operation.place, &operation.partner) {
         (Role::Receive, Place::Lane(lane), Partner::Found(send)) if carries_data(lane) => {
@@ -56,7 +57,7 @@ fn incoming(operation: &Operation<Stamp>) -> Option<Incoming<'_>> {
 }
 
 impl<O> Replay<'_, O> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn end_call(
         &mut self,
         thread: &mut Thread,
@@ -65,29 +66,10 @@ impl<O> Replay<'_, O> {
         event: &Event<'_>,
         ended: Ended<'_, Stamp>,
     ) {
-        let begun = thread.now.time();
-        let mut hold = Hold { partners: begun, ..Hold::default() };
-        // A rank takes in one message at a time, as they come.
-        let receives = ended.clone().filter_map(incoming);
-        let sent_at = |(_, send, _): &Incoming<'_>| send.stamp.moment.time();
-        if receives.clone().is_sorted_by_key(|message| sent_at(&message)) {
-            receives.for_each(|message| self.receive(thread, &mut hold, message, last_send));
-        } else {
-            let mut sorted: Vec<_> = receives.collect();
-            sorted.sort_unstable_by(|a, b| sent_at(a).total_cmp(&sent_at(b)));
-            sorted.into_iter().for_each(|message| self.receive(thread, &mut hold, message, last_send));
-        }
-        for operation in ended.clone().filter(|operation| incoming(operation).is_none()) {
-            self.settle(thread, &mut hold, operation, event.end);
-        }
-
-        let blocked = thread.now.time() - begun - hold.overhead;
-        if blocked > 0.0 {
-            let waiting = (hold.partners - begun).min(blocked);
-            (spent.waiting, spent.transfer) = (spent.waiting + waiting, spent.transfer + blocked - waiting);
-            thread.idle = begun + hold.overhead..thread.now.time();
-        }
-        spent.overhead += hold.overhead;
+        let hold = match ended.len() {
+            0 => Hold::default(),
+            _ => self.end_operations(thread, spent, last_send, event, ended.clone()),
+        };
         self.keep_measured(thread, spent, &hold, event);
 
         let replaced = (hold.priced || hold.sent || thread.priced) && hold.kept_since.is_none();
@@ -101,8 +83,55 @@ impl<O> Replay<'_, O> {
         }
     }
 
+    /// Lets the time pass until all the operations of a call are over.
+    #[inline(always)]
+    fn end_operations(
+        &mut self,
+        thread: &mut Thread,
+        spent: &mut Spent,
+        last_send: f64,
+        event: &Event<'_>,
+        ended: Ended<'_, Stamp>,
+    ) -> Hold {
+        let begun = thread.now.time();
+        let mut hold = Hold { partners: begun, ..Hold::default() };
+        // A rank takes in one message at a time, as they come.
+        let receives = ended.clone().filter_map(incoming);
+        let sent_at = |(_, send, _): &Incoming<'_>| send.stamp.moment.time();
+        let (mut latest, mut in_order) = (f64::NEG_INFINITY, true);
+        for message in receives.clone() {
+            (in_order, latest) = (in_order && latest <= sent_at(&message), sent_at(&message));
+        }
+        if in_order {
+            for message in receives {
+                self.receive(thread, &mut hold, message, last_send);
+            }
+        } else {
+            let mut sorted: Vec<_> = receives.collect();
+            sorted.sort_unstable_by(|a, b| sent_at(a).total_cmp(&sent_at(b)));
+            sorted.into_iter().for_each(|message| self.receive(thread, &mut hold, message, last_send));
+        }
+        for operation in ended.filter(|operation| incoming(operation).is_none()) {
+            if self.is_let_go(operation) {
+                hold.sent = true;
+                thread.now.wait_for(&operation.own.stamp.moment);
+            } else {
+                self.settle(thread, &mut hold, operation, event.end);
+            }
+        }
+
+        let blocked = thread.now.time() - begun - hold.overhead;
+        if blocked > 0.0 {
+            let waiting = (hold.partners - begun).min(blocked);
+            (spent.waiting, spent.transfer) = (spent.waiting + waiting, spent.transfer + blocked - waiting);
+            thread.idle = begun + hold.overhead..thread.now.time();
+        }
+        spent.overhead += hold.overhead;
+        hold
+    }
+
     /// Adds the part of a call's measured time that no price replaces.
-    #[inline]
+    #[inline(always)]
     fn keep_measured(&self, thread: &mut Thread, spent: &mut Spent, hold: &Hold, event: &Event<'_>) {
         if (hold.priced || thread.priced) && hold.kept_since.is_none() {
             return;
@@ -141,7 +170,8 @@ impl<O> Replay<'_, O> {
         (lane, send, own): Incoming<'_>,
         last_send: f64,
     ) {
-        let (price, sent) = (self.price(lane, send.bytes), send.stamp.moment.time());
+        let (price, sent) =
+            (self.prices.of(&self.scenario.network, lane, send.bytes), send.stamp.moment.time());
         let overlap = 1.0 - (sent - last_send).abs() / price.trip.time();
         let crowding = if overlap > 0.0 { overlap * price.crowding } else { 0.0 };
         // MPI takes messages in whenever it waits, so an earlier call may have done some of the work.
@@ -149,22 +179,21 @@ impl<O> Replay<'_, O> {
         let done = (thread.idle.end - later(thread.idle.start, available)).clamp(0.0, price.receive);
         thread.idle.end -= done;
         thread.now.spend(price.receive - done);
-        thread.now.wait_for(&arrival(&price, send, &own.stamp.moment, crowding, &self.scenario.extra));
+        thread.now.wait_for(&arrival(price, send, &own.stamp.moment, crowding, &self.scenario.extra));
         (hold.partners, hold.overhead, hold.priced) =
             (later(hold.partners, sent), hold.overhead + price.receive - done, true);
     }
 
     /// Whether it is a send that waits for no receive. It may know of one, for the sake of stalls.
-    #[inline]
+    #[inline(always)]
     fn is_let_go(&self, operation: &Operation<Stamp>) -> bool {
         let (Role::Send, Place::Lane(lane)) = (operation.role, &operation.place) else { return false };
-        let (network, own) = (&self.scenario.network, &operation.own);
-        let limit = network.wire(network.nodes.are_apart(lane.from, lane.to)).link.eager_limit;
+        let (limit, own) = (self.scenario.network.eager_limit(lane), &operation.own);
         carries_data(lane) && !operation.binding && (own.bytes.0 <= limit || own.mode == Mode::Buffered)
     }
 
-    /// Ends anything but a receive with its message.
-    #[inline]
+    /// Ends anything but a receive with its message and a send that is let go.
+    #[inline(never)]
     fn settle(&mut self, thread: &mut Thread, hold: &mut Hold, operation: &Operation<Stamp>, end: Nanos) {
         let (own, scenario) = (&operation.own, self.scenario);
         let (extra, partner) = (&scenario.extra, operation.partner.last());
@@ -174,19 +203,16 @@ impl<O> Replay<'_, O> {
         };
         let done = match (operation.role, &operation.place, &operation.partner) {
             (_, _, Partner::Unknown(reason))
-                if *reason != Reason::Standstill
-                    && reason.explanation().is_some()
-                    && !self.is_let_go(operation) =>
+                if *reason != Reason::Standstill && reason.explanation().is_some() =>
             {
                 self.unmatched += 1;
                 (hold.kept_since, hold.unmatched) = (hold.kept_since.max(Some(Nanos(0))), true);
                 return;
             }
-            (Role::Send, Place::Lane(lane), Partner::Found(receive))
-                if carries_data(lane) && !self.is_let_go(operation) =>
-            {
-                let (price, posted) = (self.price(lane, own.bytes), &receive.stamp.moment);
-                let mut done = arrival(&price, own, posted, 0.0, extra);
+            (Role::Send, Place::Lane(lane), Partner::Found(receive)) if carries_data(lane) => {
+                let (price, posted) =
+                    (self.prices.of(&self.scenario.network, lane, own.bytes), &receive.stamp.moment);
+                let mut done = arrival(price, own, posted, 0.0, extra);
                 if price.eager && own.mode == Mode::Synchronous {
                     done.wait_for(posted);
                     done = done.after(price.trip.bare(1.0), extra);
@@ -194,13 +220,12 @@ impl<O> Replay<'_, O> {
                 done
             }
             (Role::Send, Place::Lane(lane), partner) if carries_data(lane) => {
-                let stuck = matches!(partner, Partner::Unknown(Reason::Standstill));
-                self.deadlocks += u64::from(stuck && !self.is_let_go(operation));
+                self.deadlocks += u64::from(matches!(partner, Partner::Unknown(Reason::Standstill)));
                 hold.sent = true;
                 return thread.now.wait_for(&own.stamp.moment);
             }
             (Role::Probe, Place::Lane(lane), Partner::Found(send)) => {
-                let price = self.price(lane, send.bytes);
+                let price = self.prices.of(&self.scenario.network, lane, send.bytes);
                 send.stamp.moment.after(if price.eager { price.trip } else { price.trip.bare(1.0) }, extra)
             }
             (Role::Collective(collective, _), ..) if collective.kind == CollectiveKind::Neighbour => return,
