@@ -34,7 +34,7 @@ fn copies_of_a_shared_handle_end_oldest_first_on_the_fast_path_and_the_general_o
 }
 
 /// Runs a program on the fast path and on the general one. Rank 0 must have the same events but for their times.
-fn assert_same_on_each_path(job: &mut Job, program: &str, ranks: u32) {
+fn assert_same_on_each_path(job: &mut Job, program: &str, ranks: usize) {
     let [fast, general] = EACH_PATH.map(|excluded| {
         job.env("MPITRACE_EXCLUDE", excluded).run(program, ranks, &[]);
         let dump = job.tool(&["dump", "--rank", "0", "--format", "json"]).succeeded().stdout;
