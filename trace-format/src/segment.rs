@@ -80,6 +80,14 @@ pub(crate) fn parse(words: &[u64], previous_end: Ticks) -> Option<(Record<'_>, u
     })
 }
 
+/// The template and envelopes of the variant at the start of `words`, if there is one, and the next word.
+#[inline(always)]
+pub(crate) fn variant_and_call(words: &[u64]) -> Option<(u16, &[u64], u64)> {
+    let (&lead, rest) = words.split_first().filter(|&(&lead, _)| lead as u16 == VARIANT)?;
+    let (&next, envelopes) = rest.get(..=(lead >> 32) as usize)?.split_last()?;
+    Some(((lead >> 16) as u16, envelopes, next))
+}
+
 /// A single call in one word, if its times fit.
 #[inline(always)]
 pub(crate) fn short_call(shape: u16, previous_end: Ticks, start: Ticks, end: Ticks) -> Option<u64> {

@@ -1,17 +1,17 @@
 //! Sorts a segment's records into the columns of a block. This is most of the flusher's own work, so
-//! the two usual runs of records have tight loops beside the step that takes any record.
+//! the usual [`runs`] of records have tight loops beside the step here, which takes any record.
+
+mod runs;
 
 use super::COLUMNS;
 use super::Summary;
-use super::shapes::{BYTES_PER_WORD, ShapeEncoder};
+use super::shapes::{BYTES_PER_WORD, ShapeEncoder, encode_variant};
 use super::varint::{Pen, zigzag};
 use crate::segment::{self, MAX_SHAPES, Position, Progress, Record, SeenShape};
 use crate::{Span, Ticks};
 
 /// So many of a block's shapes have a number that takes one byte.
 const COMMON: usize = 0x7F;
-/// How many brief calls are taken at once.
-const RUN: usize = 32;
 
 /// One block, not yet compressed. It keeps its buffers from one block to the next.
 pub struct Columns {
@@ -141,6 +141,8 @@ impl Filling<'_> {
                 let before = self.events;
                 if self.common[usize::from(word as u16)] != 0 {
                     self.repeats()
+                } else if segment::variant_and_call(self.rest).is_some() {
+                    self.variations()
                 } else {
                     self.novelties()
                 }
@@ -217,21 +219,16 @@ impl Filling<'_> {
     /// A template's first variant in the block is coded whole, and each other against the one before it.
     fn first_use_of_variant(&mut self, number: u16, variant: SeenShape, template: usize) -> SeenShape {
         self.variants.resize(self.variants.len().max(template + 1), None);
-        if let Some(previous) = self.variants[template] {
-            return self.follow(previous, number, variant, template);
-        }
-        let words = variant.words(self.segment, self.seen);
-        let kind = self.coder.encode(&words, self.seen[template].offset, &mut self.shapes);
+        let kind = if let Some(previous) = self.variants[template] {
+            let (old, new) = (previous.body(self.segment), variant.body(self.segment));
+            let back = self.used.len() as u32 + 1 - previous.in_block;
+            encode_variant(self.coder.heads(), back, old, new, &mut self.shapes);
+            previous.kind
+        } else {
+            let words = variant.words(self.segment, self.seen);
+            self.coder.encode(&words, self.seen[template].offset, &mut self.shapes)
+        };
         let placed = self.place(number, variant, kind);
-        *self.variants[template].insert(placed)
-    }
-
-    #[inline(always)]
-    fn follow(&mut self, previous: SeenShape, number: u16, variant: SeenShape, template: usize) -> SeenShape {
-        let placed = self.place(number, variant, previous.kind);
-        let (old, new) = (previous.body(self.segment), variant.body(self.segment));
-        let back = placed.in_block - previous.in_block;
-        self.shapes.with(|out| self.coder.encode_variant(back, old, new, out));
         *self.variants[template].insert(placed)
     }
 
@@ -250,95 +247,5 @@ impl Filling<'_> {
         self.gaps[self.events] = self.tails.split(gap);
         self.durations[self.events] = self.tails.split(length);
         self.events += 1;
-    }
-
-    /// Takes short calls, for as long as their shapes are common.
-    #[inline(never)]
-    fn repeats(&mut self) {
-        loop {
-            self.brief_runs();
-            if self.run_of_repeats() < RUN {
-                break;
-            }
-        }
-    }
-
-    /// Takes whole runs of them in which each time is one byte. These loops become vector instructions.
-    fn brief_runs(&mut self) {
-        fn runs(column: &mut [u8]) -> &mut [[u8; RUN]] {
-            column.as_chunks_mut().0
-        }
-        let (mut count, mut elapsed) = (0, 0);
-        let times =
-            runs(&mut self.gaps[self.events..]).iter_mut().zip(runs(&mut self.durations[self.events..]));
-        let places = runs(&mut self.order.buffer[self.order.length..]).iter_mut().zip(times);
-        for (words, (order, (gaps, lengths))) in self.rest.as_chunks::<RUN>().0.iter().zip(places) {
-            if !segment::is_brief(words.iter().fold(0, |bits, word| bits | word)) {
-                break;
-            }
-            order
-                .iter_mut()
-                .zip(words)
-                .for_each(|(code, &word)| *code = self.common[usize::from(word as u16)]);
-            if order.iter().copied().min() == Some(0) {
-                break;
-            }
-            order.iter().for_each(|&code| self.repeated[usize::from(code)] += 1);
-            *gaps = words.map(|word| 2 * segment::split_short_call(word).1 as u8);
-            *lengths = words.map(|word| segment::split_short_call(word).2 as u8);
-            // No field carries into the next: the shapes are cut off, and the times are small.
-            let (_, gap, length) = segment::split_short_call(words.iter().map(|word| word & !0xFFFF).sum());
-            (count, elapsed) = (count + RUN, elapsed + gap + length);
-        }
-        self.skip_repeats(count, elapsed);
-    }
-
-    /// Takes up to one run of them, whatever their times, and says how many.
-    fn run_of_repeats(&mut self) -> usize {
-        let (mut count, mut elapsed) = (0, 0);
-        let times = self.gaps[self.events..].iter_mut().zip(&mut self.durations[self.events..]);
-        let places = self.order.buffer[self.order.length..].iter_mut().zip(times);
-        for (&word, (order, (gap_byte, length_byte))) in self.rest.iter().zip(places).take(RUN) {
-            let (number, gap, length) = segment::split_short_call(word);
-            let code @ 1.. = self.common[usize::from(number)] else { break };
-            self.repeated[usize::from(code)] += 1;
-            (*order, *gap_byte, *length_byte) = (code, self.tails.split(2 * gap), self.tails.split(length));
-            (count, elapsed) = (count + 1, elapsed + gap + length);
-        }
-        self.skip_repeats(count, elapsed);
-        count
-    }
-
-    fn skip_repeats(&mut self, count: usize, elapsed: u64) {
-        (self.rest, self.time) = (&self.rest[count..], Ticks(self.time.0.wrapping_add(elapsed)));
-        (self.events, self.order.length) = (self.events + count, self.order.length + count);
-    }
-
-    /// Takes new shapes and variants, for as long as each is followed by its short call.
-    #[inline(never)]
-    fn novelties(&mut self) {
-        while let Some((record, width)) = segment::parse(self.rest, Ticks(0))
-            && let Some((&call, after)) = self.rest[width..].split_first()
-            && let (number, gap, length) = segment::split_short_call(call)
-            && usize::from(number) == self.seen.len()
-            && usize::from(number) < MAX_SHAPES
-            && self.events < self.gaps.len()
-        {
-            let shape = match record {
-                Record::Shape(words) => self.first_use(number, self.next_shape(words), words),
-                Record::Variant(template, envelopes) => match self.variants.get(usize::from(template)) {
-                    Some(&Some(previous)) if previous.length as usize == envelopes.len() => {
-                        self.follow(previous, number, self.next_shape(envelopes), template.into())
-                    }
-                    _ => break,
-                },
-                _ => break,
-            };
-            self.order.byte(0);
-            self.seen.push(shape);
-            self.coder.kinds[shape.kind as usize].events += 1;
-            self.times(2 * gap, length);
-            (self.rest, self.time) = (after, Ticks(self.time.0.wrapping_add(gap + length)));
-        }
     }
 }

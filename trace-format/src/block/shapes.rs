@@ -91,15 +91,9 @@ impl ShapeEncoder {
         last.kind
     }
 
-    /// Codes a variant of the shape that came `back` places earlier, and had the envelopes `old`.
-    #[inline(always)]
-    pub fn encode_variant(&self, back: u32, old: &[u64], new: &[u64], out: &mut Pen<'_>) {
-        out.put(self.last.len() as u64 + u64::from(back));
-        for (&old, &new) in old.iter().zip(new) {
-            let (old, new) = (Envelope(old), Envelope(new));
-            out.put(zigzag(new.tag().0.wrapping_sub(old.tag().0).into()));
-            out.put(zigzag((new.bytes().wrapping_sub(old.bytes()) as i32).into()));
-        }
+    /// How many heads the block has so far.
+    pub fn heads(&self) -> usize {
+        self.last.len()
     }
 
     /// Writes which head comes next, and makes it the latest. Says whether its shape's length is new.
@@ -129,6 +123,18 @@ impl Last {
         let only_messages = actions_of(shape).all(|action| action.len() == GROUP);
         (self.kind, self.free) = (kinds.len() as u32, if only_messages { TAG_AND_SIZE } else { 0 });
         kinds.push(Kind { offset, length: shape.len() as u32, requests: requests_started(shape), events: 0 });
+    }
+}
+
+/// Codes a variant of the shape that came `back` places earlier and had the envelopes `old`, in a block
+/// with so many `heads`.
+#[inline(always)]
+pub fn encode_variant(heads: usize, back: u32, old: &[u64], new: &[u64], out: &mut Pen<'_>) {
+    out.put(heads as u64 + u64::from(back));
+    for (&old, &new) in old.iter().zip(new) {
+        let (old, new) = (Envelope(old), Envelope(new));
+        out.put(zigzag(new.tag().0.wrapping_sub(old.tag().0).into()));
+        out.put(zigzag((new.bytes().wrapping_sub(old.bytes()) as i32).into()));
     }
 }
 
