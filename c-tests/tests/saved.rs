@@ -3,7 +3,7 @@
 
 use c_tests::{Job, on_open_mpi, ring, source};
 
-/// Runs a test on one of the saved traces, which are all of `long_jobs/steps.c` on two ranks.
+/// Runs a test on one of the saved traces. They are of two ranks of `long_jobs/steps.c`, unless a test says otherwise.
 fn with_saved(name: &str, test: impl FnOnce(&Job)) {
     on_open_mpi(|job| test(job.env("MPITRACE_DIR", source("saved").join(name))));
 }
@@ -44,5 +44,18 @@ fn format_1_killed_with_its_events_in_the_rings() {
         assert_ten_steps(job, 0);
         let info = job.tool(&["info"]).succeeded().stdout;
         assert!(info.contains("MPI_Wait"), "{info}");
+    });
+}
+
+/// This one is of `saved/tags.c`.
+#[test]
+fn format_1_killed_with_variants_in_blocks_and_rings() {
+    with_saved("format-1/variants", |job| {
+        assert_eq!(job.messages(), ring(2, 401, 3200));
+        let dump = job.tool(&["dump", "--rank", "0"]).succeeded().stdout;
+        for step in 0..=400 {
+            assert!(dump.contains(&format!("tag={step} bytes={} ", step % 5 * 4)), "step {step}");
+        }
+        assert!(job.tool(&["check"]).stdout.contains("for MPI_Irecv from rank 1, tag 999"));
     });
 }
