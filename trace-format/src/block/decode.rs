@@ -8,7 +8,7 @@ use super::shape_table::{Entry, ShapeTable};
 use super::varint::{join, take, unzigzag};
 use super::{COLUMNS, Summary};
 use crate::segment::{MAX_SEGMENT_WORDS, MAX_SHAPE_WORDS};
-use crate::{Event, Shape, Span, Ticks, Timebase};
+use crate::{Event, Shape, Span, Ticks, Timebase, prefetch};
 
 /// A decoded block. It takes about four bytes an event, and its shapes.
 #[derive(Debug)]
@@ -144,6 +144,17 @@ impl Block {
         let time = if plain { end - start } else { timebase.duration(span.time) };
         let (thread, shape, calls) = (self.summary.thread, self.shape(entry), span.calls);
         Some(Event { thread, number, shape, start, end, time, calls, next_request })
+    }
+
+    /// [Prefetches](prefetch) what the events from `cursor` on need.
+    pub fn prefetch(&self, cursor: &Cursor) {
+        self.order.get(cursor.index).into_iter().for_each(prefetch);
+        for (column, at) in
+            [(&self.gaps, cursor.index), (&self.durations, cursor.index), (&self.tails, cursor.tail)]
+        {
+            column.get(at).into_iter().for_each(prefetch);
+        }
+        self.shapes.prefetch();
     }
 
     /// The calls and time of each shape, over the events that `keep` their start and end.

@@ -3,7 +3,7 @@
 use super::shapes::GROUP;
 use super::varint::{take, unzigzag};
 use crate::words::{decode_shape, requests_started};
-use crate::{Action, Bytes, Head};
+use crate::{Action, Bytes, Head, prefetch};
 
 /// The decoded shapes of a block.
 #[derive(Debug, Default)]
@@ -49,6 +49,11 @@ impl ShapeTable {
     #[inline]
     pub fn actions(&self, entry: &Entry) -> &[Action] {
         &self.actions[entry.actions.start as usize..entry.actions.end as usize]
+    }
+
+    pub fn prefetch(&self) {
+        prefetch(&self.entries[..]);
+        prefetch(&self.actions[..]);
     }
 
     fn add_variant(&mut self, earlier: &Entry, bytes: &mut &[u8]) -> Option<()> {

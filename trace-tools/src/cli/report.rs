@@ -26,6 +26,9 @@ pub struct Args {
     /// Replace the output even if it is no report
     #[arg(long)]
     force: bool,
+    /// Replay all of a huge run, and not only its beginning
+    #[arg(long)]
+    full: bool,
     #[command(flatten)]
     filter: Filter,
     #[command(flatten)]
@@ -34,7 +37,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let file = OutputFile::create(&args.output, args.force || html::is_report(&args.output))?;
-    let page = args.input.read(|run| Page::of(run, &args.filter))?;
+    let page = args.input.read(|run| Page::of(run, &args.filter, args.full))?;
     file.write(|out| html::write(&page, out))?;
     note(&format!("wrote {}. Open it in a browser; it needs no other file", shell_word(&args.output)));
     Ok(ExitCode::SUCCESS)

@@ -6,7 +6,7 @@ use super::Input;
 use crate::analysis::advise::advise;
 use crate::analysis::info::info;
 use crate::analysis::profile::{Key, profile};
-use crate::load::{Filter, Rank, Run};
+use crate::load::{Filter, Run};
 use crate::matching::clocks;
 use crate::report::{Screen, Top, shell_word};
 use crate::units;
@@ -52,7 +52,7 @@ pub fn print(input: &Input, screen: &mut Screen<'_>) -> Result<()> {
 
 fn advice(run: &mut Run, screen: &mut Screen<'_>) {
     screen.blank();
-    if run.ranks.iter().map(Rank::event_count).sum::<u64>() > QUICK {
+    if run.event_count() > QUICK {
         return screen
             .line("The trace is large, so the search for what to fix is left to `trace-tools advise`.");
     }

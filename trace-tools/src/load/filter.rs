@@ -33,6 +33,9 @@ pub struct Filter {
     /// Only calls that begin before this time, such as 1min
     #[arg(long, value_name = "TIME", value_parser = units::parse_duration)]
     pub until: Option<Nanos>,
+    /// Whether a replay stops soon after `until`. It may then take a last wrong order for a late sender
+    #[arg(skip)]
+    pub stops: bool,
 }
 
 /// A name, or a glob of names, in any letter case.

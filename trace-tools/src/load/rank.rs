@@ -34,6 +34,13 @@ impl Rank {
         file.map_or(trace.size, |file| trace.size.min(trace_format::Bytes(file.len())))
     }
 
+    /// [Prefetches](prefetch) the fields that name its peers.
+    pub fn prefetch(&self) {
+        prefetch(&self.trace.header.rank);
+        prefetch(&self.trace.header.world_size);
+        prefetch(&self.comms);
+    }
+
     /// Its rank in `MPI_COMM_WORLD`.
     #[inline]
     pub fn id(&self) -> WorldRank {

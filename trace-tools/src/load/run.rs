@@ -96,6 +96,16 @@ impl Run {
         self.ranks.binary_search_by_key(&rank, Rank::id).ok()
     }
 
+    /// How many events its ranks' blocks hold.
+    pub fn event_count(&self) -> u64 {
+        self.ranks.iter().map(Rank::event_count).sum()
+    }
+
+    /// Whether it is so wide that a replay of these many events, its own, takes about a minute or more.
+    pub fn is_huge(&self, events: u64) -> bool {
+        self.ranks.len() >= 10_000 && events >= 30_000_000
+    }
+
     /// The places in [`ranks`](Self::ranks) of those of some consecutive ranks that have files.
     pub fn places(&self, ranks: Range<u32>) -> Range<usize> {
         let place = |id| self.ranks.partition_point(|rank| rank.id().0 < id);
@@ -145,7 +155,7 @@ impl Run {
 
     /// Shows the progress of one pass over all the events, for as long as the result is kept.
     pub fn pass(&self, what: &'static str) -> Task {
-        Task::new(what, self.ranks.iter().map(Rank::event_count).sum())
+        Task::new(what, self.event_count())
     }
 }
 

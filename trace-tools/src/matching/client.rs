@@ -25,10 +25,18 @@ pub trait Client {
     /// A rank's state before its first call.
     fn begin(&mut self, rank: &Rank) -> Self::State;
 
+    /// [Prefetches](prefetch) what a rank's state points to. In a wide run, this comes before each of its turns.
+    fn prefetch(&self, _state: &Self::State) {}
+
     /// A thread enters a call. Folds of failed polls and markers count as calls.
     fn enter(&mut self, _state: &mut Self::State, _event: &Event<'_>) {}
 
-    /// The call just entered begins an operation.
+    /// How much the client wants to know of an operation that the call just entered begins. Less is quicker.
+    fn interest(&self, _state: &mut Self::State, _event: &Event<'_>, _start: &Start<'_>) -> Interest {
+        Interest::Full
+    }
+
+    /// Stamps one of which it wants to know all.
     fn stamp(&mut self, state: &mut Self::State, event: &Event<'_>, start: &Start<'_>) -> Self::Stamp;
 
     /// Whether this send learns of its receive. Asking for fewer is quicker.
@@ -43,6 +51,10 @@ pub trait Client {
 
     /// Folds a collective's stamps, in the order of its members.
     fn merge(&self, _into: &mut Self::Stamp, _other: &Self::Stamp) {}
+
+    /// Another member has entered the collective later. A client that looks only at the last one's stamp can
+    /// empty this one, which is about to go to another worker.
+    fn outrun(&self, _stamp: &mut Self::Stamp) {}
 
     /// How long the call that ends an operation is held for its partner.
     fn patience(
@@ -69,6 +81,17 @@ pub trait Client {
 
     /// All ranks have come to their ends, and these operations of this one never ended.
     fn finish(&mut self, _rank: &Rank, _state: Self::State, _open: Ended<'_, Self::Stamp>) {}
+}
+
+/// How much a client wants to know of an operation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Interest {
+    /// It is stamped, matched and ended.
+    Full,
+    /// It only takes its turn, like one that was not recorded. Its partner is [`Reason::Skipped`].
+    Turn,
+    /// Nothing. That must go for all of its lane.
+    None,
 }
 
 /// How long a call is held for an operation's partner.

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use trace_format::WorldRank;
+use trace_format::{Nanos, WorldRank};
 
 use super::hub::Entry;
 use super::{Group, Instance, Lane, Partner, Side, Slot, owner};
@@ -38,12 +38,14 @@ pub(super) struct Outbox<S> {
     letters: Vec<Vec<Letter<S>>>,
     /// Where among a worker's letters each group's answers are collected.
     addressed: FxHashMap<(usize, *const Group<S>), usize>,
+    /// The latest entry among the letters, for each half of each collective.
+    latest: FxHashMap<(Instance, Option<bool>), Nanos>,
 }
 
 impl<S> Outbox<S> {
     pub fn new(worker: usize, workers: usize, size: u32) -> Self {
         let letters = (0..workers).map(|_| Vec::new()).collect();
-        Self { worker, size, letters, addressed: FxHashMap::default() }
+        Self { worker, size, letters, addressed: FxHashMap::default(), latest: FxHashMap::default() }
     }
 
     /// The worker of a rank, unless it is this one.
@@ -55,6 +57,13 @@ impl<S> Outbox<S> {
 
     pub fn write(&mut self, worker: usize, letter: Letter<S>) {
         self.letters[worker].push(letter);
+    }
+
+    /// Notes an entry that is about to be written, and says whether one that began later has been.
+    pub fn has_later_entry(&mut self, instance: Instance, half: Option<bool>, start: Nanos) -> bool {
+        let latest = self.latest.entry((instance, half)).or_default();
+        *latest = start.max(*latest);
+        *latest > start
     }
 
     /// Tells another worker's operation its partner.
@@ -75,6 +84,7 @@ impl<S> Outbox<S> {
     /// Takes the letters for each worker.
     pub fn collect(&mut self) -> impl Iterator<Item = Vec<Letter<S>>> {
         self.addressed.clear();
+        self.latest.clear();
         self.letters.iter_mut().map(std::mem::take)
     }
 }

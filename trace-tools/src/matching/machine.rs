@@ -1,6 +1,6 @@
 //! One rank's state machine: it walks its calls until it lacks a partner.
 
-use trace_format::{Action, Event, Nanos, ThreadId, Verb, WorldRank};
+use trace_format::{Action, Event, Nanos, ThreadId, Verb, WorldRank, prefetch};
 
 use super::desk::Desk;
 use super::office::Office;
@@ -53,6 +53,24 @@ impl<'a, C: Client> Machine<'a, C> {
         Self { walk: plan.walk(rank), namer: plan.namer(rank), calls }
     }
 
+    /// [Prefetches](prefetch) what its next turn needs. Each stage follows the pointers of the one before.
+    pub fn prefetch(&self, stage: u8, office: &Office<'_, C>) {
+        match stage {
+            0 => prefetch(self),
+            1 => {
+                self.walk.prefetch_place();
+                self.namer.prefetch_rank();
+                prefetch(&self.calls.ending[..]);
+                office.client.prefetch(&self.calls.state);
+            }
+            _ => {
+                self.walk.prefetch_events();
+                self.calls.ending.iter().for_each(|&slot| prefetch(&office.desk.operations[slot as usize]));
+                self.namer.prefetch_comms();
+            }
+        }
+    }
+
     pub fn run(&mut self, office: &mut Office<'_, C>) -> Stop {
         let Self { walk, namer, calls } = self;
         if std::mem::take(&mut calls.is_held)
@@ -97,6 +115,11 @@ impl<C: Client> Calls<C> {
         match turn {
             Turn::Start(start) => {
                 self.budget -= 1;
+                match office.client.interest(&mut self.state, &step.event, &start) {
+                    Interest::Full => {}
+                    Interest::Turn => return office.pass(&start),
+                    Interest::None => return,
+                }
                 let slot = office.start(&mut self.state, self.rank, &step.event, &start);
                 match start.request {
                     Some(id) => {

@@ -33,7 +33,7 @@ mod turn;
 mod walk;
 
 pub use channels::{Channels, Meeting, Ticket};
-pub use client::{Client, Ended, Group, Operation, Partner, Patience, Side, Slot, Tally};
+pub use client::{Client, Ended, Group, Interest, Operation, Partner, Patience, Side, Slot, Tally};
 pub use exchange::{Alone, Exchange, InMemory, owner};
 pub use lane::{Cargo, Instance, Lane, Reason};
 pub use namer::Namer;
@@ -42,6 +42,9 @@ pub use requests::Requests;
 pub use schedule::replay;
 pub use turn::{Place, Role, Scope, Start, Turn};
 pub use walk::{Step, Walk};
+
+/// About how many ranks' states fit into a core's own cache.
+pub const CACHED_RANKS: usize = 128;
 
 #[cfg(test)]
 pub(crate) mod tests;

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use trace_format::{Action, Collective, Direction, Event, Transfer, WorldRank};
+use trace_format::{Action, Collective, CollectiveKind, Direction, Event, Transfer, WorldRank};
 
 use super::desk::Desk;
 use super::foresight::is_wildcard;
@@ -96,6 +96,19 @@ impl<'a, C: Client> Office<'a, C> {
         slot
     }
 
+    /// Passes an operation's turn, as if it were not recorded.
+    #[inline(always)]
+    pub fn pass(&mut self, start: &Start<'_>) {
+        match (start.role, start.place) {
+            (Role::Send, Place::Lane(lane)) => self.skip(Direction::Out, lane, 1),
+            (Role::Receive, Place::Lane(lane)) => self.skip(Direction::In, lane, 1),
+            (_, Place::Instance(Instance { comm, channel, number })) => {
+                self.absent(comm, channel, number..number + 1)
+            }
+            _ => {}
+        }
+    }
+
     /// Passes the turns of unrecorded sends or receives.
     pub fn skip(&mut self, direction: Direction, lane: Lane, count: u64) {
         match self.desk.outbox.elsewhere(lane.to) {
@@ -174,10 +187,18 @@ impl<'a, C: Client> Office<'a, C> {
 
     #[inline(never)]
     fn join(&mut self, instance: Instance, entered: &Collective, scope: Scope, slot: Slot) {
-        let side = self.desk.operations[slot as usize].own.clone();
-        let remote = self.plan.run.comms[instance.comm].remote.as_ref();
-        let half = remote.map(|remote| remote.position(side.rank).is_some());
-        let entry = Entry { side, scope, slot, position: entered.own_rank, is_root: is_root(entered), half };
+        let (mut side, is_root) = (self.desk.operations[slot as usize].own.clone(), is_root(entered));
+        let comm = &self.plan.run.comms[instance.comm];
+        let half = comm.remote.as_ref().map(|remote| remote.position(side.rank).is_some());
+        // The root and the members of a scan are looked at whenever they entered.
+        if self.desk.outbox.elsewhere(comm.made_by.0).is_some()
+            && !is_root
+            && entered.kind != CollectiveKind::Scan
+            && self.desk.outbox.has_later_entry(instance, half, side.start)
+        {
+            self.client.outrun(&mut side.stamp);
+        }
+        let entry = Entry { side, scope, slot, position: entered.own_rank, is_root, half };
         self.send_to_hub(instance.comm, Letter::Enter(instance, entry));
     }
 

@@ -6,7 +6,7 @@ use std::ops::Range;
 use anyhow::Result;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
-use trace_format::WorldRank;
+use trace_format::{Nanos, WorldRank};
 
 use super::foresight::Foresight;
 use super::locks::Handovers;
@@ -20,6 +20,8 @@ pub struct Plan<'a> {
     pub run: &'a Run,
     /// This worker's ranks, as places in [`Run::ranks`].
     pub share: Range<usize>,
+    /// A replay may end once every rank has got past this time. Its tally then depends on the spread.
+    pub horizon: Nanos,
     pub(super) repairs: FxHashMap<WorldRank, Repair>,
     /// Whether no rank has gaps, pauses or excluded functions.
     pub(super) unbroken: bool,
@@ -66,7 +68,9 @@ impl<'a> Plan<'a> {
         let partial = run.ranks.iter().any(|rank| rank.trace.definitions.recording.is_partial());
         let unbroken = broken.is_empty() && !partial;
         let (repairs, handovers) = Default::default();
-        let mut plan = Self { run, share, repairs, unbroken, partial, foresights, handovers, present };
+        let horizon = Nanos(u64::MAX);
+        let mut plan =
+            Self { run, share, horizon, repairs, unbroken, partial, foresights, handovers, present };
         if !broken.is_empty() {
             plan.repairs = repair::repairs(&plan, outages, &broken, exchange)?;
         }

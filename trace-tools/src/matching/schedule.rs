@@ -12,7 +12,7 @@ use trace_format::Nanos;
 use super::letters::Letter;
 use super::machine::{Machine, Stop};
 use super::office::Office;
-use super::{Alone, Client, Exchange, Partner, Plan, Reason, Tally};
+use super::{Alone, CACHED_RANKS, Client, Exchange, Partner, Plan, Reason, Tally};
 use crate::load::Run;
 
 /// About how many operations all ranks together may be ahead by.
@@ -27,6 +27,8 @@ pub fn replay<C: Client>(run: &Run, client: &mut C) -> Tally {
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Status {
     has_written: bool,
+    /// Whether one of its ranks has yet to reach the plan's horizon.
+    is_behind: bool,
     /// The ranks that have come to their ends since it last told.
     finished: Vec<usize>,
     /// The time of its earliest tired rank.
@@ -50,6 +52,8 @@ struct Worker<'a, C: Client> {
     held: BTreeSet<(Nanos, usize)>,
     moved: Vec<usize>,
     finished: Vec<usize>,
+    /// How many ranks are not through.
+    behind: usize,
 }
 
 #[derive(Clone, Default)]
@@ -58,6 +62,10 @@ struct Seat {
     rested_at: Nanos,
     listed: Option<Nanos>,
     moved: bool,
+    /// Whether it has come to its end or past the horizon.
+    is_through: bool,
+    /// The stages of prefetching that it has had since its last turn.
+    fetched: u8,
 }
 
 impl Plan<'_> {
@@ -82,6 +90,7 @@ impl Plan<'_> {
             held: BTreeSet::new(),
             moved: Vec::new(),
             finished: Vec::new(),
+            behind: self.share.len(),
         };
         while worker.round(exchange)? {}
         let Worker { mut office, machines, .. } = worker;
@@ -94,10 +103,13 @@ impl Plan<'_> {
 impl<C: Client> Worker<'_, C> {
     /// Runs what can run and trades letters. Gives whether there is more to do.
     fn round(&mut self, exchange: &mut dyn Exchange) -> Result<bool> {
-        while let Some(place) = self.office.desk.roster.ready.pop() {
-            self.run(place);
+        // Answers to the last letters go out first, or the workers would take turns at being busy.
+        if self.office.desk.outbox.is_empty() {
+            while let Some(place) = self.office.desk.roster.ready.pop() {
+                self.run(place);
+            }
         }
-        let status = self.status();
+        let status = Status { is_behind: self.behind > 0, ..self.status() };
         let parcels = self.office.desk.outbox.collect().map(|letters| (status.clone(), letters));
         let parcels: Vec<(Status, Vec<Letter<C::Stamp>>)> = exchange.deal(parcels.collect())?;
 
@@ -107,11 +119,13 @@ impl<C: Client> Worker<'_, C> {
             status.finished.iter().for_each(|&place| self.office.desk.roster.finished[place] = true);
             // News of an end changes what the held ranks can hope for.
             all.has_written |= status.has_written || !status.finished.is_empty();
+            all.is_behind |= status.is_behind;
             all.tired = all.tired.into_iter().chain(status.tired).min();
             all.held = all.held.into_iter().chain(status.held).min();
         }
         match all {
             Status { has_written: true, .. } => {}
+            Status { is_behind: false, .. } => return Ok(false),
             Status { tired: Some(time), held, .. }
                 if held.is_none_or(|(end, _, firmly)| firmly || time <= end) =>
             {
@@ -125,8 +139,17 @@ impl<C: Client> Worker<'_, C> {
 
     #[inline]
     fn run(&mut self, place: usize) {
+        if self.machines.len() > CACHED_RANKS {
+            self.prefetch(place);
+        }
         let seat = &mut self.seats[place - self.first];
-        match self.machines[place - self.first].run(&mut self.office) {
+        let stop = self.machines[place - self.first].run(&mut self.office);
+        // It has now left the call in which it last stopped.
+        if (seat.time >= self.plan.horizon || matches!(stop, Stop::Finished)) && !seat.is_through {
+            (seat.is_through, self.behind) = (true, self.behind - 1);
+        }
+        seat.fetched = 0;
+        match stop {
             Stop::Held(end) => seat.time = end,
             Stop::Tired(time) => {
                 seat.time = time;
@@ -140,6 +163,16 @@ impl<C: Client> Worker<'_, C> {
         }
         if !std::mem::replace(&mut seat.moved, true) {
             self.moved.push(place);
+        }
+    }
+
+    /// Takes this rank and the next through all the stages of prefetching, and those after them through fewer.
+    fn prefetch(&mut self, place: usize) {
+        let coming = std::iter::once(&place).chain(self.office.desk.roster.ready.iter().rev());
+        for (place, stages) in coming.zip([3, 3, 2, 1]) {
+            let (machine, seat) = (&self.machines[place - self.first], &mut self.seats[place - self.first]);
+            (seat.fetched..stages).for_each(|stage| machine.prefetch(stage, &self.office));
+            seat.fetched = seat.fetched.max(stages);
         }
     }
 
@@ -159,7 +192,7 @@ impl<C: Client> Worker<'_, C> {
         let firmly =
             |place: usize| self.machines[place - self.first].calls.unmet(desk).any(|(_, why)| why.is_none());
         let held = self.held.first().map(|&(end, place)| (end, place, firmly(place)));
-        Status { has_written, finished, tired: self.tired.first().map(|&(time, _)| time), held }
+        Status { finished, tired: self.tired.first().map(|&(time, _)| time), held, ..Status::default() }
     }
 
     /// Gives a new budget to the ranks that got their last one no later than `time`.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BinaryHeap};
 
 use trace_format::block::Cursor;
 use trace_format::file::ThreadState;
-use trace_format::{Block, BlockRef, Event, Nanos, ThreadId, Timebase};
+use trace_format::{Block, BlockRef, Event, Nanos, ThreadId, Timebase, prefetch};
 
 use crate::load::Rank;
 
@@ -78,6 +78,19 @@ impl<'a> Walk<'a> {
             }
         }
         Self { rank, timebase, strands, agenda, current: None }
+    }
+
+    /// [Prefetches](prefetch) the place at which it stands.
+    pub fn prefetch_place(&self) {
+        self.current.iter().for_each(|&index| prefetch(&self.strands[index]));
+    }
+
+    /// Prefetches the events that follow there.
+    pub fn prefetch_events(&self) {
+        if let Some(Strand { block: Some(block), next, .. }) = self.current.map(|index| &self.strands[index])
+        {
+            block.prefetch(next);
+        }
     }
 
     /// The next step.

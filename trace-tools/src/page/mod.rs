@@ -20,9 +20,10 @@ use crate::analysis::advise::{Advice, advise};
 use crate::analysis::check::{self, Finding};
 use crate::analysis::iterations::{Measured, Request};
 use crate::analysis::waits::Pattern;
-use crate::load::{Filter, Rank, Run};
+use crate::load::{Filter, Run};
 use crate::matching::clocks;
 use crate::progress::Task;
+use crate::units;
 use about::{About, LeftOut};
 use iterations::Steps;
 use tables::Profiles;
@@ -35,6 +36,9 @@ const MOST_FINDINGS: usize = 100;
 const PASSES: u64 = 6;
 /// A replay holds some tens of kilobytes for each rank.
 const MOST_RANKS_SIDE_BY_SIDE: usize = 30_000;
+
+/// About how many events of a huge run are replayed.
+const REPLAYED_EVENTS: u64 = 15_000_000;
 
 /// All that a page shows.
 #[derive(Serialize)]
@@ -62,16 +66,18 @@ struct Replayed {
 
 impl Page {
     /// Corrects the clocks, and analyses the calls that `filter` keeps. Findings are about the whole run.
-    pub fn of(run: &mut Run, filter: &Filter) -> Result<Self> {
+    /// A huge run is replayed only in part, unless `full` is set.
+    pub fn of(run: &mut Run, filter: &Filter, full: bool) -> Result<Self> {
         let has_calls = !run.is_summary();
         let clocks = has_calls.then(|| clocks::correct(run));
         let (run, mut left_out) = (&*run, LeftOut::default());
         filter.check(run)?;
-        let _task =
-            Task::new("Making the page", PASSES * run.ranks.iter().map(Rank::event_count).sum::<u64>());
-        let until = iterations::end_of_search(run, filter);
+        let _task = Task::new("Making the page", PASSES * run.event_count());
+        let is_cut = has_calls && !full && run.is_huge(run.event_count());
+        let replayed = if is_cut { beginning(run, filter) } else { filter.clone() };
+        let until = iterations::end_of_search(run, &replayed);
         let fold = |left_out: &mut LeftOut| {
-            let searched = Filter { until: until.or(filter.until), ..filter.clone() };
+            let searched = Filter { until: until.or(replayed.until), ..replayed.clone() };
             let measure =
                 || run.need_events().and_then(|()| Measured::of(run, &searched, &Request::default()));
             let measured = has_calls.then(measure).transpose()?;
@@ -79,11 +85,13 @@ impl Page {
         };
         let replay = |folded: Result<(_, _, Option<Measured<'_>>)>, left_out: &mut LeftOut| {
             let (profiles, traffic, measured) = folded?;
-            let replayed = measured.map(|measured| Replayed::of(run, filter, (&measured, until), left_out));
+            let replayed =
+                measured.map(|measured| Replayed::of(run, &replayed, (&measured, until), left_out));
             anyhow::Ok((profiles, traffic, replayed.transpose()?.unwrap_or_default()))
         };
         // The check keeps only one core busy, so it runs beside as much of the rest as memory allows.
-        let check = || check::check(run, &check::Options::default());
+        let depth = if is_cut { check::Depth::Present } else { check::Depth::Quick };
+        let check = || check::check(run, &check::Options { depth, opened: None });
         let (mut check, rest) = if run.ranks.len() <= MOST_RANKS_SIDE_BY_SIDE {
             rayon::join(check, || replay(fold(&mut left_out), &mut left_out))
         } else {
@@ -107,6 +115,21 @@ impl Page {
             replayed,
         })
     }
+}
+
+/// The filter for the part of a huge run that is replayed: as far as the user's own goes, or else its beginning.
+fn beginning(run: &Run, filter: &Filter) -> Filter {
+    let share = REPLAYED_EVENTS as f64 / run.event_count() as f64;
+    let start =
+        run.ranks.iter().map(|rank| rank.run_time().start).min().max(run.events_since()).max(filter.since);
+    let until =
+        filter.until.unwrap_or(start.unwrap_or_default() + Nanos((run.wall().0 as f64 * share) as u64));
+    run.warn(format!(
+        "this run is huge, so advice, timeline, waiting and iterations end at {}, and findings are about hangs only. \
+         `report --full` has all, and takes several times as long",
+        units::time(until)
+    ));
+    Filter { until: Some(until), stops: true, ..filter.clone() }
 }
 
 impl Replayed {
@@ -154,7 +177,7 @@ mod tests {
         let [alone, shared] = [1, 2].map(|threads| {
             rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
                 assert_eq!(InMemory::workers_for(RANKS as usize), threads);
-                serde_json::to_value(Page::of(&mut run, &Filter::default()).unwrap()).unwrap()
+                serde_json::to_value(Page::of(&mut run, &Filter::default(), false).unwrap()).unwrap()
             })
         });
         assert_eq!(shared["timeline"]["arrows"].as_array().unwrap().len(), 4 * RANKS as usize);
@@ -162,5 +185,28 @@ mod tests {
         for (part, value) in alone.as_object().unwrap() {
             assert!(*value == shared[part], "{part} differs");
         }
+    }
+
+    #[test]
+    fn a_replay_that_stops_after_the_window_gives_the_same_page() {
+        let trace = TraceBuilder::ranks(4).each(|rank, r| {
+            for start in (0..3000).map(|step| step * 1000) {
+                let ready = start + 100 * u64::from(rank);
+                r.line(2).at(ready..ready + 10).send((rank + 1) % 4, 8);
+                r.line(3).at(ready + 20..start + 900).recv((rank + 3) % 4, 8);
+                r.line(4).at(start + 900 + u64::from(rank)..start + 1000).allreduce(8);
+            }
+            r
+        });
+        let mut run = synthetic(trace);
+        let [stopped, whole] = [true, false].map(|stops| {
+            let filter = Filter { until: Some(Nanos(50_450)), stops, ..Filter::default() };
+            serde_json::to_value(Page::of(&mut run, &filter, false).unwrap()).unwrap()
+        });
+        assert_eq!(stopped, whole);
+
+        let filter = Filter { until: Some(Nanos(50_450)), stops: true, ..Filter::default() };
+        let messages = crate::analysis::waits::analyse(&run, &filter, &mut ()).unwrap().matching.messages;
+        assert!((200..4000).contains(&messages), "{messages} of 12,000");
     }
 }

@@ -1,14 +1,32 @@
 //! Collectives in the replay: who has entered, and what a member learns by leaving.
 
+use rustc_hash::FxHashMap;
 use trace_format::*;
 
 use super::gathering::Entry;
 use super::replay::{Awaits, Id, Replay};
-use crate::load::Communicator;
+use crate::load::{Communicator, GlobalComm};
 use crate::matching::{Instance, Role, Scope, Start};
 
 /// Past this many sources, a member is taken to learn from all. That can only hide a race.
 const FEW_SOURCES: u32 = 64;
+
+/// So many consecutive ranks share an entry, since a wide run asks for them one after the other.
+const ROW: usize = 8;
+
+/// How many collectives each rank has entered, on each communicator and channel.
+#[derive(Default)]
+pub(super) struct Attendance(FxHashMap<(usize, GlobalComm, u16), [u64; ROW]>);
+
+impl Attendance {
+    pub fn set(&mut self, at: usize, comm: GlobalComm, channel: u16, count: u64) {
+        self.0.entry((at / ROW, comm, channel)).or_default()[at % ROW] = count;
+    }
+
+    fn has(&self, at: usize, Instance { comm, channel, number }: Instance) -> bool {
+        self.0.get(&(at / ROW, comm, channel)).is_some_and(|counts| counts[at % ROW] > number)
+    }
+}
 
 fn member(comm: &Communicator, index: u32) -> Option<WorldRank> {
     match index.checked_sub(comm.members.len()) {
@@ -25,7 +43,7 @@ impl Replay<'_, '_> {
         if comm.size() == 1 {
             return;
         }
-        self.entered.insert((at, instance.comm, instance.channel), instance.number + 1);
+        self.entered.set(at, instance.comm, instance.channel, instance.number + 1);
         let gathering = self
             .gatherings
             .entry(instance)
@@ -46,10 +64,6 @@ impl Replay<'_, '_> {
         gathering.inside += 1;
     }
 
-    fn has_entered(&self, at: usize, instance: Instance) -> bool {
-        self.entered.get(&(at, instance.comm, instance.channel)).is_some_and(|&count| count > instance.number)
-    }
-
     /// The first member that may yet enter. Once there is none, the entries are judged.
     pub fn first_missing(&mut self, instance: Instance) -> Option<usize> {
         let (comm, gathering) = (&self.run.comms[instance.comm], self.gatherings.get(&instance)?);
@@ -61,7 +75,7 @@ impl Replay<'_, '_> {
         let mut missing = None;
         while cursor < comm.size() {
             match member(comm, cursor).and_then(|rank| self.run.position(rank)) {
-                Some(at) if self.has_entered(at, instance) => {}
+                Some(at) if self.entered.has(at, instance) => {}
                 Some(at) if !self.players[at].done => {
                     missing = Some(at);
                     break;
@@ -116,7 +130,7 @@ impl Replay<'_, '_> {
                 Some(first)
             }
             _ => (self.sources(id).filter_map(|source| self.run.position(source)))
-                .find(|&at| !self.has_entered(at, instance) && !self.players[at].done),
+                .find(|&at| !self.entered.has(at, instance) && !self.players[at].done),
         }
     }
 

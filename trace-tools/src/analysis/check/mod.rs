@@ -31,7 +31,7 @@ use serde::Serialize;
 use trace_format::Nanos;
 use trace_format::file::Ending;
 
-use crate::load::{GlobalComm, Rank, Run};
+use crate::load::{GlobalComm, Run};
 use crate::units;
 use collector::Collector;
 pub use finding::{Call, Finding, Kind, Link, LinkKind, Severity};
@@ -113,7 +113,7 @@ pub fn check(run: &Run, options: &Options) -> Check {
     let (mut found, mut not_checked) = (Collector::new(run), Vec::new());
     let is_unfinished = run.ranks.iter().any(|rank| rank.trace.ending != Ending::Finished);
     let scene = is_unfinished.then(|| Scene::of(run, options.opened));
-    let is_long = run.ranks.iter().map(Rank::event_count).sum::<u64>() > LONG;
+    let is_long = run.event_count() > LONG;
     let is_summary = run.is_summary();
     let replays = match (&scene, options.depth) {
         (_, Depth::Present) => false,

@@ -7,6 +7,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use trace_format::*;
 
+use super::collectives::Attendance;
 use super::collector::Collector;
 use super::gathering::Gathering;
 use super::knowledge::Knowledge;
@@ -16,7 +17,8 @@ use super::sighting::Sighting;
 use super::signature::{LocalTypes, Types};
 use crate::load::{GlobalComm, Rank, Run};
 use crate::matching::{
-    Cargo, Channels, Instance, Namer, Place, Plan, Reason, Requests, Role, Slot, Start, Turn, Walk,
+    CACHED_RANKS, Cargo, Channels, Instance, Namer, Place, Plan, Reason, Requests, Role, Slot, Start, Turn,
+    Walk,
 };
 
 /// How many calls a rank makes before the one that needs it gets another look.
@@ -112,8 +114,7 @@ pub(super) struct Replay<'a, 'c> {
     pub probed: FxHashMap<(usize, u64), Sighting>,
     pub gatherings: FxHashMap<Instance, Gathering>,
     pub spare_gatherings: Vec<Gathering>,
-    /// How many collectives each rank has entered.
-    pub entered: FxHashMap<(usize, GlobalComm, u16), u64>,
+    pub entered: Attendance,
     /// Communicators whose members are out of step.
     pub tainted: FxHashSet<GlobalComm>,
     pub types: Types,
@@ -139,7 +140,7 @@ impl<'a, 'c> Replay<'a, 'c> {
             probed: FxHashMap::default(),
             gatherings: FxHashMap::default(),
             spare_gatherings: Vec::new(),
-            entered: FxHashMap::default(),
+            entered: Attendance::default(),
             tainted: FxHashSet::default(),
             local_types: run.ranks.iter().map(|rank| types.learn(&rank.trace.definitions)).collect(),
             types,
@@ -166,6 +167,9 @@ impl<'a, 'c> Replay<'a, 'c> {
                 }
                 continue;
             };
+            if readers.len() > CACHED_RANKS {
+                self.prefetch(rank, &readers[rank]);
+            }
             let (walk, namer) = &mut readers[rank];
             let needed = self.advance(rank, walk, namer);
             // The first rank on the stack is there for its own sake, and only for one turn.
@@ -185,6 +189,17 @@ impl<'a, 'c> Replay<'a, 'c> {
             };
             stack.drain(keep..).for_each(|rank| depths[rank] = None);
         }
+    }
+
+    fn prefetch(&self, at: usize, reader @ (walk, namer): &(Walk<'_>, Namer<'_>)) {
+        prefetch(reader);
+        prefetch(&self.players[at]);
+        prefetch(&self.local_types[at]);
+        walk.prefetch_place();
+        namer.prefetch_rank();
+        walk.prefetch_events();
+        namer.prefetch_comms();
+        self.players[at].leaving.iter().for_each(|&id| prefetch(&self.operations[id as usize]));
     }
 
     /// Gives a rank a turn, and says whom it then needs.
@@ -264,7 +279,7 @@ impl<'a, 'c> Replay<'a, 'c> {
                 }
             }
             Turn::Skip(direction, lane, count) => self.skip(direction, lane, count),
-            Turn::Absent(comm, channel, numbers) => _ = self.entered.insert((at, comm, channel), numbers.end),
+            Turn::Absent(comm, channel, numbers) => self.entered.set(at, comm, channel, numbers.end),
         }
     }
 

@@ -39,6 +39,10 @@ impl Jumps {
         }
     }
 
+    pub fn prefetch(&self, index: usize) {
+        self.stacks[index].prefetch();
+    }
+
     /// The time that the path spends within `window` in each stretch of this worker's ranks.
     pub fn critical_path(
         mut self,

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
-use trace_format::{Action, Bytes, Collective, CollectiveKind, Event, Mode, Nanos};
+use trace_format::{Action, Bytes, Collective, CollectiveKind, Event, Mode, Nanos, prefetch};
 
 use super::critical::Jumps;
 use super::ledger::Ledger;
@@ -27,6 +27,7 @@ pub(super) struct Finder<'a, O> {
     /// Shorter pieces enter a trail only as they add up, and shorter waits are not followed back.
     grain: Nanos,
     shares: Vec<Share>,
+    no_trail: Rc<Trail>,
     pub sums: Sums,
     pub jumps: Jumps,
 }
@@ -66,6 +67,7 @@ impl<'a, O: Observer> Finder<'a, O> {
             observer,
             grain,
             shares: Vec::new(),
+            no_trail: Rc::default(),
             sums: Sums::default(),
             jumps: Jumps::new(plan.share.len()),
         }
@@ -203,6 +205,18 @@ impl<'a, O: Observer> Client for Finder<'a, O> {
             keys: ByStretch::default(),
             last_jump: Nanos(0),
         }
+    }
+
+    fn prefetch(&self, state: &State<'a>) {
+        state.computed.prefetch();
+        state.keys.prefetch();
+        state.ledger.prefetch();
+        self.jumps.prefetch(state.index);
+        prefetch(&*state.trail);
+    }
+
+    fn outrun(&self, stamp: &mut Stamp) {
+        stamp.trail = self.no_trail.clone();
     }
 
     #[inline(always)]

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use trace_format::Nanos;
+use trace_format::{Nanos, prefetch};
 
 use super::timeline::overlap;
 use super::{CallSite, Observer, Pattern, Wait};
@@ -27,6 +27,11 @@ impl Ledger {
     pub fn new(ranks: usize) -> Self {
         let room = ((1 << 18) / ranks).clamp(8, 1024);
         Self { rows: FxHashMap::default(), undecided: VecDeque::new(), room, spans: Vec::new() }
+    }
+
+    pub fn prefetch(&self) {
+        self.rows.values().take(8).for_each(prefetch);
+        [self.undecided.front(), self.undecided.back()].into_iter().flatten().for_each(prefetch);
     }
 
     /// Notes a span as waiting, and gives how much of it was not yet.

@@ -89,6 +89,9 @@ fn find(
 ) -> Result<(Sums, Tally)> {
     let mut plan = Plan::shared(run, exchange)?;
     plan.follow_locks(exchange)?;
+    if filter.stops {
+        plan.horizon = filter.window().end;
+    }
     let mut finder = Finder::new(&plan, filter, observer);
     let tally = plan.replay_shared(&mut finder, exchange)?;
     let Finder { mut sums, jumps, .. } = finder;

@@ -59,6 +59,10 @@ impl Stack {
         Ok(self.top.pop().map(|entry| entry.map(u64::from_ne_bytes)))
     }
 
+    pub fn prefetch(&self) {
+        self.top.last().into_iter().for_each(trace_format::prefetch);
+    }
+
     pub fn is_empty(&self) -> bool {
         self.top.is_empty() && self.chunks.is_empty()
     }

@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::{Deserialize, Serialize};
-use trace_format::{Definitions, Frame, Function, SiteId};
+use trace_format::{Definitions, Frame, Function, SiteId, prefetch};
 
 use crate::load::Rank;
 
@@ -54,11 +54,15 @@ pub fn site_key(rank: &Rank, site: SiteId) -> u64 {
     })
 }
 
+/// So many entries are quicker to search than a hash table that is not in the cache.
+const FEW: usize = 24;
+
 /// A value for each of one rank's stretches. A program's loops pass through them in the same order
 /// again and again, so the one that came next the last time is tried before the hash table.
 #[derive(Default)]
 pub(super) struct ByStretch<T> {
     entries: Vec<Entry<T>>,
+    /// Those after the first [`FEW`].
     places: FxHashMap<Words, u32>,
     last: u32,
     guess: u32,
@@ -84,12 +88,20 @@ impl<T: Copy + Default> ByStretch<T> {
 
     #[inline(never)]
     fn find(&mut self, words: Words) -> u32 {
-        let place = *self.places.entry(words).or_insert_with(|| {
-            self.entries.push(Entry { words, next: 0, value: T::default() });
-            self.entries.len() as u32 - 1
-        });
+        let few = self.entries.iter().take(FEW).position(|entry| entry.words == words);
+        let place =
+            few.map(|place| place as u32).or_else(|| self.places.get(&words).copied()).unwrap_or_else(|| {
+                let place = self.entries.len() as u32;
+                self.places.extend((self.entries.len() >= FEW).then_some((words, place)));
+                self.entries.push(Entry { words, next: 0, value: T::default() });
+                place
+            });
         self.entries[self.last as usize].next = place;
         place
+    }
+
+    pub fn prefetch(&self) {
+        prefetch(&self.entries[..]);
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Stretch, T)> {

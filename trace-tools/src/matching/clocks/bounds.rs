@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use trace_format::{Event, Nanos};
 
 use super::fit::Line;
-use crate::load::Rank;
+use crate::load::{Rank, Run};
 use crate::matching::*;
 
 /// A cause and its effect, each by its own uncorrected clock.
@@ -40,9 +40,23 @@ fn keep_hull(orders: &mut Vec<Order>) {
 }
 
 impl Bounds {
-    /// Adds what a replay shows, and gives whether any collective spans two clocks.
-    pub fn collect(&mut self, plan: &Plan<'_>, lines: &[Line], exchange: &mut dyn Exchange) -> Result<bool> {
-        let mut collector = Collector { lines, orders: FxHashMap::default(), collectives: false };
+    /// Adds what a replay shows, or a sample of it, and gives whether any collective spans two clocks.
+    pub fn collect(
+        &mut self,
+        plan: &Plan<'_>,
+        lines: &[Line],
+        samples: bool,
+        exchange: &mut dyn Exchange,
+    ) -> Result<bool> {
+        let clocks = plan.run.ranks.iter().map(|rank| rank.clock as u32).collect();
+        let mut collector = Collector {
+            run: plan.run,
+            clocks,
+            lines,
+            samples,
+            orders: FxHashMap::default(),
+            collectives: false,
+        };
         plan.replay_shared(&mut collector, exchange)?;
         collector.orders.values_mut().for_each(keep_hull);
         let mut collectives = false;
@@ -63,7 +77,12 @@ impl Bounds {
 }
 
 struct Collector<'a> {
+    run: &'a Run,
+    /// By a rank's place in the run.
+    clocks: Vec<u32>,
     lines: &'a [Line],
+    /// Whether it looks only at a sample.
+    samples: bool,
     orders: FxHashMap<(usize, usize), Vec<Order>>,
     collectives: bool,
 }
@@ -79,6 +98,20 @@ struct Stamp {
 }
 
 type Moment = (u32, Nanos);
+
+struct State {
+    clock: u32,
+    /// The end of the rank's calls that never returned.
+    never: Option<Nanos>,
+    /// How many receives from other clocks it has begun.
+    receives: u64,
+}
+
+/// Whether a sample has the receive or collective with this number: the first 4, and 4 in every 44.
+/// Few loops repeat with a period of 11.
+fn is_sampled(number: u64) -> bool {
+    (number / 4).is_multiple_of(11)
+}
 
 impl Collector<'_> {
     fn order(&mut self, (from, cause): Moment, (to, effect): Moment) -> bool {
@@ -96,16 +129,30 @@ impl Collector<'_> {
 
 impl Client for Collector<'_> {
     type Stamp = Stamp;
-    /// The rank's clock, and the end of the calls that never returned.
-    type State = (u32, Option<Nanos>);
+    type State = State;
 
-    fn begin(&mut self, rank: &Rank) -> Self::State {
-        (rank.clock as u32, rank.open_calls().next().map(|call| call.end))
+    fn begin(&mut self, rank: &Rank) -> State {
+        State { clock: rank.clock as u32, never: rank.open_calls().next().map(|call| call.end), receives: 0 }
+    }
+
+    #[inline(always)]
+    fn interest(&self, state: &mut State, _: &Event<'_>, start: &Start<'_>) -> Interest {
+        let clock = |rank| self.run.position(rank).map(|place| self.clocks[place]);
+        let number = match (start.place, start.role) {
+            (Place::Lane(lane), _) if clock(lane.from) == clock(lane.to) => return Interest::None,
+            (Place::Lane(_), Role::Receive) => {
+                state.receives += 1;
+                state.receives
+            }
+            (Place::Instance(instance), _) => instance.number,
+            _ => 0,
+        };
+        if self.samples && !is_sampled(number) { Interest::Turn } else { Interest::Full }
     }
 
     fn stamp(
         &mut self,
-        &mut (clock, never): &mut Self::State,
+        &mut State { clock, never, .. }: &mut State,
         event: &Event<'_>,
         start: &Start<'_>,
     ) -> Stamp {
@@ -129,7 +176,7 @@ impl Client for Collector<'_> {
         if operation.binding && operation.role != Role::Send { Patience::Always } else { Patience::Never }
     }
 
-    fn leave(&mut self, &mut (clock, _): &mut Self::State, event: &Event<'_>, ended: Ended<'_, Stamp>) {
+    fn leave(&mut self, &mut State { clock, .. }: &mut State, event: &Event<'_>, ended: Ended<'_, Stamp>) {
         for operation in ended {
             match &operation.partner {
                 Partner::Found(send) => _ = self.order(send.stamp.first, (clock, event.end)),

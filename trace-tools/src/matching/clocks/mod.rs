@@ -15,7 +15,7 @@ use serde::Serialize;
 use trace_format::Nanos;
 
 use super::{Exchange, InMemory, Plan};
-use crate::load::Run;
+use crate::load::{Rank, Run};
 use crate::units;
 use bounds::Bounds;
 use fit::Line;
@@ -67,8 +67,10 @@ fn find_lines(run: &Run, exchange: &mut dyn Exchange) -> Result<(Bounds, Vec<Lin
         (run.ranks[0].clock, run.ranks.iter().map(|rank| rank.clock + 1).max().unwrap_or(1));
     let (mut bounds, mut lines) = (Bounds::default(), vec![Line::default(); count]);
     let plan = Plan::shared(run, exchange)?;
+    let events = exchange.gather(plan.ranks().iter().map(Rank::event_count).sum::<u64>())?;
+    let samples = run.is_huge(events.into_iter().sum());
     for _ in 0..ROUNDS {
-        let collectives = bounds.collect(&plan, &lines, exchange)?;
+        let collectives = bounds.collect(&plan, &lines, samples, exchange)?;
         if fit::violation(&bounds, &lines) <= 0.0 {
             break;
         }

@@ -141,3 +141,20 @@ fn clock_that_no_line_fits_is_reported() {
     assert!((100_000..1_000_000).contains(&correct(&mut run).violation_ns.0));
     assert!(run.warnings()[0].contains("do not run evenly"));
 }
+
+#[test]
+fn a_sample_of_the_traffic_gives_nearly_the_same_clocks() {
+    let run = conversation(|rank, time| if rank == 1 { skewed(time) } else { time }, true);
+    let [all, sampled] = [false, true].map(|samples| {
+        let mut bounds = Bounds::default();
+        bounds
+            .collect(&Plan::new(&run), &[Line::default(); 2], samples, &mut crate::matching::Alone)
+            .unwrap();
+        let latest = bounds.iter().map(|(_, cause, ..)| cause).fold(0.0, f64::max);
+        (fit::lines(&bounds, 2, 0)[1], latest)
+    });
+    assert!(sampled.1 < all.1, "the last messages are not in the sample");
+    for time in [0.0, 1e10] {
+        assert!((all.0.apply(time) - sampled.0.apply(time)).abs() < 100.0);
+    }
+}

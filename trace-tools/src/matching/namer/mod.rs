@@ -69,6 +69,17 @@ impl<'a> Namer<'a> {
         }
     }
 
+    /// [Prefetches](prefetch) what its turns need of its rank.
+    pub fn prefetch_rank(&self) {
+        self.rank.prefetch();
+    }
+
+    /// Prefetches what they need of its communicators.
+    pub fn prefetch_comms(&self) {
+        prefetch(self.rank.comms());
+        self.counts.values().take(4).for_each(prefetch);
+    }
+
     /// Gives the turns of a step that enters a call.
     #[inline(always)]
     pub fn enter(&mut self, step: &Step<'_>, mut take: impl FnMut(Turn<'_>)) {

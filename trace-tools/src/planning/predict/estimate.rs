@@ -7,17 +7,30 @@ use trace_format::{Action, Collective, Event, Mode, Nanos};
 
 use super::network::{Nodes, block_size, quantity_of};
 use super::pace::{Pace, PerThread};
-use super::samples::{LinkSamples, SMALL};
+use super::samples::{LinkSamples, SHORT, SMALL};
 use super::stalls::Mean;
 use crate::load::Rank;
 use crate::matching::{
-    Cargo, Client, Ended, Operation, Partner, Patience, Place, Plan, Reason, Role, Scope, Side, Start,
+    Cargo, Client, Ended, Interest, Operation, Partner, Patience, Place, Plan, Reason, Role, Scope, Side,
+    Start,
 };
 use crate::planning::machine::{Link, Machine};
 
+/// Where a rank has more events than this, short messages are sampled. The run is cut into one or two times
+/// `WINDOWS` windows, and those that begin in every `SAMPLE`-th count.
+const LONG: u64 = 1_000_000;
+const WINDOWS: u64 = 4096;
+const SAMPLE: u64 = 8;
+
 /// The machine that the run was traced on.
 pub fn estimate(plan: &Plan<'_>) -> Machine {
-    let mut estimator = Estimator { nodes: Nodes::traced(plan.run), links: Default::default() };
+    let is_long = plan.ranks().iter().any(|rank| rank.event_count() > LONG);
+    fit(plan, is_long)
+}
+
+pub(super) fn fit(plan: &Plan<'_>, samples: bool) -> Machine {
+    let window = samples.then(|| (plan.run.wall().0 / WINDOWS).max(1).ilog2());
+    let mut estimator = Estimator { nodes: Nodes::traced(plan.run), links: Default::default(), window };
     let _task = plan.run.pass("Fitting");
     plan.replay(&mut estimator);
     let [within, between] = estimator.links.map(|samples| samples.link());
@@ -28,6 +41,8 @@ pub fn estimate(plan: &Plan<'_>) -> Machine {
 struct Estimator {
     nodes: Nodes,
     links: [LinkSamples; 2],
+    /// If short messages are sampled, the logarithm of a window's length.
+    window: Option<u32>,
 }
 
 struct State {
@@ -58,6 +73,17 @@ fn waited_for(origin: Nanos, since: Nanos, end: Nanos, usual: Mean) -> bool {
 #[inline]
 fn origin(operation: &Operation<u64>) -> Option<Nanos> {
     operation.partner.last().map(|side| side.start.max(operation.own.start))
+}
+
+/// Whether the sample has all the messages of a call, so that none outside it can have held the call up.
+fn is_whole(event: &Event<'_>, ended: &Ended<'_, u64>) -> bool {
+    let ends_one = |action: &&Action| match action {
+        Action::Send(transfer) | Action::Receive(transfer) => !transfer.pending,
+        Action::Request(news) => news.verb.ends() && news.message.peer.rank().is_some(),
+        _ => false,
+    };
+    event.shape.actions.iter().filter(ends_one).count() <= ended.len()
+        && ended.clone().all(|operation| !matches!(operation.partner, Partner::Unknown(Reason::Skipped)))
 }
 
 impl Estimator {
@@ -164,6 +190,15 @@ impl Client for Estimator {
     type Stamp = u64;
     type State = State;
 
+    #[inline(always)]
+    fn interest(&self, _: &mut State, event: &Event<'_>, start: &Start<'_>) -> Interest {
+        let (Action::Send(transfer) | Action::Receive(transfer)) = start.action else {
+            return Interest::Full;
+        };
+        let is_left_out = self.window.is_some_and(|bits| !(event.start.0 >> bits).is_multiple_of(SAMPLE));
+        if is_left_out && transfer.message.bytes.0 as f64 <= SHORT { Interest::Turn } else { Interest::Full }
+    }
+
     #[inline]
     fn wants_answer(&self, send: &Start<'_>) -> bool {
         !matches!(send.action, Action::Send(sent) if sent.message.bytes.0 <= SMALL && !send.binding)
@@ -225,7 +260,10 @@ impl Client for Estimator {
         }
         let thread = state.threads.leaving(event);
         thread.pace.leave(event);
-        if !state.run_time.contains(&event.start) {
+        if ended.len() == 0
+            || !state.run_time.contains(&event.start)
+            || self.window.is_some() && !is_whole(event, &ended)
+        {
             return;
         }
         // Only what could begin last says how long things take: the call may have outlasted the rest.

@@ -8,7 +8,7 @@ const CLASSES: usize = 65;
 /// Up to this size a message's bytes cost next to nothing, and no MPI makes its sender wait.
 pub const SMALL: u64 = 256;
 /// Up to this size its time is still mostly latency.
-const SHORT: f64 = 4096.0;
+pub const SHORT: f64 = 4096.0;
 /// What is assumed where a trace has only large messages, or no sender that waits.
 const USUAL_LATENCY: f64 = 1000.0;
 const USUAL_EAGER_LIMIT: u64 = 65_536;

@@ -279,3 +279,22 @@ fn any_run_adds_up_slows_with_latency_and_reads_back_as_a_trace() {
         assert_eq!(written.warnings(), [""; 0], "seed {seed}");
     }
 }
+
+#[test]
+fn a_sample_of_the_short_messages_fits_the_same_machine_and_keeps_a_rare_long_one() {
+    let run = synthetic(TraceBuilder::ranks(2).each(|rank, r| {
+        let mut now = 0;
+        for turn in 0..40_000 {
+            let (bytes, time) = if turn == 20_001 { (1 << 20, 50_000) } else { (8, 400) };
+            match rank == turn % 2 {
+                true => r.at(now + 100..now + 100).send(1 - rank, bytes),
+                false => r.at(now..now + 100 + time).recv(1 - rank, bytes),
+            };
+            now += 100 + time;
+        }
+        r
+    }));
+    let [all, sampled] = [false, true].map(|samples| estimate::fit(&Plan::new(&run), samples));
+    assert_eq!(sampled, all);
+    assert!(all.within.unwrap().per_byte() > 0.04);
+}
