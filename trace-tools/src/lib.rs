@@ -7,6 +7,7 @@ pub mod analysis;
 pub mod cli;
 pub mod explore;
 pub mod export;
+mod few;
 pub mod launch;
 pub mod load;
 pub mod matching;

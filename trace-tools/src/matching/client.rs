@@ -22,6 +22,11 @@ pub trait Client {
     /// Whether a send learns of its receive.
     const ANSWERS: bool = false;
 
+    /// Whether it wants to see a rank's calls at all. If not, the rank takes part in nothing.
+    fn walks(&self, _rank: &Rank) -> bool {
+        true
+    }
+
     /// A rank's state before its first call.
     fn begin(&mut self, rank: &Rank) -> Self::State;
 
@@ -221,6 +226,35 @@ impl<S> Operation<S> {
             expecting: true,
             held: Patience::Never,
             ended: true,
+        }
+    }
+
+    /// Becomes a new operation, field by field: as a whole it would be built on the stack and copied.
+    #[inline(always)]
+    pub(super) fn renew(&mut self, new: Self) {
+        let Self {
+            role,
+            place,
+            binding,
+            wildcard,
+            request,
+            own,
+            partner,
+            ambiguous,
+            sibling,
+            reply,
+            expecting,
+            held,
+            ended,
+        } = new;
+        (self.role, self.place, self.binding, self.wildcard) = (role, place, binding, wildcard);
+        (self.request, self.ambiguous, self.sibling, self.reply) = (request, ambiguous, sibling, reply);
+        (self.expecting, self.held, self.ended) = (expecting, held, ended);
+        self.own = own;
+        match partner {
+            Partner::Pending => self.partner = Partner::Pending,
+            Partner::Unknown(reason) => self.partner = Partner::Unknown(reason),
+            known => self.partner = known,
         }
     }
 

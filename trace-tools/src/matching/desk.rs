@@ -82,7 +82,7 @@ impl<'a, S: Clone> Desk<'a, S> {
             self.operations.push(make());
             return self.operations.len() as Slot - 1;
         };
-        self.operations[slot as usize] = make();
+        self.operations[slot as usize].renew(make());
         slot
     }
 

@@ -50,7 +50,8 @@ impl<'a, C: Client> Machine<'a, C> {
             is_held: false,
             budget,
         };
-        Self { walk: plan.walk(rank), namer: plan.namer(rank), calls }
+        let walk = if client.walks(rank) { plan.walk(rank) } else { Walk::nowhere(rank) };
+        Self { walk, namer: plan.namer(rank), calls }
     }
 
     /// [Prefetches](prefetch) what its next turn needs. Each stage follows the pointers of the one before.

@@ -188,10 +188,10 @@ impl<'a, C: Client> Office<'a, C> {
     #[inline(never)]
     fn join(&mut self, instance: Instance, entered: &Collective, scope: Scope, slot: Slot) {
         let (mut side, is_root) = (self.desk.operations[slot as usize].own.clone(), is_root(entered));
-        let comm = &self.plan.run.comms[instance.comm];
-        let half = comm.remote.as_ref().map(|remote| remote.position(side.rank).is_some());
+        let remote = self.plan.run.comms[instance.comm].remote.as_ref();
+        let half = remote.map(|remote| remote.position(side.rank).is_some());
         // The root and the members of a scan are looked at whenever they entered.
-        if self.desk.outbox.elsewhere(comm.made_by.0).is_some()
+        if self.desk.outbox.elsewhere(self.plan.hub(instance.comm)).is_some()
             && !is_root
             && entered.kind != CollectiveKind::Scan
             && self.desk.outbox.has_later_entry(instance, half, side.start)
@@ -203,7 +203,7 @@ impl<'a, C: Client> Office<'a, C> {
     }
 
     fn send_to_hub(&mut self, comm: GlobalComm, letter: Letter<C::Stamp>) {
-        match self.desk.outbox.elsewhere(self.plan.run.comms[comm].made_by.0) {
+        match self.desk.outbox.elsewhere(self.plan.hub(comm)) {
             None => self.deliver(letter),
             Some(worker) => self.desk.outbox.write(worker, letter),
         }

@@ -6,13 +6,13 @@ use std::ops::Range;
 use anyhow::Result;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
-use trace_format::{Nanos, WorldRank};
+use trace_format::{CommRank, Nanos, WorldRank};
 
 use super::foresight::Foresight;
 use super::locks::Handovers;
 use super::repair::{self, Outage, Repair};
 use super::{Alone, Exchange, Namer, Walk};
-use crate::load::{GlobalComm, Rank, Run};
+use crate::load::{Communicator, GlobalComm, Rank, Run};
 
 /// What one worker must know of its ranks before it matches them.
 pub struct Plan<'a> {
@@ -31,6 +31,8 @@ pub struct Plan<'a> {
     pub(super) handovers: Handovers,
     /// How many ranks have each communicator in their traces.
     present: Vec<u32>,
+    /// For each communicator, the rank whose worker gathers its collectives.
+    hubs: Vec<WorldRank>,
 }
 
 impl<'a> Plan<'a> {
@@ -60,6 +62,15 @@ impl<'a> Plan<'a> {
         let mut present = vec![0; run.comms.len()];
         run.ranks.iter().flat_map(Rank::comms).for_each(|(_, comm)| present[comm.0 as usize] += 1);
 
+        // Taking turns between the ends spreads the columns of a grid over two workers, not one.
+        let hub = |comm: u32| {
+            let Communicator { members, made_by: (first, _), .. } = &run.comms[GlobalComm(comm)];
+            let last =
+                members.get(CommRank(members.len().saturating_sub(1))).filter(|last| last.0 < run.size);
+            last.filter(|_| comm % 2 == 1).unwrap_or(*first)
+        };
+        let hubs = (0..run.comms.len() as u32).map(hub).collect();
+
         let ranks = run.ranks[share.clone()].iter().zip(&foresights);
         let outages: BTreeMap<_, _> = ranks
             .filter_map(|(rank, seen)| Some((rank.id(), Outage::of(rank, seen, choose(rank))?)))
@@ -70,7 +81,7 @@ impl<'a> Plan<'a> {
         let (repairs, handovers) = Default::default();
         let horizon = Nanos(u64::MAX);
         let mut plan =
-            Self { run, share, horizon, repairs, unbroken, partial, foresights, handovers, present };
+            Self { run, share, horizon, repairs, unbroken, partial, foresights, handovers, present, hubs };
         if !broken.is_empty() {
             plan.repairs = repair::repairs(&plan, outages, &broken, exchange)?;
         }
@@ -91,6 +102,11 @@ impl<'a> Plan<'a> {
     pub fn namer(&'a self, rank: &'a Rank) -> Namer<'a> {
         let place = self.run.position(rank.id()).expect("a rank of this run");
         Namer::new(self, rank, &self.foresights[place - self.share.start])
+    }
+
+    /// The rank whose worker gathers a communicator's collectives.
+    pub(super) fn hub(&self, comm: GlobalComm) -> WorldRank {
+        self.hubs[comm.0 as usize]
     }
 
     /// How many members of a communicator have it in their traces.

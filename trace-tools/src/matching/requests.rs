@@ -31,6 +31,7 @@ impl Requests {
     pub fn remove(&mut self, id: RequestId) -> Option<Slot> {
         match self.recent[id.number as usize % RECENT].take_if(|recent| recent.0 == id) {
             Some((_, slot)) => Some(slot),
+            None if self.older.is_empty() => None,
             None => self.older.remove(&id),
         }
     }

@@ -18,15 +18,19 @@ use crate::load::Run;
 /// About how many operations all ranks together may be ahead by.
 const LEAD: usize = 1 << 18;
 
+/// The most turns that a worker gives its ranks before it trades letters, for which others may be waiting.
+const TURNS: usize = 4096;
+
 /// Replays a whole run for one client.
 pub fn replay<C: Client>(run: &Run, client: &mut C) -> Tally {
     Plan::new(run).replay(client)
 }
 
-/// What a worker tells the others when none of its ranks can go on.
+/// What a worker tells the others after each round.
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Status {
-    has_written: bool,
+    /// Whether it has written letters, or has ranks that can go on.
+    is_busy: bool,
     /// Whether one of its ranks has yet to reach the plan's horizon.
     is_behind: bool,
     /// The ranks that have come to their ends since it last told.
@@ -103,11 +107,9 @@ impl Plan<'_> {
 impl<C: Client> Worker<'_, C> {
     /// Runs what can run and trades letters. Gives whether there is more to do.
     fn round(&mut self, exchange: &mut dyn Exchange) -> Result<bool> {
-        // Answers to the last letters go out first, or the workers would take turns at being busy.
-        if self.office.desk.outbox.is_empty() {
-            while let Some(place) = self.office.desk.roster.ready.pop() {
-                self.run(place);
-            }
+        for _ in 0..TURNS {
+            let Some(place) = self.office.desk.roster.ready.pop() else { break };
+            self.run(place);
         }
         let status = Status { is_behind: self.behind > 0, ..self.status() };
         let parcels = self.office.desk.outbox.collect().map(|letters| (status.clone(), letters));
@@ -118,13 +120,13 @@ impl<C: Client> Worker<'_, C> {
             letters.into_iter().for_each(|letter| self.office.deliver(letter));
             status.finished.iter().for_each(|&place| self.office.desk.roster.finished[place] = true);
             // News of an end changes what the held ranks can hope for.
-            all.has_written |= status.has_written || !status.finished.is_empty();
+            all.is_busy |= status.is_busy || !status.finished.is_empty();
             all.is_behind |= status.is_behind;
             all.tired = all.tired.into_iter().chain(status.tired).min();
             all.held = all.held.into_iter().chain(status.held).min();
         }
         match all {
-            Status { has_written: true, .. } => {}
+            Status { is_busy: true, .. } => {}
             Status { is_behind: false, .. } => return Ok(false),
             Status { tired: Some(time), held, .. }
                 if held.is_none_or(|(end, _, firmly)| firmly || time <= end) =>
@@ -178,10 +180,10 @@ impl<C: Client> Worker<'_, C> {
 
     fn status(&mut self) -> Status {
         let desk = &self.office.desk;
-        let has_written = !desk.outbox.is_empty();
+        let is_busy = !desk.outbox.is_empty() || !desk.roster.ready.is_empty();
         let finished = std::mem::take(&mut self.finished);
-        if has_written {
-            return Status { has_written, finished, ..Status::default() };
+        if is_busy {
+            return Status { is_busy, finished, ..Status::default() };
         }
         for place in self.moved.drain(..) {
             let seat = &mut self.seats[place - self.first];

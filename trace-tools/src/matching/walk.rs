@@ -55,6 +55,11 @@ impl<'a> Walk<'a> {
         Self::starting_at(rank, &BTreeMap::new())
     }
 
+    /// A walk without a step.
+    pub fn nowhere(rank: &'a Rank) -> Self {
+        Self { rank, timebase: rank.timebase, strands: Vec::new(), agenda: BinaryHeap::new(), current: None }
+    }
+
     /// A walk that takes up each thread at the block that begins with the given event number.
     pub fn starting_at(rank: &'a Rank, first: &BTreeMap<ThreadId, u64>) -> Self {
         let (trace, timebase) = (&rank.trace, rank.timebase);

@@ -315,7 +315,7 @@ impl<'a, O: Observer> Client for Finder<'a, O> {
             run_time: state.counted.within(&rank.run_time()),
             computed: state.computed.iter().map(|(_, time)| time).sum(),
             unfinished,
-            waits: state.ledger.rows.into_iter().collect(),
+            waits: state.ledger.rows.entries,
         });
     }
 }

@@ -3,18 +3,18 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
 use trace_format::{Nanos, prefetch};
 
 use super::timeline::overlap;
 use super::{CallSite, Observer, Pattern, Wait};
+use crate::few::Few;
 
 /// How many separate waits are remembered while some thread is in one long call.
 const SPANS: usize = 1024;
 
 pub(super) struct Ledger {
     /// The number and time of the waits.
-    pub rows: FxHashMap<(Pattern, CallSite), (u64, Nanos)>,
+    pub rows: Few<(Pattern, CallSite), (u64, Nanos)>,
     /// The latest late senders, in order, which a later receive may yet show to be a wrong order.
     undecided: VecDeque<Wait>,
     room: usize,
@@ -26,11 +26,12 @@ impl Ledger {
     /// A ledger for one of so many ranks.
     pub fn new(ranks: usize) -> Self {
         let room = ((1 << 18) / ranks).clamp(8, 1024);
-        Self { rows: FxHashMap::default(), undecided: VecDeque::new(), room, spans: Vec::new() }
+        Self { rows: Few::default(), undecided: VecDeque::new(), room, spans: Vec::new() }
     }
 
     pub fn prefetch(&self) {
-        self.rows.values().take(8).for_each(prefetch);
+        self.rows.prefetch();
+        prefetch(&self.spans[..]);
         [self.undecided.front(), self.undecided.back()].into_iter().flatten().for_each(prefetch);
     }
 
@@ -96,12 +97,8 @@ impl Ledger {
 }
 
 #[inline]
-fn record(
-    rows: &mut FxHashMap<(Pattern, CallSite), (u64, Nanos)>,
-    wait: &Wait,
-    observer: &mut impl Observer,
-) {
-    let (count, time) = rows.entry((wait.pattern, wait.call)).or_default();
+fn record(rows: &mut Few<(Pattern, CallSite), (u64, Nanos)>, wait: &Wait, observer: &mut impl Observer) {
+    let (count, time) = rows.at((wait.pattern, wait.call));
     (*count, *time) = (*count + 1, *time + wait.time);
     observer.wait(wait);
 }

@@ -2,10 +2,11 @@
 
 use std::hash::BuildHasher;
 
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
-use trace_format::{Definitions, Frame, Function, SiteId, prefetch};
+use trace_format::{Definitions, Frame, Function, SiteId};
 
+use crate::few::Few;
 use crate::load::Rank;
 
 /// A function, and the site from which one rank calls it.
@@ -54,24 +55,14 @@ pub fn site_key(rank: &Rank, site: SiteId) -> u64 {
     })
 }
 
-/// So many entries are quicker to search than a hash table that is not in the cache.
-const FEW: usize = 24;
-
 /// A value for each of one rank's stretches. A program's loops pass through them in the same order
-/// again and again, so the one that came next the last time is tried before the hash table.
+/// again and again, so the one that came next the last time is tried first.
 #[derive(Default)]
 pub(super) struct ByStretch<T> {
-    entries: Vec<Entry<T>>,
-    /// Those after the first [`FEW`].
-    places: FxHashMap<Words, u32>,
+    /// Each value, with the place of the one that came next.
+    values: Few<Words, (T, u32)>,
     last: u32,
     guess: u32,
-}
-
-struct Entry<T> {
-    words: Words,
-    next: u32,
-    value: T,
 }
 
 impl<T: Copy + Default> ByStretch<T> {
@@ -79,32 +70,26 @@ impl<T: Copy + Default> ByStretch<T> {
     #[inline(always)]
     pub fn at(&mut self, stretch: Stretch) -> &mut T {
         let words = stretch.words();
-        let is_right = self.entries.get(self.guess as usize).is_some_and(|entry| entry.words == words);
+        let is_right = self.values.entries.get(self.guess as usize).is_some_and(|entry| entry.0 == words);
         self.last = if is_right { self.guess } else { self.find(words) };
-        let entry = &mut self.entries[self.last as usize];
-        self.guess = entry.next;
-        &mut entry.value
+        let (_, (value, next)) = &mut self.values.entries[self.last as usize];
+        self.guess = *next;
+        value
     }
 
     #[inline(never)]
     fn find(&mut self, words: Words) -> u32 {
-        let few = self.entries.iter().take(FEW).position(|entry| entry.words == words);
-        let place =
-            few.map(|place| place as u32).or_else(|| self.places.get(&words).copied()).unwrap_or_else(|| {
-                let place = self.entries.len() as u32;
-                self.places.extend((self.entries.len() >= FEW).then_some((words, place)));
-                self.entries.push(Entry { words, next: 0, value: T::default() });
-                place
-            });
-        self.entries[self.last as usize].next = place;
+        let place = self.values.place(words) as u32;
+        let (_, (_, next)) = &mut self.values.entries[self.last as usize];
+        *next = place;
         place
     }
 
     pub fn prefetch(&self) {
-        prefetch(&self.entries[..]);
+        self.values.prefetch();
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Stretch, T)> {
-        self.entries.iter().map(|entry| (Stretch::of_words(entry.words), entry.value))
+        self.values.entries.iter().map(|&(words, (value, _))| (Stretch::of_words(words), value))
     }
 }

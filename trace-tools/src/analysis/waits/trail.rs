@@ -4,6 +4,7 @@
 //! two trails that meet in a wait, the late one is longer by just that wait. The cause is wherever
 //! it has spent more time than the other since they parted.
 
+use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
 use trace_format::{Nanos, WorldRank};
 
@@ -26,17 +27,8 @@ pub(super) struct Leg {
 }
 
 /// Legs in the order of their starts.
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub(super) struct Trail(Vec<Leg>);
-
-impl Clone for Trail {
-    /// A trail is copied only to be added to.
-    fn clone(&self) -> Self {
-        let mut legs = Vec::with_capacity(self.0.len() + 1);
-        legs.extend_from_slice(&self.0);
-        Self(legs)
-    }
-}
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Trail(ArrayVec<Leg, LEGS>);
 
 /// A part of the blame for a wait.
 #[derive(Clone, Copy, Debug)]
@@ -92,7 +84,7 @@ impl Trail {
     /// difference.
     pub fn blame(&self, early: &Self, began: Nanos, wait: Nanos, shares: &mut Vec<Share>) {
         let since = self.parting(early);
-        let recent = || self.0.iter().filter(|leg| leg.end > since).take(LEGS);
+        let recent = || self.0.iter().filter(|leg| leg.end > since);
         // For each leg, the excess that is due to longer visits and that due to more of them.
         let mut excesses = [(0.0, 0.0); LEGS];
         for (leg, blamed) in recent().zip(&mut excesses) {

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use trace_format::{Event, Nanos};
 
 use super::fit::Line;
+use super::sample::Sample;
 use crate::load::{Rank, Run};
 use crate::matching::*;
 
@@ -45,7 +46,7 @@ impl Bounds {
         &mut self,
         plan: &Plan<'_>,
         lines: &[Line],
-        samples: bool,
+        sample: Option<&Sample<'_>>,
         exchange: &mut dyn Exchange,
     ) -> Result<bool> {
         let clocks = plan.run.ranks.iter().map(|rank| rank.clock as u32).collect();
@@ -53,7 +54,7 @@ impl Bounds {
             run: plan.run,
             clocks,
             lines,
-            samples,
+            sample,
             orders: FxHashMap::default(),
             collectives: false,
         };
@@ -81,8 +82,7 @@ struct Collector<'a> {
     /// By a rank's place in the run.
     clocks: Vec<u32>,
     lines: &'a [Line],
-    /// Whether it looks only at a sample.
-    samples: bool,
+    sample: Option<&'a Sample<'a>>,
     orders: FxHashMap<(usize, usize), Vec<Order>>,
     collectives: bool,
 }
@@ -107,12 +107,6 @@ struct State {
     receives: u64,
 }
 
-/// Whether a sample has the receive or collective with this number: the first 4, and 4 in every 44.
-/// Few loops repeat with a period of 11.
-fn is_sampled(number: u64) -> bool {
-    (number / 4).is_multiple_of(11)
-}
-
 impl Collector<'_> {
     fn order(&mut self, (from, cause): Moment, (to, effect): Moment) -> bool {
         if from != to {
@@ -131,6 +125,10 @@ impl Client for Collector<'_> {
     type Stamp = Stamp;
     type State = State;
 
+    fn walks(&self, rank: &Rank) -> bool {
+        self.sample.is_none_or(|sample| sample.walks(rank))
+    }
+
     fn begin(&mut self, rank: &Rank) -> State {
         State { clock: rank.clock as u32, never: rank.open_calls().next().map(|call| call.end), receives: 0 }
     }
@@ -140,6 +138,9 @@ impl Client for Collector<'_> {
         let clock = |rank| self.run.position(rank).map(|place| self.clocks[place]);
         let number = match (start.place, start.role) {
             (Place::Lane(lane), _) if clock(lane.from) == clock(lane.to) => return Interest::None,
+            (Place::Lane(lane), _) if self.sample.is_some_and(|sample| !sample.listens(lane.to)) => {
+                return Interest::None;
+            }
             (Place::Lane(_), Role::Receive) => {
                 state.receives += 1;
                 state.receives
@@ -147,7 +148,7 @@ impl Client for Collector<'_> {
             (Place::Instance(instance), _) => instance.number,
             _ => 0,
         };
-        if self.samples && !is_sampled(number) { Interest::Turn } else { Interest::Full }
+        if self.sample.is_none_or(|sample| sample.has(number)) { Interest::Full } else { Interest::Turn }
     }
 
     fn stamp(

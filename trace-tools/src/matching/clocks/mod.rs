@@ -6,6 +6,7 @@
 
 mod bounds;
 mod fit;
+mod sample;
 #[cfg(test)]
 mod tests;
 mod uncertainty;
@@ -19,6 +20,7 @@ use crate::load::{Rank, Run};
 use crate::units;
 use bounds::Bounds;
 use fit::Line;
+use sample::Sample;
 
 /// Which member entered a collective last shows only once the clocks are nearly right.
 const ROUNDS: usize = 3;
@@ -68,9 +70,9 @@ fn find_lines(run: &Run, exchange: &mut dyn Exchange) -> Result<(Bounds, Vec<Lin
     let (mut bounds, mut lines) = (Bounds::default(), vec![Line::default(); count]);
     let plan = Plan::shared(run, exchange)?;
     let events = exchange.gather(plan.ranks().iter().map(Rank::event_count).sum::<u64>())?;
-    let samples = run.is_huge(events.into_iter().sum());
+    let sample = run.is_huge(events.into_iter().sum()).then(|| Sample::of(&plan, count));
     for _ in 0..ROUNDS {
-        let collectives = bounds.collect(&plan, &lines, samples, exchange)?;
+        let collectives = bounds.collect(&plan, &lines, sample.as_ref(), exchange)?;
         if fit::violation(&bounds, &lines) <= 0.0 {
             break;
         }

@@ -144,17 +144,28 @@ fn clock_that_no_line_fits_is_reported() {
 
 #[test]
 fn a_sample_of_the_traffic_gives_nearly_the_same_clocks() {
-    let run = conversation(|rank, time| if rank == 1 { skewed(time) } else { time }, true);
-    let [all, sampled] = [false, true].map(|samples| {
+    // Two hosts of 40 ranks. Each rank trades with its mirror image, and they all meet now and then.
+    let run = synthetic(TraceBuilder::ranks(80).each(|rank, r| {
+        let clock = |time| if rank >= 40 { skewed(time) } else { time };
+        r.host(&format!("node{}", rank / 40));
+        for time in (1..=100).map(|round| round * 100_000_000) {
+            r.at(clock(time)..clock(time + 10)).send(79 - rank, 8);
+            r.at(clock(time + 20)..clock(time + 2_000)).recv(79 - rank, 8);
+            r.at(clock(time + 3_000)..clock(time + 50_000)).barrier();
+        }
+        r
+    }));
+    let plan = Plan::new(&run);
+    let sample = Sample::of(&plan, 2);
+    let walked = run.ranks.iter().filter(|rank| sample.walks(rank)).map(|rank| rank.id().0);
+    assert_eq!(Vec::from_iter(walked), [0, 7, 32, 39, 40, 47, 72, 79]);
+    let [all, sampled] = [None, Some(&sample)].map(|sample| {
         let mut bounds = Bounds::default();
-        bounds
-            .collect(&Plan::new(&run), &[Line::default(); 2], samples, &mut crate::matching::Alone)
-            .unwrap();
-        let latest = bounds.iter().map(|(_, cause, ..)| cause).fold(0.0, f64::max);
-        (fit::lines(&bounds, 2, 0)[1], latest)
+        bounds.collect(&plan, &[Line::default(); 2], sample, &mut crate::matching::Alone).unwrap();
+        fit::lines(&bounds, 2, 0)[1]
     });
-    assert!(sampled.1 < all.1, "the last messages are not in the sample");
-    for time in [0.0, 1e10] {
-        assert!((all.0.apply(time) - sampled.0.apply(time)).abs() < 100.0);
+    assert!((sampled.drift + 50e-6).abs() < 1e-6);
+    for time in [2e9, 12e9] {
+        assert!((all.apply(time) - sampled.apply(time)).abs() < 1000.0);
     }
 }

@@ -16,7 +16,7 @@ impl Namer<'_> {
         take: Take<'_>,
     ) {
         let (comm, channel) = (self.rank.comm(entered.comm), entered.channel);
-        let count = comm.map(|comm| (comm, self.counts.entry((comm, channel)).or_default()));
+        let count = comm.map(|comm| (comm, self.counts.at((comm, channel))));
         let place = match count {
             Some((comm, count)) if self.phase != Phase::Lost && *count < u64::MAX => {
                 Place::Instance(Instance { comm, channel, number: std::mem::replace(count, *count + 1) })

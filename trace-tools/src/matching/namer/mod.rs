@@ -10,6 +10,7 @@ use super::foresight::{Foresight, NearFates, outcome};
 use super::locks::Handovers;
 use super::repair::{Phase, Repair};
 use super::{Instance, Lane, Place, Plan, Role, Start, Step, Turn};
+use crate::few::Few;
 use crate::load::{GlobalComm, Rank, Run};
 
 const FINALIZE: Action = Action::Collective(Collective {
@@ -40,7 +41,7 @@ pub struct Namer<'a> {
     handovers: &'a Handovers,
     near: NearFates,
     /// The number of the next collective on each communicator and channel.
-    counts: FxHashMap<(GlobalComm, u16), u64>,
+    counts: Few<(GlobalComm, u16), u64>,
     /// Wildcards that took a message, if any, without the trace saying which.
     shadows: FxHashSet<(CommId, Peer, Tag)>,
     /// Lanes in which an unrecorded operation was cancelled after it had taken its turn.
@@ -62,7 +63,7 @@ impl<'a> Namer<'a> {
             epochs: plan.unbroken,
             handovers: &plan.handovers,
             near: NearFates::default(),
-            counts: FxHashMap::default(),
+            counts: Few::default(),
             shadows: FxHashSet::default(),
             doubted: FxHashSet::default(),
             held: FxHashMap::default(),
@@ -72,12 +73,12 @@ impl<'a> Namer<'a> {
     /// [Prefetches](prefetch) what its turns need of its rank.
     pub fn prefetch_rank(&self) {
         self.rank.prefetch();
+        self.counts.prefetch();
     }
 
     /// Prefetches what they need of its communicators.
     pub fn prefetch_comms(&self) {
         prefetch(self.rank.comms());
-        self.counts.values().take(4).for_each(prefetch);
     }
 
     /// Gives the turns of a step that enters a call.
@@ -174,7 +175,9 @@ impl<'a> Namer<'a> {
     /// Says that the rank joins no more collectives.
     pub fn finish(&mut self, take: Take<'_>) {
         let plain = self.rank.comms().iter().map(|&(_, comm)| (comm, 0));
-        let all = plain.chain([(GlobalComm::WORLD, Instance::FINALIZE)]).chain(self.counts.keys().copied());
+        let all = plain
+            .chain([(GlobalComm::WORLD, Instance::FINALIZE)])
+            .chain(self.counts.entries.iter().map(|entry| entry.0));
         for (comm, channel) in all.collect::<Vec<_>>() {
             self.pass(comm, channel, u64::MAX, take);
         }
@@ -202,7 +205,7 @@ impl<'a> Namer<'a> {
 
     /// Moves on to the collective with the given number.
     fn pass(&mut self, comm: GlobalComm, channel: u16, to: u64, take: Take<'_>) {
-        let count = self.counts.entry((comm, channel)).or_default();
+        let count = self.counts.at((comm, channel));
         if *count < to {
             take(Turn::Absent(comm, channel, std::mem::replace(count, to)..to));
         }
@@ -215,7 +218,7 @@ impl<'a> Namer<'a> {
             (Operation::Receive, _) => Direction::In,
             (_, None) => return,
             (_, Some(comm)) => {
-                let now = self.counts.get(&(comm, channel)).copied().unwrap_or(0);
+                let now = *self.counts.at((comm, channel));
                 return self.pass(comm, channel, now.saturating_add(count.unsigned_abs().into()), take);
             }
         };
