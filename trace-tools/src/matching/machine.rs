@@ -5,6 +5,10 @@ use trace_format::{Action, Event, Nanos, ThreadId, Verb, WorldRank, prefetch};
 use super::desk::Desk;
 use super::office::Office;
 use super::*;
+use crate::load::GlobalComm;
+
+/// The budget of a rank in the widest runs.
+pub(super) const LEAST_BUDGET: i64 = 32;
 
 /// Why a machine has stopped.
 pub(super) enum Stop {
@@ -167,6 +171,15 @@ impl<C: Client> Calls<C> {
             if operation.held != Patience::Never && matches!(operation.partner, Partner::Pending) {
                 desk.roster.lacking[self.place] += 1;
                 self.is_held = true;
+                // Once it has met all the others, none lags behind it.
+                if let (Role::Collective(_, Scope::Everyone), Place::Instance(instance)) =
+                    (operation.role, operation.place)
+                    && instance.comm == GlobalComm::WORLD
+                    && operation.held == Patience::Always
+                    && operation.request.is_none()
+                {
+                    self.budget = self.budget.max(LEAST_BUDGET);
+                }
             }
         }
     }

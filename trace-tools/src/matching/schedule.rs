@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use trace_format::Nanos;
 
 use super::letters::Letter;
-use super::machine::{Machine, Stop};
+use super::machine::{LEAST_BUDGET, Machine, Stop};
 use super::office::Office;
 use super::{Alone, CACHED_RANKS, Client, Exchange, Partner, Plan, Reason, Tally};
 use crate::load::Run;
@@ -81,7 +81,7 @@ impl Plan<'_> {
     /// Replays this worker's ranks while the other workers replay theirs. The tally is of all.
     pub fn replay_shared<C: Client>(&self, client: &mut C, exchange: &mut dyn Exchange) -> Result<Tally> {
         let _task = self.run.pass("Matching");
-        let budget = (LEAD / self.run.ranks.len()).clamp(32, 1024) as i64;
+        let budget = ((LEAD / self.run.ranks.len()) as i64).clamp(LEAST_BUDGET, 1024);
         let mut worker = Worker {
             plan: self,
             first: self.share.start,

@@ -1,7 +1,6 @@
 //! The client of the replay: it finds each wait as its call ends, and shares out the blame.
 
 use std::ops::Range;
-use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 use trace_format::{Action, Bytes, Collective, CollectiveKind, Event, Mode, Nanos, prefetch};
@@ -9,10 +8,11 @@ use trace_format::{Action, Bytes, Collective, CollectiveKind, Event, Mode, Nanos
 use super::critical::Jumps;
 use super::ledger::Ledger;
 use super::polls::Polls;
+use super::shared_trail::SharedTrail;
 use super::stretches::ByStretch;
 use super::sums::{RankSums, Sums};
 use super::timeline::{Counted, Piece, Timeline, overlap, site_of};
-use super::trail::{Leg, Share, Trail};
+use super::trail::{Leg, Share};
 use super::{CallSite, Observer, Pattern, Stretch, Wait};
 use crate::load::{Filter, Rank, RankFilter};
 use crate::matching::*;
@@ -27,14 +27,13 @@ pub(super) struct Finder<'a, O> {
     /// Shorter pieces enter a trail only as they add up, and shorter waits are not followed back.
     grain: Nanos,
     shares: Vec<Share>,
-    no_trail: Rc<Trail>,
     pub sums: Sums,
     pub jumps: Jumps,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Stamp {
-    trail: Rc<Trail>,
+    trail: SharedTrail,
     /// The call before.
     after: CallSite,
 }
@@ -50,7 +49,7 @@ pub(super) struct State<'a> {
     counted: Counted,
     computed: ByStretch<Nanos>,
     ledger: Ledger,
-    trail: Rc<Trail>,
+    trail: SharedTrail,
     /// The time that the trail does not have yet.
     owed: Nanos,
     keys: ByStretch<Option<u64>>,
@@ -67,7 +66,6 @@ impl<'a, O: Observer> Finder<'a, O> {
             observer,
             grain,
             shares: Vec::new(),
-            no_trail: Rc::default(),
             sums: Sums::default(),
             jumps: Jumps::new(plan.share.len()),
         }
@@ -173,15 +171,7 @@ impl State<'_> {
         self.owed = self.owed - time;
         let (rank, key) =
             (self.rank.id(), *self.keys.at(stretch).get_or_insert_with(|| stretch.key(self.rank)));
-        Rc::make_mut(&mut self.trail).push(Leg {
-            rank,
-            stretch,
-            key,
-            start: end - time,
-            end,
-            time,
-            visits: 1,
-        });
+        self.trail.push(Leg { rank, stretch, key, start: end - time, end, time, visits: 1 });
     }
 }
 
@@ -200,7 +190,7 @@ impl<'a, O: Observer> Client for Finder<'a, O> {
             counted: Counted::new(rank, &self.filter.window()),
             computed: ByStretch::default(),
             ledger: Ledger::new(run.ranks.len()),
-            trail: Rc::default(),
+            trail: SharedTrail::default(),
             owed: Nanos(0),
             keys: ByStretch::default(),
             last_jump: Nanos(0),
@@ -216,7 +206,7 @@ impl<'a, O: Observer> Client for Finder<'a, O> {
     }
 
     fn outrun(&self, stamp: &mut Stamp) {
-        stamp.trail = self.no_trail.clone();
+        stamp.trail = SharedTrail::default();
     }
 
     #[inline(always)]

@@ -10,6 +10,7 @@ mod observer;
 mod pattern;
 mod polls;
 mod sampled;
+mod shared_trail;
 mod spill;
 mod stretches;
 mod sums;

@@ -49,6 +49,14 @@ impl Leg {
 }
 
 impl Trail {
+    pub const EMPTY: Self = Self(ArrayVec::new_const());
+
+    /// Becomes a copy of another, in place.
+    pub fn copy(&mut self, other: &Self) {
+        self.0.clear();
+        self.0.try_extend_from_slice(&other.0).expect("all trails have the same room");
+    }
+
     /// Adds a leg. To make room, the one that is shortest for its age joins an earlier one of its
     /// kind, or else is forgotten.
     pub fn push(&mut self, leg: Leg) {

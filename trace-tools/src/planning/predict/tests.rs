@@ -287,7 +287,7 @@ fn a_sample_of_the_short_messages_fits_the_same_machine_and_keeps_a_rare_long_on
         for turn in 0..40_000 {
             let (bytes, time) = if turn == 20_001 { (1 << 20, 50_000) } else { (8, 400) };
             match rank == turn % 2 {
-                true => r.at(now + 100..now + 100).send(1 - rank, bytes),
+                true => r.at(now + 100..now + 100 + time).send(1 - rank, bytes),
                 false => r.at(now..now + 100 + time).recv(1 - rank, bytes),
             };
             now += 100 + time;
@@ -296,5 +296,6 @@ fn a_sample_of_the_short_messages_fits_the_same_machine_and_keeps_a_rare_long_on
     }));
     let [all, sampled] = [false, true].map(|samples| estimate::fit(&Plan::new(&run), samples));
     assert_eq!(sampled, all);
-    assert!(all.within.unwrap().per_byte() > 0.04);
+    let long = sampled.link(false).band(1 << 20).cost(crate::planning::machine::Quantity::OneWay);
+    assert_eq!(long.at(f64::from(1 << 20)).round(), 50_000.0);
 }
