@@ -86,7 +86,9 @@ def check_network(folder: Path, system: Path, runs: int) -> bool:
         tcp.append(lammps(folder / f"tcp{run}", "tcp", system))
     melts = [lammps(folder / f"melt{run}", "vader", MELT) for run in range(MELT_RUNS if MELT.exists() else 0)]
 
-    answers = [ask("predict", trace, "--machine", machine_for(folder, run)) for run, trace in enumerate(shared)]
+    answers = [
+        ask("predict", trace, "--machine", machine_for(folder, run)) for run, trace in enumerate(shared)
+    ]
     unchanged = [ask("predict", trace) for trace in tcp]
     predicted, measured = seconds(answers, "predicted_ns"), seconds(unchanged, "measured_ns")
     for link in links:

@@ -72,6 +72,7 @@ need_rust() {
 }
 
 # need_build [ARGUMENT OF CARGO BUILD]...: builds the release, unless MPITRACE_BUILD names a finished build.
+# shellcheck disable=SC2120
 need_build() {
     if [ -z "${MPITRACE_BUILD:-}" ]; then
         need_rust

@@ -84,10 +84,10 @@ impl<'a> Explainer<'a> {
                 Kind::Loop(shape) if shape.once => {}
                 Kind::Loop(_) if runs => {
                     let kept = self.kept_loop(statement);
-                    if !kept.communicates {
-                        if let Some(keeper) = self.keeper(statement) {
-                            *keepers.entry(keeper).or_default() += 1;
-                        }
+                    if !kept.communicates
+                        && let Some(keeper) = self.keeper(statement)
+                    {
+                        *keepers.entry(keeper).or_default() += 1;
                     }
                     summary.kept_loops.push(kept);
                 }
