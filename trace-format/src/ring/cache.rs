@@ -12,7 +12,7 @@ const VARIANT_BITS: u32 = 11;
 pub struct ShapeCache {
     sets: Box<[[Entry; 2]; SETS]>,
     /// An empty entry points at the first record, which is never a variant.
-    variants: [Numbered; 1 << VARIANT_BITS],
+    variants: Box<[Numbered; 1 << VARIANT_BITS]>,
     count: u16,
 }
 
@@ -32,9 +32,14 @@ pub struct Numbered {
     pub(super) number: u16,
 }
 
+/// An empty table. It never is on the stack, which is the application's and may be small.
+fn table<T: Clone + Default, const N: usize>() -> Box<[T; N]> {
+    vec![T::default(); N].try_into().unwrap_or_else(|_| unreachable!("it has that length"))
+}
+
 impl ShapeCache {
     pub fn new() -> Self {
-        Self { sets: Box::new([Default::default(); SETS]), variants: [Numbered::default(); _], count: 0 }
+        Self { sets: table(), variants: table(), count: 0 }
     }
 
     pub fn clear(&mut self) {
