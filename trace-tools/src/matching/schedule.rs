@@ -18,8 +18,8 @@ use crate::load::Run;
 /// About how many operations all ranks together may be ahead by.
 const LEAD: usize = 1 << 18;
 
-/// The most turns that a worker gives its ranks before it trades letters, for which others may be waiting.
-const TURNS: usize = 4096;
+/// A worker trades letters this often while it goes once round its ranks, since others may be waiting for them.
+const TRADES: usize = 12;
 
 /// Replays a whole run for one client.
 pub fn replay<C: Client>(run: &Run, client: &mut C) -> Tally {
@@ -107,7 +107,7 @@ impl Plan<'_> {
 impl<C: Client> Worker<'_, C> {
     /// Runs what can run and trades letters. Gives whether there is more to do.
     fn round(&mut self, exchange: &mut dyn Exchange) -> Result<bool> {
-        for _ in 0..TURNS {
+        for _ in 0..(self.machines.len() / TRADES).max(256) {
             let Some(place) = self.office.desk.roster.ready.pop() else { break };
             self.run(place);
         }
