@@ -366,3 +366,13 @@ fn ranks_that_dropped_their_events_at_different_steps_are_still_in_step() {
         assert_eq!(job.ask("iterations", &[])["ranks_out_of_step"], json!([]));
     });
 }
+
+#[test]
+fn one_thread_is_enough() {
+    with_trace(|job| {
+        job.env("RAYON_NUM_THREADS", "1");
+        for command in ["info", "matrix", "profile", "waits", "advise", "iterations", "predict", "report"] {
+            job.tool(&[command]).succeeded();
+        }
+    });
+}

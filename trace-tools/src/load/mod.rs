@@ -16,6 +16,7 @@ mod run;
 pub mod runs;
 mod shared;
 mod stream;
+mod threads;
 mod warnings;
 
 pub use clocks::PREDICTED_RUN;

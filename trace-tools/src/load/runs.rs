@@ -112,6 +112,7 @@ pub struct Chosen {
 impl Catalogue {
     /// Reads the headers in a folder.
     pub fn of(folder: &Path) -> Result<Self> {
+        super::threads::start()?;
         Self::new(claims(&super::folder::files(folder)?))
     }
 

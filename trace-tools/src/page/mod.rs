@@ -93,9 +93,9 @@ impl Page {
         let depth = if is_cut { check::Depth::Present } else { check::Depth::Quick };
         let check = || check::check(run, &check::Options { depth, opened: None });
         let (mut check, rest) = if run.ranks.len() <= MOST_RANKS_SIDE_BY_SIDE {
-            rayon::join(check, || replay(fold(&mut left_out), &mut left_out))
+            beside(check, || replay(fold(&mut left_out), &mut left_out))
         } else {
-            let (check, folded) = rayon::join(check, || fold(&mut left_out));
+            let (check, folded) = beside(check, || fold(&mut left_out));
             (check, replay(folded, &mut left_out))
         };
         let (profiles, traffic, replayed) = rest?;
@@ -115,6 +115,14 @@ impl Page {
             replayed,
         })
     }
+}
+
+/// Does two things at once, and neither on a thread of rayon's: a replay blocks its thread while it needs those.
+fn beside<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B) -> (A, B) {
+    std::thread::scope(|scope| {
+        let (first, second) = (scope.spawn(first), second());
+        (first.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), second)
+    })
 }
 
 /// The filter for the part of a huge run that is replayed: as far as the user's own goes, or else its beginning.

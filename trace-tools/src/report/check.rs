@@ -109,7 +109,10 @@ fn states(screen: &mut Screen<'_>, check: &Check) {
             cells.push(units::short_count(group.calls_per_second.round() as u64));
             cells.push(units::bytes(Bytes(group.bytes_per_second as u64)));
         }
-        cells.push(or_empty(call.map(|call| &call.arguments)));
+        cells.push(or_empty(call.map(|call| match group.ranks.len() > 1 && !call.arguments.is_empty() {
+            true => format!("{} (rank {}'s)", call.arguments, call.rank),
+            false => call.arguments.clone(),
+        })));
         table.row(cells);
     }
     screen.blank();
