@@ -46,11 +46,13 @@ int main(void) {
         MPI_Recv(in, 1, MPI_INT, 0, 7, comm, MPI_STATUS_IGNORE);
         MPI_Wait(&pending, MPI_STATUS_IGNORE);
         /* A known call fails, and its handler calls MPI: the last one has no buffer. */
-        for (volatile int step = 0; step < 4; step++)
-            if (MPI_Isend(step == 3 ? NULL : out, 1, MPI_INT, 0, 9, comm, &pending) == MPI_SUCCESS) {
-                MPI_Recv(in, 1, MPI_INT, 0, 9, comm, MPI_STATUS_IGNORE);
-                MPI_Wait(&pending, MPI_STATUS_IGNORE);
-            }
+        for (volatile int step = 0; step < 4; step++) {
+            MPI_Isend(step == 3 ? NULL : out, 1, MPI_INT, 0, 9, comm, &pending);
+            /* MPICH 5 returns success once the handler has returned, so the code does not tell. */
+            if (step == 3) break;
+            MPI_Recv(in, 1, MPI_INT, 0, 9, comm, MPI_STATUS_IGNORE);
+            MPI_Wait(&pending, MPI_STATUS_IGNORE);
+        }
         MPI_Type_free(&type);
         MPI_Comm_free(&comm);
     }
