@@ -20,6 +20,6 @@ pub mod slice;
 pub mod symbols;
 pub mod units;
 
-/// It asks the kernel for huge pages, which spare the replay of a wide run about a sixth of its time.
+/// It is quick with small blocks and asks the kernel for huge pages, both of which speed up a wide replay.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
