@@ -9,7 +9,8 @@ use crate::*;
 
 /// One entry of a rank's definitions. Reading one twice changes nothing.
 ///
-/// Traces store the variant's position: add new ones at the end.
+/// Traces store the variant's position: add new ones at the end, and count them in `KINDS`. Each is a
+/// record, and so may gain fields at its end.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[allow(missing_docs)]
 pub enum Definition {
@@ -26,6 +27,11 @@ pub enum Definition {
     Switch(Ticks, bool),
     /// These functions are not recorded.
     Excluded(Vec<Function>),
+}
+
+impl Definition {
+    /// How many variants there are. A reader skips those of later releases.
+    const KINDS: u32 = 9;
 }
 
 /// A communicator, or a window or file: anything with members that call collectives together.
@@ -108,12 +114,30 @@ pub struct Module {
 }
 
 /// Where a call comes from.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Site {
     /// The application's stack, innermost first. The first frame made the call.
     pub frames: Vec<Frame>,
     /// The regions that were open.
     pub region: RegionId,
+    /// Why the stack's outer frames are missing, if they are known to be.
+    pub cut: Option<Cut>,
+}
+
+/// Why a call path ends before its thread's stack does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Cut {
+    /// The stack has more frames than `MPITRACE_STACK` keeps.
+    Depth,
+    /// The rank already had [`Cut::WHOLE_PATHS`] paths, so this one has its inner frames only.
+    TooManyPaths,
+    /// The walk met generated code, a frame without unwind tables, or a stack that is not the thread's own.
+    Unwalkable,
+}
+
+impl Cut {
+    /// How many different call paths a rank keeps whole.
+    pub const WHOLE_PATHS: usize = 1 << 15;
 }
 
 /// One frame of a stack.
@@ -217,11 +241,15 @@ impl Definitions {
         }
     }
 
-    /// Takes in the body of a frame of definitions, and says whether it was sound.
-    pub(crate) fn add_encoded(&mut self, mut bytes: &[u8]) -> bool {
-        while !bytes.is_empty() {
-            let Some(definition) = crate::file::deserialize(&mut bytes) else { return false };
-            self.add(definition);
+    /// Takes in a list of records, and says whether it was sound.
+    pub(crate) fn add_encoded(&mut self, mut list: &[u8]) -> bool {
+        while !list.is_empty() {
+            let Some(entry) = record::take_from_list(&mut list) else { return false };
+            match record::decode(entry) {
+                Some(definition) => self.add(definition),
+                None if record::decode(entry).is_some_and(|kind: u32| kind >= Definition::KINDS) => {}
+                None => return false,
+            }
         }
         true
     }

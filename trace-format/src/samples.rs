@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::file::{deserialize, serialize};
+use crate::record;
 use crate::{Module, Nanos, ThreadId, Ticks};
 
 /// The most bytes that a batch takes before compression.
@@ -73,14 +73,14 @@ impl Samples {
         for sample in &mut relative.samples {
             (sample.at, previous) = (Ticks(sample.at.0.wrapping_sub(previous.0)), sample.at);
         }
-        zstd::bulk::compress(&serialize(&relative), 1)
+        zstd::bulk::compress(&record::encode(&relative), 1)
     }
 
     /// The batch, unless it is malformed. Every place in it is within its list.
     pub(crate) fn decode(body: &[u8]) -> Option<Self> {
         let size = usize::try_from(zstd::zstd_safe::get_frame_content_size(body).ok()??).ok()?;
         let bytes = zstd::bulk::decompress(body, size.min(MAX_BYTES)).ok()?;
-        let mut batch: Self = deserialize(&mut &bytes[..])?;
+        let mut batch: Self = record::decode(&bytes)?;
         let mut previous = Ticks(0);
         for sample in &mut batch.samples {
             sample.at = Ticks(sample.at.0.wrapping_add(previous.0));

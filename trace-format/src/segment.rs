@@ -132,7 +132,7 @@ pub(crate) fn variant_lead(template: u16, actions: usize) -> u64 {
 
 /// A definition's record.
 pub(crate) fn definition(definition: &Definition) -> Vec<u64> {
-    let bytes = crate::file::serialize(definition);
+    let bytes = crate::record::encode(definition);
     std::iter::once(u64::from(DEFINITION) | (bytes.len() as u64) << 32).chain(to_words(&bytes)).collect()
 }
 

@@ -23,6 +23,17 @@ pub struct State {
     pub accelerators: Vec<String>,
     /// Each living thread that has called MPI.
     pub threads: Vec<Activity>,
+    /// How often the tracer's caches lacked a call.
+    pub misses: Misses,
+}
+
+/// The calls that the tracer had to work out anew. It found all the others in its caches.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Misses {
+    /// Calls that were described from their arguments.
+    pub calls: u64,
+    /// Those among them whose stack was walked too.
+    pub paths: u64,
 }
 
 /// The last thing that a rank said of its life.

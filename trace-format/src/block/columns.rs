@@ -168,7 +168,9 @@ impl Filling<'_> {
                 let shape = Some(self.next_shape(body)).filter(|_| self.seen.len() < MAX_SHAPES)?;
                 self.seen.push(shape);
             }
-            Record::Definition(length, words) => self.definitions.extend(segment::to_bytes(words, length)),
+            Record::Definition(length, words) => {
+                crate::record::append(self.definitions, &Vec::from_iter(segment::to_bytes(words, length)));
+            }
         }
         self.rest = &self.rest[width..];
         Some(())

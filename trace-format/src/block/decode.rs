@@ -1,9 +1,5 @@
 //! From a block's bytes to events. Times stay packed until they are asked for.
 
-use std::cell::RefCell;
-
-use zstd::bulk::Decompressor;
-
 use super::shape_table::{Entry, ShapeTable};
 use super::varint::{join, take, unzigzag};
 use super::{COLUMNS, Summary};
@@ -41,10 +37,6 @@ pub struct Events<'a> {
     timebase: Timebase,
 }
 
-thread_local! {
-    static ZSTD: RefCell<Decompressor<'static>> = RefCell::default();
-}
-
 /// The next column, unless it is malformed or longer than `limit`.
 fn column(body: &mut &[u8], limit: usize) -> Option<Vec<u8>> {
     let (size, stored) = (take(body)? as usize, take(body)? as usize);
@@ -52,7 +44,7 @@ fn column(body: &mut &[u8], limit: usize) -> Option<Vec<u8>> {
     if size == 0 {
         return Some(Vec::new());
     }
-    ZSTD.with_borrow_mut(|zstd| zstd.decompress(packed, size)).ok().filter(|bytes| bytes.len() == size)
+    crate::compression::decompress(packed, size)
 }
 
 /// The index of each event's shape.

@@ -28,7 +28,7 @@ const NOISY: [bool; COLUMNS] = [false, false, true, true, true, false];
 
 /// What was new in a segment.
 pub struct Batch<'a> {
-    /// The definitions, one after the other in bincode.
+    /// The definitions, as a list of records.
     pub definitions: &'a [u8],
     /// The block's summary. It may have no events.
     pub summary: Summary,

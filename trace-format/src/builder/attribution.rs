@@ -7,7 +7,7 @@ impl RankBuilder {
     /// Sets the site of the next calls to these functions of `app.c`, outermost first, in `region`.
     pub fn stack(&mut self, functions: &[&str], region: RegionId) -> &mut Self {
         let frame = |name: &&str| Frame::Source { function: (*name).into(), file: "app.c".into(), line: 1 };
-        self.site(Site { frames: functions.iter().rev().map(frame).collect(), region })
+        self.site(Site { frames: functions.iter().rev().map(frame).collect(), region, cut: None })
     }
 
     /// The region with this name and parameter within `parent`.

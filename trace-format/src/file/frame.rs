@@ -10,14 +10,14 @@
 
 use std::io;
 
-use super::{MAGIC, VERSION, serialize};
+use super::{MAGIC, VERSION};
 use crate::block::Summary;
-use crate::{Header, Samples, ThreadId, Ticks};
+use crate::{Header, Samples, ThreadId, Ticks, record};
 
 pub const HEAD: usize = 60;
 pub const SYNC: [u8; 4] = *b"\xF5mpf";
 /// The longest body that is written or read.
-pub const MAX_BODY: usize = 1 << 28;
+pub const MAX_BODY: usize = record::MAX_BYTES;
 
 /// What a frame holds. A reader skips kinds that it does not know.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,11 +25,12 @@ pub struct Kind(u32);
 
 impl Kind {
     pub const HEADER: Self = Self(1);
-    pub const DEFINITIONS: Self = Self(2);
+    pub const FORMAT_1_DEFINITIONS: Self = Self(2);
     pub const EVENTS: Self = Self(3);
     pub const STATE: Self = Self(4);
     pub const CHECKPOINT: Self = Self(5);
     pub const SAMPLES: Self = Self(6);
+    pub const DEFINITIONS: Self = Self(7);
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -55,8 +56,20 @@ pub fn append(out: &mut Vec<u8>, kind: Kind, summary: &Summary, body: &[u8]) {
 /// What a file begins with.
 pub fn opening(header: &Header) -> Vec<u8> {
     let mut out = [&MAGIC[..], &VERSION.to_le_bytes()].concat();
-    append(&mut out, Kind::HEADER, &Summary::default(), &serialize(header));
+    append(&mut out, Kind::HEADER, &Summary::default(), &record::encode(header));
     out
+}
+
+/// Appends the frame of a list of definitions. Call paths repeat their outer frames, so it is compressed.
+pub fn append_definitions(out: &mut Vec<u8>, list: &[u8]) -> io::Result<()> {
+    append(out, Kind::DEFINITIONS, &Summary::default(), &zstd::bulk::compress(list, 1)?);
+    Ok(())
+}
+
+/// The list of records in the body of a frame of definitions, unless it is malformed.
+pub fn definitions(body: &[u8]) -> Option<Vec<u8>> {
+    let size = zstd::zstd_safe::get_frame_content_size(body).ok()??;
+    crate::compression::decompress(body, usize::try_from(size).ok().filter(|&size| size <= MAX_BODY)?)
 }
 
 /// Appends the frame of a batch of samples.

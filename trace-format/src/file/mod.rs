@@ -1,5 +1,6 @@
 //! A rank's file: a magic number, a version, then checksummed frames.
 
+mod format_1;
 mod frame;
 mod problem;
 mod reader;
@@ -13,9 +14,6 @@ mod writer;
 
 use std::path::Path;
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-
 pub use problem::{Loss, Problem, ReadError};
 pub use tails::{OpenCall, ThreadState};
 pub use trace::{BlockRef, CheckpointRef, Ending, RankTrace, SamplesRef};
@@ -25,7 +23,7 @@ pub use writer::Writer;
 use crate::WorldRank;
 
 /// The version of the format that this release writes, and the newest that it reads.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 /// The extension of a rank's file.
 pub const EXTENSION: &str = "mpit";
 
@@ -42,23 +40,4 @@ pub fn name(run_key: &str, rank: WorldRank, attempt: u32) -> String {
 pub fn parse_name(path: &Path) -> Option<(&str, WorldRank)> {
     let (run, rank) = path.file_stem()?.to_str()?.rsplit_once(".rank-")?;
     Some((run, WorldRank(rank.parse().ok()?)))
-}
-
-pub(crate) fn serialize(value: &impl Serialize) -> Vec<u8> {
-    bincode::serde::encode_to_vec(value, bincode::config::standard()).expect("plain data can be encoded")
-}
-
-/// Takes one value off the front of `bytes`.
-pub(crate) fn deserialize<T: DeserializeOwned>(bytes: &mut &[u8]) -> Option<T> {
-    // bincode allocates whatever length a string claims, up to its limit, in which a byte can count as eight.
-    const SHORT: usize = 1 << 17;
-    let config = bincode::config::standard();
-    let decoded = if bytes.len() <= SHORT {
-        bincode::serde::decode_from_slice(bytes, config.with_limit::<{ 8 * SHORT }>())
-    } else {
-        bincode::serde::decode_from_slice(bytes, config.with_limit::<{ frame::MAX_BODY }>())
-    };
-    let (value, used) = decoded.ok()?;
-    *bytes = &bytes[used..];
-    Some(value)
 }

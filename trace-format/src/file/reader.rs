@@ -8,7 +8,7 @@ use super::frame::Kind;
 use super::scan::Scan;
 use super::source::Source;
 use super::trace::Body;
-use super::{CheckpointRef, Ending, Loss, ReadError, deserialize};
+use super::{CheckpointRef, Ending, Loss, ReadError, format_1, frame};
 use crate::block::Summary;
 use crate::*;
 
@@ -107,16 +107,21 @@ impl RankTrace {
                     events: summary.first_event,
                     extent,
                 }),
-                Kind::DEFINITIONS
-                    if !extent.read(scan.file()).is_some_and(|body| self.definitions.add_encoded(&body)) =>
-                {
-                    self.lose(extent.damaged());
+                Kind::DEFINITIONS | Kind::FORMAT_1_DEFINITIONS => {
+                    let unpack = match head.kind {
+                        Kind::DEFINITIONS => frame::definitions,
+                        _ => format_1::definitions,
+                    };
+                    let list = extent.read(scan.file()).and_then(|body| unpack(&body));
+                    if !list.is_some_and(|list| self.definitions.add_encoded(&list)) {
+                        self.lose(extent.damaged());
+                    }
                 }
                 _ => {}
             }
         }
         for extent in states.into_iter().flatten() {
-            match extent.read(scan.file()).and_then(|body| deserialize(&mut &body[..])) {
+            match extent.read(scan.file()).and_then(|body| record::decode(&body)) {
                 Some(state) => {
                     self.state = state;
                     break;

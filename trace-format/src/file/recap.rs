@@ -8,7 +8,7 @@ use std::io;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{frame, serialize};
+use super::frame;
 use crate::checkpoint::Checkpoint;
 use crate::samples::SampleSums;
 use crate::*;
@@ -34,8 +34,11 @@ impl Recap {
     /// The frames that can stand for all the definitions and samples so far.
     pub fn frames(&self) -> io::Result<Vec<u8>> {
         let mut frames = Vec::new();
-        let definitions: Vec<u8> = self.definitions.entries().flat_map(|entry| serialize(&entry)).collect();
-        frame::append(&mut frames, frame::Kind::DEFINITIONS, &Default::default(), &definitions);
+        let mut definitions = Vec::new();
+        self.definitions
+            .entries()
+            .for_each(|entry| record::append(&mut definitions, &record::encode(&entry)));
+        frame::append_definitions(&mut frames, &definitions)?;
         self.samples.values().try_for_each(|sums| frame::append_samples(&mut frames, sums.batch()))?;
         Ok(frames)
     }

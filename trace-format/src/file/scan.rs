@@ -6,8 +6,8 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use super::frame::{FrameHead, HEAD, Kind, SYNC};
-use super::{Loss, MAGIC, ReadError, VERSION, deserialize};
-use crate::{Header, MAX_RANKS};
+use super::{Loss, MAGIC, ReadError, VERSION};
+use crate::{Header, MAX_RANKS, record};
 
 /// Where a frame's body lies.
 #[derive(Clone, Copy, Debug)]
@@ -73,7 +73,7 @@ impl Scan {
             .next()?
             .filter(|(head, _)| head.kind == Kind::HEADER)
             .and_then(|(_, at)| at.read(scan.file()));
-        match body.and_then(|body| deserialize::<Header>(&mut &body[..])) {
+        match body.and_then(|body| record::decode::<Header>(&body)) {
             Some(header) if header.world_size > MAX_RANKS => Err(ReadError::TooManyRanks(header.world_size)),
             Some(header) if header.rank.0 < header.world_size => Ok((scan, header)),
             _ => Err(ReadError::Header),

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::scan::Extent;
 use super::source::Source;
-use super::{Loss, Problem, ThreadState, deserialize};
+use super::{Loss, Problem, ThreadState};
 use crate::block::Summary;
 use crate::checkpoint::Checkpoint;
 use crate::*;
@@ -124,7 +124,7 @@ impl RankTrace {
 
     /// Reads one of [`checkpoints`](Self::checkpoints).
     pub fn read_checkpoint(&self, checkpoint: &CheckpointRef) -> Result<Checkpoint, Problem> {
-        let decoded = self.fetch(&checkpoint.extent).and_then(|body| deserialize(&mut &body[..]));
+        let decoded = self.fetch(&checkpoint.extent).and_then(|body| record::decode(&body));
         decoded.ok_or_else(|| self.problem(checkpoint.extent.damaged()))
     }
 

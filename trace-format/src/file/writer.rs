@@ -6,12 +6,11 @@ use std::os::unix::fs::FileExt;
 
 use super::frame::{self, Kind};
 use super::recap::Recap;
-use super::serialize;
 use crate::block::{Encoder, Summary};
 use crate::checkpoint::Checkpoint;
 use crate::segment::Progress;
 use crate::totals::Totals;
-use crate::{Header, Retention, Samples, State};
+use crate::{Header, Retention, Samples, State, record};
 
 /// A checkpoint is due after so many events, unless it would be a large part of the file.
 const CHECKPOINT_EVENTS: u64 = 1 << 20;
@@ -88,7 +87,7 @@ impl Writer {
     pub fn write_segment(&mut self, segment: &[u64], progress: &mut Progress) -> io::Result<bool> {
         let batch = self.encoder.encode(segment, progress, 0)?;
         if !batch.definitions.is_empty() {
-            frame::append(&mut self.output.queued, Kind::DEFINITIONS, &Summary::default(), batch.definitions);
+            frame::append_definitions(&mut self.output.queued, batch.definitions)?;
         }
         if batch.summary.events > 0 {
             frame::append(&mut self.output.queued, Kind::EVENTS, &batch.summary, batch.body);
@@ -112,7 +111,7 @@ impl Writer {
 
     /// Writes a checkpoint now.
     pub fn write_checkpoint(&mut self) -> io::Result<()> {
-        let body = serialize(&self.sum);
+        let body = record::encode(&self.sum);
         let size = body.len() as u64;
         self.checkpoint_due =
             (self.events + CHECKPOINT_EVENTS, self.output.length + size * BYTES_PER_CHECKPOINT_BYTE);
@@ -135,7 +134,7 @@ impl Writer {
     /// Writes the rank's state, with the count of events filled in. It takes the place of a state
     /// that ends the file, so that the file of an idle or hung rank does not grow.
     pub fn write_state(&mut self, state: State) -> io::Result<()> {
-        self.state = serialize(&State { events: self.events, ..state });
+        self.state = record::encode(&State { events: self.events, ..state });
         let offset = *self.output.last_state.get_or_insert(self.output.length);
         let replaced = ((self.output.length - offset) as usize).saturating_sub(frame::HEAD);
         self.state.resize(self.state.len().max(replaced), 0);

@@ -1,8 +1,7 @@
-//! Rings as files: finding them, reading what they still hold, and collecting those of dead ranks.
+//! Rings as files: finding them and reading what they still hold.
 
 use std::ffi::OsStr;
-use std::fs::{self, File};
-use std::io;
+use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -14,7 +13,7 @@ use super::snapshot;
 use crate::segment::{self, Position};
 use crate::{Activity, Bytes, Header, Process};
 
-const EXTENSION: &str = "ring";
+pub(super) const EXTENSION: &str = "ring";
 
 /// Whose ring it is.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -43,11 +42,11 @@ pub(crate) struct Remainder {
     pub activity: Option<Activity>,
 }
 
-struct RingFile {
+pub(super) struct RingFile {
     path: PathBuf,
-    file: File,
+    pub file: File,
     geometry: Geometry,
-    owner: Owner,
+    pub owner: Owner,
 }
 
 impl Memory for File {
@@ -59,7 +58,7 @@ impl Memory for File {
 }
 
 impl RingFile {
-    fn open(path: &Path) -> Option<Self> {
+    pub fn open(path: &Path) -> Option<Self> {
         let size = path.metadata().ok().filter(|metadata| metadata.is_file())?.len();
         let file = File::open(path).ok()?;
         let header = Memory::read(&file, 0, at::CALLS).filter(|header| header[at::MAGIC] == MAGIC)?;
@@ -67,7 +66,7 @@ impl RingFile {
             Geometry::new(header[at::BUFFER]).filter(|geometry| geometry.bytes() as u64 <= size)?;
         let owner: Vec<u8> =
             segment::to_bytes(&header[at::OWNER..], header[at::OWNER_BYTES] as usize).collect();
-        Some(Self { path: path.into(), file, geometry, owner: crate::file::deserialize(&mut &owner[..])? })
+        Some(Self { path: path.into(), file, geometry, owner: crate::record::decode(&owner)? })
     }
 }
 
@@ -122,39 +121,4 @@ pub(crate) fn remainders(trace: &Path, header: &Header) -> (Vec<Remainder>, Vec<
         }
     }
     (rings, damaged)
-}
-
-/// Moves the rings that dead ranks left in `folder` to their traces, and deletes those whose trace
-/// is gone. A ring that cannot be moved stays. Gives the number of rings that left the folder.
-pub fn collect(folder: &Path) -> usize {
-    let observer = Process::current();
-    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    let rings = paths.filter(|path| path.extension() == Some(OsStr::new(EXTENSION)));
-    rings.filter(|path| collect_one(path, &observer).unwrap_or(false)).count()
-}
-
-fn collect_one(path: &Path, observer: &Process) -> io::Result<bool> {
-    let Some(mut ring) = RingFile::open(path) else { return Ok(false) };
-    // One collector at a time: every rank of a starting job tries.
-    if ring.owner.process.is_running(observer) != Some(false) || ring.file.try_lock().is_err() {
-        return Ok(false);
-    }
-    let trace = Path::new(OsStr::from_bytes(&ring.owner.trace));
-    let (Some(home), Some(name)) = (trace.parent(), path.file_name()) else { return Ok(false) };
-    if trace.try_exists()?
-        && crate::RankTrace::header_of(trace).is_ok_and(|header| header.nonce == ring.owner.nonce)
-    {
-        let (target, partial) = (home.join(name), home.join(name).with_extension("partial"));
-        if fs::canonicalize(home)? == fs::canonicalize(path.with_file_name("."))? {
-            return Ok(false);
-        }
-        let copied = File::create(&partial)
-            .and_then(|mut copy| io::copy(&mut ring.file, &mut copy).and(copy.sync_all()));
-        copied
-            .and_then(|()| fs::rename(&partial, target))
-            .inspect_err(|_| drop(fs::remove_file(&partial)))?;
-    } else if trace.try_exists()? {
-        return Ok(false);
-    }
-    fs::remove_file(path).map(|()| true)
 }

@@ -173,7 +173,7 @@ impl Ring {
 
     /// Says whose ring this is. A reader ignores it until then.
     pub fn claim(&self, owner: &Owner) {
-        let bytes = crate::file::serialize(owner);
+        let bytes = crate::record::encode(owner);
         (at::OWNER..at::ENVELOPES).zip(segment::to_words(&bytes)).for_each(|(at, word)| self.store(at, word));
         self.store(at::OWNER_BYTES, bytes.len() as u64);
         self.store(at::MAGIC, MAGIC);

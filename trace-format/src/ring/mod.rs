@@ -10,6 +10,7 @@
 //! progress. So at any instant each call is in exactly one of those places.
 
 mod cache;
+mod collect;
 mod copy;
 mod drain;
 mod files;
@@ -23,9 +24,10 @@ mod tests;
 mod variants;
 
 pub use cache::Numbered;
+pub use collect::collect;
 pub use copy::GOLDEN;
 pub use drain::Drain;
-pub use files::{Owner, collect, path};
+pub use files::{Owner, path};
 pub(crate) use files::{Remainder, remainders};
 pub use layout::{Geometry, MAX_ENVELOPES, Ring};
 pub use outermost::Outermost;

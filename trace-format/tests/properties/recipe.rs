@@ -20,6 +20,7 @@ pub const PART: &[u8] = b"\xF6\xF7\xF8";
 pub const COLUMN: &[u8] = b"\xF9\xF7\xF8";
 pub const EVENTS: u8 = 3;
 const SAMPLES: u8 = 6;
+const DEFINITIONS: u8 = 7;
 const VERBATIM: u8 = 0x80;
 const RING: u8 = 0x81;
 
@@ -59,7 +60,7 @@ fn compress(bytes: &[u8]) -> Vec<u8> {
 
 fn pack(kind: u8, body: &[u8]) -> Vec<u8> {
     match kind {
-        SAMPLES => compress(body),
+        SAMPLES | DEFINITIONS => compress(body),
         EVENTS => {
             let mut pieces = split(body, COLUMN);
             let mut body = pieces.next().unwrap_or_default().to_vec();
@@ -74,7 +75,7 @@ fn pack(kind: u8, body: &[u8]) -> Vec<u8> {
 
 fn unpack(kind: u8, mut body: &[u8]) -> Vec<u8> {
     match kind {
-        SAMPLES => zstd::decode_all(body).unwrap(),
+        SAMPLES | DEFINITIONS => zstd::decode_all(body).unwrap(),
         EVENTS => {
             let mut pieces = vec![leb128(take_leb128(&mut body))];
             while !body.is_empty() {

@@ -1,0 +1,67 @@
+//! How headers, states, checkpoints and definitions are stored: in bincode, each with a known length.
+//!
+//! A record can gain fields at its end without a new version of the format. A reader ignores what
+//! follows the fields that it knows, and reads a field that an older record lacks as zero bytes:
+//! `None`, `0`, `false`, an empty list, or the first variant. Types nested within a record cannot grow,
+//! unless they end it.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+/// The longest record that is written or read.
+pub const MAX_BYTES: usize = 1 << 28;
+/// The zeros that stand in for the fields that an older record lacks. Most fields take one.
+const MISSING_FIELDS: [u8; 128] = [0; _];
+
+/// A value's record.
+pub fn encode(value: &impl Serialize) -> Vec<u8> {
+    bincode::serde::encode_to_vec(value, bincode::config::standard()).expect("plain data can be encoded")
+}
+
+/// The value of a whole record, which an earlier or a later release may have written.
+pub fn decode<T: DeserializeOwned>(record: &[u8]) -> Option<T> {
+    take(&mut &record[..]).or_else(|| take(&mut &[record, &MISSING_FIELDS].concat()[..]))
+}
+
+/// Takes exactly one value off the front of `bytes`.
+pub fn take<T: DeserializeOwned>(bytes: &mut &[u8]) -> Option<T> {
+    // bincode allocates whatever length a string claims, up to its limit, in which a byte can count as eight.
+    const SHORT: usize = 1 << 17;
+    let config = bincode::config::standard();
+    let decoded = if bytes.len() <= SHORT {
+        bincode::serde::decode_from_slice(bytes, config.with_limit::<{ 8 * SHORT }>())
+    } else {
+        bincode::serde::decode_from_slice(bytes, config.with_limit::<MAX_BYTES>())
+    };
+    let (value, used) = decoded.ok()?;
+    *bytes = &bytes[used..];
+    Some(value)
+}
+
+/// Appends a record to a list of them, after its length.
+pub fn append(list: &mut Vec<u8>, record: &[u8]) {
+    list.extend(encode(&record.len()));
+    list.extend(record);
+}
+
+/// Takes the first record off a list.
+pub fn take_from_list<'a>(list: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let length: usize = take(list)?;
+    list.split_off(..length)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    type Earlier = (u32, String);
+    type Later = (u32, String, Option<u64>, Vec<String>, bool);
+
+    #[test]
+    fn a_record_may_gain_fields() {
+        let (earlier, later): (Earlier, Later) =
+            ((7, "a".into()), (7, "a".into(), Some(9), vec!["b".into()], true));
+        assert_eq!(decode::<Later>(&encode(&earlier)), Some((7, "a".into(), None, Vec::new(), false)));
+        assert_eq!(decode::<Earlier>(&encode(&later)), Some(earlier));
+    }
+}
