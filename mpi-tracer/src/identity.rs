@@ -2,19 +2,30 @@
 
 use std::env::var;
 use std::fs;
+use std::hash::{DefaultHasher, Hasher};
+
+use trace_format::batch::{BatchJob, own_environment};
+use trace_format::{Launcher, secrets, settings};
 
 /// The launcher's name for this run, which all its ranks share; empty if there is none.
 pub fn run_key() -> String {
-    let slurm = || Some(format!("slurm {}.{}", var("SLURM_JOB_ID").ok()?, var("SLURM_STEP_ID").ok()?));
-    // Open MPI's namespace repeats where process ids do, as in containers. Its transport key is random.
+    // Open MPI's namespace repeats where process ids do, as in containers. Its transport key is random,
+    // and guards the job's traffic, so only a digest of it is kept.
     let pmix = || {
-        Some(format!(
-            "pmix {} {}",
-            var("PMIX_NAMESPACE").ok()?,
-            var("OMPI_MCA_orte_precondition_transports").unwrap_or_default()
-        ))
+        let transport_key = var("OMPI_MCA_orte_precondition_transports").unwrap_or_default();
+        Some(format!("pmix {} {:08x}", var("PMIX_NAMESPACE").ok()?, digest(&transport_key)))
     };
-    pmix().or_else(hydra).or_else(slurm).unwrap_or_default()
+    let pals = || Some(format!("pals {}", var("PALS_APID").ok()?));
+    let slurm = || Some(format!("slurm {}.{}", var("SLURM_JOB_ID").ok()?, var("SLURM_STEP_ID").ok()?));
+    // A launcher's daemons may be started by PALS or Slurm, on some nodes only, so those two come last.
+    pmix().or_else(hydra).or_else(pals).or_else(slurm).unwrap_or_default()
+}
+
+/// Too short to give back a secret, and long enough to tell runs apart.
+fn digest(secret: &str) -> u32 {
+    let mut hasher = DefaultHasher::new();
+    hasher.write(secret.as_bytes());
+    hasher.finish() as u32
 }
 
 /// Nothing in the environment tells two Hydra jobs apart, but the arguments of the proxy above do.
@@ -40,20 +51,52 @@ fn hydra() -> Option<String> {
     })
 }
 
-/// The batch system's id for the job.
-pub fn job_id() -> Option<String> {
-    ["SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID", "JOB_ID"]
-        .into_iter()
-        .find_map(|name| var(name).ok())
+fn job() -> Option<BatchJob> {
+    BatchJob::of(&own_environment)
 }
 
-/// The program and its first arguments.
+/// The batch system's id for the job.
+pub fn job_id() -> Option<String> {
+    Some(job()?.id)
+}
+
+pub fn array_task() -> Option<String> {
+    job()?.array_task
+}
+
+pub fn job_step() -> Option<u32> {
+    job()?.step
+}
+
+pub fn user() -> String {
+    trace_format::user::name(&own_environment)
+}
+
+/// The mark of the `trace-tools run` that started the job, or nothing.
+pub fn token() -> String {
+    var(settings::TOKEN).unwrap_or_default()
+}
+
+/// The launcher, if it started several processes and MPI takes this one to be alone. That is what
+/// happens when the two do not speak the same protocol.
+pub fn wrong_launcher(world_size: u32) -> Option<Launcher> {
+    if world_size > 1 {
+        return None;
+    }
+    let pmi = if hydra().is_some() { "MPICH's or Intel MPI's mpiexec" } else { "a launcher that speaks PMI" };
+    // An `mpirun` may be inside a step of Slurm's, and never the other way round.
+    let launchers =
+        [("OMPI_COMM_WORLD_SIZE", "Open MPI's mpirun"), ("PMI_SIZE", pmi), ("SLURM_STEP_NUM_TASKS", "srun")];
+    let started = |(size, name): (&str, &str)| {
+        Some(Launcher { name: name.into(), processes: var(size).ok()?.parse().ok()? })
+    };
+    launchers.into_iter().find_map(started).filter(|launcher| launcher.processes > 1)
+}
+
+/// The program and its first arguments, without secrets.
 pub fn command() -> Vec<String> {
-    words_of("/proc/self/cmdline")
-        .into_iter()
-        .take(64)
-        .map(|word| word.chars().take(1024).collect())
-        .collect()
+    let words = secrets::blank(&words_of("/proc/self/cmdline"));
+    words.into_iter().take(64).map(|word| word.chars().take(1024).collect()).collect()
 }
 
 fn words_of(path: &str) -> Vec<String> {

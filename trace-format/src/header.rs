@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Clock, ClockReading, Dropped, Process, Retention, Ticks, WorldRank};
+use crate::batch::BatchJob;
+use crate::{Clock, ClockReading, Dropped, Nanos, Process, Retention, Ticks, WorldRank};
 
 /// The most ranks that a trace may have.
 pub const MAX_RANKS: u32 = 1 << 24;
@@ -19,7 +20,7 @@ pub struct Header {
     /// The launcher's name for the run, which all its ranks share. It may be empty, and runs at
     /// different times may have the same one.
     pub run_key: String,
-    /// The batch system's id for the job.
+    /// The batch system's id for the job. Some launchers give it to the ranks of one node only.
     pub job_id: Option<String>,
     /// Whether `MPI_Comm_spawn` started this world.
     pub spawned: bool,
@@ -27,7 +28,7 @@ pub struct Header {
     pub host: String,
     /// The process.
     pub process: Process,
-    /// The program and its arguments.
+    /// The program and its arguments, with [secrets](crate::secrets) blanked.
     pub command: Vec<String>,
     /// The first line of the MPI library's version.
     pub mpi: String,
@@ -53,4 +54,33 @@ pub struct Header {
     pub retention: Retention,
     /// Those that it has not kept.
     pub dropped: Dropped,
+    /// How often a healthy rank writes its new events. With 0 that is once a second. A rank with
+    /// nothing new writes its state at this interval, or every 10 s if that is longer.
+    pub write_interval: Nanos,
+    /// The mark of the `trace-tools run` that started the job, or empty.
+    pub token: String,
+    /// The name of the user, or empty.
+    pub user: String,
+    /// The job's name as a task of a Slurm array.
+    pub array_task: Option<String>,
+    /// Slurm's step.
+    pub job_step: Option<u32>,
+    /// The launcher, if it started several processes and this one is alone in its world.
+    pub wrong_launcher: Option<Launcher>,
+}
+
+/// What started a rank.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Launcher {
+    /// What users call it.
+    pub name: String,
+    /// How many processes it started.
+    pub processes: u32,
+}
+
+impl Header {
+    /// The job of the batch system.
+    pub fn job(&self) -> Option<BatchJob> {
+        Some(BatchJob { id: self.job_id.clone()?, array_task: self.array_task.clone(), step: self.job_step })
+    }
 }

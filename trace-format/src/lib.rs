@@ -5,6 +5,7 @@
 //! [`file`], and [`RankTrace`] reads them back. `docs/format.md` gives the byte layouts.
 
 mod action;
+pub mod batch;
 pub mod block;
 pub mod builder;
 pub mod checkpoint;
@@ -27,12 +28,15 @@ mod retention;
 pub mod ring;
 mod samples;
 pub mod schedule;
+pub mod secrets;
 pub mod segment;
+pub mod settings;
 mod state;
 mod time;
 pub mod totals;
 pub mod traffic;
 pub mod typed;
+pub mod user;
 mod words;
 
 pub use action::*;

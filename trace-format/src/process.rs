@@ -61,17 +61,26 @@ impl Process {
         let visible = self.started != 0 && self.boot == observer.boot && self.namespace == observer.namespace;
         visible.then(|| started(self.pid) == Some(self.started))
     }
+
+    /// Whether a signal or a debugger has stopped it, as far as `observer` can see.
+    pub fn is_stopped(&self, observer: &Process) -> bool {
+        self.is_running(observer) == Some(true) && matches!(field(self.pid, 3).as_deref(), Some("T" | "t"))
+    }
 }
 
 fn started(pid: u32) -> Option<u64> {
     stat(pid, 22)
 }
 
-/// A field of `/proc/PID/stat` from the fourth on, unless the process is gone or a zombie.
-fn stat(pid: u32, field: usize) -> Option<u64> {
+fn stat(pid: u32, number: usize) -> Option<u64> {
+    field(pid, number)?.parse().ok()
+}
+
+/// A field of `/proc/PID/stat` from the third on, unless the process is gone or a zombie.
+fn field(pid: u32, number: usize) -> Option<String> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     let stat = String::from_utf8_lossy(&stat);
-    let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
-    fields.next().filter(|state| !matches!(*state, "Z" | "X"))?;
-    fields.nth(field - 4)?.parse().ok()
+    let mut fields = stat.rsplit_once(')')?.1.split_whitespace().peekable();
+    fields.peek().filter(|state| !matches!(**state, "Z" | "X"))?;
+    fields.nth(number - 3).map(String::from)
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Nanos, ThreadId, Ticks};
+use crate::{Bytes, Nanos, ThreadId, Ticks};
 
 /// Which events a rank keeps. Its totals always cover the whole run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -16,6 +16,8 @@ pub enum Retention {
     Recent(Nanos),
     /// None, but for the few that are not summed up yet: `MPITRACE_MODE=summary`.
     Totals,
+    /// The latest that fit a file of about this size: `MPITRACE_KEEP`.
+    Newest(Bytes),
 }
 
 /// The events that have left a rank's file. Its first checkpoint is their sum.

@@ -39,7 +39,7 @@ pub struct Misses {
 /// The last thing that a rank said of its life.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Phase {
-    /// It was running. A killed rank stays so.
+    /// It was running. A killed rank stays so until its rings are collected.
     #[default]
     Running,
     /// It finished `MPI_Finalize`, or its last session.
@@ -50,6 +50,8 @@ pub enum Phase {
     Exited,
     /// The tracer gave up, for this reason, and the rank went on unrecorded.
     Stopped(String),
+    /// It was killed or crashed, and its rings hold nothing that its file lacks.
+    Killed,
 }
 
 /// The processor time and scheduling of a process, all its threads together.

@@ -11,7 +11,7 @@
 use std::io;
 
 use super::{MAGIC, VERSION};
-use crate::block::Summary;
+use crate::block::{Batch, Summary};
 use crate::{Header, Samples, ThreadId, Ticks, record};
 
 pub const HEAD: usize = 60;
@@ -63,6 +63,17 @@ pub fn opening(header: &Header) -> Vec<u8> {
 /// Appends the frame of a list of definitions. Call paths repeat their outer frames, so it is compressed.
 pub fn append_definitions(out: &mut Vec<u8>, list: &[u8]) -> io::Result<()> {
     append(out, Kind::DEFINITIONS, &Summary::default(), &zstd::bulk::compress(list, 1)?);
+    Ok(())
+}
+
+/// Appends the frames of a batch's definitions and events, where it has any.
+pub fn append_batch(out: &mut Vec<u8>, batch: &Batch<'_>) -> io::Result<()> {
+    if !batch.definitions.is_empty() {
+        append_definitions(out, batch.definitions)?;
+    }
+    if batch.summary.events > 0 {
+        append(out, Kind::EVENTS, &batch.summary, batch.body);
+    }
     Ok(())
 }
 

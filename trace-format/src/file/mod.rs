@@ -2,9 +2,11 @@
 
 mod format_1;
 mod frame;
+mod liveness;
 mod problem;
 mod reader;
 mod recap;
+mod salvage;
 mod scan;
 mod source;
 mod tails;
@@ -15,6 +17,7 @@ mod writer;
 use std::path::Path;
 
 pub use problem::{Loss, Problem, ReadError};
+pub(crate) use salvage::salvage;
 pub use tails::{OpenCall, ThreadState};
 pub use trace::{BlockRef, CheckpointRef, Ending, RankTrace, SamplesRef};
 pub use trimmer::Trimmer;

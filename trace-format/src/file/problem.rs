@@ -49,6 +49,8 @@ pub enum Loss {
     Uncounted { count: u64 },
     /// This ring of a rank that has ended is empty, cut or malformed.
     Ring(PathBuf),
+    /// No damage: the running rank has dropped a part that was there when its file was indexed.
+    Overtaken,
 }
 
 impl fmt::Display for Loss {
@@ -62,6 +64,7 @@ impl fmt::Display for Loss {
                 write!(f, "{count} events of thread {thread} are damaged or missing")
             }
             Self::Uncounted { count } => write!(f, "{count} events are missing"),
+            Self::Overtaken => write!(f, "old events were dropped while it was being read"),
             Self::Ring(path) => {
                 write!(f, "its ring {} is damaged, so a thread's last events may be missing", path.display())
             }

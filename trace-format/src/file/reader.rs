@@ -1,10 +1,9 @@
 //! Opens one rank's trace: indexes its file, and finds how it ended and what is missing.
 
 use std::path::Path;
-use std::sync::LazyLock;
-use std::time::{Duration, SystemTime};
 
 use super::frame::Kind;
+use super::liveness::OBSERVER;
 use super::scan::Scan;
 use super::source::Source;
 use super::trace::Body;
@@ -12,8 +11,10 @@ use super::{CheckpointRef, Ending, Loss, ReadError, format_1, frame};
 use crate::block::Summary;
 use crate::*;
 
-/// A rank on another host counts as dead after three missed heartbeats.
-const SILENCE: Duration = Duration::from_secs(35);
+/// Why a recording stopped, where only a ring says that it did.
+pub(super) const UNWRITTEN: &str = "its trace could not be written";
+/// How often a file is read before what is wrong with it counts as damage.
+const LOOKS: usize = 3;
 
 impl RankTrace {
     /// Reads just the header of a rank's file.
@@ -21,19 +22,20 @@ impl RankTrace {
         Ok(Scan::open(path)?.1)
     }
 
-    /// Indexes a rank's file, which may be damaged or still growing.
+    /// Indexes a rank's file, which may be damaged or still growing. It changes nothing on disk.
     pub fn open(path: &Path) -> Result<Self, ReadError> {
-        let trace = Self::open_once(path)?;
-        // A heartbeat is rewritten in place, so one look may catch it half done.
-        if trace.problems.is_empty() || trace.ending == Ending::Finished {
-            Ok(trace)
-        } else {
-            Self::open_once(path)
-        }
+        // A heartbeat is rewritten in place, so one look may catch it half done. On NFS, a file that
+        // a trimmed successor replaces is gone at once, also for those who have it open.
+        let may_be_changing = |look: &Result<Self, ReadError>| match look {
+            Ok(trace) => !trace.problems.is_empty() && trace.ending != Ending::Finished,
+            Err(ReadError::Io(error)) => error.kind() == std::io::ErrorKind::StaleNetworkFileHandle,
+            Err(_) => false,
+        };
+        let sound = (1..LOOKS).map(|_| Self::open_once(path)).find(|look| !may_be_changing(look));
+        sound.unwrap_or_else(|| Self::open_once(path))
     }
 
     fn open_once(path: &Path) -> Result<Self, ReadError> {
-        static OBSERVER: LazyLock<Process> = LazyLock::new(Process::current);
         let (mut scan, header) = Scan::open(path)?;
         let running = header.process.is_running(&OBSERVER);
         // The rings come first: whatever leaves them from now on is in the file.
@@ -47,39 +49,25 @@ impl RankTrace {
             scan = reopened.0;
             reopened.1
         };
-        let source = Source::new(&scan, &header);
-        let mut trace = Self {
-            path: path.into(),
-            size: Bytes(scan.length) + rings.iter().map(|ring| ring.size).sum(),
-            definitions: Definitions::predefined(header.rank, header.world_size),
-            state: State { clock: header.written, ..State::default() },
-            header,
-            ending: Ending::Running,
-            tail_unknown: false,
-            last_heard: Ticks(0),
-            blocks: Vec::new(),
-            checkpoints: Vec::new(),
-            samples: Vec::new(),
-            threads: Vec::new(),
-            problems: Vec::new(),
-            source,
-        };
-        trace.index(&mut scan)?;
+        let mut trace = Self::index(path, header, &mut scan)?;
+        trace.size += rings.iter().map(|ring| ring.size).sum();
+        // Earlier releases wrote the command line as it was.
+        trace.header.command = secrets::blank(&trace.header.command);
 
-        let heard = SystemTime::UNIX_EPOCH + Duration::from_nanos(trace.state.clock.realtime.0);
-        let running = running.unwrap_or_else(|| heard.elapsed().unwrap_or_default() < SILENCE);
+        let is_alive = running.unwrap_or_else(|| trace.seems_alive());
         trace.ending = match (&trace.state.phase, rings.iter().any(|ring| ring.stopped)) {
             (Phase::Stopped(reason), _) => Ending::Stopped(reason.clone()),
-            (_, true) => Ending::Stopped("its trace could not be written".into()),
+            (_, true) => Ending::Stopped(UNWRITTEN.into()),
             (Phase::Finished, _) => Ending::Finished,
             (Phase::Aborted, _) => Ending::Aborted,
             (Phase::Exited, _) => Ending::Exited,
-            (Phase::Running, _) if running => Ending::Running,
-            (Phase::Running, _) => Ending::Died,
+            (Phase::Running, _) if is_alive => Ending::Running,
+            (Phase::Running | Phase::Killed, _) => Ending::Died,
         };
-        trace.tail_unknown = rings.is_empty() && matches!(trace.ending, Ending::Running | Ending::Died);
-        if trace.ending == Ending::Running && trace.header.retention == Retention::Totals {
-            trace.source = Source::held(&scan)?;
+        trace.tail_unknown = rings.is_empty() && trace.state.phase == Phase::Running;
+        // A rank trims its file once more after it has written that it is finished.
+        if is_alive {
+            trace.source.pin(&scan, &trace.header)?;
         }
         // A write that was under way is no loss while its events are still in a ring.
         let unfinished_write = !rings.is_empty() || trace.ending == Ending::Running;
@@ -94,7 +82,29 @@ impl RankTrace {
         Ok(trace)
     }
 
-    fn index(&mut self, scan: &mut Scan) -> Result<(), ReadError> {
+    /// What the file alone holds, for a scan that has read just the header. The ending is not worked out.
+    pub(super) fn index(path: &Path, header: Header, scan: &mut Scan) -> Result<Self, ReadError> {
+        let mut trace = Self {
+            path: path.into(),
+            size: Bytes(scan.length),
+            definitions: Definitions::predefined(header.rank, header.world_size),
+            state: State { clock: header.written, ..State::default() },
+            source: Source::new(scan, &header),
+            header,
+            ending: Ending::Running,
+            tail_unknown: false,
+            last_heard: Ticks(0),
+            blocks: Vec::new(),
+            checkpoints: Vec::new(),
+            samples: Vec::new(),
+            threads: Vec::new(),
+            problems: Vec::new(),
+        };
+        trace.add_frames(scan)?;
+        Ok(trace)
+    }
+
+    fn add_frames(&mut self, scan: &mut Scan) -> Result<(), ReadError> {
         let mut states = [None; 2];
         while let Some((head, extent)) = scan.next()? {
             let summary = head.summary;

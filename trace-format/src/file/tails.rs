@@ -1,10 +1,14 @@
 //! The end of an unfinished rank's trace: the events that only its rings have, and the calls that it was in.
 
+use std::collections::BTreeMap;
+use std::io;
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 
 use super::trace::Body;
 use super::{Loss, ReadError};
-use crate::block::Encoder;
+use crate::block::{Batch, Encoder};
 use crate::ring::Remainder;
 use crate::segment::{self, Position, Progress};
 use crate::words::decode_shape;
@@ -60,42 +64,69 @@ impl ThreadState {
     }
 }
 
+/// What a rank's rings say besides their events.
+pub(super) struct RingEnds {
+    /// What each thread had begun.
+    pub activities: Vec<Activity>,
+    /// The rings that could not be read to their end.
+    pub damaged: Vec<PathBuf>,
+}
+
+/// Gives `take` the events of the rings from `next_events` on, which it moves past them.
+pub(super) fn read_rings(
+    rings: &[Remainder],
+    next_events: &mut BTreeMap<ThreadId, u64>,
+    mut take: impl FnMut(&Batch<'_>) -> io::Result<()>,
+) -> io::Result<RingEnds> {
+    let (mut encoder, mut progress) = (Encoder::new()?, Progress::default());
+    let mut ends = RingEnds { activities: Vec::new(), damaged: Vec::new() };
+    for ring in rings {
+        let mut sound = true;
+        for (position, words) in &ring.segments {
+            let next = next_events.entry(position.thread).or_default();
+            progress.restart(*position);
+            take(&encoder.encode(words, &mut progress, *next)?)?;
+            *next = progress.position.event.max(*next);
+            sound &= progress.offset == words.len();
+        }
+        if !sound {
+            ends.damaged.push(ring.path.clone());
+            continue;
+        }
+        let Position { event: next_event, request: next_request, .. } = progress.position;
+        let activity = ring.activity.clone();
+        ends.activities.extend(activity.map(|activity| Activity { next_event, next_request, ..activity }));
+    }
+    Ok(ends)
+}
+
 impl RankTrace {
+    /// For each thread, the number of the first event after those of its blocks.
+    pub(super) fn next_events(&self) -> BTreeMap<ThreadId, u64> {
+        let mut next_events = self.header.dropped.events.clone();
+        for BlockRef { summary, .. } in &self.blocks {
+            let next = next_events.entry(summary.thread).or_default();
+            *next = summary.end_event().max(*next);
+        }
+        next_events
+    }
+
     /// Adds the events that only the rings have, and what each thread had begun.
     pub(super) fn add_tails(&mut self, rings: Vec<Remainder>) -> Result<(), ReadError> {
         let mut activities = std::mem::take(&mut self.state.threads);
         if rings.is_empty() && activities.is_empty() {
             return Ok(());
         }
-        let mut next_events = self.header.dropped.events.clone();
-        for BlockRef { summary, .. } in &self.blocks {
-            let next = next_events.entry(summary.thread).or_default();
-            *next = summary.end_event().max(*next);
+        let mut next_events = self.next_events();
+        if !rings.is_empty() {
+            let ends = read_rings(&rings, &mut next_events, |batch| {
+                self.add_batch(batch);
+                Ok(())
+            })?;
+            activities = ends.activities;
+            ends.damaged.into_iter().for_each(|ring| self.lose(Loss::Ring(ring)));
         }
         let (mut encoder, mut progress) = (Encoder::new()?, Progress::default());
-        if !rings.is_empty() {
-            activities.clear();
-        }
-        for ring in rings {
-            let mut sound = true;
-            for (position, words) in &ring.segments {
-                let next = next_events.entry(position.thread).or_default();
-                progress.restart(*position);
-                self.add_segment(&mut encoder, words, &mut progress, *next)?;
-                *next = progress.position.event.max(*next);
-                sound &= progress.offset == words.len();
-            }
-            if !sound {
-                self.lose(Loss::Ring(ring.path));
-                continue;
-            }
-            let Position { event: next_event, request: next_request, .. } = progress.position;
-            activities.extend(ring.activity.map(|activity| Activity {
-                next_event,
-                next_request,
-                ..activity
-            }));
-        }
         for activity in activities {
             let (thread, events) = (activity.thread, next_events.get(&activity.thread).copied().unwrap_or(0));
             if activity.next_event != events {
@@ -113,7 +144,7 @@ impl RankTrace {
                 request: activity.next_request,
                 time: Ticks(0),
             });
-            self.add_segment(&mut encoder, &words, &mut progress, 0)?;
+            self.add_batch(&encoder.encode(&words, &mut progress, 0)?);
             let calls = activity.calls.iter().map_while(|call| {
                 let mut actions = Vec::new();
                 let head = decode_shape(&call.shape, &mut actions)?;
@@ -131,18 +162,10 @@ impl RankTrace {
         Ok(())
     }
 
-    fn add_segment(
-        &mut self,
-        encoder: &mut Encoder,
-        words: &[u64],
-        progress: &mut Progress,
-        from: u64,
-    ) -> Result<(), ReadError> {
-        let batch = encoder.encode(words, progress, from)?;
+    fn add_batch(&mut self, batch: &Batch<'_>) {
         self.definitions.add_encoded(batch.definitions);
         if batch.summary.events > 0 {
             self.blocks.push(BlockRef { summary: batch.summary, body: Body::FromRing(batch.body.into()) });
         }
-        Ok(())
     }
 }

@@ -13,7 +13,7 @@ use crate::checkpoint::Checkpoint;
 use crate::*;
 
 /// One rank's trace: everything but its events, which [`read`](Self::read) fetches by the block.
-/// It holds no file open. Serialised, it is an outline for another process, with nothing to read.
+/// It holds its file open only while the rank may trim that. Serialised, it is an outline for another process, with nothing to read.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct RankTrace {
     /// The file.
@@ -28,7 +28,7 @@ pub struct RankTrace {
     pub state: State,
     /// How it ended, if it has.
     pub ending: Ending,
-    /// Whether its last events, a second's worth at most, may be in rings that are out of reach.
+    /// Whether its last events, those of one [write interval](Header::write_interval) at most, may be in rings that are out of reach.
     pub tail_unknown: bool,
     /// The last moment that the trace knows of.
     pub last_heard: Ticks,
@@ -107,6 +107,11 @@ impl RankTrace {
         Problem { path: self.path.clone(), loss }
     }
 
+    /// Why a frame could not be read: `damage`, unless the rank has dropped the frame meanwhile.
+    fn unreadable(&self, damage: Loss) -> Problem {
+        self.problem(if self.source.was_trimmed(&self.path) { Loss::Overtaken } else { damage })
+    }
+
     fn fetch(&self, extent: &Extent) -> Option<Vec<u8>> {
         self.source.read(&self.path, extent)
     }
@@ -119,19 +124,23 @@ impl RankTrace {
             Body::FromRing(body) => Block::decode(summary, body),
         };
         let Summary { thread, events, start: since, end: until, .. } = summary;
-        decoded.ok_or_else(|| self.problem(Loss::Events { thread, count: events.into(), since, until }))
+        let damage = Loss::Events { thread, count: events.into(), since, until };
+        decoded.ok_or_else(|| match &block.body {
+            Body::InFile(_) => self.unreadable(damage),
+            Body::FromRing(_) => self.problem(damage),
+        })
     }
 
     /// Reads one of [`checkpoints`](Self::checkpoints).
     pub fn read_checkpoint(&self, checkpoint: &CheckpointRef) -> Result<Checkpoint, Problem> {
         let decoded = self.fetch(&checkpoint.extent).and_then(|body| record::decode(&body));
-        decoded.ok_or_else(|| self.problem(checkpoint.extent.damaged()))
+        decoded.ok_or_else(|| self.unreadable(checkpoint.extent.damaged()))
     }
 
     /// Reads one of [`samples`](Self::samples).
     pub fn read_samples(&self, batch: &SamplesRef) -> Result<Samples, Problem> {
         let decoded = self.fetch(&batch.extent).and_then(|body| Samples::decode(&body));
-        decoded.ok_or_else(|| self.problem(batch.extent.damaged()))
+        decoded.ok_or_else(|| self.unreadable(batch.extent.damaged()))
     }
 
     /// The blocks of each thread in turn.

@@ -14,6 +14,8 @@ use crate::{Dropped, Header, Nanos, Retention, Ticks};
 
 /// Marks are a quarter of the kept time apart, so up to a quarter more is kept than was asked for.
 const MARKS_PER_WINDOW: u64 = 4;
+/// A file of a given size has so many marks, and is from one part less than that size up to that size.
+const MARKS_PER_FILE: u64 = 4;
 /// A summary is written anew once so many bytes have been added to it, or as many as it has.
 const SUMMARY_SLACK: u64 = 256 << 10;
 /// One step copies so many bytes more than were added since the last, so that rings never wait long.
@@ -29,6 +31,8 @@ pub struct Trimmer {
     marks: VecDeque<Mark>,
     /// The time of the newest mark, and the file's length just after it.
     marked: (Ticks, u64),
+    /// The bytes with which the file would begin at the newest mark.
+    mark_bytes: u64,
     successor: Option<Successor>,
 }
 
@@ -57,7 +61,7 @@ impl Trimmer {
         let window = match header.retention {
             Retention::Everything => return None,
             Retention::Recent(window) => window,
-            Retention::Totals => Nanos(0),
+            Retention::Totals | Retention::Newest(_) => Nanos(0),
         };
         let tick = header.clock.timebase(header.opened, header.written, Nanos(0)).nanos_per_tick();
         Some(Self {
@@ -66,6 +70,7 @@ impl Trimmer {
             window: Ticks((window.0 as f64 / tick) as u64),
             marks: VecDeque::new(),
             marked: (header.ready, 0),
+            mark_bytes: 0,
             successor: None,
         })
     }
@@ -98,18 +103,26 @@ impl Trimmer {
         let (time, length) = self.marked;
         match self.header.retention {
             Retention::Totals => writer.length() - length > SUMMARY_SLACK.max(length),
+            // Totals that outgrow the size are still kept whole, and not rewritten for every block.
+            Retention::Newest(size) => {
+                writer.length() - length > (size.0 / MARKS_PER_FILE).max(self.mark_bytes)
+            }
             _ => (writer.sum().at - time).0 > self.window.0 / MARKS_PER_WINDOW,
         }
     }
 
     fn expired_marks(&self, writer: &Writer) -> usize {
-        self.marks.partition_point(|mark| mark.dropped.until + self.window <= writer.sum().at)
+        self.marks.partition_point(|mark| match self.header.retention {
+            Retention::Newest(size) => writer.length() - mark.offset >= size.0 - size.0 / MARKS_PER_FILE,
+            _ => mark.dropped.until + self.window <= writer.sum().at,
+        })
     }
 
     fn mark(&mut self, writer: &mut Writer) -> io::Result<()> {
         if let Some((offset, recap)) = writer.write_mark()? {
             let sum = writer.sum();
             let dropped = Dropped { until: sum.at, events: sum.next_events.clone(), shift: 0 };
+            self.mark_bytes = writer.length() - offset + recap.len() as u64;
             self.marks.push_back(Mark { offset, recap, dropped });
         }
         self.marked = (writer.sum().at, writer.length());

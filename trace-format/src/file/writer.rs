@@ -86,12 +86,7 @@ impl Writer {
     /// Writes what `segment` holds beyond `progress`, and says whether there was any.
     pub fn write_segment(&mut self, segment: &[u64], progress: &mut Progress) -> io::Result<bool> {
         let batch = self.encoder.encode(segment, progress, 0)?;
-        if !batch.definitions.is_empty() {
-            frame::append_definitions(&mut self.output.queued, batch.definitions)?;
-        }
-        if batch.summary.events > 0 {
-            frame::append(&mut self.output.queued, Kind::EVENTS, &batch.summary, batch.body);
-        }
+        frame::append_batch(&mut self.output.queued, &batch)?;
         if self.output.queued.is_empty() {
             return Ok(false);
         }

@@ -24,7 +24,7 @@ mod tests;
 mod variants;
 
 pub use cache::Numbered;
-pub use collect::collect;
+pub use collect::{Collected, collect, memory_folder};
 pub use copy::GOLDEN;
 pub use drain::Drain;
 pub use files::{Owner, path};

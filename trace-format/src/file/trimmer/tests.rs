@@ -19,9 +19,13 @@ struct Rank {
 
 impl Rank {
     fn new(retention: Retention) -> Self {
+        Self::of(Process::current(), retention)
+    }
+
+    fn of(process: Process, retention: Retention) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("rank.mpit");
-        let header = Header { world_size: 1, process: Process::current(), retention, ..Header::default() };
+        let header = Header { world_size: 1, process, retention, ..Header::default() };
         let writer = Writer::create(File::create_new(&path).unwrap(), &header, u64::MAX).unwrap();
         Self { trimmer: Trimmer::new(&path, &header).unwrap(), path, writer, calls: 0, _folder: folder }
     }
@@ -82,16 +86,44 @@ proptest! {
 }
 
 #[test]
-fn a_block_is_found_where_trimming_has_moved_it() {
-    let mut rank = Rank::new(Retention::Recent(Nanos(4000)));
+fn a_file_stays_near_its_size_and_all_calls_are_counted() {
+    let mut rank = Rank::new(Retention::Newest(Bytes(20_000)));
+    for _ in 0..1500 {
+        rank.call();
+        rank.trim();
+        let size = rank.path.metadata().unwrap().len();
+        assert!(size < 21_000 && (size > 15_000 || rank.calls < 300), "{size} after {} calls", rank.calls);
+    }
+    let trace = RankTrace::open(&rank.path).unwrap();
+    assert_eq!((counted_calls(&trace), &trace.problems[..]), (1500, &[][..]));
+}
+
+/// A file as it is indexed after 100 calls, and after 30 more.
+fn before_and_after_trimming(rank: &mut Rank) -> (RankTrace, RankTrace) {
     let mut run = |calls| {
         (0..calls).for_each(|_| (rank.call(), rank.trim()).1);
         RankTrace::open(&rank.path).unwrap()
     };
     let (earlier, later) = (run(100), run(30));
     assert!(later.header.dropped.count() > earlier.header.dropped.count());
+    (earlier, later)
+}
+
+#[test]
+fn a_running_ranks_blocks_stay_readable_once_its_file_is_opened() {
+    let mut rank = Rank::new(Retention::Recent(Nanos(4000)));
+    let (earlier, _) = before_and_after_trimming(&mut rank);
+    assert!(earlier.blocks.iter().all(|block| earlier.read(block).is_ok()));
+}
+
+#[test]
+fn without_the_old_file_a_block_is_found_where_it_has_moved_or_is_known_to_be_dropped() {
+    let mut rank = Rank::of(Process::default(), Retention::Recent(Nanos(4000)));
+    let (earlier, later) = before_and_after_trimming(&mut rank);
     for block in &earlier.blocks {
-        assert_eq!(earlier.read(block).is_ok(), block.summary.first_event >= later.header.dropped.count());
+        let is_dropped = block.summary.first_event < later.header.dropped.count();
+        let loss = earlier.read(block).err().map(|problem| problem.loss);
+        assert_eq!(loss, is_dropped.then_some(file::Loss::Overtaken));
     }
 }
 
