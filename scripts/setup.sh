@@ -139,3 +139,9 @@ need_all_mpis() {
         C_TESTS_MPIS+=,$mpis/intel
     fi
 }
+
+# Installs Slurm, of which the tests start a cluster of their own.
+need_slurm() {
+    [ "$(id -u)" = 0 ] || fail "the Slurm cluster has several users, which takes root"
+    need_packages slurmctld slurmd slurm-client munge
+}

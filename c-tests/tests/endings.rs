@@ -48,8 +48,13 @@ fn every_ending_keeps_everything_with_the_rings_elsewhere() {
             job.try_run(ENDING, 2, &[ending]).failed();
             assert_nothing_lost(job, ending);
         }
-        // The reader has collected them, so the trace is whole without that folder.
+        assert_eq!(job.files_in("rings").len(), 2 * ENDINGS.len());
+        job.tool(&["collect"]).succeeded();
         assert_eq!(job.files_in("rings"), [] as [std::path::PathBuf; 0]);
+        for (run, ending) in (1..).zip(ENDINGS) {
+            let info = job.ask("info", &["--run", &run.to_string()]);
+            assert_eq!(open_calls(&info)[1], "MPI_Sendrecv", "{ending}");
+        }
         assert_nothing_lost(job, "SIGKILL");
     });
 }

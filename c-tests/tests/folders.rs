@@ -128,3 +128,41 @@ fn a_trace_is_readable_away_from_its_program() {
         assert!(elsewhere.site_of("MPI_Send")["caller"].as_str().unwrap().starts_with("ring+0x"));
     });
 }
+
+#[test]
+fn the_programs_of_one_run_are_told_apart() {
+    on_each_mpi(|job| {
+        for name in ["ocean", "air"] {
+            fs::copy(job.mpi.build(RING, &[]), job.path(name)).unwrap();
+        }
+        job.launch(&job.mpirun("./ocean", 2, &[":", "-n", "1", "./air"])).succeeded();
+        assert_eq!(job.ask("info", &[])["program"], "ocean+air");
+        assert!(job.tool(&["info"]).stdout.contains("ocean on ranks 0-1; air on rank 2"));
+    });
+}
+
+#[test]
+fn secrets_stay_out_of_the_trace_and_the_page() {
+    on_open_mpi(|job| {
+        let script = r#"echo "$OMPI_MCA_orte_precondition_transports"; exec "$@""#;
+        let program = job.mpi.build(RING, &[]);
+        let words = [
+            "-c",
+            script,
+            "sh",
+            program.to_str().unwrap(),
+            "1",
+            "--password=swordfish",
+            "--api-token",
+            "marlin",
+        ];
+        let printed = job.launch(&job.mpirun("sh", 1, &words)).succeeded().stdout;
+        let transport_key = printed.lines().next().filter(|key| key.len() > 16).unwrap();
+        job.tool(&["report"]).succeeded();
+        let bytes: Vec<u8> = job.files_in(".").iter().flat_map(|file| fs::read(file).unwrap()).collect();
+        let written = String::from_utf8_lossy(&bytes);
+        let found =
+            ["--password=***", "swordfish", "marlin", transport_key].map(|text| written.contains(text));
+        assert_eq!(found, [true, false, false, false]);
+    });
+}

@@ -1,5 +1,7 @@
 //! `trace-tools run` across two hosts, which are network namespaces of the test's own.
 
+use std::fs;
+
 use c_tests::{Job, Outcome, cells, json, library, on_each_mpi, ring, source, tool};
 
 /// Every MPI's words for "start daemons with our ssh, and talk TCP over the cable".
@@ -73,5 +75,49 @@ fn a_bare_preload_stays_on_the_first_host_under_open_mpi_and_the_reader_says_so(
             assert_eq!(job.matrix(&[]), cells([(0, 1, 20, 960)]));
             assert!(job.tool(&["matrix"]).stderr.contains("rank 1 of 2: no trace"));
         }
+    });
+}
+
+#[test]
+fn the_users_own_variables_reach_the_other_host_too() {
+    on_two_hosts(|job| {
+        if job.mpi.name() != "openmpi" {
+            return;
+        }
+        fs::copy(job.mpi.build("launch/steady.c", &[]), job.path("steady")).unwrap();
+        fs::create_dir(job.path(".openmpi")).unwrap();
+        fs::write(job.path("tuning"), "-x FIRST=1\n-x SECOND=2\n").unwrap();
+        job.go();
+        let home = job.folder();
+        job.env("HOME", home);
+        let ways = [
+            ("mca_base_env_list = FIRST=1;SECOND=2", ""),
+            ("", "--mca mca_base_env_list 'FIRST=1;SECOND=2'"),
+            ("", "-x FIRST=1 -x SECOND=2 -x LD_PRELOAD=libm.so.6"),
+            ("", "--tune tuning"),
+        ];
+        for (configured, options) in ways {
+            fs::write(job.path(".openmpi/mca-params.conf"), format!("{configured}\n")).unwrap();
+            let line = format!("mpirun.openmpi {options} -host first,second -n 2 steady");
+            let (script, tool) = (source("hosts/two_hosts.sh"), tool());
+            let words = [script.to_str().unwrap(), tool.to_str().unwrap(), "run", "--", "sh", "-c", &line];
+            let outcome = job.launch(&words).succeeded();
+            assert_eq!(outcome.stdout.matches("with 1 2").count(), 2, "{line}: {outcome:?}");
+            let info = job.ask("info", &[]);
+            assert_eq!([&info["complete"], &info["command"]], [&json!(true), &json!(["steady"])], "{line}");
+        }
+    });
+}
+
+#[test]
+fn a_job_id_that_stays_on_the_first_host_does_not_split_the_run() {
+    on_two_hosts(|job| {
+        job.env("PBS_JOBID", "4711.server");
+        launch_ring(job, &[tool().to_str().unwrap(), "run", "--"]);
+        let info = job.ask("info", &["--job", "4711"]);
+        assert_eq!(
+            [&info["runs"], &info["complete"], &info["job"]],
+            [&json!(1), &json!(true), &json!("4711.server")]
+        );
     });
 }

@@ -3,6 +3,7 @@
 //! The ignored tests make optimised builds, which take minutes: `scripts/test --install` runs them.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::Duration;
 
@@ -58,6 +59,32 @@ fn the_tarball_works_wherever_it_is_unpacked() {
             gfortran -c moved/include/mpitrace.f90"#;
         let library = job.launch(&["bash", "-c", script]).succeeded().stdout;
         assert_eq!(library.trim(), text(&job.path("moved/lib/libmpitrace.so")));
+    });
+}
+
+#[test]
+fn the_auto_module_traces_with_the_sites_defaults_and_spares_other_programs() {
+    on_open_mpi(|job| {
+        unpack(job, &["--from", text(tool().parent().unwrap())], "tools");
+        fs::write(job.path("tools/etc/mpitrace.conf"), "MPITRACE_DIR=~/site/%j\n").unwrap();
+        let script = r#"set -e
+            cc -fsanitize=address "$0" -o sanitised
+            . /usr/share/modules/init/bash
+            module use "$PWD/tools/share/modulefiles" && module load mpitrace-auto
+            ./sanitised
+            "$@"
+            module unload mpitrace-auto
+            env"#;
+        let mut words = ["bash", "-c", script, text(&source("launch/plain.c"))].map(String::from).to_vec();
+        words.extend(job.mpirun(job.mpi.build("patterns/ring.c", &[]), 2, &[]));
+        let home = job.folder();
+        job.env("HOME", home).env("PBS_JOBID", "7").env("ASAN_OPTIONS", "detect_leaks=0");
+        let afterwards = job.launch(&words).succeeded().stdout;
+        assert_eq!(job.matrix(&["site/7"]), ring(2, 20, 960));
+        assert_eq!(job.path("site").metadata().unwrap().mode() & 0o777, 0o700);
+        for trace in ["libmpitrace", "start-rank", "verify_asan", "MPITRACE_*"] {
+            assert!(!afterwards.contains(trace), "{trace} stays after unloading");
+        }
     });
 }
 

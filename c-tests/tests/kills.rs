@@ -61,6 +61,10 @@ fn assert_exact(job: &mut Job, seed: u64) {
     let recorded = recorded_calls(job, seed, 0);
     // The tracer may also have the call that the program had not yet counted.
     assert!(recorded == counted || recorded == counted + 1, "seed {seed}: {recorded} of {counted} calls");
+
+    let collected = job.tool(&["collect"]).succeeded().stdout;
+    assert!(collected.contains("1 rank"), "seed {seed}: {collected}");
+    assert_eq!(recorded_calls(job, seed, 0), recorded, "seed {seed}: after collect");
 }
 
 #[test]
@@ -69,15 +73,15 @@ fn no_event_is_lost_or_doubled() {
 }
 
 #[test]
-fn no_event_is_lost_or_doubled_with_collected_rings() {
+fn no_event_is_lost_or_doubled_with_the_rings_elsewhere() {
     for_each_seed(|job, seed| assert_exact(job.env("MPITRACE_RING_DIR", "rings"), seed));
 }
 
 #[test]
 fn no_event_is_lost_or_doubled_while_old_ones_are_dropped() {
     for_each_seed(|job, seed| {
-        let (name, value) =
-            if seed % 4 < 2 { ("MPITRACE_MODE", "summary") } else { ("MPITRACE_KEEP", "2ms") };
+        let settings = [("MPITRACE_MODE", "summary"), ("MPITRACE_KEEP", "2ms"), ("MPITRACE_KEEP", "200kB")];
+        let (name, value) = settings[seed as usize / 2 % settings.len()];
         assert_exact(job.env(name, value), seed);
     });
 }

@@ -1,8 +1,11 @@
 //! `trace-tools run` and `lib`: around a launcher and inside one, and when there is nothing to trace.
 
 use std::fs;
+use std::thread::sleep;
+use std::time::Duration;
 
-use c_tests::{Job, Outcome, library, on_each_mpi, on_open_mpi, ring, source, tool};
+use c_tests::{Job, Mpi, Outcome, Running, library, on_each_mpi, on_open_mpi, ring, source, tool};
+use trace_format::Process;
 
 const RING: &str = "patterns/ring.c";
 
@@ -82,6 +85,100 @@ fn signals_reach_the_command() {
 }
 
 #[test]
+fn a_signal_to_the_whole_job_arrives_once() {
+    on_open_mpi(|job| {
+        let script = "trap 'echo checkpoint' USR1; trap 'echo end; exit' USR2; echo ready; while :; do sleep 0.02; done";
+        let mut running = job.spawn_tool(&["run", "--", "sh", "-c", script]);
+        running.wait_for_output("ready", 1);
+        signal_all(&processes_of(&running), libc::SIGUSR1);
+        running.wait_for_output("checkpoint", 1);
+        // Signals are passed on in order, so a second SIGUSR1 would come before this one.
+        running.signal(libc::SIGUSR2);
+        assert_eq!(running.wait().stdout, "ready\ncheckpoint\nend\n");
+    });
+}
+
+fn processes_of(running: &Running) -> Vec<i32> {
+    Process::family_of(running.id() as u32).iter().map(|process| process.pid as i32).collect()
+}
+
+fn signal_all(processes: &[i32], signal: i32) {
+    for &pid in processes {
+        // SAFETY: `kill` takes no pointers.
+        unsafe { libc::kill(pid, signal) };
+    }
+}
+
+/// Starts a healthy job that is to be ended if it hangs, and gives its ranks' process ids.
+fn start_watched(job: &Job) -> (Running, Vec<i32>) {
+    let options = ["--hang-timeout", "2s", "--end-on-hang"];
+    let mut running = job.spawn_tool(&around(job, &options, "launch/steady.c", &[]));
+    running.wait_for_output("running", 2);
+    let ranks =
+        running.stdout().lines().map(|line| line.split(' ').nth(1).unwrap().parse().unwrap()).collect();
+    (running, ranks)
+}
+
+#[test]
+fn a_suspended_job_is_no_hang() {
+    on_open_mpi(|job| {
+        let (running, ranks) = start_watched(job);
+        for stopped in [&ranks[..1], &ranks, &processes_of(&running)] {
+            signal_all(stopped, libc::SIGSTOP);
+            sleep(Duration::from_secs(4));
+            signal_all(stopped, libc::SIGCONT);
+            sleep(Duration::from_secs(1));
+        }
+        job.go();
+        let outcome = running.wait().succeeded();
+        assert!(!outcome.stderr.contains("--hang-timeout"), "{}", outcome.stderr);
+    });
+}
+
+#[test]
+fn another_jobs_deadlock_is_not_ours() {
+    on_open_mpi(|job| {
+        let (running, _) = start_watched(job);
+        let options = ["--hang-timeout", "4s", "--end-on-hang"];
+        assert_says(&job.tool(&around(job, &options, "endings/ending.c", &["hang"])), 124, "deadlock");
+        job.go();
+        assert_says(&running.wait(), 0, "steady, 2 ranks");
+    });
+}
+
+#[test]
+fn the_wrong_launcher_is_named() {
+    for (own, other, name) in [("openmpi", "mpich", "MPICH's"), ("mpich", "openmpi", "Open MPI's")] {
+        let job = Job::new(Mpi::named(other));
+        let words = job.mpirun(Mpi::named(own).build(RING, &[]), 2, &[]);
+        let outcome = job.tool(&[&["run".into(), "-q".into(), "--".into()], &words[..]].concat());
+        assert_says(&outcome, 0, &format!("wrong launcher? {name}"));
+        assert_says(&job.tool(&["info"]), 0, "started 2 processes");
+        job.run(RING, 1, &[]);
+        assert_eq!(job.tool(&["info"]).stderr, "");
+    }
+}
+
+#[test]
+fn with_the_mode_off_the_command_just_runs() {
+    on_open_mpi(|job| {
+        assert_says(&job.tool(&around(job, &["--mode", "off"], RING, &[])), 0, "MPITRACE_MODE is off");
+        assert!(!job.path("traces").exists());
+    });
+}
+
+#[test]
+fn placeholders_are_filled_in_once() {
+    on_open_mpi(|job| {
+        let home = job.path("100%j");
+        job.env("HOME", &home).env("PBS_JOBID", "7.pbs").env("MPITRACE_DIR", "~/%j");
+        job.tool(&around(job, &[], RING, &[])).succeeded();
+        assert_eq!(job.files_in(home.join("7.pbs")).len(), 2);
+        assert_eq!(job.messages(), ring(2, 20, 960));
+    });
+}
+
+#[test]
 fn a_job_that_is_ended_is_summed_up_with_where_its_ranks_were() {
     on_open_mpi(|job| {
         let mut running = job.spawn_tool(&around(job, &[], "faults/busy.c", &["10", "pause"]));
@@ -149,8 +246,12 @@ fn lib_prints_the_librarys_path() {
 #[test]
 fn a_slip_that_would_keep_every_event_starts_no_job() {
     on_open_mpi(|job| {
-        let slips =
-            [("--mode=sumary", "trace or summary"), ("--keep=5", "give a unit"), ("--keep=0", "--mode")];
+        let slips = [
+            ("--mode=sumary", "trace or summary"),
+            ("--keep=5", "give a unit"),
+            ("--keep=0", "--mode"),
+            ("--keep=500M", "500MB"),
+        ];
         for (slip, text) in slips {
             assert_says(&job.tool(&["run", slip, "--", "touch", "started"]), 2, text);
         }

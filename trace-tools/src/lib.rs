@@ -16,6 +16,7 @@ pub mod planning;
 pub mod progress;
 pub mod report;
 pub mod saving;
+pub mod settings;
 pub mod slice;
 pub mod symbols;
 pub mod units;

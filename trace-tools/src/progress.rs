@@ -1,5 +1,6 @@
 //! A progress bar for long work. It shows only on a terminal, and only after half a second.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::{self, JoinHandle};
@@ -25,9 +26,31 @@ pub fn advance(steps: u64) {
 #[must_use]
 pub struct Task(Option<(mpsc::Sender<()>, JoinHandle<()>)>);
 
+/// The steps of a task that counts for itself.
+#[derive(Clone, Default)]
+pub struct Count(Arc<AtomicU64>);
+
+impl Count {
+    /// Counts steps.
+    pub fn advance(&self, steps: u64) {
+        self.0.fetch_add(steps, Relaxed);
+    }
+}
+
 impl Task {
     /// Begins work of so many steps.
     pub fn new(what: &'static str, steps: u64) -> Self {
+        Self::start(what, steps, || DONE.load(Relaxed))
+    }
+
+    /// The same for work that is made of other tasks, whose steps are not its own.
+    pub fn with_own_count(what: &'static str, steps: u64) -> (Self, Count) {
+        let count = Count::default();
+        let shown = count.clone();
+        (Self::start(what, steps, move || shown.0.load(Relaxed)), count)
+    }
+
+    fn start(what: &'static str, steps: u64, done: impl Fn() -> u64 + Send + 'static) -> Self {
         if !SHOWN.load(Relaxed) || DRAWING.swap(true, Relaxed) {
             return Self(None);
         }
@@ -42,7 +65,7 @@ impl Task {
             let style = ProgressStyle::with_template("{msg} {bar:30} {percent}%").expect("a valid template");
             let bar = ProgressBar::new(steps).with_style(style).with_message(what);
             while goes_on(100) {
-                bar.set_position(DONE.load(Relaxed).min(steps));
+                bar.set_position(done().min(steps));
             }
             bar.finish_and_clear();
         };

@@ -30,7 +30,7 @@ impl Header {
 
 impl RankTrace {
     /// How long ago the rank last wrote its state.
-    pub fn silence(&self) -> Duration {
+    fn silence(&self) -> Duration {
         (SystemTime::UNIX_EPOCH + Duration::from(self.state.clock.realtime)).elapsed().unwrap_or_default()
     }
 

@@ -66,6 +66,20 @@ pub enum Ending {
     Stopped(String),
 }
 
+impl Ending {
+    /// Its name in tables and in JSON.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Finished => "finished",
+            Self::Running => "running",
+            Self::Aborted => "aborted",
+            Self::Exited => "exited",
+            Self::Died => "died",
+            Self::Stopped(_) => "stopped",
+        }
+    }
+}
+
 /// A block that has not been read.
 #[derive(Clone, Debug)]
 pub struct BlockRef {

@@ -9,7 +9,7 @@ use trace_format::{Bytes, Event, Nanos, Retention, WorldRank};
 
 use super::recorded::{Recorded, recorded};
 use super::totals::{self, Headline, Merge};
-use crate::load::{Filter, Rank, Run, RunSummary};
+use crate::load::{Filter, Rank, Run, RunSummary, runs};
 use crate::symbols::Location;
 use crate::units::RankSet;
 
@@ -44,8 +44,14 @@ pub struct Info {
     pub command: Vec<String>,
     /// When the run began, since 1970.
     pub started_ns: Nanos,
-    /// The batch system's id.
+    /// The batch system's name for the job.
     pub job: Option<String>,
+    /// Slurm's step.
+    pub step: Option<u32>,
+    /// Who ran it.
+    pub user: Option<String>,
+    /// Each program, in the order of their lowest ranks.
+    pub programs: Vec<Program>,
     /// The hosts, in the order of their lowest ranks.
     pub hosts: Vec<String>,
     /// The lowest rank's `MPITRACE_*` settings.
@@ -61,6 +67,15 @@ pub struct Info {
     pub all_runs: Vec<RunSummary>,
     /// Each rank that has a file.
     pub progress: Vec<Progress>,
+}
+
+/// One of the programs of a run.
+#[derive(Clone, Debug, Serialize)]
+pub struct Program {
+    /// Its file name.
+    pub program: String,
+    /// The ranks that run it.
+    pub ranks: RankSet,
 }
 
 /// How far one rank got.
@@ -86,7 +101,7 @@ pub struct Progress {
     pub last_call: Option<&'static str>,
     /// The site of `in_call`, or else of `last_call`.
     pub site: Option<Location>,
-    /// Whether its last events, a second's worth at most, may be missing.
+    /// Whether its last events, those since its last write, may be missing.
     pub tail_unknown: bool,
     /// Its file.
     pub file: String,
@@ -127,14 +142,29 @@ pub fn info(run: &Run) -> Info {
         command: header.command.clone(),
         started_ns: summary.started_ns,
         job: summary.job.clone(),
+        step: summary.step,
+        user: summary.user.clone(),
+        programs: programs(run),
         hosts: run.hosts.clone(),
         settings: header.settings.clone(),
         accelerators: std::collections::BTreeSet::from_iter(accelerators).into_iter().collect(),
         stalled_ns: traces.map(|trace| trace.state.stalled).sum(),
         recorded: recorded(run),
-        all_runs: run.runs.clone(),
+        all_runs: run.runs.to_vec(),
         progress,
     }
+}
+
+fn programs(run: &Run) -> Vec<Program> {
+    let mut ranks = BTreeMap::<&str, Vec<WorldRank>>::new();
+    for rank in &run.ranks {
+        ranks.entry(runs::program(&rank.trace.header)).or_default().push(rank.id());
+    }
+    let mut programs = Vec::from_iter(ranks);
+    programs.sort_by_key(|(_, ranks)| ranks[0]);
+    let program =
+        |(name, ranks): (&str, Vec<_>)| Program { program: name.into(), ranks: RankSet::from_iter(ranks) };
+    programs.into_iter().map(program).collect()
 }
 
 /// Reads what the totals did not need, so that its damage is noted too.
@@ -161,14 +191,7 @@ fn progress(run: &Run, rank: &Rank, totals: &Totals) -> Progress {
     Progress {
         rank: rank.id(),
         host: trace.header.host.clone(),
-        state: match trace.ending {
-            Ending::Finished => "finished",
-            Ending::Running => "running",
-            Ending::Aborted => "aborted",
-            Ending::Exited => "exited",
-            Ending::Died => "died",
-            Ending::Stopped(_) => "stopped",
-        },
+        state: trace.ending.name(),
         calls: calls.fold(0, |sum, (_, sums)| sums.calls.saturating_add(sum)),
         run_ns: rank.duration(),
         last_heard_ns: rank.last_heard(),

@@ -6,6 +6,7 @@ pub mod counters;
 pub mod dump;
 pub mod info;
 pub mod iterations;
+pub mod jobs;
 pub mod matrix;
 mod processors;
 pub mod profile;

@@ -59,7 +59,7 @@ fn summed_up(run: &Run, rank: &Rank, filter: &Filter) -> Checkpoint {
     }
     let latest = rank.trace.checkpoints.iter().rev().find_map(|at| rank.read_checkpoint(at));
     latest.filter(|checkpoint| checkpoint.totals.is_some()).unwrap_or_else(|| {
-        if rank.events_since().is_some() {
+        if rank.events_since().is_some() && !rank.was_overtaken() {
             run.warn("the totals of dropped events are damaged, so the answer lacks those calls".into());
         }
         Checkpoint::default()

@@ -3,15 +3,18 @@
 mod advise;
 mod calibrate;
 mod check;
+mod collect;
 mod completions;
 mod diff;
 mod dump;
+mod epilog;
 mod explore;
 mod export;
 mod full_screen;
 mod info;
 mod input;
 mod iterations;
+mod jobs;
 mod lib;
 mod lookout;
 mod manual;
@@ -20,6 +23,7 @@ pub mod output;
 mod place;
 mod predict;
 mod profile;
+mod prolog;
 mod repeats;
 mod report;
 mod run;
@@ -27,6 +31,7 @@ mod scale;
 mod settings;
 mod slice;
 pub mod spread;
+mod start_rank;
 mod summary;
 mod waits;
 mod watch;
@@ -56,7 +61,9 @@ pub struct Cli {
 enum Command {
     Run(Box<run::Args>),
     Lib(lib::Args),
+    Collect(collect::Args),
     Info(info::Args),
+    Jobs(jobs::Args),
     Dump(dump::Args),
     Matrix(matrix::Args),
     Profile(profile::Args),
@@ -76,6 +83,12 @@ enum Command {
     Slice(slice::Args),
     Completions(completions::Args),
     Manual(manual::Args),
+    #[command(hide = true)]
+    Prolog(prolog::Args),
+    #[command(hide = true)]
+    Epilog(epilog::Args),
+    #[command(hide = true, name = crate::launch::agent::COMMAND)]
+    StartRank(start_rank::Args),
 }
 
 impl Command {
@@ -86,6 +99,11 @@ impl Command {
             Self::Dump(args) => dump::run(args),
             Self::Run(args) => run::run(*args),
             Self::Lib(args) => lib::run(args),
+            Self::Collect(args) => collect::run(args),
+            Self::Jobs(args) => jobs::run(args),
+            Self::Prolog(args) => prolog::run(args),
+            Self::Epilog(args) => epilog::run(args),
+            Self::StartRank(args) => start_rank::run(args),
             Self::Info(args) => info::run(args),
             Self::Matrix(args) => matrix::run(args),
             Self::Profile(args) => profile::run(args),

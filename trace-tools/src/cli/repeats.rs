@@ -1,5 +1,7 @@
 //! The arguments of the commands that read several runs.
 
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -29,20 +31,24 @@ fn numbered(path: &Path) -> Option<(&Path, usize)> {
 impl Repeats {
     /// Reads the runs one after another, and keeps only what `keep` makes of each.
     pub fn read<T>(&self, paths: &[PathBuf], keep: impl Fn(&Run) -> Result<T>) -> Result<Vec<T>> {
-        let (mut kept, mut programs) = (Vec::new(), std::collections::BTreeSet::new());
+        let (mut kept, mut programs) = (Vec::new(), BTreeSet::new());
+        let mut catalogues = BTreeMap::new();
         for path in paths {
-            let (folder, runs) = match numbered(path) {
-                Some((folder, run)) => (folder, vec![Some(run)]),
-                None if self.all_runs => {
-                    let runs = Catalogue::of(path)?.runs;
-                    (&**path, runs.iter().filter(|run| !run.spawned).map(|run| Some(run.run)).collect())
-                }
-                None => (&**path, Vec::new()),
+            let (folder, number) =
+                numbered(path).map_or((&**path, None), |(folder, run)| (folder, Some(run)));
+            let catalogue = match catalogues.entry(folder) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => new.insert(Catalogue::of(folder)?),
             };
-            for run in if runs.is_empty() { vec![None] } else { runs } {
-                let choice = Choice { run, ..Choice::default() };
+            let mut runs = vec![number];
+            if number.is_none() && self.all_runs && catalogue.runs.iter().any(|run| !run.spawned) {
+                runs = catalogue.runs.iter().filter(|run| !run.spawned).map(|run| Some(run.run)).collect();
+            }
+            let input = Input { sysroot: self.sysroot.clone(), ..Input::of(folder) };
+            for run in runs {
                 let mut opened =
-                    Input { choice, sysroot: self.sysroot.clone(), ..Input::of(folder) }.open()?;
+                    Run::open_chosen(folder, catalogue.choose(&Choice { run, ..Choice::default() })?)?;
+                opened.symbols = input.symbols()?;
                 let name =
                     format!("{}{}", folder.display(), run.map(|run| format!("@{run}")).unwrap_or_default());
                 if opened.note().is_some() {

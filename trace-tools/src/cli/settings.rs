@@ -3,9 +3,8 @@
 use std::ffi::OsString;
 use std::time::Duration;
 
-use trace_format::Nanos;
+use trace_format::settings::{PREFIX, values};
 
-use crate::launch::Launch;
 use crate::units;
 
 macro_rules! settings {
@@ -18,23 +17,21 @@ macro_rules! settings {
         }
 
         impl Settings {
-            /// Passes those that were given on to every rank.
-            pub fn apply(&self, launch: Launch) -> Launch {
-                let given = [$((stringify!($name), &self.$name)),*].into_iter();
-                given.fold(launch, |launch, (name, value)| match value {
-                    Some(value) => launch.env(&format!("MPITRACE_{}", name.to_uppercase()), value),
-                    None => launch,
-                })
+            /// Those that were given, as variables.
+            pub fn variables(&self) -> Vec<(String, OsString)> {
+                let options = [$((stringify!($name), &self.$name)),*].into_iter();
+                let given = options.filter_map(|(name, value)| Some((name, value.clone()?)));
+                given.map(|(name, value)| (format!("{PREFIX}{}", name.to_uppercase()), value)).collect()
             }
         }
     };
 }
 
 settings! {
-    /// `summary` keeps totals only, in space that does not grow with time
-    mode "trace|summary" mode;
-    /// Keep only the events of about the last TIME, and totals for the whole run
-    keep "TIME" kept_time;
+    /// `summary` keeps totals only, in space that does not grow with time. `off` records nothing
+    mode "trace|summary|off" mode;
+    /// Keep only the events of about the last 5min, or 500MB for each rank, and totals for the whole run
+    keep "TIME|SIZE" keep;
     /// Frames of the application's stack to keep per call
     stack "N";
     /// Stack samples per CPU second outside MPI
@@ -60,18 +57,14 @@ settings! {
 // The default of these two is to keep every event, so a slip could fill the disk of a week-long job.
 
 fn mode(text: &str) -> Result<OsString, String> {
-    match text.trim().to_lowercase().as_str() {
-        "trace" | "summary" => Ok(text.into()),
-        _ => Err("expected trace or summary".into()),
-    }
+    values::mode(text).map(|_| text.into())
 }
 
-fn kept_time(text: &str) -> Result<OsString, String> {
-    if matches!(text.trim().to_lowercase().as_str(), "everything" | "all") {
-        return Ok(text.into());
-    }
-    match units::parse_duration(text)? {
-        Nanos(0) => Err("to keep no events, use --mode summary".into()),
-        time => Ok(humantime::format_duration(Duration::from(time)).to_string().into()),
-    }
+/// A time may also be given as for a batch system, which the library does not take.
+fn keep(text: &str) -> Result<OsString, String> {
+    let spelled = match text.contains(':') {
+        true => humantime::format_duration(Duration::from(units::parse_duration(text)?)).to_string(),
+        false => text.into(),
+    };
+    values::keep(&spelled).map(|_| spelled.into())
 }

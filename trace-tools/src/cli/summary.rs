@@ -1,8 +1,5 @@
-//! The few lines with which `run` ends.
+//! The few lines with which `run` and a site's epilog end a job.
 
-use anyhow::Result;
-
-use super::Input;
 use crate::analysis::advise::advise;
 use crate::analysis::info::info;
 use crate::analysis::profile::{Key, profile};
@@ -14,10 +11,16 @@ use crate::units;
 /// Advice on more events than this would keep an allocation idle for over ten seconds or so.
 const QUICK: u64 = 50_000_000;
 
+/// Whether to look for what to fix, which takes a replay.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Advice {
+    With,
+    Without,
+}
+
 /// Sums up a run that has just ended, and says what to type next.
-pub fn print(input: &Input, screen: &mut Screen<'_>) -> Result<()> {
-    let mut run = input.open()?;
-    let profile = profile(&run, &Filter::default(), &[Key::Function]);
+pub fn print(run: &mut Run, wanted: Advice, screen: &mut Screen<'_>) {
+    let profile = profile(run, &Filter::default(), &[Key::Function]);
     screen.blank();
     screen.heading(format!("mpitrace: {}. {}", profile.headline, profile.verdict()));
     screen.style.top = Some(Top(5));
@@ -25,9 +28,9 @@ pub fn print(input: &Input, screen: &mut Screen<'_>) -> Result<()> {
     let ended_badly = run.ranks.iter().any(|rank| !rank.is_complete());
     if ended_badly {
         screen.blank();
-        info(&run).progress_table(screen);
-    } else if !run.is_summary() {
-        advice(&mut run, screen);
+        info(run).progress_table(screen);
+    } else if !run.is_summary() && wanted == Advice::With {
+        advice(run, screen);
     }
     screen.blank();
     for text in &run.warnings() {
@@ -35,7 +38,7 @@ pub fn print(input: &Input, screen: &mut Screen<'_>) -> Result<()> {
     }
 
     let size = units::bytes(run.ranks.iter().map(|rank| rank.trace.size).sum());
-    let folder = shell_word(&input.folder());
+    let folder = shell_word(&run.folder);
     let which =
         if run.index + 1 == run.runs.len() { String::new() } else { format!(" --run {}", run.index + 1) };
     screen.line(format!("The trace is in {folder} ({size}). Next:"));
@@ -47,7 +50,6 @@ pub fn print(input: &Input, screen: &mut Screen<'_>) -> Result<()> {
     for command in &commands {
         screen.raw(&format!("  trace-tools {command} {folder}{which}"));
     }
-    Ok(())
 }
 
 fn advice(run: &mut Run, screen: &mut Screen<'_>) {

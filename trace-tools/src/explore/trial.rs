@@ -94,10 +94,7 @@ impl Trial {
         files.write_schedule(schedule)?;
         let open = |path: &Path| File::open(path).with_context(|| format!("cannot read {}", path.display()));
         let input = input.map(open).transpose()?.map_or_else(Stdio::null, Stdio::from);
-        // The search needs every call, whatever the user's environment says.
-        let whole = ["MPITRACE_MODE", "MPITRACE_KEEP", "MPITRACE_EXCLUDE", "MPITRACE_START"];
-        let launch = whole.iter().fold(launch.clone(), |launch, name| launch.env(name, ""));
-        let launch = launch.traced(&files.traces())?.env("MPITRACE_QUIET", "1");
+        let launch = launch.clone().traced(&files.traces())?.env("MPITRACE_QUIET", "1");
         let launch = launch.env("MPITRACE_SCHEDULE", files.schedule());
 
         let start = Instant::now();
@@ -106,6 +103,9 @@ impl Trial {
         let took = start.elapsed();
         job.end()?;
         let cut_short = end != End::Exit(0) && at_rest.is_none();
+        if end != End::Exit(0) {
+            open_trace(files).as_ref().map(launch::settle);
+        }
         Ok(Self { end, took, run: at_rest.or_else(|| open_trace(files)), cut_short })
     }
 }

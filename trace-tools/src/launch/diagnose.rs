@@ -10,9 +10,13 @@ use crate::symbols::Elf;
 
 /// The file that a word would start, by the rules of `mpirun`: on the `PATH`, or here.
 pub(super) fn executable(word: &OsStr) -> Option<PathBuf> {
-    let path =
-        std::env::var_os("PATH").filter(|_| !word.as_encoded_bytes().contains(&b'/')).unwrap_or_default();
-    let mut candidates = std::env::split_paths(&path).map(|folder| folder.join(word)).chain([word.into()]);
+    executable_on(&std::env::var_os("PATH").unwrap_or_default(), word)
+}
+
+/// The same for another list of folders.
+pub(super) fn executable_on(path: &OsStr, word: &OsStr) -> Option<PathBuf> {
+    let folders = std::env::split_paths(path).filter(|_| !word.as_encoded_bytes().contains(&b'/'));
+    let mut candidates = folders.map(|folder| folder.join(word)).chain([word.into()]);
     candidates.find(|path| path.metadata().is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0))
 }
 

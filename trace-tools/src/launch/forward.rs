@@ -1,66 +1,116 @@
 //! Gets variables to the ranks on other nodes.
 //!
-//! Hydra (MPICH, Intel MPI) and `srun` pass on the whole environment. Open MPI must be told, and is
-//! told through the environment, so that it works for an `mpirun` inside a script as well.
+//! Hydra (MPICH, Intel MPI) passes on the whole environment, and so does `srun` unless it has a list.
+//! Open MPI must be told. All are told through the environment, so that a launcher inside a script is too.
 
-use std::ffi::OsString;
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
 
-const LIST: &str = "OMPI_MCA_mca_base_env_list";
-/// Where Open MPI 4 keeps the `-x` lines of tuning files. Unlike [`LIST`], it may be mixed with `-x`.
-const TUNED_LIST: &str = "OMPI_MCA_mca_base_env_list_internal";
+use trace_format::batch::Environment;
+
+use super::agent;
+
 /// What Open MPI 5 passes on, and its default.
 const HARVEST: (&str, &str) = ("PMIX_MCA_pmdl_ompi_include_envars", "OMPI_*,OPAL_*");
+/// The default of `srun --export`, which `sbatch --export` sets for the whole job.
+const SLURM_EXPORT: &str = "SLURM_EXPORT_ENV";
 
-/// The settings that make launchers pass `names` on. Where the user has a list of their own, in
-/// `words` or in the environment, the names join that.
+/// Variables by name.
+pub type Variables = BTreeMap<String, OsString>;
+
+/// `variables`, and the settings that make launchers pass them on. Where the user has a list of their
+/// own, in `words` or in the environment, the names join that. `tool` is this program, as all nodes see it.
 pub fn to_other_nodes(
-    names: &[&str],
-    words: &mut Vec<OsString>,
-    environment: &dyn Fn(&str) -> Option<String>,
-) -> Vec<(&'static str, String)> {
-    if names.is_empty() {
-        return Vec::new();
-    }
-    let delimiter = environment("OMPI_MCA_mca_base_env_list_delimiter").unwrap_or(";".into());
-    let ours = names.join(&delimiter);
-    let extended = |name| (name, environment(name).map_or(ours.clone(), |list| list + &delimiter + &ours));
+    variables: &Variables,
+    tool: Option<&Path>,
+    words: &mut [OsString],
+    environment: Environment<'_>,
+) -> Variables {
+    let mut all = variables.clone();
     let harvest = environment(HARVEST.0).unwrap_or(HARVEST.1.into());
-    let mut settings = vec![(HARVEST.0, format!("{harvest},{}", names.join(",")))];
-    let list = words.iter().position(|word| word == "mca_base_env_list");
-    if let Some(list) = list.and_then(|at| words.get_mut(at + 1)) {
-        list.push(delimiter.clone() + &ours);
-    } else if environment(LIST).is_some() {
-        settings.push(extended(LIST));
-    } else if let Some(at) = tuning_option(words) {
-        // The environment would take the place of the file's own list.
-        words.splice(at..at, names.iter().flat_map(|&name| ["-x".into(), name.into()]));
-    } else {
-        settings.push(extended(TUNED_LIST));
+    all.insert(HARVEST.0.into(), format!("{harvest},{}", names(variables)).into());
+    if let Some(tool) = tool {
+        all.extend(agent::settings(tool, variables, environment));
     }
-    settings
+
+    let names = names(&all);
+    if let Some((word, start)) = export_option(words)
+        && let Some(list) = word.to_str().and_then(|word| export_list(&word[start.len()..], &names))
+    {
+        *word = format!("{start}{list}").into();
+    }
+    if let Some(list) = environment(SLURM_EXPORT).and_then(|list| export_list(&list, &names)) {
+        all.insert(SLURM_EXPORT.into(), list.into());
+    }
+    all
 }
 
-/// Where Open MPI's `--tune FILE` is, unless a program on the command line may own it.
-fn tuning_option(words: &[OsString]) -> Option<usize> {
-    let at = words.iter().position(|word| word == "--tune" || word == "-tune")?;
-    let programs = words[..at].iter().filter(|word| super::diagnose::executable(word).is_some());
-    (programs.count() == 1 && super::is_launcher(&words[0])).then_some(at)
+fn names(variables: &Variables) -> String {
+    variables.keys().map(String::as_str).collect::<Vec<_>>().join(",")
+}
+
+/// A value of `srun --export` with `names` added, unless it passes on everything.
+fn export_list(list: &str, names: &str) -> Option<String> {
+    match list.to_uppercase().as_str() {
+        all if all.split(',').any(|item| item == "ALL") => None,
+        "NONE" | "NIL" => Some(names.into()),
+        "" => None,
+        _ => Some(format!("{list},{names}")),
+    }
+}
+
+/// The word with the value of `srun`'s own `--export`, and what precedes the value in it.
+fn export_option(words: &mut [OsString]) -> Option<(&mut OsString, &'static str)> {
+    let srun = words.iter().position(|word| Path::new(word).file_name() == Some(OsStr::new("srun")))?;
+    let words = &mut words[srun + 1..];
+    let is_option = |word: &OsString| word == "--export" || word.as_encoded_bytes().starts_with(b"--export=");
+    let at = words.iter().position(is_option)?;
+    // After the program, the option is the program's. A word that follows an option may be its value.
+    let follows_option = |at: usize| at > 0 && takes_a_value(&words[at - 1]);
+    if (0..at).any(|at| !follows_option(at) && super::diagnose::executable(&words[at]).is_some()) {
+        return None;
+    }
+    if words[at] == "--export" {
+        Some((words.get_mut(at + 1)?, ""))
+    } else {
+        Some((&mut words[at], "--export="))
+    }
+}
+
+/// Whether a word is one of the options of `srun` whose values are often the names of programs too.
+fn takes_a_value(word: &OsStr) -> bool {
+    ["-J", "--job-name", "-p", "--partition", "-q", "--qos", "-A", "--account"].iter().any(|it| word == *it)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    const OURS: &str = "A,PMIX_MCA_pmdl_ompi_include_envars";
+
+    fn forwarded(line: &str, exported: Option<&str>) -> (String, Option<OsString>) {
+        let mut words: Vec<OsString> = line.split(' ').map(Into::into).collect();
+        let environment = |name: &str| exported.filter(|_| name == SLURM_EXPORT).map(String::from);
+        let mut all = to_other_nodes(&[("A".into(), "1".into())].into(), None, &mut words, &environment);
+        (words.join(OsStr::new(" ")).into_string().unwrap(), all.remove(SLURM_EXPORT))
+    }
+
     #[test]
-    fn the_names_join_a_list_that_the_user_already_has() {
-        let mut words: Vec<OsString> =
-            ["mpirun", "--mca", "mca_base_env_list", "X=1", "app"].map(Into::into).into();
+    fn the_names_join_the_list_that_a_slurm_job_has() {
+        let list = |exported| forwarded("srun app", exported).1;
+        assert_eq!([list(None), list(Some("ALL")), list(Some("all,X=1"))], [None, None, None]);
         assert_eq!(
-            to_other_nodes(&["A", "B"], &mut words, &|_| None),
-            [(HARVEST.0, "OMPI_*,OPAL_*,A,B".into())]
+            [list(Some("none")), list(Some("X"))],
+            [Some(OURS.into()), Some(format!("X,{OURS}").into())]
         );
-        assert_eq!(words[3], "X=1;A;B");
-        let settings = to_other_nodes(&["A"], &mut vec![], &|name| (name == LIST).then(|| "X".into()));
-        assert_eq!(settings[1..], [(LIST, "X;A".into())]);
+    }
+
+    #[test]
+    fn the_names_join_sruns_own_option_and_not_the_programs() {
+        let line = |line| forwarded(line, None).0;
+        assert_eq!(line("srun -J test --export=NONE app"), format!("srun -J test --export={OURS} app"));
+        assert_eq!(line("srun --export X app"), format!("srun --export X,{OURS} app"));
+        assert_eq!(line("srun -n 2 sh --export=NONE"), "srun -n 2 sh --export=NONE");
     }
 }

@@ -34,10 +34,11 @@ impl Job {
                 Ok(())
             })
         };
-        let relay = Relay::new();
-        let child = command.spawn()?;
-        relay.to(child.id() as i32);
-        Ok(Self { child, relay: Some(relay) })
+        let mut relay = Relay::new()?;
+        let mut job = Self { child: command.spawn()?, relay: None };
+        relay.to(job.child.id() as i32)?;
+        job.relay = Some(relay);
+        Ok(job)
     }
 
     /// Waits for the launcher's end. Gives `None` if it still runs after `timeout`.

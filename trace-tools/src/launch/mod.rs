@@ -1,12 +1,16 @@
 //! Starts MPI jobs, with or without the library on every node, and ends them whole.
 
+mod aftermath;
+pub mod agent;
 pub mod diagnose;
 mod forward;
 mod job;
 pub mod library;
+pub mod preload;
 mod signals;
+mod stopwatch;
+mod witness;
 
-use std::collections::BTreeMap;
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
@@ -15,46 +19,51 @@ use std::path::{self, Path};
 use std::process::Command;
 
 use anyhow::{Context, Result, anyhow};
+use trace_format::batch::{BatchJob, own_environment};
+use trace_format::settings::{PREFIX, literal};
 
+pub use aftermath::settle;
+use forward::Variables;
 pub use job::{Job, exit_code};
 pub use signals::interrupted;
-
-const PRELOAD: &str = "LD_PRELOAD";
+pub use stopwatch::Stopwatch;
 
 /// A command line, usually a launcher's, and the variables that must reach all its ranks.
 #[derive(Clone, Debug)]
 pub struct Launch {
     words: Vec<OsString>,
-    variables: BTreeMap<String, OsString>,
+    variables: Variables,
 }
 
 impl Launch {
     /// The command as the user typed it.
     pub fn new(words: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
-        Self { words: words.into_iter().map(Into::into).collect(), variables: BTreeMap::new() }
+        Self { words: words.into_iter().map(Into::into).collect(), variables: Variables::new() }
     }
 
-    /// Traces into `folder`, with the installed library. The caller's `MPITRACE_*` settings go along.
+    /// Traces every call into `folder`, with the installed library, whatever the user or the site
+    /// would leave out. The other `MPITRACE_*` settings go along.
     pub fn traced(self, folder: &Path) -> Result<Self> {
-        self.traced_with(&library::find()?, folder)
+        let whole = ["MPITRACE_MODE", "MPITRACE_KEEP", "MPITRACE_EXCLUDE", "MPITRACE_START"];
+        whole.iter().fold(self, |launch, name| launch.env(name, "")).traced_with(&library::find()?, folder)
     }
 
-    /// The same with this library. What `LD_PRELOAD` already has stays, and comes first, as
-    /// AddressSanitizer demands.
+    /// Traces into `folder` with this library, as the `MPITRACE_*` settings say.
     pub fn traced_with(mut self, library: &Path, folder: &Path) -> Result<Self> {
         for (name, value) in
             env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value)))
         {
-            if name.starts_with("MPITRACE_") {
+            if name.starts_with(PREFIX) {
                 self.variables.entry(name).or_insert(value);
             }
         }
         let folder = path::absolute(folder).with_context(|| format!("cannot use {folder:?} as a folder"))?;
-        let preload = library::preload(&env::var_os(PRELOAD).unwrap_or_default(), library);
-        // AddressSanitizer refuses to start behind any preloaded library, though ours replaces nothing of its.
-        let mut sanitiser = OsString::from("verify_asan_link_order=0:");
-        sanitiser.extend(env::var_os("ASAN_OPTIONS"));
-        Ok(self.env(PRELOAD, preload).env("MPITRACE_DIR", folder).env("ASAN_OPTIONS", sanitiser))
+        // The library may be a copy, far from the installation.
+        if let Some(file) = crate::settings::site_file() {
+            self.variables.entry("MPITRACE_CONFIG".into()).or_insert(literal(&file));
+        }
+        self.variables.extend(preload::with(library));
+        Ok(self.env("MPITRACE_DIR", literal(&folder)))
     }
 
     /// Sets a variable for all ranks.
@@ -74,9 +83,7 @@ impl Launch {
             "ALPS_APP_PE",
             "FLUX_TASK_RANK",
         ];
-        // Slurm numbers its batch and interactive steps from the top of the range.
-        let step =
-            env::var("SLURM_STEP_ID").is_ok_and(|id| id.parse::<u32>().is_ok_and(|id| id < 0xffff_ff00));
+        let step = BatchJob::of(&own_environment).is_some_and(|job| job.step.is_some());
         // A shell from `srun --pty` is a rank too, but the job that it starts is the one to trace.
         (step || RANKS.iter().any(|name| env::var_os(name).is_some()))
             && !self.words.iter().any(|word| is_launcher(word))
@@ -84,11 +91,16 @@ impl Launch {
 
     fn command(&self) -> Result<Command> {
         let mut words = self.words.clone();
-        let names: Vec<&str> = self.variables.keys().map(String::as_str).collect();
-        let forwarding = forward::to_other_nodes(&names, &mut words, &|name| env::var(name).ok());
+        let variables = if self.variables.is_empty() {
+            Variables::new()
+        } else {
+            // Without the tool, Open MPI 4's other nodes go untraced, and the reader says so.
+            let tool = (!self.is_one_rank()).then(library::tool_for_all_nodes).and_then(Result::ok);
+            forward::to_other_nodes(&self.variables, tool.as_deref(), &mut words, &own_environment)
+        };
         let (program, arguments) = words.split_first().context("there is no command to run")?;
         let mut command = Command::new(program);
-        command.args(arguments).envs(&self.variables).envs(forwarding);
+        command.args(arguments).envs(variables);
         Ok(command)
     }
 

@@ -1,6 +1,8 @@
 //! Finds the trace files in a folder, and explains a folder that has none.
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -68,5 +70,53 @@ fn hint(folder: &Path) -> Option<String> {
 
 /// Where the library writes, and so where to read if the user names no folder.
 pub fn default() -> PathBuf {
-    std::env::var_os("MPITRACE_DIR").filter(|folder| !folder.is_empty()).unwrap_or("traces".into()).into()
+    crate::settings::in_force().dir
+}
+
+/// A folder that has trace files.
+pub struct TraceFolder {
+    /// The folder.
+    pub path: PathBuf,
+    /// Its trace files, by name.
+    pub files: Vec<PathBuf>,
+}
+
+/// What a [`search`] came upon.
+#[derive(Default)]
+pub struct Found {
+    /// The folders with traces, by name.
+    pub folders: Vec<TraceFolder>,
+    /// The folders that could not be listed, and why.
+    pub unreadable: Vec<(PathBuf, io::Error)>,
+}
+
+/// Looks for traces in and below `roots`. Links to folders below them are not followed.
+pub fn search(roots: &[PathBuf]) -> Result<Found> {
+    super::threads::start()?;
+    let (mut found, mut seen, mut pending) = (Found::default(), HashSet::new(), roots.to_vec());
+    while let Some(path) = pending.pop() {
+        let mut list = || -> io::Result<Vec<PathBuf>> {
+            let (identity, mut files) = (path.metadata()?, Vec::new());
+            // One root may lie within another.
+            if seen.insert((identity.dev(), identity.ino())) {
+                for entry in fs::read_dir(&path)? {
+                    let entry = entry?;
+                    if entry.file_type()?.is_dir() {
+                        pending.push(entry.path());
+                    } else if is_trace(&entry.path()) {
+                        files.push(entry.path());
+                    }
+                }
+            }
+            files.sort_unstable();
+            Ok(files)
+        };
+        match list() {
+            Ok(files) if files.is_empty() => {}
+            Ok(files) => found.folders.push(TraceFolder { path, files }),
+            Err(error) => found.unreadable.push((path, error)),
+        }
+    }
+    found.folders.sort_unstable_by(|a, b| a.path.cmp(&b.path));
+    Ok(found)
 }

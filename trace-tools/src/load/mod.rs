@@ -21,7 +21,7 @@ mod warnings;
 
 pub use clocks::PREDICTED_RUN;
 pub use comms::{Comms, Communicator, GlobalComm};
-pub use filter::{Filter, RankFilter};
+pub use filter::{Filter, Pattern, RankFilter};
 pub use rank::Rank;
 pub use run::{Run, synthetic};
 pub use runs::{Choice, RunSummary};

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use trace_format::checkpoint::Checkpoint;
-use trace_format::file::{CheckpointRef, Ending};
+use trace_format::file::{CheckpointRef, Ending, Loss};
 use trace_format::*;
 
 use super::{GlobalComm, Item, Stream, comms};
@@ -122,7 +122,13 @@ impl Rank {
     /// The damage found so far, on opening and while reading.
     pub fn problems(&self) -> Vec<Problem> {
         let met = self.damage.lock().expect("no reader panics");
-        self.trace.problems.iter().chain(&*met).cloned().collect()
+        let damage = met.iter().filter(|problem| problem.loss != Loss::Overtaken);
+        self.trace.problems.iter().chain(damage).cloned().collect()
+    }
+
+    /// Whether it has dropped events that were still to be read.
+    pub fn was_overtaken(&self) -> bool {
+        self.damage.lock().expect("no reader panics").iter().any(|problem| problem.loss == Loss::Overtaken)
     }
 
     fn note(&self, problem: Problem) {

@@ -1,9 +1,6 @@
 //! One run of an MPI program.
 
-use std::collections::BTreeSet;
-use std::ffi::OsStr;
 use std::ops::Range;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -35,7 +32,7 @@ pub struct Run {
     /// The names of their hosts, in the order of their lowest ranks.
     pub hosts: Vec<String>,
     /// All the runs in the folder, oldest first.
-    pub runs: Vec<RunSummary>,
+    pub runs: Arc<[RunSummary]>,
     /// The place of this one in `runs`.
     pub index: usize,
     /// The names behind the ranks' sites.
@@ -50,7 +47,11 @@ pub struct Run {
 impl Run {
     /// Opens one of the runs in a folder, or the one rank in a file.
     pub fn open(folder: &Path, choice: &Choice) -> Result<Self> {
-        let mut chosen = Catalogue::of(folder)?.choose(choice)?;
+        Self::open_chosen(folder, Catalogue::of(folder)?.choose(choice)?)
+    }
+
+    /// Opens a run of a folder whose headers have been read.
+    pub fn open_chosen(folder: &Path, mut chosen: Chosen) -> Result<Self> {
         let traces = open_files(&chosen.files, &mut chosen.unreadable);
         if let ([], Some((path, why))) = (&traces[..], chosen.unreadable.last()) {
             bail!("{} {why}", path.display());
@@ -138,7 +139,7 @@ impl Run {
         self.ranks.iter().map(Rank::duration).max().unwrap_or_default()
     }
 
-    /// The file name of the program.
+    /// The file name of the program, or `first+second` where the ranks run several.
     pub fn program(&self) -> &str {
         &self.runs[self.index].program
     }
@@ -159,7 +160,7 @@ impl Run {
     }
 }
 
-/// Indexes the files, and moves the rings of dead ranks to them from this host's ring folder.
+/// Indexes the files.
 pub(super) fn open_files(
     files: &[(WorldRank, PathBuf)],
     unreadable: &mut Vec<runs::Unreadable>,
@@ -173,14 +174,7 @@ pub(super) fn open_files(
         Ok(trace)
     };
     let opened: Vec<Result<RankTrace, Unreadable>> = files.par_iter().map(open).collect();
-    let traces: Vec<_> =
-        opened.into_iter().filter_map(|trace| trace.map_err(|file| unreadable.push(file)).ok()).collect();
-    let ended_badly =
-        traces.iter().filter(|trace| !matches!(trace.ending, Ending::Finished | Ending::Running));
-    for folder in BTreeSet::from_iter(ended_badly.filter_map(|trace| trace.header.ring_dir.as_deref())) {
-        ring::collect(Path::new(OsStr::from_bytes(folder)));
-    }
-    traces
+    opened.into_iter().filter_map(|trace| trace.map_err(|file| unreadable.push(file)).ok()).collect()
 }
 
 /// For tests: writes a synthetic trace to a temporary folder, which lasts as long as the run.

@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
-use trace_format::{Header, Nanos, RankTrace, WorldRank, file};
+use trace_format::batch::BatchJob;
+use trace_format::{Header, Launcher, Nanos, RankTrace, WorldRank, file};
 
 use crate::{progress, units};
 
@@ -21,9 +23,12 @@ pub struct Choice {
     /// Read this run of the folder, 1 being the oldest [default: the newest]
     #[arg(long, value_name = "N")]
     pub run: Option<usize>,
-    /// Read the run with this job id of the batch system
+    /// Read the run of this job, array task or step, such as 17, 19_1, 17.0 or 4711.server
     #[arg(long, value_name = "ID", conflicts_with = "run")]
     pub job: Option<String>,
+    /// Read a run that the `trace-tools run` with this token started.
+    #[arg(skip)]
+    pub token: Option<String>,
 }
 
 /// One of a folder's runs, as far as its headers tell.
@@ -31,14 +36,20 @@ pub struct Choice {
 pub struct RunSummary {
     /// What `--run` takes.
     pub run: usize,
-    /// The name of the lowest rank's program.
+    /// The file name of its program, or `first+second` where the ranks run several.
     pub program: String,
     /// The size of `MPI_COMM_WORLD`.
     pub ranks: u32,
     /// When its first rank began, since 1970.
     pub started_ns: Nanos,
-    /// The batch system's id.
+    /// The batch system's name for its job.
     pub job: Option<String>,
+    /// Slurm's step.
+    pub step: Option<u32>,
+    /// Who ran it.
+    pub user: Option<String>,
+    /// The launcher, if it started several processes and this one was alone in its world.
+    pub wrong_launcher: Option<Launcher>,
     /// Whether `MPI_Comm_spawn` started it.
     pub spawned: bool,
 }
@@ -51,7 +62,10 @@ pub struct Claim {
     /// The rank that it claims to be.
     pub rank: WorldRank,
     world: (String, u32, bool),
-    job: Option<String>,
+    job: Option<BatchJob>,
+    token: Option<String>,
+    user: Option<String>,
+    wrong_launcher: Option<Launcher>,
     program: String,
     host: String,
     started: Nanos,
@@ -62,7 +76,7 @@ pub struct Claim {
 pub type Unreadable = (PathBuf, String);
 
 /// The file name of a rank's program.
-pub(super) fn program(header: &Header) -> &str {
+pub fn program(header: &Header) -> &str {
     header.command.first().and_then(|path| path.rsplit('/').next()).unwrap_or("unknown program")
 }
 
@@ -76,8 +90,12 @@ pub fn claims(files: &[PathBuf]) -> Vec<Result<Claim, Unreadable>> {
             path: path.clone(),
             rank: header.rank,
             program: program(&header).into(),
+            job: header.job(),
             world: (header.run_key, header.world_size, header.spawned),
-            job: header.job_id,
+            token: Some(header.token).filter(|token| !token.is_empty()),
+            user: Some(header.user).filter(|user| !user.is_empty()),
+            // A spawned process inherits the variables of its parent's launcher.
+            wrong_launcher: header.wrong_launcher.filter(|_| !header.spawned),
             host: header.host,
             started: header.opened.realtime,
             nonce: header.nonce,
@@ -89,16 +107,19 @@ pub fn claims(files: &[PathBuf]) -> Vec<Result<Claim, Unreadable>> {
 /// A folder's runs, oldest first.
 pub struct Catalogue {
     /// What each is.
-    pub runs: Vec<RunSummary>,
+    pub runs: Arc<[RunSummary]>,
     files: Vec<Vec<Claim>>,
+    jobs: Vec<Option<BatchJob>>,
     unreadable: Vec<Unreadable>,
+    /// The parts of the readable files' names that stand for their runs.
+    run_names: FxHashSet<String>,
 }
 
 /// One run of a folder, not yet opened.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Chosen {
     /// All the folder's runs.
-    pub runs: Vec<RunSummary>,
+    pub runs: Arc<[RunSummary]>,
     /// The place of this one among them.
     pub index: usize,
     /// Its files, by rank.
@@ -121,7 +142,7 @@ impl Catalogue {
         let (mut worlds, mut unreadable) = (BTreeMap::<_, Vec<Claim>>::new(), Vec::new());
         for claim in claims {
             match claim {
-                Ok(claim) => worlds.entry((claim.world.clone(), claim.job.clone())).or_default().push(claim),
+                Ok(claim) => worlds.entry(claim.world.clone()).or_default().push(claim),
                 Err(file) => unreadable.push(file),
             }
         }
@@ -133,15 +154,34 @@ impl Catalogue {
                 .then(|| format!(" (nor can {} be read)", units::plural(others.len() as u64, "other file")));
             bail!("{} {why}{}", path.display(), others.unwrap_or_default());
         }
-        let mut files: Vec<_> = worlds.into_values().flat_map(split).collect();
+        let by_token =
+            worlds.into_values().flat_map(|files| split_by_label(files, |file| file.token.clone()));
+        let by_job =
+            by_token.flat_map(|files| split_by_label(files, |file| Some(file.job.as_ref()?.id.clone())));
+        let mut files: Vec<_> = by_job.flat_map(split).collect();
         let started = |files: &Vec<Claim>| files.iter().map(|file| file.started).min().unwrap_or_default();
         files.iter_mut().for_each(|files| files.sort_by_key(|file| file.rank));
         files.sort_by_cached_key(started);
-        let summary = |(run, files): (usize, &Vec<Claim>)| {
-            let Claim { world: (_, ranks, spawned), job, program, .. } = files[0].clone();
-            RunSummary { run, program, ranks, started_ns: started(files), job, spawned }
+        let jobs: Vec<_> = files.iter().map(|files| job_of(files)).collect();
+        let summary = |(index, files): (usize, &Vec<Claim>)| {
+            let (job, Claim { world: (_, ranks, spawned), user, wrong_launcher, .. }) =
+                (jobs[index].as_ref(), files[0].clone());
+            RunSummary {
+                run: index + 1,
+                program: programs_of(files),
+                ranks,
+                started_ns: started(files),
+                job: job.map(|job| job.name().into()),
+                step: job.and_then(|job| job.step),
+                user,
+                wrong_launcher,
+                spawned,
+            }
         };
-        Ok(Self { runs: (1..).zip(&files).map(summary).collect(), files, unreadable })
+        let runs = files.iter().enumerate().map(summary).collect();
+        let run_names =
+            files.iter().flatten().filter_map(|file| run_name(&file.path)).map(String::from).collect();
+        Ok(Self { runs, files, jobs, unreadable, run_names })
     }
 
     /// The files of each run, in the order of [`runs`](Self::runs).
@@ -149,40 +189,111 @@ impl Catalogue {
         &self.files
     }
 
-    /// Picks one run.
-    pub fn choose(mut self, choice: &Choice) -> Result<Chosen> {
-        let wanted = |run: &&RunSummary| match (choice.run, &choice.job) {
-            (Some(number), _) => run.run == number,
-            (_, Some(job)) => run.job.as_deref() == Some(job.trim()),
-            _ => true,
-        };
-        let Some(run) = self.runs.iter().filter(wanted).max_by_key(|run| (!run.spawned, run.run)) else {
-            let jobs: BTreeSet<_> =
-                self.runs.iter().rev().filter_map(|run| run.job.as_deref()).take(20).collect();
-            match (choice.run, Vec::from_iter(jobs).join(", ")) {
-                (Some(number), _) => {
-                    let runs = units::plural(self.runs.len() as u64, "run");
-                    bail!("there is no run {number}: the folder holds {runs}, counted from 1");
-                }
-                (_, jobs) if jobs.is_empty() => {
-                    bail!("no run in the folder has a job id: pick one with --run N")
-                }
-                (_, jobs) => bail!("no run in the folder has that job id. There are: {jobs}"),
-            }
-        };
-        let (index, by_default) = (run.run - 1, self.runs.iter().filter(wanted).count() > 1);
-        let files = self.files.swap_remove(index);
-        let run_of = |path| file::parse_name(path).map(|(run, _)| run);
-        let ours: FxHashSet<_> = files.iter().filter_map(|file| run_of(&file.path)).collect();
-        let others: FxHashSet<_> =
-            self.files.iter().flatten().filter_map(|file| run_of(&file.path)).collect();
-        let concerns_us = |file: &&Unreadable| {
-            file::parse_name(&file.0).is_none_or(|(run, _)| ours.contains(run) || !others.contains(run))
-        };
-        let unreadable = self.unreadable.iter().filter(concerns_us).cloned().collect();
-        let files = files.into_iter().map(|file| (file.rank, file.path)).collect();
-        Ok(Chosen { runs: self.runs, index, files, unreadable, by_default })
+    /// The files of which nothing can be read.
+    pub fn unreadable(&self) -> &[Unreadable] {
+        &self.unreadable
     }
+
+    /// Whether the run at `index` belongs to the job, array or step that the user has named.
+    pub fn is_of_job(&self, index: usize, typed: &str) -> bool {
+        self.jobs[index].as_ref().is_some_and(|job| job.answers_to(typed))
+    }
+
+    fn tokens(&self, index: usize) -> impl Iterator<Item = &str> {
+        self.files[index].iter().filter_map(|file| file.token.as_deref())
+    }
+
+    /// The places of the runs that the `trace-tools run` with this token started, or one within it.
+    pub fn runs_with_token(&self, token: &str) -> Vec<usize> {
+        (0..self.runs.len()).filter(|&run| self.tokens(run).any(|own| own.starts_with(token))).collect()
+    }
+
+    /// The places of the runs of the job with this id that no `trace-tools run` was watching.
+    pub fn unwatched_runs_of(&self, job_id: &str) -> Vec<usize> {
+        let is_of_job = |run: usize| self.jobs[run].as_ref().is_some_and(|job| job.id == job_id);
+        (0..self.runs.len()).filter(|&run| is_of_job(run) && self.tokens(run).next().is_none()).collect()
+    }
+
+    /// Picks one run.
+    pub fn choose(&self, choice: &Choice) -> Result<Chosen> {
+        let all = 0..self.runs.len();
+        let wanted: Vec<usize> = match (choice.run, &choice.job, &choice.token) {
+            (Some(number), ..) => number.checked_sub(1).filter(|run| all.contains(run)).into_iter().collect(),
+            (_, Some(job), _) => all.filter(|&run| self.is_of_job(run, job)).collect(),
+            (.., Some(token)) => self.runs_with_token(token),
+            _ => all.collect(),
+        };
+        match wanted.iter().max_by_key(|&&run| (!self.runs[run].spawned, run)) {
+            Some(&index) => Ok(Chosen { by_default: wanted.len() > 1, ..self.pick(index) }),
+            None => bail!(self.refusal(choice)),
+        }
+    }
+
+    fn refusal(&self, choice: &Choice) -> String {
+        let newest_jobs = self.jobs.iter().rev().flatten().take(20);
+        let jobs: Vec<_> = BTreeSet::from_iter(newest_jobs).iter().map(ToString::to_string).collect();
+        match (choice.run, &choice.job) {
+            (Some(number), _) => {
+                let runs = units::plural(self.runs.len() as u64, "run");
+                format!("there is no run {number}: the folder holds {runs}, counted from 1")
+            }
+            (_, None) => "the job has no run in the folder".into(),
+            _ if jobs.is_empty() => "no run in the folder has a job id: pick one with --run N".into(),
+            _ => format!("no run in the folder has that job id. There are: {}", jobs.join(", ")),
+        }
+    }
+
+    /// The run at this place in [`runs`](Self::runs).
+    pub fn pick(&self, index: usize) -> Chosen {
+        let files = &self.files[index];
+        let ours: FxHashSet<_> = files.iter().filter_map(|file| run_name(&file.path)).collect();
+        let concerns_us = |file: &&Unreadable| {
+            run_name(&file.0).is_none_or(|run| ours.contains(run) || !self.run_names.contains(run))
+        };
+        Chosen {
+            runs: self.runs.clone(),
+            index,
+            files: files.iter().map(|file| (file.rank, file.path.clone())).collect(),
+            unreadable: self.unreadable.iter().filter(concerns_us).cloned().collect(),
+            by_default: false,
+        }
+    }
+}
+
+fn run_name(path: &Path) -> Option<&str> {
+    file::parse_name(path).map(|(run, _)| run)
+}
+
+/// The job of a run. Under `mpirun`, the ranks on the first node are in no step of Slurm's.
+fn job_of(files: &[Claim]) -> Option<BatchJob> {
+    files.iter().filter_map(|file| file.job.as_ref()).min_by_key(|job| job.step.is_none()).cloned()
+}
+
+/// The first few programs of a run, in the order of their ranks.
+fn programs_of(files: &[Claim]) -> String {
+    const NAMED: usize = 3;
+    let mut seen = FxHashSet::default();
+    let distinct = files.iter().map(|file| file.program.as_str()).filter(|&name| seen.insert(name));
+    let mut names: Vec<_> = distinct.take(NAMED + 1).collect();
+    if let Some(one_too_many) = names.get_mut(NAMED) {
+        *one_too_many = "...";
+    }
+    names.join("+")
+}
+
+/// Sets files with different labels apart. A launcher may give a label to the first node's ranks only, so
+/// files without one stay with those of all the labels that lack some rank.
+fn split_by_label(files: Vec<Claim>, label: impl Fn(&Claim) -> Option<String>) -> Vec<Vec<Claim>> {
+    let mut groups = BTreeMap::<_, Vec<Claim>>::new();
+    files.into_iter().for_each(|file| groups.entry(label(&file)).or_default().push(file));
+    let Some(mut unsure) = groups.remove(&None) else { return groups.into_values().collect() };
+    let has_every_rank = |files: &Vec<Claim>| {
+        FxHashSet::from_iter(files.iter().map(|file| file.rank)).len() == files[0].world.1 as usize
+    };
+    let (mut whole, partial): (Vec<_>, Vec<_>) = groups.into_values().partition(has_every_rank);
+    unsure.extend(partial.into_iter().flatten());
+    whole.push(unsure);
+    whole
 }
 
 /// Splits the files of one key and size into runs, none of which has a rank twice.
@@ -214,6 +325,7 @@ fn split_by_lifetime(mut files: Vec<Claim>) -> Vec<Vec<Claim>> {
         files: Vec<Claim>,
         ranks: FxHashSet<WorldRank>,
         hosts: FxHashSet<String>,
+        job: Option<String>,
         end: Nanos,
     }
     files.sort_by_key(|file| file.started);
@@ -227,8 +339,12 @@ fn split_by_lifetime(mut files: Vec<Claim>) -> Vec<Vec<Claim>> {
                 run.end + SKEW < file.started || run.ranks.len() == file.world.1 as usize
             }),
         );
+        let job = file.job.as_ref().map(|job| job.id.clone());
         let fits = |run: &Open| {
-            !run.ranks.contains(&file.rank) && (file.started <= run.end || !run.hosts.contains(&file.host))
+            let is_of_another_job = run.job.is_some() && job.is_some() && run.job != job;
+            !run.ranks.contains(&file.rank)
+                && !is_of_another_job
+                && (file.started <= run.end || !run.hosts.contains(&file.host))
         };
         let likeness = |run: &Open| (run.files[0].program == file.program, run.files[0].started);
         let best = (0..open.len()).filter(|&at| fits(&open[at])).max_by_key(|&at| likeness(&open[at]));
@@ -239,6 +355,7 @@ fn split_by_lifetime(mut files: Vec<Claim>) -> Vec<Vec<Claim>> {
         let run = &mut open[at];
         run.ranks.insert(file.rank);
         run.hosts.insert(file.host.clone());
+        run.job = run.job.take().or(job);
         run.end = run.end.max(end);
         run.files.push(file);
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use trace_format::file::{self, Ending, Loss};
-use trace_format::{Function, Nanos, WorldRank};
+use trace_format::{Function, Launcher, Nanos, WorldRank};
 
 use super::{Rank, Run};
 use crate::units::{self, RankSet};
@@ -43,10 +43,16 @@ impl Condition {
             (Ending::Aborted, _) => Some("called MPI_Abort at {}".into()),
             (Ending::Exited, _) => Some("exited without MPI_Finalize at {}".into()),
             (Ending::Died, false) => Some("killed or crashed, last heard of {when}".into()),
-            (Ending::Died, true) => Some(
-                "killed, crashed or cut short, last heard of {when}; the last second's events may be missing"
-                    .into(),
-            ),
+            (Ending::Died, true) => {
+                let last = match trace.header.write_interval {
+                    Nanos(..=1_000_000_000) => "the last second's events".into(),
+                    interval => format!("the events of the last {}", units::time(interval)),
+                };
+                Some(format!(
+                    "killed, crashed or cut short, last heard of {{when}}; {last} may be missing, \
+                     until `trace-tools collect` has run on their nodes"
+                ))
+            }
             (Ending::Stopped(why), _) => {
                 Some(format!("events are missing from {{}} on, when recording stopped: {why}"))
             }
@@ -89,6 +95,21 @@ impl Run {
         })
     }
 
+    /// Says so if the launcher started several processes, and each took itself for a whole job.
+    pub fn wrong_launcher(&self) -> Option<String> {
+        let Launcher { name, processes } = self.runs[self.index].wrong_launcher.as_ref()?;
+        let mpi = self.ranks.first()?.trace.header.mpi.split(',').next()?.split_whitespace();
+        let remedy = match name.as_str() {
+            "srun" => "give srun the right --mpi (`srun --mpi=list` names them)",
+            _ => "use the mpirun that belongs to that MPI",
+        };
+        Some(format!(
+            "wrong launcher? {name} started {processes} processes, and each ran as a job of one rank. \
+             The program uses {}. Unless that was meant, {remedy}",
+            mpi.collect::<Vec<_>>().join(" ")
+        ))
+    }
+
     /// Everything that is missing or damaged, as far as the trace has been read. Ask after the analysis.
     pub fn warnings(&self) -> Vec<String> {
         self.describe(vec![self.trouble(0..self.size)])
@@ -99,6 +120,12 @@ impl Run {
         let ranks = self.ranks.iter().filter(|rank| share.contains(&rank.id().0));
         let mut remarks = self.symbols.warnings();
         remarks.extend(self.remarks.lock().expect("no reader panics").iter().cloned());
+        if ranks.clone().any(Rank::was_overtaken) {
+            remarks.push(
+                "the running job dropped old events while they were read, so the answer lacks some calls"
+                    .into(),
+            );
+        }
         Trouble {
             present: ranks.clone().map(Rank::id).collect(),
             paused: (ranks.clone().filter(|rank| rank.trace.definitions.recording.pauses().next().is_some()))
@@ -119,7 +146,7 @@ impl Run {
         let present = shares.iter().flat_map(|share| share.present.ranges().iter().copied());
         let missing = RankSet::of_ranges(present).complement(self.size);
         let conditions: Vec<&Condition> = shares.iter().flat_map(|share| &share.conditions).collect();
-        let mut warnings = Vec::new();
+        let mut warnings = Vec::from_iter(self.wrong_launcher());
         for (path, why) in self.unreadable.iter().take(NAMED) {
             let whose = file::parse_name(path).map(|(_, rank)| format!(" (rank {rank})"));
             warnings.push(format!("{}{} {why}", path.display(), whose.unwrap_or_default()));

@@ -18,6 +18,11 @@ fn date(since_1970: Nanos) -> String {
     moment.to_string().replace('T', " ").replace('Z', " UTC")
 }
 
+/// `17`, or `17.0`.
+pub(super) fn job_and_step(job: Option<&str>, step: Option<u32>) -> Option<String> {
+    Some(format!("{}{}", job?, or_empty(step.map(|step| format!(".{step}")))))
+}
+
 impl Info {
     fn facts(&self) -> Vec<(&'static str, String)> {
         let hosts = match &self.hosts[..] {
@@ -38,9 +43,12 @@ impl Info {
         let settings = self.settings.iter().map(|(name, value)| format!("{name}={value}"));
         let stalled = units::time(self.stalled_ns);
         let accelerators = self.accelerators.join(", ");
+        let programs: Vec<_> =
+            self.programs.iter().map(|it| format!("{} on {}", it.program, it.ranks.phrase())).collect();
         let optional = [
             ("Kept", kept),
-            ("Job", self.job.clone()),
+            ("Programs", (programs.len() > 1).then(|| programs.join("; "))),
+            ("Job", job_and_step(self.job.as_deref(), self.step)),
             ("Settings", (!self.settings.is_empty()).then(|| settings.collect::<Vec<_>>().join(" "))),
             ("Missing", (!self.missing_ranks.is_empty()).then(|| self.missing_ranks.phrase())),
             (
@@ -138,7 +146,7 @@ impl Info {
                 date(run.started_ns),
                 units::count(run.ranks.into()),
                 run.program.clone(),
-                or_empty(run.job.as_ref()),
+                or_empty(job_and_step(run.job.as_deref(), run.step)),
                 marks
                     .into_iter()
                     .filter_map(|(holds, mark)| holds.then_some(mark))

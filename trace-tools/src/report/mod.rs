@@ -11,6 +11,7 @@ mod explore;
 pub mod heat_map;
 mod info;
 mod iterations;
+mod jobs;
 mod matrix;
 mod paths;
 mod place;

@@ -142,10 +142,15 @@ fn hosts_are_read_as_people_and_batch_systems_write_them() {
         "n08, n[09,10]",
         "n08:4 n09:4 N08 n10",
         "n08 slots=4\r\n\r\nn09 # big\r\nn10",
+        "n08 slots = 8 max_slots =9\nn09 8\nn10 : 8",
+        "n08 4 n09 4 n10 4",
+        "n08 4 all.q@n08 UNDEFINED\nn09:2 binding=user:0,1+2\nn10",
     ] {
         assert_eq!(parse_hosts(text).unwrap(), ["n08", "n09", "n10"], "{text}");
     }
-    for text in ["", "n[3-1]", "n[1-", "a$(b)", "-oProxy", "missing/hosts"] {
+    for text in
+        ["", "n[3-1]", "n[1-", "a$(b)", "-oProxy", "missing/hosts", "4", "my_hosts", "big.txt", "Cargo.tmol"]
+    {
         assert!(parse_hosts(text).is_err(), "{text}");
     }
 }
