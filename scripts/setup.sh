@@ -140,8 +140,9 @@ need_all_mpis() {
     fi
 }
 
-# Installs Slurm, of which the tests start a cluster of their own.
+# Installs Slurm, of which the tests start a cluster of their own, and Apptainer for its containers.
 need_slurm() {
     [ "$(id -u)" = 0 ] || fail "the Slurm cluster has several users, which takes root"
     need_packages slurmctld slurmd slurm-client munge
+    need_conda "$target/apptainer" apptainer
 }

@@ -1,7 +1,7 @@
 #!/bin/bash
-# usage: cluster.sh TARBALL [PROGRAM...]
+# usage: cluster.sh TARBALL APPTAINER [PROGRAM...]
 # Runs a Slurm cluster of the nodes n1, n2 and n3, for the users ann and bob, and prints `ready`. It takes root.
-# The tarball is installed in /opt, and each program is put into both homes.
+# The tarball is installed in /opt, and each program is put into both homes. APPTAINER is its install prefix.
 #
 # Everything lives in namespaces that end with this process, and nothing outside them is in reach or is changed.
 # Each node has its own network, name, processes, /tmp and /dev/shm. The homes and /srv are shared, on a file
@@ -19,6 +19,9 @@ become() {
     mount -t tmpfs tmpfs /dev/shm
     mount -t tmpfs tmpfs /tmp
     ip link set lo up
+    # Apptainer works only at the path where it was installed.
+    mkdir -p "$apptainer"
+    mount --bind /run/cluster/apptainer "$apptainer"
 }
 
 # replace FILE: gives a file of the host other contents, from standard input, within the cluster.
@@ -37,9 +40,11 @@ add_users() {
         cp -r /run/cluster/programs "/home/$user"
         cat >"/home/$user/.bash_profile" <<-'END'
 			. /usr/share/modules/init/bash
+			module purge
 			module use /opt/mpitrace-*/share/modulefiles
 			export SCRATCH=$HOME/scratch
 		END
+        echo "PATH=\$PATH:${apptainer@Q}/bin" >>"/home/$user/.bash_profile"
         chown -R "$id:$id" "/home/$user"
     done
     replace /etc/passwd </run/cluster/passwd
@@ -101,14 +106,16 @@ esac
 
 # The mounts below may hide the files that were given.
 mount -t tmpfs -o mode=755 tmpfs /run
-mkdir -p /run/cluster/programs /run/munge
+mkdir -p /run/cluster/{programs,apptainer} /run/munge
 cp "$0" /run/cluster/cluster.sh
 cp "$1" /run/cluster/tarball
-[ $# = 1 ] || cp "${@:2}" /run/cluster/programs
+export apptainer=$2
+mount --bind -o ro "$apptainer" /run/cluster/apptainer
+[ $# = 2 ] || cp "${@:3}" /run/cluster/programs
 cd /
-become head
-for folder in /opt /etc/slurm; do mount -t tmpfs -o mode=755 tmpfs $folder; done
+for folder in /opt /root /etc/slurm; do mount -t tmpfs -o mode=755 tmpfs $folder; done
 for folder in /home /srv; do mount -t ramfs -o mode=755 ramfs $folder; done
+become head
 tar -xf /run/cluster/tarball -C /opt
 add_users
 configure

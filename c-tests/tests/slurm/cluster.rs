@@ -25,7 +25,9 @@ impl Cluster {
         let (script, build) = (source("../scripts/package"), tool().with_file_name(""));
         let packing = [script.as_path(), "--output".as_ref(), ".".as_ref(), "--from".as_ref(), &build];
         let tarball = job.launch(&packing).succeeded().stdout;
-        let mut words = vec![source("slurm/cluster.sh"), tarball.trim().into()];
+        let apptainer =
+            build.join("../apptainer").canonicalize().expect("Apptainer, from scripts/test --slurm");
+        let mut words = vec![source("slurm/cluster.sh"), tarball.trim().into(), apptainer];
         words.extend(PROGRAMS.map(|program| job.mpi.build(program, &[])));
         let mut head = job.spawn(&words);
         head.wait_for_output("ready", 1);

@@ -30,13 +30,13 @@ fn the_batch_script_traces_every_node_whatever_is_exported() {
     let cluster = Cluster::start();
     cluster.shell("ann", "cp ring app");
     let recipe = recipes::block(recipes::BATCH_SCRIPT);
-    for options in ["", "--export=NONE", "--export=HOME"] {
-        // Without a PATH, mpirun's daemons start only from its own prefix.
-        for launcher in ["srun", "/usr/bin/mpirun.openmpi"] {
-            let (id, output) = cluster.batch("ann", options, &recipe.replace("srun", launcher));
-            assert!(output.contains("mpitrace: app, 6 ranks"), "{options} {launcher}: {output}");
-            assert_whole(&cluster.ask("ann", &format!("info scratch/traces/{id} --job {id}")));
-        }
+    // Also untraced, Open MPI 4's mpirun finds its daemons only if PATH is exported.
+    let ways = [("ALL", "srun"), ("NONE", "srun"), ("ALL", "mpirun.openmpi"), ("PATH", "mpirun.openmpi")];
+    for (exported, launcher) in ways {
+        let (id, output) =
+            cluster.batch("ann", &format!("--export={exported}"), &recipe.replace("srun", launcher));
+        assert!(output.contains("mpitrace: app, 6 ranks"), "{exported} {launcher}: {output}");
+        assert_whole(&cluster.ask("ann", &format!("info scratch/traces/{id} --job {id}")));
     }
     for line in [&recipes::block(recipes::INSIDE_A_STEP), "trace-tools run -- srun --export=NONE ./app"] {
         let (id, _) = cluster.batch("ann", "", &format!("{ALL_NODES}{line}"));
@@ -180,5 +180,20 @@ fn calibrate_runs_through_srun() {
     cluster
         .shell("ann", "mkdir bin; printf '#!/bin/sh\nexec mpicc.openmpi \"$@\"\n' >bin/cc; chmod +x bin/cc");
     let printed = cluster.shell("ann", &format!("PATH=~/bin:$PATH\n{}", recipes::line(recipes::CALIBRATE)));
-    assert!(printed.contains("machine"), "{printed}");
+    assert!(printed.contains("within nodes") && printed.contains("between nodes"), "{printed}");
+}
+
+#[test]
+#[ignore = "starts a Slurm cluster; see scripts/test --slurm"]
+fn run_works_inside_a_container() {
+    let cluster = Cluster::start();
+    // The image is only a frame, into which the node's own programs and MPI are bound.
+    let build = "cp ring app; mkdir -p frame/{usr,etc,run}; for it in bin lib lib64; do ln -s usr/$it frame/$it; done\n\
+                 apptainer build image.sif frame";
+    cluster.shell("ann", build);
+    // The nodes' users have no FUSE, with which Apptainer would mount the image.
+    let settings =
+        "export APPTAINER_UNSQUASH=1 APPTAINER_BIND=/usr,/etc/alternatives,/etc/openmpi,/run/cluster";
+    cluster.batch("ann", "", &format!("{ALL_NODES}{settings}\n{}", recipes::block(recipes::CONTAINER)));
+    assert_whole(&cluster.ask("ann", "info"));
 }
