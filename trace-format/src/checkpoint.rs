@@ -1,5 +1,6 @@
 //! Checkpoints: enough of a rank's past to start matching in the middle of its trace.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -17,7 +18,7 @@ pub struct Checkpoint {
     pub at: Ticks,
     /// Each thread's first event after the checkpoint. A block begins there.
     pub next_events: BTreeMap<ThreadId, u64>,
-    /// The operations that were started and have not ended.
+    /// The operations that were started and have not ended, but for the `older_sends`.
     pub open: BTreeMap<RequestId, OpenRequest>,
     /// Operations that one thread ended before the checkpoint, and another started after it.
     pub ended_early: BTreeSet<RequestId>,
@@ -29,6 +30,54 @@ pub struct Checkpoint {
     pub handles: BTreeMap<(HandleKind, SiteId), i64>,
     /// The totals, in traces that do not keep all their events.
     pub totals: Option<Totals>,
+    /// The open sends that are counted and not listed.
+    pub older_sends: OlderSends,
+}
+
+/// A thread's open sends before its newest [`LISTED`](Self::LISTED).
+///
+/// MPI keeps nothing for a small send that nobody waits for, so a program can leave millions open. Every
+/// other open operation takes more of MPI's memory than of a checkpoint's.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct OlderSends {
+    /// For each thread, a request number that all those sends are below.
+    pub below: BTreeMap<ThreadId, u64>,
+    /// How many each function has started at each site.
+    pub counts: BTreeMap<(Function, SiteId), u64>,
+}
+
+impl OlderSends {
+    /// How many open sends of each thread a checkpoint lists.
+    pub const LISTED: usize = 4096;
+
+    fn add(&mut self, id: RequestId, function: Function, site: SiteId) {
+        let below = self.below.entry(id.thread).or_default();
+        *below = (*below).max(id.number + 1);
+        *self.counts.entry((function, site)).or_default() += 1;
+    }
+
+    /// Whether a request that is open and not listed is one of these. `news` tells of it.
+    pub fn has(&self, id: RequestId, news: &Request) -> bool {
+        news.operation == Operation::Send
+            && self.below.get(&id.thread).is_some_and(|&below| id.number < below)
+    }
+
+    /// Ends a request that is not listed, and says whether it was one of these.
+    pub fn end(&mut self, id: RequestId, news: &Request) -> bool {
+        if !self.has(id, news) {
+            return false;
+        }
+        // The total stays exact even if the news names another call than the one that started the send.
+        let named = Some((news.function, news.site)).filter(|call| self.counts.contains_key(call));
+        let call = named.or_else(|| self.counts.keys().next().copied());
+        if let Some(Entry::Occupied(mut count)) = call.map(|call| self.counts.entry(call)) {
+            match *count.get() {
+                0 | 1 => _ = count.remove(),
+                _ => *count.get_mut() -= 1,
+            }
+        }
+        true
+    }
 }
 
 /// An operation in flight.
@@ -42,6 +91,12 @@ pub struct OpenRequest {
     pub site: SiteId,
     /// The action that started it, and a collective's `Give`s and `Take`s.
     pub actions: Vec<Action>,
+}
+
+impl OpenRequest {
+    fn is_send(&self) -> bool {
+        matches!(self.actions.first(), Some(Action::Send(_)))
+    }
 }
 
 /// The operations on one communicator, whatever their tags.
@@ -119,9 +174,7 @@ impl Checkpoint {
                             turnover.ended += events;
                             turnover.furthest_back = turnover.furthest_back.max(back.into());
                         }
-                        RequestRef::Id(id) if self.open.remove(&id).is_none() => {
-                            _ = self.ended_early.insert(id)
-                        }
+                        RequestRef::Id(id) if !self.end(id, &news) => _ = self.ended_early.insert(id),
                         _ => {}
                     }
                 }
@@ -163,6 +216,11 @@ impl Checkpoint {
         }
     }
 
+    /// Ends a request, and says whether it was open.
+    fn end(&mut self, id: RequestId, news: &Request) -> bool {
+        self.open.remove(&id).is_some() || self.older_sends.end(id, news)
+    }
+
     /// Removes the requests from before the block that end in it, and counts them.
     fn end_older_requests(&mut self, batch: &Batch<'_>, furthest_back: u64) -> u64 {
         let (thread, first) = (batch.summary.thread, batch.summary.first_request);
@@ -172,8 +230,8 @@ impl Checkpoint {
                 break;
             }
             let (words, requests) = batch.shape(index);
-            for id in ended(&words, thread, next).filter(|id| id.number < first) {
-                self.open.remove(&id);
+            for (id, news) in ended(&words, thread, next).filter(|(id, _)| id.number < first) {
+                self.end(id, &news);
                 count += 1;
             }
             next += u64::from(requests);
@@ -185,7 +243,7 @@ impl Checkpoint {
     fn keep_open_requests(&mut self, batch: &Batch<'_>, started: u64, mut unended: u64) {
         let thread = batch.summary.thread;
         let mut next = batch.summary.first_request + started;
-        let mut gone = FxHashSet::default();
+        let (mut gone, mut sends) = (FxHashSet::default(), 0);
         for (event, index) in (0..batch.summary.end_event()).rev().zip(batch.order_backwards()) {
             if unended == 0 {
                 break;
@@ -193,7 +251,7 @@ impl Checkpoint {
             let (words, requests) = batch.shape(index);
             let numbers = next - u64::from(requests)..next;
             next = numbers.start;
-            gone.extend(ended(&words, thread, next).map(|id| id.number));
+            gone.extend(ended(&words, thread, next).map(|(id, _)| id.number));
             let outliving: Vec<u64> = numbers.filter(|number| !gone.remove(number)).collect();
             if outliving.is_empty() {
                 continue;
@@ -204,9 +262,16 @@ impl Checkpoint {
                 continue;
             };
             let starts = actions.iter().enumerate().filter(|(_, action)| action.started().is_some());
-            for (number, (at, _)) in (next..).zip(starts) {
+            for (number, (at, start)) in (next..).zip(starts) {
                 let id = RequestId { thread, number };
-                if outliving.binary_search(&number).is_ok() && !self.ended_early.remove(&id) {
+                if outliving.binary_search(&number).is_err() || self.ended_early.remove(&id) {
+                    continue;
+                }
+                let is_send = matches!(start, Action::Send(_));
+                sends += usize::from(is_send);
+                if is_send && sends > OlderSends::LISTED {
+                    self.older_sends.add(id, shape.function, shape.site);
+                } else {
                     let blocks = actions[at + 1..]
                         .iter()
                         .take_while(|a| matches!(a, Action::Give(_) | Action::Take(_)));
@@ -217,6 +282,21 @@ impl Checkpoint {
                     );
                 }
             }
+        }
+        if sends > 0 && self.open.len() > OlderSends::LISTED {
+            self.count_older_sends(thread);
+        }
+    }
+
+    /// Takes all but a thread's newest sends off the list.
+    fn count_older_sends(&mut self, thread: ThreadId) {
+        let own = self.open.range(RequestId { thread, number: 0 }..=RequestId { thread, number: u64::MAX });
+        let newest_first = own.rev().filter(|(_, request)| request.is_send());
+        let older: Vec<_> =
+            newest_first.skip(OlderSends::LISTED).map(|(&id, send)| (id, send.function, send.site)).collect();
+        for (id, function, site) in older {
+            self.open.remove(&id);
+            self.older_sends.add(id, function, site);
         }
     }
 }
@@ -235,10 +315,10 @@ impl Messages {
 }
 
 /// The requests that a shape ends and refers to in the short form.
-fn ended(shape: &[u64], thread: ThreadId, next: u64) -> impl Iterator<Item = RequestId> {
+fn ended(shape: &[u64], thread: ThreadId, next: u64) -> impl Iterator<Item = (RequestId, Request)> {
     actions_of(shape).filter_map(move |words| match Action::decode(words)? {
-        Action::Request(Request { verb, request: back @ RequestRef::Back(_), .. }) if verb.ends() => {
-            back.resolve(thread, next)
+        Action::Request(news @ Request { request: RequestRef::Back(_), .. }) if news.verb.ends() => {
+            Some((news.request.resolve(thread, next)?, news))
         }
         _ => None,
     })

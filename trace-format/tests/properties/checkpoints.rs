@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use fastrand::Rng;
 use trace_format::builder::RankBuilder;
-use trace_format::checkpoint::{Checkpoint, OpenRequest};
+use trace_format::checkpoint::{Checkpoint, OlderSends, OpenRequest};
 use trace_format::*;
 
 use crate::books::{Books, Entry, sound_books};
@@ -152,4 +152,33 @@ fn a_checkpoint_is_the_sum_of_the_events_before_it() {
         }
         assert_eq!(trace.checkpoints.last().unwrap().events, books.len() as u64);
     });
+}
+
+#[test]
+fn older_open_sends_are_counted_until_they_end() {
+    const SENDS: usize = 3 * OlderSends::LISTED;
+    for flush_every in [1000, SENDS] {
+        let mut rank = RankBuilder::new(0, 2);
+        rank.line(1).at(0..1).irecv(1, 4);
+        for send in 1..=SENDS {
+            rank.line(2 + send as u32 % 2).at(1..1).isend(1, 4);
+            if send % flush_every == 0 {
+                rank.flush();
+            }
+        }
+        rank.checkpoint().line(4).at(2..3).waitall(1..=100).checkpoint();
+        rank.thread(1).at(3..4).waitall(101..=200).checkpoint();
+        rank.thread(0).at(4..5).waitall((201..=SENDS).chain([0])).checkpoint();
+
+        let folder = tempfile::tempdir().unwrap();
+        let trace = RankTrace::open(&rank.write(folder.path()).unwrap()).unwrap();
+        let sizes = Vec::from_iter(trace.checkpoints.iter().map(|place| {
+            let Checkpoint { open, older_sends, ended_early, .. } = trace.read_checkpoint(place).unwrap();
+            assert!(ended_early.is_empty());
+            (open.len(), Vec::from_iter(older_sends.counts.into_values()))
+        }));
+        let (listed, each) = (OlderSends::LISTED + 1, OlderSends::LISTED as u64);
+        let left = [0, 50, 100].map(|ended| (listed, vec![each - ended; 2]));
+        assert_eq!(sizes[..4], [&left[..], &[(0, Vec::new())]].concat());
+    }
 }
