@@ -117,7 +117,7 @@ pub struct Module {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Site {
     /// The application's stack, innermost first. The first frame made the call.
-    pub frames: Vec<Frame>,
+    pub frames: Arc<[Frame]>,
     /// The regions that were open.
     pub region: RegionId,
     /// Why the stack's outer frames are missing, if they are known to be.

@@ -20,8 +20,13 @@ pub struct Shape<'a> {
 }
 
 impl Shape<'_> {
-    /// The communicator, window or file that the call works on; none for a wait on several.
+    /// The communicator, window or file that the call works on; none for a wait on several, or on
+    /// requests that are not all listed.
     pub fn comm(&self) -> Option<CommId> {
+        let is_request = |action: &Action| matches!(action, Action::Request(_));
+        if self.truncated && self.actions.iter().any(is_request) {
+            return None;
+        }
         let made = |action: &&Action| matches!(action, Action::Make { .. } | Action::Free { .. });
         let first = self.actions.iter().find_map(Action::comm)?;
         let mut used = self.actions.iter().filter(|action| !made(action)).filter_map(Action::comm);

@@ -1,6 +1,6 @@
 //! Writes the synthetic trace of a large job, to try the reader at sizes that no test machine can run.
 //!
-//! `cargo run --release --example stencil -- FOLDER [RANKS [CALLS]]`
+//! `cargo run --release --example stencil -- FOLDER [RANKS [CALLS]] [--paths N]`
 //!
 //! The ranks form a periodic two-dimensional grid, 128 to a host. Each step has a halo exchange, a
 //! reduction along the rank's row and one over the world. Some ranks compute for longer than others.
@@ -9,8 +9,8 @@ use std::path::PathBuf;
 
 use clap::Parser;
 use rayon::prelude::*;
-use trace_format::CommId;
 use trace_format::builder::RankBuilder;
+use trace_format::{Bytes, CommId, Definition, Frame, Module, ModuleId, Nanos, Site};
 
 const ROW: CommId = CommId(3);
 const COLUMN: CommId = CommId(4);
@@ -28,9 +28,30 @@ struct Args {
     /// About how many calls each rank makes
     #[arg(default_value_t = 1000)]
     calls: u64,
+    /// How many call paths of 10 to 60 frames each rank has in its set-up, in an order of its own
+    #[arg(long, default_value_t = 0)]
+    paths: u64,
 }
 
-fn build(rank: u32, size: u32, steps: u64) -> RankBuilder {
+/// Makes a call by each of so many paths, which share their outer frames as a real program's do.
+fn set_up(r: &mut RankBuilder, paths: u64, noise: &mut fastrand::Rng) {
+    let module = ModuleId(noise.u32(..8));
+    let program =
+        Module { path: b"stencil".into(), build_id: Vec::new(), size: Bytes(0), modified: Nanos(0) };
+    r.define(Definition::Module(module, program)).on(CommId::SELF);
+    let mut order = Vec::from_iter(0..paths);
+    noise.shuffle(&mut order);
+    for (time, path) in (20_000..).zip(order) {
+        let depth = 10 + path % 51;
+        let caller =
+            |level: u64| Frame::Native { module, address: (depth - level) << 20 | path >> (level / 2) };
+        let site = Frame::Native { module, address: path % 16 };
+        let frames = [site].into_iter().chain((1..depth).map(caller)).collect();
+        r.site(Site { frames, ..Site::default() }).at(time..time + 1).barrier();
+    }
+}
+
+fn build(rank: u32, size: u32, steps: u64, paths: u64) -> RankBuilder {
     let width = (1..=size.isqrt()).rfind(|width| size.is_multiple_of(*width)).unwrap_or(1);
     let (row, column) = (rank / width * width, rank % width);
     let neighbours = [
@@ -45,6 +66,9 @@ fn build(rank: u32, size: u32, steps: u64) -> RankBuilder {
     r.host(&format!("node{:04}", rank / 128)).datatype("MPI_DOUBLE", 8).line(10).at(0..1000).init();
     r.line(14).at(2000..9000).split(ROW, row..row + width);
     r.line(15).at(10_000..19_000).split(COLUMN, (column..size).step_by(width as usize));
+    if paths > 0 {
+        set_up(&mut r, paths, &mut noise);
+    }
     for step in 1..=steps {
         let (start, first) = (step * STEP_NS, r.requests());
         let work = if rank % 97 == 5 { 780_000 } else { 600_000 };
@@ -70,8 +94,8 @@ fn build(rank: u32, size: u32, steps: u64) -> RankBuilder {
 }
 
 fn main() -> std::io::Result<()> {
-    let Args { folder, ranks, calls } = Args::parse();
+    let Args { folder, ranks, calls, paths } = Args::parse();
     std::fs::create_dir_all(&folder)?;
     let steps = calls.div_ceil(CALLS_PER_STEP);
-    (0..ranks).into_par_iter().try_for_each(|rank| build(rank, ranks, steps).write(&folder).map(drop))
+    (0..ranks).into_par_iter().try_for_each(|rank| build(rank, ranks, steps, paths).write(&folder).map(drop))
 }

@@ -122,3 +122,19 @@ fn random_legal_programs_get_no_error() {
         });
     }
 }
+
+#[test]
+fn forgotten_sends_are_counted_with_and_without_their_events() {
+    const SOURCE: &str = "check/forgotten_sends.c";
+    for keep in ["1h", "1ms"] {
+        on_open_mpi(|job| {
+            job.env("MPITRACE_BUFFER", "16K").env("MPITRACE_KEEP", keep).run(SOURCE, 2, &[]);
+            assert_eq!(job.ask("info", &[])["events_since_ns"].is_null(), keep == "1h");
+            let found = findings(job);
+            assert_findings(&found, SOURCE, &[("request_leak", "forgotten")]);
+            assert_eq!(found[0]["count"], 20_000, "{keep}");
+            job.run(SOURCE, 2, &["wait"]);
+            assert_findings(&findings(job), SOURCE, &[]);
+        });
+    }
+}

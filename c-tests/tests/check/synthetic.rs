@@ -2,6 +2,7 @@
 
 use c_tests::{Job, Mpi, Value};
 use trace_format::builder::{RankBuilder, TraceBuilder};
+use trace_format::checkpoint::OlderSends;
 use trace_format::{CollectiveKind, CommId, Function, Nanos, Retention};
 
 use crate::{kinds, list, text};
@@ -151,4 +152,22 @@ fn a_trace_that_keeps_only_its_end_shows_a_hang_and_no_false_finding() {
         text(&finding["calls"][0], "arguments").starts_with("for MPI_Irecv from rank 1, tag 5"),
         "{finding}"
     );
+}
+
+#[test]
+fn a_wait_for_a_send_that_the_checkpoint_only_counts_is_a_deadlock() {
+    let sends = 3 * OlderSends::LISTED;
+    let trace = TraceBuilder::ranks(2)
+        .rank(0, |r| {
+            r.line(1).at(1..2).tag(7).isend(1, 1 << 20).tag(0);
+            (0..sends).for_each(|_| _ = r.line(2).at(2..2).isend(1, 4));
+            r.checkpoint();
+            (0..sends).for_each(|_| _ = r.line(3).at(3..3).on(CommId::SELF).barrier());
+            stuck(r.line(4)).wait(0)
+        })
+        .rank(1, |r| {
+            (0..sends).for_each(|_| _ = r.line(5).at(2..2).recv(0, 4));
+            stuck(r.line(6)).barrier()
+        });
+    assert_kinds(trace, &["deadlock"]);
 }

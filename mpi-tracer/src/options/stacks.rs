@@ -90,7 +90,7 @@ impl Stacks {
                 _ => frames.extend(sites::frames_of(SiteId(word as u32))),
             }
         }
-        let site = sites::intern(Site { frames, region, cut: None }, producer);
+        let site = sites::intern(Site { frames: frames.into(), region, cut: None }, producer);
         self.known.insert(self.key[..].into(), site);
         site
     }

@@ -143,7 +143,7 @@ impl Sites {
     fn native(&mut self, address: usize, producer: &mut Producer) -> SiteId {
         self.know(address).site.unwrap_or_else(|| {
             let frames: Vec<Frame> = frame(address, producer).into_iter().collect();
-            let site = intern(Site { frames, region: RegionId::NONE, cut: None }, producer);
+            let site = intern(Site { frames: frames.into(), region: RegionId::NONE, cut: None }, producer);
             self.known.entry(address).and_modify(|known| known.site = Some(site));
             site
         })

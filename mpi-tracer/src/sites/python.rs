@@ -95,7 +95,7 @@ impl Lines {
                 .filter(|file| !file.starts_with("<frozen") && !file.contains("/mpi4py/"))?;
             let frames =
                 vec![Frame::Source { function: api.text(code, c"co_name")?, file, line: line.max(0) as u32 }];
-            Some(super::intern(Site { frames, region: RegionId::NONE, cut: None }, producer))
+            Some(super::intern(Site { frames: frames.into(), region: RegionId::NONE, cut: None }, producer))
         }))
     }
 }

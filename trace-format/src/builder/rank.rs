@@ -171,7 +171,7 @@ impl RankBuilder {
     /// Sets the site of the next calls to a line of `main` in `app.c`.
     pub fn line(&mut self, line: u32) -> &mut Self {
         let frames = vec![Frame::Source { function: "main".into(), file: "app.c".into(), line }];
-        self.site(Site { frames, ..Site::default() })
+        self.site(Site { frames: frames.into(), ..Site::default() })
     }
 
     /// Sets the site of the next calls.

@@ -1,5 +1,6 @@
 // Each finding with its calls side by side: a column per rank, and lines for how the calls relate.
 
+import { withPath } from "./call-path.js";
 import { absent, button, code, element, fill, note, prose, swatch } from "./dom.js";
 import { count, rankList, titled } from "./format.js";
 import { card } from "./summary.js";
@@ -57,7 +58,12 @@ function callBox(call, isNearMiss, tone, selector) {
     element("strong", {}, call.function),
     isNearMiss && " (a near miss)",
     element("div", {}, call.arguments),
-    element("div", { class: "muted" }, [call.caller, call.position].filter(Boolean).join(" ")),
+    element(
+      "div",
+      { class: "muted" },
+      withPath([call.caller, call.position].filter(Boolean).join(" "), call),
+    ),
+    ...call.callers.map((caller) => element("div", { class: "muted" }, `from ${caller}`)),
     call.alike.some(([first, last]) => first !== rank || last !== rank) &&
       element("div", { class: "muted" }, `This call on ranks ${rankList(call.alike)}`),
     start !== null &&

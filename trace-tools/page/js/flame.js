@@ -67,12 +67,7 @@ function flameGraph(root) {
 
 /** @param {Profiles} profiles */
 export function flameSection({ tree, sampled }) {
-  const more = [
-    code("MPITRACE_SAMPLE=1000"),
-    " adds the time outside MPI, and ",
-    code("MPITRACE_STACK=8"),
-    " deeper stacks.",
-  ];
+  const more = [code("MPITRACE_SAMPLE=1000"), " adds the time outside MPI."];
   if (tree.inclusive_ns === 0) return [absent("No time in MPI is recorded here. Tracing with ", ...more)];
   const reading = `Widths are shares of ${duration(tree.inclusive_ns)}, summed over the ranks. Click a function to zoom in, and the top to zoom out. `;
   return [

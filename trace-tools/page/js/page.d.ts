@@ -34,10 +34,21 @@ interface About {
   version: string;
 }
 
+interface CallPath {
+  path: string[] | null;
+  path_cut: string | null;
+}
+
 interface Advice {
   wall_ns: number;
   efficiency: { parallel: number; load_balance: number; communication: number };
-  advice: { message: string; place: string; evidence: string; remedy: string; saves_ns: number }[];
+  advice: (CallPath & {
+    message: string;
+    place: string;
+    evidence: string;
+    remedy: string;
+    saves_ns: number;
+  })[];
   notes: string[];
 }
 
@@ -52,7 +63,7 @@ interface Finding {
   links: { kind: "matched" | "possible_match" | "waits_for"; from: number; to: number }[];
 }
 
-interface FindingCall {
+interface FindingCall extends CallPath {
   rank: number;
   alike: [first: number, last: number][];
   function: string;
@@ -60,6 +71,7 @@ interface FindingCall {
   comm: string | null;
   caller: string;
   position: string | null;
+  callers: string[];
   start_ns: number | null;
   end_ns: number | null;
 }
@@ -134,7 +146,7 @@ interface Waiting {
   caused_ns: number[];
 }
 
-interface WaitingRow {
+interface WaitingRow extends CallPath {
   pattern: string | null;
   place: string;
   ranks: string;
@@ -174,12 +186,13 @@ interface Profiles {
   sampled: boolean;
 }
 
-interface ProfileRow {
+interface ProfileRow extends Partial<CallPath> {
   function?: string;
   rank?: number;
   comm?: string | null;
   region?: string | null;
   place: string | null;
+  most_from: string | null;
   calls: number;
   time_ns: number;
   startup_ns: number;

@@ -1,5 +1,6 @@
 // Where the time goes, as a table by any of several keys.
 
+import { withPath } from "./call-path.js";
 import { absent, choice, code, element, fill, note, toolbar } from "./dom.js";
 import { bytes, duration, percent } from "./format.js";
 import { sortableTable } from "./table.js";
@@ -56,7 +57,12 @@ function profileTable({ tables, run_ns }, key) {
       value: (/** @type {ProfileRow} */ row) => row[field],
       format: bytes,
     })),
-    key !== "rank" && { title: key === "site" ? "Site" : "Busiest site", value: (row) => row.place ?? "" },
+    key !== "rank" && {
+      title: key === "site" ? "Site" : "Busiest site",
+      value: (row) => row.place ?? "",
+      show: (row) => withPath(row.place ?? "", row),
+    },
+    rows.some((row) => row.most_from) && { title: "Most from", value: (row) => row.most_from ?? "" },
   ];
   return sortableTable(
     columns.filter((column) => column !== false),

@@ -1,5 +1,6 @@
 // The answer: errors, efficiency, and what to fix first.
 
+import { withPath } from "./call-path.js";
 import { element, facts, note, prose } from "./dom.js";
 import { count, duration, percent, titled } from "./format.js";
 
@@ -66,7 +67,7 @@ function adviceCards({ advice, findings, hangs }) {
   const items = advice.advice.map((item) => {
     const stake = `${duration(item.saves_ns)} at stake (${percent(item.saves_ns / advice.wall_ns)})`;
     const details = facts([
-      ["Where", item.place],
+      ["Where", item.place && withPath(item.place, item)],
       ["Evidence", item.evidence],
       ["Try", item.remedy && element("span", {}, ...prose(item.remedy))],
     ]);

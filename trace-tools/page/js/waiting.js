@@ -1,5 +1,6 @@
 // Who waits where, whose work causes it, and the critical path.
 
+import { withPath } from "./call-path.js";
 import { absent, button, choice, code, element, fill, note, toolbar } from "./dom.js";
 import { duration, titled } from "./format.js";
 import { plotted } from "./plot.js";
@@ -22,7 +23,7 @@ function summedTable(page, rows, timeTitle) {
       show: (row) => patternName(page, row.pattern ?? ""),
     },
     { title: timeTitle, value: (row) => row.time_ns, format: duration },
-    { title: "Where", value: (row) => row.place },
+    { title: "Where", value: (row) => row.place, show: (row) => withPath(row.place, row) },
     { title: "Ranks", value: (row) => row.ranks },
     { title: "Most on rank", value: (row) => row.most, format: String },
   ];

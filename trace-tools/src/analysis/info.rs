@@ -1,16 +1,18 @@
 //! What a trace holds, and how far each rank got.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
 use trace_format::file::Ending;
 use trace_format::totals::Totals;
 use trace_format::{Bytes, Event, Nanos, Retention, WorldRank};
 
+use super::paths::{self, Cache, CutPaths};
 use super::recorded::{Recorded, recorded};
 use super::totals::{self, Headline, Merge};
 use crate::load::{Filter, Rank, Run, RunSummary};
-use crate::symbols::Location;
+use crate::symbols::{Call, Location};
 use crate::units::RankSet;
 
 /// The answer of `info`.
@@ -54,6 +56,10 @@ pub struct Info {
     pub accelerators: Vec<String>,
     /// How long threads waited for room in their rings, summed.
     pub stalled_ns: Nanos,
+    /// The call paths that lack their outer frames, by the reason.
+    pub cut_paths: Vec<CutPaths>,
+    /// How the tracer's caches did, if the trace says.
+    pub cache: Option<Cache>,
     /// What the tracer's options added or left out, and what makes the trace large.
     #[serde(flatten)]
     pub recorded: Recorded,
@@ -85,7 +91,10 @@ pub struct Progress {
     /// The last call that returned, if the rank did not finish.
     pub last_call: Option<&'static str>,
     /// The site of `in_call`, or else of `last_call`.
-    pub site: Option<Location>,
+    pub site: Option<Arc<Location>>,
+    /// That call with its path.
+    #[serde(flatten, serialize_with = "Call::serialize_path")]
+    pub call: Option<Call>,
     /// Whether its last events, a second's worth at most, may be missing.
     pub tail_unknown: bool,
     /// Its file.
@@ -112,6 +121,7 @@ pub fn info(run: &Run) -> Info {
     let (header, summary, traces) =
         (run.header(), &run.runs[run.index], run.ranks.iter().map(|rank| &rank.trace));
     let accelerators = traces.clone().flat_map(|trace| trace.state.accelerators.iter().cloned());
+    let calls = progress.iter().fold(0, |sum, rank| rank.calls.saturating_add(sum));
     Info {
         headline: Headline::of(run),
         missing_ranks: run.missing_ranks(),
@@ -119,7 +129,7 @@ pub fn info(run: &Run) -> Info {
         runs: run.runs.len(),
         run: summary.run,
         mpi: header.mpi.clone(),
-        calls: progress.iter().fold(0, |sum, rank| rank.calls.saturating_add(sum)),
+        calls,
         totals_only: run.is_summary(),
         events_since_ns: run.events_since().filter(|_| !run.is_summary()),
         trace_bytes: traces.clone().map(|trace| trace.size).sum(),
@@ -131,6 +141,8 @@ pub fn info(run: &Run) -> Info {
         settings: header.settings.clone(),
         accelerators: std::collections::BTreeSet::from_iter(accelerators).into_iter().collect(),
         stalled_ns: traces.map(|trace| trace.state.stalled).sum(),
+        cut_paths: paths::cut_paths(run),
+        cache: paths::cache(run, calls),
         recorded: recorded(run),
         all_runs: run.runs.clone(),
         progress,
@@ -158,6 +170,7 @@ fn progress(run: &Run, rank: &Rank, totals: &Totals) -> Progress {
     let last = events.filter(|event| event.shape.function.is_mpi()).max_by_key(|event| event.end);
     let name = |event: Event<'_>| event.shape.function.name();
     let calls = totals.calls.iter().filter(|(call, _)| call.function.is_mpi());
+    let call = open.or(last).map(|event| run.call(rank, event.shape.function, event.shape.site));
     Progress {
         rank: rank.id(),
         host: trace.header.host.clone(),
@@ -175,7 +188,8 @@ fn progress(run: &Run, rank: &Rank, totals: &Totals) -> Progress {
         in_call: open.map(name),
         in_call_ns: open.map(|call| call.time),
         last_call: last.map(name),
-        site: open.or(last).map(|event| run.location(rank, event.shape.site).without_stack()),
+        site: call.as_ref().map(|call| call.path.site.clone()),
+        call,
         tail_unknown: trace.tail_unknown,
         file: trace.path.display().to_string(),
         damage: rank.problems().iter().map(|problem| problem.loss.to_string()).collect(),

@@ -7,6 +7,7 @@ pub mod dump;
 pub mod info;
 pub mod iterations;
 pub mod matrix;
+pub mod paths;
 mod processors;
 pub mod profile;
 pub mod recorded;

@@ -1,6 +1,7 @@
 //! What the tracer's options added to a trace or left out of it, and what makes it large.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use serde::Serialize;
@@ -9,7 +10,7 @@ use trace_format::{Action, Bytes, Family, Function, Nanos, SiteId};
 use super::samples::{Sampling, sampling};
 use super::totals;
 use crate::load::{Filter, Rank, Run};
-use crate::symbols::Location;
+use crate::symbols::{Call, Location, PathWeights};
 use crate::units;
 
 /// The part of `info` about the options.
@@ -37,7 +38,10 @@ pub struct Source {
     /// The MPI function, if it is a site.
     pub function: Option<&'static str>,
     /// Its place.
-    pub site: Option<Location>,
+    pub site: Option<Arc<Location>>,
+    /// Its path with the most events.
+    #[serde(flatten, serialize_with = "Call::serialize_path")]
+    pub heaviest: Option<Call>,
     /// The name, if it is a region.
     pub region: Option<String>,
     /// Its share of the events. A fold of failed polls is one event, and a region's visit two.
@@ -84,9 +88,10 @@ pub fn recorded(run: &Run) -> Recorded {
     }
     let size: Bytes = run.ranks.iter().map(Rank::file_size).sum();
     let whole = tally.events.values().sum::<f64>().max(1.0);
-    let source = |((function, site, region), events): (&(Option<Function>, _, _), &f64)| Source {
+    let source = |(origin @ (function, site, region), events): (&Origin, &f64)| Source {
         function: function.map(Function::name),
         site: Option::clone(site),
+        heaviest: tally.paths.get(origin).and_then(PathWeights::heaviest),
         region: Option::clone(region),
         share: events / whole,
         bytes: Bytes((size.0 as f64 * events / whole) as u64),
@@ -109,11 +114,12 @@ pub fn recorded(run: &Run) -> Recorded {
 }
 
 /// A function with its site, or the name of a region.
-type Origin = (Option<Function>, Option<Location>, Option<String>);
+type Origin = (Option<Function>, Option<Arc<Location>>, Option<String>);
 
 #[derive(Default)]
 struct Tally {
     events: BTreeMap<Origin, f64>,
+    paths: BTreeMap<Origin, PathWeights>,
     /// The functions that start or end requests.
     with_requests: BTreeSet<Function>,
 }
@@ -140,8 +146,11 @@ impl Tally {
             let key = match function {
                 Function::Skipped => (None, None, None),
                 Function::Region_begin | Function::Region_end => (None, None, region()),
-                _ => (Some(function.base()), Some(run.location(rank, site).without_stack()), None),
+                _ => (Some(function.base()), Some(run.location(rank, site)), None),
             };
+            if key.1.is_some() {
+                self.paths.entry(key.clone()).or_default().add(function, run.path(rank, site), count);
+            }
             *self.events.entry(key).or_default() += count as f64 * scale;
         }
     }

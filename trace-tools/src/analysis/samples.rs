@@ -6,10 +6,10 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
-use trace_format::{Definitions, Frame, ModuleId, Nanos, SampleSource, SampledFrame, Samples, ThreadId};
+use trace_format::{Nanos, SampleSource, SampledFrame, Samples, ThreadId};
 
 use crate::load::{Item, Rank, Run, Stream};
-use crate::symbols::{Location, SourceFrame};
+use crate::symbols::{Frames, Location, start_up_frames};
 
 /// The name for time in the kernel, where samples cannot say which code entered it.
 pub const KERNEL: &str = "[kernel]";
@@ -18,18 +18,9 @@ pub const KERNEL: &str = "[kernel]";
 pub type Path = Vec<String>;
 
 /// The path of a stack that is given innermost first, without the C library's start-up.
-pub fn path_of<'a>(frames: impl DoubleEndedIterator<Item = &'a SourceFrame>) -> Path {
-    let mut path: Path = frames.rev().map(|frame| frame.function.clone()).collect();
-    let starts_up = |name: &&String| {
-        ["__libc_start", "libc.so", "libpthread", "start_thread", "clone", "__clone", "__GI___clone"]
-            .iter()
-            .any(|start| name.starts_with(start) && (*start != "clone" || name.len() <= "clone3".len()))
-    };
-    // The program's own `_start` may have no name, and comes before them all.
-    let first = usize::from(path.get(1).is_some_and(|name| name.starts_with("__libc_start")));
-    let outer = first + path[first..].iter().take_while(starts_up).count();
-    path.drain(..outer.min(path.len().saturating_sub(1)));
-    path
+fn path_of(frames: &[&Location]) -> Path {
+    let functions: Vec<&str> = frames.iter().rev().map(|frame| frame.caller.as_str()).collect();
+    functions[start_up_frames(&functions)..].iter().map(|&name| name.into()).collect()
 }
 
 /// One sample.
@@ -126,14 +117,11 @@ pub fn for_each(run: &Run, rank: &Rank, window: Range<Nanos>, mut visit: impl Fn
 
 /// The path of each frame at which a sample was taken.
 fn paths(run: &Run, batch: &Samples) -> FxHashMap<u32, Arc<Path>> {
-    let modules = (0..).map(ModuleId).zip(batch.modules.iter().cloned()).collect();
-    let definitions = Definitions { modules: Arc::new(modules), ..Definitions::default() };
-    let locate = |frame: &trace_format::SampledFrame| {
-        let native =
-            frame.module.map(|module| Frame::Native { module: ModuleId(module), address: frame.address });
-        run.symbols.resolve(&definitions, native.as_slice())
+    let locate = |frame: &SampledFrame| match frame.module {
+        Some(module) => run.symbols.frames(&batch.modules[module as usize], frame.address),
+        None => Frames::default(),
     };
-    let locations: Vec<Arc<Location>> = batch.frames.iter().map(locate).collect();
+    let locations: Vec<Frames> = batch.frames.iter().map(locate).collect();
     let mut paths = FxHashMap::default();
     for sample in &batch.samples {
         paths.entry(sample.frame).or_insert_with(|| {
@@ -141,11 +129,12 @@ fn paths(run: &Run, batch: &Samples) -> FxHashMap<u32, Arc<Path>> {
                 return Arc::new(vec![KERNEL.into()]);
             }
             let stack = std::iter::successors(Some(sample.frame), |&at| batch.frames[at as usize].caller);
-            let frames: Vec<&SourceFrame> = stack.flat_map(|at| &locations[at as usize].frames).collect();
-            let mut path = path_of(frames.iter().copied());
+            let frames: Vec<&Location> =
+                stack.flat_map(|at| &*locations[at as usize]).map(Arc::as_ref).collect();
+            let mut path = path_of(&frames);
             match (path.last_mut(), frames.first()) {
                 // Each instruction of a function without a name would be a function of its own.
-                (Some(last), Some(frame)) if frame.address.as_ref() == Some(last) => {
+                (Some(last), Some(frame)) if !frame.has_name() => {
                     *last = format!("[{}]", last.rsplit_once('+').map_or(&**last, |(binary, _)| binary));
                 }
                 (None, _) => path.push(Location::UNKNOWN.into()),

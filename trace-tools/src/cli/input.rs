@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use super::output::{note, warn};
+use super::sites::Sites;
 use crate::load::{Choice, Filter, Run};
 use crate::matching::clocks;
-use crate::symbols::Symbols;
 
 /// A folder, and which of its runs.
 #[derive(Clone, Debug, clap::Args)]
@@ -18,15 +18,15 @@ pub struct Input {
     /// Which run.
     #[command(flatten)]
     pub choice: Choice,
-    /// Look for the traced binaries here: the root of a container or other machine, or a folder of copies
-    #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath, help_heading = "Call sites")]
-    pub sysroot: Vec<PathBuf>,
+    /// How its call sites are named.
+    #[command(flatten)]
+    pub sites: Sites,
 }
 
 impl Input {
     /// The newest run in a folder.
     pub fn of(folder: impl Into<PathBuf>) -> Self {
-        Self { folder: Some(folder.into()), choice: Choice::default(), sysroot: Vec::new() }
+        Self { folder: Some(folder.into()), choice: Choice::default(), sites: Sites::default() }
     }
 
     /// The folder that was named, or the one that the library would write to.
@@ -34,21 +34,9 @@ impl Input {
         self.folder.clone().unwrap_or_else(crate::load::folder::default)
     }
 
-    /// Where to look for the binaries.
-    pub fn symbols(&self) -> Result<Symbols> {
-        for root in &self.sysroot {
-            ensure!(
-                root.is_dir(),
-                "--sysroot {}: that is no folder. Unpack or mount an image first",
-                root.display()
-            );
-        }
-        Ok(Symbols::new(self.sysroot.iter().map(PathBuf::as_path)))
-    }
-
     /// Opens the run, and prints nothing.
     pub fn open(&self) -> Result<Run> {
-        let symbols = self.symbols()?;
+        let symbols = self.sites.symbols()?;
         let mut run = Run::open(&self.folder(), &self.choice)?;
         run.symbols = symbols;
         Ok(run)

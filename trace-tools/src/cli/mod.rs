@@ -25,6 +25,7 @@ mod report;
 mod run;
 mod scale;
 mod settings;
+mod sites;
 mod slice;
 pub mod spread;
 mod summary;

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::Input;
 use super::output::{note, warn};
+use super::sites::Sites;
 use crate::load::runs::Catalogue;
 use crate::load::{Choice, Run};
 use crate::matching::clocks;
@@ -15,9 +16,8 @@ pub struct Repeats {
     /// Take every run in each folder, and not only the newest. DIR@N always means run N of DIR
     #[arg(long)]
     pub all_runs: bool,
-    /// Look for the traced binaries here: the root of a container or other machine, or a folder of copies
-    #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
-    sysroot: Vec<PathBuf>,
+    #[command(flatten)]
+    sites: Sites,
 }
 
 /// `traces@2` as a folder and a run, unless a folder has that name.
@@ -41,8 +41,7 @@ impl Repeats {
             };
             for run in if runs.is_empty() { vec![None] } else { runs } {
                 let choice = Choice { run, ..Choice::default() };
-                let mut opened =
-                    Input { choice, sysroot: self.sysroot.clone(), ..Input::of(folder) }.open()?;
+                let mut opened = Input { choice, sites: self.sites.clone(), ..Input::of(folder) }.open()?;
                 let name =
                     format!("{}{}", folder.display(), run.map(|run| format!("@{run}")).unwrap_or_default());
                 if opened.note().is_some() {

@@ -89,7 +89,7 @@ fn read<T>(
     exchange: &mut dyn Exchange,
     work: impl FnOnce(&mut Run, &mut dyn Exchange) -> Result<T>,
 ) -> Result<T> {
-    let symbols = agree(exchange, input.symbols())?;
+    let symbols = agree(exchange, input.sites.symbols())?;
     let mut run = Run::open_shared(&input.folder(), &input.choice, exchange, knowledge)?;
     run.symbols = symbols;
     run.note().filter(|_| exchange.worker() == 0).inspect(|text| note(text));

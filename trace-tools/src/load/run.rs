@@ -19,7 +19,7 @@ use super::pool::Pool;
 use super::runs::{self, Catalogue, Chosen, Unreadable};
 use super::{Choice, Comms, Rank, RunSummary};
 use crate::progress::{self, Task};
-use crate::symbols::{Location, Symbols};
+use crate::symbols::{Call, CallPath, Location, Stacks, Symbols};
 use crate::units::RankSet;
 
 /// The traces of the ranks of one `MPI_COMM_WORLD`.
@@ -40,6 +40,8 @@ pub struct Run {
     pub index: usize,
     /// The names behind the ranks' sites.
     pub symbols: Symbols,
+    /// The stacks of the ranks that only other workers have opened.
+    pub(super) other_stacks: Vec<Stacks>,
     pub(super) by_default: bool,
     pub(super) unreadable: Vec<Unreadable>,
     pub(super) remarks: Mutex<Vec<String>>,
@@ -82,6 +84,7 @@ impl Run {
             by_default,
             unreadable,
             symbols: Symbols::default(),
+            other_stacks: Vec::new(),
             remarks: Mutex::default(),
             _scratch: None,
         }
@@ -148,9 +151,24 @@ impl Run {
         &self.ranks[0].trace.header
     }
 
-    /// Where a rank's site is. It takes a lock, so ask once per site, not per event.
+    /// The call path of a rank's site. The first use reads the binaries, and looks up all the run's frames.
+    pub fn path(&self, rank: &Rank, site: SiteId) -> &Arc<CallPath> {
+        let all = || self.other_stacks.iter().cloned().chain([self.stacks()]).collect();
+        self.symbols.path(rank.trace.definitions.sites.get(&site), all)
+    }
+
+    /// Where a rank's site is, whichever path led there.
     pub fn location(&self, rank: &Rank, site: SiteId) -> Arc<Location> {
-        self.symbols.locate(&rank.trace.definitions, site)
+        self.path(rank, site).site.clone()
+    }
+
+    /// A rank's call of a function from a site.
+    pub fn call(&self, rank: &Rank, function: Function, site: SiteId) -> Call {
+        Call { function: function.name(), path: self.path(rank, site).clone() }
+    }
+
+    pub(super) fn stacks(&self) -> Stacks {
+        Stacks::of(self.ranks.iter().map(|rank| &rank.trace.definitions))
     }
 
     /// Shows the progress of one pass over all the events, for as long as the result is kept.

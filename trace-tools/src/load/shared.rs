@@ -108,6 +108,9 @@ impl Run {
                 .map(|comm| (comm.label.clone(), comm.name.clone()));
             let names = exchange.gather(Vec::from_iter(named))?.concat();
             run.comms.rename(names);
+            // All workers must take the same functions for wrappers.
+            run.other_stacks = exchange.gather(run.stacks())?;
+            run.other_stacks.remove(exchange.worker());
         }
         Ok(run)
     }

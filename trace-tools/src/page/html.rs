@@ -21,6 +21,7 @@ const STYLES: &[&str] =
 /// They become one module, so each comes after those whose values it needs as it loads.
 const MODULES: &[&str] = &assets! {
     "js/format.js" "js/dom.js" "js/theme.js" "js/tooltip.js" "js/table.js" "js/plot.js"
+    "js/call-path.js"
     "js/timeline/model.js" "js/timeline/view.js" "js/timeline/lanes.js" "js/timeline/axes.js"
     "js/timeline/marks.js" "js/timeline/pick.js" "js/timeline/input.js" "js/timeline/selector.js"
     "js/timeline/index.js"

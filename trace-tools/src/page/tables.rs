@@ -7,6 +7,7 @@ use trace_format::Nanos;
 use super::LeftOut;
 use crate::analysis::profile::{Key, PathNode, Profile, Row, profiles};
 use crate::load::{Filter, Run};
+use crate::symbols::Location;
 use crate::units;
 
 const TABLES: [(&str, Key); 5] = [
@@ -48,8 +49,10 @@ impl Profiles {
                 &format!("profile --by {name}"),
             );
             let object = |row: &Row| {
-                let place = row.key.site.as_ref().or(row.busiest_site.as_ref()).map(ToString::to_string);
-                Value::from_iter(row.fields(keys).into_iter().chain([("place", place.into())]))
+                let (site, user) = row.busiest_places();
+                let text = |place: Option<&Location>| Value::from(place.map(ToString::to_string));
+                let places = [("place", text(site)), ("most_from", text(user))];
+                Value::from_iter(row.fields(keys).into_iter().chain(places))
             };
             (name.to_string(), Value::from_iter(rows.iter().map(object)))
         };

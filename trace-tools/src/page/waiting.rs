@@ -1,14 +1,11 @@
 //! The answer of `waits`, summed over the ranks that do the same.
 
-use std::cmp::Reverse;
-use std::hash::Hash;
-
-use rustc_hash::FxHashMap;
 use serde::Serialize;
 use trace_format::{Nanos, WorldRank};
 
 use super::LeftOut;
-use crate::analysis::waits::{Pattern, StretchRow, Waits};
+use crate::analysis::waits::{Line, Pattern, PatternRow, StretchRow, Waits, pattern_lines, stretch_lines};
+use crate::symbols::{Call, cut_name};
 use crate::units::{self, RankSet};
 
 const MOST_ROWS: usize = 200;
@@ -33,39 +30,33 @@ pub struct Waiting {
 struct Row {
     pattern: Option<Pattern>,
     place: String,
+    /// The heaviest path to the call, or to the call that ends the stretch.
+    path: Vec<String>,
+    path_cut: Option<&'static str>,
     ranks: String,
     /// The rank with the most of the time.
     most: WorldRank,
     time_ns: Nanos,
 }
 
-/// Sums rows that come longest first.
-fn summed<K: Eq + Hash>(
-    rows: impl Iterator<Item = (K, WorldRank, Nanos)>,
-    name: impl Fn(K) -> (Option<Pattern>, String),
-) -> Vec<Row> {
-    let mut groups = FxHashMap::<K, (Vec<WorldRank>, Nanos)>::default();
-    for (key, rank, time) in rows {
-        let group = groups.entry(key).or_default();
-        group.0.push(rank);
-        group.1 += time;
+impl Row {
+    fn new<R>(line: &Line<'_, R>, pattern: Option<Pattern>, place: String, call: &Call) -> Self {
+        let ranks = RankSet::from_iter(line.ranks.iter().map(|&(rank, _)| rank)).abridged(4);
+        let path = call.path.functions(call.function).map(String::from).collect();
+        let path_cut = call.path.cut.map(cut_name);
+        Self { pattern, place, path, path_cut, most: line.ranks[0].0, ranks, time_ns: line.time }
     }
-    let row = |(key, (ranks, time_ns)): (K, (Vec<WorldRank>, Nanos))| {
-        let (pattern, place) = name(key);
-        Row { pattern, place, most: ranks[0], ranks: RankSet::from_iter(ranks).abridged(4), time_ns }
-    };
-    let mut rows = Vec::from_iter(groups.into_iter().map(row));
-    rows.sort_by_cached_key(|row| (Reverse(row.time_ns), row.place.clone(), row.pattern));
-    rows
 }
 
 impl Waiting {
     pub fn of(waits: &Waits, left_out: &mut LeftOut) -> Self {
-        let by_code = |rows: &[StretchRow]| {
-            summed(rows.iter().map(|row| (&row.code, row.rank, row.time_ns)), |code| (None, code.to_string()))
+        let of_code =
+            |line: &Line<'_, StretchRow>| Row::new(line, None, line.row.code.to_string(), &line.row.code.to);
+        let of_call = |line: &Line<'_, PatternRow>| {
+            Row::new(line, Some(line.row.pattern), line.row.call.to_string(), &line.row.call)
         };
-        let by_call = waits.patterns.iter().map(|row| ((row.pattern, &row.call), row.rank, row.time_ns));
-        let mut patterns = summed(by_call, |(pattern, call)| (Some(pattern), call.to_string()));
+        let by_code = |rows| stretch_lines(rows).iter().map(of_code).collect::<Vec<_>>();
+        let mut patterns: Vec<_> = pattern_lines(&waits.patterns).iter().map(of_call).collect();
         let (mut causes, mut critical_path) = (by_code(&waits.causes), by_code(&waits.critical_path));
         left_out.cut(&mut patterns, MOST_ROWS, "places of waiting", "waits --top all");
         left_out.cut(&mut causes, MOST_ROWS, "causes of waiting", "waits --top all");

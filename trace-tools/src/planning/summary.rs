@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use serde::Serialize;
@@ -11,25 +12,25 @@ use trace_format::{Function, Nanos, SiteId};
 use crate::analysis::profile::is_start_or_end;
 use crate::analysis::totals::{self, Merge};
 use crate::load::{Filter, Rank, Run};
-use crate::symbols::Location;
+use crate::symbols::{Call, Location, PathWeights};
 
 /// A function and the place that calls it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[allow(missing_docs)]
 pub struct Site {
     pub function: Function,
-    pub location: Location,
+    pub location: Arc<Location>,
 }
 
 impl Site {
     pub(super) fn new(run: &Run, rank: &Rank, function: Function, site: SiteId) -> Self {
-        Self { function, location: run.location(rank, site).without_stack() }
+        Self { function, location: run.location(rank, site) }
     }
 }
 
 impl Serialize for Site {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Location { caller, file, line, .. } = &self.location;
+        let Location { caller, file, line, .. } = &*self.location;
         serde_json::json!({ "function": self.function.name(), "caller": caller, "file": file, "line": line })
             .serialize(serializer)
     }
@@ -64,6 +65,8 @@ pub struct Summary {
     pub computation: Vec<f64>,
     /// The MPI calls within the run time.
     pub sites: BTreeMap<Site, Sums>,
+    /// The time of each of those by its paths.
+    paths: FxHashMap<Site, PathWeights>,
     /// Visits and inclusive time, by path.
     pub regions: BTreeMap<String, Sums>,
 }
@@ -104,12 +107,23 @@ impl Summary {
         for ((function, site), sums) in own {
             if function.is_mpi() {
                 outside -= sums.amount;
-                self.sites.entry(Site::new(run, rank, function, site)).or_default().add(sums);
+                let place = Site::new(run, rank, function, site);
+                self.paths.entry(place.clone()).or_default().add(
+                    function,
+                    run.path(rank, site),
+                    sums.amount as u64,
+                );
+                self.sites.entry(place).or_default().add(sums);
             } else if function == Function::Region_end {
                 self.regions.entry(rank.regions(site).join("/")).or_default().add(sums);
             }
         }
         self.computation.push(outside.max(0.0));
+    }
+
+    /// The path that has most of a site's time.
+    pub fn heaviest_path(&self, site: &Site) -> Option<Call> {
+        self.paths.get(site)?.heaviest()
     }
 
     /// A sum over the traced ranks, as their mean.
@@ -128,6 +142,9 @@ impl Merge for Summary {
         self.computation.extend(other.computation);
         for (site, sums) in other.sites {
             self.sites.entry(site).or_default().add(sums);
+        }
+        for (site, paths) in other.paths {
+            self.paths.entry(site).or_default().merge(paths);
         }
         for (path, sums) in other.regions {
             self.regions.entry(path).or_default().add(sums);

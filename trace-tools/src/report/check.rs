@@ -2,14 +2,31 @@
 
 use std::io;
 
-use trace_format::Bytes;
+use trace_format::{Bytes, Cut};
 
 use super::{Column, Csv, Render, Screen, Table, or_empty};
 use crate::analysis::check::{Call, Check, Doing, Finding, RankGroup, Severity};
+use crate::analysis::profile::CUT;
 use crate::units;
 
 fn place(call: &Call) -> String {
     call.position.as_ref().map_or(call.caller.clone(), |position| format!("{}  {position}", call.caller))
+}
+
+/// Of more callers than this, the innermost and the outermost are shown.
+const SHOWN_CALLERS: usize = 4;
+
+/// Beneath a wrapper's site, which is in this `column`: the lines that tell this use from the others.
+fn caller_rows(table: &mut Table, column: usize, call: &Call) {
+    let mut lines: Vec<String> = call.callers.iter().map(|caller| format!("from {caller}")).collect();
+    if lines.len() > SHOWN_CALLERS {
+        lines.splice(SHOWN_CALLERS - 2..lines.len() - 1, ["...".into()]);
+    }
+    let is_cut = call.path.path.cut.is_some_and(|cut| cut != Cut::Depth || !lines.is_empty());
+    lines.extend(is_cut.then(|| format!("from {CUT}")));
+    for line in &lines {
+        table.row(std::iter::repeat_n("", column).chain([line.as_str()]));
+    }
 }
 
 fn calls(screen: &mut Screen<'_>, finding: &Finding) {
@@ -23,6 +40,7 @@ fn calls(screen: &mut Screen<'_>, finding: &Finding) {
             call.arguments.clone(),
             place(call),
         ]);
+        caller_rows(&mut table, 3, call);
     }
     screen.table(&table);
     for (at, call) in finding.calls.iter().enumerate() {
@@ -114,6 +132,7 @@ fn states(screen: &mut Screen<'_>, check: &Check) {
             false => call.arguments.clone(),
         })));
         table.row(cells);
+        call.inspect(|call| caller_rows(&mut table, 4, call));
     }
     screen.blank();
     screen.table(&table);

@@ -20,7 +20,7 @@ fn times(change: &Change) -> [String; 3] {
     [time(change.old_ns), time(change.new_ns), signed(change.change_ns, |nanos| time(Nanos(nanos)))]
 }
 
-fn site_name(SiteKey { site, old_site }: &SiteKey) -> String {
+fn site_name(SiteKey { site, old_site, .. }: &SiteKey) -> String {
     let moved =
         old_site.as_ref().map(|old| old.location.position()).filter(|old| *old != site.location.position());
     format!(
@@ -29,6 +29,13 @@ fn site_name(SiteKey { site, old_site }: &SiteKey) -> String {
         site.location,
         moved.flatten().map(|old| format!(" (was {old})")).unwrap_or_default()
     )
+}
+
+fn site_with_user(key: &SiteKey) -> String {
+    match key.heaviest.as_ref().and_then(|call| call.path.called_from.as_ref()) {
+        Some(user) => format!("{}, most from {user}", site_name(key)),
+        None => site_name(key),
+    }
 }
 
 fn rows<Key>(screen: &mut Screen<'_>, title: &str, rows: &[Row<Key>], name: impl Fn(&Key) -> String) {
@@ -99,7 +106,7 @@ impl Render for Diff {
             "Times below are a rank's mean. Outside MPI it went from {old} to {new} ({change})."
         ));
         rows(screen, "Function", &self.functions, |key| key.function.into());
-        rows(screen, "Site", &self.sites, site_name);
+        rows(screen, "Site", &self.sites, site_with_user);
         rows(screen, "Region", &self.regions, |key| key.region.clone());
         rows(screen, "Wait pattern", self.patterns.as_deref().unwrap_or_default(), |key| key.pattern.into());
         screen.blank();

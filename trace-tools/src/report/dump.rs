@@ -138,6 +138,7 @@ fn text(line: &Line<'_>, actions: &str) -> String {
                 (!finished).then(|| "HAS NOT RETURNED".into()),
                 event.shape.failed_poll.then(|| format!("({})", units::plural(event.calls, "failed poll"))),
                 (!actions.is_empty()).then(|| actions.into()),
+                event.shape.truncated.then(|| "(the list of requests is cut)".into()),
                 site.is_known().then(|| format!("at {site:#}")),
                 (!region.is_empty()).then(|| format!("in {region}")),
             ];

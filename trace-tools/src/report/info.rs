@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::io;
 use std::time::{Duration, SystemTime};
 
-use trace_format::Nanos;
+use trace_format::{Cut, Nanos};
 
 use super::{Column, Csv, Render, Screen, Table, or_empty};
 use crate::analysis::info::{Info, Progress};
+use crate::analysis::paths::CutPaths;
 use crate::units::{self, RankSet};
 
 /// From this size on, it is worth saying what a trace is made of.
@@ -16,6 +17,21 @@ const LARGE: trace_format::Bytes = trace_format::Bytes(20_000);
 fn date(since_1970: Nanos) -> String {
     let moment = humantime::format_rfc3339_seconds(SystemTime::UNIX_EPOCH + Duration::from(since_1970));
     moment.to_string().replace('T', " ").replace('Z', " UTC")
+}
+
+/// Which paths are cut, why, and what can be done about it.
+fn cut_phrase(CutPaths { reason, paths, ranks }: &CutPaths) -> String {
+    let why = match reason {
+        Cut::Depth => "deeper than MPITRACE_STACK, which can be up to 256".into(),
+        Cut::TooManyPaths => format!(
+            "past the first {} different ones, a rank keeps only their inner frames. Their calls and times are \
+             all counted",
+            units::count(Cut::WHOLE_PATHS as u64)
+        ),
+        Cut::Unwalkable => "the stack has generated code or no unwind tables, or is a coroutine's".into(),
+    };
+    let bound = if ranks.len() > 1 { "up to " } else { "" };
+    format!("{bound}{} on {}: {why}", units::plural(*paths, "call path"), ranks.phrase())
 }
 
 impl Info {
@@ -79,6 +95,7 @@ impl Info {
                     .chain(self.recorded.facts(self.progress.len()))
                     .filter_map(|(name, value)| Some((name, value?))),
             )
+            .chain(self.cut_paths.iter().map(|cut| ("Cut", cut_phrase(cut))))
             .collect()
     }
 
@@ -90,7 +107,8 @@ impl Info {
                 .in_call
                 .map(|call| format!("in {call}"))
                 .or(rank.last_call.map(|call| format!("after {call}")));
-            places.entry((rank.state, call, &rank.site, !rank.damage.is_empty())).or_default().push(rank);
+            let path = rank.call.as_ref().map(|call| &call.path).filter(|path| path.site.is_known());
+            places.entry((rank.state, call, or_empty(path), !rank.damage.is_empty())).or_default().push(rank);
         }
         let mut places = Vec::from_iter(places);
         places.sort_by_key(|(_, ranks)| (ranks.len(), ranks[0].rank));
@@ -118,7 +136,7 @@ impl Info {
                 or_empty(ranks.iter().map(|rank| rank.last_heard_ns).max().map(units::time)),
                 or_empty(call.as_ref()),
                 or_empty(in_call.map(|time| format!("{bound}{}", units::time(time)))),
-                or_empty(site.as_ref().filter(|site| site.is_known())),
+                site.clone(),
             ]);
         }
         screen.table(&table);

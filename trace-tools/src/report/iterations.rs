@@ -6,18 +6,10 @@ use trace_format::{Bytes, Nanos};
 
 use super::counters::{absent_line, count_cells};
 use super::{Column, Csv, Render, Screen, Table, or_empty, width};
-use crate::analysis::iterations::{Figures, Iteration, Iterations, Loop, Split};
+use crate::analysis::iterations::{Figures, Iteration, Iterations, Split};
 use crate::units;
 
 const HEIGHT: u64 = 10;
-
-fn place(found: &Loop) -> String {
-    if found.site.is_known() {
-        format!("{} in {}", found.function, found.site)
-    } else {
-        found.function.into()
-    }
-}
 
 impl Iterations {
     /// `250 iterations of 1.20 ms (median), 93.1% of the run.`
@@ -191,13 +183,15 @@ impl Render for Iterations {
         absent_line(screen, &self.total.counters);
         screen.blank();
         if let Some(found) = &self.found {
-            screen.line(format!("Each iteration calls {}.", place(found)));
+            screen.line(format!("Each iteration calls {}.", found.call));
         }
         for other in &self.other_loops {
             let rounds = units::plural(other.rounds as u64, "round");
-            let site = other.site.position();
+            let path = &other.call.path;
+            let place = path.called_from.as_ref().unwrap_or(&path.site);
+            let site = place.position().or(place.address.clone());
             let site = site.map_or(String::new(), |site| format!(": --site {site}"));
-            screen.line(format!("Another loop has {rounds} of {}{site}", other.function));
+            screen.line(format!("Another loop has {rounds} of {}{site}", other.call.function));
         }
         if !self.ranks_out_of_step.is_empty() {
             let ranks = units::ranks(self.ranks_out_of_step.iter().copied());

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use trace_format::Nanos;
 
 use super::{Column, Screen, Table, or_empty, safe, shorten};
-use crate::analysis::profile::{Key, Profile, Row, RowKey};
+use crate::analysis::profile::{CUT, Key, Profile, Row, RowKey};
 use crate::analysis::samples::KERNEL;
 use crate::units;
 
@@ -46,7 +46,9 @@ impl Profile {
             let mut cells = keys(row);
             let code = &row.sums.code;
             let indent = path(row).len().saturating_sub(1).min(MAX_INDENT);
-            let name = safe(path(row).last().map_or("", String::as_str));
+            let name = path(row).last().map_or("", String::as_str);
+            let is_cut_here = row.key.cut.is_some() && path(row).len() == 1;
+            let name = safe(&if is_cut_here { format!("{CUT} {name}") } else { name.into() }).into_owned();
             cells.extend([
                 (Column::left("Path"), " ".repeat(indent) + &shorten(&name, room - indent)),
                 (Column::right("Inclusive"), time(code.inclusive_ns)),
@@ -113,16 +115,18 @@ impl Profile {
             _ => Some(format!("The samples stand for {share} on a processor, of {outside} outside MPI.")),
         };
         let stacks = (!self.has_stacks)
-            .then(|| "MPI calls have one frame each. Run with MPITRACE_STACK=32 for their callers.".into());
+            .then(|| "MPI calls have one frame each. Run without MPITRACE_STACK for their callers.".into());
+        let cut = self.rows.iter().any(|row| row.key.cut.is_some());
+        let cut = cut.then(|| format!("{CUT} marks paths that lack their outer frames. `info` says why."));
         let kernel = self.functions.iter().any(|it| it.function == KERNEL && it.exclusive_ns * 20 > sampled).then(|| {
             format!("{KERNEL} is system calls and page faults outside MPI. This system does not show whose they are.")
         });
-        computation.into_iter().chain(kernel).chain(stacks).collect()
+        computation.into_iter().chain(kernel).chain(stacks.or(cut)).collect()
     }
 
     /// A line for each path: its functions with `;` between them, and its exclusive nanoseconds.
     pub fn folded(&self) -> Vec<String> {
-        let line = |(path, time): (&[String], Nanos)| {
+        let line = |(path, time): (Vec<&str>, Nanos)| {
             format!(
                 "{} {time}",
                 Vec::from_iter(path.iter().map(|name| safe(name).replace(';', ":"))).join(";")

@@ -72,7 +72,8 @@ impl Profile {
         let spreads = key.rank.is_none() && self.ranks.len() > 1;
         let spread_time = |time| if spreads { units::time(time) } else { String::new() };
         let partial = spreads && spread.ranks as usize != self.ranks.len();
-        let site = key.site.as_ref().or(row.busiest_site.as_ref()).filter(|site| site.is_known());
+        let (site, user) = row.busiest_places();
+        let site = site.filter(|site| site.is_known());
         let of_run = (Column::right("Of run"), units::percent(units::share(sums.weight().0, whole.0)));
         if self.keys.contains(&Key::Region) && cover_computation(&self.keys) {
             cells.extend([
@@ -110,6 +111,7 @@ impl Profile {
             (Column::right("Written").minor_at(3), bytes(sums.bytes_written)),
             (Column::right("Read").minor_at(3), bytes(sums.bytes_read)),
             (Column::name(if by_site { "Site" } else { "Busiest site" }), or_empty(site)),
+            (Column::name("Most from"), or_empty(user)),
         ]);
         cells
     }
@@ -178,11 +180,13 @@ impl Render for Profile {
             key: RowKey::default(),
             sums: Default::default(),
             spread: Default::default(),
-            busiest_site: None,
+            heaviest: None,
         };
         // Each counter gets a column, and a path's functions have `;` between them.
         let plain = |row: &Row| {
-            row.fields(&self.keys).into_iter().filter(|(name, value)| !value.is_object() && *name != "cpi")
+            row.fields(&self.keys)
+                .into_iter()
+                .filter(|(name, value)| !value.is_object() && !matches!(*name, "cpi" | "called_from"))
         };
         let counters = BTreeSet::from_iter(self.rows.iter().flat_map(|row| row.sums.code.counters.0.keys()));
         csv.cells(plain(&empty).map(|(name, _)| name).chain(counters.iter().map(|name| name.as_str())))?;

@@ -3,11 +3,11 @@
 use std::cmp::Reverse;
 use std::io;
 
-use rustc_hash::FxHashMap;
-use trace_format::{Nanos, WorldRank};
+use trace_format::Nanos;
 
 use super::{Column, Csv, Render, Screen, Table, or_empty};
-use crate::analysis::waits::{Call, Efficiency, StretchRow, Waits};
+use crate::analysis::waits::{Efficiency, Line, StretchRow, Waits, pattern_lines, stretch_lines};
+use crate::symbols::{Call, CallPath};
 use crate::units::{self, RankSet};
 
 /// Rows with less than this share of their table, in thousandths, are shown only on request.
@@ -22,43 +22,19 @@ impl Efficiency {
     }
 }
 
-/// Rows that differ only in their rank, taken together.
-struct Line<K> {
-    key: K,
-    time: Nanos,
-    ranks: Vec<(WorldRank, Nanos)>,
-}
-
-impl<K: std::hash::Hash + Eq + Copy> Line<K> {
-    /// The rows must be sorted by time.
-    fn all(rows: impl Iterator<Item = (K, WorldRank, Nanos)>) -> Vec<Self> {
-        let (mut lines, mut places) = (Vec::new(), FxHashMap::default());
-        for (key, rank, time) in rows {
-            let place = *places.entry(key).or_insert(lines.len());
-            if place == lines.len() {
-                lines.push(Self { key, time: Nanos(0), ranks: Vec::new() });
-            }
-            lines[place].time += time;
-            lines[place].ranks.push((rank, time));
-        }
-        lines.sort_by_key(|line| Reverse(line.time));
-        lines
-    }
-
-    /// The ranks with at least a tenth of what the first has.
-    fn ranks(&self) -> String {
-        let main = self.ranks.iter().take_while(|(_, time)| *time * 10 >= self.ranks[0].1);
-        RankSet::of_ranges(main.map(|(rank, _)| (rank.0, rank.0))).abridged(3)
-    }
+/// The ranks with at least a tenth of what the first has.
+fn main_ranks<Row>(line: &Line<'_, Row>) -> String {
+    let main = line.ranks.iter().take_while(|(_, time)| *time * 10 >= line.ranks[0].1);
+    RankSet::of_ranges(main.map(|(rank, _)| (rank.0, rank.0))).abridged(3)
 }
 
 /// A table of the first lines, each with its time, share and ranks before the cells that `rest` gives.
-fn table<K: std::hash::Hash + Eq + Copy>(
+fn table<Row>(
     screen: &mut Screen<'_>,
     title: &str,
-    lines: &[Line<K>],
+    lines: &[Line<'_, Row>],
     columns: Vec<Column>,
-    rest: impl Fn(K) -> Vec<Vec<String>>,
+    rest: impl Fn(&Row) -> Vec<Vec<String>>,
 ) {
     let total: Nanos = lines.iter().map(|line| line.time).sum();
     let notable = lines.iter().take_while(|line| line.time * 1000 >= total * NOTABLE).count().max(1);
@@ -72,8 +48,8 @@ fn table<K: std::hash::Hash + Eq + Copy>(
     );
     for line in shown {
         let mut lead =
-            [units::time(line.time), units::percent(units::share(line.time.0, total.0)), line.ranks()];
-        for cells in rest(line.key) {
+            [units::time(line.time), units::percent(units::share(line.time.0, total.0)), main_ranks(line)];
+        for cells in rest(line.row) {
             table.row(std::mem::take(&mut lead).into_iter().chain(cells));
         }
     }
@@ -83,16 +59,21 @@ fn table<K: std::hash::Hash + Eq + Copy>(
     screen.more(lines.len() - shown.len());
 }
 
-fn site(call: &Call) -> String {
-    or_empty(Some(&call.location).filter(|location| location.is_known()))
+/// The rows for a call: its site after `cells`, and beneath that the user's line if the site is a wrapper.
+fn call_rows(mut cells: Vec<String>, call: &Call) -> Vec<Vec<String>> {
+    let CallPath { site, called_from: user, .. } = &*call.path;
+    let blanks = vec![String::new(); cells.len()];
+    cells.push(or_empty(site.is_known().then_some(site)));
+    let user = user.as_ref().map(|user| [blanks, vec![format!("from {user}")]].concat());
+    [cells].into_iter().chain(user).collect()
 }
 
 fn stretches(screen: &mut Screen<'_>, title: &str, rows: &[StretchRow]) {
-    let lines = Line::all(rows.iter().map(|row| (&row.code, row.rank, row.time_ns)));
-    let cells = |word: &str, call: &Call| vec![format!("{word:6} {}", call.function), site(call)];
-    table(screen, title, &lines, vec![Column::left("Code"), Column::name("Site")], |code| match &code.from {
-        Some(from) => vec![cells("after", from), cells("until", &code.to)],
-        None => vec![cells("inside", &code.to)],
+    let rows_of = |word: &str, call: &Call| call_rows(vec![format!("{word:6} {}", call.function)], call);
+    let columns = vec![Column::left("Code"), Column::name("Site")];
+    table(screen, title, &stretch_lines(rows), columns, |StretchRow { code, .. }| match &code.from {
+        Some(from) => [rows_of("after", from), rows_of("until", &code.to)].concat(),
+        None => rows_of("inside", &code.to),
     });
 }
 
@@ -112,11 +93,9 @@ impl Render for Waits {
         screen.line(format!("{}, {ranks}, {wall}. {verdict}", self.program));
         screen.line(self.efficiency.sentence());
 
-        let lines =
-            Line::all(self.patterns.iter().map(|row| ((row.pattern, &row.call), row.rank, row.time_ns)));
         let columns = vec![Column::left("Pattern"), Column::left("Function"), Column::name("Site")];
-        table(screen, "Who waits", &lines, columns, |(pattern, call)| {
-            vec![vec![pattern.name().into(), call.function.into(), site(call)]]
+        table(screen, "Who waits", &pattern_lines(&self.patterns), columns, |row| {
+            call_rows(vec![row.pattern.name().into(), row.call.function.into()], &row.call)
         });
         stretches(screen, "Whose work causes it", &self.causes);
         if let Some(row) = self.causes.iter().find(|row| row.sampled_function.is_some()) {
@@ -145,9 +124,9 @@ impl Render for Waits {
     }
 
     fn csv(&self, csv: &mut Csv<'_>) -> io::Result<()> {
-        csv.cells(["pattern", "rank", "function", "caller", "file", "line", "waits", "time_ns"])?;
+        csv.cells(["pattern", "rank", "function", "caller", "file", "line", "waits", "time_ns", "path"])?;
         self.patterns.iter().try_for_each(|row| {
-            let Call { function, location } = &row.call;
+            let (function, location) = (&row.call.function, &row.call.path.site);
             let (file, line) = (or_empty(location.file.as_ref()), or_empty(location.line));
             csv.row(&[
                 &row.pattern.name(),
@@ -158,6 +137,7 @@ impl Render for Waits {
                 &line,
                 &row.waits,
                 &row.time_ns,
+                &Vec::from_iter(row.call.path.functions(function)).join(";"),
             ])
         })
     }

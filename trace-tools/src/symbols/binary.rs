@@ -2,22 +2,28 @@
 
 use std::ops::Range;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use addr2line::{Loader, gimli};
 use object::{Object, ObjectSymbol, SymbolKind};
-use trace_format::Module;
+use rustc_hash::FxHashMap;
+use trace_format::{Module, names};
 
-use super::SourceFrame;
+use super::fortran::{Evidence, FortranLines};
 use super::search::{self, Elf};
-use trace_format::names;
+use super::{Frames, Location};
 
 pub struct Binary {
     name: String,
+    elf: Option<Elf>,
     dwarf: Option<Loader>,
     /// By address.
     functions: Vec<(Range<u64>, String)>,
     /// Whether it uses a Fortran run-time library, so that `solve_` is a Fortran name.
     fortran: bool,
+    fortran_lines: FortranLines,
+    /// The return addresses that have been looked up.
+    known: FxHashMap<u64, Frames>,
     pub warning: Option<String>,
 }
 
@@ -53,7 +59,7 @@ impl Binary {
         let remedy = "so its sites have no names or lines. Give the folder of the traced one with --sysroot";
         // The kernel's vDSO has a name and no path, since it never was a file.
         let is_needed = separate.is_none() && path.is_absolute();
-        let warning = found.err().filter(|_| is_needed).map(|other| match other {
+        let warning = found.as_ref().err().filter(|_| is_needed).map(|other| match other {
             None => format!("{} is not here, {remedy}", path.display()),
             Some(other) => {
                 let sign = if module.build_id.is_empty() { "size or date" } else { "build id" };
@@ -61,36 +67,71 @@ impl Binary {
             }
         });
         let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        Self { name, dwarf, functions, fortran, warning }
+        Self {
+            name,
+            elf: found.ok(),
+            dwarf,
+            functions,
+            fortran,
+            fortran_lines: FortranLines::new(module, roots),
+            known: FxHashMap::default(),
+            warning,
+        }
     }
 
     /// The function that a return address lies in, after those inlined into it there.
-    pub fn frames(&self, address: u64) -> Vec<SourceFrame> {
+    pub fn frames(&mut self, address: u64) -> Frames {
+        if !self.known.contains_key(&address) {
+            self.known.insert(address, self.look_up(address).into_iter().map(Arc::new).collect());
+        }
+        self.known[&address].clone()
+    }
+
+    fn look_up(&self, address: u64) -> Vec<Location> {
         let call = address.saturating_sub(1);
         let offset = format!("{}+{address:#x}", self.name);
-        let before = &self.functions[..self.functions.partition_point(|(range, _)| range.start <= call)];
-        let symbol = before.last().filter(|(range, _)| range.contains(&call));
+        let symbol = self.symbol(call);
         let fallback = symbol.map_or_else(|| offset.clone(), |(_, name)| names::readable(name, self.fortran));
         let mut frames = Vec::new();
         let mut inlined = self.dwarf.as_ref().and_then(|dwarf| dwarf.find_frames(call).ok());
         while let Some(Ok(Some(frame))) = inlined.as_mut().map(|frames| frames.next()) {
-            let function = frame.function.and_then(|function| {
-                Some(names::readable(&function.raw_name().ok()?, function.language.is_some_and(is_fortran)))
-            });
+            let in_fortran = frame.function.as_ref().and_then(|it| it.language).is_some_and(is_fortran);
+            let function =
+                frame.function.and_then(|it| Some(names::readable(&it.raw_name().ok()?, in_fortran)));
             let place =
                 frame.location.and_then(|at| Some((at.file?.to_owned(), at.line.filter(|&line| line > 0)?)));
-            let (address, (file, line)) = (place.is_none().then(|| offset.clone()), place.unzip());
-            frames.push(SourceFrame {
-                function: function.unwrap_or_else(|| fallback.clone()),
+            let (file, line) = place.unzip();
+            let mut location = Location {
+                caller: function.unwrap_or_else(|| fallback.clone()),
                 file,
                 line,
-                address,
-            });
+                address: line.is_none().then(|| offset.clone()),
+            };
+            if in_fortran && line.is_some() {
+                location.line = self.fortran_line(&location, frames.last(), address).or(line);
+            }
+            frames.push(location);
         }
         if frames.is_empty() {
-            frames.push(SourceFrame { address: Some(offset), ..SourceFrame::named(fallback) });
+            frames.push(Location { address: Some(offset), ..Location::named(fallback) });
         }
         frames
+    }
+
+    /// The true line of a Fortran frame, where there is evidence for one. `inner` is the function that it
+    /// calls, if that is inlined.
+    fn fortran_line(&self, frame: &Location, inner: Option<&Location>, address: u64) -> Option<u32> {
+        if let Some(inner) = inner {
+            return self.fortran_lines.of_inlined_call(&inner.caller, frame.file.as_ref()?, frame.line?);
+        }
+        let (elf, dwarf) = (self.elf.as_ref()?.parse()?, self.dwarf.as_ref()?);
+        let (function, _) = self.symbol(address.checked_sub(1)?)?;
+        self.fortran_lines.of_call(&Evidence { elf, dwarf, functions: &self.functions }, function, address)
+    }
+
+    fn symbol(&self, address: u64) -> Option<&(Range<u64>, String)> {
+        let before = &self.functions[..self.functions.partition_point(|(range, _)| range.start <= address)];
+        before.last().filter(|(range, _)| range.contains(&address))
     }
 }
 

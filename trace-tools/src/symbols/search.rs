@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
 
 use memmap2::Mmap;
 use object::Object;
@@ -72,6 +73,13 @@ pub fn binary(module: &Module, roots: &[PathBuf]) -> Result<Elf, Option<PathBuf>
         other.get_or_insert(elf.path);
     }
     Err(other)
+}
+
+/// A source file of a module, unless it has been changed since the module was built.
+pub fn source(path: &Path, module: &Module, roots: &[PathBuf]) -> Option<PathBuf> {
+    let built = UNIX_EPOCH + Duration::from(module.modified);
+    let is_unchanged = |file: fs::Metadata| file.is_file() && file.modified().is_ok_and(|time| time <= built);
+    places(path, roots).find(|path| path.metadata().is_ok_and(is_unchanged))
 }
 
 fn by_build_id(id: &[u8], roots: &[PathBuf]) -> Option<Elf> {

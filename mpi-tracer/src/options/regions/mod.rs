@@ -288,5 +288,5 @@ fn intern(region: Region, producer: &mut Producer) -> (RegionId, SiteId) {
         producer.define(&Definition::Region(next, region.clone()));
         next
     });
-    (id, sites::intern(Site { frames: Vec::new(), region: id, cut: None }, producer))
+    (id, sites::intern(Site { frames: Vec::new().into(), region: id, cut: None }, producer))
 }

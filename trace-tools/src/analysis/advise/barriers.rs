@@ -2,15 +2,16 @@
 //! to MPI only among one-sided accesses, file accesses, wildcards and ready sends.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use trace_format::{Action, CollectiveKind, Function, Mode, Nanos, SiteId};
 
 use super::habits::{Habit, Seen};
 use super::{Evidence, Item};
-use crate::analysis::waits::site_key;
-use crate::load::Rank;
+use crate::load::{Rank, Run};
 use crate::matching::Role;
+use crate::symbols::{Location, PathWeights};
 use crate::units;
 
 #[derive(Default)]
@@ -30,6 +31,21 @@ struct Barrier {
     /// The time that would not be spent waiting elsewhere instead.
     time: Nanos,
     needed: bool,
+}
+
+impl Barriers {
+    /// The rank's barriers by their lines. A line can go only if no path to it needs it.
+    fn by_line(&self, run: &Run, rank: &Rank) -> FxHashMap<Arc<Location>, (Barrier, PathWeights)> {
+        let mut lines = FxHashMap::<_, (Barrier, PathWeights)>::default();
+        for (&site, barrier) in &self.sites {
+            let (sum, paths) = lines.entry(run.location(rank, site)).or_default();
+            sum.calls += barrier.calls;
+            sum.time += barrier.time;
+            sum.needed |= barrier.needed;
+            paths.add(Function::Barrier, run.path(rank, site), barrier.time.0);
+        }
+        lines
+    }
 }
 
 impl Habit for Barriers {
@@ -69,24 +85,24 @@ impl Habit for Barriers {
         // The run gets shorter only by what the rank that waits least would gain.
         let mut least = BTreeMap::new();
         for (rank, own) in ranks {
-            for (&site, &barrier) in &own.sites {
-                let known = least.entry(site_key(rank, site)).or_insert((rank.id(), site, barrier));
+            for (line, (barrier, paths)) in own.by_line(evidence.run, rank) {
+                let known = least.entry(line).or_insert_with(|| (rank.id(), paths.clone(), barrier));
                 let needed = known.2.needed || barrier.needed;
                 if barrier.time < known.2.time {
-                    *known = (rank.id(), site, barrier);
+                    *known = (rank.id(), paths, barrier);
                 }
                 known.2.needed = needed;
             }
         }
         least.retain(|_, (_, _, barrier)| !barrier.needed && barrier.calls >= 4);
         let saves = least.values().map(|(_, _, barrier)| barrier.time).sum();
-        let item = |&(rank, site, Barrier { calls, time, .. })| {
-            let call = evidence.call(rank, (Function::Barrier, site));
+        let item = |&(rank, ref paths, Barrier { calls, time, .. }): &(_, PathWeights, _)| {
+            let call = paths.heaviest()?;
             let message = format!(
                 "Barriers that order nothing: {} could go.",
                 units::plural(calls, "MPI_Barrier call")
             );
-            Item {
+            Some(Item {
                 evidence: format!(
                     "Each rank spends at least {} in them, and no one-sided access, MPI file access, wildcard or ready \
                      send comes before or after.",
@@ -96,8 +112,8 @@ impl Habit for Barriers {
                          a timer."
                     .into(),
                 ..Item::new("needless_barrier", rank, saves, message).at(&call, &call)
-            }
+            })
         };
-        Vec::from_iter(least.values().max_by_key(|(_, _, barrier)| barrier.time).map(item))
+        Vec::from_iter(least.values().max_by_key(|(_, _, barrier)| barrier.time).and_then(item))
     }
 }

@@ -1,6 +1,7 @@
 //! Advice that comes from the sequence of each rank's own calls.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
@@ -13,9 +14,10 @@ use super::polling::Polling;
 use super::tiny_messages::TinyMessages;
 use super::{Evidence, Item};
 use crate::analysis::totals::Merge;
-use crate::analysis::waits::{Call, CallSite, Observer};
+use crate::analysis::waits::{CallSite, Observer};
 use crate::load::{Rank, Run};
 use crate::matching::{Ended, Role};
+use crate::symbols::Call;
 
 /// Watches one rank for a way of calling MPI that costs time.
 pub(super) trait Habit: Default {
@@ -67,32 +69,74 @@ pub(super) struct Measure {
     pub time: Nanos,
 }
 
+impl Measure {
+    fn plus(self, more: Self) -> Self {
+        Self {
+            calls: self.calls.saturating_add(more.calls),
+            marked: self.marked + more.marked,
+            bytes: self.bytes + more.bytes,
+            time: self.time + more.time,
+        }
+    }
+}
+
 pub(super) type Sites = FxHashMap<CallSite, Measure>;
 
-/// The rank on which a habit has most at stake.
+/// A rank's places that have the habit. `stake` says how much of a place's time is at stake.
+///
+/// A habit may be that of one caller of a wrapper, or show only in the sum of many. So the paths of each
+/// site are judged one by one and all together, and the greater stake counts.
+pub(super) fn hotspots(
+    run: &Run,
+    rank: &Rank,
+    sites: &Sites,
+    stake: impl Fn(&Measure) -> f64,
+) -> Vec<Hotspot> {
+    let mut by_site = BTreeMap::<_, BTreeMap<Call, Measure>>::new();
+    for (&(function, site), &measure) in sites {
+        let paths = by_site.entry((function, run.location(rank, site))).or_default();
+        let sum = paths.entry(run.call(rank, function, site)).or_default();
+        *sum = sum.plus(measure);
+    }
+    let spot = |(call, &measure): (&Call, &Measure)| {
+        let stake = Nanos((measure.time.0 as f64 * stake(&measure)).round() as u64);
+        Hotspot { rank: rank.id(), stake, call: call.clone(), measure }
+    };
+    let judge = |paths: BTreeMap<Call, Measure>| {
+        let apart: Vec<Hotspot> = paths.iter().map(spot).collect();
+        let sum = paths.values().copied().fold(Measure::default(), Measure::plus);
+        let heaviest = paths.iter().max_by_key(|(_, measure)| measure.time);
+        let together = heaviest.map(|(call, _)| spot((call, &sum)));
+        match together.filter(|together| together.stake >= apart.iter().map(|spot| spot.stake).sum()) {
+            Some(together) => vec![together],
+            None => apart,
+        }
+    };
+    by_site.into_values().flat_map(judge).filter(|spot| spot.stake > Nanos(0)).collect()
+}
+
+/// A place on one rank that has a habit.
 pub(super) struct Hotspot {
     pub rank: WorldRank,
-    /// The stake at all its sites together.
     pub stake: Nanos,
-    /// The site with the most, and what was counted there.
+    /// The call with its heaviest path, and what was counted there.
     pub call: Call,
     pub measure: Measure,
 }
 
 impl Hotspot {
-    /// `stake` says how much of a site's time is at stake.
+    /// The worst place of the rank with most at stake, with the stake of all that rank's [`hotspots`].
     pub fn of<'h>(
         evidence: &Evidence<'_>,
         ranks: impl Iterator<Item = (&'h Rank, &'h Sites)>,
         stake: impl Fn(&Measure) -> f64,
     ) -> Option<Self> {
-        let at_stake = |measure: &Measure| Nanos((measure.time.0 as f64 * stake(measure)).round() as u64);
-        let totals =
-            ranks.map(|(rank, sites)| (sites.values().map(at_stake).sum::<Nanos>(), rank.id(), sites));
-        let (stake, rank, sites) = totals.max_by_key(|&(stake, rank, _)| (stake, Reverse(rank)))?;
-        let (&call, &measure) =
-            sites.iter().max_by_key(|&(call, measure)| (at_stake(measure), Reverse(call)))?;
-        (stake > Nanos(0)).then(|| Self { rank, stake, call: evidence.call(rank, call), measure })
+        let of_rank = |(rank, sites)| {
+            let spots = hotspots(evidence.run, rank, sites, &stake);
+            let stake = spots.iter().map(|spot| spot.stake).sum();
+            Some(Self { stake, ..spots.into_iter().min_by_key(|spot| Reverse(spot.stake))? })
+        };
+        ranks.filter_map(of_rank).max_by_key(|spot| (spot.stake, Reverse(spot.rank)))
     }
 
     pub fn item(&self, kind: &'static str, message: String, evidence: String, remedy: &str) -> Item {

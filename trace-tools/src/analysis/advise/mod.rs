@@ -23,9 +23,10 @@ use serde::Serialize;
 use trace_format::{Nanos, WorldRank};
 
 use super::totals::Merge;
-use super::waits::{self, Call, CallSite, Efficiency, Observer, Places, Waits};
+use super::waits::{self, Efficiency, Observer, Waits};
 use crate::load::{Filter, Rank, Run};
 use crate::matching::InMemory;
+use crate::symbols::Call;
 use crate::units;
 use habits::Habits;
 
@@ -74,6 +75,9 @@ pub struct Item {
     pub file: Option<String>,
     /// Its line.
     pub line: Option<u32>,
+    /// That call, with the path that has most of the stake.
+    #[serde(flatten, serialize_with = "Call::serialize_path")]
+    pub call: Option<Call>,
     /// The run time at stake: about the most that mending it can save.
     pub saves_ns: Nanos,
 }
@@ -82,14 +86,15 @@ impl Item {
     /// An item without a place, evidence or remedy yet.
     fn new(kind: &'static str, rank: WorldRank, saves_ns: Nanos, message: String) -> Self {
         let (place, evidence, remedy) = Default::default();
-        let (function, caller, file, line) = Default::default();
-        Self { kind, message, place, evidence, remedy, rank, function, caller, file, line, saves_ns }
+        let (function, caller, file, line, call) = Default::default();
+        Self { kind, message, place, evidence, remedy, rank, function, caller, file, line, call, saves_ns }
     }
 
     /// Sets the call at which to look, and the words for the place.
-    fn at(self, Call { function, location }: &Call, place: &impl ToString) -> Self {
+    fn at(self, call: &Call, place: &impl ToString) -> Self {
+        let (function, location, call) = (call.function, &call.path.site, Some(call.clone()));
         let (caller, file, line) = (Some(location.caller.clone()), location.file.clone(), location.line);
-        Self { place: place.to_string(), function: Some(function), caller, file, line, ..self }
+        Self { place: place.to_string(), function: Some(function), caller, file, line, call, ..self }
     }
 }
 
@@ -104,10 +109,6 @@ impl Evidence<'_> {
     /// The ranks that the answer is about.
     fn ranks(&self) -> impl Iterator<Item = &Rank> {
         self.run.ranks.iter().filter(|rank| self.filter.keeps_rank(rank.id()))
-    }
-
-    fn call(&self, rank: WorldRank, call: CallSite) -> Call {
-        Places::new(self.run).call(rank, call)
     }
 
     /// The rank that computes most, its time, and the mean.

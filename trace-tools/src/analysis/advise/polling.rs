@@ -2,7 +2,7 @@
 
 use trace_format::Nanos;
 
-use super::habits::{Habit, Hotspot, Measure, Seen, Sites};
+use super::habits::{Habit, Hotspot, Measure, Seen, Sites, hotspots};
 use super::{Evidence, Item};
 use crate::load::Rank;
 use crate::units;
@@ -26,11 +26,11 @@ impl Habit for Polling {
         evidence: &Evidence<'_>,
         ranks: impl Iterator<Item = (&'h Rank, &'h Self)> + Clone,
     ) -> Vec<Item> {
-        let is_busy = |measure: &Measure| measure.calls >= LEAST_POLLS;
-        let all = ranks.clone().flat_map(|(_, own)| own.0.values()).filter(|measure| is_busy(measure));
+        let busy = |measure: &Measure| u8::from(measure.calls >= LEAST_POLLS).into();
+        let all = ranks.clone().flat_map(|(rank, own)| hotspots(evidence.run, rank, &own.0, busy));
         // The processor time that is burnt, spread over all ranks.
         let stake =
-            Nanos(all.map(|measure| measure.time).sum::<Nanos>().0 / u64::from(evidence.waits.ranks.max(1)));
+            Nanos(all.map(|spot| spot.stake).sum::<Nanos>().0 / u64::from(evidence.waits.ranks.max(1)));
         let item = |spot: Hotspot| {
             let Measure { calls, time, .. } = spot.measure;
             Hotspot { stake, call: spot.call.clone(), ..spot }.item(
@@ -41,6 +41,6 @@ impl Habit for Polling {
             )
         };
         let sites = ranks.map(|(rank, own)| (rank, &own.0));
-        Vec::from_iter(Hotspot::of(evidence, sites, |measure| u8::from(is_busy(measure)).into()).map(item))
+        Vec::from_iter(Hotspot::of(evidence, sites, busy).map(item))
     }
 }

@@ -16,7 +16,10 @@ use crate::units::RankSet;
 /// How many calls at one place a finding shows.
 const SHOWN_ALIKE: usize = 4;
 
-/// A function at a location, whichever rank calls it.
+/// How many uses of one line a leak's finding shows.
+const SHOWN_USES: usize = 4;
+
+/// A function at a site, or in one use of a wrapper, whichever rank calls it.
 pub(super) type Place = (Function, u32);
 
 /// The words and calls of a finding's first occurrence.
@@ -67,20 +70,36 @@ pub(super) struct Collector<'a> {
     pub run: &'a Run,
     pub cases: BTreeMap<(Kind, Vec<Place>), Case>,
     sites: FxHashMap<(WorldRank, SiteId), u32>,
-    locations: FxHashMap<Arc<Location>, u32>,
+    /// A number for each list of lines: a site, and then those of its callers that matter.
+    numbers: FxHashMap<Vec<Arc<Location>>, u32>,
 }
 
 impl<'a> Collector<'a> {
     pub fn new(run: &'a Run) -> Self {
-        Self { run, cases: BTreeMap::new(), sites: FxHashMap::default(), locations: FxHashMap::default() }
+        Self { run, cases: BTreeMap::new(), sites: FxHashMap::default(), numbers: FxHashMap::default() }
     }
 
     pub fn place(&mut self, call: &Sighting) -> Place {
-        let location = self.sites.entry((call.rank, call.site)).or_insert_with(|| {
-            let next = self.locations.len() as u32;
-            *self.locations.entry(self.run.location(call.owner(self.run), call.site)).or_insert(next)
-        });
-        (call.function, *location)
+        if let Some(&number) = self.sites.get(&(call.rank, call.site)) {
+            return (call.function, number);
+        }
+        let path = self.run.path(call.owner(self.run), call.site);
+        let number = self.number([&path.site].into_iter().chain(&path.callers));
+        self.sites.insert((call.rank, call.site), number);
+        (call.function, number)
+    }
+
+    /// The innermost of the program's own lines that lead to a call. A leak is one fault of that line,
+    /// whoever calls it.
+    fn own_line(&mut self, call: &Sighting) -> Place {
+        let path = self.run.path(call.owner(self.run), call.site);
+        let user = path.called_from.as_ref().filter(|_| path.is_in_library);
+        (call.function, self.number([&path.site].into_iter().chain(user)))
+    }
+
+    fn number<'l>(&mut self, lines: impl Iterator<Item = &'l Arc<Location>>) -> u32 {
+        let next = self.numbers.len() as u32;
+        *self.numbers.entry(lines.cloned().collect()).or_insert(next)
     }
 
     /// Notes `times` occurrences. The places of `causes` say which finding they belong to; `others`
@@ -93,13 +112,20 @@ impl<'a> Collector<'a> {
         story: impl FnOnce(&Run) -> Story,
     ) {
         let places: Vec<Place> = causes.iter().chain(others).map(|call| self.place(call)).collect();
-        let mut key = places[..causes.len()].to_vec();
+        let mut key = match kind.is_leak() {
+            true => causes.iter().map(|call| self.own_line(call)).collect(),
+            false => places[..causes.len()].to_vec(),
+        };
         key.sort_unstable();
         key.dedup();
         let new = || Case { story: story(self.run), count: 0, ranks: FxHashMap::default() };
         let case = self.cases.entry((kind, key)).or_insert_with(new);
         case.count += times;
         for (place, call) in places.into_iter().zip(causes.iter().chain(others)) {
+            let is_another_use = kind.is_leak() && !case.ranks.is_empty() && !case.ranks.contains_key(&place);
+            if is_another_use && case.story.calls.len() < SHOWN_USES {
+                case.story.calls.push(*call);
+            }
             case.ranks.entry(place).or_default().insert(call.rank);
         }
     }

@@ -3,6 +3,7 @@
 use serde::Serialize;
 use trace_format::{Nanos, ThreadId, WorldRank};
 
+use crate::symbols;
 use crate::units::RankSet;
 
 /// How much a finding matters.
@@ -98,6 +99,13 @@ kinds! {
          source, or give each round its own tag.";
 }
 
+impl Kind {
+    /// Whether it is about something that is made and never ended.
+    pub fn is_leak(self) -> bool {
+        self.name().ends_with("_leak")
+    }
+}
+
 /// One cause, however often and on however many ranks it occurs.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Finding {
@@ -144,10 +152,19 @@ pub struct Call {
     pub line: Option<u32>,
     /// The place as it is shown: `solver.c:42`, or an address.
     pub position: Option<String>,
+    /// The call with its path.
+    #[serde(flatten, serialize_with = "serialize_path")]
+    pub path: symbols::Call,
+    /// Where the place is a wrapper: each line that tells this use from another, as it is shown, innermost first.
+    pub callers: Vec<String>,
     /// When it began, where that is known.
     pub start_ns: Option<Nanos>,
     /// When it ended; for a call in progress, when the rank was last heard of.
     pub end_ns: Option<Nanos>,
+}
+
+fn serialize_path<S: serde::Serializer>(call: &symbols::Call, serializer: S) -> Result<S::Ok, S::Error> {
+    symbols::Call::path_fields(Some(call)).serialize(serializer)
 }
 
 /// A relation between two of a finding's calls, by their places in [`Finding::calls`].

@@ -74,6 +74,22 @@ fn leak(kind: HandleKind) -> (Kind, &'static str) {
     }
 }
 
+fn report_request_leak(call: Sighting, times: u64, found: &mut Collector<'_>) {
+    found.add(Kind::RequestLeak, (&[call], &[]), times, |run| {
+        Story::new(format!("Rank {} never completes what {} starts.", call.rank, call.phrase(run)), [call])
+    });
+}
+
+/// Reports the leaked requests of the finished ranks that have dropped events, from their checkpoints.
+pub(super) fn report_leaks_without_events(found: &mut Collector<'_>) {
+    let has_dropped = |rank: &&Rank| rank.is_complete() && rank.trace.header.dropped.count() > 0;
+    for rank in found.run.ranks.iter().filter(has_dropped) {
+        for (call, times) in super::hang::unended_requests(rank) {
+            report_request_leak(call, times, found);
+        }
+    }
+}
+
 impl Replay<'_, '_> {
     /// Reports what the ranks that finished have not completed or freed. An operation that has no
     /// partner either is reported for that alone.
@@ -92,12 +108,7 @@ impl Replay<'_, '_> {
             open.sort_by_key(|(request, _)| **request);
             open.dedup_by_key(|(request, call)| (request.thread, call.start, call.function, call.site));
             for (_, &call) in open {
-                self.found.add(Kind::RequestLeak, (&[call], &[]), 1, |run| {
-                    Story::new(
-                        format!("Rank {} never completes what {} starts.", call.rank, call.phrase(run)),
-                        [call],
-                    )
-                });
+                report_request_leak(call, 1, self.found);
             }
             for (&(kind, _), &(count, first)) in &player.holdings.handles {
                 let (Ok(count @ 1..), Some(call), (kind, noun)) = (u64::try_from(count), first, leak(kind))

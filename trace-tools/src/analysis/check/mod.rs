@@ -124,6 +124,9 @@ pub fn check(run: &Run, options: &Options) -> Check {
         _ => true,
     };
     let tainted = if replays { check_past(&mut found, &mut not_checked) } else { FxHashSet::default() };
+    if options.depth != Depth::Present {
+        local::report_leaks_without_events(&mut found);
+    }
     if is_summary && options.depth != Depth::Present {
         not_checked.push("All but hangs: MPITRACE_MODE=summary keeps no events.".into());
     } else if !replays && options.depth == Depth::Quick {

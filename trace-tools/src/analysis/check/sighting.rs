@@ -4,6 +4,7 @@ use trace_format::*;
 
 use super::{Call, signature};
 use crate::load::{Rank, Run};
+use crate::symbols::CallPath;
 use crate::units::{self, RankSet};
 
 /// One operation of one call.
@@ -61,15 +62,19 @@ impl Sighting {
         Some(run.comms[self.owner(run).comm(self.action?.comm()?)?].name.clone())
     }
 
-    /// `MPI_Send at solver.c:42`.
+    /// `MPI_Send at solver.c:42`, and `(from main.c:7)` if that is in a wrapper.
     pub fn phrase(&self, run: &Run) -> String {
-        match run.location(self.owner(run), self.site).position() {
-            Some(position) => format!("{} at {position}", self.function),
-            None => self.function.to_string(),
-        }
+        let CallPath { site, called_from: user, .. } = &**run.path(self.owner(run), self.site);
+        let at = site.position().map(|position| format!(" at {position}"));
+        let from = user.as_ref().map(|user| match user.position().filter(|_| user.line.is_some()) {
+            Some(position) => format!(" (from {position})"),
+            None => format!(" (from {user})"),
+        });
+        format!("{}{}{}", self.function, at.unwrap_or_default(), from.unwrap_or_default())
     }
 
     pub fn describe(&self, run: &Run, alike: RankSet) -> Call {
+        let path = run.call(self.owner(run), self.function, self.site);
         let location = run.location(self.owner(run), self.site);
         let timed = self.end > Nanos(0);
         Call {
@@ -83,6 +88,8 @@ impl Sighting {
             file: location.file.clone(),
             line: location.line,
             position: location.position(),
+            callers: path.path.callers.iter().map(ToString::to_string).collect(),
+            path,
             start_ns: timed.then_some(self.start),
             end_ns: timed.then_some(self.end),
         }

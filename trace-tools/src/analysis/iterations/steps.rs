@@ -10,18 +10,16 @@ use trace_format::{Action, Event, Family, Function, Nanos, SiteId, ThreadId};
 use super::levels::{self, Call};
 use super::{Request, cuts, readings};
 use crate::load::{Filter, Item, Rank, Run};
-use crate::symbols::Location;
+use crate::symbols::{self, CallPath, Location};
 
 /// A loop, by a call that each of its rounds makes.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Loop {
     /// How many rounds it has.
     pub rounds: usize,
-    /// The MPI function.
-    pub function: &'static str,
-    /// Where it is called.
+    /// The call.
     #[serde(flatten)]
-    pub site: Location,
+    pub call: symbols::Call,
 }
 
 /// One rank's iterations.
@@ -77,7 +75,7 @@ fn from_region(run: &Run, rank: &Rank, thread: ThreadId, filter: &Filter) -> Ste
 
 fn from_calls(run: &Run, rank: &Rank, thread: ThreadId, filter: &Filter, site: Option<&str>) -> Steps {
     // Kinds go by source lines, since a compiler copies a call when it unrolls or peels a loop.
-    let mut kinds = Vec::<(Function, Arc<Location>)>::new();
+    let mut kinds = Vec::<(Function, Arc<CallPath>)>::new();
     let mut by_place = FxHashMap::default();
     let mut by_site = FxHashMap::<(Function, SiteId), u32>::default();
     let (mut calls, window) = (Vec::new(), filter.window());
@@ -91,10 +89,12 @@ fn from_calls(run: &Run, rank: &Rank, thread: ThreadId, filter: &Filter, site: O
             return;
         }
         let kind = *by_site.entry((shape.function, shape.site)).or_insert_with(|| {
-            *by_place.entry((shape.function, run.location(rank, shape.site))).or_insert_with_key(|place| {
-                kinds.push(place.clone());
-                kinds.len() as u32 - 1
-            })
+            *by_place.entry((shape.function, run.path(rank, shape.site).clone())).or_insert_with_key(
+                |place| {
+                    kinds.push(place.clone());
+                    kinds.len() as u32 - 1
+                },
+            )
         });
         let peer = shape.actions.iter().find_map(|action| match action {
             Action::Send(it) | Action::Receive(it) => Some(it.message.peer),
@@ -116,16 +116,11 @@ fn from_calls(run: &Run, rank: &Rank, thread: ThreadId, filter: &Filter, site: O
     let found = match site {
         None => levels::find(&calls).filter(|it| !readings::is_a_burst(&calls, &it.steps, run_time.clone())),
         Some(text) => {
-            let is_named: Vec<bool> =
-                kinds.iter().map(|(function, place)| names(text, *function, place)).collect();
             // Of several calls that the text names, as in one function, the first stands for all.
-            let first = is_named
-                .iter()
-                .position(|&named| named)
-                .map(|kind| (kinds[kind].0, kinds[kind].1.without_stack()));
-            let marking: Vec<bool> = (kinds.iter().zip(is_named))
-                .map(|((function, place), named)| named && first == Some((*function, place.without_stack())))
-                .collect();
+            let named =
+                kinds.iter().map(|(function, path)| Some((*function, named_frames(text, *function, path)?)));
+            let first = named.clone().flatten().next();
+            let marking: Vec<bool> = named.map(|call| call.is_some() && call == first).collect();
             let steps = (0..calls.len()).filter(|&at| marking[calls[at].kind as usize]).collect();
             first.map(|_| levels::Levels { steps, others: Vec::new(), is_certain: true })
         }
@@ -133,8 +128,8 @@ fn from_calls(run: &Run, rank: &Rank, thread: ThreadId, filter: &Filter, site: O
     let Some(levels) = found else { return Steps::default() };
     let times = cuts::steps(&calls, &levels.steps, run_time);
     let describe = |(kind, rounds): (u32, usize)| {
-        let (function, place) = &kinds[kind as usize];
-        Loop { rounds, function: function.name(), site: place.without_stack() }
+        let (function, path) = kinds[kind as usize].clone();
+        Loop { rounds, call: symbols::Call { function: function.name(), path } }
     };
     let own = (calls[levels.steps[0]].kind, times.len());
     // A site that also marks the steps would only name their stages.
@@ -152,16 +147,19 @@ fn is_output(function: Function) -> bool {
     function.family() == Family::File || to_root.contains(&function.base())
 }
 
-/// Whether `text` is the call's MPI function, or a function, `file:line` or address on its stack.
-fn names(text: &str, function: Function, place: &Location) -> bool {
+/// If `text` is the call's MPI function, or a function, `file:line` or address on its path: the frames
+/// from the innermost out to the one that it names. Calls that have the same are one call of that place.
+fn named_frames<'a>(text: &str, function: Function, path: &'a CallPath) -> Option<&'a [Arc<Location>]> {
     let ends_with = |whole: &str, separator: &str| {
         whole.strip_suffix(text.trim()).is_some_and(|rest| rest.is_empty() || rest.ends_with(separator))
     };
+    let is_named = |frame: &Arc<Location>| {
+        let line = frame.file.as_ref().zip(frame.line).map(|(file, line)| format!("{file}:{line}"));
+        ends_with(&frame.caller, "::") || line.iter().chain(&frame.address).any(|place| ends_with(place, "/"))
+    };
     let forms = [function.name(), function.name().trim_start_matches("MPI_")];
-    forms.iter().any(|name| name.eq_ignore_ascii_case(text.trim()))
-        || place.frames.iter().any(|frame| {
-            let line = frame.file.as_ref().zip(frame.line).map(|(file, line)| format!("{file}:{line}"));
-            ends_with(&frame.function, "::")
-                || line.iter().chain(&frame.address).any(|place| ends_with(place, "/"))
-        })
+    if forms.iter().any(|name| name.eq_ignore_ascii_case(text.trim())) {
+        return Some(std::slice::from_ref(&path.site));
+    }
+    path.frames.iter().position(is_named).map(|named| &path.frames[..=named])
 }

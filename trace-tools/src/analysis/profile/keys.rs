@@ -1,13 +1,14 @@
 //! What the rows of a profile are told apart by.
 
 use std::str::FromStr;
+use std::sync::Arc;
 
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 use trace_format::totals::{CallKey, SizeClass};
-use trace_format::{Function, ThreadId, WorldRank};
+use trace_format::{Cut, Function, ThreadId, WorldRank};
 
-use crate::analysis::{regions, samples};
+use crate::analysis::regions;
 use crate::load::{Rank, Run};
 use crate::symbols::Location;
 
@@ -67,9 +68,11 @@ pub struct RowKey {
     pub size: Option<SizeClass>,
     /// The path of regions, outermost first, with `/` between them.
     pub region: Option<String>,
-    pub site: Option<Location>,
+    pub site: Option<Arc<Location>>,
     /// The functions on the stack, outermost first, and then any MPI function.
     pub path: Option<Vec<String>>,
+    /// Why that path lacks its outer frames.
+    pub cut: Option<Cut>,
 }
 
 impl RowKey {
@@ -88,13 +91,13 @@ impl RowKey {
                 Key::Size => row.size = call.size,
                 Key::Region => row.region = regions::path_at(rank, call.site),
                 Key::Path => {
-                    let mut path = samples::path_of(run.location(rank, call.site).frames.iter());
-                    path.push(call.function.name().into());
-                    row.path = Some(path);
+                    let path = run.path(rank, call.site);
+                    row.path = Some(path.functions(call.function.name()).map(String::from).collect());
+                    row.cut = path.cut;
                 }
                 Key::Site => {
                     row.function = Some(call.function);
-                    row.site = Some(run.location(rank, call.site).without_stack());
+                    row.site = Some(run.location(rank, call.site));
                 }
             }
         }

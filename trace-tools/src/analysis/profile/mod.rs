@@ -14,11 +14,11 @@ use trace_format::{Bytes, Nanos, WorldRank};
 
 use super::totals::Headline;
 use crate::load::{Filter, Run};
-use crate::symbols::Location;
+use crate::symbols::{Call, Location, cut_name};
 use crate::units;
 pub use code::{Code, cover_computation};
 pub use keys::{Key, Keys, RowKey};
-pub use paths::{FunctionRow, PathNode, path_tree};
+pub use paths::{CUT, FunctionRow, PathNode, path_tree};
 pub use tally::{Tally, is_start_or_end, rank_time, sums_by_call};
 
 /// The profile of the calls that `filter` keeps.
@@ -80,8 +80,8 @@ pub struct Row {
     pub sums: Sums,
     /// How their time is spread over the ranks.
     pub spread: Spread,
-    /// The site with the most time, unless the rows are by site or by rank.
-    pub busiest_site: Option<Location>,
+    /// The heaviest path of the site with the most time. Rows by rank or path have none, unless by site too.
+    pub heaviest: Option<Call>,
 }
 
 /// Sums over calls. Bytes belong to the call that started the transfer.
@@ -150,6 +150,12 @@ impl Spread {
 }
 
 impl Row {
+    /// Its busiest site, and where that is a wrapper, the user's line that has most of the time.
+    pub fn busiest_places(&self) -> (Option<&Location>, Option<&Location>) {
+        let path = self.heaviest.as_ref().map(|call| &*call.path);
+        (path.map(|path| &*path.site), path.and_then(|path| path.called_from.as_deref()))
+    }
+
     /// The mean of the time that [`Spread`] is about.
     pub fn mean(&self) -> Nanos {
         Nanos(self.sums.weight().0 / u64::from(self.spread.ranks.max(1)))
@@ -174,6 +180,12 @@ impl Row {
             ("max_rank", json!(spread.max.1)),
         ]);
         fields.extend(sums.code.fields(keys, sums.time_ns));
+        if keys.contains(&Key::Path) {
+            fields.push(("path_cut", json!(self.key.cut.map(cut_name))));
+        } else if keys.contains(&Key::Site) {
+            let path = json!(Call::path_fields(self.heaviest.as_ref()));
+            fields.extend(["path", "path_cut", "called_from"].map(|name| (name, path[name].clone())));
+        }
         fields
     }
 }

@@ -1,13 +1,16 @@
 //! The call tree: inclusive times, each function's imbalance, and the tree as one value.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use trace_format::{Nanos, WorldRank};
 
 use super::{Key, Profile, RowKey, Spread, Sums, profile};
 use crate::load::{Filter, Run};
+
+/// Stands in a tree for the outer frames that a path lacks.
+pub const CUT: &str = "[cut]";
 
 /// A function's time, whichever path led to it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -71,18 +74,26 @@ pub(super) fn complete(
     rows: &mut FxHashMap<RowKey, Sums>,
 ) -> FxHashMap<String, FunctionTime> {
     let mut functions = FxHashMap::<String, FunctionTime>::default();
-    for key in Vec::from_iter(rows.keys().cloned()) {
-        let (Some(path), Some(sums)) = (&key.path, rows.get_mut(&key)) else { continue };
+    // By the length of their paths: the time that each row has with all that it calls.
+    let mut levels = Vec::<FxHashMap<RowKey, Nanos>>::new();
+    for (key, sums) in rows.iter_mut() {
+        let Some(path) = &key.path else { continue };
         sums.code.exclusive_ns += sums.time_in_run();
         let time = sums.code.exclusive_ns;
-        for depth in 1..=path.len() {
-            let caller = RowKey { path: Some(path[..depth].into()), ..key.clone() };
-            rows.entry(caller).or_default().code.inclusive_ns += time;
-        }
-        for name in BTreeSet::from_iter(path) {
+        levels.resize_with(levels.len().max(path.len() + 1), FxHashMap::default);
+        levels[path.len()].insert(key.clone(), time);
+        for name in FxHashSet::from_iter(path) {
             let function = functions.entry(name.clone()).or_default();
             function.inclusive_ns += time;
             function.exclusive_ns += if Some(name) == path.last() { time } else { Nanos(0) };
+        }
+    }
+    while let Some((level, callers)) = levels.pop().zip(levels.last_mut()) {
+        for (key, time) in level {
+            let mut caller = key.clone();
+            caller.path.as_mut().and_then(Vec::pop);
+            *callers.entry(caller).or_default() += time;
+            rows.entry(key).or_default().code.inclusive_ns += time;
         }
     }
     functions.values_mut().for_each(|function| function.spread = Spread::of(rank, function.exclusive_ns));
@@ -107,24 +118,23 @@ pub fn path_tree(run: &Run, filter: &Filter) -> PathNode {
 
 impl Profile {
     /// The exclusive time of each path that has any, whatever the other keys.
-    pub fn stacks(&self) -> BTreeMap<&[String], Nanos> {
-        let mut stacks = BTreeMap::<&[String], Nanos>::new();
+    pub fn stacks(&self) -> BTreeMap<Vec<&str>, Nanos> {
+        let mut stacks = BTreeMap::<Vec<&str>, Nanos>::new();
         for row in self.rows.iter().filter(|row| row.sums.code.exclusive_ns.0 > 0) {
-            row.key
-                .path
-                .iter()
-                .for_each(|path| *stacks.entry(path).or_default() += row.sums.code.exclusive_ns);
+            let Some(path) = &row.key.path else { continue };
+            let stack = row.key.cut.map(|_| CUT).into_iter().chain(path.iter().map(String::as_str));
+            *stacks.entry(stack.collect()).or_default() += row.sums.code.exclusive_ns;
         }
         stacks
     }
 
     /// The tree of a profile by path.
     pub fn tree(&self) -> PathNode {
-        fn node(name: &str, stacks: &[(&[String], Nanos)], depth: usize) -> PathNode {
+        fn node(name: &str, stacks: &[(Vec<&str>, Nanos)], depth: usize) -> PathNode {
             let (own, deeper) = stacks.split_at(stacks.partition_point(|stack| stack.0.len() == depth));
             let groups = deeper.chunk_by(|a, b| a.0[depth] == b.0[depth]);
             let mut children: Vec<PathNode> =
-                groups.map(|group| node(&group[0].0[depth], group, depth + 1)).collect();
+                groups.map(|group| node(group[0].0[depth], group, depth + 1)).collect();
             children.sort_by_key(|child| std::cmp::Reverse(child.inclusive_ns));
             let time = |stacks: &[(_, Nanos)]| stacks.iter().map(|stack| stack.1).sum();
             PathNode { name: name.into(), inclusive_ns: time(stacks), exclusive_ns: time(own), children }

@@ -13,7 +13,7 @@ use super::paths::{self, FunctionRow, FunctionTime};
 use super::{Key, Profile, RankTime, Row, RowKey, Spread, Sums};
 use crate::analysis::totals::{self, Headline, Merge};
 use crate::load::{Filter, Rank, Run};
-use crate::symbols::Location;
+use crate::symbols::PathWeights;
 
 /// One or more profiles of a share of the ranks.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -30,7 +30,7 @@ pub struct Tally {
 struct Partial {
     sums: Sums,
     spread: Spread,
-    sites: FxHashMap<Location, Nanos>,
+    paths: PathWeights,
 }
 
 /// Whether a function's time lies outside the run time.
@@ -66,13 +66,14 @@ impl Tally {
         let source = Source { run, rank, filter, totals, run_ns: time.run_ns };
         let (no_counts, mut functions) = (source.no_counts(), FxHashMap::default());
         for (keys, rows) in &mut self.groupings {
-            let names_a_site = ![Key::Site, Key::Rank, Key::Path].iter().any(|key| keys.contains(key));
+            let by_site = keys.contains(&Key::Site);
+            let names_busiest = !keys.contains(&Key::Rank) && !keys.contains(&Key::Path);
             let mut own = FxHashMap::<RowKey, Sums>::default();
             for (call, sums) in &calls {
                 let key = RowKey::new(keys, run, rank, call);
-                if names_a_site && !is_start_or_end(call.function) {
-                    let sites = &mut rows.entry(key.clone()).or_default().sites;
-                    *sites.entry(run.location(rank, call.site).without_stack()).or_default() += sums.time_ns;
+                if by_site || names_busiest && !is_start_or_end(call.function) {
+                    let paths = &mut rows.entry(key.clone()).or_default().paths;
+                    paths.add(call.function, run.path(rank, call.site), sums.time_ns.0);
                 }
                 own.entry(key).or_default().add(sums);
             }
@@ -83,7 +84,7 @@ impl Tally {
             for (key, mut sums) in own {
                 sums.code.counters.add(&no_counts);
                 let spread = Spread::of(rank.id(), sums.weight());
-                rows.entry(key).or_default().add(Partial { sums, spread, sites: FxHashMap::default() });
+                rows.entry(key).or_default().add(Partial { sums, spread, paths: PathWeights::default() });
             }
         }
         self.add_functions(functions);
@@ -97,9 +98,11 @@ impl Tally {
     pub fn finish(mut self) -> Vec<Profile> {
         self.ranks.sort_unstable_by_key(|rank| rank.rank);
         let profile = |(keys, rows): (Vec<Key>, FxHashMap<RowKey, Partial>)| {
-            let row = |(key, Partial { sums, spread, sites })| {
-                let busiest = sites.into_iter().min_by(|a, b| (b.1, &a.0).cmp(&(a.1, &b.0)));
-                Row { key, sums, spread, busiest_site: busiest.map(|(site, _)| site) }
+            let row = |(key, Partial { sums, spread, paths })| Row {
+                key,
+                sums,
+                spread,
+                heaviest: paths.heaviest(),
             };
             let mut rows: Vec<Row> = rows.into_iter().map(row).collect();
             let order = |row: &Row| Reverse(row.sums.weight());
@@ -134,7 +137,7 @@ impl Partial {
     fn add(&mut self, more: Self) {
         self.sums.add(&more.sums);
         self.spread.add(more.spread);
-        more.sites.into_iter().for_each(|(site, time)| *self.sites.entry(site).or_default() += time);
+        self.paths.merge(more.paths);
     }
 }
 

@@ -2,11 +2,9 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
 use serde::Serialize;
-use trace_format::{Nanos, SiteId, WorldRank};
+use trace_format::{Nanos, WorldRank};
 
 use super::sums::Sums;
 use super::timeline::END_OF_TRACE;
@@ -14,7 +12,7 @@ use super::{CallSite, Pattern, Stretch};
 use crate::load::Run;
 use crate::matching::Tally;
 use crate::matching::clocks::Clocks;
-use crate::symbols::Location;
+use crate::symbols::Call;
 
 /// Who waits, and whose fault it is. Lists are sorted by time, the longest first.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -62,16 +60,6 @@ pub struct Efficiency {
     pub load_balance: f64,
     /// The longest computation, over the run time.
     pub communication: f64,
-}
-
-/// A call of an MPI function from one place.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-pub struct Call {
-    /// The MPI function.
-    pub function: &'static str,
-    /// The place.
-    #[serde(flatten)]
-    pub location: Arc<Location>,
 }
 
 /// A stretch of code.
@@ -131,7 +119,7 @@ impl Waits {
     }
 
     pub(super) fn new(run: &Run, sums: Sums, matching: Tally) -> Self {
-        let mut places = Places::new(run);
+        let places = Places::new(run);
         let by_rank = |times: &mut dyn Iterator<Item = (WorldRank, Nanos)>| {
             let mut all = vec![Nanos(0); run.size as usize];
             times.for_each(|(rank, time)| all[rank.0 as usize] += time);
@@ -200,38 +188,34 @@ impl Waits {
     }
 }
 
-/// Resolves sites. Those that differ only in their stacks or regions become one place.
+/// Resolves sites. Those with the same lines on their paths become one call, whatever their regions.
+#[derive(Clone, Copy)]
 pub struct Places<'a> {
     run: &'a Run,
-    /// By the address of the location that `Symbols` keeps.
-    known: FxHashMap<*const Location, Arc<Location>>,
 }
 
 impl<'a> Places<'a> {
     /// The places of a run.
     pub fn new(run: &'a Run) -> Self {
-        Self { run, known: FxHashMap::default() }
-    }
-
-    fn locate(&mut self, rank: WorldRank, site: SiteId) -> Arc<Location> {
-        let definitions = &self.run.rank(rank).unwrap_or(&self.run.ranks[0]).trace.definitions;
-        let location = self.run.symbols.locate(definitions, site);
-        self.known.entry(Arc::as_ptr(&location)).or_insert_with(|| Arc::new(location.without_stack())).clone()
+        Self { run }
     }
 
     /// One of a rank's calls.
-    pub fn call(&mut self, rank: WorldRank, (function, site): CallSite) -> Call {
-        let function =
-            if (function, site) == END_OF_TRACE { "the end of the trace" } else { function.name() };
-        Call { function, location: self.locate(rank, site) }
+    pub fn call(self, rank: WorldRank, (function, site): CallSite) -> Call {
+        let call = self.run.call(self.run.rank(rank).unwrap_or(&self.run.ranks[0]), function, site);
+        if (function, site) == END_OF_TRACE {
+            Call { function: "the end of the trace", ..call }
+        } else {
+            call
+        }
     }
 
     /// One of a rank's stretches.
-    pub fn code(&mut self, rank: WorldRank, Stretch { from, to }: Stretch) -> Code {
+    pub fn code(self, rank: WorldRank, Stretch { from, to }: Stretch) -> Code {
         Code { from: from.map(|from| self.call(rank, from)), to: self.call(rank, to) }
     }
 
-    fn rows(&mut self, times: impl Iterator<Item = (WorldRank, Stretch, Nanos)>) -> Vec<StretchRow> {
+    fn rows(self, times: impl Iterator<Item = (WorldRank, Stretch, Nanos)>) -> Vec<StretchRow> {
         let mut sums = BTreeMap::<_, Nanos>::new();
         for (rank, stretch, time) in times.filter(|(_, _, time)| *time > Nanos(0)) {
             *sums.entry((rank, self.code(rank, stretch))).or_default() += time;
@@ -245,13 +229,10 @@ impl<'a> Places<'a> {
     }
 }
 
-/// `MPI_Send in exchange solver.c:42`.
-impl std::fmt::Display for Call {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match &*self.location.caller {
-            Location::UNKNOWN => f.write_str(self.function),
-            _ => write!(f, "{} in {}", self.function, self.location),
-        }
+impl Code {
+    /// What a table shows of it. Stretches that look alike there share a row.
+    pub fn label(&self) -> impl std::hash::Hash + Eq {
+        (self.from.as_ref().map(Call::label), self.to.label())
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use trace_format::{Action, Bytes, Collective, CollectiveKind, Event, Mode, Nanos, prefetch};
 
@@ -14,7 +15,7 @@ use super::sums::{RankSums, Sums};
 use super::timeline::{Counted, Piece, Timeline, overlap, site_of};
 use super::trail::{Leg, Share};
 use super::{CallSite, Observer, Pattern, Stretch, Wait};
-use crate::load::{Filter, Rank, RankFilter};
+use crate::load::{Filter, Rank, RankFilter, Run};
 use crate::matching::*;
 
 /// A standard send of no more than this never waits for its receive: every MPI sends it at once.
@@ -42,6 +43,7 @@ pub(super) struct Stamp {
 type Late<'a> = (&'a Operation<Stamp>, &'a Side<Stamp>);
 
 pub(super) struct State<'a> {
+    run: &'a Run,
     rank: &'a Rank,
     index: usize,
     filter: Option<RankFilter<'a>>,
@@ -170,7 +172,7 @@ impl State<'_> {
         let time = if end - start >= grain { end - start } else { std::mem::take(&mut self.owed) };
         self.owed = self.owed - time;
         let (rank, key) =
-            (self.rank.id(), *self.keys.at(stretch).get_or_insert_with(|| stretch.key(self.rank)));
+            (self.rank.id(), *self.keys.at(stretch).get_or_insert_with(|| stretch.key(self.run, self.rank)));
         self.trail.push(Leg { rank, stretch, key, start: end - time, end, time, visits: 1 });
     }
 }
@@ -183,6 +185,7 @@ impl<'a, O: Observer> Client for Finder<'a, O> {
         let run = self.plan.run;
         let place = run.position(rank.id()).expect("a rank of this run");
         State {
+            run: self.plan.run,
             rank: &run.ranks[place],
             index: place - self.plan.share.start,
             filter: (!self.filter.is_empty()).then(|| self.filter.on(run, rank)),
@@ -297,8 +300,13 @@ impl<'a, O: Observer> Client for Finder<'a, O> {
         if !self.filter.keeps_rank(rank.id()) {
             return;
         }
+        // Regions, and a compiler's copies of a call, make several stretches of the same code.
+        let mut work = FxHashMap::<u64, (Stretch, Nanos)>::default();
         for (stretch, time) in state.computed.iter() {
-            self.sums.add_work(stretch.key(rank), rank.id(), stretch, time);
+            work.entry(stretch.key(state.run, rank)).or_insert((stretch, Nanos(0))).1 += time;
+        }
+        for (key, (stretch, time)) in work {
+            self.sums.add_work(key, rank.id(), stretch, time);
         }
         self.sums.ranks.push(RankSums {
             rank: rank.id(),

@@ -6,6 +6,7 @@ mod answer;
 mod critical;
 mod finder;
 mod ledger;
+mod lines;
 mod observer;
 mod pattern;
 mod polls;
@@ -26,11 +27,12 @@ use super::totals::Merge;
 use crate::load::{Filter, Run};
 use crate::matching::{Alone, Exchange, InMemory, Plan, Reason, Tally};
 use crate::units;
-pub use answer::{Call, Code, Efficiency, Imbalance, PatternRow, Places, StretchRow, Waits};
+pub use answer::{Code, Efficiency, Imbalance, PatternRow, Places, StretchRow, Waits};
 use finder::Finder;
+pub use lines::{Line, pattern_lines, stretch_lines};
 pub use observer::{Observer, Wait};
 pub use pattern::Pattern;
-pub use stretches::{CallSite, Stretch, site_key};
+pub use stretches::{CallSite, Stretch};
 use sums::Sums;
 
 /// Analyses a run whose clocks have been [corrected](crate::matching::clocks::correct).

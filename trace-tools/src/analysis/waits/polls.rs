@@ -19,6 +19,8 @@ use crate::units;
 
 /// With less than this between its polls on average, a loop is taken to do nothing else.
 const SPINNING: Nanos = Nanos(5_000);
+/// A fold of failed polls is truncated only if it looked for more requests than this.
+const ALWAYS_LISTED: usize = 16;
 
 /// The failed polls of one thread since its last other call.
 #[derive(Clone, Debug)]
@@ -39,10 +41,17 @@ impl Polls {
     /// Adds a fold of failed polls to its thread's loop.
     #[inline(never)]
     pub fn add(open: &mut Vec<Self>, fold: &Event<'_>) {
+        use Function as F;
         let &Event { thread, start, end, time, calls, .. } = fold;
         let first = site_of(fold);
-        let takes_many = matches!(first.0, Function::Testall | Function::Testany | Function::Testsome);
-        let rounds = if takes_many { calls } else { calls.div_ceil(fold.shape.actions.len().max(1) as u64) };
+        let takes_many = matches!(first.0, F::Testall | F::Testany | F::Testsome)
+            || matches!(
+                first.0,
+                F::Request_get_status_all | F::Request_get_status_any | F::Request_get_status_some
+            );
+        let fewest_polled = if fold.shape.truncated { ALWAYS_LISTED + 1 } else { 1 };
+        let polled = fold.shape.actions.len().max(fewest_polled);
+        let rounds = if takes_many { calls } else { calls.div_ceil(polled as u64) };
         let Some(polls) = open.iter_mut().find(|polls| polls.thread == thread) else {
             return open.push(Self { thread, first, span: start..end, time, calls, rounds, idle: false });
         };

@@ -6,10 +6,11 @@ use anyhow::Result;
 use rustc_hash::FxHashMap;
 use trace_format::{Nanos, ThreadId, WorldRank};
 
-use super::{Call, CallSite, Places, StretchRow, Waits};
+use super::{CallSite, Places, StretchRow, Waits};
 use crate::analysis::samples;
 use crate::load::{Filter, Rank, Run};
 use crate::matching::Exchange;
+use crate::symbols::Call;
 
 /// So many rows of each list are named, since each rank among them is read again.
 const NAMED_ROWS: usize = 12;
@@ -45,7 +46,7 @@ impl Sampled {
                 *last = Some(call);
             }
         });
-        let (mut sampled, mut places) = (Self::default(), Places::new(run));
+        let (mut sampled, places) = (Self::default(), Places::new(run));
         for ((to, from, path), time) in sums {
             let stretch = (places.call(rank.id(), to), from.map(|from| places.call(rank.id(), from)));
             for times in [sampled.stretches.entry(stretch).or_default(), &mut sampled.all] {

@@ -4,10 +4,10 @@ use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
-use trace_format::{Definitions, Frame, Function, SiteId};
+use trace_format::{Function, SiteId};
 
 use crate::few::Few;
-use crate::load::Rank;
+use crate::load::{Rank, Run};
 
 /// A function, and the site from which one rank calls it.
 pub type CallSite = (Function, SiteId);
@@ -37,22 +37,10 @@ impl Stretch {
     }
 
     /// A name for it that is the same on every rank that runs the same code.
-    pub(super) fn key(self, rank: &Rank) -> u64 {
-        let key = |(function, site)| (function, site_key(rank, site));
+    pub(super) fn key(self, run: &Run, rank: &Rank) -> u64 {
+        let key = |(function, site)| (function, run.path(rank, site).fingerprint);
         FxBuildHasher.hash_one((self.from.map(key), key(self.to)))
     }
-}
-
-/// A name for a site that is the same on every rank, found without reading any binary.
-pub fn site_key(rank: &Rank, site: SiteId) -> u64 {
-    let Definitions { sites, modules, .. } = &rank.trace.definitions;
-    let frames = sites.get(&site).map_or(&[][..], |site| &site.frames);
-    frames.iter().fold(0, |key, frame| match frame {
-        Frame::Native { module, address } => {
-            FxBuildHasher.hash_one((key, modules.get(module).map(|module| &module.path), address))
-        }
-        Frame::Source { .. } => FxBuildHasher.hash_one((key, frame)),
-    })
 }
 
 /// A value for each of one rank's stretches. A program's loops pass through them in the same order

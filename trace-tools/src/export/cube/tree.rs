@@ -40,7 +40,7 @@ pub enum Step<'a> {
 impl Tree {
     /// The node of a call.
     pub fn node(&mut self, run: &Run, rank: &Rank, (function, site): CallSite) -> usize {
-        let (location, mut at) = (run.location(rank, site), ROOT);
+        let (path, mut at) = (run.path(rank, site), ROOT);
         let mut descend = |name: &str, paradigm, own_file, (file, line)| {
             let callee = self.callees.number(Callee { name: name.into(), paradigm, file: own_file });
             at = self.nodes.number((at, Node { callee, file, line })) as usize + 1;
@@ -49,9 +49,9 @@ impl Tree {
             descend(region, "user", None, (None, None));
         }
         let mut caller = (None, None);
-        for frame in location.frames.iter().rev() {
+        for frame in path.frames.iter().rev() {
             let here = (frame.file.clone(), frame.line);
-            descend(&frame.function, "compiler", frame.file.clone(), std::mem::replace(&mut caller, here));
+            descend(&frame.caller, "compiler", frame.file.clone(), std::mem::replace(&mut caller, here));
         }
         descend(function.name(), "mpi", Some("MPI".into()), caller);
         at

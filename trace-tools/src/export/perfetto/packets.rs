@@ -84,10 +84,9 @@ impl<W: Write> Packets<W> {
 
     pub fn location(&mut self, location: &Location) -> u64 {
         let known = self.locations.values().len() as u64;
-        let iid = u64::from(self.locations.number(location.without_stack())) + 1;
+        let iid = u64::from(self.locations.number(location.clone())) + 1;
         if iid > known {
-            let Location { caller: function_name, file: file_name, line: line_number, .. } =
-                location.without_stack();
+            let Location { caller: function_name, file: file_name, line: line_number, .. } = location.clone();
             let location = SourceLocation { iid, file_name, function_name, line_number };
             self.fresh.get_or_insert_default().source_locations.push(location);
         }

@@ -87,7 +87,7 @@ impl Recorder<'_> {
     }
 
     fn marks(&self, waits: &[Wait], names: &mut Names) -> Vec<WaitMark> {
-        let (run, layout, mut code) = (self.run, self.layout, Places::new(self.run));
+        let (run, layout, code) = (self.run, self.layout, Places::new(self.run));
         let mark = |(wait, passage): (&Wait, Option<causes::Passage>)| {
             let (blamed, stretch) = wait.cause;
             let passage = passage.filter(|(_, span)| layout.touches(span));

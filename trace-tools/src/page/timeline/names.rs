@@ -38,9 +38,9 @@ pub struct Names {
 
 impl Names {
     pub fn place(&mut self, run: &Run, rank: &Rank, site: SiteId) -> u32 {
-        let (location, regions) = (run.location(rank, site), rank.regions(site).join("/"));
+        let (path, regions) = (run.path(rank, site), rank.regions(site).join("/"));
         let parts = [
-            location.is_known().then(|| location.to_string()),
+            path.site.is_known().then(|| path.to_string()),
             (!regions.is_empty()).then(|| format!("region {regions}")),
         ];
         self.places.number(Vec::from_iter(parts.into_iter().flatten()).join(", "))

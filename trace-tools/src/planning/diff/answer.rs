@@ -6,6 +6,7 @@ use serde::Serialize;
 use trace_format::{Nanos, WorldRank};
 
 use crate::planning::summary::{Region, Site};
+use crate::symbols::Call;
 
 /// The changes from the old runs to the new. Times are a rank's mean, and medians over repeats.
 #[derive(Debug, Serialize)]
@@ -103,6 +104,9 @@ pub struct SiteKey {
     #[serde(flatten)]
     pub site: Site,
     pub old_site: Option<Site>,
+    /// Its heaviest path in the new runs, or else in the old.
+    #[serde(flatten, serialize_with = "Call::serialize_path")]
+    pub heaviest: Option<Call>,
 }
 
 /// A wait pattern.

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use trace_format::Nanos;
 
 use super::fit::median;
-use super::summary::{Region, Sums};
+use super::summary::{Region, Site, Sums};
 pub use answer::*;
 pub use sample::Sample;
 
@@ -112,8 +112,14 @@ fn sites(sides: [&[Sample]; 2]) -> Vec<Row<SiteKey>> {
     let old = old.iter().map(|(site, sums)| ((*successors.get(site).unwrap_or(&site), Some(site)), *sums));
     let new = new.iter().map(|(site, sums)| ((site, pairs.get(site).copied()), *sums));
     let rows = joined([old.collect(), new.collect()]).into_iter();
-    rows.map(|((site, old), sums)| row(SiteKey { site: site.clone(), old_site: old.cloned() }, sums))
-        .collect()
+    let heaviest =
+        |site| sides[1].iter().chain(sides[0]).find_map(|sample| sample.summary.heaviest_path(site));
+    let key = |site, old: Option<&Site>| SiteKey {
+        heaviest: heaviest(site),
+        site: site.clone(),
+        old_site: old.cloned(),
+    };
+    rows.map(|((site, old), sums)| row(key(site, old), sums)).collect()
 }
 
 /// Compares two sets of repeats, neither of which is empty.

@@ -1,5 +1,7 @@
 //! The answer of `predict`.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 use trace_format::{Bytes, Nanos, WorldRank};
 
@@ -32,7 +34,7 @@ pub struct Prediction {
     /// How much latency can be added.
     pub latency_tolerance: Vec<Tolerance>,
     /// With `remove_barriers`: the barriers that were left out.
-    pub removed_barriers: Option<Vec<Location>>,
+    pub removed_barriers: Option<Vec<Arc<Location>>>,
     /// Each rank's predicted run time.
     pub by_rank: Vec<RankPrediction>,
     /// The machine before the other what-ifs.

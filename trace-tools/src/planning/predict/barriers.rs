@@ -1,6 +1,7 @@
 //! The barriers that order nothing which the trace can see.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -13,7 +14,7 @@ use crate::symbols::Location;
 pub struct Needless {
     sites: FxHashSet<(WorldRank, SiteId)>,
     /// The same, as places in the source.
-    pub locations: Vec<Location>,
+    pub locations: Vec<Arc<Location>>,
 }
 
 /// Whether a barrier before or after this call can change what it does.
@@ -64,10 +65,10 @@ impl Needless {
     /// and the barrier before or after.
     pub fn of(run: &Run) -> Self {
         let found: Vec<_> = run.ranks.par_iter().map(sites_of).collect();
-        let mut places = BTreeMap::<Location, (bool, Vec<(WorldRank, SiteId)>)>::new();
+        let mut places = BTreeMap::<Arc<Location>, (bool, Vec<(WorldRank, SiteId)>)>::new();
         for (rank, sites) in run.ranks.iter().zip(found) {
             for (site, needed) in sites {
-                let place = places.entry(run.location(rank, site).without_stack()).or_default();
+                let place = places.entry(run.location(rank, site)).or_default();
                 place.0 |= needed || rank.trace.definitions.recording.is_partial();
                 place.1.push((rank.id(), site));
             }

@@ -55,7 +55,7 @@ pub(super) struct Ledger {
     /// Calls and bytes sent per second, lately.
     pub rates: (f64, f64),
     start: BTreeMap<ThreadId, u64>,
-    /// Only its list of freed communicators.
+    /// Only its freed communicators, its older sends and the requests that ended early.
     past: Checkpoint,
 }
 
@@ -130,7 +130,9 @@ impl Ledger {
                 counts.collectives.into_iter().map(|(channel, n)| ((comm, channel), (n, VecDeque::new()))),
             );
         }
-        (self.start, self.past.freed) = (checkpoint.next_events, checkpoint.freed);
+        let Checkpoint { next_events, freed, older_sends, ended_early, .. } = checkpoint;
+        (self.start, self.past) =
+            (next_events, Checkpoint { freed, older_sends, ended_early, ..Checkpoint::default() });
     }
 
     /// Takes in an event, and gives the bytes that it sends.
@@ -147,13 +149,12 @@ impl Ledger {
                 counts.entry((message.comm, *peer)).or_default().now += times;
             }
             let call = || Sighting::of(rank, event, Some(action));
-            self.open.extend(started.map(|id| (id, call())));
+            self.open.extend(started.filter(|id| !self.past.ended_early.remove(id)).map(|id| (id, call())));
             match action {
                 Action::Send(send) => bytes += send.message.bytes,
                 Action::Give(blocks) => bytes += blocks.bytes * blocks.peers.count.max(1).into(),
-                Action::Request(news) if news.verb.ends() => {
-                    let ended = event.request(news.request).and_then(|id| self.open.remove(&id));
-                    ended.as_ref().and_then(key).inspect(|key| _ = self.numbers.remove(key));
+                Action::Request(news) => {
+                    event.request(news.request).inspect(|&id| self.hear_of(rank, id, news));
                 }
                 Action::Collective(entered) => {
                     let (count, last) = self.collectives.entry((entered.comm, entered.channel)).or_default();
@@ -173,6 +174,28 @@ impl Ledger {
         bytes
     }
 
+    /// Takes in that a call ends a request, or waits for it.
+    fn hear_of(&mut self, rank: &Rank, id: RequestId, news: &Request) {
+        // Of an older send the checkpoint has only a count. The news tells enough to list it again.
+        if !self.open.contains_key(&id) && self.past.older_sends.end(id, news) {
+            self.open.insert(id, retold(rank, news));
+        }
+        if news.verb.ends() {
+            match self.open.remove(&id) {
+                Some(ended) => _ = key(&ended).map(|key| self.numbers.remove(&key)),
+                None => _ = self.past.ended_early.insert(id),
+            }
+        }
+    }
+
+    /// The calls whose requests have not ended, each with how many it stands for.
+    pub fn unended(&self, rank: &Rank) -> Vec<(Sighting, u64)> {
+        let listed: BTreeMap<_, _> = self.open.iter().collect();
+        let counted = (self.past.older_sends.counts.iter())
+            .map(|(&(function, site), &count)| (Sighting::timeless(rank, function, site, None), count));
+        listed.into_values().map(|&call| (call, 1)).chain(counted).collect()
+    }
+
     fn add_polls(&mut self, rank: &Rank, event: &Event<'_>) {
         let threads = &rank.trace.threads;
         let state = threads.binary_search_by_key(&event.thread, |state| state.thread).map(|at| &threads[at]);
@@ -187,19 +210,13 @@ impl Ledger {
         }
     }
 
-    /// The operations that a call in progress or a poll waits for, each as the call that began it.
+    /// The operations that a call in progress or a poll waits for, each as the call that began it. A
+    /// truncated list gives none, since one that it lacks may end the wait.
     pub fn wanted(&self, rank: &Rank, event: &Event<'_>) -> Vec<Sighting> {
         let operation = |action: &Action| match action {
             Action::Request(news) => {
                 let begun = event.request(news.request).and_then(|id| self.open.get(&id).copied());
-                let transfer =
-                    Transfer { message: news.message, mode: Mode::Standard, pending: true, channel: 0 };
-                let retold = match news.operation {
-                    Operation::Send => Some(Action::Send(transfer)),
-                    Operation::Receive => Some(Action::Receive(transfer)),
-                    _ => None,
-                };
-                Some(begun.unwrap_or(Sighting::timeless(rank, news.function, news.site, retold)))
+                Some(begun.unwrap_or_else(|| retold(rank, news)))
             }
             Action::Send(_)
             | Action::Receive(_)
@@ -234,6 +251,17 @@ impl Ledger {
         }
         rank.open_calls().for_each(|event| visit(&event));
     }
+}
+
+/// The call that began a request, as far as a later call's `news` tells.
+fn retold(rank: &Rank, news: &Request) -> Sighting {
+    let transfer = Transfer { message: news.message, mode: Mode::Standard, pending: true, channel: 0 };
+    let action = match news.operation {
+        Operation::Send => Some(Action::Send(transfer)),
+        Operation::Receive => Some(Action::Receive(transfer)),
+        _ => None,
+    };
+    Sighting::timeless(rank, news.function, news.site, action)
 }
 
 fn key(call: &Sighting) -> Option<(ThreadId, Nanos, CommId, u16)> {

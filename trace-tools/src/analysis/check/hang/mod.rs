@@ -221,6 +221,12 @@ pub(super) fn open_requests(rank: &Rank) -> FxHashSet<RequestId> {
     Ledger::of(rank, rank.last_heard()).open.into_keys().collect()
 }
 
+/// The calls whose requests a rank never ends, each with how many, if the end of its trace tells for certain.
+pub(super) fn unended_requests(rank: &Rank) -> Vec<(Sighting, u64)> {
+    let ledger = Ledger::of(rank, rank.last_heard());
+    if ledger.sound { ledger.unended(rank) } else { Vec::new() }
+}
+
 /// Groups the stuck ranks by what they finally wait for. Each knot is a cycle, a waiter and the rank
 /// that never comes, or a rank in a mismatch; with the ranks that only wait for those.
 fn knots(holds: &[Option<Hold>]) -> BTreeMap<Node, (Vec<usize>, Vec<usize>)> {

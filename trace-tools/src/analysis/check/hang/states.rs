@@ -14,6 +14,7 @@ use crate::analysis::check::collector::Collector;
 use crate::analysis::check::sighting::Sighting;
 use crate::analysis::samples;
 use crate::load::{Rank, Run};
+use crate::symbols;
 use crate::units::RankSet;
 
 pub(super) const SECOND: Nanos = Nanos(1_000_000_000);
@@ -60,6 +61,9 @@ pub struct RankGroup {
     pub state: Doing,
     /// The call that the lowest is in, or its last.
     pub call: Option<Call>,
+    /// That call's path.
+    #[serde(flatten, serialize_with = "symbols::Call::serialize_path")]
+    pub path: Option<symbols::Call>,
     /// Whether they are in that call, or polling with it.
     pub inside: bool,
     /// For how long the one that has been so longest has been so.
@@ -253,6 +257,7 @@ fn group(scene: &Scene<'_>, state: Doing, inside: bool, members: &[Member]) -> R
     RankGroup {
         state,
         call: call.map(|call| call.describe(run, ranks.clone())),
+        path: call.map(|call| run.call(lowest, call.function, call.site)),
         inside,
         for_ns: members.iter().map(|member| member.time).max().unwrap_or_default(),
         quiet_ns: members.iter().map(quiet).min().unwrap_or_default(),

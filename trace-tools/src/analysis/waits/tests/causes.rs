@@ -10,8 +10,8 @@ fn lines(rows: &[StretchRow]) -> Vec<(u32, Option<u32>, Option<u32>, u64)> {
     let row = |row: &StretchRow| {
         (
             row.rank.0,
-            row.code.from.as_ref().and_then(|call| call.location.line),
-            row.code.to.location.line,
+            row.code.from.as_ref().and_then(|call| call.path.site.line),
+            row.code.to.path.site.line,
             row.time_ns.0,
         )
     };

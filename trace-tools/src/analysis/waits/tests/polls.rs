@@ -65,7 +65,7 @@ fn sleeps_of_one_loop_do_not_serve_another() {
             poll(r.line(2), 100 * MS, 500).settle(Function::Test, Verb::Completed, [1])
         },
     );
-    let by_line = waits(trace).patterns.into_iter().map(|row| (row.call.location.line, row.time_ns.0));
+    let by_line = waits(trace).patterns.into_iter().map(|row| (row.call.path.site.line, row.time_ns.0));
     assert_eq!(Vec::from_iter(by_line), [(Some(2), 100 * MS), (Some(1), MS)]);
 }
 
