@@ -8,6 +8,7 @@ pub mod info;
 pub mod iterations;
 pub mod jobs;
 pub mod matrix;
+pub mod paths;
 mod processors;
 pub mod profile;
 pub mod recorded;

@@ -29,6 +29,7 @@ mod report;
 mod run;
 mod scale;
 mod settings;
+mod sites;
 mod slice;
 pub mod spread;
 mod start_rank;

@@ -8,6 +8,7 @@ use anyhow::Result;
 
 use super::Input;
 use super::output::{note, warn};
+use super::sites::Sites;
 use crate::load::runs::Catalogue;
 use crate::load::{Choice, Run};
 use crate::matching::clocks;
@@ -17,9 +18,8 @@ pub struct Repeats {
     /// Take every run in each folder, and not only the newest. DIR@N always means run N of DIR
     #[arg(long)]
     pub all_runs: bool,
-    /// Look for the traced binaries here: the root of a container or other machine, or a folder of copies
-    #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
-    sysroot: Vec<PathBuf>,
+    #[command(flatten)]
+    sites: Sites,
 }
 
 /// `traces@2` as a folder and a run, unless a folder has that name.
@@ -44,11 +44,10 @@ impl Repeats {
             if number.is_none() && self.all_runs && catalogue.runs.iter().any(|run| !run.spawned) {
                 runs = catalogue.runs.iter().filter(|run| !run.spawned).map(|run| Some(run.run)).collect();
             }
-            let input = Input { sysroot: self.sysroot.clone(), ..Input::of(folder) };
             for run in runs {
                 let mut opened =
                     Run::open_chosen(folder, catalogue.choose(&Choice { run, ..Choice::default() })?)?;
-                opened.symbols = input.symbols()?;
+                opened.symbols = self.sites.symbols()?;
                 let name =
                     format!("{}{}", folder.display(), run.map(|run| format!("@{run}")).unwrap_or_default());
                 if opened.note().is_some() {
