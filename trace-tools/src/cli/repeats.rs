@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::Input;
 use super::output::{note, warn};
 use super::sites::Sites;
 use crate::load::runs::Catalogue;
