@@ -96,9 +96,9 @@ need_venv() {
 
 need_python() { need_venv "$target/venv" -r scripts/requirements.txt; }
 
-# The linters of the report's scripts, in trace-tools/page/node_modules.
+# The linters of the report's scripts, in trace-tools/crates/render/page/node_modules.
 need_page_linters() {
-    local folder=trace-tools/page
+    local folder=trace-tools/crates/render/page
     have npm || need_packages npm
     ! cmp -s $folder/package-lock.json $folder/node_modules/installed || return 0
     say "Installing the JavaScript linters into $folder/node_modules"

@@ -15,6 +15,7 @@ mod paths;
 mod process;
 mod program;
 mod random;
+mod simulation;
 
 pub use answers::{Matrix, cells, list, number, ring};
 pub use job::{Job, UNSUPPORTED, on_each_mpi, on_open_mpi};
@@ -23,3 +24,4 @@ pub use paths::{library, line_of, python, source, tool};
 pub use process::{Outcome, Running, wait_until};
 pub use random::{RandomProgram, seeds};
 pub use serde_json::{Value, json};
+pub use simulation::simulate;

@@ -1,25 +1,8 @@
-//! Reads mpitrace's traces and answers questions about them.
+//! The commands of `trace-tools` and `trace-tools-mpi`.
 //!
-//! Data flows one way: `load`, `matching`, `analysis`, then `report` or `export`. An analysis returns
-//! a plain value and never prints; a renderer never computes. `cli` ties them to commands.
+//! A command parses its arguments, calls an analysis and renders the answer. The work is in `crates/`.
 
-pub mod analysis;
-pub mod cli;
-pub mod explore;
-pub mod export;
-mod few;
-pub mod launch;
-pub mod load;
-pub mod matching;
-pub mod page;
-pub mod planning;
-pub mod progress;
-pub mod report;
-pub mod saving;
-pub mod settings;
-pub mod slice;
-pub mod symbols;
-pub mod units;
+pub mod commands;
 
 /// It is quick with small blocks and asks the kernel for huge pages, both of which speed up a wide replay.
 #[global_allocator]

@@ -1,5 +1,5 @@
 //! The `trace-tools` command.
 
 fn main() -> std::process::ExitCode {
-    trace_tools::cli::main()
+    trace_tools::commands::main()
 }

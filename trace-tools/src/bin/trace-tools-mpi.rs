@@ -7,7 +7,7 @@ use mpi::Threading;
 use mpi::request::WaitGuard;
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
-use trace_tools::matching::Exchange;
+use trace_load::exchange::Exchange;
 
 /// MPI counts in an `int`, so a larger parcel goes in pieces.
 const PIECE: usize = 1 << 30;
@@ -55,6 +55,6 @@ fn main() -> ExitCode {
         _ = rayon::ThreadPoolBuilder::new().num_threads(processors.div_ceil(neighbours)).build_global();
     }
     // The others would wait for ever for a process that has panicked.
-    catch_unwind(AssertUnwindSafe(|| trace_tools::cli::spread::main(std::env::args_os(), &mut world)))
+    catch_unwind(AssertUnwindSafe(|| trace_tools::commands::spread::main(std::env::args_os(), &mut world)))
         .unwrap_or_else(|_| world.0.abort(2))
 }

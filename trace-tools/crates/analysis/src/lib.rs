@@ -1,0 +1,19 @@
+//! The questions that a run can answer. Each analysis returns a plain value and prints nothing.
+
+pub mod advise;
+pub mod counters;
+pub mod dump;
+pub mod info;
+pub mod iterations;
+pub mod jobs;
+pub mod matrix;
+pub mod moved;
+pub mod partners;
+pub mod paths;
+mod processors;
+pub mod profile;
+pub mod recorded;
+pub mod regions;
+pub mod samples;
+pub mod totals;
+pub mod waits;

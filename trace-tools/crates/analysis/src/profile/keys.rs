@@ -1,0 +1,137 @@
+//! What the rows of a profile are told apart by.
+
+use std::str::FromStr;
+use std::sync::Arc;
+
+use clap::ValueEnum;
+use serde::{Deserialize, Serialize};
+use trace_format::totals::{CallKey, SizeClass};
+use trace_format::{Cut, Function, ThreadId, WorldRank};
+use trace_load::symbols::Location;
+use trace_load::{Rank, Run};
+
+use crate::regions;
+
+/// One thing to tell rows apart by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+#[allow(missing_docs)]
+pub enum Key {
+    Function,
+    Rank,
+    #[value(alias = "node")]
+    Host,
+    Thread,
+    #[value(alias = "communicator")]
+    Comm,
+    Size,
+    Region,
+    #[value(aliases = ["line", "callsite"])]
+    Site,
+    #[value(aliases = ["stack", "callpath"])]
+    Path,
+}
+
+/// A list of keys as it is typed: `function,rank`.
+#[derive(Clone, Debug)]
+pub struct Keys(pub Vec<Key>);
+
+impl FromStr for Keys {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let key = |word: &str| {
+            Key::from_str(word, true)
+                .or_else(|_| Key::from_str(word.trim_end_matches(['s', 'S']), true))
+                .map_err(|_| {
+                    let known = Key::value_variants()
+                        .iter()
+                        .filter_map(|key| Some(key.to_possible_value()?.get_name().to_owned()));
+                    format!("there is no key {word}. There are: {}", known.collect::<Vec<_>>().join(", "))
+                })
+        };
+        let words = text.split([',', ';', ' ']).filter(|word| !word.is_empty());
+        words.map(key).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+/// The values of a row's keys. What is no key is `None`, and so is what a call does not have.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[allow(missing_docs)]
+pub struct RowKey {
+    pub rank: Option<WorldRank>,
+    pub host: Option<String>,
+    pub thread: Option<ThreadId>,
+    pub function: Option<Function>,
+    /// Communicators of one name share a row.
+    pub comm: Option<String>,
+    pub size: Option<SizeClass>,
+    /// The path of regions, outermost first, with `/` between them.
+    pub region: Option<String>,
+    pub site: Option<Arc<Location>>,
+    /// The functions on the stack, outermost first, and then any MPI function.
+    pub path: Option<Vec<String>>,
+    /// Why that path lacks its outer frames.
+    pub cut: Option<Cut>,
+}
+
+impl RowKey {
+    /// The row that a rank's calls belong to.
+    pub fn new(keys: &[Key], run: &Run, rank: &Rank, call: &CallKey) -> Self {
+        let mut row = Self::default();
+        for key in keys {
+            match key {
+                Key::Function => row.function = Some(call.function),
+                Key::Rank => row.rank = Some(rank.id()),
+                Key::Host => row.host = Some(run.hosts[rank.host].clone()),
+                Key::Thread => row.thread = Some(call.thread),
+                Key::Comm => {
+                    row.comm = call.comm.and_then(|id| rank.comm(id)).map(|comm| run.comms[comm].name.clone())
+                }
+                Key::Size => row.size = call.size,
+                Key::Region => row.region = regions::path_at(rank, call.site),
+                Key::Path => {
+                    let path = run.path(rank, call.site);
+                    row.path = Some(path.functions(call.function.name()).map(String::from).collect());
+                    row.cut = path.cut;
+                }
+                Key::Site => {
+                    row.function = Some(call.function);
+                    row.site = Some(run.location(rank, call.site));
+                }
+            }
+        }
+        row
+    }
+
+    /// The names and values of the keys' fields in JSON and CSV.
+    pub fn fields(&self, keys: &[Key]) -> Vec<(&'static str, serde_json::Value)> {
+        use serde_json::json;
+        let (mut fields, site) = (Vec::new(), self.site.as_ref());
+        let function = ("function", json!(self.function.map(Function::name)));
+        for key in keys {
+            match key {
+                Key::Function if keys.contains(&Key::Site) => {}
+                Key::Function => fields.push(function.clone()),
+                Key::Rank => fields.push(("rank", json!(self.rank))),
+                Key::Host => fields.push(("host", json!(self.host))),
+                Key::Thread => fields.push(("thread", json!(self.thread))),
+                Key::Comm => fields.push(("comm", json!(self.comm))),
+                Key::Size => {
+                    let (least, most) = self.size.map(SizeClass::bounds).unzip();
+                    fields.extend([("size", json!(least)), ("size_max", json!(most))]);
+                }
+                Key::Region => fields.push(("region", json!(self.region))),
+                Key::Path => fields.push(("path", json!(self.path))),
+                Key::Site => fields.extend([
+                    function.clone(),
+                    ("caller", json!(site.map(|site| &site.caller))),
+                    ("file", json!(site.map(|site| &site.file))),
+                    ("line", json!(site.map(|site| site.line))),
+                    ("address", json!(site.map(|site| &site.address))),
+                ]),
+            }
+        }
+        fields
+    }
+}

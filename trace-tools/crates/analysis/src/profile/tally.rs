@@ -1,0 +1,187 @@
+//! The fold behind a profile: sums per row, and their spread over the ranks.
+
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use trace_format::totals::{CallKey, Totals};
+use trace_format::traffic::Traffic;
+use trace_format::*;
+use trace_load::symbols::PathWeights;
+use trace_load::{Filter, Rank, Run};
+
+use super::code::Source;
+use super::paths::{self, FunctionRow, FunctionTime};
+use super::{Key, Profile, RankTime, Row, RowKey, Spread, Sums};
+use crate::totals::{self, Headline, Merge};
+
+/// One or more profiles of a share of the ranks.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Tally {
+    headline: Headline,
+    filtered: bool,
+    ranks: Vec<RankTime>,
+    groupings: Vec<(Vec<Key>, FxHashMap<RowKey, Partial>)>,
+    functions: FxHashMap<String, FunctionTime>,
+    has_stacks: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct Partial {
+    sums: Sums,
+    spread: Spread,
+    paths: PathWeights,
+}
+
+/// Whether a function's time lies outside the run time.
+pub fn is_start_or_end(function: Function) -> bool {
+    use Function as F;
+    matches!(function, F::Init | F::Init_thread | F::Finalize | F::Session_init | F::Session_finalize)
+}
+
+impl Tally {
+    /// Folds the calls that `filter` keeps, once for each list of keys.
+    pub fn of(run: &Run, filter: &Filter, groupings: &[&[Key]]) -> Self {
+        let empty = Self {
+            headline: Headline::of(run),
+            filtered: !filter.is_empty(),
+            ranks: Vec::new(),
+            groupings: groupings.iter().map(|keys| (keys.to_vec(), FxHashMap::default())).collect(),
+            functions: FxHashMap::default(),
+            has_stacks: false,
+        };
+        totals::fold(
+            run,
+            filter,
+            || empty.clone(),
+            |tally, rank, totals| tally.add(run, rank, filter, totals),
+        )
+    }
+
+    fn add(&mut self, run: &Run, rank: &Rank, filter: &Filter, totals: &Totals) {
+        let calls = sums_by_call(rank, totals);
+        let time = rank_time(run, rank, filter, totals, &calls);
+        self.ranks.push(time);
+        self.has_stacks |= rank.trace.definitions.sites.values().any(|site| site.frames.len() > 1);
+        let source = Source { run, rank, filter, totals, run_ns: time.run_ns };
+        let (no_counts, mut functions) = (source.no_counts(), FxHashMap::default());
+        for (keys, rows) in &mut self.groupings {
+            let by_site = keys.contains(&Key::Site);
+            let names_busiest = !keys.contains(&Key::Rank) && !keys.contains(&Key::Path);
+            let mut own = FxHashMap::<RowKey, Sums>::default();
+            for (call, sums) in &calls {
+                let key = RowKey::new(keys, run, rank, call);
+                if by_site || names_busiest && !is_start_or_end(call.function) {
+                    let paths = &mut rows.entry(key.clone()).or_default().paths;
+                    paths.add(call.function, run.path(rank, call.site), sums.time_ns.0);
+                }
+                own.entry(key).or_default().add(sums);
+            }
+            source.rows(keys).into_iter().for_each(|(key, code)| own.entry(key).or_default().code.add(&code));
+            if keys.contains(&Key::Path) {
+                functions = paths::complete(rank.id(), &mut own);
+            }
+            for (key, mut sums) in own {
+                sums.code.counters.add(&no_counts);
+                let spread = Spread::of(rank.id(), sums.weight());
+                rows.entry(key).or_default().add(Partial { sums, spread, paths: PathWeights::default() });
+            }
+        }
+        self.add_functions(functions);
+    }
+
+    fn add_functions(&mut self, more: FxHashMap<String, FunctionTime>) {
+        more.into_iter().for_each(|(name, time)| self.functions.entry(name).or_default().add(&time));
+    }
+
+    /// The profiles, in the order of their lists of keys.
+    pub fn finish(mut self) -> Vec<Profile> {
+        self.ranks.sort_unstable_by_key(|rank| rank.rank);
+        let profile = |(keys, rows): (Vec<Key>, FxHashMap<RowKey, Partial>)| {
+            let row = |(key, Partial { sums, spread, paths })| Row {
+                key,
+                sums,
+                spread,
+                heaviest: paths.heaviest(),
+            };
+            let mut rows: Vec<Row> = rows.into_iter().map(row).collect();
+            let order = |row: &Row| Reverse(row.sums.weight());
+            rows.sort_unstable_by(|a, b| (order(a), &a.key).cmp(&(order(b), &b.key)));
+            Profile {
+                headline: self.headline.clone(),
+                filtered: self.filtered,
+                keys,
+                ranks: self.ranks.clone(),
+                rows,
+                functions: FunctionRow::all(&self.functions, self.ranks.len()),
+                has_stacks: self.has_stacks,
+            }
+        };
+        self.groupings.into_iter().map(profile).collect()
+    }
+}
+
+impl Merge for Tally {
+    fn merge(mut self, other: Self) -> Self {
+        self.ranks.extend(other.ranks);
+        self.add_functions(other.functions);
+        self.has_stacks |= other.has_stacks;
+        for ((_, rows), (_, more)) in self.groupings.iter_mut().zip(other.groupings) {
+            more.into_iter().for_each(|(key, row)| rows.entry(key).or_default().add(row));
+        }
+        Self { headline: self.headline.merge(other.headline), ..self }
+    }
+}
+
+impl Partial {
+    fn add(&mut self, more: Self) {
+        self.sums.add(&more.sums);
+        self.spread.add(more.spread);
+        self.paths.merge(more.paths);
+    }
+}
+
+/// A rank's calls and bytes in one map. Ticks become nanoseconds here, so that all groupings add up alike.
+pub fn sums_by_call(rank: &Rank, totals: &Totals) -> FxHashMap<CallKey, Sums> {
+    let mut calls = FxHashMap::<CallKey, Sums>::default();
+    for (call, sums) in totals.calls.iter().filter(|(call, _)| call.function.is_mpi()) {
+        let time_ns = rank.timebase.duration(sums.time);
+        let startup_ns = if is_start_or_end(call.function) { time_ns } else { Nanos(0) };
+        calls.insert(*call, Sums { calls: sums.calls, time_ns, startup_ns, ..Sums::default() });
+    }
+    for (flow, sums) in totals.flows.iter().filter(|(flow, _)| flow.call.function.is_mpi()) {
+        let row = calls.entry(flow.call).or_default();
+        *match (flow.traffic, flow.direction) {
+            (Traffic::File, Direction::Out) => &mut row.bytes_written,
+            (Traffic::File, Direction::In) => &mut row.bytes_read,
+            (_, Direction::Out) => &mut row.bytes_sent,
+            (_, Direction::In) => &mut row.bytes_received,
+        } += Bytes(sums.bytes.max(0) as u64) * flow.peers.count.max(1).into();
+    }
+    calls
+}
+
+/// A rank's run time and time in MPI, from its totals and their [`sums_by_call`].
+pub fn rank_time(
+    run: &Run,
+    rank: &Rank,
+    filter: &Filter,
+    totals: &Totals,
+    calls: &FxHashMap<CallKey, Sums>,
+) -> RankTime {
+    let (mut window, life, kept) = (filter.window(), rank.run_time(), filter.on(run, rank));
+    if filter.has_window() {
+        window.start = window.start.max(rank.events_since().unwrap_or_default());
+    }
+    let nested =
+        totals.calls.iter().filter(|(call, _)| call.function.is_mpi()).map(|(_, sums)| sums.nested).sum();
+    let open =
+        rank.open_calls().filter(|call| call.shape.depth == 0 && !is_start_or_end(call.shape.function));
+    let paused = rank.pauses().map(|pause| pause.end.min(window.end) - pause.start.max(window.start));
+    RankTime {
+        rank: rank.id(),
+        run_ns: life.end.min(window.end) - life.start.max(window.start) - paused.sum(),
+        mpi_ns: calls.values().map(Sums::time_in_run).sum::<Nanos>() - rank.timebase.duration(nested),
+        unfinished_ns: open.filter(|call| kept.keeps(call)).map(|call| call.time).sum(),
+    }
+}

@@ -1,0 +1,319 @@
+//! The client of the replay: it finds each wait as its call ends, and shares out the blame.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use trace_format::{Action, Bytes, Collective, CollectiveKind, Event, Mode, Nanos, prefetch};
+use trace_load::{Filter, Rank, RankFilter, Run};
+use trace_replay::*;
+
+use super::critical::Jumps;
+use super::delay_chain::{Leg, Share};
+use super::ledger::Ledger;
+use super::polls::Polls;
+use super::shared_chain::SharedTrail;
+use super::stretches::ByStretch;
+use super::sums::{RankSums, Sums};
+use super::timeline::{Counted, Piece, Timeline, overlap, site_of};
+use super::{CallSite, Observer, Pattern, Stretch, Wait};
+
+/// A standard send of no more than this never waits for its receive: every MPI sends it at once.
+const EAGER: Bytes = Bytes(256);
+
+pub(super) struct Finder<'a, O> {
+    plan: &'a Plan<'a>,
+    filter: &'a Filter,
+    observer: &'a mut O,
+    /// Shorter pieces enter a trail only as they add up, and shorter waits are not followed back.
+    grain: Nanos,
+    shares: Vec<Share>,
+    pub sums: Sums,
+    pub jumps: Jumps,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Stamp {
+    trail: SharedTrail,
+    /// The call before.
+    after: CallSite,
+}
+
+/// An operation, and the partner that it may have waited for.
+type Late<'a> = (&'a Operation<Stamp>, &'a Side<Stamp>);
+
+pub(super) struct State<'a> {
+    run: &'a Run,
+    rank: &'a Rank,
+    index: usize,
+    filter: Option<RankFilter<'a>>,
+    timeline: Timeline<'a>,
+    counted: Counted,
+    computed: ByStretch<Nanos>,
+    ledger: Ledger,
+    trail: SharedTrail,
+    /// The time that the trail does not have yet.
+    owed: Nanos,
+    keys: ByStretch<Option<u64>>,
+    /// The end of the last wait on which the rank's progress hung.
+    last_jump: Nanos,
+}
+
+impl<'a, O: Observer> Finder<'a, O> {
+    pub fn new(plan: &'a Plan<'a>, filter: &'a Filter, observer: &'a mut O) -> Self {
+        let grain = Nanos((plan.run.wall().0 >> 14).clamp(1, 4_000));
+        Self {
+            plan,
+            filter,
+            observer,
+            grain,
+            shares: Vec::new(),
+            sums: Sums::default(),
+            jumps: Jumps::new(plan.share.len()),
+        }
+    }
+
+    /// Accounts for the wait of a call, from `since` on, for one operation's partner. Gives its end.
+    #[inline(never)]
+    fn wait(
+        &mut self,
+        state: &mut State<'_>,
+        event: &Event<'_>,
+        since: Nanos,
+        (operation, partner): Late<'_>,
+        waited: &mut Nanos,
+    ) -> Nanos {
+        // Polls that came before an operation was begun were for something else.
+        let awaited = |polls: &&Polls| {
+            matches!(operation.role, Role::Receive | Role::Probe) || operation.own.start < polls.span.end
+        };
+        let (polls, end) = (state.timeline.led_up.as_ref().filter(awaited), partner.start.min(event.end));
+        let blocked =
+            polls.filter(|polls| polls.idle).map_or(event.start, |polls| polls.span.start).max(since)..end;
+        let (mut span, mut time) = (blocked.clone(), Nanos(0));
+        if let Some(Polls { span: polled, time: spent, idle: false, .. }) = polls {
+            span.start = polled.start.max(since);
+            let part = u128::from(overlap(polled, &span).0) * u128::from(spent.0);
+            time = Nanos((part / u128::from((polled.end - polled.start).0.max(1))) as u64);
+        }
+        if !blocked.is_empty() {
+            time += state.ledger.cover(blocked.clone());
+            *waited += overlap(&blocked, &(event.start..event.end));
+        }
+        if time > Nanos(0) && state.keeps(event) {
+            let (pattern, late) = (Pattern::of(operation), (partner.function, partner.site));
+            let cause = self.blame(state, partner, span.start, time, pattern);
+            let (rank, thread, partner) =
+                (state.rank.id(), event.thread, (partner.rank, partner.thread, late));
+            state.ledger.add(
+                Wait { rank, thread, call: site_of(event), span, time, pattern, partner, cause },
+                self.observer,
+            );
+        }
+        if !blocked.is_empty() && end > state.last_jump {
+            self.jumps.add(state.index, end, partner.rank);
+            (state.trail, state.owed, state.last_jump) = (partner.stamp.trail.clone(), Nanos(0), end);
+        }
+        end
+    }
+
+    /// Books a wait to its causes, and gives the greatest.
+    #[inline]
+    fn blame(
+        &mut self,
+        state: &State<'_>,
+        partner: &Side<Stamp>,
+        began: Nanos,
+        time: Nanos,
+        pattern: Pattern,
+    ) -> (trace_format::WorldRank, Stretch) {
+        self.shares.clear();
+        if time >= self.grain {
+            partner.stamp.trail.blame(&state.trail, began, time, &mut self.shares);
+        }
+        if self.shares.is_empty() {
+            let stretch = Stretch { from: Some(partner.stamp.after), to: (partner.function, partner.site) };
+            self.shares.push(Share { rank: partner.rank, stretch, time, in_turn: Nanos(0) });
+        }
+        let mut greatest = &self.shares[0];
+        for share in &self.shares {
+            let (caused, in_turn) = self.sums.causes.entry((share.rank, share.stretch)).or_default();
+            *caused += share.time;
+            *in_turn +=
+                if pattern.is_relay() && share.stretch.from.is_some() { share.in_turn } else { Nanos(0) };
+            greatest = if share.time > greatest.time { share } else { greatest };
+        }
+        (greatest.rank, greatest.stretch)
+    }
+}
+
+impl State<'_> {
+    #[inline(always)]
+    fn keeps(&self, event: &Event<'_>) -> bool {
+        self.filter.as_ref().is_none_or(|filter| filter.keeps(event))
+    }
+
+    #[inline(always)]
+    fn compute(&mut self, Piece { stretch, span, polled }: &Piece) {
+        *self.computed.at(*stretch) += self.counted.within(span) - *polled;
+    }
+
+    #[inline(always)]
+    fn extend_trail(&mut self, stretch: Stretch, Range { start, end }: Range<Nanos>, grain: Nanos) {
+        self.owed += end - start;
+        if self.owed >= grain {
+            self.add_leg(stretch, start..end, grain);
+        }
+    }
+
+    #[inline(never)]
+    fn add_leg(&mut self, stretch: Stretch, Range { start, end }: Range<Nanos>, grain: Nanos) {
+        // Crumbs are not added to a piece that counts by itself.
+        let time = if end - start >= grain { end - start } else { std::mem::take(&mut self.owed) };
+        self.owed = self.owed - time;
+        let (rank, key) =
+            (self.rank.id(), *self.keys.at(stretch).get_or_insert_with(|| stretch.key(self.run, self.rank)));
+        self.trail.push(Leg { rank, stretch, key, start: end - time, end, time, visits: 1 });
+    }
+}
+
+impl<'a, O: Observer> Client for Finder<'a, O> {
+    type Stamp = Stamp;
+    type State = State<'a>;
+
+    fn begin(&mut self, rank: &Rank) -> State<'a> {
+        let run = self.plan.run;
+        let place = run.position(rank.id()).expect("a rank of this run");
+        State {
+            run: self.plan.run,
+            rank: &run.ranks[place],
+            index: place - self.plan.share.start,
+            filter: (!self.filter.is_empty()).then(|| self.filter.on(run, rank)),
+            timeline: Timeline::new(&run.ranks[place]),
+            counted: Counted::new(rank, &self.filter.window()),
+            computed: ByStretch::default(),
+            ledger: Ledger::new(run.ranks.len()),
+            trail: SharedTrail::default(),
+            owed: Nanos(0),
+            keys: ByStretch::default(),
+            last_jump: Nanos(0),
+        }
+    }
+
+    fn prefetch(&self, state: &State<'a>) {
+        state.computed.prefetch();
+        state.keys.prefetch();
+        state.ledger.prefetch();
+        self.jumps.prefetch(state.index);
+        prefetch(&*state.trail);
+    }
+
+    fn outrun(&self, stamp: &mut Stamp) {
+        stamp.trail = SharedTrail::default();
+    }
+
+    #[inline(always)]
+    fn enter(&mut self, state: &mut State<'a>, event: &Event<'_>) {
+        if let Some(piece) = state.timeline.enter(event) {
+            state.compute(&piece);
+            state.extend_trail(piece.stretch, piece.span, self.grain);
+        }
+    }
+
+    #[inline(always)]
+    fn stamp(&mut self, state: &mut State<'a>, _: &Event<'_>, _: &Start<'_>) -> Stamp {
+        Stamp { trail: state.trail.clone(), after: state.timeline.last }
+    }
+
+    #[inline(always)]
+    fn wants_answer(&self, send: &Start<'_>) -> bool {
+        let may_wait = |mode, bytes| mode == Mode::Synchronous || mode != Mode::Buffered && bytes > EAGER;
+        matches!(send.action, Action::Send(send) if may_wait(send.mode, send.message.bytes))
+    }
+
+    /// A rank that needs nobody's data may still be held up, as the root of a large broadcast is.
+    fn scope(&self, entered: &Collective, needed: Scope) -> Scope {
+        if needed == Scope::Nobody && entered.kind != CollectiveKind::Neighbour {
+            Scope::Everyone
+        } else {
+            needed
+        }
+    }
+
+    #[inline]
+    fn patience(&self, _: &State<'a>, _: &Event<'_>, operation: &Operation<Stamp>) -> Patience {
+        if operation.binding && operation.role != Role::Send { Patience::Always } else { Patience::UntilEnd }
+    }
+
+    #[inline(always)]
+    fn leave(&mut self, state: &mut State<'a>, event: &Event<'_>, ended: Ended<'_, Stamp>) {
+        let (left, mut waited) = (state.timeline.leave(event), Nanos(0));
+        // The last partner of those that the call needs, and of those that receive its sends.
+        let (mut needed, mut receiving): (Option<Late<'_>>, Option<Late<'_>>) = (None, None);
+        for operation in ended.clone() {
+            let Some(partner) = operation.partner.last() else { continue };
+            if let (Role::Receive, Some(lane)) = (operation.role, operation.message()) {
+                state.ledger.received(partner.start, operation.own.start, self.observer);
+                self.observer.message(lane, partner, &operation.own, event);
+            }
+            let later = |known: Option<Late<'_>>| known.is_none_or(|(_, known)| partner.start > known.start);
+            match operation.role {
+                Role::Send if later(receiving) => receiving = Some((operation, partner)),
+                Role::Send => {}
+                _ if later(needed) => needed = Some((operation, partner)),
+                _ => {}
+            }
+        }
+        if let Some(piece) = left {
+            let has_polled = state.timeline.led_up.is_some();
+            let is_late = |(_, partner): &Late<'_>| partner.start > event.start || has_polled;
+            let mut since = Nanos(0);
+            if let Some(late) = needed.filter(is_late) {
+                since = self.wait(state, event, since, late, &mut waited);
+            }
+            if let Some(late) = receiving.filter(is_late) {
+                self.wait(state, event, since, late, &mut waited);
+            }
+            state.extend_trail(
+                piece.stretch,
+                piece.span.start.max(state.last_jump)..piece.span.end,
+                self.grain,
+            );
+            if state.timeline.is_outside() {
+                state.ledger.rest();
+            }
+        }
+        if state.keeps(event) {
+            self.observer.call(state.rank, event, ended, waited);
+        }
+    }
+
+    fn finish(&mut self, rank: &Rank, mut state: State<'a>, _: Ended<'_, Stamp>) {
+        let mut unfinished = Nanos(0);
+        for piece in state.timeline.finish(rank) {
+            match piece.stretch.from {
+                Some(_) => state.compute(&piece),
+                None => unfinished = state.counted.within(&piece.span),
+            }
+        }
+        state.ledger.close(self.observer);
+        if !self.filter.keeps_rank(rank.id()) {
+            return;
+        }
+        // Regions, and a compiler's copies of a call, make several stretches of the same code.
+        let mut work = FxHashMap::<u64, (Stretch, Nanos)>::default();
+        for (stretch, time) in state.computed.iter() {
+            work.entry(stretch.key(state.run, rank)).or_insert((stretch, Nanos(0))).1 += time;
+        }
+        for (key, (stretch, time)) in work {
+            self.sums.add_work(key, rank.id(), stretch, time);
+        }
+        self.sums.ranks.push(RankSums {
+            rank: rank.id(),
+            run_time: state.counted.within(&rank.run_time()),
+            computed: state.computed.iter().map(|(_, time)| time).sum(),
+            unfinished,
+            waits: state.ledger.rows.entries,
+        });
+    }
+}

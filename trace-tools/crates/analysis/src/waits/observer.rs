@@ -1,0 +1,69 @@
+//! The single calls, messages and waits, for those who want more than the sums.
+
+use std::ops::Range;
+
+use trace_format::{Event, Nanos, ThreadId, WorldRank};
+use trace_load::Rank;
+use trace_replay::{Ended, Lane, Side};
+
+use super::{CallSite, Pattern, Stretch};
+
+/// Is told of things as the analysis comes to them. Only a rank's calls come in order.
+pub trait Observer {
+    /// A call that the filter keeps has ended these operations, and waited so long itself.
+    fn call<S>(&mut self, _rank: &Rank, _event: &Event<'_>, _ended: Ended<'_, S>, _waited: Nanos) {}
+
+    /// A message has arrived in the call `completion`. The filter does not apply.
+    fn message<S>(&mut self, _lane: &Lane, _send: &Side<S>, _receive: &Side<S>, _completion: &Event<'_>) {}
+
+    /// A wait that the filter keeps.
+    fn wait(&mut self, _wait: &Wait) {}
+
+    /// A segment of the critical path. They come from the last to the first.
+    fn critical(&mut self, _rank: WorldRank, _span: Range<Nanos>) {}
+}
+
+/// One wait.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Wait {
+    /// Who waits.
+    pub rank: WorldRank,
+    /// On which thread.
+    pub thread: ThreadId,
+    /// In which call, or in the polls that lead up to it.
+    pub call: CallSite,
+    /// From when until the partner begins.
+    pub span: Range<Nanos>,
+    /// How much of that counts: not work between polls, nor what another thread has waited already.
+    pub time: Nanos,
+    /// Its kind.
+    pub pattern: Pattern,
+    /// The rank and thread that it waits for, and their late call.
+    pub partner: (WorldRank, ThreadId, CallSite),
+    /// The work that is most to blame.
+    pub cause: (WorldRank, Stretch),
+}
+
+impl Observer for () {}
+
+impl<A: Observer, B: Observer> Observer for (A, B) {
+    fn call<S>(&mut self, rank: &Rank, event: &Event<'_>, ended: Ended<'_, S>, waited: Nanos) {
+        self.0.call(rank, event, ended.clone(), waited);
+        self.1.call(rank, event, ended, waited);
+    }
+
+    fn message<S>(&mut self, lane: &Lane, send: &Side<S>, receive: &Side<S>, completion: &Event<'_>) {
+        self.0.message(lane, send, receive, completion);
+        self.1.message(lane, send, receive, completion);
+    }
+
+    fn wait(&mut self, wait: &Wait) {
+        self.0.wait(wait);
+        self.1.wait(wait);
+    }
+
+    fn critical(&mut self, rank: WorldRank, span: Range<Nanos>) {
+        self.0.critical(rank, span.clone());
+        self.1.critical(rank, span);
+    }
+}

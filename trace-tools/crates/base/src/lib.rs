@@ -1,0 +1,8 @@
+//! What every layer of the tool uses, and none of which knows a run.
+
+pub mod atomic_file;
+pub mod numbering;
+pub mod progress;
+pub mod small_map;
+pub mod text;
+pub mod units;

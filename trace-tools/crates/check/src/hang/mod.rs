@@ -1,0 +1,268 @@
+//! Why a job that has not finished stands still. It reads only the ends of the traces, so it takes
+//! as long for a job of a week as for one of a minute.
+
+mod graph;
+mod ledger;
+mod mail;
+mod needs;
+mod states;
+
+use std::collections::BTreeMap;
+use std::time::SystemTime;
+
+use rayon::prelude::*;
+use rustc_hash::FxHashSet;
+use trace_base::units::RankSet;
+use trace_format::file::Ending;
+use trace_format::*;
+use trace_load::{GlobalComm, Rank, Run};
+
+use crate::call_ref::CallRef;
+use crate::collector::{Collector, Story};
+use crate::near_miss::{self, Argument};
+use crate::{Kind, LinkKind, cycle_in_words, gathering};
+use graph::Node;
+use ledger::Ledger;
+use needs::Needs;
+pub use states::{Doing, RankGroup, may_have_waited};
+
+/// Where every rank stands, by position.
+pub(crate) struct Scene<'a> {
+    run: &'a Run,
+    nows: Vec<Nanos>,
+    ledgers: Vec<Ledger>,
+    waits: Vec<Vec<states::Wait>>,
+    /// Whether a thread that does not wait may yet call MPI.
+    free_threads: Vec<bool>,
+}
+
+/// What holds up a rank that can never go on.
+#[derive(Clone, Copy)]
+struct Hold {
+    /// The operation that cannot end.
+    operation: Option<CallRef>,
+    /// A rank's node, or a mismatch's.
+    by: Node,
+}
+
+impl<'a> Scene<'a> {
+    pub fn of(run: &'a Run, opened: Option<SystemTime>) -> Self {
+        let nows: Vec<_> = run.ranks.iter().map(|rank| states::now(rank, opened)).collect();
+        let ledgers: Vec<_> =
+            run.ranks.par_iter().zip(&nows).map(|(rank, &now)| Ledger::of(rank, now)).collect();
+        let waits: Vec<_> =
+            (0..nows.len()).map(|at| states::waits(&run.ranks[at], &ledgers[at], nows[at])).collect();
+        let free_threads =
+            run.ranks.iter().zip(&waits).map(|(rank, waits)| states::has_free_thread(rank, waits)).collect();
+        Self { run, nows, ledgers, waits, free_threads }
+    }
+
+    /// Tells of the deadlock that there is if no other thread calls MPI, as those of a maths library never do.
+    pub fn but_for_threads(mut self) -> Option<String> {
+        let threaded =
+            (0..self.waits.len()).filter(|&at| self.free_threads[at] && !self.waits[at].is_empty());
+        let threaded: RankSet = threaded.map(|at| self.run.ranks[at].id()).collect();
+        if threaded.is_empty() {
+            return None;
+        }
+        self.free_threads.fill(false);
+        let mut found = Collector::new(self.run);
+        self.diagnose(&mut found, &FxHashSet::default());
+        let (threaded, finding) = (threaded.phrase(), found.finish().into_iter().next()?);
+        Some(format!(
+            "No deadlock is certain, since another thread of {threaded} could still call MPI. If none does: {}",
+            finding.message
+        ))
+    }
+
+    pub fn groups(&self, found: &mut Collector<'_>) -> Vec<RankGroup> {
+        states::groups(self, found)
+    }
+
+    pub fn last_calls(&self) -> Vec<Option<CallRef>> {
+        self.ledgers.iter().map(|ledger| ledger.last).collect()
+    }
+
+    /// Reports the deadlocks, and says whether any rank can never go on. Collectives on `tainted`
+    /// communicators are reported already.
+    pub fn diagnose(&self, found: &mut Collector<'_>, tainted: &FxHashSet<GlobalComm>) -> bool {
+        let may_be_stuck = |at: usize| {
+            self.run.ranks[at].trace.ending == Ending::Died
+                || self.waits[at].iter().any(|wait| (self.nows[at] - wait.since) * 2 > states::SECOND)
+        };
+        if !(0..self.waits.len()).any(may_be_stuck) {
+            return false;
+        }
+        let needs = Needs::of(self);
+        let holds: Vec<_> = (0..self.waits.len()).map(|at| self.hold(&needs, at)).collect();
+        let knots = knots(&holds);
+        for (path, followers) in knots.values() {
+            let on_tainted = |&at: &usize| match holds[at].and_then(|hold| hold.operation?.action) {
+                Some(Action::Collective(entered)) => {
+                    self.run.ranks[at].comm(entered.comm).is_some_and(|comm| tainted.contains(&comm))
+                }
+                _ => false,
+            };
+            match holds[path[0]].and_then(|hold| needs.mismatches.get(&hold.by)) {
+                Some(_) if found.of_kind(Kind::CollectiveMismatch).next().is_some() => {}
+                Some((pair, what)) => {
+                    gathering::report(found, Kind::CollectiveMismatch, *pair, &[], what.clone())
+                }
+                None if path.iter().any(on_tainted) => {}
+                None => self.report(&needs, &holds, path, followers, found),
+            }
+        }
+        !knots.is_empty()
+    }
+
+    fn hold(&self, needs: &Needs<'_>, at: usize) -> Option<Hold> {
+        let mut node = *needs.graph.holders(at).first().filter(|_| needs.graph.is_stuck(at))?;
+        let mut operation = None;
+        while node >= self.waits.len() && !needs.mismatches.contains_key(&node) {
+            operation = operation.or(needs.operations.get(&node).copied());
+            let holders = needs.graph.holders(node);
+            node = *holders.iter().find(|&&holder| holder != at).or(holders.first())?;
+        }
+        Some(Hold { operation, by: node })
+    }
+
+    /// The call that a rank is in, with the operation that holds it up; or else its last call.
+    fn call(&self, at: usize, hold: Option<Hold>) -> Option<CallRef> {
+        let operation = hold.and_then(|hold| hold.operation);
+        let has_it = |wait: &&states::Wait| {
+            wait.ways.iter().any(|(_, all)| operation.is_some_and(|it| all.contains(&it)))
+        };
+        let Some(wait) = self.waits[at].iter().find(has_it).or(self.waits[at].first()) else {
+            return self.ledgers[at].last;
+        };
+        let action = match operation {
+            Some(CallRef { function, site, action: Some(action), .. })
+                if wait.call.function.family() == Family::Completion =>
+            {
+                let request = |(operation, message)| {
+                    Action::Request(Request {
+                        verb: Verb::Awaited,
+                        request: RequestRef::Unrecorded,
+                        operation,
+                        function,
+                        site,
+                        message,
+                    })
+                };
+                action.started().map(request)
+            }
+            _ => operation.and_then(|operation| operation.action),
+        };
+        Some(CallRef { action: action.or(wait.call.action), ..wait.call })
+    }
+
+    fn report(
+        &self,
+        needs: &Needs<'_>,
+        holds: &[Option<Hold>],
+        path: &[usize],
+        followers: &[usize],
+        found: &mut Collector<'_>,
+    ) {
+        let calls =
+            |ranks: &[usize]| ranks.iter().filter_map(|&at| self.call(at, holds[at])).collect::<Vec<_>>();
+        let (core, mut others) = (calls(path), calls(followers));
+        let mut places: FxHashSet<_> = core.iter().map(|call| found.place(call)).collect();
+        let shown: Vec<_> =
+            others.iter().filter(|call| places.insert(found.place(call))).take(8).copied().collect();
+        let last = path[path.len() - 1];
+        let is_cycle = holds[last].is_some();
+        let causes = if is_cycle { core.len() } else { 1 };
+        others.extend(&core[causes..]);
+        found.add(Kind::Deadlock, (&core[..causes], &others), 1, |run| {
+            let (header, waiter) = (&run.ranks[last].trace.header, &core[0]);
+            let mut message = match &run.ranks[last].trace.ending {
+                _ if is_cycle => format!("These can never go on: {}.", cycle_in_words(run, &core)),
+                ending => {
+                    let fate = match ending {
+                        Ending::Finished => "has finished".into(),
+                        _ if core.last().is_some_and(|call| call.function == Function::Finalize) => {
+                            "has gone on to MPI_Finalize".into()
+                        }
+                        _ => format!("is dead (it was process {} on {})", header.process.pid, header.host),
+                    };
+                    format!(
+                        "Rank {} waits in {} for rank {}, which {fate}.",
+                        waiter.rank,
+                        waiter.phrase(run),
+                        header.rank
+                    )
+                }
+            };
+            let operations = || path.iter().filter_map(|&at| Some((at, holds[at]?.operation?)));
+            if operations()
+                .any(|(_, operation)| operation.message().is_some_and(|asked| asked.peer == Peer::Any))
+            {
+                message += " No other rank that the wildcard admits can send, either.";
+            }
+            if path.iter().any(|&at| self.waits[at].iter().any(|wait| wait.polling)) {
+                message += " A loop of failed polls is taken to go on until one succeeds.";
+            }
+            if !followers.is_empty() {
+                let held: RankSet = followers.iter().map(|&at| run.ranks[at].id()).collect();
+                message += &format!(" That holds up {} too.", held.phrase());
+            }
+            let near =
+                operations().take(100).find_map(|(at, operation)| near_miss(run, needs, at, &operation));
+            let story = Story::new(message, core.iter().chain(&shown).copied()).near(run, near);
+            let links = core.len() - usize::from(!is_cycle);
+            (0..links).fold(story, |story, at| story.link(LinkKind::WaitsFor, at, (at + 1) % core.len()))
+        });
+    }
+}
+
+/// The requests that a rank has started, and not ended by the end of its trace.
+pub(crate) fn open_requests(rank: &Rank) -> FxHashSet<RequestId> {
+    Ledger::of(rank, rank.last_heard()).open.into_keys().collect()
+}
+
+/// The calls whose requests a rank never ends, each with how many, if the end of its trace tells for certain.
+pub(crate) fn unended_requests(rank: &Rank) -> Vec<(CallRef, u64)> {
+    let ledger = Ledger::of(rank, rank.last_heard());
+    if ledger.sound { ledger.unended(rank) } else { Vec::new() }
+}
+
+/// Groups the stuck ranks by what they finally wait for. Each knot is a cycle, a waiter and the rank
+/// that never comes, or a rank in a mismatch; with the ranks that only wait for those.
+fn knots(holds: &[Option<Hold>]) -> BTreeMap<Node, (Vec<usize>, Vec<usize>)> {
+    let (mut knots, mut knot_of) =
+        (BTreeMap::<Node, (Vec<usize>, Vec<usize>)>::new(), vec![None; holds.len()]);
+    let mut visited = vec![false; holds.len()];
+    for start in 0..holds.len() {
+        let (mut trail, mut node) = (Vec::new(), start);
+        while let Some(hold) = holds.get(node).copied().flatten().filter(|_| !visited[node]) {
+            visited[node] = true;
+            trail.push(node);
+            node = hold.by;
+        }
+        if trail.is_empty() {
+            continue;
+        }
+        let knot = knot_of.get(node).copied().flatten().unwrap_or(node);
+        trail.iter().for_each(|&at| knot_of[at] = Some(knot));
+        let (_, followers) = knots.entry(knot).or_insert_with(|| {
+            let cycle = trail.iter().position(|&at| at == node);
+            let mut path = trail.split_off(cycle.unwrap_or(trail.len() - 1));
+            path.extend(Some(node).filter(|&node| cycle.is_none() && node < holds.len()));
+            (path, Vec::new())
+        });
+        followers.extend(trail);
+    }
+    knots
+}
+
+/// An operation without a partner that would be this one's but for one argument, and that argument.
+fn near_miss(run: &Run, needs: &Needs<'_>, at: usize, operation: &CallRef) -> Option<(CallRef, Argument)> {
+    match operation.action? {
+        Action::Send(_) => {
+            let to = run.position(operation.named_peer(&run.ranks[at])?)?;
+            near_miss::nearest(run, operation, &needs.inboxes[to].empty)
+        }
+        _ => near_miss::nearest(run, operation, needs.inboxes[at].waiting.iter().map(|(_, send)| send)),
+    }
+}

@@ -1,0 +1,140 @@
+//! How one run's wildcards matched and could have matched, for `explore`.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use trace_format::file::Ending;
+use trace_format::schedule::{Class, Schedule, Series, Wildcard};
+use trace_format::{CommRank, Function, Tag};
+use trace_load::{Rank, Run};
+use trace_replay::Lane;
+
+use crate::Call;
+use crate::collector::Collector;
+use crate::leftovers::admits;
+use crate::races::Choice;
+use crate::replay::{Id, Replay};
+use crate::vector_clock::Witness;
+
+/// A wildcard that a schedule can steer, and its match.
+#[derive(Clone, Debug)]
+pub struct Decision {
+    /// Which.
+    pub wildcard: Wildcard,
+    /// The sender that it matched.
+    pub from: CommRank,
+    /// The other senders that it could have matched.
+    pub rivals: Vec<CommRank>,
+    choice: usize,
+}
+
+/// The matches of one run.
+pub struct Outcome {
+    /// Its decisions, by rank and in the order of posting.
+    pub decisions: Vec<Decision>,
+    /// Whether a message waits for a wildcard that the schedule keeps for a sender that never came.
+    pub held_back: bool,
+    /// Why there may be other matchings than those of the decisions' rivals.
+    pub incomplete: Option<&'static str>,
+    choices: Vec<Choice>,
+}
+
+impl Outcome {
+    /// Replays a run that followed `schedule`. If it was `cut_short`, a rank that had not finished
+    /// counts as a rival wherever it could still have sent.
+    pub fn of(run: &Run, schedule: &Schedule, cut_short: bool) -> Self {
+        let mut found = Collector::new(run);
+        let mut replay = Replay::of(&mut found, true);
+        let (left, held_back) = replay.settle(Some(schedule));
+        let held_back = held_back || holds_back_a_poll(&replay, schedule, &left);
+        let players = run.ranks.iter().zip(&replay.players);
+        let cut = players.filter(|(rank, _)| cut_short && was_stopped(rank));
+        let cut: Vec<_> = cut.map(|(rank, player)| (rank.id(), player.knowledge.clone())).collect();
+
+        let histories = replay.races.histories.into_iter();
+        let choices: Vec<_> =
+            histories.flat_map(|history| history.choices).filter(|choice| choice.got.is_some()).collect();
+        let decision = |(index, choice): (usize, &Choice)| {
+            let (wildcard, (from, _)) = (choice.name?, choice.got?);
+            let peers = choice.call.owner(run).peers(wildcard.series.comm)?;
+            let late = cut.iter().filter(|(rank, knowledge)| *rank != from && !choice.precedes(knowledge));
+            let rivals: BTreeSet<_> = late.map(|(rank, _)| rank).chain(&choice.rivals).collect();
+            let rivals = rivals.into_iter().filter_map(|&rank| peers.position(rank)).collect();
+            Some(Decision { wildcard, from: peers.position(from)?, rivals, choice: index })
+        };
+        let decisions = choices.iter().enumerate().filter_map(decision).collect();
+        let incomplete = if choices.is_empty() {
+            None
+        } else if choices.iter().any(|choice| choice.name.is_none() && !choice.rivals.is_empty()) {
+            Some("a persistent receive has a choice of senders, which a schedule cannot fix")
+        } else if run.ranks.iter().any(|rank| rank.threads().nth(1).is_some()) {
+            Some("several threads of a rank call MPI")
+        } else {
+            replay.races.blind.then_some("a trace does not show the order of all calls")
+        };
+        Self { decisions, held_back, incomplete, choices }
+    }
+
+    /// Every decision's sender.
+    pub fn matches(&self) -> BTreeMap<Wildcard, CommRank> {
+        self.decisions.iter().map(|decision| (decision.wildcard, decision.from)).collect()
+    }
+
+    /// The decisions that are made in the same way however `changed` is.
+    pub fn independent_of(&self, changed: &Decision) -> impl Iterator<Item = &Decision> {
+        let mut follows = vec![false; self.choices.len()];
+        let mut news = FxHashMap::<u32, u64>::default();
+        loop {
+            let (mut grown, mut earlier) = (false, FxHashSet::default());
+            for (index, choice) in self.choices.iter().enumerate() {
+                let key = |tag| (choice.call.rank, choice.comm, tag);
+                // Of two wildcards that a message fits, the one posted first matches first.
+                let is_after = index == changed.choice
+                    || choice.got.is_some_and(|(_, tag)| {
+                        earlier.contains(&key(tag)) || earlier.contains(&key(Tag::ANY))
+                    })
+                    || news.iter().any(|(&slot, &count)| choice.after.has(Witness { slot, count }));
+                if is_after {
+                    earlier.insert(key(choice.asked));
+                    grown |= !std::mem::replace(&mut follows[index], true);
+                    for witness in choice.witnesses.iter().flatten() {
+                        let first = news.entry(witness.slot).or_insert(witness.count);
+                        *first = witness.count.min(*first);
+                    }
+                }
+            }
+            if !grown {
+                return self.decisions.iter().filter(move |decision| !follows[decision.choice]);
+            }
+        }
+    }
+
+    /// The call of a decision, given the run that this is the outcome of.
+    pub fn call(&self, run: &Run, decision: &Decision) -> Call {
+        let call = &self.choices[decision.choice].call;
+        call.describe(run, [call.rank].into_iter().collect())
+    }
+}
+
+/// Whether a rank was killed before it had come to `MPI_Finalize`.
+fn was_stopped(rank: &Rank) -> bool {
+    matches!(rank.trace.ending, Ending::Died | Ending::Running)
+        && rank.open_calls().all(|call| call.shape.function != Function::Finalize)
+}
+
+/// Whether a rank's next poll is kept for one sender, while only the messages of others are `left`.
+fn holds_back_a_poll(replay: &Replay<'_, '_>, schedule: &Schedule, left: &[(Lane, Id)]) -> bool {
+    let mut polls = schedule.matches.iter().filter(|(wildcard, _)| wildcard.series.class == Class::Poll);
+    polls.any(|(wildcard, &from)| {
+        let Some(at) = replay.run.position(wildcard.rank) else { return false };
+        let (rank, Series { comm, tag, .. }) = (&replay.run.ranks[at], wildcard.series);
+        let mut senders = left
+            .iter()
+            .filter(|(lane, _)| admits(rank, comm, tag, lane))
+            .map(|(lane, _)| lane.from)
+            .peekable();
+        replay.races.is_next(at, wildcard)
+            && senders.peek().is_some()
+            && senders.all(|sender| Some(sender) != rank.peer(comm, from))
+    })
+}

@@ -1,0 +1,72 @@
+//! The variables that load the library into a process, next to whatever the user loads.
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
+
+use crate::forward::Variables;
+use crate::library::NAME;
+
+pub(crate) const PRELOAD: &str = "LD_PRELOAD";
+const SANITISER: &str = "ASAN_OPTIONS";
+/// AddressSanitizer refuses to start behind any preloaded library, though ours replaces nothing of its.
+const ANY_ORDER: &str = "verify_asan_link_order=0";
+
+/// The loader splits `LD_PRELOAD` at these, and knows no quoting.
+pub(crate) fn separates(byte: &u8) -> bool {
+    matches!(byte, b' ' | b':')
+}
+
+fn libraries(list: &OsStr) -> impl Iterator<Item = &[u8]> {
+    list.as_bytes().split(separates).filter(|word| !word.is_empty())
+}
+
+fn is_tracer(library: &[u8]) -> bool {
+    library.ends_with(NAME.as_bytes())
+}
+
+/// `existing` with `library` at its end, in place of any other copy. What it already has comes first,
+/// as AddressSanitizer demands.
+fn list_with(existing: &OsStr, library: &[u8]) -> OsString {
+    let others = libraries(existing).filter(|&other| !is_tracer(other) && other != library);
+    OsString::from_vec(others.chain([library]).collect::<Vec<_>>().join(&b':'))
+}
+
+fn sanitiser_options() -> (String, OsString) {
+    let own = env::var_os(SANITISER).unwrap_or_default();
+    let options = match own.to_string_lossy() {
+        text if text.contains(ANY_ORDER) => own.clone(),
+        text if text.is_empty() => ANY_ORDER.into(),
+        _ => [OsStr::new(ANY_ORDER), &own].join(OsStr::new(":")),
+    };
+    (SANITISER.into(), options)
+}
+
+/// What to set so that this process's children load exactly this copy of the library.
+pub(crate) fn with(library: &Path) -> Variables {
+    let list = list_with(&env::var_os(PRELOAD).unwrap_or_default(), library.as_os_str().as_bytes());
+    [(PRELOAD.into(), list), sanitiser_options()].into()
+}
+
+/// What to set so that they load some copy. `default` is the list for a process that has none, and
+/// ends with the library.
+pub fn where_missing(default: &OsStr) -> Variables {
+    let list = match env::var_os(PRELOAD) {
+        None => default.into(),
+        Some(own) if libraries(&own).any(is_tracer) => own,
+        Some(own) => list_with(&own, libraries(default).last().unwrap_or_default()),
+    };
+    [(PRELOAD.into(), list), sanitiser_options()].into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn other_preloads_stay_and_an_older_copy_goes() {
+        let after = list_with("libasan.so /old/libmpitrace.so::x.so".as_ref(), b"/new/libmpitrace.so");
+        assert_eq!(after, "libasan.so:x.so:/new/libmpitrace.so");
+    }
+}

@@ -1,0 +1,196 @@
+//! One rank of a run.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Mutex;
+
+use trace_base::progress;
+use trace_format::checkpoint::Checkpoint;
+use trace_format::file::{CheckpointRef, Ending, Loss};
+use trace_format::*;
+
+use crate::{GlobalComm, Item, Stream, comms};
+
+/// A rank's trace, with what ties it to the other ranks.
+#[derive(Debug)]
+pub struct Rank {
+    /// Its header, definitions, state and index of blocks.
+    pub trace: RankTrace,
+    /// From its ticks to the run's time, whose zero is the start of the first `MPI_Init`.
+    pub timebase: Timebase,
+    /// Its index in [`Run::hosts`](crate::Run::hosts).
+    pub host: usize,
+    /// Its clock domain, from 0. Only within a domain do times compare without correction.
+    pub clock: usize,
+    pub(crate) comms: Vec<(CommId, GlobalComm)>,
+    pub(crate) damage: Mutex<Vec<Problem>>,
+}
+
+impl Rank {
+    /// The size of its file alone. A rank that has not finished has rings too, which are mostly empty.
+    pub fn file_size(&self) -> trace_format::Bytes {
+        let trace = &self.trace;
+        let file = (trace.ending != Ending::Finished).then(|| trace.path.metadata().ok()).flatten();
+        file.map_or(trace.size, |file| trace.size.min(trace_format::Bytes(file.len())))
+    }
+
+    /// [Prefetches](prefetch) the fields that name its peers.
+    pub fn prefetch(&self) {
+        prefetch(&self.trace.header.rank);
+        prefetch(&self.trace.header.world_size);
+        prefetch(&self.comms);
+    }
+
+    /// Its rank in `MPI_COMM_WORLD`.
+    #[inline]
+    pub fn id(&self) -> WorldRank {
+        self.trace.header.rank
+    }
+
+    /// The run's communicator, window or file that this rank knows as `comm`.
+    #[inline]
+    pub fn comm(&self, comm: CommId) -> Option<GlobalComm> {
+        comms::find(&self.comms, comm)
+    }
+
+    /// Each of its communicators, windows and files.
+    pub fn comms(&self) -> &[(CommId, GlobalComm)] {
+        &self.comms
+    }
+
+    /// The group that this rank's peers on `comm` are ranks of.
+    pub fn peers(&self, comm: CommId) -> Option<&Members> {
+        self.trace.definitions.comms.get(&comm).map(Comm::peers)
+    }
+
+    /// The world rank of a peer on `comm`, unless it is in another world or not known.
+    #[inline]
+    pub fn peer(&self, comm: CommId, peer: CommRank) -> Option<WorldRank> {
+        let rank = if comm == CommId::WORLD { WorldRank(peer.0) } else { self.peers(comm)?.get(peer)? };
+        (rank.0 < self.trace.header.world_size).then_some(rank)
+    }
+
+    /// The regions that were open at a site, outermost first, as `name` or `name[parameter]`.
+    pub fn regions(&self, site: SiteId) -> Vec<String> {
+        let definitions = &self.trace.definitions;
+        let innermost = definitions.sites.get(&site).map_or(RegionId::NONE, |site| site.region);
+        let mut names: Vec<String> =
+            definitions.region_path(innermost).map(|(_, region)| region.to_string()).collect();
+        names.reverse();
+        names
+    }
+
+    /// The parts of its run time in which recording was paused.
+    pub fn pauses(&self) -> impl Iterator<Item = Range<Nanos>> {
+        let life = self.trace.run_time();
+        let time = move |at: Ticks| self.timebase.time(at.clamp(life.start, life.end));
+        self.trace.definitions.recording.pauses().map(move |pause| time(pause.start)..time(pause.end))
+    }
+
+    /// The length of its [`pauses`](Self::pauses).
+    pub fn paused(&self) -> Nanos {
+        self.pauses().map(|pause| pause.end - pause.start).sum()
+    }
+
+    /// From the end of `MPI_Init` to the start of `MPI_Finalize`, or to the last that is known of it.
+    pub fn run_time(&self) -> Range<Nanos> {
+        let ticks = self.trace.run_time();
+        self.timebase.time(ticks.start)..self.timebase.time(ticks.end)
+    }
+
+    /// The length of its [`run_time`](Self::run_time).
+    pub fn duration(&self) -> Nanos {
+        let Range { start, end } = self.run_time();
+        end - start
+    }
+
+    /// The last moment that its trace knows of.
+    pub fn last_heard(&self) -> Nanos {
+        self.timebase.time(self.trace.last_heard)
+    }
+
+    /// How many events its blocks hold.
+    pub fn event_count(&self) -> u64 {
+        self.trace.blocks.iter().map(|block| u64::from(block.summary.events)).sum()
+    }
+
+    /// Whether it finished MPI, and nothing read so far was damaged.
+    pub fn is_complete(&self) -> bool {
+        self.trace.ending == Ending::Finished && self.problems().is_empty()
+    }
+
+    /// The damage found so far, on opening and while reading.
+    pub fn problems(&self) -> Vec<Problem> {
+        let met = self.damage.lock().expect("no reader panics");
+        let damage = met.iter().filter(|problem| problem.loss != Loss::Overtaken);
+        self.trace.problems.iter().chain(damage).cloned().collect()
+    }
+
+    /// Whether it has dropped events that were still to be read.
+    pub fn was_overtaken(&self) -> bool {
+        self.damage.lock().expect("no reader panics").iter().any(|problem| problem.loss == Loss::Overtaken)
+    }
+
+    fn note(&self, problem: Problem) {
+        let mut met = self.damage.lock().expect("no reader panics");
+        // Past a few, more of them tell the user nothing.
+        if met.len() < 100 && !met.contains(&problem) {
+            met.push(problem);
+        }
+    }
+
+    /// One of its blocks, unless that is damaged, which is noted for the warnings.
+    pub fn read(&self, block: &BlockRef) -> Option<Block> {
+        progress::advance(block.summary.events.into());
+        self.trace.read(block).map_err(|problem| self.note(problem)).ok()
+    }
+
+    /// One of its checkpoints, unless that is damaged, which is noted for the warnings.
+    pub fn read_checkpoint(&self, checkpoint: &CheckpointRef) -> Option<Checkpoint> {
+        self.trace.read_checkpoint(checkpoint).map_err(|problem| self.note(problem)).ok()
+    }
+
+    /// One of its batches of samples, unless that is damaged, which is noted for the warnings.
+    pub fn read_samples(&self, batch: &SamplesRef) -> Option<Samples> {
+        self.trace.read_samples(batch).map_err(|problem| self.note(problem)).ok()
+    }
+
+    /// The events of all its threads, in the order in which they ended.
+    pub fn stream(&self) -> Stream<'_> {
+        self.stream_from(&BTreeMap::new())
+    }
+
+    /// The same, with each thread starting at the given event number, as in a checkpoint's
+    /// `next_events`. Other threads start at 0.
+    pub fn stream_from(&self, next_events: &BTreeMap<ThreadId, u64>) -> Stream<'_> {
+        Stream::new(self, self.trace.blocks_by_thread(), next_events)
+    }
+
+    /// The events of one thread.
+    pub fn thread_stream(&self, thread: ThreadId) -> Stream<'_> {
+        let blocks = &self.trace.blocks;
+        let blocks = &blocks[blocks.partition_point(|block| block.summary.thread < thread)..];
+        let blocks = &blocks[..blocks.partition_point(|block| block.summary.thread == thread)];
+        Stream::new(self, [blocks].into_iter().filter(|blocks| !blocks.is_empty()), &BTreeMap::new())
+    }
+
+    /// The threads that have events, ascending.
+    pub fn threads(&self) -> impl Iterator<Item = ThreadId> {
+        self.trace.blocks_by_thread().map(|blocks| blocks[0].summary.thread)
+    }
+
+    /// Visits each event of [`stream`](Self::stream), and passes over the gaps.
+    pub fn for_each_event(&self, mut visit: impl FnMut(&Event<'_>)) {
+        let mut stream = self.stream();
+        while let Some(item) = stream.next() {
+            if let Item::Event(event) = item {
+                visit(&event);
+            }
+        }
+    }
+
+    /// The calls that never returned, by thread and outermost first. They are in no stream.
+    pub fn open_calls(&self) -> impl Iterator<Item = Event<'_>> {
+        self.trace.threads.iter().flat_map(|thread| thread.open_events(self.timebase, self.trace.last_heard))
+    }
+}

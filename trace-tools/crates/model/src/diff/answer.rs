@@ -1,0 +1,132 @@
+//! The answer of `diff`.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+use trace_format::{Nanos, WorldRank};
+use trace_load::symbols::Call;
+
+use crate::summary::{Region, Site};
+
+/// The changes from the old runs to the new. Times are a rank's mean, and medians over repeats.
+#[derive(Debug, Serialize)]
+pub struct Diff {
+    /// The old runs.
+    pub old: Runs,
+    /// The new runs.
+    pub new: Runs,
+    /// The change of wall time.
+    pub change_ns: i64,
+    /// The same as a share of the old.
+    pub change: f64,
+    /// With repeats on both sides: whether their ranges of wall time overlap.
+    pub within_noise: Option<bool>,
+    /// The change that fails the gate.
+    pub fail_above: Option<f64>,
+    /// Whether it does, or a new run is incomplete.
+    pub failed: bool,
+    /// The time outside MPI.
+    pub computation: Change,
+    /// Each list has the largest change first.
+    pub functions: Vec<Row<FunctionKey>>,
+    /// A site has its new place, if it is in the new runs.
+    pub sites: Vec<Row<SiteKey>>,
+    /// By inclusive time.
+    pub regions: Vec<Row<Region>>,
+    /// Unless a trace has totals only.
+    pub patterns: Option<Vec<Row<PatternKey>>>,
+    /// The total of each kind.
+    pub traffic: Vec<Flow<TrafficKey>>,
+    /// The point-to-point cells that changed.
+    pub matrix: Vec<Flow<CellKey>>,
+}
+
+/// One side.
+#[derive(Debug, Serialize)]
+#[allow(missing_docs)]
+pub struct Runs {
+    pub program: String,
+    pub ranks: u32,
+    /// Each run's folder and its number there.
+    pub runs: Vec<(PathBuf, usize)>,
+    pub complete: bool,
+    /// The median, shortest and longest.
+    pub wall_ns: Nanos,
+    pub min_ns: Nanos,
+    pub max_ns: Nanos,
+}
+
+/// A time before and after.
+#[derive(Debug, Serialize)]
+#[allow(missing_docs)]
+pub struct Change {
+    pub old_ns: Nanos,
+    pub new_ns: Nanos,
+    pub change_ns: i64,
+}
+
+/// The time of something, and its calls on all the ranks.
+#[derive(Debug, Serialize)]
+#[allow(missing_docs)]
+pub struct Row<Key> {
+    #[serde(flatten)]
+    pub key: Key,
+    #[serde(flatten)]
+    pub time: Change,
+    pub old_calls: u64,
+    pub new_calls: u64,
+}
+
+/// Some traffic before and after.
+#[derive(Debug, Serialize)]
+#[allow(missing_docs)]
+pub struct Flow<Key> {
+    #[serde(flatten)]
+    pub key: Key,
+    pub old_bytes: u64,
+    pub new_bytes: u64,
+    pub change_bytes: i64,
+    pub old_messages: u64,
+    pub new_messages: u64,
+}
+
+/// An MPI function.
+#[derive(Debug, Serialize)]
+#[allow(missing_docs)]
+pub struct FunctionKey {
+    pub function: &'static str,
+}
+
+/// A site, and where it was in the old runs.
+#[derive(Debug, Serialize)]
+#[allow(missing_docs)]
+pub struct SiteKey {
+    #[serde(flatten)]
+    pub site: Site,
+    pub old_site: Option<Site>,
+    /// Its heaviest path in the new runs, or else in the old.
+    #[serde(flatten, serialize_with = "Call::serialize_path")]
+    pub heaviest: Option<Call>,
+}
+
+/// A wait pattern.
+#[derive(Debug, Serialize)]
+#[allow(missing_docs)]
+pub struct PatternKey {
+    pub pattern: &'static str,
+}
+
+/// A kind of traffic.
+#[derive(Debug, Serialize)]
+#[allow(missing_docs)]
+pub struct TrafficKey {
+    pub traffic: &'static str,
+}
+
+/// A cell of the matrix.
+#[derive(Debug, Serialize)]
+#[allow(missing_docs)]
+pub struct CellKey {
+    pub from: WorldRank,
+    pub to: WorldRank,
+}

@@ -1,0 +1,52 @@
+//! What `diff` keeps of a run.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use trace_analysis::matrix::{Flows, Partners, Side};
+use trace_analysis::waits;
+use trace_format::WorldRank;
+use trace_format::traffic::Traffic;
+use trace_load::{Filter, Run};
+
+use crate::summary::{Summary, Sums};
+
+/// One run's times and traffic.
+pub struct Sample {
+    pub(super) summary: Summary,
+    /// Unless the trace has totals only.
+    pub(super) patterns: Option<BTreeMap<&'static str, Sums>>,
+    pub(super) cells: BTreeMap<(WorldRank, WorldRank), Sums>,
+    pub(super) traffic: BTreeMap<&'static str, Sums>,
+}
+
+impl Sample {
+    /// Reads a run whose clocks have been corrected.
+    pub fn of(run: &Run) -> Result<Self> {
+        let mut cells = BTreeMap::<_, Sums>::new();
+        let mut traffic = BTreeMap::<_, Sums>::new();
+        let flows = Flows::of(run, &Filter::default(), Side::Send);
+        for entry in flows.entries.iter().filter(|entry| entry.traffic != Traffic::File) {
+            let peers = if let Partners::Many(_, peers) = entry.partners { peers.count.into() } else { 1.0 };
+            let sums = Sums {
+                count: entry.volume.messages as f64 * peers,
+                amount: entry.volume.bytes as f64 * peers,
+            };
+            traffic.entry(entry.traffic.name()).or_default().add(sums);
+            if let (Traffic::PointToPoint, Partners::One(to)) = (entry.traffic, entry.partners) {
+                cells.entry((entry.rank, to)).or_default().add(sums);
+            }
+        }
+        let patterns = run.has_all_events().then(|| patterns(run)).transpose()?;
+        Ok(Self { summary: Summary::of(run), patterns, cells, traffic })
+    }
+}
+
+fn patterns(run: &Run) -> Result<BTreeMap<&'static str, Sums>> {
+    let mut patterns = BTreeMap::<_, Sums>::new();
+    for row in waits::analyse(run, &Filter::default(), &mut ())?.patterns {
+        let sums = Sums { count: row.waits as f64, amount: row.time_ns.0 as f64 };
+        patterns.entry(row.pattern.name()).or_default().add(sums);
+    }
+    Ok(patterns)
+}

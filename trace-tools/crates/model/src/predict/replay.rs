@@ -1,0 +1,288 @@
+//! Replays a run under LogGP: computation as measured, communication as priced.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+use trace_format::*;
+use trace_load::Rank;
+use trace_replay::{Cargo, Client, Ended, Lane, Operation, Patience, Place, Role, Scope, Start};
+
+use super::balance::Scaler;
+use super::barriers::Needless;
+use super::moment::{LANES, Lanes, Moment, later};
+use super::network::{Prices, block_size, quantity_of};
+use super::pace::{Pace, PerThread};
+use super::samples::SMALL;
+use super::scenario::{Free, Observer, Outcome, Scenario, Spent};
+
+mod ending;
+mod stalled;
+
+pub struct Replay<'a, O> {
+    scenario: &'a Scenario,
+    pub observer: O,
+    pub ranks: Vec<Outcome>,
+    /// The operations that kept their measured time for want of a partner.
+    pub unmatched: u64,
+    /// The sends that would have waited for ever.
+    pub deadlocks: u64,
+    /// How often a rank passed a barrier that was removed.
+    pub barriers: u64,
+    prices: Prices,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Stamp {
+    moment: Moment,
+    /// A collective's block size. A barrier has 0 if it is removed, and else 1.
+    block: u64,
+}
+
+pub struct State {
+    rank: WorldRank,
+    run_time: Range<Nanos>,
+    threads: PerThread<Thread>,
+    scaler: Scaler,
+    spent: Spent,
+    /// When its last message left, and when the next one can.
+    last_send: f64,
+    link_free: Lanes,
+    end: Option<Moment>,
+}
+
+#[derive(Clone)]
+struct Thread {
+    pace: Pace,
+    now: Moment,
+    /// The measured and the predicted start of the current call, and the computation before it.
+    since: Nanos,
+    start: f64,
+    computation: f64,
+    /// Whether the current call has started something that has a price.
+    priced: bool,
+    /// The sends that it starts, if it may have stalled: whether each left its node, and its size.
+    sends: Vec<(bool, Bytes)>,
+    /// When it last had nothing to do in MPI but take in messages.
+    idle: Range<f64>,
+}
+
+fn carries_data(lane: &Lane) -> bool {
+    matches!(lane.cargo, Cargo::Message | Cargo::Neighbour)
+}
+
+impl<'a, O> Replay<'a, O> {
+    pub fn new(scenario: &'a Scenario, observer: O) -> Self {
+        let (ranks, prices) = (Vec::new(), Prices::default());
+        Self { scenario, observer, ranks, unmatched: 0, deadlocks: 0, barriers: 0, prices }
+    }
+}
+
+impl State {
+    /// Ends the run time, which waits for all the threads.
+    fn end(&mut self, scenario: &Scenario) -> Moment {
+        *self.end.get_or_insert_with(|| {
+            let Thread { pace, mut now, .. } = self.threads.latest().clone();
+            let computation = self.scaler.scale(self.run_time.end - pace.last) / scenario.speed;
+            self.spent.computation += computation;
+            now.compute(computation);
+            self.threads.iter().for_each(|thread| now.wait_for(&thread.now));
+            now
+        })
+    }
+
+    /// Whether a call lies outside the run time, as `MPI_Init` and `MPI_Finalize` do.
+    #[inline(always)]
+    fn is_outside(&self, event: &Event<'_>) -> bool {
+        event.start < self.run_time.start
+            || event.start >= self.run_time.end && event.end > self.run_time.end
+            || matches!(event.shape.function, Function::Init | Function::Init_thread | Function::Finalize)
+    }
+}
+
+impl<O: Observer> Replay<'_, O> {
+    /// A call outside the run time keeps its length. One after it moves with its end.
+    #[cold]
+    fn leave_outside(&mut self, state: &mut State, event: &Event<'_>) {
+        let (mut shift, before) = (0.0, state.spent.computation);
+        if event.start >= state.run_time.end && event.shape.function != Function::Init {
+            shift = state.end(self.scenario).time() - state.run_time.end.0 as f64;
+        }
+        let times = event.start.0 as f64 + shift..event.end.0 as f64 + shift;
+        self.observer.event(state.rank, event, state.spent.computation - before, Some(times));
+    }
+}
+
+impl<O: Observer> Client for Replay<'_, O> {
+    type Stamp = Stamp;
+    type State = State;
+
+    /// Only a send that may have to wait, or may have waited in the trace, needs to know of its receive.
+    #[inline(always)]
+    fn wants_answer(&self, send: &Start<'_>) -> bool {
+        let (Place::Lane(lane), Action::Send(sent), false) = (send.place, send.action, send.binding) else {
+            return true;
+        };
+        let limit = self.scenario.network.eager_limit(&lane);
+        sent.message.bytes.0 > if self.scenario.traced.is_some() { limit.min(SMALL) } else { limit }
+    }
+
+    fn begin(&mut self, rank: &Rank) -> State {
+        let run_time = rank.run_time();
+        let (since, start) = (run_time.start, run_time.start.0 as f64);
+        let (pace, now) = (Pace::new(since), Moment::new(start));
+        let thread = Thread {
+            pace,
+            now,
+            since,
+            start,
+            computation: 0.0,
+            priced: false,
+            sends: Vec::new(),
+            idle: 0.0..0.0,
+        };
+        State {
+            rank: rank.id(),
+            run_time,
+            threads: PerThread::new(rank.trace.header.thread_multiple, thread),
+            scaler: self
+                .scenario
+                .balance
+                .as_ref()
+                .map(|balance| balance.scaler(rank.id()))
+                .unwrap_or_default(),
+            spent: Spent::default(),
+            last_send: f64::NEG_INFINITY,
+            link_free: [0.0; LANES],
+            end: None,
+        }
+    }
+
+    #[inline(always)]
+    fn enter(&mut self, state: &mut State, event: &Event<'_>) {
+        if state.is_outside(event) || !event.shape.function.is_mpi() {
+            return;
+        }
+        let thread = state.threads.of(event);
+        if event.shape.failed_poll {
+            return thread.pace.poll(event);
+        }
+        let lead = thread.pace.call(event);
+        thread.computation = state.scaler.before(event, lead.computation) / self.scenario.speed;
+        thread.now.compute(thread.computation);
+        state.spent.computation += thread.computation;
+        if lead.polling > Nanos(0) && self.scenario.free == Free::Nothing {
+            thread.now.spend(lead.polling.0 as f64);
+            state.spent.overhead += lead.polling.0 as f64;
+        }
+        (thread.since, thread.start, thread.priced) = (lead.since, thread.now.time(), false);
+        thread.sends.clear();
+    }
+
+    #[inline(always)]
+    fn stamp(&mut self, state: &mut State, event: &Event<'_>, start: &Start<'_>) -> Stamp {
+        let thread = state.threads.of(event);
+        let mut stamp = Stamp { moment: thread.now, block: 0 };
+        match (start.role, start.place, start.action) {
+            (
+                Role::Send,
+                Place::Lane(lane),
+                Action::Send(Transfer { message: Message { bytes, .. }, .. }),
+            )
+            | (Role::Send, Place::Lane(lane), Action::Give(Blocks { bytes, .. })) => {
+                let (price, departure) =
+                    (self.prices.of(&self.scenario.network, &lane, *bytes), &mut stamp.moment);
+                let queued = state.link_free[0] - departure.time();
+                if queued > 0.0 {
+                    departure.path.transfer += queued;
+                    departure.path.bytes += bytes.0 as f64 * (queued / price.gap.max(1e-9)).min(1e9);
+                }
+                departure.at = std::array::from_fn(|lane| later(departure.at[lane], state.link_free[lane]));
+                (state.link_free, state.last_send) =
+                    (departure.at.map(|at| at + price.gap), departure.time());
+                thread.now.spend(price.send);
+                thread.priced = true;
+                state.spent.overhead += price.send;
+                if let Some(traced) = self.scenario.stalls_in(event.end - thread.since) {
+                    thread.sends.push((traced.nodes.are_apart(lane.from, lane.to), *bytes));
+                }
+            }
+            (Role::Collective(entered, _), Place::Instance(instance), _) => {
+                let removed = |needless: &Needless| needless.contains(state.rank, event.shape.site);
+                stamp.block = match (entered.kind, quantity_of(&entered)) {
+                    (CollectiveKind::Barrier, _) => {
+                        u64::from(!self.scenario.needless.as_ref().is_some_and(removed))
+                    }
+                    (_, Some(quantity)) => block_size(
+                        event,
+                        start.action,
+                        quantity,
+                        self.scenario.network.nodes.comm(instance.comm).0,
+                    ),
+                    (_, None) => 0,
+                };
+            }
+            _ => {}
+        }
+        stamp
+    }
+
+    fn scope(&self, entered: &Collective, needed: Scope) -> Scope {
+        // The giving side of a rooted collective waits too, where its blocks are too large to buffer.
+        let rooted = matches!(entered.kind, CollectiveKind::OneToAll | CollectiveKind::AllToOne);
+        if rooted && needed == Scope::Nobody { Scope::Everyone } else { needed }
+    }
+
+    fn merge(&self, into: &mut Stamp, other: &Stamp) {
+        into.moment.wait_for(&other.moment);
+        into.block = into.block.max(other.block);
+    }
+
+    #[inline(always)]
+    fn patience(&self, state: &State, event: &Event<'_>, operation: &Operation<Stamp>) -> Patience {
+        let (network, own) = (&self.scenario.network, &operation.own);
+        let unless_eager = |between, bytes| match bytes > network.wire(between).link.eager_limit {
+            true => Patience::Always,
+            false => Patience::Never,
+        };
+        match (operation.role, operation.place) {
+            _ if state.is_outside(event) => Patience::Never,
+            (Role::Collective(_, Scope::Nobody), Place::Instance(instance)) => {
+                unless_eager(network.nodes.comm(instance.comm).1, own.stamp.block)
+            }
+            _ if operation.binding => Patience::Always,
+            (Role::Send, Place::Lane(lane)) if carries_data(&lane) && own.mode != Mode::Buffered => {
+                match unless_eager(network.nodes.are_apart(lane.from, lane.to), own.bytes.0) {
+                    // Only its receive tells whether a long send stalled or waited.
+                    Patience::Never if self.scenario.stalls_in(event.time).is_some() => Patience::UntilEnd,
+                    patience => patience,
+                }
+            }
+            (Role::Send, _) => Patience::Never,
+            _ => Patience::UntilEnd,
+        }
+    }
+
+    #[inline(always)]
+    fn leave(&mut self, state: &mut State, event: &Event<'_>, ended: Ended<'_, Stamp>) {
+        if event.shape.failed_poll || !event.shape.function.is_mpi() {
+            return self.observer.event(state.rank, event, 0.0, None);
+        }
+        if state.is_outside(event) {
+            return self.leave_outside(state, event);
+        }
+        let thread = state.threads.leaving(event);
+        self.end_call(thread, &mut state.spent, state.last_send, event, ended);
+        thread.pace.leave(event);
+        self.observer.event(state.rank, event, thread.computation, Some(thread.start..thread.now.time()));
+    }
+
+    fn finish(&mut self, _: &Rank, mut state: State, _: Ended<'_, Stamp>) {
+        let end = state.end(self.scenario);
+        self.ranks.push(Outcome {
+            rank: state.rank,
+            start: state.run_time.start.0 as f64,
+            end,
+            spent: state.spent,
+        });
+    }
+}

@@ -1,0 +1,274 @@
+//! When a call can end, given the operations that it ends.
+
+use trace_format::{CollectiveKind, Event, Family, Mode, Nanos};
+use trace_replay::{Ended, Lane, Operation, Partner, Place, Reason, Role, Scope, Side};
+
+use super::stalled::stalled;
+use super::{Replay, Stamp, Thread, carries_data};
+use crate::machine::Quantity;
+use crate::predict::moment::{Lanes, Moment, Trip, later};
+use crate::predict::network::{Price, quantity_of};
+use crate::predict::scenario::{Free, Spent};
+
+/// The most that a call costs which only learns that its sends are long gone.
+const GLANCE: Nanos = Nanos(50);
+
+/// What holds a call up.
+#[derive(Default)]
+struct Hold {
+    /// When the last partner begins.
+    partners: f64,
+    /// The time spent on receiving.
+    overhead: f64,
+    /// Whether anything has a price that replaces the measured time, and whether that is only eager sends.
+    priced: bool,
+    sent: bool,
+    /// From when the measured time is kept, since a partner is unknown or the operation has no price.
+    kept_since: Option<Nanos>,
+    unmatched: bool,
+    /// Whether it is a barrier that is left out.
+    removed: bool,
+}
+
+/// When a message is all there. One above the eager limit asks first, and waits for its receive.
+#[inline(always)]
+fn arrival(price: &Price, send: &Side<Stamp>, posted: &Moment, crowding: f64, extra: &Lanes) -> Moment {
+    let trip = Trip { setup: price.trip.setup + crowding, ..price.trip };
+    if price.eager {
+        return send.stamp.moment.after(trip, extra);
+    }
+    let mut ready = send.stamp.moment.after(trip.bare(1.0), extra);
+    ready.wait_for(posted);
+    ready.after(Trip { hops: 2.0, ..trip }, extra)
+}
+
+/// A message's lane, send and receive.
+type Incoming<'a> = (&'a Lane, &'a Side<Stamp>, &'a Side<Stamp>);
+
+/// The message that a receive takes.
+#[inline(always)]
+fn incoming(operation: &Operation<Stamp>) -> Option<Incoming<'_>> {
+    match (&operation.role, &operation.place, &operation.partner) {
+        (Role::Receive, Place::Lane(lane), Partner::Found(send)) if carries_data(lane) => {
+            Some((lane, send, &operation.own))
+        }
+        _ => None,
+    }
+}
+
+impl<O> Replay<'_, O> {
+    #[inline(always)]
+    pub(super) fn end_call(
+        &mut self,
+        thread: &mut Thread,
+        spent: &mut Spent,
+        last_send: f64,
+        event: &Event<'_>,
+        ended: Ended<'_, Stamp>,
+    ) {
+        let hold = match ended.len() {
+            0 => Hold::default(),
+            _ => self.end_operations(thread, spent, last_send, event, ended.clone()),
+        };
+        self.keep_measured(thread, spent, &hold, event);
+
+        let replaced = (hold.priced || hold.sent || thread.priced) && hold.kept_since.is_none();
+        if let Some(traced) =
+            self.scenario.stalls_in(event.end - thread.since).filter(|_| replaced && !hold.removed)
+        {
+            // A stall is time in which some processor did other work, so a faster one shortens it.
+            let stall = stalled(traced, thread, event, ended) / self.scenario.speed;
+            thread.now.stall(stall);
+            spent.stalls += stall;
+        }
+    }
+
+    /// Lets the time pass until all the operations of a call are over.
+    #[inline(always)]
+    fn end_operations(
+        &mut self,
+        thread: &mut Thread,
+        spent: &mut Spent,
+        last_send: f64,
+        event: &Event<'_>,
+        ended: Ended<'_, Stamp>,
+    ) -> Hold {
+        let begun = thread.now.time();
+        let mut hold = Hold { partners: begun, ..Hold::default() };
+        // A rank takes in one message at a time, as they come.
+        let receives = ended.clone().filter_map(incoming);
+        let sent_at = |(_, send, _): &Incoming<'_>| send.stamp.moment.time();
+        let (mut latest, mut in_order) = (f64::NEG_INFINITY, true);
+        for message in receives.clone() {
+            (in_order, latest) = (in_order && latest <= sent_at(&message), sent_at(&message));
+        }
+        if in_order {
+            for message in receives {
+                self.receive(thread, &mut hold, message, last_send);
+            }
+        } else {
+            let mut sorted: Vec<_> = receives.collect();
+            sorted.sort_unstable_by(|a, b| sent_at(a).total_cmp(&sent_at(b)));
+            sorted.into_iter().for_each(|message| self.receive(thread, &mut hold, message, last_send));
+        }
+        for operation in ended.filter(|operation| incoming(operation).is_none()) {
+            if self.is_let_go(operation) {
+                hold.sent = true;
+                thread.now.wait_for(&operation.own.stamp.moment);
+            } else {
+                self.settle(thread, &mut hold, operation, event.end);
+            }
+        }
+
+        let blocked = thread.now.time() - begun - hold.overhead;
+        if blocked > 0.0 {
+            let waiting = (hold.partners - begun).min(blocked);
+            (spent.waiting, spent.transfer) = (spent.waiting + waiting, spent.transfer + blocked - waiting);
+            thread.idle = begun + hold.overhead..thread.now.time();
+        }
+        spent.overhead += hold.overhead;
+        hold
+    }
+
+    /// Adds the part of a call's measured time that no price replaces.
+    #[inline(always)]
+    fn keep_measured(&self, thread: &mut Thread, spent: &mut Spent, hold: &Hold, event: &Event<'_>) {
+        if (hold.priced || thread.priced) && hold.kept_since.is_none() {
+            return;
+        }
+        let family = event.shape.function.family();
+        let local =
+            matches!(family, Family::PointToPoint | Family::Probe | Family::Completion | Family::Request);
+        let free = match self.scenario.free {
+            Free::Nothing => false,
+            Free::Communication => {
+                local && hold.kept_since.is_none() || matches!(family, Family::Collective | Family::OneSided)
+            }
+            Free::Everything => true,
+        };
+        let measured = match hold.kept_since {
+            _ if free && !hold.unmatched => Nanos(0),
+            Some(since) => event.end - since.max(thread.since),
+            None if hold.sent => GLANCE.min(event.end - thread.since),
+            None => event.end - thread.since,
+        };
+        let measured = measured.0 as f64;
+        if local && hold.kept_since.is_none() {
+            thread.now.spend(measured);
+            spent.overhead += measured;
+        } else {
+            thread.now.pass(measured);
+            spent.unmodelled += measured;
+        }
+    }
+
+    #[inline]
+    fn receive(
+        &mut self,
+        thread: &mut Thread,
+        hold: &mut Hold,
+        (lane, send, own): Incoming<'_>,
+        last_send: f64,
+    ) {
+        let (price, sent) =
+            (self.prices.of(&self.scenario.network, lane, send.bytes), send.stamp.moment.time());
+        let overlap = 1.0 - (sent - last_send).abs() / price.trip.time();
+        let crowding = if overlap > 0.0 { overlap * price.crowding } else { 0.0 };
+        // MPI takes messages in whenever it waits, so an earlier call may have done some of the work.
+        let available = later(sent + price.trip.latency, own.stamp.moment.time());
+        let done = (thread.idle.end - later(thread.idle.start, available)).clamp(0.0, price.receive);
+        thread.idle.end -= done;
+        thread.now.spend(price.receive - done);
+        thread.now.wait_for(&arrival(price, send, &own.stamp.moment, crowding, &self.scenario.extra));
+        (hold.partners, hold.overhead, hold.priced) =
+            (later(hold.partners, sent), hold.overhead + price.receive - done, true);
+    }
+
+    /// Whether it is a send that waits for no receive. It may know of one, for the sake of stalls.
+    #[inline(always)]
+    fn is_let_go(&self, operation: &Operation<Stamp>) -> bool {
+        let (Role::Send, Place::Lane(lane)) = (operation.role, &operation.place) else { return false };
+        let (limit, own) = (self.scenario.network.eager_limit(lane), &operation.own);
+        carries_data(lane) && !operation.binding && (own.bytes.0 <= limit || own.mode == Mode::Buffered)
+    }
+
+    /// Ends anything but a receive with its message and a send that is let go.
+    #[inline(never)]
+    fn settle(&mut self, thread: &mut Thread, hold: &mut Hold, operation: &Operation<Stamp>, end: Nanos) {
+        let (own, scenario) = (&operation.own, self.scenario);
+        let (extra, partner) = (&scenario.extra, operation.partner.last());
+        let entered = match &operation.partner {
+            Partner::Group(group) => Some(&group.stamp),
+            _ => partner.map(|side| &side.stamp),
+        };
+        let done = match (operation.role, &operation.place, &operation.partner) {
+            (_, _, Partner::Unknown(reason))
+                if *reason != Reason::Standstill && reason.explanation().is_some() =>
+            {
+                self.unmatched += 1;
+                (hold.kept_since, hold.unmatched) = (hold.kept_since.max(Some(Nanos(0))), true);
+                return;
+            }
+            (Role::Send, Place::Lane(lane), Partner::Found(receive)) if carries_data(lane) => {
+                let (price, posted) =
+                    (self.prices.of(&self.scenario.network, lane, own.bytes), &receive.stamp.moment);
+                let mut done = arrival(price, own, posted, 0.0, extra);
+                if price.eager && own.mode == Mode::Synchronous {
+                    done.wait_for(posted);
+                    done = done.after(price.trip.bare(1.0), extra);
+                }
+                done
+            }
+            (Role::Send, Place::Lane(lane), partner) if carries_data(lane) => {
+                self.deadlocks += u64::from(matches!(partner, Partner::Unknown(Reason::Standstill)));
+                hold.sent = true;
+                return thread.now.wait_for(&own.stamp.moment);
+            }
+            (Role::Probe, Place::Lane(lane), Partner::Found(send)) => {
+                let price = self.prices.of(&self.scenario.network, lane, send.bytes);
+                send.stamp.moment.after(if price.eager { price.trip } else { price.trip.bare(1.0) }, extra)
+            }
+            (Role::Collective(collective, _), ..) if collective.kind == CollectiveKind::Neighbour => return,
+            (Role::Collective(collective, needed), Place::Instance(instance), _)
+                if quantity_of(&collective).is_some() =>
+            {
+                let (quantity, (ranks, between)) = (
+                    quantity_of(&collective).unwrap_or(Quantity::Barrier),
+                    scenario.network.nodes.comm(instance.comm),
+                );
+                let (wire, block) =
+                    (scenario.network.wire(between), entered.map_or(0, |all| all.block).max(own.stamp.block));
+                hold.priced = true;
+                if quantity == Quantity::Barrier && block == 0 {
+                    self.barriers += 1;
+                    hold.removed = true;
+                    return;
+                }
+                let trip =
+                    wire.collective(quantity, ranks, if quantity == Quantity::Barrier { 0 } else { block });
+                let mut start = own.stamp.moment;
+                match entered {
+                    Some(all) => start.wait_for(&all.moment),
+                    // It only hands its data over.
+                    None if needed == Scope::Nobody || !operation.binding => {
+                        start.spend(trip.time().min(trip.hops * wire.message(block).send));
+                        return thread.now.wait_for(&start);
+                    }
+                    None => {}
+                }
+                start.after(trip, extra)
+            }
+            _ => {
+                if let (Some(last), Some(all)) = (partner, entered) {
+                    thread.now.wait_for(&all.moment);
+                    hold.partners = later(hold.partners, all.moment.time());
+                    hold.kept_since = hold.kept_since.max(Some(last.start.min(end)));
+                }
+                return;
+            }
+        };
+        thread.now.wait_for(&done);
+        (hold.partners, hold.priced) =
+            (later(hold.partners, entered.map_or(0.0, |all| all.moment.time())), true);
+    }
+}

@@ -1,0 +1,98 @@
+//! What a replay is given, and what comes of it.
+
+use std::ops::Range;
+
+use trace_format::{Event, Nanos, WorldRank};
+use trace_replay::Plan;
+
+use super::balance::Balance;
+use super::barriers::Needless;
+use super::moment::{LANES, Lanes, Moment};
+use super::network::Network;
+use super::replay::Replay;
+use super::stalls::SHORTEST;
+
+/// A machine, and what is imagined about the program.
+pub struct Scenario {
+    pub network: Network,
+    /// How many times as fast it computes.
+    pub speed: f64,
+    /// What each lane adds to the network's latency.
+    pub extra: Lanes,
+    /// Which of the calls that have no price take no time either.
+    pub free: Free,
+    pub balance: Option<Balance>,
+    pub needless: Option<Needless>,
+    /// The machine that the run was traced on, if the calls that stalled there are to stall again.
+    pub traced: Option<Network>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Free {
+    Nothing,
+    Communication,
+    Everything,
+}
+
+impl Scenario {
+    pub fn new(network: Network) -> Self {
+        Self {
+            network,
+            speed: 1.0,
+            extra: [0.0; LANES],
+            free: Free::Nothing,
+            balance: None,
+            needless: None,
+            traced: None,
+        }
+    }
+
+    /// The traced machine, if a call that lasted so long may have a stall to keep.
+    #[inline]
+    pub fn stalls_in(&self, time: Nanos) -> Option<&Network> {
+        self.traced.as_ref().filter(|_| time.0 > SHORTEST as u64)
+    }
+
+    /// Replays the whole run.
+    pub fn replay<O: Observer>(&self, plan: &Plan<'_>, observer: O) -> Replay<'_, O> {
+        let mut replay = Replay::new(self, observer);
+        plan.replay(&mut replay);
+        replay
+    }
+}
+
+/// Is told the predicted times.
+pub trait Observer {
+    /// A thread's next event, with the computation before it. Failed polls and markers get their
+    /// times with the next call.
+    fn event(&mut self, _rank: WorldRank, _event: &Event<'_>, _computation: f64, _times: Option<Range<f64>>) {
+    }
+}
+
+impl Observer for () {}
+
+/// Where one rank's predicted time goes.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Spent {
+    pub computation: f64,
+    pub overhead: f64,
+    pub transfer: f64,
+    pub waiting: f64,
+    pub stalls: f64,
+    /// In calls that keep their measured time.
+    pub unmodelled: f64,
+}
+
+/// One rank's predicted run time.
+pub struct Outcome {
+    pub rank: WorldRank,
+    pub start: f64,
+    pub end: Moment,
+    pub spent: Spent,
+}
+
+impl Outcome {
+    pub fn duration(&self, lane: usize) -> f64 {
+        self.end.at[lane] - self.start
+    }
+}

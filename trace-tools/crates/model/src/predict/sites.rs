@@ -1,0 +1,42 @@
+//! A run in which MPI takes no time, site by site. The waiting that remains is the program's own.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+use trace_analysis::profile::is_start_or_end;
+use trace_format::{Event, Function, SiteId, WorldRank};
+use trace_load::Run;
+use trace_replay::Plan;
+
+use super::network::{Network, Nodes};
+use super::scenario::{Free, Observer, Scenario};
+use crate::machine::{Link, Machine};
+
+/// Nanoseconds before and within the calls of one site.
+#[derive(Clone, Copy, Default)]
+pub struct IdealSite {
+    pub computation: f64,
+    pub waiting: f64,
+}
+
+/// The sites of each rank, by its number.
+pub struct IdealRun(pub Vec<FxHashMap<(Function, SiteId), IdealSite>>);
+
+impl Observer for IdealRun {
+    #[inline]
+    fn event(&mut self, rank: WorldRank, event: &Event<'_>, computation: f64, times: Option<Range<f64>>) {
+        if let Some(times) = times {
+            let site = self.0[rank.0 as usize].entry((event.shape.function, event.shape.site)).or_default();
+            site.computation += computation;
+            site.waiting += if is_start_or_end(event.shape.function) { 0.0 } else { times.end - times.start };
+        }
+    }
+}
+
+pub fn ideal_run(run: &Run) -> IdealRun {
+    let machine = Machine { speed: 1.0, within: Some(Link::ideal()), between: None };
+    let scenario =
+        Scenario { free: Free::Everything, ..Scenario::new(Network::new(&machine, Nodes::traced(run))) };
+    let _task = run.pass("Replaying");
+    scenario.replay(&Plan::new(run), IdealRun(vec![FxHashMap::default(); run.size as usize])).observer
+}

@@ -1,0 +1,98 @@
+//! The answer of `scale`.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+use trace_format::Nanos;
+
+use super::Losses;
+use super::formula::Term;
+use crate::summary::{Region, Site};
+
+/// A scaling study.
+#[derive(Debug, Serialize)]
+pub struct Scaling {
+    /// The file name of the smallest run's program.
+    pub program: String,
+    /// `strong` or `weak`.
+    pub scaling: &'static str,
+    /// By rising rank count. Speed-up and efficiency are relative to the first.
+    pub runs: Vec<Step>,
+    /// The time on p ranks, if there are enough rank counts.
+    pub formula: Option<String>,
+    /// Why there is none.
+    pub no_formula: Option<String>,
+    /// The same as numbers.
+    pub terms: Vec<FormulaTerm>,
+    /// Its mean relative error in predicting each rank count from the others.
+    pub formula_error: Option<f64>,
+    /// The fewest ranks that come within 1% of the shortest time; without a formula, among the runs.
+    pub best_ranks: u32,
+    /// Whether the time was still falling at the most ranks that were looked at.
+    pub still_falling: bool,
+    /// The efficiency that was asked about.
+    pub threshold: f64,
+    /// The fewest ranks at which the efficiency is under it.
+    pub threshold_ranks: Option<u32>,
+    /// From the formula.
+    pub predictions: Vec<Forecast>,
+    /// Whether the traces had the events to tell serialisation from transfer, and to split by site.
+    pub replayed: bool,
+    /// Most loss first.
+    pub sites: Vec<Part<Site>>,
+    /// Most loss first.
+    pub regions: Vec<Part<Region>>,
+}
+
+/// One term of the formula.
+#[derive(Debug, Serialize)]
+#[allow(missing_docs)]
+pub struct FormulaTerm {
+    pub term: Term,
+    pub coefficient_ns: f64,
+}
+
+/// The runs on one number of ranks.
+#[derive(Debug, Serialize)]
+#[allow(missing_docs)]
+pub struct Step {
+    pub ranks: u32,
+    pub folders: Vec<PathBuf>,
+    /// The median, shortest and longest wall time.
+    pub time_ns: Nanos,
+    pub min_ns: Nanos,
+    pub max_ns: Nanos,
+    pub speedup: f64,
+    pub efficiency: f64,
+    pub losses: Losses,
+}
+
+/// The time on some number of ranks, and the range that the runs allow.
+#[derive(Debug, Serialize)]
+#[allow(missing_docs)]
+pub struct Forecast {
+    pub ranks: u32,
+    pub time_ns: Nanos,
+    pub low_ns: Nanos,
+    pub high_ns: Nanos,
+    pub speedup: f64,
+    pub efficiency: f64,
+}
+
+/// How one site or region scales.
+#[derive(Debug, Serialize)]
+pub struct Part<Key> {
+    /// Which.
+    #[serde(flatten)]
+    pub key: Key,
+    /// A rank's mean time in it at each rank count. A site has the computation before its calls too.
+    pub time_ns: Vec<Nanos>,
+    /// At each rank count, unless it takes no time there or in the first.
+    pub speedup: Vec<Option<f64>>,
+    /// Likewise.
+    pub efficiency: Vec<Option<f64>>,
+    /// The share of the largest run's time that it loses.
+    pub lost: f64,
+    /// What that is made of.
+    pub losses: Option<Losses>,
+}

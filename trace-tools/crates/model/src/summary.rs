@@ -1,0 +1,153 @@
+//! What `scale` and `diff` keep of a run: sums, which a trace of totals has too.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+use trace_analysis::profile::is_start_or_end;
+use trace_analysis::totals::{self, Merge};
+use trace_format::totals::Totals;
+use trace_format::{Function, Nanos, SiteId};
+use trace_load::symbols::{Call, Location, PathWeights};
+use trace_load::{Filter, Rank, Run};
+
+/// A function and the place that calls it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[allow(missing_docs)]
+pub struct Site {
+    pub function: Function,
+    pub location: Arc<Location>,
+}
+
+impl Site {
+    pub(crate) fn new(run: &Run, rank: &Rank, function: Function, site: SiteId) -> Self {
+        Self { function, location: run.location(rank, site) }
+    }
+}
+
+impl Serialize for Site {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Location { caller, file, line, .. } = &*self.location;
+        serde_json::json!({ "function": self.function.name(), "caller": caller, "file": file, "line": line })
+            .serialize(serializer)
+    }
+}
+
+/// A path of regions.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[allow(missing_docs)]
+pub struct Region {
+    pub region: String,
+}
+
+/// Sums over all the ranks: calls and their nanoseconds, or messages and their bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Sums {
+    pub count: f64,
+    pub amount: f64,
+}
+
+#[derive(Debug, Default)]
+pub struct Summary {
+    /// Which run it is.
+    pub folder: PathBuf,
+    pub run: usize,
+    pub program: String,
+    pub ranks: u32,
+    pub wall: Nanos,
+    pub complete: bool,
+    /// The build ids of the binaries that call MPI.
+    pub builds: BTreeSet<Vec<u8>>,
+    /// Each traced rank's time outside MPI.
+    pub computation: Vec<f64>,
+    /// The MPI calls within the run time.
+    pub sites: BTreeMap<Site, Sums>,
+    /// The time of each of those by its paths.
+    paths: FxHashMap<Site, PathWeights>,
+    /// Visits and inclusive time, by path.
+    pub regions: BTreeMap<String, Sums>,
+}
+
+impl Sums {
+    pub fn add(&mut self, more: Self) {
+        self.count += more.count;
+        self.amount += more.amount;
+    }
+}
+
+impl Summary {
+    pub fn of(run: &Run) -> Self {
+        let sums = totals::fold(run, &Filter::default(), Self::default, |sums, rank, totals| {
+            sums.add(run, rank, totals)
+        });
+        let modules = run.ranks.iter().flat_map(|rank| rank.trace.definitions.modules.values());
+        Self {
+            folder: run.folder.clone(),
+            run: run.index + 1,
+            program: run.program().into(),
+            ranks: run.size,
+            wall: run.wall(),
+            complete: run.is_complete(),
+            builds: modules.map(|module| module.build_id.clone()).collect(),
+            ..sums
+        }
+    }
+
+    fn add(&mut self, run: &Run, rank: &Rank, totals: &Totals) {
+        let mut own = FxHashMap::<(Function, SiteId), Sums>::default();
+        for (key, sums) in totals.calls.iter().filter(|(key, _)| !is_start_or_end(key.function)) {
+            let time = if key.function.is_mpi() { sums.time - sums.nested } else { sums.time };
+            let more = Sums { count: sums.calls as f64, amount: rank.timebase.duration(time).0 as f64 };
+            own.entry((key.function, key.site)).or_default().add(more);
+        }
+        let mut outside = rank.duration().0 as f64;
+        for ((function, site), sums) in own {
+            if function.is_mpi() {
+                outside -= sums.amount;
+                let place = Site::new(run, rank, function, site);
+                self.paths.entry(place.clone()).or_default().add(
+                    function,
+                    run.path(rank, site),
+                    sums.amount as u64,
+                );
+                self.sites.entry(place).or_default().add(sums);
+            } else if function == Function::Region_end {
+                self.regions.entry(rank.regions(site).join("/")).or_default().add(sums);
+            }
+        }
+        self.computation.push(outside.max(0.0));
+    }
+
+    /// The path that has most of a site's time.
+    pub fn heaviest_path(&self, site: &Site) -> Option<Call> {
+        self.paths.get(site)?.heaviest()
+    }
+
+    /// A sum over the traced ranks, as their mean.
+    pub fn per_rank(&self, sum: f64) -> f64 {
+        sum / self.computation.len() as f64
+    }
+
+    /// The mean time outside MPI.
+    pub fn mean_computation(&self) -> f64 {
+        self.per_rank(self.computation.iter().sum())
+    }
+}
+
+impl Merge for Summary {
+    fn merge(mut self, other: Self) -> Self {
+        self.computation.extend(other.computation);
+        for (site, sums) in other.sites {
+            self.sites.entry(site).or_default().add(sums);
+        }
+        for (site, paths) in other.paths {
+            self.paths.entry(site).or_default().merge(paths);
+        }
+        for (path, sums) in other.regions {
+            self.regions.entry(path).or_default().add(sums);
+        }
+        self
+    }
+}

@@ -1,0 +1,83 @@
+//! The answer of `iterations`, as columns to plot.
+
+use serde::Serialize;
+use trace_analysis::iterations::{Iteration, Iterations};
+use trace_base::units;
+use trace_format::{BlockRef, Bytes, Nanos};
+use trace_load::{Filter, Rank, Run};
+
+use super::LeftOut;
+use crate::text::iterations::{remarks, verdict};
+
+const MOST_POINTS: usize = 4000;
+/// The search for the loop holds each call of a thread, and some hundred bytes for each iteration.
+const MOST_CALLS: u64 = 250_000;
+
+/// When the first thread has made too many calls to search for the loop, if one does.
+pub fn end_of_search(run: &Run, filter: &Filter) -> Option<Nanos> {
+    let window = filter.window();
+    let of_thread = |rank: &Rank, blocks: &[BlockRef]| {
+        let mut calls = 0;
+        blocks.iter().find_map(|BlockRef { summary, .. }| {
+            let end = rank.timebase.time(summary.end);
+            calls += if window.contains(&end) { u64::from(summary.events) } else { 0 };
+            (calls > MOST_CALLS).then_some(end)
+        })
+    };
+    let of_rank =
+        |rank: &Rank| rank.trace.blocks_by_thread().filter_map(|blocks| of_thread(rank, blocks)).min();
+    filter.kept_ranks(run).filter_map(of_rank).min()
+}
+
+#[derive(Serialize)]
+pub struct Steps {
+    sentences: Vec<String>,
+    index: Vec<usize>,
+    time_ns: Vec<Nanos>,
+    computation_ns: Vec<Nanos>,
+    mpi_ns: Vec<Nanos>,
+    waiting_ns: Vec<Nanos>,
+    min_computation_ns: Vec<Nanos>,
+    max_computation_ns: Vec<Nanos>,
+    bytes_sent: Vec<Bytes>,
+}
+
+impl Steps {
+    /// Nothing if there is no loop. `until` is the [`end_of_search`].
+    pub fn of(found: &Iterations, until: Option<Nanos>, left_out: &mut LeftOut) -> Option<Self> {
+        let cut_short = until.map(|until| {
+            let until = units::time(until);
+            format!("Iterations after {until} are left out. `--since` gives later ones, and `trace-tools iterations` all.")
+        });
+        cut_short.iter().for_each(|sentence| left_out.add(sentence.clone()));
+        if found.iterations.is_empty() {
+            return None;
+        }
+        let each = found.iterations.len().div_ceil(MOST_POINTS);
+        let slowest =
+            found.iterations.chunks(each).filter_map(|few| few.iter().max_by_key(|it| it.figures.time_ns));
+        let shown = Vec::from_iter(slowest);
+        let mut sentences = [Vec::from_iter(cut_short), vec![verdict(found)], remarks(found)].concat();
+        if each > 1 {
+            let each = units::count(each as u64);
+            sentences.push(format!("The plots show the slowest of each {each}."));
+            left_out.add(format!(
+                "One iteration in {each} is plotted. `trace-tools iterations --format csv` has all."
+            ));
+        }
+        fn column<T>(shown: &[&Iteration], value: fn(&Iteration) -> T) -> Vec<T> {
+            shown.iter().map(|iteration| value(iteration)).collect()
+        }
+        Some(Self {
+            sentences,
+            index: column(&shown, |it| it.index),
+            time_ns: column(&shown, |it| it.figures.time_ns),
+            computation_ns: column(&shown, |it| it.figures.computation_ns),
+            mpi_ns: column(&shown, |it| it.figures.mpi_ns),
+            waiting_ns: column(&shown, |it| it.figures.waiting_ns),
+            min_computation_ns: column(&shown, |it| it.min_computation_ns),
+            max_computation_ns: column(&shown, |it| it.max_computation_ns),
+            bytes_sent: column(&shown, |it| it.figures.bytes_sent),
+        })
+    }
+}

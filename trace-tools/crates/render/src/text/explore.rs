@@ -1,0 +1,78 @@
+//! What `explore` found.
+
+use std::io;
+
+use trace_base::text::shell_word;
+use trace_base::units;
+use trace_launch::explore::{Difference, Exploration, Failure, FailureKind};
+
+use super::{Csv, Render, Screen, check, or_empty};
+
+fn difference(difference: &Difference) -> String {
+    let Difference { call, from, good_from, .. } = difference;
+    let position = call.position.as_ref().unwrap_or(&call.caller);
+    let (from, good_from) = (or_empty(*from), or_empty(*good_from));
+    format!(
+        "  Rank {}'s {} at {position} matched rank {from}. In a good run it matches rank {good_from}.",
+        call.rank, call.function
+    )
+}
+
+fn failure(screen: &mut Screen<'_>, number: usize, failure: &Failure) {
+    let what = match failure.kind {
+        FailureKind::Exit => format!("exit status {}", or_empty(failure.status)),
+        FailureKind::Deadlock => "deadlock".into(),
+        FailureKind::Timeout => "it did not end, though no deadlock was certain".into(),
+    };
+    screen.blank();
+    screen.painted("1;31", format!("Failure {number}: {what}"));
+    for changed in &failure.differences {
+        screen.line(difference(changed));
+    }
+    if failure.kind == FailureKind::Exit {
+        for line in &failure.last_lines {
+            screen.line(format!("  | {line}"));
+        }
+    }
+    let path = |path| trace_base::text::safe(&shell_word(path)).into_owned();
+    screen.raw(&format!("  Output: {}", path(&failure.output)));
+    screen.raw(&format!("  Replay: MPITRACE_SCHEDULE={} trace-tools run -- ...", path(&failure.schedule)));
+    check::findings(screen, &failure.findings);
+}
+
+impl Render for Exploration {
+    fn table(&self, screen: &mut Screen<'_>) {
+        let orders = units::plural(self.interleavings, "order");
+        let time = units::time(self.time_ns);
+        let failed = match self.failures.len() as u64 {
+            0 => "None failed".into(),
+            all if all == self.interleavings && all > 1 => "All failed".into(),
+            some => format!("{} failed", units::count(some)),
+        };
+        let reach = match self.exhaustive {
+            true => "The wildcards can match in no other way".into(),
+            false => format!("The search is not exhaustive: {}", self.gaps.join("; ")),
+        };
+        screen.heading(format!("{orders} of messages in {time}. {failed}. {reach}."));
+        let shown = screen.top(&self.failures, 3);
+        for (number, shown) in (1..).zip(shown) {
+            failure(screen, number, shown);
+        }
+        screen.blank();
+        screen.more(self.failures.len() - shown.len());
+        screen.line(format!("Not varied: {}.", self.not_varied.join("; ")));
+    }
+
+    fn csv(&self, csv: &mut Csv<'_>) -> io::Result<()> {
+        csv.cells(["kind", "status", "schedule", "traces", "output"])?;
+        self.failures.iter().try_for_each(|Failure { kind, status, schedule, traces, output, .. }| {
+            csv.row(&[
+                &kind.name(),
+                &or_empty(*status),
+                &schedule.display(),
+                &traces.display(),
+                &output.display(),
+            ])
+        })
+    }
+}

@@ -1,0 +1,81 @@
+//! Shows the values that the analyses return: as a table for people, as JSON, or as CSV.
+
+pub mod advise;
+mod calibrate;
+mod check;
+mod columns;
+mod counters;
+mod csv;
+mod diff;
+mod dump;
+mod explore;
+pub mod heat_map;
+pub mod info;
+pub mod iterations;
+mod jobs;
+mod matrix;
+pub mod paths;
+mod place;
+mod predict;
+pub mod profile;
+mod recorded;
+mod scale;
+mod screen;
+mod slice;
+mod table;
+pub mod waits;
+
+use std::io::{self, Write};
+
+pub use columns::{shorten, width};
+use serde::Serialize;
+
+pub use check::Snapshot;
+pub use csv::{Csv, or_empty};
+pub use dump::DumpWriter;
+pub use screen::{Screen, Style, Top};
+pub use table::{Column, Table};
+
+/// A value that a command can print. Its JSON is its `Serialize`.
+pub trait Render: Serialize {
+    /// The form for people. It opens with the answer, and says what it leaves out.
+    fn table(&self, screen: &mut Screen<'_>);
+
+    /// A header, then the main list with whole nanoseconds and bytes.
+    fn csv(&self, csv: &mut Csv<'_>) -> io::Result<()>;
+}
+
+/// The forms of output.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[allow(missing_docs)]
+pub enum Format {
+    #[default]
+    #[value(alias = "text")]
+    Table,
+    #[value(alias = "jsonl")]
+    Json,
+    Csv,
+}
+
+/// Writes a value in one of the forms.
+pub fn write(value: &impl Render, format: Format, style: Style, out: &mut dyn Write) -> io::Result<()> {
+    match format {
+        Format::Table => {
+            let mut screen = Screen::new(out, style);
+            value.table(&mut screen);
+            screen.finish()
+        }
+        Format::Json => {
+            match style.terminal {
+                true => serde_json::to_writer_pretty(&mut *out, value)?,
+                false => serde_json::to_writer(&mut *out, value)?,
+            }
+            writeln!(out)
+        }
+        Format::Csv => {
+            let mut csv = Csv::new(out);
+            value.csv(&mut csv)?;
+            csv.finish()
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Gathers the members of each collective, in time that grows with their number.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::rc::Rc;
+
+use serde::{Deserialize, Serialize};
+use trace_format::CommRank;
+
+use crate::pending_ops::Desk;
+use crate::{Client, Group, Partner, Reason, Scope, Side, Slot};
+
+/// A member's entry into a collective.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Entry<S> {
+    pub side: Side<S>,
+    /// Whom it wants to be told of, and where.
+    pub scope: Scope,
+    pub slot: Slot,
+    pub position: Option<CommRank>,
+    pub is_root: bool,
+    /// On an inter-communicator, which of the two groups it is in.
+    pub half: Option<bool>,
+}
+
+/// The collectives under way on one communicator and channel.
+pub(crate) struct Hub<S> {
+    /// The members of the communicator, whether they are in the trace or not.
+    size: u32,
+    /// How many members are about to enter each collective. All before the first are complete.
+    next: BTreeMap<u64, u32>,
+    open: BTreeMap<u64, Gathering<S>>,
+    spare: Vec<Entry<S>>,
+}
+
+struct Gathering<S> {
+    entries: Vec<Entry<S>>,
+    root: Option<Rc<Group<S>>>,
+}
+
+impl<S: Clone> Hub<S> {
+    pub fn new(size: u32, present: u32) -> Self {
+        Self { size, next: BTreeMap::from([(0, present)]), open: BTreeMap::new(), spare: Vec::new() }
+    }
+
+    /// Whether no member will enter another.
+    pub fn is_closed(&self) -> bool {
+        self.next.is_empty()
+    }
+
+    /// Takes in an entry. Those that need only the root are answered as soon as it is there.
+    pub fn enter(&mut self, number: u64, entry: Entry<S>, desk: &mut Desk<'_, S>) {
+        let fresh = || Gathering { entries: std::mem::take(&mut self.spare), root: None };
+        let Gathering { entries, root } = self.open.entry(number).or_insert_with(fresh);
+        let mut unanswered = entries.len();
+        if entry.is_root && root.is_none() {
+            let (last, stamp) = (entry.side.clone(), entry.side.stamp.clone());
+            (*root, unanswered) = (Some(Rc::new(Group { last, stamp, whole: true })), 0);
+        }
+        entries.push(entry);
+        if let Some(root) = root {
+            for entry in entries[unanswered..].iter_mut().filter(|entry| entry.scope == Scope::Root) {
+                desk.answer(entry.side.rank, entry.slot, Partner::Group(root.clone()));
+                entry.scope = Scope::Nobody;
+            }
+        }
+    }
+
+    /// Notes that one member has got past some collectives, and answers those that are now complete.
+    pub fn pass<C: Client<Stamp = S>>(&mut self, numbers: Range<u64>, client: &C, desk: &mut Desk<'_, S>) {
+        if numbers.end < u64::MAX {
+            *self.next.entry(numbers.end).or_default() += 1;
+        }
+        match self.next.get_mut(&numbers.start) {
+            Some(members @ 2..) => return *members -= 1,
+            _ => self.next.remove(&numbers.start),
+        };
+        let first_open = self.next.first_key_value().map_or(u64::MAX, |(&number, _)| number);
+        while let Some(complete) = self.open.first_entry().filter(|first| *first.key() < first_open) {
+            let mut entries = complete.remove().entries;
+            let whole = entries.len() == self.size as usize;
+            *if whole { &mut desk.tally.collectives } else { &mut desk.tally.partial_collectives } += 1;
+            conclude(&mut entries, whole, client, desk);
+            entries.clear();
+            self.spare = entries;
+        }
+    }
+}
+
+/// The last entry so far, and the merged stamps, of one half of a collective.
+type Half<'a, S> = Option<(&'a Side<S>, S)>;
+
+fn conclude<C: Client>(
+    entries: &mut [Entry<C::Stamp>],
+    whole: bool,
+    client: &C,
+    desk: &mut Desk<'_, C::Stamp>,
+) {
+    let partner = |group: Option<Rc<_>>| group.map_or(Partner::Unknown(Reason::CutShort), Partner::Group);
+    entries.sort_unstable_by_key(|entry| (entry.position, entry.side.rank));
+    let mut halves: [Half<'_, C::Stamp>; 2] = [None, None];
+    let group = |half: &Half<'_, C::Stamp>| {
+        half.as_ref()
+            .map(|(last, stamp)| Rc::new(Group { last: (*last).clone(), stamp: stamp.clone(), whole }))
+    };
+    for Entry { side, scope, slot, half, .. } in entries.iter() {
+        let half = &mut halves[usize::from(*half == Some(true))];
+        match scope {
+            Scope::Lower => desk.answer(side.rank, *slot, partner(group(half))),
+            Scope::Root => desk.answer(side.rank, *slot, partner(None)),
+            Scope::Nobody | Scope::Everyone => {}
+        }
+        match half {
+            Some((last, stamp)) => {
+                client.merge(stamp, &side.stamp);
+                *last = if side.start > last.start { side } else { last };
+            }
+            None => *half = Some((side, side.stamp.clone())),
+        }
+    }
+    let groups = halves.each_ref().map(group);
+    for entry in entries.iter().filter(|entry| entry.scope == Scope::Everyone) {
+        desk.answer(
+            entry.side.rank,
+            entry.slot,
+            partner(groups[usize::from(entry.half == Some(false))].clone()),
+        );
+    }
+}

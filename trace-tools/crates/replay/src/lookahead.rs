@@ -1,0 +1,217 @@
+//! What must be known of a rank's operations before the trace tells it.
+//!
+//! Receives match in the order of posting, but a wildcard's sender, or that a request will be
+//! cancelled, shows only when it ends. A first pass keeps the fates of the requests that outlive
+//! their block. The others are looked up in their own block when they are needed.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+use trace_format::*;
+use trace_load::Rank;
+
+use crate::Walk;
+
+/// How a request will end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Fate {
+    Received(CommRank, Tag),
+    Cancelled,
+}
+
+/// The first pass over one rank.
+#[derive(Debug, Default)]
+pub(crate) struct Foresight {
+    /// Whether any request is cancelled.
+    pub cancels: bool,
+    /// Whether it ever locks a window for itself alone.
+    pub locks_exclusively: bool,
+    /// The moment after which events are first missing.
+    pub first_gap: Option<Ticks>,
+    /// For each thread with gaps, the number of the first event after them all.
+    pub sound_from: BTreeMap<ThreadId, u64>,
+    far: FxHashMap<RequestId, Fate>,
+    /// For a partitioned send, the start, thread and number of the call that releases its last part.
+    released: FxHashMap<RequestId, (Nanos, ThreadId, u64)>,
+    /// A bit for each event that overlaps another thread's in the same lane, 64 to a word.
+    racing: FxHashMap<(ThreadId, u64), u64>,
+}
+
+/// The fates within each thread's current block, with the block's place among the rank's.
+#[derive(Default)]
+pub(crate) struct NearFates(FxHashMap<ThreadId, (usize, FxHashMap<u64, Fate>)>);
+
+/// Whether a receive or probe leaves its sender or tag open.
+#[inline]
+pub(crate) fn is_wildcard(asked: &Message) -> bool {
+    asked.peer == Peer::Any || asked.tag == Tag::ANY
+}
+
+/// What this call's own receive got, or its probe found.
+#[inline]
+pub(crate) fn outcome<'a>(event: &Event<'a>) -> Option<&'a Message> {
+    event.shape.actions.iter().find_map(|action| match action {
+        Action::Received(message) | Action::Found(message) => Some(message),
+        _ => None,
+    })
+}
+
+fn news<'a>(event: Event<'a>) -> impl Iterator<Item = (RequestId, &'a Request)> {
+    event.shape.actions.iter().filter_map(move |action| match action {
+        Action::Request(news) => Some((event.request(news.request)?, news)),
+        _ => None,
+    })
+}
+
+fn fate(news: &Request) -> Option<Fate> {
+    match (news.verb, news.operation) {
+        (Verb::Cancelled, _) => Some(Fate::Cancelled),
+        (Verb::Completed | Verb::Failed, Operation::Receive) if news.message.tag != Tag::ANY => {
+            Some(Fate::Received(news.message.peer.rank()?, news.message.tag))
+        }
+        _ => None,
+    }
+}
+
+fn is_near(id: RequestId, block: &Block) -> bool {
+    id.thread == block.summary().thread && id.number >= block.summary().first_request
+}
+
+impl Foresight {
+    pub fn of(rank: &Rank) -> Self {
+        let (trace, mut foresight, mut needed) = (&rank.trace, Self::default(), false);
+        let mut previous = None::<block::Summary>;
+        for block in &trace.blocks {
+            let summary = block.summary;
+            let before = previous.replace(summary).filter(|before| before.thread == summary.thread);
+            if summary.first_event != before.map_or(0, |before| before.end_event()) {
+                foresight.lose(
+                    summary.thread,
+                    before.map_or(Ticks(0), |before| before.end),
+                    summary.first_event,
+                );
+            }
+            let Some(block) = rank.read(block) else {
+                foresight.lose(summary.thread, summary.start, summary.end_event());
+                continue;
+            };
+            for action in block.shapes().flat_map(|shape| shape.actions) {
+                match action {
+                    Action::Receive(receive) => needed |= receive.pending && is_wildcard(&receive.message),
+                    Action::Request(Request { verb: Verb::Partition, .. }) => needed = true,
+                    Action::Request(Request { verb: Verb::Cancelled, .. }) => foresight.cancels = true,
+                    Action::Sync { kind: SyncKind::LockExclusive, .. } => foresight.locks_exclusively = true,
+                    _ => {}
+                }
+            }
+        }
+        if needed || foresight.cancels {
+            trace.blocks.iter().flat_map(|block| trace.read(block)).for_each(|block| foresight.note(&block));
+        }
+        if trace.blocks_by_thread().count().max(trace.threads.len()) > 1 {
+            foresight.racing = foresight.races(rank);
+        }
+        foresight
+    }
+
+    fn lose(&mut self, thread: ThreadId, since: Ticks, sound_from: u64) {
+        self.first_gap = Some(self.first_gap.map_or(since, |first| first.min(since)));
+        self.sound_from.insert(thread, sound_from);
+    }
+
+    fn note(&mut self, block: &Block) {
+        for event in block.events(Timebase::IDENTITY) {
+            for (id, news) in news(event) {
+                if (news.verb, news.operation) == (Verb::Partition, Operation::Send) {
+                    let last = self.released.entry(id).or_default();
+                    *last = (event.start, event.thread, event.number).max(*last);
+                } else if !is_near(id, block) {
+                    self.far.extend(fate(news).map(|fate| (id, fate)));
+                }
+            }
+        }
+    }
+
+    /// How a request that `event` starts will end, if it is a receive or is cancelled.
+    pub fn fate(
+        &self,
+        near: &mut NearFates,
+        trace: &RankTrace,
+        event: &Event<'_>,
+        id: RequestId,
+    ) -> Option<Fate> {
+        if let Some(&fate) = self.far.get(&id) {
+            return Some(fate);
+        }
+        let place = (event.thread, event.number);
+        let holds = |index: usize| {
+            let summary = &trace.blocks[index].summary;
+            (summary.first_event..summary.end_event()).contains(&event.number)
+        };
+        if !near.0.get(&event.thread).is_some_and(|(index, _)| holds(*index)) {
+            let after = trace.blocks.partition_point(|b| (b.summary.thread, b.summary.first_event) <= place);
+            let index = after.checked_sub(1).filter(|&index| holds(index))?;
+            let block = trace.read(&trace.blocks[index]).ok()?;
+            let ends = block.events(Timebase::IDENTITY).flat_map(news).filter(|(id, _)| is_near(*id, &block));
+            let fates = ends.filter_map(|(id, news)| Some((id.number, fate(news)?))).collect();
+            near.0.insert(event.thread, (index, fates));
+        }
+        near.0[&event.thread].1.get(&id.number).copied()
+    }
+
+    /// The thread and number of the event that releases the last partition of a send.
+    pub fn released_by(&self, id: RequestId) -> Option<(ThreadId, u64)> {
+        self.released.get(&id).map(|&(_, thread, number)| (thread, number))
+    }
+
+    /// Whether every operation that names its peer and tag takes its turn just where it is posted.
+    pub fn is_plain(&self) -> bool {
+        !self.cancels && self.racing.is_empty()
+    }
+
+    /// Whether the trace cannot tell this event's place in its lane.
+    #[inline]
+    pub fn is_racing(&self, event: &Event<'_>) -> bool {
+        let word = || self.racing.get(&(event.thread, event.number / 64));
+        !self.racing.is_empty() && word().is_some_and(|word| word >> (event.number % 64) & 1 == 1)
+    }
+
+    fn races(&self, rank: &Rank) -> FxHashMap<(ThreadId, u64), u64> {
+        let (mut racing, mut near) = (FxHashMap::default(), NearFates::default());
+        let (mut walk, mut inside) = (Walk::new(rank), Vec::new());
+        while let Some(step) = walk.step() {
+            let event = step.event;
+            for (action, id) in event.actions().filter(|_| step.enters && !event.shape.failed_poll) {
+                let key = |direction, message: &Message| (direction, message.comm, message.peer, message.tag);
+                let lane = match (action, outcome(&event)) {
+                    (Action::Send(send), _) if send.channel == 0 => key(Direction::Out, &send.message),
+                    (Action::Receive(_) | Action::Probe(_), Some(got)) => key(Direction::In, got),
+                    (Action::Receive(Transfer { message, channel: 0, .. }), None) => {
+                        let id = id.filter(|_| is_wildcard(message));
+                        match id.and_then(|id| self.fate(&mut near, &rank.trace, &event, id)) {
+                            Some(Fate::Received(from, tag)) => {
+                                (Direction::In, message.comm, Peer::Rank(from), tag)
+                            }
+                            _ => key(Direction::In, message),
+                        }
+                    }
+                    _ => continue,
+                };
+                // A call that begins as another ends comes after it.
+                let rivals = inside.iter().filter(|&&(other, thread, _, end)| {
+                    other == lane && thread != event.thread && end > event.start
+                });
+                for &(_, thread, number, _) in rivals {
+                    for (thread, number) in [(thread, number), (event.thread, event.number)] {
+                        *racing.entry((thread, number / 64)).or_default() |= 1 << (number % 64);
+                    }
+                }
+                inside.push((lane, event.thread, event.number, event.end));
+            }
+            if step.leaves {
+                inside.retain(|&(_, thread, ..)| thread != event.thread);
+            }
+        }
+        racing
+    }
+}

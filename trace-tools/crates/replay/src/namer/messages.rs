@@ -1,0 +1,130 @@
+//! The lanes of sends, receives and probes.
+
+use trace_format::*;
+
+use super::Namer;
+use crate::lookahead::{Fate, is_wildcard, outcome};
+use crate::repair::Phase;
+use crate::{Cargo, Lane, Place, Reason, Role, Start, Turn};
+
+impl Namer<'_> {
+    /// The lane of a send or receive, if its arguments alone tell that.
+    #[inline(always)]
+    pub(super) fn plain_lane(&self, direction: Direction, transfer: &Transfer) -> Option<Lane> {
+        let is_plain = self.is_plain && transfer.channel == 0 && transfer.mode != Mode::Matched;
+        if is_plain { self.named_lane(direction, &transfer.message, 0, Cargo::Message).ok() } else { None }
+    }
+
+    #[inline(always)]
+    fn named_lane(
+        &self,
+        direction: Direction,
+        message: &Message,
+        channel: u16,
+        cargo: Cargo,
+    ) -> Result<Lane, Reason> {
+        let peer = match message.peer {
+            Peer::Rank(peer) if message.tag != Tag::ANY => peer,
+            Peer::Null => return Err(Reason::NotNeeded),
+            _ => return Err(Reason::NoOutcome),
+        };
+        let comm = self.rank.comm(message.comm).ok_or(Reason::Gap)?;
+        let (own, peer) = (self.rank.id(), self.rank.peer(message.comm, peer).ok_or(Reason::OtherWorld)?);
+        self.run.position(peer).ok_or(Reason::MissingRank)?;
+        let (from, to) = if direction == Direction::Out { (own, peer) } else { (peer, own) };
+        Ok(Lane { comm, from, to, tag: message.tag, channel, cargo })
+    }
+
+    pub(super) fn lane(
+        &self,
+        direction: Direction,
+        message: &Message,
+        channel: u16,
+        cargo: Cargo,
+    ) -> Result<Lane, Reason> {
+        let lane = self.named_lane(direction, message, channel, cargo)?;
+        match self.repair {
+            Some(repair) if !repair.admits(self.phase, &lane) => Err(Reason::Gap),
+            _ => Ok(lane),
+        }
+    }
+
+    pub(super) fn place(&self, direction: Direction, message: &Message, channel: u16) -> Place {
+        self.lane(direction, message, channel, Cargo::Message).map_or_else(Place::Nowhere, Place::Lane)
+    }
+
+    pub(super) fn start<'e>(
+        &self,
+        event: &Event<'_>,
+        action: &'e Action,
+        role: Role,
+        place: Place,
+        request: Option<RequestId>,
+    ) -> Turn<'e> {
+        let doubtful = !self.shadows.is_empty() || !self.doubted.is_empty();
+        let ambiguous = self.foresight.is_racing(event) || doubtful && self.doubts(action, place);
+        Turn::Start(Start { ambiguous, ..Start::message(action, role, place, request) })
+    }
+
+    #[cold]
+    fn doubts(&self, action: &Action, place: Place) -> bool {
+        let Place::Lane(lane) = place else { return false };
+        let shadowed = |comm| {
+            let peer = self
+                .rank
+                .peers(comm)
+                .and_then(|peers| peers.position(lane.from))
+                .map_or(Peer::Any, Peer::Rank);
+            let covers = [(Peer::Any, lane.tag), (Peer::Any, Tag::ANY), (peer, Tag::ANY)];
+            covers.iter().any(|&(peer, tag)| self.shadows.contains(&(comm, peer, tag)))
+        };
+        self.doubted.contains(&lane)
+            || !matches!(action, Action::Send(_)) && action.comm().is_some_and(shadowed)
+    }
+
+    fn fate(&mut self, event: &Event<'_>, request: Option<RequestId>, wanted: bool) -> Option<Fate> {
+        let id = request.filter(|_| wanted || self.foresight.cancels)?;
+        self.foresight.fate(&mut self.near, &self.rank.trace, event, id)
+    }
+
+    pub(super) fn send<'e>(
+        &mut self,
+        event: &Event<'_>,
+        action: &'e Action,
+        message: &Message,
+        channel: u16,
+        request: Option<RequestId>,
+    ) -> Turn<'e> {
+        let place = match self.fate(event, request, false) {
+            Some(Fate::Cancelled) => Place::Nowhere(Reason::Cancelled),
+            _ => self.place(Direction::Out, message, channel),
+        };
+        self.start(event, action, Role::Send, place, request)
+    }
+
+    pub(super) fn receive<'e>(
+        &mut self,
+        event: &Event<'_>,
+        action: &'e Action,
+        &Transfer { message: asked, mode, channel, .. }: &Transfer,
+        request: Option<RequestId>,
+    ) -> Turn<'e> {
+        // A matched probe has its message when it returns.
+        let request = request.filter(|_| mode != Mode::Matched);
+        let place = match self.fate(event, request, is_wildcard(&asked)) {
+            Some(Fate::Cancelled) => Place::Nowhere(Reason::Cancelled),
+            Some(Fate::Received(peer, tag)) => {
+                self.place(Direction::In, &Message { peer: Peer::Rank(peer), tag, ..asked }, channel)
+            }
+            None if request.is_none() && is_wildcard(&asked) => {
+                self.place(Direction::In, outcome(event).unwrap_or(&asked), channel)
+            }
+            None => self.place(Direction::In, &asked, channel),
+        };
+        if place == Place::Nowhere(Reason::NoOutcome) && request.is_some() && self.phase != Phase::Lost {
+            self.shadows.insert((asked.comm, asked.peer, asked.tag));
+            self.is_plain = false;
+        }
+        self.start(event, action, Role::Receive, place, request)
+    }
+}

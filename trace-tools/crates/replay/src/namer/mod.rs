@@ -1,0 +1,236 @@
+//! Gives each operation of one rank the name under which its partners will look for it.
+
+mod groups;
+mod messages;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use trace_base::small_map::SmallMap;
+use trace_format::*;
+use trace_load::{GlobalComm, Rank, Run};
+
+use crate::locks::Handovers;
+use crate::lookahead::{Foresight, NearFates, outcome};
+use crate::repair::{Phase, Repair};
+use crate::{Instance, Lane, Place, Plan, Role, Start, Step, Turn};
+
+const FINALIZE: Action = Action::Collective(Collective {
+    comm: CommId::WORLD,
+    kind: CollectiveKind::Manage,
+    function: Function::Finalize,
+    root: Peer::None,
+    op: ReduceOp::None,
+    own_rank: None,
+    pending: false,
+    channel: Instance::FINALIZE,
+});
+
+/// Where the turns of the rarer actions go, which are not worth a copy of their code for each caller.
+type Take<'t> = &'t mut dyn FnMut(Turn<'_>);
+
+/// Turns the steps of one rank's [`Walk`](crate::Walk) into [`Turn`]s.
+pub struct Namer<'a> {
+    run: &'a Run,
+    rank: &'a Rank,
+    foresight: &'a Foresight,
+    repair: Option<&'a Repair>,
+    phase: Phase,
+    /// Whether nothing but its arguments bears on the turn of an operation that names its peer and tag.
+    is_plain: bool,
+    /// One-sided epochs are not counted while a rank records nothing.
+    epochs: bool,
+    handovers: &'a Handovers,
+    near: NearFates,
+    /// The number of the next collective on each communicator and channel.
+    counts: SmallMap<(GlobalComm, u16), u64>,
+    /// Wildcards that took a message, if any, without the trace saying which.
+    shadows: FxHashSet<(CommId, Peer, Tag)>,
+    /// Lanes in which an unrecorded operation was cancelled after it had taken its turn.
+    doubted: FxHashSet<Lane>,
+    /// Partitioned sends, which begin when their last partition is ready.
+    held: FxHashMap<RequestId, Transfer>,
+}
+
+impl<'a> Namer<'a> {
+    pub(crate) fn new(plan: &'a Plan<'a>, rank: &'a Rank, foresight: &'a Foresight) -> Self {
+        let repair = plan.repairs.get(&rank.id());
+        Self {
+            run: plan.run,
+            rank,
+            foresight,
+            repair,
+            is_plain: repair.is_none() && foresight.is_plain(),
+            phase: Phase::Sound,
+            epochs: plan.unbroken,
+            handovers: &plan.handovers,
+            near: NearFates::default(),
+            counts: SmallMap::default(),
+            shadows: FxHashSet::default(),
+            doubted: FxHashSet::default(),
+            held: FxHashMap::default(),
+        }
+    }
+
+    /// [Prefetches](prefetch) what its turns need of its rank.
+    pub fn prefetch_rank(&self) {
+        self.rank.prefetch();
+        self.counts.prefetch();
+    }
+
+    /// Prefetches what they need of its communicators.
+    pub fn prefetch_comms(&self) {
+        prefetch(self.rank.comms());
+    }
+
+    /// Gives the turns of a step that enters a call.
+    #[inline(always)]
+    pub fn enter(&mut self, step: &Step<'_>, mut take: impl FnMut(Turn<'_>)) {
+        if let Some(repair) = self.repair {
+            self.follow(repair, step, &mut take);
+        }
+        let event = &step.event;
+        if event.shape.failed_poll {
+            return;
+        }
+        let mut next = RequestId { thread: event.thread, number: event.next_request };
+        let mut request_if = |pending: bool| {
+            let id = pending.then_some(next);
+            next.number = next.number.wrapping_add(pending.into());
+            id
+        };
+        let mut actions = event.shape.actions.iter();
+        while let Some(action) = actions.next() {
+            match action {
+                Action::Send(send) => {
+                    if let Some(lane) = self.plain_lane(Direction::Out, send) {
+                        let request = request_if(send.pending);
+                        take(Turn::Start(Start::message(action, Role::Send, Place::Lane(lane), request)));
+                        continue;
+                    }
+                }
+                Action::Receive(receive) => {
+                    if let Some(lane) = self.plain_lane(Direction::In, receive) {
+                        let request = request_if(receive.pending);
+                        take(Turn::Start(Start::message(action, Role::Receive, Place::Lane(lane), request)));
+                        continue;
+                    }
+                }
+                Action::Request(news) if news.verb != Verb::Partition => continue,
+                Action::Received(_) | Action::Give(_) | Action::Take(_) | Action::Counted { .. } => continue,
+                _ => {}
+            }
+            self.name(event, action, actions.as_slice(), request_if(action.started().is_some()), &mut take);
+        }
+        if event.shape.function == Function::Finalize
+            && let Action::Collective(entered) = &FINALIZE
+        {
+            self.collective(&FINALIZE, entered, &[], None, &mut take);
+        }
+    }
+
+    /// Gives the turns of any one action. `rest` are the actions after it.
+    fn name(
+        &mut self,
+        event: &Event<'_>,
+        action: &Action,
+        rest: &[Action],
+        request: Option<RequestId>,
+        take: Take<'_>,
+    ) {
+        match action {
+            Action::Send(send) => match request {
+                Some(id) if send.channel > 0 && self.foresight.released_by(id).is_some() => {
+                    self.held.insert(id, *send);
+                }
+                _ => take(self.send(event, action, &send.message, send.channel, request)),
+            },
+            Action::Receive(receive) => take(self.receive(event, action, receive, request)),
+            Action::Probe(asked) => {
+                let place = self.place(Direction::In, outcome(event).unwrap_or(asked), 0);
+                take(self.start(event, action, Role::Probe, place, None));
+            }
+            Action::Collective(entered) => self.collective(action, entered, rest, request, take),
+            Action::Request(news) if news.verb == Verb::Partition => {
+                let is_last = |id: &_| self.foresight.released_by(*id) == Some((event.thread, event.number));
+                let id = event.request(news.request).filter(is_last);
+                if let Some(send) = id.and_then(|id| self.held.remove(&id)) {
+                    take(self.send(event, &Action::Send(send), &send.message, send.channel, id));
+                }
+            }
+            Action::Sync { window, kind, peers } if self.epochs => {
+                self.epoch(action, *window, *kind, *peers, take);
+                self.hand_over(event, action, take);
+            }
+            Action::Skipped(skipped) if self.phase != Phase::Lost => self.skip(skipped, take),
+            Action::Free {
+                kind: HandleKind::Communicator | HandleKind::Window | HandleKind::File,
+                comm,
+                ..
+            } => {
+                self.rank.comm(*comm).into_iter().for_each(|comm| self.pass(comm, 0, u64::MAX, take));
+            }
+            _ => {}
+        }
+    }
+
+    /// Says that the rank joins no more collectives.
+    pub fn finish(&mut self, take: Take<'_>) {
+        let plain = self.rank.comms().iter().map(|&(_, comm)| (comm, 0));
+        let all = plain
+            .chain([(GlobalComm::WORLD, Instance::FINALIZE)])
+            .chain(self.counts.entries.iter().map(|entry| entry.0));
+        for (comm, channel) in all.collect::<Vec<_>>() {
+            self.pass(comm, channel, u64::MAX, take);
+        }
+    }
+
+    /// On coming to a gap, passes all the turns up to where the trace can be trusted again.
+    #[cold]
+    fn follow(&mut self, repair: &Repair, step: &Step<'_>, take: Take<'_>) {
+        let before = self.phase;
+        self.phase = repair.outage.phase(before, self.rank, step);
+        if before == Phase::Sound && self.phase != Phase::Sound {
+            repair
+                .skips
+                .iter()
+                .for_each(|&(direction, lane, count)| take(Turn::Skip(direction, lane, count)));
+            match &repair.counts {
+                Some(counts) => {
+                    counts.iter().for_each(|&((comm, channel), n)| self.pass(comm, channel, n, take))
+                }
+                None => self.finish(take),
+            }
+            self.shadows.clear();
+        }
+    }
+
+    /// Moves on to the collective with the given number.
+    fn pass(&mut self, comm: GlobalComm, channel: u16, to: u64, take: Take<'_>) {
+        let count = self.counts.at((comm, channel));
+        if *count < to {
+            take(Turn::Absent(comm, channel, std::mem::replace(count, to)..to));
+        }
+    }
+
+    fn skip(&mut self, skipped: &Skipped, take: Take<'_>) {
+        let &Skipped { operation, comm, peer, tag, channel, count } = skipped;
+        let direction = match (operation, self.rank.comm(comm)) {
+            (Operation::Send, _) => Direction::Out,
+            (Operation::Receive, _) => Direction::In,
+            (_, None) => return,
+            (_, Some(comm)) => {
+                let now = *self.counts.at((comm, channel));
+                return self.pass(comm, channel, now.saturating_add(count.unsigned_abs().into()), take);
+            }
+        };
+        if let Place::Lane(lane) = self.place(direction, &Message { peer, tag, ..Message::on(comm) }, channel)
+        {
+            match u64::try_from(count) {
+                Ok(count) => take(Turn::Skip(direction, lane, count)),
+                Err(_) => {
+                    self.doubted.insert(lane);
+                    self.is_plain = false;
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! One worker's operations in flight, and the ranks that are held for their partners.
+
+use trace_format::WorldRank;
+use trace_format::file::Ending;
+use trace_load::Run;
+
+use crate::worker_message::Outbox;
+use crate::*;
+
+pub(crate) struct Desk<'a, S> {
+    pub operations: Vec<Operation<S>>,
+    free: Vec<Slot>,
+    pub roster: Roster<'a>,
+    pub outbox: Outbox<S>,
+    pub tally: Tally,
+}
+
+/// Which ranks can go on. They are given by their places in the run.
+pub(crate) struct Roster<'a> {
+    run: &'a Run,
+    /// For each rank, how many partners it is held for, and whether it has ended.
+    pub lacking: Vec<u32>,
+    pub finished: Vec<bool>,
+    /// The last to become ready goes first: in a wide job, only its memory is still in the cache.
+    pub ready: Vec<usize>,
+}
+
+impl Roster<'_> {
+    /// Why a rank will start nothing more, if that is so.
+    #[inline(always)]
+    pub fn why_gone(&self, rank: WorldRank) -> Option<Reason> {
+        let place = self.run.position(rank).filter(|&place| self.finished[place])?;
+        let whole = self.run.ranks[place].trace.ending == Ending::Finished;
+        Some(if whole { Reason::Unmatched } else { Reason::CutShort })
+    }
+
+    /// Sets an operation's partner, unless it has one, and lets its rank go on if that was the last.
+    #[inline(always)]
+    pub fn settle<S>(&mut self, operation: &mut Operation<S>, partner: impl FnOnce() -> Partner<S>) {
+        if !matches!(operation.partner, Partner::Pending) {
+            return;
+        }
+        // `Pending` has nothing to drop, and without a drop the partner is built in its place.
+        std::mem::forget(std::mem::replace(&mut operation.partner, partner()));
+        if operation.held != Patience::Never
+            && let Some(place) = self.run.position(operation.own.rank)
+        {
+            self.lacking[place] -= 1;
+            if self.lacking[place] == 0 {
+                self.ready.push(place);
+            }
+        }
+    }
+}
+
+/// Nothing more will come for an operation.
+#[inline(always)]
+fn dismiss<S>(operation: &mut Operation<S>, slot: Slot, free: &mut Vec<Slot>) {
+    operation.expecting = false;
+    if operation.ended {
+        free.push(slot);
+    }
+}
+
+impl<'a, S: Clone> Desk<'a, S> {
+    pub fn new(plan: &Plan<'a>, worker: usize, workers: usize) -> Self {
+        let (run, ready) = (plan.run, plan.share.clone().rev().collect());
+        let (lacking, finished) = (vec![0; run.ranks.len()], vec![false; run.ranks.len()]);
+        Self {
+            operations: Vec::new(),
+            free: Vec::new(),
+            roster: Roster { run, lacking, finished, ready },
+            outbox: Outbox::new(worker, workers, run.size),
+            tally: Tally::default(),
+        }
+    }
+
+    /// Gives an operation a slot. It is large, so it is made only where it will stay.
+    #[inline(always)]
+    pub fn open(&mut self, make: impl FnOnce() -> Operation<S>) -> Slot {
+        let Some(slot) = self.free.pop() else {
+            self.operations.push(make());
+            return self.operations.len() as Slot - 1;
+        };
+        self.operations[slot as usize].renew(make());
+        slot
+    }
+
+    /// Ends an operation. Its slot is used again once nothing can come for it.
+    #[inline(always)]
+    pub fn end(&mut self, slot: Slot) {
+        let operation = &mut self.operations[slot as usize];
+        if let Partner::Unknown(reason) = operation.partner
+            && reason != Reason::NotNeeded
+            && operation.role != Role::Send
+        {
+            self.tally.count_unknown(reason);
+        }
+        operation.ended = true;
+        if !operation.expecting {
+            self.free.push(slot);
+        }
+    }
+
+    /// Gives an operation the one answer that it expects. One that stands in for another worker's
+    /// send passes it on.
+    pub fn tell(&mut self, slot: Slot, partner: Partner<S>) {
+        let operation = &mut self.operations[slot as usize];
+        match operation.reply.zip(self.outbox.elsewhere(operation.own.rank)) {
+            Some((reply, worker)) => self.outbox.answer(worker, reply, partner),
+            None => self.roster.settle(operation, || partner),
+        }
+        dismiss(operation, slot, &mut self.free);
+    }
+
+    /// [`tell`](Self::tell) for a slot of whichever worker has the rank.
+    pub fn answer(&mut self, rank: WorldRank, slot: Slot, partner: Partner<S>) {
+        match self.outbox.elsewhere(rank) {
+            None => self.tell(slot, partner),
+            Some(worker) => self.outbox.answer(worker, slot, partner),
+        }
+    }
+
+    pub fn unreceived<C: Client<Stamp = S>>(&mut self, client: &mut C, lane: &Lane, send: Slot) {
+        if lane.cargo == Cargo::Message {
+            self.tally.unreceived += 1;
+            client.unreceived(lane, &self.operations[send as usize].own);
+        }
+    }
+
+    /// Tells the operations of a meeting of each other.
+    #[inline(always)]
+    pub fn meet<C: Client<Stamp = S>>(&mut self, client: &mut C, lane: &Lane, meeting: Meeting) {
+        match meeting {
+            Meeting::Pair(send, receive) => self.pair(client, lane, send, receive),
+            Meeting::Seen(send, probe) => self.show(send, probe),
+            Meeting::LoneSend(slot) | Meeting::LoneReceive(slot) => {
+                self.tell(slot, Partner::Unknown(Reason::Skipped))
+            }
+        }
+    }
+
+    #[inline]
+    fn pair<C: Client<Stamp = S>>(&mut self, client: &mut C, lane: &Lane, send: Slot, receive: Slot) {
+        let both = self.operations.get_disjoint_mut([send as usize, receive as usize]);
+        let [sent, posted] = both.expect("a send and a receive have a slot each");
+        if sent.ambiguous || posted.ambiguous {
+            self.tell(send, Partner::Unknown(Reason::Ambiguous));
+            return self.tell(receive, Partner::Unknown(Reason::Ambiguous));
+        }
+        if lane.cargo == Cargo::Message {
+            self.tally.messages += 1;
+            client.matched(lane, &sent.own, &posted.own);
+        }
+        if let Some(reply) = sent.reply
+            && let Some(worker) = self.outbox.elsewhere(lane.from)
+        {
+            self.outbox.answer(worker, reply, Partner::Found(posted.own.clone()));
+        }
+        self.roster.settle(sent, || Partner::Found(posted.own.clone()));
+        self.roster.settle(posted, || Partner::Found(sent.own.clone()));
+        dismiss(sent, send, &mut self.free);
+        dismiss(posted, receive, &mut self.free);
+    }
+
+    fn show(&mut self, send: Slot, probe: Slot) {
+        let partner = match &self.operations[send as usize] {
+            Operation { ambiguous: true, .. } => Partner::Unknown(Reason::Ambiguous),
+            Operation { own, .. } => Partner::Found(own.clone()),
+        };
+        self.tell(probe, partner);
+    }
+}

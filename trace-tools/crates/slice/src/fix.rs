@@ -1,0 +1,113 @@
+//! Gives a loop a fixed count in place of its test. The slice is then only an approximation.
+
+use std::path::Path;
+use std::str::FromStr;
+
+use anyhow::{Result, bail, ensure};
+
+use crate::control;
+use crate::ir::{Expr, FileId, FunctionId, Kind, Op, Program};
+use crate::rewrite::Edit;
+
+/// `[FILE:]LINE=COUNT`.
+#[derive(Clone, Debug)]
+pub struct FixedLoop {
+    file: Option<String>,
+    line: u32,
+    count: u32,
+}
+
+impl FromStr for FixedLoop {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let parse = || {
+            let (place, count) = text.rsplit_once('=')?;
+            let (file, line) =
+                place.rsplit_once(':').map_or((None, place), |(file, line)| (Some(file), line));
+            Some(Self {
+                file: file.map(str::to_owned),
+                line: line.trim().parse().ok()?,
+                count: count.trim().parse().ok()?,
+            })
+        };
+        parse().ok_or_else(|| "write FILE:LINE=COUNT, as in solver.c:42=500".to_owned())
+    }
+}
+
+/// A loop that has been fixed, and the edits that it takes if it stays.
+pub struct Fixed {
+    pub function: FunctionId,
+    pub statement: usize,
+    pub file: FileId,
+    pub count: u32,
+    pub edits: Vec<Edit>,
+}
+
+pub fn fix(program: &mut Program, wanted: &FixedLoop) -> Result<Fixed> {
+    let FixedLoop { line, count, .. } = *wanted;
+    let place = wanted.file.as_ref().map_or(format!("line {line}"), |file| format!("{file}:{line}"));
+    let mut found = Vec::new();
+    for (id, function) in program.functions.iter().enumerate() {
+        let path = &program.files[function.file.index()].path;
+        let is_named = |file: &String| {
+            path.ends_with(file) || Path::new(file).canonicalize().ok() == path.canonicalize().ok()
+        };
+        let loops = function
+            .statements
+            .iter()
+            .enumerate()
+            .filter(|(_, s)| s.line == line && matches!(s.kind, Kind::Loop(_)));
+        found.extend(
+            loops.map(|(index, _)| (id, index)).next().filter(|_| wanted.file.as_ref().is_none_or(is_named)),
+        );
+    }
+    let (id, index) = match found[..] {
+        [only] => only,
+        [] => bail!("--fix-loop: no loop starts at {place}. Give the line of its `for`, `while` or `do`"),
+        _ => bail!("--fix-loop: several files have a loop at {place}. Give the file's path too"),
+    };
+    let function = &mut program.functions[id];
+    let exits: Vec<_> = (index..function.statements[index].end)
+        .filter(|&jump| control::leaves(function, jump, index))
+        .collect();
+    let is_last = function.children(0).last() == Some(index) && function.result.is_scalar();
+    let can_go = exits.iter().all(|&jump| function.statements[jump].cut.is_some());
+    let statement = &mut function.statements[index];
+    let (Kind::Loop(shape), Some(cut), true) =
+        (&mut statement.kind, &statement.cut, can_go && !statement.unordered)
+    else {
+        bail!(
+            "--fix-loop: the loop at {place} cannot be edited: it, or a way out of it, is in a macro, a header or an OpenMP region"
+        );
+    };
+    let Some(condition) = shape.condition.take() else {
+        bail!("--fix-loop: the test of the loop at {place} is in a macro, or the loop is given twice");
+    };
+    ensure!(shape.tests_first || count > 0, "--fix-loop: the `do` loop at {place} runs at least once");
+
+    let counter = format!("mpitrace_trips_{line}");
+    let test =
+        if shape.tests_first { format!("{counter}++ < {count}") } else { format!("++{counter} < {count}") };
+    let mut edits = vec![Edit::insert(
+        cut.range.start,
+        format!("{{ long {counter} = 0; /* approximate: count fixed */ "),
+    )];
+    // The old test still runs if it does anything, such as counting or communicating.
+    let unrequired = |test: Expr| if let Op::Required(inner) = test.op { *inner } else { test };
+    statement.expressions =
+        statement.expressions.drain(..).map(unrequired).filter(Expr::has_effects).collect();
+    if statement.expressions.is_empty() {
+        edits.push(Edit { range: condition, text: test });
+    } else {
+        edits.extend([
+            Edit::insert(condition.start, "(void)(".to_owned()),
+            Edit::insert(condition.end, format!("), {test}")),
+        ]);
+    }
+    edits.push(Edit::insert(cut.range.end, if is_last { " return 0; }" } else { " }" }.to_owned()));
+    for jump in exits {
+        function.statements[jump].kind = Kind::Simple;
+    }
+    Ok(Fixed { function: FunctionId::new(id), statement: index, file: function.file, count, edits })
+}

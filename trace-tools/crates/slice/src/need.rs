@@ -1,0 +1,295 @@
+//! Marks everything that the anchors need, and remembers why.
+
+use std::collections::VecDeque;
+
+use rustc_hash::FxHashMap;
+
+use crate::control;
+use crate::graph::{Graph, Node, Read, Role, Site, Target, Write};
+use crate::ir::{FunctionId, Kind, Program, Storage};
+use crate::pointers::{Place, Pointers};
+
+pub struct Needs {
+    /// For each needed node, the one that first needed it. The root is its own cause.
+    causes: Vec<Option<Node>>,
+    /// For each needed node, the anchor or exit for whose sake it is.
+    purposes: Vec<Node>,
+    /// Which nodes were needed before any printing was considered.
+    essential: Vec<bool>,
+}
+
+impl Needs {
+    pub fn has(&self, node: Node) -> bool {
+        self.causes[node.index()].is_some()
+    }
+
+    pub fn purpose(&self, node: Node) -> Node {
+        self.purposes[node.index()]
+    }
+
+    pub fn steers(&self, node: Node) -> bool {
+        self.essential[node.index()]
+    }
+
+    /// From a needed node to the root.
+    pub fn chain(&self, node: Node) -> impl Iterator<Item = Node> {
+        std::iter::successors(Some(node), |&node| self.causes[node.index()].filter(|&cause| cause != node))
+    }
+}
+
+/// A step that a failed trial has to take back.
+enum Change {
+    Marked(Node),
+    HalfOpened(Node),
+    Advanced(Place, usize),
+    Visited((usize, Place), usize),
+}
+
+struct Marker<'a> {
+    program: &'a Program,
+    graph: &'a Graph,
+    pointers: &'a Pointers<'a>,
+    /// The edges, and where those from each node start.
+    edges: Vec<(Node, Node)>,
+    starts: Vec<u32>,
+    causes: Vec<Option<Node>>,
+    purposes: Vec<Node>,
+    half_open: Vec<bool>,
+    queue: VecDeque<Node>,
+    /// For each place, its writers by `earliest`, and how many of them are marked.
+    by_time: Vec<(Vec<u32>, usize)>,
+    /// For each variable that has been followed, its writers by `first`.
+    by_position: FxHashMap<Place, Vec<(u32, &'a Write)>>,
+    predecessors: FxHashMap<FunctionId, Vec<Vec<usize>>>,
+    /// For each instance and variable, the statements after which its value is known to be needed.
+    visited: FxHashMap<(usize, Place), Vec<bool>>,
+    journal: Option<Vec<Change>>,
+}
+
+pub fn mark(program: &Program, graph: &mut Graph, pointers: &Pointers) -> Needs {
+    let mut edges = std::mem::take(&mut graph.edges);
+    edges.sort_by_key(|&(from, _)| from);
+    let graph = &*graph;
+    let mut starts = vec![0; graph.nodes.len() + 1];
+    for (from, _) in &edges {
+        starts[from.index() + 1] += 1;
+    }
+    for index in 1..starts.len() {
+        starts[index] += starts[index - 1];
+    }
+    let by_time = graph.writers.iter().cloned().map(|mut writers| {
+        writers.sort_by_key(|&write| graph.site_of(graph.writes[write as usize].node).earliest);
+        (writers, 0)
+    });
+    let mut marker = Marker {
+        program,
+        graph,
+        pointers,
+        edges,
+        starts,
+        causes: vec![None; graph.nodes.len()],
+        purposes: vec![graph.root(); graph.nodes.len()],
+        half_open: vec![false; graph.nodes.len()],
+        queue: VecDeque::new(),
+        by_time: by_time.collect(),
+        by_position: FxHashMap::default(),
+        predecessors: FxHashMap::default(),
+        visited: FxHashMap::default(),
+        journal: None,
+    };
+    marker.need(graph.root(), graph.root());
+    marker.spread(|_| true);
+    let essential = marker.causes.iter().map(Option::is_some).collect();
+    marker.keep_free_messages();
+    Needs { causes: marker.causes, purposes: marker.purposes, essential }
+}
+
+impl<'a> Marker<'a> {
+    fn note(&mut self, change: Change) {
+        if let Some(journal) = &mut self.journal {
+            journal.push(change);
+        }
+    }
+
+    fn need(&mut self, node: Node, cause: Node) {
+        if self.causes[node.index()].is_some() {
+            return;
+        }
+        let cause = match self.graph.nodes[node.index()].1 {
+            Role::Gate(reason) if std::mem::replace(&mut self.half_open[node.index()], true) => reason,
+            Role::Gate(_) => return self.note(Change::HalfOpened(node)),
+            _ => cause,
+        };
+        self.causes[node.index()] = Some(cause);
+        let is_purpose = matches!(self.graph.nodes[node.index()].1, Role::Anchor | Role::Exit);
+        self.purposes[node.index()] = if is_purpose { node } else { self.purposes[cause.index()] };
+        self.note(Change::Marked(node));
+        self.queue.push_back(node);
+    }
+
+    /// Stops, and returns false, at a statement that may not be kept.
+    fn spread(&mut self, may_keep: impl Fn(Node) -> bool) -> bool {
+        while let Some(node) = self.queue.pop_front() {
+            match self.graph.nodes[node.index()].1 {
+                Role::Kept if !may_keep(node) => return false,
+                Role::Read(read) => self.need_writers(node, &self.graph.reads[read as usize]),
+                _ => {}
+            }
+            for edge in self.starts[node.index()]..self.starts[node.index() + 1] {
+                self.need(self.edges[edge as usize].1, node);
+            }
+        }
+        true
+    }
+
+    /// Keeps what the program prints to the terminal where that is right and costs no other work.
+    fn keep_free_messages(&mut self) {
+        let graph = self.graph;
+        for &site in &graph.prints {
+            let site = &graph.sites[site.index()];
+            let Some((id, statement)) = graph.statement_of(site) else { continue };
+            let function = &self.program.functions[id.index()];
+            let kept = &graph.kept[id.index()];
+            if self.causes[graph.instance_of(site).running.index()].is_none()
+                || self.causes[site.runs.index()].is_some()
+            {
+                continue;
+            }
+            let may_keep = |node: Node| {
+                let Some(index) =
+                    node.index().checked_sub(kept[0].index()).filter(|&index| index < kept.len())
+                else {
+                    return false;
+                };
+                index == statement || matches!(function.statements[index].kind, Kind::Block | Kind::If)
+            };
+            self.journal = Some(Vec::new());
+            self.need(site.runs, graph.root());
+            let succeeded = self.spread(may_keep);
+            let journal = self.journal.take().filter(|_| !succeeded).unwrap_or_default();
+            self.queue.clear();
+            for change in journal.into_iter().rev() {
+                match change {
+                    Change::Marked(node) => self.causes[node.index()] = None,
+                    Change::HalfOpened(node) => self.half_open[node.index()] = false,
+                    Change::Advanced(place, marked) => self.by_time[place.index()].1 = marked,
+                    Change::Visited(key, statement) => {
+                        self.visited.entry(key).or_default()[statement] = false
+                    }
+                }
+            }
+        }
+    }
+
+    fn site_of_write(&self, write: u32) -> &'a Site {
+        self.graph.site_of(self.graph.writes[write as usize].node)
+    }
+
+    fn need_writers(&mut self, node: Node, read: &Read) {
+        let site = self.graph.site_of(node);
+        let instance = self.graph.instance_of(site);
+        if let (Target::Named { place, var: id }, Some(function)) = (read.target, instance.function)
+            && let var = &self.program.vars[id.index()]
+            && let (private, local) = (var.is_private(), var.storage == Storage::Automatic)
+            && (private
+                || !instance.floating && !self.program.uses_openmp && !self.graph.timeless[place.index()])
+        {
+            // All assignments in such a region are needed anyway.
+            if private
+                && control::is_parallel_counter(&self.program.functions[function.index()], site.statement, id)
+            {
+                return;
+            }
+            if !private {
+                self.need_until(place, 0, node);
+            }
+            if self.follow_back(node, place, function) && !local {
+                self.need_until(place, self.graph.sites[instance.first_site].latest, node);
+            }
+            return;
+        }
+        for place in read.target.places(self.pointers) {
+            let is_timeless = read.any_time || self.graph.timeless[self.pointers.root(place).index()];
+            for other in self.pointers.overlapping(place) {
+                self.need_until(other, if is_timeless { u32::MAX } else { site.latest }, node);
+            }
+        }
+    }
+
+    /// Needs the writes to a place that can happen by a given time.
+    fn need_until(&mut self, place: Place, time: u32, cause: Node) {
+        let before = self.by_time[place.index()].1;
+        let mut marked = before;
+        while let Some(&write) = self.by_time[place.index()].0.get(marked)
+            && self.site_of_write(write).earliest <= time
+        {
+            self.need(self.graph.writes[write as usize].node, cause);
+            marked += 1;
+        }
+        if marked != before {
+            self.by_time[place.index()].1 = marked;
+            self.note(Change::Advanced(place, before));
+        }
+    }
+
+    /// Needs the assignments that reach a read along the control flow. Returns whether a way leads to
+    /// the start of the function.
+    fn follow_back(&mut self, read: Node, place: Place, id: FunctionId) -> bool {
+        let (graph, function) = (self.graph, &self.program.functions[id.index()]);
+        let site = graph.site_of(read);
+        let first_site = graph.instance_of(site).first_site;
+        let writers = self.by_position.remove(&place).unwrap_or_else(|| {
+            let all = self.pointers.overlapping(place).flat_map(|place| &graph.writers[place.index()]);
+            let mut writers: Vec<_> =
+                all.map(|&write| (self.site_of_write(write).first, &graph.writes[write as usize])).collect();
+            writers.sort_by_key(|&(position, _)| position);
+            writers
+        });
+        let predecessors = self.predecessors.remove(&id).unwrap_or_else(|| control::predecessors(function));
+        let mut visited =
+            self.visited.remove(&(first_site, place)).unwrap_or_else(|| vec![false; predecessors.len()]);
+        // The writes of a site, and of the functions that it calls.
+        let writes_of = |site: &Site| {
+            let from = writers.partition_point(|&(position, _)| position < site.first);
+            let last = site.last;
+            writers[from..]
+                .iter()
+                .take_while(move |&&(position, _)| position <= last)
+                .map(|&(_, write)| write)
+        };
+        for write in writes_of(site) {
+            let is_own =
+                std::ptr::eq(graph.site_of(write.node), site) && matches!(write.target, Target::Named { .. });
+            if !is_own || write.node < read || site.jumbled {
+                self.need(write.node, read);
+            }
+        }
+        let mut reaches_start = site.statement == 0;
+        let mut stack = match function.statements[0].unordered {
+            true => (0..predecessors.len()).collect(),
+            false => predecessors[site.statement].clone(),
+        };
+        while let Some(statement) = stack.pop() {
+            if std::mem::replace(&mut visited[statement], true) {
+                continue;
+            }
+            self.note(Change::Visited((first_site, place), statement));
+            let earlier = &graph.sites[first_site + statement];
+            let mut is_killed = false;
+            for write in writes_of(earlier) {
+                self.need(write.node, read);
+                is_killed |= write.kills
+                    && matches!(write.target, Target::Named { .. })
+                    && std::ptr::eq(graph.site_of(write.node), earlier);
+            }
+            if !is_killed {
+                reaches_start |= statement == 0;
+                stack.extend(&predecessors[statement]);
+            }
+        }
+        self.by_position.insert(place, writers);
+        self.predecessors.insert(id, predecessors);
+        self.visited.insert((first_site, place), visited);
+        reaches_start
+    }
+}

@@ -1,0 +1,47 @@
+//! `trace-tools dump`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use trace_analysis::dump::{Order, dump};
+use trace_load::Filter;
+use trace_render::text::{DumpWriter, Format};
+
+use super::Input;
+use super::output::{Shorthands, to_stdout};
+
+const EXAMPLES: &str = "Examples:
+  trace-tools dump traces/ --ranks 0 | less
+  trace-tools dump --order time --since 2s --until 2.01s
+  trace-tools dump --function MPI_Send --format json | jq .actions";
+
+/// Print every event
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Text, a JSON object per line, or CSV
+    #[arg(long, value_enum, default_value_t, ignore_case = true, default_value_ifs = Shorthands::FORMATS)]
+    format: Format,
+    #[command(flatten)]
+    shorthands: Shorthands,
+    /// One rank after another, or all ranks by the ends of their calls
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    order: Order,
+    #[command(flatten)]
+    filter: Filter,
+    #[command(flatten)]
+    input: Input,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    args.input.read(|run| {
+        run.need_events()?;
+        args.filter.check(run)?;
+        to_stdout(|out| {
+            let mut writer = DumpWriter::new(args.format, out)?;
+            dump(run, &args.filter, args.order, |line| writer.write(&line))?;
+            writer.finish()
+        })
+    })?;
+    Ok(ExitCode::SUCCESS)
+}

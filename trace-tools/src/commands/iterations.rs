@@ -1,0 +1,43 @@
+//! `trace-tools iterations`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use trace_analysis::iterations::{Request, Split, iterations};
+use trace_load::Filter;
+
+use super::{Input, Output};
+
+const EXAMPLES: &str = "The loop is found from the sequence of MPI calls. To name it instead, give --site, or
+--region, which here makes each visit to that region an iteration.
+
+Examples:
+  trace-tools iterations traces/
+  trace-tools iterations --by function
+  trace-tools iterations --site solver.c:42
+  trace-tools iterations --region step --by region --format csv";
+
+/// Which time steps differ?
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A call that each iteration makes once: FILE:LINE, a function that makes it, or an MPI function
+    #[arg(long, value_name = "SITE", conflicts_with = "region")]
+    site: Option<String>,
+    /// Split each iteration by function (MPI's, and sampled ones) or by region
+    #[arg(long, value_enum, ignore_case = true)]
+    by: Option<Split>,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    filter: Filter,
+    #[command(flatten)]
+    input: Input,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let request = Request { site: args.site, by: args.by };
+    let answer = args.input.read_calls(&args.filter, |run| iterations(run, &args.filter, &request))?;
+    args.output.print(&answer)?;
+    Ok(ExitCode::SUCCESS)
+}
