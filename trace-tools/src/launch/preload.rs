@@ -26,11 +26,20 @@ fn is_tracer(library: &[u8]) -> bool {
     library.ends_with(NAME.as_bytes())
 }
 
-/// `existing` with `library` at its end, in place of any other copy. What it already has comes first,
-/// as AddressSanitizer demands.
+/// Whether a library is part of an MPI, as `libmpi.so.40`, `libmpi_cray.so` and `libmpich.so` are.
+fn is_mpi(library: &[u8]) -> bool {
+    const NAMES: &[&str] = &["libmpi.", "libmpi_", "libmpich", "libmpifort", "libmpicxx", "libopen_mpi"];
+    let file = library.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+    NAMES.iter().any(|name| file.starts_with(name.as_bytes()))
+}
+
+/// `existing` with `library` in place of any other copy. What it already has comes first, as
+/// AddressSanitizer demands, up to MPI itself, which would take every call.
 fn list_with(existing: &OsStr, library: &[u8]) -> OsString {
-    let others = libraries(existing).filter(|&other| !is_tracer(other) && other != library);
-    OsString::from_vec(others.chain([library]).collect::<Vec<_>>().join(&b':'))
+    let mut list: Vec<_> =
+        libraries(existing).filter(|&other| !is_tracer(other) && other != library).collect();
+    list.insert(list.iter().position(|other| is_mpi(other)).unwrap_or(list.len()), library);
+    OsString::from_vec(list.join(&b':'))
 }
 
 fn sanitiser_options() -> (String, OsString) {
@@ -49,20 +58,26 @@ pub(super) fn with(library: &Path) -> Variables {
     [(PRELOAD.into(), list), sanitiser_options()].into()
 }
 
-/// What to set so that they load some copy. `default` is the list for a process that has none, and
-/// ends with the library.
+/// What to set so that they load some copy. `default` is the list for a process that has none, as
+/// [`with`] makes it.
 pub fn where_missing(default: &OsStr) -> Variables {
-    let list = match env::var_os(PRELOAD) {
-        None => default.into(),
-        Some(own) if libraries(&own).any(is_tracer) => own,
-        Some(own) => list_with(&own, libraries(default).last().unwrap_or_default()),
-    };
+    let own = env::var_os(PRELOAD).unwrap_or_else(|| default.into());
+    let loaded = libraries(&own).chain(libraries(default)).find(|library| is_tracer(library));
+    // `--library` may name a file that is called something else.
+    let library = loaded.or_else(|| libraries(default).take_while(|library| !is_mpi(library)).last());
+    let list = library.map_or(own.clone(), |library| list_with(&own, library));
     [(PRELOAD.into(), list), sanitiser_options()].into()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_library_precedes_mpi_and_follows_other_tools() {
+        let after = list_with("libmpiP.so /mpi/libmpi.so.40 x.so".as_ref(), b"libmpitrace.so");
+        assert_eq!(after, "libmpiP.so:libmpitrace.so:/mpi/libmpi.so.40:x.so");
+    }
 
     #[test]
     fn other_preloads_stay_and_an_older_copy_goes() {
