@@ -4,8 +4,11 @@ use std::fs;
 use std::thread::sleep;
 use std::time::Duration;
 
-use c_tests::{Job, Mpi, Outcome, Running, library, on_each_mpi, on_open_mpi, ring, source, tool};
+use c_tests::{
+    Job, Mpi, Outcome, Running, library, on_each_mpi, on_open_mpi, ring, source, tool, wait_until,
+};
 use trace_format::Process;
+use trace_format::builder::TraceBuilder;
 
 const RING: &str = "patterns/ring.c";
 
@@ -58,6 +61,16 @@ fn an_existing_preload_is_kept() {
     on_open_mpi(|job| {
         let outcome = job.env("LD_PRELOAD", "libm.so.6").tool(&["run", "--", "printenv", "LD_PRELOAD"]);
         assert_eq!(outcome.stdout.trim(), format!("libm.so.6:{}", library().display()));
+    });
+}
+
+#[test]
+fn an_mpi_that_is_preloaded_is_traced() {
+    on_each_mpi(|job| {
+        let mpi = job.mpi.library();
+        job.env("LD_PRELOAD", mpi);
+        job.tool(&around(job, &[], RING, &[])).succeeded();
+        assert_eq!(job.messages(), ring(2, 20, 960));
     });
 }
 
@@ -144,6 +157,33 @@ fn another_jobs_deadlock_is_not_ours() {
         job.go();
         assert_says(&running.wait(), 0, "steady, 2 ranks");
     });
+}
+
+#[test]
+fn ranks_that_were_seen_waiting_by_turns_are_no_hang() {
+    const SECOND: u64 = 1_000_000_000;
+    // With rings out of reach, each rank is known as of its own last write. Rank 0 has been sent its message.
+    for (first_heard, ends) in [(10, false), (40, true)] {
+        on_open_mpi(|job| {
+            let script = "echo $MPITRACE_RUN_TOKEN; until [ -e go ]; do sleep 0.02; done";
+            let mut running =
+                job.spawn_tool(&["run", "--hang-timeout=1s", "--end-on-hang", "sh", "-c", script]);
+            running.wait_for_output("\n", 1);
+            let trace = TraceBuilder::ranks(2)
+                .rank(0, |r| r.at(0..first_heard * SECOND).stuck().recv(1, 8))
+                .rank(1, |r| {
+                    r.at(20 * SECOND..21 * SECOND).send(0, 8).at(30 * SECOND..40 * SECOND).stuck().recv(0, 8)
+                });
+            job.write_trace(trace.each(|_, r| {
+                r.header.token = running.stdout().trim().into();
+                r.running(0)
+            }));
+            wait_until("the wait is noticed", || running.stderr().contains("(--hang-timeout)"));
+            sleep(Duration::from_secs(1));
+            job.go();
+            assert_eq!(running.wait().status, if ends { 124 } else { 0 });
+        });
+    }
 }
 
 #[test]

@@ -76,7 +76,7 @@ impl<'a> Lookout<'a> {
         }
         let now = check(&run, &Options { depth: Depth::Present, opened: Some(opened) });
         let longest = now.longest_wait().filter(|&longest| longest >= self.timeout)?;
-        let is_lost = now.hangs || now.standstill() >= Some(self.timeout);
+        let is_lost = now.hangs || now.standstill() >= Some(self.timeout + spread_of_states(&run, opened));
         if is_lost && run.ranks.iter().any(|rank| self.is_out_of_sight(rank)) {
             let since = self.lost.insert(lost_before.unwrap_or_else(Instant::now));
             if since.elapsed() < SECOND_LOOK {
@@ -121,4 +121,13 @@ impl<'a> Lookout<'a> {
     fn is_out_of_sight(&self, rank: &Rank) -> bool {
         rank.trace.header.process.is_running(&self.observer).is_none()
     }
+}
+
+/// How far apart the moments lie for which the running ranks' states are known. Ranks that each wait
+/// for longer than this have all been waiting at one time, and not by turns.
+fn spread_of_states(run: &Run, opened: SystemTime) -> Nanos {
+    let opened = Nanos(opened.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos() as u64);
+    let running = run.ranks.iter().map(|rank| &rank.trace).filter(|trace| trace.ending == Ending::Running);
+    let moments = running.map(|trace| if trace.tail_unknown { trace.state.clock.realtime } else { opened });
+    moments.clone().max().unwrap_or_default() - moments.min().unwrap_or_default()
 }
