@@ -60,11 +60,14 @@ impl Placeholders {
         home.map_or((PathBuf::new(), pattern), |home| (home, rest))
     }
 
-    /// The outermost folder of `pattern` that is one user's own: the first with `%u` in its name, or
-    /// the first within `~`.
+    /// The outermost folder of `pattern` that is one user's own: the first within `~`, the first with
+    /// `%u` in its name, or else the job's.
     pub(super) fn users_part(&self, pattern: &Path) -> Option<PathBuf> {
-        let has_user = |part: &OsStr| part.to_string_lossy().replace("%%", "").contains("%u");
-        let last = if pattern.starts_with("~") { 1 } else { pattern.iter().position(has_user)? };
+        let first_with =
+            |mark| pattern.iter().position(|part| part.to_string_lossy().replace("%%", "").contains(mark));
+        // Outside a job, all users would ask for the same folder.
+        let of_job = || first_with("%j").filter(|_| self.job.is_some());
+        let last = if pattern.starts_with("~") { 1 } else { first_with("%u").or_else(of_job)? };
         (last < pattern.iter().count())
             .then(|| self.expand(&PathBuf::from_iter(pattern.iter().take(last + 1))))
     }

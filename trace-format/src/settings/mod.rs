@@ -33,7 +33,7 @@ pub struct Settings {
     pub off: bool,
     /// The trace folder, with its placeholders filled in. It may be relative.
     pub dir: PathBuf,
-    /// The part of `dir` that ends with the user's home or name, if the site's file chose the folder.
+    /// The part of `dir` that is the user's or the job's own, if the site's file chose the folder.
     /// Nobody else should be able to enter it.
     pub private_dir: Option<PathBuf>,
     /// The folder for the rings, if one was named.

@@ -106,6 +106,12 @@ fn the_sites_file_is_read_as_people_write_it() {
 }
 
 #[test]
+fn a_sites_folder_without_the_user_is_private_to_the_job() {
+    let private = |variables| read_at_site("MPITRACE_DIR=/s/%j/traces", variables).0.private_dir;
+    assert_eq!([private(&[("SLURM_JOB_ID", "17")]), private(&[])], [Some("/s/17".into()), None]);
+}
+
+#[test]
 fn a_bad_line_is_named_and_spares_the_others() {
     let (settings, warnings) = read_at_site("summary\nDIR=x\nMPITRACE_DIR=$SCRATCH\nMPITRACE_QUIET=1", &[]);
     assert!(settings.quiet && settings.dir == Path::new("traces"));
