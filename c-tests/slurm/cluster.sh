@@ -66,6 +66,7 @@ configure() {
 		SlurmdPidFile=/run/cluster/%n.pid
 		SlurmctldLogFile=/run/cluster/head.log
 		SlurmdLogFile=/run/cluster/%n.log
+		AuthInfo=cred_expire=10
 		MailProg=/bin/true
 		MpiDefault=pmix
 		ProctrackType=proctrack/linuxproc

@@ -62,8 +62,12 @@ fn steps_array_tasks_and_programs_are_told_apart() {
     assert_eq!(["1", "2.0", "3"].map(|task| sent(format!("{id}_{task}"))), [1, 2, 3]);
 
     cluster.shell("ann", "cp ring other; printf '0-3 ./ring\n4-5 ./other\n' >programs");
-    cluster.batch("ann", "", &format!("{ALL_NODES}trace-tools run -- srun --multi-prog programs"));
-    assert_eq!(cluster.ask("ann", "info")["program"], "ring+other");
+    for programs in ["--multi-prog programs", "-N 2 -n 4 ./ring : -N 1 -n 2 ./other"] {
+        let (id, _) = cluster.batch("ann", "", &format!("{ALL_NODES}trace-tools run -- srun {programs}"));
+        let info = cluster.ask("ann", &format!("info --job {id}"));
+        assert_whole(&info);
+        assert_eq!(info["program"], "ring+other");
+    }
 }
 
 #[test]

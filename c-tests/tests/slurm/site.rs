@@ -37,6 +37,37 @@ fn each_users_jobs_are_traced_privately_and_summed_up() {
 
 #[test]
 #[ignore = "starts a Slurm cluster; see scripts/test --slurm"]
+fn each_task_of_an_array_gets_its_own_summary() {
+    let cluster = tracing_every_job();
+    let (id, _) = cluster.batch(
+        "ann",
+        "--array 2-4",
+        "#!/bin/bash\nsrun --ntasks $SLURM_ARRAY_TASK_ID --overcommit ./ring",
+    );
+    for task in 2..=4 {
+        let output = cluster.output("ann", &format!("{id}_{task}"));
+        let summaries: Vec<_> = output.lines().filter(|line| line.starts_with("mpitrace: ring")).collect();
+        assert!(
+            matches!(summaries[..], [line] if line.contains(&format!("{task} ranks"))),
+            "{task}: {output}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "starts a Slurm cluster; see scripts/test --slurm"]
+fn a_requeued_job_gets_a_summary_of_its_last_attempt() {
+    let cluster = tracing_every_job();
+    let script = format!("{ALL_NODES}[ \"$SLURM_RESTART_COUNT\" ] || exec srun ./steady\nsrun ./ring");
+    let id = cluster.submit("ann", "", &script);
+    cluster.await_ranks("ann", &id);
+    cluster.shell("root", &format!("scontrol requeue {id}"));
+    let output = cluster.await_end("ann", &id, "COMPLETED");
+    assert_eq!(output.matches("mpitrace: ring, 6 ranks").count(), 1, "{output}");
+}
+
+#[test]
+#[ignore = "starts a Slurm cluster; see scripts/test --slurm"]
 fn the_users_own_settings_and_programs_are_left_alone() {
     let cluster = tracing_every_job();
     let own = "export MPITRACE_DIR=mine MPITRACE_MODE=trace LD_PRELOAD=libm.so.6";

@@ -1,8 +1,8 @@
 //! `trace-tools epilog`, the work of the epilog that goes with `prolog`. It runs as the job's user.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -57,5 +57,18 @@ pub fn run(Args {}: Args) -> Result<ExitCode> {
 
 /// Only one node reads the trace, and no daemon need be asked which: it is the first to make a file.
 fn is_first_node(folder: &Path, job: &BatchJob) -> bool {
-    File::create_new(folder.join(format!(".summed-{}", job.id.replace('/', "_")))).is_ok()
+    File::create_new(mark(folder, job)).is_ok()
+}
+
+/// A job that was put back into the queue keeps its id, and needs a summary of its new attempt.
+pub fn forget_earlier_attempt(folder: &Path) {
+    if let Some(job) =
+        BatchJob::of(&own_environment).filter(|_| own_environment("SLURM_RESTART_COUNT").is_some())
+    {
+        _ = fs::remove_file(mark(folder, &job));
+    }
+}
+
+fn mark(folder: &Path, job: &BatchJob) -> PathBuf {
+    folder.join(format!(".summed-{}", job.id.replace('/', "_")))
 }

@@ -16,12 +16,13 @@ pub struct Args {}
 
 pub fn run(Args {}: Args) -> Result<ExitCode> {
     let mut given = settings::given([]);
-    let Settings { off, private_dir, .. } = Settings::take(&mut given);
+    let Settings { off, dir, private_dir, .. } = Settings::take(&mut given);
     // Until somebody names a folder, no job gets a `traces` in its own.
     if off || !given.accepted.contains_key("MPITRACE_DIR") {
         return Ok(ExitCode::SUCCESS);
     }
     private_dir.as_deref().map(settings::make_private).transpose()?;
+    super::epilog::forget_earlier_attempt(&dir);
     let variables = preload::where_missing(library::find()?.as_os_str());
     to_stdout(|out| {
         // Slurm takes the rest of each line as it is, so a value cannot have a second one.
