@@ -52,7 +52,7 @@ fn format_1_killed_with_its_events_in_the_rings() {
 fn format_1_killed_with_variants_in_blocks_and_rings() {
     with_saved("format-1/variants", |job| {
         assert_eq!(job.matrix(&[]), ring(2, 401, 3200));
-        let dump = job.tool(&["dump", "--rank", "0"]).succeeded().stdout;
+        let dump = job.tool(&["dump", "--ranks", "0"]).succeeded().stdout;
         for step in 0..=400 {
             assert!(dump.contains(&format!("tag={step} bytes={} ", step % 5 * 4)), "step {step}");
         }

@@ -37,7 +37,7 @@ fn copies_of_a_shared_handle_end_oldest_first_on_the_fast_path_and_the_general_o
 fn assert_same_on_each_path(job: &mut Job, program: &str, ranks: usize) {
     let [fast, general] = EACH_PATH.map(|excluded| {
         job.env("MPITRACE_EXCLUDE", excluded).run(program, ranks, &[]);
-        let dump = job.tool(&["dump", "--rank", "0", "--format", "json"]).succeeded().stdout;
+        let dump = job.tool(&["dump", "--ranks", "0", "--format", "json"]).succeeded().stdout;
         let without_times = |line: &str| {
             let mut event: c_tests::Value = line.parse().unwrap();
             event.as_object_mut().unwrap().retain(|name, _| !name.ends_with("_ns"));

@@ -1,15 +1,16 @@
 //! Each answer tells the callers of a wrapper apart, on synthetic traces.
 
 use serde_json::{Value, json};
-use trace_analysis::advise::advise;
+use trace_analysis::advise::{Problem, advise};
 use trace_analysis::info::info;
 use trace_analysis::profile::{Key, profile};
-use trace_analysis::waits::pattern_lines;
+use trace_analysis::waits::{analyse, pattern_lines};
 use trace_check::{Kind, Options, check};
 use trace_format::builder::{RankBuilder, TraceBuilder};
 use trace_format::*;
 use trace_load::{Filter, Run, synthetic};
 use trace_render::text::paths::folded;
+use trace_render::words::advice::Advice;
 
 const MS: u64 = 1_000_000;
 
@@ -29,6 +30,10 @@ fn from<'a>(rank: &'a mut RankBuilder, text: &str) -> &'a mut RankBuilder {
 
 fn json_of(answer: &impl serde::Serialize) -> Value {
     serde_json::to_value(answer).unwrap()
+}
+
+fn advice(run: &Run) -> Value {
+    json_of(&Advice::new(advise(run, &Filter::default()).unwrap()))
 }
 
 /// Rank 0 is late for the sums of `pressure`, by two paths, and on time for that of `velocity`.
@@ -53,11 +58,11 @@ fn a_profile_by_site_has_one_row_for_a_wrapper_with_its_heaviest_path() {
 
 #[test]
 fn waits_has_a_row_for_each_path_and_its_table_a_line_for_each_use() {
-    let (waits, advice, ()) = advise(&late_pressure(), &Filter::default(), || ()).unwrap();
+    let waits = analyse(&late_pressure(), &Filter::default()).unwrap();
     assert_eq!(Vec::from_iter(waits.patterns.iter().map(|row| row.time_ns.0)), [8 * MS, 4 * MS]);
     let [line] = &pattern_lines(&waits.patterns)[..] else { panic!("{waits:?}") };
     assert_eq!(line.ranks, [(WorldRank(1), Nanos(12 * MS))]);
-    assert_eq!(json_of(&advice)["advice"][0]["path"][1], "pressure");
+    assert_eq!(advice(&late_pressure())["advice"][0]["path"][1], "pressure");
 }
 
 #[test]
@@ -75,8 +80,11 @@ fn a_barrier_is_needless_by_all_its_paths_or_not_at_all() {
             }
             r.at(60 * MS..60 * MS).finalize()
         }));
-        let (_, advice, ()) = advise(&run, &Filter::default(), || ()).unwrap();
-        advice.advice.iter().find(|item| item.kind == "needless_barrier").map(|item| item.saves_ns)
+        let items = advise(&run, &Filter::default()).unwrap().items;
+        items
+            .iter()
+            .find(|item| matches!(item.problem, Problem::NeedlessBarrier(_)))
+            .map(|item| item.saves_ns)
     };
     assert_eq!((saved(false), saved(true)), (Some(Nanos(30 * MS)), None));
 }
@@ -92,8 +100,8 @@ fn tiny_messages_add_up_over_the_callers_of_a_wrapper() {
         }
         r.at(4 * MS..4 * MS).finalize()
     }));
-    let (_, advice, ()) = advise(&run, &Filter::default(), || ()).unwrap();
-    assert!(advice.advice.iter().any(|item| item.message.contains("sends 400 where 1")), "{advice:?}");
+    let advice = advice(&run).to_string();
+    assert!(advice.contains("sends 400 where 1"), "{advice}");
 }
 
 #[test]

@@ -4,9 +4,9 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use trace_analysis::advise::advise;
-use trace_load::Filter;
+use trace_render::words::advice::Advice;
 
-use super::{Input, Output};
+use super::{FilterArgs, Input, Output};
 
 const EXAMPLES: &str = "Examples:
   trace-tools advise traces/
@@ -19,13 +19,14 @@ pub struct Args {
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
-    filter: Filter,
+    filter: FilterArgs,
     #[command(flatten)]
     input: Input,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let (_, advice, ()) = args.input.read_calls(&args.filter, |run| advise(run, &args.filter, || ()))?;
+    let filter = args.filter.get();
+    let advice = args.input.read_calls(&filter, |run| advise(run, &filter).map(Advice::new))?;
     args.output.print(&advice)?;
     Ok(ExitCode::SUCCESS)
 }

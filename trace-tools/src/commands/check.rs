@@ -5,6 +5,7 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 use trace_check::{Depth, Options, check};
+use trace_render::words;
 
 use super::{Input, Output};
 
@@ -40,6 +41,6 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
         Ok(check(run, &options))
     })?;
-    args.output.print(&answer)?;
+    args.output.print(&words::check::Check::new(&answer))?;
     Ok(super::status(answer.has_errors()))
 }

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use trace_base::units;
 use trace_model::diff::{Sample, diff};
+use trace_render::text::Timed;
 
 use super::Output;
 use super::repeats::Repeats;
@@ -44,7 +45,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
         _ => bail!("diff needs two runs: `trace-tools diff OLD NEW`, or `DIR@1 DIR@2` for two in one folder"),
     };
     let read = |folders| args.repeats.read(folders, Sample::of);
-    let changes = diff(&read(old)?, &read(new)?, args.fail_above);
-    args.output.print(&changes)?;
-    Ok(super::status(changes.failed))
+    let (old, new) = (read(old)?, read(new)?);
+    let answer = diff(&old.answer, &new.answer, args.fail_above);
+    let status = super::status(answer.failed);
+    args.output.print(&Timed { clocks_sampled: old.clocks_sampled || new.clocks_sampled, answer })?;
+    Ok(status)
 }

@@ -12,6 +12,7 @@ use trace_base::units;
 use trace_format::Nanos;
 use trace_launch::Launch;
 use trace_launch::explore::{Exploration, Request, explore};
+use trace_render::words;
 
 use super::Output;
 use super::output::note;
@@ -31,7 +32,7 @@ The exit status is 1 if a run failed.";
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// Make standard sends synchronous, which turns a hidden deadlock into a real one
-    #[arg(long, alias = "sync")]
+    #[arg(long)]
     synchronous: bool,
     /// Stop after so many runs
     #[arg(long, value_name = "N", default_value_t = 1000, value_parser = clap::value_parser!(u64).range(1..))]
@@ -83,7 +84,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     });
     spinner.finish_and_clear();
     let answer = answer?;
-    args.output.print(&answer)?;
+    args.output.print(&words::explore::Exploration::new(&answer))?;
     Ok(super::status(!answer.failures.is_empty()))
 }
 

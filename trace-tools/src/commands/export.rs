@@ -7,10 +7,9 @@ use anyhow::Result;
 use trace_base::atomic_file::{OutputFile, OutputFolder};
 use trace_base::text::shell_word;
 use trace_convert::{cube, otf2, parquet, perfetto};
-use trace_load::Filter;
 
-use super::Input;
 use super::output::note;
+use super::{FilterArgs, Input};
 
 const EXAMPLES: &str = "Examples:
   trace-tools export traces/ --to otf2 --output run-otf2
@@ -23,10 +22,8 @@ enum Target {
     /// A folder with traces.otf2, for Vampir and other readers of OTF2
     Otf2,
     /// A trace for ui.perfetto.dev
-    #[value(alias = "pftrace")]
     Perfetto,
     /// A profile with the wait patterns, for Cube
-    #[value(alias = "cubex")]
     Cube,
     /// A row per call, for pandas and the like
     Parquet,
@@ -49,13 +46,14 @@ pub struct Args {
     #[arg(long, value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
     otf2_library: Option<PathBuf>,
     #[command(flatten)]
-    filter: Filter,
+    filter: FilterArgs,
     #[command(flatten)]
     input: Input,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let Args { output, force, filter, input, .. } = &args;
+    let filter = &filter.get();
     let file = || OutputFile::create(output, *force);
     let done = |path: &Path, reader: &str| note(&format!("wrote {}. Open it {reader}", shell_word(path)));
     match args.to {

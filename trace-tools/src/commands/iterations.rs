@@ -4,9 +4,9 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use trace_analysis::iterations::{Request, Split, iterations};
-use trace_load::Filter;
 
-use super::{Input, Output};
+use super::values::one_of;
+use super::{FilterArgs, Input, Output};
 
 const EXAMPLES: &str = "The loop is found from the sequence of MPI calls. To name it instead, give --site, or
 --region, which here makes each visit to that region an iteration.
@@ -17,6 +17,8 @@ Examples:
   trace-tools iterations --site solver.c:42
   trace-tools iterations --region step --by region --format csv";
 
+const SPLITS: &[(&str, Split)] = &[("function", Split::Function), ("region", Split::Region)];
+
 /// Which time steps differ?
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -25,19 +27,20 @@ pub struct Args {
     #[arg(long, value_name = "SITE", conflicts_with = "region")]
     site: Option<String>,
     /// Split each iteration by function (MPI's, and sampled ones) or by region
-    #[arg(long, value_enum, ignore_case = true)]
+    #[arg(long, value_parser = one_of(SPLITS), ignore_case = true)]
     by: Option<Split>,
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
-    filter: Filter,
+    filter: FilterArgs,
     #[command(flatten)]
     input: Input,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    let filter = args.filter.get();
     let request = Request { site: args.site, by: args.by };
-    let answer = args.input.read_calls(&args.filter, |run| iterations(run, &args.filter, &request))?;
+    let answer = args.input.read_calls(&filter, |run| iterations(run, &filter, &request))?;
     args.output.print(&answer)?;
     Ok(ExitCode::SUCCESS)
 }

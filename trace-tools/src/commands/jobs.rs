@@ -5,10 +5,10 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use trace_analysis::jobs::{Selection, jobs};
-use trace_load::{Filter, Pattern, folder};
+use trace_load::{Pattern, folder};
 
-use super::Output;
 use super::output::warn;
+use super::{FilterArgs, Output};
 
 const EXAMPLES: &str = "Examples:
   trace-tools jobs /srv/mpitrace
@@ -34,7 +34,7 @@ pub struct Args {
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
-    filter: Filter,
+    filter: FilterArgs,
 }
 
 pub fn run(Args { mut folders, user, program, job, output, filter }: Args) -> Result<ExitCode> {
@@ -43,7 +43,7 @@ pub fn run(Args { mut folders, user, program, job, output, filter }: Args) -> Re
     }
     let found = folder::search(&folders)?;
     let has_traces = !found.folders.is_empty();
-    let jobs = jobs(found, &Selection { users: user, programs: program, jobs: job }, &filter);
+    let jobs = jobs(found, &Selection { users: user, programs: program, jobs: job }, &filter.get());
     for skipped in &jobs.skipped {
         warn(&format!("skipped {}: {}", skipped.folder, skipped.reason));
     }

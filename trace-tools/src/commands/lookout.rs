@@ -11,6 +11,7 @@ use trace_format::{Nanos, Process, WorldRank};
 use trace_launch::Stopwatch;
 use trace_load::{Rank, Run};
 use trace_render::text::{Render, Screen, Style};
+use trace_render::words;
 
 use super::Input;
 use super::output::warn;
@@ -86,7 +87,8 @@ impl<'a> Lookout<'a> {
         if self.told < Some(is_lost) {
             self.told = Some(is_lost);
             warn(&format!("a rank has been waiting in MPI for {} (--hang-timeout)", units::time(longest)));
-            now.table(&mut Screen::new(&mut io::stderr(), Style::of(io::stderr())));
+            words::check::Check::new(&now)
+                .table(&mut Screen::new(&mut io::stderr(), Style::of(io::stderr())));
         }
         Some(is_lost)
     }

@@ -10,6 +10,7 @@ mod dump;
 mod epilog;
 mod explore;
 mod export;
+mod filter;
 mod full_screen;
 mod info;
 mod input;
@@ -34,6 +35,7 @@ mod slice;
 pub mod spread;
 mod start_rank;
 mod summary;
+mod values;
 mod waits;
 mod watch;
 
@@ -42,6 +44,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+pub use filter::FilterArgs;
 pub use input::Input;
 pub use output::Output;
 

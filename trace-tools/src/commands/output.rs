@@ -6,6 +6,8 @@ use anyhow::{Context, Result};
 use trace_base::text::safe;
 use trace_render::text::{self, Format, Render, Screen, Style, Top};
 
+use super::values::{FORMATS, one_of};
+
 /// `--json` and `--csv`, which people type for `--format json` and `--format csv`.
 #[derive(Clone, Copy, Debug, Default, clap::Args)]
 #[group(multiple = false, conflicts_with = "format")]
@@ -26,7 +28,7 @@ impl Shorthands {
 #[command(next_help_heading = "Output")]
 pub struct Output {
     /// A table for people, or JSON or CSV with whole nanoseconds and bytes
-    #[arg(long, value_enum, default_value_t, ignore_case = true, default_value_ifs = Shorthands::FORMATS)]
+    #[arg(long, value_parser = one_of(FORMATS), default_value = "table", ignore_case = true, default_value_ifs = Shorthands::FORMATS)]
     pub format: Format,
     /// Other ways to give the format.
     #[command(flatten)]

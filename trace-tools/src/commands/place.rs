@@ -7,10 +7,10 @@ use anyhow::{Context, Result};
 use trace_analysis::matrix::Kinds;
 use trace_base::atomic_file::OutputFolder;
 use trace_base::text::shell_word;
-use trace_load::Filter;
 use trace_model::place::{LauncherFiles, SUMMARY_FILE, Target, Topology, is_placement, parse_hosts, place};
 
-use super::{Input, Output};
+use super::values::{TRAFFIC, one_of};
+use super::{FilterArgs, Input, Output};
 
 const EXAMPLES: &str = "Examples:
   trace-tools place --nodes 4 --topology 'package:2 l3:4 core:8 pu:2'
@@ -37,7 +37,7 @@ pub struct Args {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     ranks_per_node: Option<u32>,
     /// The traffic that counts
-    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    #[arg(long, value_parser = one_of(TRAFFIC), default_value = "p2p", ignore_case = true)]
     traffic: Kinds,
     /// The folder for the launchers' files. It replaces an earlier placement [default with --hosts: placement]
     #[arg(long = "output", short = 'o', value_name = "DIR")]
@@ -45,25 +45,21 @@ pub struct Args {
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
-    filter: Filter,
+    filter: FilterArgs,
     #[command(flatten)]
     input: Input,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    let filter = args.filter.get();
     let Args { nodes, cores_per_rank, ranks_per_node, .. } = args;
     let hosts = args.hosts.as_deref().map(parse_hosts).transpose().context("--hosts")?.unwrap_or_default();
     let path = args.folder_out.or_else(|| args.hosts.is_some().then(|| "placement".into()));
     let folder = path.as_deref().map(|path| OutputFolder::create(path, true, is_placement)).transpose()?;
     let topology = Topology::load(args.topology.as_deref())?;
     let mut placement = args.input.read(|run| {
-        args.filter.check(run)?;
-        place(
-            run,
-            &args.filter,
-            args.traffic,
-            Target { topology, nodes, hosts, cores_per_rank, ranks_per_node },
-        )
+        filter.check(run)?;
+        place(run, &filter, args.traffic, Target { topology, nodes, hosts, cores_per_rank, ranks_per_node })
     })?;
     if let (Some(path), Some(folder)) = (path, folder) {
         let LauncherFiles { files, launches } =

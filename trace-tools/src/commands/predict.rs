@@ -11,6 +11,7 @@ use trace_load::PREDICTED_RUN;
 use trace_model::machine::{Machine, parse_bandwidth, parse_delay, parse_speed};
 use trace_model::place;
 use trace_model::predict::{WhatIf, predict};
+use trace_render::text::Timed;
 use trace_replay::clocks;
 
 use super::output::note;
@@ -39,7 +40,7 @@ pub struct Args {
     #[arg(long, value_name = "TIME", value_parser = parse_delay, allow_hyphen_values = true)]
     overhead: Option<f64>,
     /// How fast the processor computes, such as 2x for twice as fast
-    #[arg(long, aliases = ["cpu-speed", "processor-speed"], value_name = "FACTOR", value_parser = parse_speed, allow_hyphen_values = true)]
+    #[arg(long, value_name = "FACTOR", value_parser = parse_speed, allow_hyphen_values = true)]
     speed: Option<f64>,
     /// Where the ranks run: the folder or the JSON from `place`
     #[arg(long, value_name = "PATH")]
@@ -48,10 +49,10 @@ pub struct Args {
     #[arg(long, value_name = "N", conflicts_with = "placement", value_parser = clap::value_parser!(u32).range(1..))]
     ranks_per_node: Option<u32>,
     /// Messages and collectives take no time
-    #[arg(long, alias = "ideal", conflicts_with_all = ["latency", "bandwidth", "overhead"])]
+    #[arg(long, conflicts_with_all = ["latency", "bandwidth", "overhead"])]
     ideal_network: bool,
     /// All the ranks compute equally long
-    #[arg(long, alias = "balance")]
+    #[arg(long)]
     perfect_balance: bool,
     /// Leave out the barriers that order nothing in the trace
     #[arg(long)]
@@ -107,18 +108,19 @@ pub fn run(args: Args) -> Result<ExitCode> {
              MPITRACE_MODE=summary and MPITRACE_KEEP",
             run.folder.display()
         );
-        clocks::correct(run);
+        let clocks = clocks::correct(run);
         if let Some(each) = args.ranks_per_node {
             what_if.nodes = Some((0..run.size).map(|rank| rank / each).collect());
         }
-        match folder {
+        let prediction = match folder {
             Some(folder) => folder.write(|folder| predict(run, &what_if, Some(folder))),
             None => predict(run, &what_if, None),
-        }
+};
+Ok(Timed::new(&clocks, prediction?))
     })?;
     if let Some(file) = file {
         file.write(|out| {
-            Ok(write!(out, "# Fitted to a trace by `trace-tools predict`.\n{}", prediction.machine)?)
+            Ok(write!(out, "# Fitted to a trace by `trace-tools predict`.\n{}", prediction.answer.machine)?)
         })?;
     }
     args.output.print(&prediction)?;

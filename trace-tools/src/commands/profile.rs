@@ -3,14 +3,15 @@
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::str::FromStr;
 
 use anyhow::{Result, ensure};
-use trace_analysis::profile::{Key, Keys, Tally};
+use trace_analysis::profile::{Key, Tally};
 use trace_base::atomic_file::OutputFile;
-use trace_load::{Filter, Run};
+use trace_load::Run;
 use trace_render::text::paths;
 
-use super::{Input, Output};
+use super::{FilterArgs, Input, Output};
 
 const EXAMPLES: &str = "Examples:
   trace-tools profile traces/
@@ -27,7 +28,7 @@ pub struct Args {
     #[arg(long, value_name = "KEY,...", default_value = "function")]
     by: Vec<Keys>,
     /// Also write the call tree as a flame graph
-    #[arg(long, alias = "flame-graph", value_name = "FILE.svg")]
+    #[arg(long, value_name = "FILE.svg")]
     flamegraph: Option<PathBuf>,
     /// Also write the call tree as folded stacks, with nanoseconds, for other flame graph tools
     #[arg(long, value_name = "FILE")]
@@ -38,9 +39,28 @@ pub struct Args {
     #[command(flatten)]
     pub(super) output: Output,
     #[command(flatten)]
-    pub(super) filter: Filter,
+    pub(super) filter: FilterArgs,
     #[command(flatten)]
     pub(super) input: Input,
+}
+
+/// A list of keys as it is typed: `function,rank`.
+#[derive(Clone)]
+struct Keys(Vec<Key>);
+
+impl FromStr for Keys {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let key = |word: &str| {
+            let known = Key::ALL.into_iter().find(|key| key.name().eq_ignore_ascii_case(word));
+            known.ok_or_else(|| {
+                format!("there is no key {word}. There are: {}", Key::ALL.map(Key::name).join(", "))
+            })
+        };
+        let words = text.split([',', ';', ' ']).filter(|word| !word.is_empty());
+        words.map(key).collect::<Result<_, _>>().map(Self)
+    }
 }
 
 impl Args {
@@ -65,14 +85,14 @@ impl Args {
         if (self.flamegraph.is_some() || self.folded.is_some()) && !keys.contains(&Key::Path) {
             groupings.push(&[Key::Path]);
         }
-        Tally::of(run, &self.filter, &groupings)
+        Tally::of(run, &self.filter.get(), &groupings)
     }
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let files = args.reserve_files()?;
     let tally = args.input.read(|run| {
-        args.filter.check(run)?;
+        args.filter.get().check(run)?;
         Ok(args.tally(run))
     })?;
     print(&args, files, tally)

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use trace_load::runs::Catalogue;
 use trace_load::{Choice, Run};
+use trace_render::text::Timed;
 use trace_replay::clocks;
 
 use super::output::{note, warn};
@@ -29,8 +30,9 @@ fn numbered(path: &Path) -> Option<(&Path, usize)> {
 
 impl Repeats {
     /// Reads the runs one after another, and keeps only what `keep` makes of each.
-    pub fn read<T>(&self, paths: &[PathBuf], keep: impl Fn(&Run) -> Result<T>) -> Result<Vec<T>> {
+    pub fn read<T>(&self, paths: &[PathBuf], keep: impl Fn(&Run) -> Result<T>) -> Result<Timed<Vec<T>>> {
         let (mut kept, mut programs) = (Vec::new(), BTreeSet::new());
+        let mut clocks_sampled = false;
         let mut catalogues = BTreeMap::new();
         for path in paths {
             let (folder, number) =
@@ -55,7 +57,7 @@ impl Repeats {
                     ));
                 }
                 if opened.has_all_events() {
-                    clocks::correct(&mut opened);
+                    clocks_sampled |= clocks::correct(&mut opened).sampled;
                 }
                 kept.push(keep(&opened)?);
                 for text in &opened.warnings() {
@@ -67,6 +69,6 @@ impl Repeats {
         if programs.len() > 1 {
             note(&format!("these are runs of different programs: {}", Vec::from_iter(programs).join(", ")));
         }
-        Ok(kept)
+        Ok(Timed { clocks_sampled, answer: kept })
     }
 }

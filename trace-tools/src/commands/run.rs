@@ -15,9 +15,10 @@ use trace_format::batch::{BatchJob, own_environment};
 use trace_format::settings::{self as library_settings, TOKEN};
 use trace_launch::{Job, Launch, Stopwatch, diagnose, exit_code, library, settle};
 use trace_load::runs::Catalogue;
-use trace_load::{Choice, Run, folder, settings};
+use trace_load::{Run, folder, settings};
 use trace_render::text::{Screen, Style};
 
+use super::input::ChoiceArgs;
 use super::lookout::Lookout;
 use super::output::{complain, note, warn};
 use super::settings::Settings;
@@ -39,7 +40,7 @@ The exit status is the command's. It is 124 after --timeout and --end-on-hang, a
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The trace folder [default: $MPITRACE_DIR, or traces]
-    #[arg(short, long, alias = "dir", value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
+    #[arg(short, long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     output: Option<PathBuf>,
     /// End the job after this long, such as 10min. Its trace shows where each rank was
     #[arg(long, value_name = "TIME", value_parser = units::parse_duration)]
@@ -170,7 +171,7 @@ impl<'a> OwnJob<'a> {
     /// Its newest run.
     fn input(&self) -> Input {
         Input {
-            choice: Choice { token: Some(self.token.clone()), ..Choice::default() },
+            choice: ChoiceArgs { token: Some(self.token.clone()), ..ChoiceArgs::default() },
             ..Input::of(self.folder)
         }
     }

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use trace_base::units;
 use trace_model::scale::{Question, Sample, scale};
+use trace_render::text::Timed;
 
 use super::Output;
 use super::repeats::Repeats;
@@ -52,7 +53,7 @@ pub fn run(Args { mut folders, at, weak, threshold, mut repeats, output }: Args)
         folders.push(trace_load::folder::default());
     }
     repeats.all_runs |= folders.len() == 1;
-    let samples = repeats.read(&folders, |run| Ok(Sample::of(run)))?;
-    output.print(&scale(samples, &Question { weak, at, threshold })?)?;
+    let Timed { clocks_sampled, answer: samples } = repeats.read(&folders, |run| Ok(Sample::of(run)))?;
+    output.print(&Timed { clocks_sampled, answer: scale(samples, &Question { weak, at, threshold })? })?;
     Ok(ExitCode::SUCCESS)
 }

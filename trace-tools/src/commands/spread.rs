@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use trace_analysis::matrix::Flows;
 use trace_analysis::totals::Merge;
-use trace_analysis::waits::{Waits, analyse_shared};
+use trace_analysis::waits::analyse_shared;
 use trace_load::exchange::Exchange;
 use trace_load::{Filter, Knowledge, Run, agree, collect};
 use trace_replay::clocks;
@@ -55,23 +55,23 @@ impl Command {
         output.relayed = true;
         match self {
             Self::Matrix(args) => {
-                let flows = fold(&args.input, &args.filter, exchange, |run| {
-                    Flows::of(run, &args.filter, args.options.side)
+                let flows = fold(&args.input, &args.filter.get(), exchange, |run| {
+                    Flows::of(run, &args.filter.get(), args.options.side)
                 })?;
                 flows.map(|flows| matrix::print(&args, &flows)).transpose()?;
             }
             Self::Profile(args) => {
                 let files = if exchange.worker() == 0 { args.reserve_files() } else { Ok([None, None]) };
                 let files = agree(exchange, files)?;
-                let tally = fold(&args.input, &args.filter, exchange, |run| args.tally(run))?;
+                let tally = fold(&args.input, &args.filter.get(), exchange, |run| args.tally(run))?;
                 tally.map(|tally| profile::print(&args, files, tally)).transpose()?;
             }
             Self::Waits(args) => {
                 let waits =
-                    read(&args.input, &args.filter, Knowledge::Outlines, exchange, |run, exchange| {
+                    read(&args.input, &args.filter.get(), Knowledge::Outlines, exchange, |run, exchange| {
                         run.need_events()?;
-                        let clocks = Some(clocks::correct_shared(run, exchange)?);
-                        Ok(Waits { clocks, ..analyse_shared(run, &args.filter, &mut (), exchange)? })
+                        let clocks = clocks::correct_shared(run, exchange)?;
+                        Ok(waits::with_clocks(analyse_shared(run, &args.filter.get(), exchange)?, clocks))
                     })?;
                 if exchange.worker() == 0 {
                     args.output.print(&waits)?;
@@ -91,7 +91,7 @@ fn read<T>(
     work: impl FnOnce(&mut Run, &mut dyn Exchange) -> Result<T>,
 ) -> Result<T> {
     let symbols = agree(exchange, input.sites.symbols())?;
-    let mut run = Run::open_shared(&input.folder(), &input.choice, exchange, knowledge)?;
+    let mut run = Run::open_shared(&input.folder(), &input.choice.get(), exchange, knowledge)?;
     run.symbols = symbols;
     run.note().filter(|_| exchange.worker() == 0).inspect(|text| note(text));
     filter.check_shared(&run, exchange)?;

@@ -10,6 +10,7 @@ use trace_render::text::advise::briefly;
 use trace_render::text::info::progress_table;
 use trace_render::text::profile::{rows_table, verdict};
 use trace_render::text::{Screen, Top};
+use trace_render::words;
 use trace_replay::clocks;
 
 /// Advice on more events than this would keep an allocation idle for over ten seconds or so.
@@ -63,8 +64,8 @@ fn advice(run: &mut Run, screen: &mut Screen<'_>) {
             .line("The trace is large, so the search for what to fix is left to `trace-tools advise`.");
     }
     clocks::correct(run);
-    match run.need_events().and_then(|()| advise(run, &Filter::default(), || ())) {
-        Ok((_, advice, ())) => briefly(&advice, screen, 3),
+    match run.need_events().and_then(|()| advise(run, &Filter::default())) {
+        Ok(advice) => briefly(&words::advice::Advice::new(advice), screen, 3),
         Err(error) => run.warn(format!("{error:#}")),
     }
 }

@@ -3,12 +3,12 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use trace_analysis::waits::{Waits, analyse_on_threads};
-use trace_load::Filter;
-use trace_load::exchange::InMemory;
+use trace_analysis::waits::{Waits, analyse};
+use trace_render::text::Timed;
 use trace_replay::clocks;
+use trace_replay::clocks::Clocks;
 
-use super::{Input, Output};
+use super::{FilterArgs, Input, Output};
 
 const EXAMPLES: &str = "Examples:
   trace-tools waits traces/
@@ -22,19 +22,23 @@ pub struct Args {
     #[command(flatten)]
     pub(super) output: Output,
     #[command(flatten)]
-    pub(super) filter: Filter,
+    pub(super) filter: FilterArgs,
     #[command(flatten)]
     pub(super) input: Input,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    let filter = args.filter.get();
     let waits = args.input.read(|run| {
         run.need_events()?;
-        let clocks = Some(clocks::correct(run));
-        args.filter.check(run)?;
-        let threads = InMemory::workers_for(run.ranks.len());
-        Ok(Waits { clocks, ..analyse_on_threads(run, &args.filter, threads, |_| ())?.0 })
+        let clocks = clocks::correct(run);
+        filter.check(run)?;
+        Ok(with_clocks(analyse(run, &filter)?, clocks))
     })?;
     args.output.print(&waits)?;
     Ok(ExitCode::SUCCESS)
+}
+
+pub(super) fn with_clocks(waits: Waits, clocks: Clocks) -> Timed<Waits> {
+    Timed { clocks_sampled: clocks.sampled, answer: Waits { clocks: Some(clocks), ..waits } }
 }

@@ -12,6 +12,7 @@ use trace_check::{Check, Depth, Options, check};
 use trace_format::Nanos;
 use trace_load::Run;
 use trace_render::text::{Format, Render, Screen, Snapshot};
+use trace_render::words;
 
 use super::full_screen::FullScreen;
 use super::{Input, Output};
@@ -48,11 +49,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
         trace_base::progress::show(false);
         let looks = keep_looking(args.input, Duration::from(args.interval));
         if let Some(Ok(last)) = show(&looks, &args.output)? {
-            args.output.print(&last)?;
+            args.output.print(&words::check::Check::new(&last))?;
         }
     } else {
         let opened = SystemTime::now();
-        args.output.print(&Snapshot(&args.input.read(|run| Ok(present(run, opened)))?))?;
+        let now = args.input.read(|run| Ok(present(run, opened)))?;
+        args.output.print(&Snapshot(words::check::Check::new(&now)))?;
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -116,7 +118,7 @@ fn text(look: Option<&Look>, output: &Output) -> String {
     let mut bytes = Vec::new();
     let mut screen = Screen::new(&mut bytes, output.style());
     match look {
-        Some(Ok(check)) => check.table(&mut screen),
+        Some(Ok(check)) => words::check::Check::new(check).table(&mut screen),
         Some(Err(why)) => screen.line(format!("Waiting for a job: {why:#}")),
         None => screen.line("Reading the trace"),
     }

@@ -1,6 +1,7 @@
 //! The questions that a run can answer. Each analysis returns a plain value and prints nothing.
 
 pub mod advise;
+pub mod barriers;
 pub mod counters;
 pub mod dump;
 pub mod info;
@@ -8,6 +9,7 @@ pub mod iterations;
 pub mod jobs;
 pub mod matrix;
 pub mod moved;
+pub mod overview;
 pub mod partners;
 pub mod paths;
 mod processors;

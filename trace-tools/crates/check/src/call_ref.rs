@@ -1,11 +1,10 @@
-//! A call as the checks remember it: small, and put into words only if it ends up in a finding.
+//! A call as the checks remember it: small, and described in full only if it ends up in a finding.
 
-use trace_base::units::{self, RankSet};
+use trace_base::units::RankSet;
 use trace_format::*;
-use trace_load::symbols::CallPath;
 use trace_load::{Rank, Run};
 
-use crate::{Call, signature};
+use crate::{Call, arguments};
 
 /// One operation of one call.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -62,17 +61,6 @@ impl CallRef {
         Some(run.comms[self.owner(run).comm(self.action?.comm()?)?].name.clone())
     }
 
-    /// `MPI_Send at solver.c:42`, and `(from main.c:7)` if that is in a wrapper.
-    pub fn phrase(&self, run: &Run) -> String {
-        let CallPath { site, called_from: user, .. } = &**run.path(self.owner(run), self.site);
-        let at = site.position().map(|position| format!(" at {position}"));
-        let from = user.as_ref().map(|user| match user.position().filter(|_| user.line.is_some()) {
-            Some(position) => format!(" (from {position})"),
-            None => format!(" (from {user})"),
-        });
-        format!("{}{}{}", self.function, at.unwrap_or_default(), from.unwrap_or_default())
-    }
-
     pub fn describe(&self, run: &Run, alike: RankSet) -> Call {
         let path = run.call(self.owner(run), self.function, self.site);
         let location = run.location(self.owner(run), self.site);
@@ -82,7 +70,9 @@ impl CallRef {
             alike,
             thread: self.thread,
             function: self.function.name(),
-            arguments: self.arguments(run),
+            arguments: self.action.map_or(Vec::new(), |action| arguments::of(self.owner(run), action)),
+            starts_request: self.action.is_some_and(|action| action.started().is_some())
+                && self.function != Function::Mprobe,
             comm: self.comm_name(run),
             caller: location.caller.clone(),
             file: location.file.clone(),
@@ -93,87 +83,5 @@ impl CallRef {
             start_ns: timed.then_some(self.start),
             end_ns: timed.then_some(self.end),
         }
-    }
-
-    /// `to rank 1, tag 7, 4 x MPI_INT`.
-    pub fn arguments(&self, run: &Run) -> String {
-        let rank = self.owner(run);
-        let mut parts = match self.action {
-            Some(Action::Send(send)) => message(rank, "to", &send.message),
-            Some(Action::Receive(Transfer { message: asked, .. }))
-            | Some(Action::Probe(asked) | Action::Claim { message: asked, .. }) => {
-                message(rank, "from", &asked)
-            }
-            Some(Action::Request(request)) => {
-                let mut parts = match request.operation {
-                    Operation::Send => message(rank, "to", &request.message),
-                    Operation::Receive => message(rank, "from", &request.message),
-                    _ => vec![String::new()],
-                };
-                parts[0] = format!("for {} {}", request.function, parts[0]).trim_end().into();
-                parts
-            }
-            Some(Action::Collective(Collective { comm, root, op, .. })) => {
-                let root = (root != Peer::None).then(|| format!("root is {}", peer(rank, comm, root)));
-                root.into_iter().chain((op != ReduceOp::None).then(|| operation(op))).collect()
-            }
-            Some(Action::Give(blocks) | Action::Take(blocks)) => {
-                vec![amount(rank, blocks.datatype, blocks.bytes)]
-            }
-            Some(Action::Sync { window, peers, .. }) if peers.count == 1 => {
-                vec![format!("with {}", peer(rank, window, Peer::Rank(peers.first)))]
-            }
-            Some(Action::Value(value)) => vec![format!("code {value}")],
-            _ => Vec::new(),
-        };
-        parts.extend(self.comm_name(run).map(|name| format!("on {name}")));
-        parts.join(", ")
-    }
-}
-
-fn message(rank: &Rank, way: &str, message: &Message) -> Vec<String> {
-    let mut parts = vec![format!("{way} {}", peer(rank, message.comm, message.peer)), tag(message.tag)];
-    if message.datatype != DatatypeId::NONE || message.bytes > Bytes(0) {
-        parts.push(amount(rank, message.datatype, message.bytes));
-    }
-    parts
-}
-
-/// A peer on `comm`, as a rank of the world.
-pub(crate) fn peer(rank: &Rank, comm: CommId, peer: Peer) -> String {
-    match peer {
-        Peer::Rank(peer) => match rank.peer(comm, peer) {
-            Some(world) => format!("rank {world}"),
-            None if rank.peers(comm).is_some_and(|all| peer.0 >= all.len()) => {
-                format!("rank {peer}, which does not exist")
-            }
-            None => format!("rank {peer} of another group"),
-        },
-        Peer::Any => "any rank".into(),
-        Peer::Null => "MPI_PROC_NULL".into(),
-        Peer::Root => "MPI_ROOT".into(),
-        Peer::None => "an unknown rank".into(),
-    }
-}
-
-pub(crate) fn tag(tag: Tag) -> String {
-    if tag == Tag::ANY { "any tag".into() } else { format!("tag {tag}") }
-}
-
-pub(crate) fn operation(op: ReduceOp) -> String {
-    match op {
-        ReduceOp::User => "an operation of its own".into(),
-        op => format!("MPI_{op:?}").to_uppercase(),
-    }
-}
-
-/// `4 x MPI_INT`, or just the size where the type is not known.
-pub(crate) fn amount(rank: &Rank, datatype: DatatypeId, bytes: Bytes) -> String {
-    let definitions = &rank.trace.definitions;
-    match definitions.datatypes.get(&datatype).filter(|known| known.signature != Signature::Unknown) {
-        Some(known) if bytes.0.checked_rem(known.size.0) == Some(0) => {
-            format!("{} x {}", units::count(bytes.0 / known.size.0), signature::name(definitions, datatype))
-        }
-        _ => units::plural(bytes.0, "byte"),
     }
 }

@@ -1,32 +1,16 @@
 //! Collectives in the replay: who has entered, and what a member learns by leaving.
 
-use rustc_hash::FxHashMap;
 use trace_format::*;
-use trace_load::{Communicator, GlobalComm};
+use trace_load::Communicator;
+use trace_replay::completion::always_needs_everyone;
 use trace_replay::{Instance, Role, Scope, Start};
 
+use crate::agreement;
 use crate::gathering::Entry;
 use crate::replay::{Awaits, Id, Replay};
 
 /// Past this many sources, a member is taken to learn from all. That can only hide a race.
 const FEW_SOURCES: u32 = 64;
-
-/// So many consecutive ranks share an entry, since a wide run asks for them one after the other.
-const ROW: usize = 8;
-
-/// How many collectives each rank has entered, on each communicator and channel.
-#[derive(Default)]
-pub(crate) struct Attendance(FxHashMap<(usize, GlobalComm, u16), [u64; ROW]>);
-
-impl Attendance {
-    pub fn set(&mut self, at: usize, comm: GlobalComm, channel: u16, count: u64) {
-        self.0.entry((at / ROW, comm, channel)).or_default()[at % ROW] = count;
-    }
-
-    fn has(&self, at: usize, Instance { comm, channel, number }: Instance) -> bool {
-        self.0.get(&(at / ROW, comm, channel)).is_some_and(|counts| counts[at % ROW] > number)
-    }
-}
 
 fn member(comm: &Communicator, index: u32) -> Option<WorldRank> {
     match index.checked_sub(comm.members.len()) {
@@ -54,9 +38,8 @@ impl Replay<'_, '_> {
         gathering
             .blocks
             .extend(following.take_while(|action| matches!(action, Action::Give(_) | Action::Take(_))));
-        // The result of a split depends on every member's colour.
-        let splits = matches!(entered.function, Function::Comm_split | Function::Comm_split_type);
-        let all = comm.remote.is_none() && (splits || scope == Scope::Everyone && start.binding);
+        let needs_everyone = always_needs_everyone(&entered) || scope == Scope::Everyone && start.binding;
+        let all = comm.remote.is_none() && needs_everyone;
         operation.kind = Awaits::Members { instance, entry: gathering.entries.len(), all };
         gathering.after.learn(&operation.after);
         let (after, blocks) = (std::mem::take(&mut operation.after), first..gathering.blocks.len());
@@ -91,7 +74,7 @@ impl Replay<'_, '_> {
         gathering.judged = missing.is_none();
         if gathering.judged
             && !self.tainted.contains(&instance.comm)
-            && gathering.judge(comm.size(), (&self.types, &self.local_types), self.found)
+            && agreement::judge(gathering, comm.size(), (&self.types, &self.local_types), self.found)
         {
             self.tainted.insert(instance.comm);
         }
@@ -150,13 +133,13 @@ impl Replay<'_, '_> {
             kind => matches!(kind, CollectiveKind::Barrier | CollectiveKind::Fence),
         };
         let sources: Vec<_> = self.sources(id).take(FEW_SOURCES as usize + 1).collect();
-        let (knowledge, gathering) = (&mut self.players[at].knowledge, self.gatherings.get_mut(&instance));
+        let (clock, gathering) = (&mut self.players[at].clock, self.gatherings.get_mut(&instance));
         let Some(gathering) = gathering else { return };
         if everyone || sources.len() > FEW_SOURCES as usize {
-            return knowledge.learn(&gathering.after);
+            return clock.learn(&gathering.after);
         }
         for source in sources {
-            gathering.entry_of(source).into_iter().for_each(|entry| knowledge.learn(&entry.after));
+            gathering.entry_of(source).into_iter().for_each(|entry| clock.learn(&entry.after));
         }
     }
 

@@ -10,8 +10,7 @@ use trace_load::Run;
 use trace_load::symbols::Location;
 
 use crate::call_ref::CallRef;
-use crate::near_miss::Argument;
-use crate::{Finding, Kind, Link, LinkKind};
+use crate::{Fault, Finding, Kind, Link, LinkKind, Mismatch};
 
 /// How many calls at one place a finding shows.
 const SHOWN_ALIKE: usize = 4;
@@ -22,28 +21,22 @@ const SHOWN_USES: usize = 4;
 /// A function at a site, or in one use of a wrapper, whichever rank calls it.
 pub(crate) type Place = (Function, u32);
 
-/// The words and calls of a finding's first occurrence.
-#[derive(Clone, Debug, Default)]
+/// The facts and calls of a finding's first occurrence.
+#[derive(Clone, Debug)]
 pub(crate) struct Story {
-    pub message: String,
+    fault: Fault,
     pub calls: Vec<CallRef>,
-    pub links: Vec<Link>,
-    pub near_misses: Vec<CallRef>,
+    links: Vec<Link>,
+    near_miss: Option<(CallRef, Mismatch)>,
 }
 
 impl Story {
-    pub fn new(message: String, calls: impl IntoIterator<Item = CallRef>) -> Self {
-        Self { message, calls: calls.into_iter().collect(), ..Self::default() }
+    pub fn new(fault: Fault, calls: impl IntoIterator<Item = CallRef>) -> Self {
+        Self { fault, calls: calls.into_iter().collect(), links: Vec::new(), near_miss: None }
     }
 
-    /// Adds a near miss, if there is one, with the argument in which it differs.
-    pub fn near(mut self, run: &Run, near_miss: Option<(CallRef, Argument)>) -> Self {
-        if let Some((call, argument)) = near_miss {
-            self.message +=
-                &format!(" Near miss: rank {}'s {} has another {argument}.", call.rank, call.phrase(run));
-            self.near_misses.push(call);
-        }
-        self
+    pub fn near(self, near_miss: Option<(CallRef, Mismatch)>) -> Self {
+        Self { near_miss, ..self }
     }
 
     pub fn link(mut self, kind: LinkKind, from: usize, to: usize) -> Self {
@@ -130,6 +123,16 @@ impl<'a> Collector<'a> {
         }
     }
 
+    /// Notes `times` occurrences of a fault that one call has by itself.
+    pub fn add_call(&mut self, kind: Kind, call: CallRef, times: u64, fault: Fault) {
+        self.add(kind, (&[call], &[]), times, |_| Story::new(fault, [call]));
+    }
+
+    /// Whether there is a finding of a kind.
+    pub fn has(&mut self, kind: Kind) -> bool {
+        self.of_kind(kind).next().is_some()
+    }
+
     /// The findings of one kind.
     pub fn of_kind(&mut self, kind: Kind) -> impl Iterator<Item = &mut Case> {
         self.cases.iter_mut().filter(move |((of, _), _)| *of == kind).map(|(_, case)| case)
@@ -165,14 +168,12 @@ impl<'a> Collector<'a> {
         let alone = |call: &CallRef| call.describe(self.run, RankSet::from_iter([call.rank]));
         Finding {
             kind,
-            severity: kind.severity(),
-            message: story.message,
-            remedy: kind.remedy(),
+            fault: story.fault,
             ranks: ranks.into_values().flatten().collect(),
             count,
             calls,
             links: story.links.iter().filter_map(relink).collect(),
-            near_misses: story.near_misses.iter().map(alone).collect(),
+            near_miss: story.near_miss.map(|(call, mismatch)| (alone(&call), mismatch)),
         }
     }
 }

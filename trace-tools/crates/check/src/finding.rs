@@ -5,127 +5,30 @@ use trace_base::units::RankSet;
 use trace_format::{Nanos, ThreadId, WorldRank};
 use trace_load::symbols;
 
-/// How much a finding matters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Severity {
-    /// The program breaks a rule of MPI.
-    Error,
-    /// It works here, and may not on another MPI or in a longer run.
-    Warning,
-    /// It is legal, and worth knowing.
-    Note,
-}
-
-impl Severity {
-    /// Its name in JSON.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Error => "error",
-            Self::Warning => "warning",
-            Self::Note => "note",
-        }
-    }
-}
-
-macro_rules! kinds {
-    ($($kind:ident, $name:literal, $severity:ident, $remedy:literal;)*) => {
-        /// A kind of finding. They sort by what to look at first.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-        #[allow(missing_docs)]
-        pub enum Kind { $(#[serde(rename = $name)] $kind,)* }
-
-        impl Kind {
-            /// Its name in JSON.
-            pub fn name(self) -> &'static str {
-                match self { $(Self::$kind => $name,)* }
-            }
-
-            /// How much it matters.
-            pub fn severity(self) -> Severity {
-                match self { $(Self::$kind => Severity::$severity,)* }
-            }
-
-            /// What usually mends it.
-            pub fn remedy(self) -> &'static str {
-                match self { $(Self::$kind => $remedy,)* }
-            }
-        }
-    };
-}
-
-kinds! {
-    Deadlock, "deadlock", Error,
-        "Give every receive a send that is reached, with the same tag and communicator, and have all \
-         members reach each collective. MPI_Sendrecv, or MPI_Irecv before the sends, breaks a cycle.";
-    CollectiveMismatch, "collective_mismatch", Error,
-        "All members of a communicator must call the same collectives in the same order, with the same \
-         root, operation and amounts. Look for a branch that only some ranks take.";
-    Truncation, "truncation", Error,
-        "Make the receive's count as large as the message, or learn the size with MPI_Probe and \
-         MPI_Get_count.";
-    FailedCall, "failed_call", Error, "Correct the arguments of this call.";
-    BufferingDeadlock, "buffering_deadlock", Error,
-        "Use MPI_Sendrecv, or post the receives with MPI_Irecv before sending. `explore --synchronous` \
-         shows the hang.";
-    TypeMismatch, "type_mismatch", Error,
-        "Use datatypes with the same sequence of basic types on both sides. MPI_BYTE matches only MPI_BYTE.";
-    MissingFinalize, "missing_finalize", Error,
-        "Call MPI_Finalize on every path out of the program, or MPI_Abort to give up.";
-    UnmatchedSend, "unmatched_send", Error,
-        "Receive the message, or do not send it. Check its destination, tag and communicator.";
-    UnmatchedReceive, "unmatched_receive", Error,
-        "Send the message, or end the receive with MPI_Cancel and MPI_Wait.";
-    RequestLeak, "request_leak", Error,
-        "Complete each request with MPI_Wait or MPI_Test before its handle is overwritten or MPI ends.";
-    SynchronisationDeadlock, "synchronisation_deadlock", Warning,
-        "Let no message cross a collective: receive it before the collective, or send it with MPI_Isend \
-         and wait afterwards. Call collectives on different communicators in one order.";
-    CommunicatorLeak, "communicator_leak", Warning,
-        "Free it with MPI_Comm_free. An MPI has room for only so many communicators.";
-    WindowLeak, "window_leak", Warning, "Free it with MPI_Win_free.";
-    FileLeak, "file_leak", Warning, "Close it with MPI_File_close, or its data may not reach the disk.";
-    DatatypeLeak, "datatype_leak", Warning, "Free it with MPI_Type_free.";
-    PersistentRequestLeak, "persistent_request_leak", Warning, "Free it with MPI_Request_free.";
-    GroupLeak, "group_leak", Warning, "Free it with MPI_Group_free.";
-    OpLeak, "op_leak", Warning, "Free it with MPI_Op_free.";
-    InfoLeak, "info_leak", Warning, "Free it with MPI_Info_free.";
-    ErrhandlerLeak, "errhandler_leak", Warning, "Free it with MPI_Errhandler_free.";
-    KeyvalLeak, "keyval_leak", Warning, "Free it with MPI_Comm_free_keyval or its like.";
-    SessionLeak, "session_leak", Warning, "End it with MPI_Session_finalize.";
-    WildcardRace, "wildcard_race", Note,
-        "Nothing to do if the program works in any order, which `explore` tests. Otherwise name the \
-         source, or give each round its own tag.";
-}
-
-impl Kind {
-    /// Whether it is about something that is made and never ended.
-    pub fn is_leak(self) -> bool {
-        self.name().ends_with("_leak")
-    }
-}
+use crate::arguments::Argument;
+use crate::fault::{Fault, Mismatch};
+use crate::kind::Kind;
 
 /// One cause, however often and on however many ranks it occurs.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Finding {
     /// What is wrong.
     pub kind: Kind,
-    /// How much it matters.
-    pub severity: Severity,
-    /// What happened, told of the occurrence in `calls`.
-    pub message: String,
-    /// What usually mends it.
-    pub remedy: &'static str,
+    /// What happened, in the occurrence that `calls` shows.
+    #[serde(skip)]
+    pub fault: Fault,
     /// The ranks of all its occurrences.
     pub ranks: RankSet,
     /// How often it occurs.
     pub count: u64,
     /// The calls of one occurrence. Of many alike, only the first few are here.
+    #[serde(skip)]
     pub calls: Vec<Call>,
     /// How those calls relate.
     pub links: Vec<Link>,
-    /// Calls that come close to being the missing partner, such as a send with another tag.
-    pub near_misses: Vec<Call>,
+    /// A call that would be the missing partner but for one argument, such as a send with another tag.
+    #[serde(skip)]
+    pub near_miss: Option<(Call, Mismatch)>,
 }
 
 /// A call that takes part in a finding.
@@ -139,8 +42,12 @@ pub struct Call {
     pub thread: ThreadId,
     /// What was called.
     pub function: &'static str,
-    /// What it was called with, in words. Ranks are those of `MPI_COMM_WORLD`.
-    pub arguments: String,
+    /// What it was called with, apart from its communicator.
+    #[serde(skip)]
+    pub arguments: Vec<Argument>,
+    /// Whether it starts a request, so that the waiting comes in a later call.
+    #[serde(skip)]
+    pub starts_request: bool,
     /// The name of its communicator, window or file.
     pub comm: Option<String>,
     /// The function that made the call.

@@ -1,15 +1,12 @@
 //! Hidden deadlocks: the cycles that the strict replay runs into, and the real run did not.
 
 use trace_format::*;
+use trace_load::Rank;
 
 use crate::call_ref::CallRef;
 use crate::collector::Story;
-use crate::replay::{Awaits, Id, Replay, is_partial};
-use crate::{Kind, LinkKind, cycle_in_words};
-
-const BUFFERING: &str = "This got through only because MPI buffered a send. With larger messages it hangs";
-const SYNCHRONISATION: &str = "This hangs on an MPI whose collectives wait for all members and whose sends \
-    wait for their receives, as the standard allows";
+use crate::replay::{Awaits, Id, Replay};
+use crate::{Fault, Kind, LinkKind};
 
 impl Replay<'_, '_> {
     /// Reports a cycle of ranks, each of which needs the next, and lets one go on. Gives its place.
@@ -21,7 +18,7 @@ impl Replay<'_, '_> {
                 && !self.requires(held[place], cycle[(place + 1) % cycle.len()])
         });
         let buffered = (0..held.len())
-            .find(|&place| matches!(operation(place).kind, Awaits::Receive { mode, .. } if mode != Mode::Synchronous));
+            .find(|&place| matches!(operation(place).kind, Awaits::Receive { must_wait: false, .. }));
         let (place, kind) = match (optional, buffered) {
             (Some(place), _) => (place, Kind::SynchronisationDeadlock),
             (_, Some(place)) => (place, Kind::BufferingDeadlock),
@@ -45,13 +42,8 @@ impl Replay<'_, '_> {
         calls.rotate_left(lowest);
         let waits = cycle.iter().filter_map(|&at| self.players[at].held_in);
         let waits: Vec<_> = waits.filter(|call| call.function.family() == Family::Completion).collect();
-        self.found.add(kind, (&calls, &waits), 1, |run| {
-            let reason = match kind {
-                Kind::BufferingDeadlock => BUFFERING,
-                _ => SYNCHRONISATION,
-            };
-            let message = format!("{reason}: {}.", cycle_in_words(run, &calls));
-            let story = Story::new(message, calls.iter().chain(&waits).copied());
+        self.found.add(kind, (&calls, &waits), 1, |_| {
+            let story = Story::new(Fault::HiddenCycle(calls.len()), calls.iter().chain(&waits).copied());
             let waits_for_next =
                 |story: Story, at| story.link(LinkKind::WaitsFor, at, (at + 1) % calls.len());
             (0..calls.len()).fold(story, waits_for_next)
@@ -82,7 +74,7 @@ impl Replay<'_, '_> {
     /// Drops the cycles that have another cause, or that another order of messages would avoid.
     pub fn sift_cycles(&mut self, unreceived: &[CallRef]) {
         let doubtful =
-            self.players.iter().any(|player| player.gapped) || self.run.ranks.iter().any(is_partial);
+            self.players.iter().any(|player| player.gapped) || self.run.ranks.iter().any(Rank::is_partial);
         let mut places = |kind| self.found.of_kind(kind).flat_map(|case| case.places()).collect::<Vec<_>>();
         let (racing, buffering) = (places(Kind::WildcardRace), places(Kind::BufferingDeadlock));
         let mut cases = std::mem::take(&mut self.found.cases);

@@ -12,7 +12,7 @@ use trace_replay::Lane;
 use crate::call_ref::CallRef;
 use crate::collector::Story;
 use crate::replay::{Id, Replay};
-use crate::{Kind, near_miss, starving};
+use crate::{Fault, Kind, near_miss, starving};
 
 /// A rank that has been in a call for this long has none of the messages that it waits for.
 const STUCK: Nanos = Nanos(500_000_000);
@@ -149,27 +149,17 @@ impl Replay<'_, '_> {
             let is_given_up = self.operations[id as usize].ended && !self.players[sender].gapped;
             let sender_is_known =
                 whole[sender] || is_given_up && run.ranks[sender].trace.ending != Ending::Finished;
-            if is_whole(lane.to) && sender_is_known && !crate::replay::is_partial(&run.ranks[sender]) {
+            if is_whole(lane.to) && sender_is_known && !run.ranks[sender].is_partial() {
                 self.found.add(Kind::UnmatchedSend, (&[call], &[]), 1, |run| {
-                    let message = format!(
-                        "Rank {} never receives the message of rank {}'s {}.",
-                        lane.to,
-                        lane.from,
-                        call.phrase(run)
-                    );
                     let candidates = receives.iter().filter(|receive| receive.rank == lane.to);
-                    Story::new(message, [call]).near(run, near_miss::nearest(run, &call, candidates))
+                    Story::new(Fault::NeverReceivedBy(lane.to), [call])
+                        .near(near_miss::nearest(run, &call, candidates))
                 });
                 reported.push(call);
             }
         }
         for call in receives {
-            self.found.add(Kind::UnmatchedReceive, (&[call], &[]), 1, |run| {
-                Story::new(
-                    format!("No message ever comes for rank {}'s {}.", call.rank, call.phrase(run)),
-                    [call],
-                )
-            });
+            self.found.add_call(Kind::UnmatchedReceive, call, 1, Fault::NeverSent);
         }
         reported
     }

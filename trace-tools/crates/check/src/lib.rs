@@ -1,44 +1,55 @@
 //! Is the program wrong, and why does it hang?
 //!
-//! `hang` looks at where the ranks of an unfinished job stand. `replay` goes through the whole run, and
-//! shows it to the checks of messages, collectives, hidden deadlocks, races and leaks. All report to
-//! one `collector`, which makes one finding of each cause. What the trace leaves open is no finding.
+//! `hang` looks at where the ranks of an unfinished job stand. `schedule` replays the whole run, and shows it
+//! to the checks of messages, collectives, hidden deadlocks and races, and to the `inspectors` of single ranks.
+//! All report to one `collector`, which makes one finding of each cause. What the trace leaves open is no finding.
 
+mod agreement;
+mod arguments;
+mod attendance;
 mod balance;
 mod call_ref;
 mod collectives;
 mod collector;
+mod exits;
+mod fault;
 mod finding;
 mod gathering;
 mod hang;
 mod hidden;
+mod inspector;
+mod inspectors;
+mod kind;
 mod leftovers;
-mod local;
 mod messages;
 mod near_miss;
 mod outcome;
 mod races;
 mod replay;
+mod request_leaks;
+mod schedule;
 mod signature;
 mod starving;
 mod vector_clock;
-mod verdict;
 
 use std::time::SystemTime;
 
-use call_ref::CallRef;
 use rustc_hash::FxHashSet;
-use serde::Serialize;
-use trace_base::units;
+use trace_base::units::RankSet;
 use trace_format::Nanos;
 use trace_format::file::Ending;
-use trace_load::{GlobalComm, Run};
+use trace_load::{GlobalComm, Rank, Run};
 
+pub use arguments::{Amount, Argument, Party};
 use collector::Collector;
-pub use finding::{Call, Finding, Kind, Link, LinkKind, Severity};
+pub use fault::{Deadlock, Disagreement, Fault, Invalid, Knot, Mismatch};
+pub use finding::{Call, Finding, Link, LinkKind};
 use hang::Scene;
 pub use hang::{Doing, RankGroup, may_have_waited};
-pub use outcome::{Decision, Outcome};
+use inspector::Inspector;
+use inspectors::Inspectors;
+pub use kind::{Kind, Severity};
+pub use outcome::{Decision, Incomplete, Outcome};
 use replay::Replay;
 
 /// An unfinished job with more events than this is long: replaying it would take some seconds.
@@ -66,7 +77,7 @@ pub struct Options {
 }
 
 /// The answer of `check` and `watch`.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct Check {
     /// The program's name.
     pub program: String,
@@ -78,20 +89,39 @@ pub struct Check {
     pub running: bool,
     /// Whether some rank can never go on, or could not when the job was ended.
     pub hangs: bool,
-    /// The answer in a sentence or two.
-    pub verdict: String,
+    /// The deadlock that there is unless another thread of these ranks calls MPI.
+    pub but_for_threads: Option<(RankSet, Finding)>,
+    /// Whether the past was checked, and not only where the ranks stand.
+    pub replayed: bool,
     /// What is wrong, gravest first.
     pub findings: Vec<Finding>,
     /// What the ranks of an unfinished job are doing, or were last.
     pub states: Vec<RankGroup>,
     /// What could not be checked, and why.
-    pub not_checked: Vec<String>,
+    pub not_checked: Option<NotChecked>,
+}
+
+/// What could not be checked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NotChecked {
+    /// All but hangs, since the trace has totals only.
+    Summary,
+    /// The past of a long job, which [`Depth::Full`] would check.
+    LongPast,
+    /// All that needs the calls that were dropped, paused or excluded.
+    MissingCalls,
+    /// Races, and all that involves a rank without a trace.
+    MissingRanks,
+    /// Races, from where the trace no longer shows the order of the calls.
+    LaterRaces,
+    /// Races on all but so many of the ranks that use wildcards.
+    RacesBeyond(u32),
 }
 
 impl Check {
     /// Whether any finding is an error.
     pub fn has_errors(&self) -> bool {
-        self.findings.iter().any(|finding| finding.severity == Severity::Error)
+        self.findings.iter().any(|finding| finding.kind.severity() == Severity::Error)
     }
 
     /// For how long every rank that has not ended has been waiting in MPI.
@@ -110,7 +140,7 @@ impl Check {
 
 /// Checks a run, finished or not.
 pub fn check(run: &Run, options: &Options) -> Check {
-    let (mut found, mut not_checked) = (Collector::new(run), Vec::new());
+    let mut found = Collector::new(run);
     let is_unfinished = run.ranks.iter().any(|rank| rank.trace.ending != Ending::Finished);
     let scene = is_unfinished.then(|| Scene::of(run, options.opened));
     let is_long = run.event_count() > LONG;
@@ -123,86 +153,62 @@ pub fn check(run: &Run, options: &Options) -> Check {
         }
         _ => true,
     };
-    let tainted = if replays { check_past(&mut found, &mut not_checked) } else { FxHashSet::default() };
+    let (tainted, not_checked) = match options.depth {
+        _ if replays => check_past(&mut found),
+        Depth::Present => (FxHashSet::default(), None),
+        _ if is_summary => (FxHashSet::default(), Some(NotChecked::Summary)),
+        _ => (FxHashSet::default(), Some(NotChecked::LongPast)),
+    };
     if options.depth != Depth::Present {
-        local::report_leaks_without_events(&mut found);
+        request_leaks::report_from_checkpoints(&mut found);
     }
-    if is_summary && options.depth != Depth::Present {
-        not_checked.push("All but hangs: MPITRACE_MODE=summary keeps no events.".into());
-    } else if !replays && options.depth == Depth::Quick {
-        not_checked.push("The job's past, since it is long. --full checks that too.".into());
-    }
-    let (mut hangs, mut states, mut suspicion) = (false, Vec::new(), None);
+    let (mut hangs, mut states, mut but_for_threads) = (false, Vec::new(), None);
     if let Some(scene) = scene {
         hangs = scene.diagnose(&mut found, &tainted);
-        local::report_exits(&scene.last_calls(), &mut found);
-        states = scene.groups(&mut found);
-        suspicion = if hangs { None } else { scene.but_for_threads() };
+        exits::report(&scene.last_calls(), &mut found);
+        states = hang::groups(&scene, &mut found);
+        but_for_threads = if hangs { None } else { scene.but_for_threads() };
     }
-    let (program, ranks, running, findings) =
-        (run.program().into(), run.size, run.is_running(), found.finish());
-    let check = Check {
-        program,
-        ranks,
+    Check {
+        program: run.program().into(),
+        ranks: run.size,
         wall_ns: run.wall(),
-        running,
+        running: run.is_running(),
         hangs,
-        verdict: String::new(),
-        findings,
+        but_for_threads,
+        replayed: replays,
+        findings: found.finish(),
         states,
         not_checked,
-    };
-    Check { verdict: verdict::of(&check, suspicion, replays), ..check }
+    }
 }
 
-/// Replays the run, and gives the communicators whose collectives are out of step.
-fn check_past(found: &mut Collector<'_>, not_checked: &mut Vec<String>) -> FxHashSet<GlobalComm> {
+/// Replays the run. Gives the communicators whose collectives are out of step, and what the trace hides.
+fn check_past(found: &mut Collector<'_>) -> (FxHashSet<GlobalComm>, Option<NotChecked>) {
     let mut replay = Replay::of(found, false);
     replay.close_gatherings();
     let (sends, _) = replay.settle(None);
     let unreceived = replay.report_unmatched(sends);
     replay.sift_cycles(&unreceived);
-    replay.report_leaks();
-    replay.report_truncations();
+    request_leaks::report(&mut replay);
 
-    let run = replay.run;
-    if run.ranks.iter().any(replay::is_partial) || replay.players.iter().any(|player| player.gapped) {
-        not_checked.push("The calls that are not in the trace, and so hidden deadlocks, races, unmatched messages and some leaks.".into());
-    } else if run.ranks.len() < run.size as usize {
-        not_checked.push("Races, and all that involves a rank without a trace.".into());
-    } else if replay.races.blind && replay.races.histories.iter().any(|history| !history.choices.is_empty()) {
-        not_checked.push("Races, from where the trace no longer shows the order of the calls.".into());
-    } else if replay.races.overflowed {
-        not_checked.push(format!(
-            "Races on all but the first {} ranks that use wildcards.",
-            replay.races.most_slots
-        ));
-    }
-    replay.tainted
-}
-
-/// `rank 0 waits in MPI_Recv at a.c:3 for rank 1, which waits in ... for rank 0`.
-fn cycle_in_words(run: &Run, cycle: &[CallRef]) -> String {
-    const TOLD: usize = 3;
-    let step = |(at, call): (usize, &CallRef)| {
-        let is_request = call.action.is_some_and(|action| action.started().is_some())
-            && call.function != trace_format::Function::Mprobe;
-        format!(
-            "waits {} {} for rank {}",
-            if is_request { "on its" } else { "in" },
-            call.phrase(run),
-            cycle[(at + 1) % cycle.len()].rank
-        )
-    };
-    let steps: Vec<_> = cycle
+    let Replay { run, found, players, races, tainted, .. } = replay;
+    let inspected = run
+        .ranks
         .iter()
-        .enumerate()
-        .take(if cycle.len() > TOLD + 1 { TOLD } else { TOLD + 1 })
-        .map(step)
-        .collect();
-    let rest = match steps.len() < cycle.len() {
-        true => format!(", and so on round {}", units::plural(cycle.len() as u64, "rank")),
-        false => String::new(),
+        .zip(&players)
+        .map(|(rank, player)| (&player.inspectors, rank.is_complete() && !player.gapped));
+    Inspectors::finish(&Vec::from_iter(inspected), found);
+
+    let not_checked = if run.ranks.iter().any(Rank::is_partial) || players.iter().any(|player| player.gapped)
+    {
+        Some(NotChecked::MissingCalls)
+    } else if run.ranks.len() < run.size as usize {
+        Some(NotChecked::MissingRanks)
+    } else if races.blind && races.histories.iter().any(|history| !history.choices.is_empty()) {
+        Some(NotChecked::LaterRaces)
+    } else {
+        races.overflowed.then_some(NotChecked::RacesBeyond(races.most_slots))
     };
-    format!("rank {} {}{rest}", cycle[0].rank, steps.join(", which "))
+    (tainted, not_checked)
 }

@@ -1,12 +1,14 @@
 //! Messages in the replay: whether each fits its receive, and what each side learns by it.
 
 use trace_format::*;
+use trace_replay::completion::Buffering;
 use trace_replay::{Lane, Meeting, Role, Ticket};
 
-use crate::call_ref::{self, CallRef};
+use crate::arguments::Amount;
+use crate::call_ref::CallRef;
 use crate::collector::Story;
 use crate::replay::{Awaits, Id, Replay};
-use crate::{Kind, LinkKind};
+use crate::{Fault, Kind, LinkKind};
 
 impl Replay<'_, '_> {
     #[inline(always)]
@@ -18,8 +20,10 @@ impl Replay<'_, '_> {
     pub fn send(&mut self, id: Id, lane: Lane) {
         let at = self.at(lane.to);
         let operation = &mut self.operations[id as usize];
-        if let Some(Action::Send(Transfer { mode, .. })) = operation.call.action {
-            operation.kind = Awaits::Receive { at, comm: lane.comm, mode };
+        if let Some(Action::Send(Transfer { mode, message, .. })) = operation.call.action {
+            let [may_wait, must_wait] =
+                [Buffering::Never, Buffering::Always].map(|switch| switch.holds(mode, message.bytes));
+            operation.kind = Awaits::Receive { at, comm: lane.comm, may_wait, must_wait };
         }
         self.offer(&lane, Direction::Out, Ticket::One(id));
     }
@@ -139,38 +143,30 @@ impl Replay<'_, '_> {
     #[cold]
     fn misfit(&mut self, send: CallRef, receive: CallRef) {
         let (Some(sent), Some(room)) = (send.message(), receive.message()) else { return };
-        let (kind, verb) = if sent.bytes > room.bytes {
-            (Kind::Truncation, "has room for only")
-        } else {
-            (Kind::TypeMismatch, "expects")
-        };
+        let kind = if sent.bytes > room.bytes { Kind::Truncation } else { Kind::TypeMismatch };
         self.found.add(kind, (&[send, receive], &[]), 1, |run| {
-            let [given, taken] = [(&send, sent), (&receive, room)]
-                .map(|(call, m)| call_ref::amount(call.owner(run), m.datatype, m.bytes));
-            let message = format!(
-                "Rank {} sends {given}, and rank {}'s {} {verb} {taken}.",
-                send.rank,
-                receive.rank,
-                receive.phrase(run)
-            );
-            Story::new(message, [send, receive]).link(LinkKind::Matched, 0, 1)
+            let amount = |call: &CallRef, message: &Message| {
+                Amount::of(call.owner(run), message.datatype, message.bytes)
+            };
+            let fault = Fault::Misfit([amount(&send, sent), amount(&receive, room)]);
+            Story::new(fault, [send, receive]).link(LinkKind::Matched, 0, 1)
         });
     }
 
     /// A receive that ends comes after its send began, and a synchronous send after its receive.
     #[inline]
     pub fn learn_from_partner(&mut self, at: usize, id: Id) {
-        let (operation, knowledge) = (&self.operations[id as usize], &mut self.players[at].knowledge);
+        let (operation, clock) = (&self.operations[id as usize], &mut self.players[at].clock);
         let (receiver, comm, tag) = match (operation.kind, operation.call.message()) {
             (Awaits::Send { comm, tag, .. }, _) => (at, comm, tag),
-            (Awaits::Receive { at, comm, mode: Mode::Synchronous }, Some(message)) => (at, comm, message.tag),
+            (Awaits::Receive { at, comm, must_wait: true, .. }, Some(message)) => (at, comm, message.tag),
             (Awaits::Nothing, _) if !operation.met => return self.races.blind = true,
             _ => return,
         };
         self.races.blind |= !operation.met;
-        knowledge.learn(&operation.after);
+        clock.learn(&operation.after);
         if operation.met && !self.races.histories[receiver].choices.is_empty() {
-            self.races.witness((receiver, operation.post), comm, tag, at, knowledge);
+            self.races.witness((receiver, operation.post), comm, tag, at, clock);
         }
     }
 }

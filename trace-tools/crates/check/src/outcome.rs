@@ -28,6 +28,17 @@ pub struct Decision {
     choice: usize,
 }
 
+/// Why a run does not show all the ways in which its wildcards could match.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Incomplete {
+    /// A persistent receive has a choice of senders, which a schedule cannot fix.
+    PersistentWildcard,
+    /// Several threads of a rank call MPI.
+    Threads,
+    /// The trace does not show the order of all calls.
+    OrderUnknown,
+}
+
 /// The matches of one run.
 pub struct Outcome {
     /// Its decisions, by rank and in the order of posting.
@@ -35,7 +46,7 @@ pub struct Outcome {
     /// Whether a message waits for a wildcard that the schedule keeps for a sender that never came.
     pub held_back: bool,
     /// Why there may be other matchings than those of the decisions' rivals.
-    pub incomplete: Option<&'static str>,
+    pub incomplete: Option<Incomplete>,
     choices: Vec<Choice>,
 }
 
@@ -49,7 +60,7 @@ impl Outcome {
         let held_back = held_back || holds_back_a_poll(&replay, schedule, &left);
         let players = run.ranks.iter().zip(&replay.players);
         let cut = players.filter(|(rank, _)| cut_short && was_stopped(rank));
-        let cut: Vec<_> = cut.map(|(rank, player)| (rank.id(), player.knowledge.clone())).collect();
+        let cut: Vec<_> = cut.map(|(rank, player)| (rank.id(), player.clock.clone())).collect();
 
         let histories = replay.races.histories.into_iter();
         let choices: Vec<_> =
@@ -57,7 +68,7 @@ impl Outcome {
         let decision = |(index, choice): (usize, &Choice)| {
             let (wildcard, (from, _)) = (choice.name?, choice.got?);
             let peers = choice.call.owner(run).peers(wildcard.series.comm)?;
-            let late = cut.iter().filter(|(rank, knowledge)| *rank != from && !choice.precedes(knowledge));
+            let late = cut.iter().filter(|(rank, clock)| *rank != from && !choice.precedes(clock));
             let rivals: BTreeSet<_> = late.map(|(rank, _)| rank).chain(&choice.rivals).collect();
             let rivals = rivals.into_iter().filter_map(|&rank| peers.position(rank)).collect();
             Some(Decision { wildcard, from: peers.position(from)?, rivals, choice: index })
@@ -66,11 +77,11 @@ impl Outcome {
         let incomplete = if choices.is_empty() {
             None
         } else if choices.iter().any(|choice| choice.name.is_none() && !choice.rivals.is_empty()) {
-            Some("a persistent receive has a choice of senders, which a schedule cannot fix")
+            Some(Incomplete::PersistentWildcard)
         } else if run.ranks.iter().any(|rank| rank.threads().nth(1).is_some()) {
-            Some("several threads of a rank call MPI")
+            Some(Incomplete::Threads)
         } else {
-            replay.races.blind.then_some("a trace does not show the order of all calls")
+            replay.races.blind.then_some(Incomplete::OrderUnknown)
         };
         Self { decisions, held_back, incomplete, choices }
     }

@@ -15,7 +15,7 @@ use trace_load::GlobalComm;
 use crate::call_ref::CallRef;
 use crate::collector::{Collector, Story};
 use crate::vector_clock::{VectorClock, Witness};
-use crate::{Kind, LinkKind};
+use crate::{Fault, Kind, LinkKind};
 
 /// How many of a rank's earlier wildcards a message is compared with, unless all are wanted.
 const REACH: usize = 128;
@@ -158,7 +158,7 @@ impl Races {
         comm: GlobalComm,
         tag: Tag,
         learner: usize,
-        knowledge: &mut VectorClock,
+        clock: &mut VectorClock,
     ) {
         // A learner without a slot cannot pass the news on, so it counts as known to all.
         let (slot, side) = (self.slot(learner), usize::from(learner != rank));
@@ -174,7 +174,7 @@ impl Races {
             if got != tag && !other_tags.contains(&got) {
                 other_tags.push(got);
             }
-            let now = || slot.map_or(Witness { slot: u32::MAX, count: 0 }, |slot| knowledge.advance(slot));
+            let now = || slot.map_or(Witness { slot: u32::MAX, count: 0 }, |slot| clock.advance(slot));
             choice.witnesses[side] = choice.witnesses[side].or(Some(*witness.get_or_insert_with(now)));
         }
     }
@@ -204,12 +204,9 @@ impl Races {
                 choice.rivals.insert(send.rank);
             } else {
                 let sends: Vec<_> = choice.send.into_iter().chain([*send]).collect();
-                found.add(Kind::WildcardRace, (&[choice.call], &sends), 1, |run| {
-                    let message = format!(
-                        "Rank {}'s {} matched a message from rank {sender}, and could as well have matched one from rank {}.",
-                        choice.call.rank, choice.call.phrase(run), send.rank
-                    );
-                    let story = Story::new(message, [choice.call].into_iter().chain(sends.clone()));
+                found.add(Kind::WildcardRace, (&[choice.call], &sends), 1, |_| {
+                    let fault = Fault::Race { matched: sender, rival: send.rank };
+                    let story = Story::new(fault, [choice.call].into_iter().chain(sends.clone()));
                     let story = story.link(LinkKind::PossibleMatch, sends.len(), 0);
                     if choice.send.is_some() { story.link(LinkKind::Matched, 1, 0) } else { story }
                 });

@@ -6,35 +6,27 @@ use std::sync::Arc;
 
 use globset::{GlobBuilder, GlobMatcher};
 use rustc_hash::FxHashSet;
-use trace_base::units::{self, RankSet};
+use trace_base::units::RankSet;
 use trace_format::*;
 
 use crate::{Communicator, Rank, Run};
 
 /// Which calls an answer is about. The default keeps all.
-#[derive(Clone, Debug, Default, clap::Args)]
-#[command(next_help_heading = "Filters")]
+#[derive(Clone, Debug, Default)]
 pub struct Filter {
-    /// Only these ranks of MPI_COMM_WORLD, such as 0-3,8
-    #[arg(long, alias = "rank", value_name = "LIST")]
+    /// Only these ranks of MPI_COMM_WORLD.
     pub ranks: Option<RankSet>,
-    /// Only these functions, such as MPI_Send or 'wait*,*reduce'
-    #[arg(long, alias = "functions", value_name = "GLOB")]
+    /// Only these functions.
     pub function: Vec<Functions>,
-    /// Only calls on this communicator, window or file, as `profile --by comm` names it
-    #[arg(long, value_name = "NAME")]
+    /// Only calls on this communicator, window or file, as `profile --by comm` names it.
     pub comm: Vec<Pattern>,
-    /// Only calls within this region
-    #[arg(long, value_name = "NAME")]
+    /// Only calls within this region.
     pub region: Vec<Pattern>,
-    /// Only calls that begin this long after the start of the run, or later, such as 2s
-    #[arg(long, value_name = "TIME", value_parser = units::parse_duration)]
+    /// Only calls that begin this long after the start of the run, or later.
     pub since: Option<Nanos>,
-    /// Only calls that begin before this time, such as 1min
-    #[arg(long, value_name = "TIME", value_parser = units::parse_duration)]
+    /// Only calls that begin before this time.
     pub until: Option<Nanos>,
-    /// Whether a replay stops soon after `until`. It may then take a last wrong order for a late sender
-    #[arg(skip)]
+    /// Whether a replay stops soon after `until`. It may then take a last wrong order for a late sender.
     pub stops: bool,
 }
 

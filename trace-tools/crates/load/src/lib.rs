@@ -24,7 +24,7 @@ mod warnings;
 
 pub use clocks::PREDICTED_RUN;
 pub use comms::{Comms, Communicator, GlobalComm};
-pub use filter::{Filter, Pattern, RankFilter};
+pub use filter::{Filter, Functions, Pattern, RankFilter};
 pub use rank::Rank;
 pub use run::{Run, synthetic};
 pub use runs::{Choice, RunSummary};

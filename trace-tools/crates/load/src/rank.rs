@@ -114,6 +114,11 @@ impl Rank {
         self.trace.blocks.iter().map(|block| u64::from(block.summary.events)).sum()
     }
 
+    /// Whether it left calls out on purpose, by a pause or an exclusion.
+    pub fn is_partial(&self) -> bool {
+        self.trace.definitions.recording.is_partial()
+    }
+
     /// Whether it finished MPI, and nothing read so far was damaged.
     pub fn is_complete(&self) -> bool {
         self.trace.ending == Ending::Finished && self.problems().is_empty()

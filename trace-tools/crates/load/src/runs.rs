@@ -16,17 +16,13 @@ use trace_format::{Header, Launcher, Nanos, RankTrace, WorldRank, file};
 const SKEW: Nanos = Nanos(5_000_000_000);
 
 /// Which of a folder's runs to read. The default is the newest that was not spawned.
-#[derive(Clone, Debug, Default, clap::Args)]
-#[command(next_help_heading = "Choosing a run")]
+#[derive(Clone, Debug, Default)]
 pub struct Choice {
-    /// Read this run of the folder, 1 being the oldest [default: the newest]
-    #[arg(long, value_name = "N")]
+    /// Read this run of the folder, 1 being the oldest.
     pub run: Option<usize>,
-    /// Read the run of this job, array task or step, such as 17, 19_1, 17.0 or 4711.server
-    #[arg(long, value_name = "ID", conflicts_with = "run")]
+    /// Read the run of this job, array task or step, such as 17, 19_1, 17.0 or 4711.server.
     pub job: Option<String>,
     /// Read a run that the `trace-tools run` with this token started.
-    #[arg(skip)]
     pub token: Option<String>,
 }
 

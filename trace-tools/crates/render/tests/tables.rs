@@ -1,7 +1,7 @@
 //! The answers for small synthetic traces, as a terminal shows them.
 
 use insta::assert_snapshot;
-use trace_analysis::advise::{Advice, advise};
+use trace_analysis::advise::advise;
 use trace_analysis::iterations::{Request, iterations};
 use trace_analysis::matrix::Kinds;
 use trace_analysis::profile::{Key, profile};
@@ -14,7 +14,8 @@ use trace_model::place::{Target, Topology, place};
 use trace_model::predict::{WhatIf, predict};
 use trace_model::{diff, scale};
 use trace_render::text::paths::folded;
-use trace_render::text::{Format, Render, Style, write};
+use trace_render::text::{Format, Render, Style, Timed, write};
+use trace_render::words::advice::Advice;
 
 const MS: u64 = 1_000_000;
 
@@ -35,10 +36,7 @@ fn waits_opens_with_the_answer() {
         .rank(0, |r| r.line(2).at(100..100).send(1, 8))
         .rank(1, |r| r.line(3).at(0..100).recv(0, 8).line(2).at(100..100).send(2, 8))
         .rank(2, |r| r.line(3).at(0..100).recv(1, 8).line(4).at(120..120).finalize());
-    assert_snapshot!(
-        "waits",
-        table(&waits::analyse(&synthetic(chain), &Filter::default(), &mut ()).unwrap())
-    );
+    assert_snapshot!("waits", table(&waits::analyse(&synthetic(chain), &Filter::default()).unwrap()));
 }
 
 /// The advice on ten rounds of 10 ms, in each of which two ranks work so long and then meet.
@@ -50,7 +48,7 @@ fn advice_on_work(work: [u64; 2]) -> Advice {
         }
         r.line(9).at(100 * MS..100 * MS).finalize()
     });
-    advise(&synthetic(trace), &Filter::default(), || ()).unwrap().1
+    Advice::new(advise(&synthetic(trace), &Filter::default()).unwrap())
 }
 
 #[test]
@@ -92,6 +90,27 @@ fn a_profile_rates_counters_and_shows_no_absent_one_as_zero() {
     assert!(shown(&by(Key::Rank), Format::Json).contains(r#""cache-misses":null"#));
     assert!(shown(&by(Key::Rank), Format::Csv).lines().nth(1).unwrap().ends_with(",107,3107,207,,1,1407"));
     assert!(table(&by(Key::Region)).contains("1.80 poor"));
+}
+
+#[test]
+fn the_worst_cause_of_lost_cycles_gets_its_remedy() {
+    let trace = TraceBuilder::ranks(1).rank(0, |r| {
+        let solve = r.region(RegionId::NONE, "solve", None);
+        r.within(solve, 0..150 * MS, |r| {
+            let counts =
+                [("cycles", 3000), ("instructions", 1000), ("branches", 200), ("branch-misses", 100)];
+            counts
+                .into_iter()
+                .fold(r, |r, (name, count)| r.counted(name, count, 0))
+                .at(150 * MS..150 * MS)
+                .barrier()
+        });
+        r.at(150 * MS..150 * MS).finalize()
+    });
+    let advice = table(&Advice::new(advise(&synthetic(trace), &Filter::default()).unwrap()));
+    for words in ["cycles are lost to branches", "At stake: 65.0 ms", "Where: region solve", "inner loops"] {
+        assert!(advice.contains(words), "{advice}");
+    }
 }
 
 #[test]
@@ -157,4 +176,12 @@ fn folded_stacks_keep_a_name_with_a_semicolon_in_one_piece() {
         folded(&profile(&synthetic(trace), &Filter::default(), &[Key::Path])),
         ["main;a:b;MPI_Barrier 80"]
     );
+}
+
+#[test]
+fn an_answer_from_sampled_clocks_opens_by_saying_so() {
+    let timed = |clocks_sampled| Timed { clocks_sampled, answer: advice_on_work([MS, MS]) };
+    assert!(table(&timed(true)).lines().next().unwrap().contains("from a sample"));
+    assert!(shown(&timed(true), Format::Json).starts_with(r#"{"clocks_sampled":true,"program""#));
+    assert!(!table(&timed(false)).contains("sample"));
 }

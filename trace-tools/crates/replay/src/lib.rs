@@ -16,7 +16,9 @@ mod channels;
 mod client;
 pub mod clocks;
 mod collective_matcher;
+pub mod completion;
 mod envelope;
+pub mod idle_polls;
 mod locks;
 mod lookahead;
 mod machine;
@@ -35,11 +37,12 @@ pub use envelope::{Cargo, Instance, Lane, Reason};
 
 pub use channels::{Channels, Meeting, Ticket};
 pub use client::{Client, Ended, Group, Interest, Operation, Partner, Patience, Side, Slot, Tally};
+pub use completion::Scope;
 pub use namer::Namer;
 pub use plan::Plan;
 pub use requests::Requests;
 pub use schedule::replay;
-pub use turn::{Place, Role, Scope, Start, Turn};
+pub use turn::{Place, Role, Start, Turn};
 pub use walk::{Step, Walk};
 
 /// About how many ranks' states fit into a core's own cache.

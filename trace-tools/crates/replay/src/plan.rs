@@ -77,7 +77,7 @@ impl<'a> Plan<'a> {
             .filter_map(|(rank, seen)| Some((rank.id(), Outage::of(rank, seen, choose(rank))?)))
             .collect();
         let broken = exchange.gather(Vec::from_iter(outages.keys().copied()))?.concat();
-        let partial = run.ranks.iter().any(|rank| rank.trace.definitions.recording.is_partial());
+        let partial = run.ranks.iter().any(Rank::is_partial);
         let unbroken = broken.is_empty() && !partial;
         let (repairs, handovers) = Default::default();
         let horizon = Nanos(u64::MAX);

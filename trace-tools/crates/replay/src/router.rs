@@ -10,9 +10,9 @@ use trace_format::{Action, Collective, CollectiveKind, Direction, Event, Transfe
 use trace_load::GlobalComm;
 
 use crate::collective_matcher::{Entry, Hub};
+use crate::completion::is_root;
 use crate::lookahead::is_wildcard;
 use crate::pending_ops::Desk;
-use crate::turn::is_root;
 use crate::worker_message::Letter;
 use crate::*;
 

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
 use trace_format::*;
 use trace_load::GlobalComm;
 
+use crate::completion::{Buffering, Scope};
 use crate::{Instance, Lane, Reason};
 
 /// One or more places in the order of a lane or communicator.
@@ -41,7 +41,10 @@ impl<'a> Start<'a> {
     /// That of a send, receive or probe whose turn is certain.
     #[inline(always)]
     pub(crate) fn message(action: &'a Action, role: Role, place: Place, request: Option<RequestId>) -> Self {
-        let binding = !matches!(action, Action::Send(send) if send.mode != Mode::Synchronous);
+        let binding = match action {
+            Action::Send(send) => Buffering::Always.holds(send.mode, send.message.bytes),
+            _ => true,
+        };
         Self { action, role, place, request, ambiguous: false, binding }
     }
 }
@@ -59,19 +62,6 @@ pub enum Role {
     Collective(Collective, Scope),
 }
 
-/// The members of a collective that one of them looks at. On an inter-communicator they are of the other side.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Scope {
-    /// None.
-    Nobody,
-    /// The root.
-    Root,
-    /// Those of a lower rank.
-    Lower,
-    /// All, itself included.
-    Everyone,
-}
-
 /// Where an operation meets its partners.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Place {
@@ -81,38 +71,4 @@ pub enum Place {
     Instance(Instance),
     /// It cannot.
     Nowhere(Reason),
-}
-
-pub(crate) fn is_root(entered: &Collective) -> bool {
-    entered.root == Peer::Root || entered.own_rank.map(Peer::Rank) == Some(entered.root)
-}
-
-impl Scope {
-    /// Whose data a member needs, and whether it really takes some from each of them. `blocks` are
-    /// the actions after its `Collective`, and `peers` is the size of the group that they refer to.
-    pub(crate) fn of(entered: &Collective, blocks: &[Action], peers: u32) -> (Self, bool) {
-        let is_root = is_root(entered);
-        let others = peers.saturating_sub(entered.own_rank.is_some().into());
-        let (scope, sources) = match entered.kind {
-            CollectiveKind::Barrier => (Self::Everyone, 0),
-            CollectiveKind::OneToAll if !is_root && entered.root.rank().is_some() => (Self::Root, 1),
-            CollectiveKind::AllToOne if is_root => (Self::Everyone, others),
-            CollectiveKind::AllToAll => (Self::Everyone, others),
-            CollectiveKind::Scan => match entered.own_rank {
-                Some(CommRank(lower @ 1..)) => (Self::Lower, lower),
-                _ => return (Self::Nobody, false),
-            },
-            CollectiveKind::Fence | CollectiveKind::Io | CollectiveKind::Manage => {
-                return (Self::Everyone, false);
-            }
-            _ => return (Self::Nobody, false),
-        };
-        let taken = blocks.iter().map(|action| match action {
-            Action::Take(Blocks { peers, bytes, .. }) if *bytes > Bytes(0) => {
-                u64::from(peers.count) - u64::from(entered.own_rank.is_some_and(|own| peers.contains(own)))
-            }
-            _ => 0,
-        });
-        (scope, taken.sum::<u64>() >= u64::from(sources))
-    }
 }

@@ -1,7 +1,6 @@
 //! Sums of counters, and the figures that follow from them.
 
 mod breakdown;
-mod remedies;
 
 use std::collections::BTreeMap;
 
@@ -9,7 +8,6 @@ use serde::{Deserialize, Serialize};
 use trace_format::{Counter, Nanos};
 
 pub use breakdown::{Breakdown, Cause, Part, Rating};
-pub use remedies::{Remedy, remedies};
 
 /// What each counter counted, by the name that it was asked for. One that is absent has `None`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -13,7 +13,7 @@ use trace_load::{Filter, Gap, Item, Rank, RankFilter, Run, Stream};
 use names::Names;
 
 /// The order of the events.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[allow(missing_docs)]
 pub enum Order {
     #[default]

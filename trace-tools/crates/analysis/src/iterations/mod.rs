@@ -14,7 +14,6 @@ mod tests;
 
 use anyhow::Result;
 use serde::Serialize;
-use trace_load::exchange::InMemory;
 use trace_load::{Filter, Run};
 
 use crate::waits;
@@ -34,7 +33,7 @@ pub struct Request {
 }
 
 /// What an iteration is split by.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[allow(missing_docs)]
 pub enum Split {
@@ -48,8 +47,7 @@ pub fn iterations(run: &Run, filter: &Filter, request: &Request) -> Result<Itera
     if !measured.has_loop() {
         return Ok(measured.answer(&measured.waiting()));
     }
-    let threads = InMemory::workers_for(run.ranks.len());
-    let (_, waiting) = waits::analyse_on_threads(run, &of_calls(filter), threads, |_| measured.waiting())?;
+    let (_, waiting) = waits::observe(run, &of_calls(filter), |_| measured.waiting())?;
     Ok(measured.answer(&waiting))
 }
 

@@ -24,24 +24,22 @@ pub use grid::{Cell, Grid};
 const MOST_CELLS: u64 = 30_000_000;
 
 /// Whose records to count.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[allow(missing_docs)]
 pub enum Side {
     #[default]
     Send,
-    #[value(alias = "receive")]
     Recv,
 }
 
 /// Which traffic to count.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[allow(missing_docs)]
 pub enum Kinds {
     #[default]
     P2p,
-    #[value(alias = "collectives")]
     Collective,
     Rma,
     All,
@@ -60,23 +58,21 @@ impl Kinds {
 }
 
 /// What a row and a column are.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[allow(missing_docs)]
 pub enum By {
     #[default]
     Rank,
-    #[value(alias = "node")]
     Host,
 }
 
 /// What makes a cell heavy.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[allow(missing_docs)]
 pub enum Metric {
     #[default]
     Bytes,
-    #[value(alias = "count")]
     Messages,
 }
 
@@ -88,23 +84,15 @@ impl Metric {
 }
 
 /// Which matrix is wanted.
-#[derive(Clone, Debug, Default, clap::Args)]
-#[command(next_help_heading = "Matrix")]
+#[derive(Clone, Debug, Default)]
 pub struct Options {
-    /// Point-to-point messages, the data of collectives, one-sided access, or all three
-    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    /// Point-to-point messages, the data of collectives, one-sided access, or all three.
     pub traffic: Kinds,
-    /// Count what the senders sent, or what the receivers got
-    #[arg(long, value_enum, default_value_t, ignore_case = true)]
-    pub side: Side,
-    /// What a row and a column stand for
-    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    /// What a row and a column stand for.
     pub by: By,
-    /// What the heat map shows, and what makes a pair heavy
-    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    /// What the heat map shows, and what makes a pair heavy.
     pub metric: Metric,
-    /// Only traffic whose other end is one of these ranks. With --ranks, this zooms in
-    #[arg(long, value_name = "LIST")]
+    /// Only traffic whose other end is one of these ranks.
     pub peers: Option<RankSet>,
 }
 

@@ -5,7 +5,7 @@ use trace_format::{Nanos, Parameter, RegionId};
 use trace_load::{Filter, Run, synthetic};
 
 use super::{Key, Profile, path_tree, profile};
-use crate::counters::{Cause, Rating, remedies};
+use crate::counters::{Cause, Rating};
 
 fn by(run: &Run, keys: &[Key]) -> Profile {
     profile(run, &Filter::default(), keys)
@@ -85,6 +85,4 @@ fn cycles_are_broken_down_and_the_worst_cause_gets_its_remedy() {
     let parts: Vec<_> = breakdown.parts.iter().map(|part| (part.cause, part.cpi, part.rating)).collect();
     assert_eq!((breakdown.cpi, breakdown.rating), (3.0, Rating::Bad));
     assert_eq!(parts, [(Cause::Branches, 1.8, Rating::Poor), (Cause::Tlb, 0.03, Rating::Good)]);
-    let [remedy] = &remedies(&run, &Filter::default())[..] else { panic!("one cause is not good") };
-    assert_eq!((remedy.region.as_deref(), remedy.saves_ns), (Some("solve/level[2]"), Nanos(65)));
 }

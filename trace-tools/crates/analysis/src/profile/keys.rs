@@ -1,9 +1,7 @@
 //! What the rows of a profile are told apart by.
 
-use std::str::FromStr;
 use std::sync::Arc;
 
-use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 use trace_format::totals::{CallKey, SizeClass};
 use trace_format::{Cut, Function, ThreadId, WorldRank};
@@ -13,45 +11,48 @@ use trace_load::{Rank, Run};
 use crate::regions;
 
 /// One thing to tell rows apart by.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[allow(missing_docs)]
 pub enum Key {
     Function,
     Rank,
-    #[value(alias = "node")]
     Host,
     Thread,
-    #[value(alias = "communicator")]
     Comm,
     Size,
     Region,
-    #[value(aliases = ["line", "callsite"])]
     Site,
-    #[value(aliases = ["stack", "callpath"])]
     Path,
 }
 
-/// A list of keys as it is typed: `function,rank`.
-#[derive(Clone, Debug)]
-pub struct Keys(pub Vec<Key>);
+impl Key {
+    /// Every key.
+    pub const ALL: [Self; 9] = [
+        Self::Function,
+        Self::Rank,
+        Self::Host,
+        Self::Thread,
+        Self::Comm,
+        Self::Size,
+        Self::Region,
+        Self::Site,
+        Self::Path,
+    ];
 
-impl FromStr for Keys {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let key = |word: &str| {
-            Key::from_str(word, true)
-                .or_else(|_| Key::from_str(word.trim_end_matches(['s', 'S']), true))
-                .map_err(|_| {
-                    let known = Key::value_variants()
-                        .iter()
-                        .filter_map(|key| Some(key.to_possible_value()?.get_name().to_owned()));
-                    format!("there is no key {word}. There are: {}", known.collect::<Vec<_>>().join(", "))
-                })
-        };
-        let words = text.split([',', ';', ' ']).filter(|word| !word.is_empty());
-        words.map(key).collect::<Result<_, _>>().map(Self)
+    /// Its name in options and in JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Function => "function",
+            Self::Rank => "rank",
+            Self::Host => "host",
+            Self::Thread => "thread",
+            Self::Comm => "comm",
+            Self::Size => "size",
+            Self::Region => "region",
+            Self::Site => "site",
+            Self::Path => "path",
+        }
     }
 }
 

@@ -17,7 +17,7 @@ use trace_load::{Filter, Run};
 
 use crate::totals::Headline;
 pub use code::{Code, cover_computation};
-pub use keys::{Key, Keys, RowKey};
+pub use keys::{Key, RowKey};
 pub use paths::{CUT, FunctionRow, PathNode, path_tree};
 pub use tally::{Tally, is_start_or_end, rank_time, sums_by_call};
 

@@ -95,13 +95,6 @@ pub struct StretchRow {
     pub sampled_function: Option<String>,
 }
 
-impl StretchRow {
-    /// A sentence on `sampled_function`, after a space, or nothing.
-    pub fn culprit(&self) -> String {
-        self.sampled_function.as_ref().map_or(String::new(), |name| format!(" The samples point to {name}."))
-    }
-}
-
 /// The computation in one stretch of code.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Imbalance {
@@ -233,16 +226,5 @@ impl Code {
     /// What a table shows of it. Stretches that look alike there share a row.
     pub fn label(&self) -> impl std::hash::Hash + Eq {
         (self.from.as_ref().map(Call::label), self.to.label())
-    }
-}
-
-/// `between MPI_Recv in ... and MPI_Send in ...`, or `inside MPI_Send in ...`.
-impl std::fmt::Display for Code {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match &self.from {
-            Some(from) if *from == self.to => write!(f, "between two calls of {from}"),
-            Some(from) => write!(f, "between {from} and {}", self.to),
-            None => write!(f, "inside {}", self.to),
-        }
     }
 }

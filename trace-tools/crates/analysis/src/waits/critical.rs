@@ -12,10 +12,11 @@ use trace_load::Rank;
 use trace_load::exchange::Exchange;
 use trace_replay::{Plan, Walk};
 
+use super::Stretch;
+use super::observer::Watcher;
 use super::spill::{Spill, Stack};
 use super::stretches::ByStretch;
 use super::timeline::{Counted, Piece, Timeline};
-use super::{Observer, Stretch};
 
 /// For each of a worker's ranks, when each of its waits ended and whom it was for.
 pub(super) struct Jumps {
@@ -49,7 +50,7 @@ impl Jumps {
         mut self,
         plan: &Plan<'_>,
         window: &Range<Nanos>,
-        observer: &mut impl Observer,
+        observer: &mut Watcher<'_>,
         exchange: &mut dyn Exchange,
     ) -> Result<Vec<(WorldRank, Stretch, Nanos)>> {
         let mut segments: Vec<_> = plan.ranks().iter().map(|_| Stack::default()).collect();
@@ -94,7 +95,7 @@ impl Jumps {
         (mut place, mut time): (usize, Nanos),
         earliest: Nanos,
         segments: &mut [Stack],
-        observer: &mut impl Observer,
+        observer: &mut Watcher<'_>,
     ) -> io::Result<Option<(usize, Nanos)>> {
         while plan.share.contains(&place) {
             let (rank, index) = (&plan.run.ranks[place], place - plan.share.start);
@@ -106,7 +107,9 @@ impl Jumps {
             };
             let start = jump.map_or_else(|| rank.run_time().start.max(earliest), |[end, _]| Nanos(end));
             if start < time {
-                observer.critical(rank.id(), start..time);
+                if let Some(observer) = observer {
+                    observer.critical(rank.id(), start..time);
+                }
                 segments[index].push(&mut self.spill, [start.0, time.0])?;
             }
             let partner = jump.and_then(|[_, partner]| plan.run.position(WorldRank(partner as u32)));

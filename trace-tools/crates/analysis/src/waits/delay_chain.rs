@@ -1,7 +1,7 @@
-//! Root causes. A trail sums up the longest chain of work that leads to a moment, over all ranks.
+//! Root causes. A delay chain sums up the longest chain of work that leads to a moment, over all ranks.
 //!
-//! A rank that waits for another takes over that one's trail, so no trail has any waiting in it. Of
-//! two trails that meet in a wait, the late one is longer by just that wait. The cause is wherever
+//! A rank that waits for another takes over that one's delay chain, so no delay chain has any waiting in it. Of
+//! two delay chains that meet in a wait, the late one is longer by just that wait. The cause is wherever
 //! it has spent more time than the other since they parted.
 
 use arrayvec::ArrayVec;
@@ -10,7 +10,7 @@ use trace_format::{Nanos, WorldRank};
 
 use super::Stretch;
 
-/// The most legs that a trail keeps.
+/// The most legs that a delay chain keeps.
 const LEGS: usize = 12;
 
 /// One or more passages of one rank through one stretch.
@@ -28,7 +28,7 @@ pub(super) struct Leg {
 
 /// Legs in the order of their starts.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Trail(ArrayVec<Leg, LEGS>);
+pub(super) struct DelayChain(ArrayVec<Leg, LEGS>);
 
 /// A part of the blame for a wait.
 #[derive(Clone, Copy, Debug)]
@@ -36,7 +36,7 @@ pub(super) struct Share {
     pub rank: WorldRank,
     pub stretch: Stretch,
     pub time: Nanos,
-    /// How much of it is work that the waiter's trail lacks, and that began only as the waiter stopped.
+    /// How much of it is work that the waiter's delay chain lacks, and that began only as the waiter stopped.
     pub in_turn: Nanos,
 }
 
@@ -48,13 +48,13 @@ impl Leg {
     }
 }
 
-impl Trail {
+impl DelayChain {
     pub const EMPTY: Self = Self(ArrayVec::new_const());
 
     /// Becomes a copy of another, in place.
     pub fn copy(&mut self, other: &Self) {
         self.0.clear();
-        self.0.try_extend_from_slice(&other.0).expect("all trails have the same room");
+        self.0.try_extend_from_slice(&other.0).expect("all chains have the same room");
     }
 
     /// Adds a leg. To make room, the one that is shortest for its age joins an earlier one of its
@@ -87,8 +87,8 @@ impl Trail {
         legs.fold((0.0, 0.0), |sum, leg| (sum.0 + leg.0, sum.1 + leg.1))
     }
 
-    /// Shares out a wait for the end of this trail, by a rank whose own trail is `early` and which
-    /// has waited since `began`. The shares add up to it exactly. There are none if the trails show no
+    /// Shares out a wait for the end of this delay chain, by a rank whose own delay chain is `early` and which
+    /// has waited since `began`. The shares add up to it exactly. There are none if the delay chains show no
     /// difference.
     pub fn blame(&self, early: &Self, began: Nanos, wait: Nanos, shares: &mut Vec<Share>) {
         let since = self.parting(early);

@@ -3,40 +3,31 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
-use trace_format::{Action, Bytes, Collective, CollectiveKind, Event, Mode, Nanos, prefetch};
+use trace_format::{Action, Collective, Event, Nanos, prefetch};
 use trace_load::{Filter, Rank, RankFilter, Run};
+use trace_replay::completion::{ALWAYS_EAGER, Buffering, Synchronising};
 use trace_replay::*;
 
 use super::critical::Jumps;
 use super::delay_chain::{Leg, Share};
 use super::ledger::Ledger;
+use super::observer::Watcher;
 use super::polls::Polls;
-use super::shared_chain::SharedTrail;
-use super::stretches::ByStretch;
+use super::shared_chain::{SharedChain, Stamp};
+use super::stretches::{ByStretch, site_of};
 use super::sums::{RankSums, Sums};
-use super::timeline::{Counted, Piece, Timeline, overlap, site_of};
-use super::{CallSite, Observer, Pattern, Stretch, Wait};
+use super::timeline::{Counted, Piece, Timeline, overlap};
+use super::{Pattern, Stretch, Wait};
 
-/// A standard send of no more than this never waits for its receive: every MPI sends it at once.
-const EAGER: Bytes = Bytes(256);
-
-pub(super) struct Finder<'a, O> {
+pub(super) struct Finder<'a> {
     plan: &'a Plan<'a>,
     filter: &'a Filter,
-    observer: &'a mut O,
-    /// Shorter pieces enter a trail only as they add up, and shorter waits are not followed back.
+    pub observer: Watcher<'a>,
+    /// Shorter pieces enter a delay chain only as they add up, and shorter waits are not followed back.
     grain: Nanos,
     shares: Vec<Share>,
     pub sums: Sums,
     pub jumps: Jumps,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Stamp {
-    trail: SharedTrail,
-    /// The call before.
-    after: CallSite,
 }
 
 /// An operation, and the partner that it may have waited for.
@@ -51,16 +42,16 @@ pub(super) struct State<'a> {
     counted: Counted,
     computed: ByStretch<Nanos>,
     ledger: Ledger,
-    trail: SharedTrail,
-    /// The time that the trail does not have yet.
+    chain: SharedChain,
+    /// The time that the delay chain does not have yet.
     owed: Nanos,
     keys: ByStretch<Option<u64>>,
     /// The end of the last wait on which the rank's progress hung.
     last_jump: Nanos,
 }
 
-impl<'a, O: Observer> Finder<'a, O> {
-    pub fn new(plan: &'a Plan<'a>, filter: &'a Filter, observer: &'a mut O) -> Self {
+impl<'a> Finder<'a> {
+    pub fn new(plan: &'a Plan<'a>, filter: &'a Filter, observer: Watcher<'a>) -> Self {
         let grain = Nanos((plan.run.wall().0 >> 14).clamp(1, 4_000));
         Self {
             plan,
@@ -107,12 +98,12 @@ impl<'a, O: Observer> Finder<'a, O> {
                 (state.rank.id(), event.thread, (partner.rank, partner.thread, late));
             state.ledger.add(
                 Wait { rank, thread, call: site_of(event), span, time, pattern, partner, cause },
-                self.observer,
+                &mut self.observer,
             );
         }
         if !blocked.is_empty() && end > state.last_jump {
             self.jumps.add(state.index, end, partner.rank);
-            (state.trail, state.owed, state.last_jump) = (partner.stamp.trail.clone(), Nanos(0), end);
+            (state.chain, state.owed, state.last_jump) = (partner.stamp.chain.clone(), Nanos(0), end);
         }
         end
     }
@@ -129,7 +120,7 @@ impl<'a, O: Observer> Finder<'a, O> {
     ) -> (trace_format::WorldRank, Stretch) {
         self.shares.clear();
         if time >= self.grain {
-            partner.stamp.trail.blame(&state.trail, began, time, &mut self.shares);
+            partner.stamp.chain.blame(&state.chain, began, time, &mut self.shares);
         }
         if self.shares.is_empty() {
             let stretch = Stretch { from: Some(partner.stamp.after), to: (partner.function, partner.site) };
@@ -159,7 +150,7 @@ impl State<'_> {
     }
 
     #[inline(always)]
-    fn extend_trail(&mut self, stretch: Stretch, Range { start, end }: Range<Nanos>, grain: Nanos) {
+    fn extend_chain(&mut self, stretch: Stretch, Range { start, end }: Range<Nanos>, grain: Nanos) {
         self.owed += end - start;
         if self.owed >= grain {
             self.add_leg(stretch, start..end, grain);
@@ -173,11 +164,11 @@ impl State<'_> {
         self.owed = self.owed - time;
         let (rank, key) =
             (self.rank.id(), *self.keys.at(stretch).get_or_insert_with(|| stretch.key(self.run, self.rank)));
-        self.trail.push(Leg { rank, stretch, key, start: end - time, end, time, visits: 1 });
+        self.chain.push(Leg { rank, stretch, key, start: end - time, end, time, visits: 1 });
     }
 }
 
-impl<'a, O: Observer> Client for Finder<'a, O> {
+impl<'a> Client for Finder<'a> {
     type Stamp = Stamp;
     type State = State<'a>;
 
@@ -193,7 +184,7 @@ impl<'a, O: Observer> Client for Finder<'a, O> {
             counted: Counted::new(rank, &self.filter.window()),
             computed: ByStretch::default(),
             ledger: Ledger::new(run.ranks.len()),
-            trail: SharedTrail::default(),
+            chain: SharedChain::default(),
             owed: Nanos(0),
             keys: ByStretch::default(),
             last_jump: Nanos(0),
@@ -205,39 +196,34 @@ impl<'a, O: Observer> Client for Finder<'a, O> {
         state.keys.prefetch();
         state.ledger.prefetch();
         self.jumps.prefetch(state.index);
-        prefetch(&*state.trail);
+        prefetch(&*state.chain);
     }
 
     fn outrun(&self, stamp: &mut Stamp) {
-        stamp.trail = SharedTrail::default();
+        stamp.chain = SharedChain::default();
     }
 
     #[inline(always)]
     fn enter(&mut self, state: &mut State<'a>, event: &Event<'_>) {
         if let Some(piece) = state.timeline.enter(event) {
             state.compute(&piece);
-            state.extend_trail(piece.stretch, piece.span, self.grain);
+            state.extend_chain(piece.stretch, piece.span, self.grain);
         }
     }
 
     #[inline(always)]
     fn stamp(&mut self, state: &mut State<'a>, _: &Event<'_>, _: &Start<'_>) -> Stamp {
-        Stamp { trail: state.trail.clone(), after: state.timeline.last }
+        Stamp { chain: state.chain.clone(), after: state.timeline.last }
     }
 
     #[inline(always)]
     fn wants_answer(&self, send: &Start<'_>) -> bool {
-        let may_wait = |mode, bytes| mode == Mode::Synchronous || mode != Mode::Buffered && bytes > EAGER;
-        matches!(send.action, Action::Send(send) if may_wait(send.mode, send.message.bytes))
+        matches!(send.action, Action::Send(send) if Buffering::UpTo(ALWAYS_EAGER).holds(send.mode, send.message.bytes))
     }
 
     /// A rank that needs nobody's data may still be held up, as the root of a large broadcast is.
     fn scope(&self, entered: &Collective, needed: Scope) -> Scope {
-        if needed == Scope::Nobody && entered.kind != CollectiveKind::Neighbour {
-            Scope::Everyone
-        } else {
-            needed
-        }
+        Synchronising::All.scope(entered, needed)
     }
 
     #[inline]
@@ -253,8 +239,10 @@ impl<'a, O: Observer> Client for Finder<'a, O> {
         for operation in ended.clone() {
             let Some(partner) = operation.partner.last() else { continue };
             if let (Role::Receive, Some(lane)) = (operation.role, operation.message()) {
-                state.ledger.received(partner.start, operation.own.start, self.observer);
-                self.observer.message(lane, partner, &operation.own, event);
+                state.ledger.received(partner.start, operation.own.start, &mut self.observer);
+                if let Some(observer) = &mut self.observer {
+                    observer.message(lane, partner, &operation.own, event);
+                }
             }
             let later = |known: Option<Late<'_>>| known.is_none_or(|(_, known)| partner.start > known.start);
             match operation.role {
@@ -274,7 +262,7 @@ impl<'a, O: Observer> Client for Finder<'a, O> {
             if let Some(late) = receiving.filter(is_late) {
                 self.wait(state, event, since, late, &mut waited);
             }
-            state.extend_trail(
+            state.extend_chain(
                 piece.stretch,
                 piece.span.start.max(state.last_jump)..piece.span.end,
                 self.grain,
@@ -283,8 +271,10 @@ impl<'a, O: Observer> Client for Finder<'a, O> {
                 state.ledger.rest();
             }
         }
-        if state.keeps(event) {
-            self.observer.call(state.rank, event, ended, waited);
+        if let Some(observer) = &mut self.observer
+            && state.keeps(event)
+        {
+            observer.call(state.rank, event, ended, waited);
         }
     }
 
@@ -296,7 +286,7 @@ impl<'a, O: Observer> Client for Finder<'a, O> {
                 None => unfinished = state.counted.within(&piece.span),
             }
         }
-        state.ledger.close(self.observer);
+        state.ledger.close(&mut self.observer);
         if !self.filter.keeps_rank(rank.id()) {
             return;
         }

@@ -6,8 +6,9 @@ use std::ops::Range;
 use trace_base::small_map::SmallMap;
 use trace_format::{Nanos, prefetch};
 
+use super::observer::Watcher;
 use super::timeline::overlap;
-use super::{CallSite, Observer, Pattern, Wait};
+use super::{CallSite, Pattern, Wait};
 
 /// How many separate waits are remembered while some thread is in one long call.
 const SPANS: usize = 1024;
@@ -64,7 +65,7 @@ impl Ledger {
     }
 
     #[inline]
-    pub fn add(&mut self, wait: Wait, observer: &mut impl Observer) {
+    pub fn add(&mut self, wait: Wait, observer: &mut Watcher<'_>) {
         if wait.pattern != Pattern::LateSender {
             return record(&mut self.rows, &wait, observer);
         }
@@ -76,14 +77,14 @@ impl Ledger {
 
     /// A message that was sent at `sent` had no receive until `posted`.
     #[inline(always)]
-    pub fn received(&mut self, sent: Nanos, posted: Nanos, observer: &mut impl Observer) {
+    pub fn received(&mut self, sent: Nanos, posted: Nanos, observer: &mut Watcher<'_>) {
         if sent < posted && self.undecided.back().is_some_and(|last| last.span.end > sent) {
             self.find_wrong_orders(sent, posted, observer);
         }
     }
 
     #[inline(never)]
-    fn find_wrong_orders(&mut self, sent: Nanos, posted: Nanos, observer: &mut impl Observer) {
+    fn find_wrong_orders(&mut self, sent: Nanos, posted: Nanos, observer: &mut Watcher<'_>) {
         let first = self.undecided.partition_point(|wait| wait.span.end <= sent);
         let last = self.undecided.partition_point(|wait| wait.span.end <= posted);
         for wait in self.undecided.drain(first..last.max(first)) {
@@ -91,14 +92,16 @@ impl Ledger {
         }
     }
 
-    pub fn close(&mut self, observer: &mut impl Observer) {
+    pub fn close(&mut self, observer: &mut Watcher<'_>) {
         self.undecided.drain(..).for_each(|wait| record(&mut self.rows, &wait, observer));
     }
 }
 
 #[inline]
-fn record(rows: &mut SmallMap<(Pattern, CallSite), (u64, Nanos)>, wait: &Wait, observer: &mut impl Observer) {
+fn record(rows: &mut SmallMap<(Pattern, CallSite), (u64, Nanos)>, wait: &Wait, observer: &mut Watcher<'_>) {
     let (count, time) = rows.at((wait.pattern, wait.call));
     (*count, *time) = (*count + 1, *time + wait.time);
-    observer.wait(wait);
+    if let Some(observer) = observer {
+        observer.wait(wait);
+    }
 }

@@ -24,57 +24,65 @@ use anyhow::Result;
 use trace_base::units;
 use trace_format::Nanos;
 use trace_load::exchange::{Alone, Exchange, InMemory};
-use trace_load::{Filter, Run};
+use trace_load::{Filter, Rank, Run};
 use trace_replay::{Plan, Reason, Tally};
 
 use crate::totals::Merge;
 pub use answer::{Code, Efficiency, Imbalance, PatternRow, Places, StretchRow, Waits};
 use finder::Finder;
 pub use lines::{Line, pattern_lines, stretch_lines};
+use observer::Watcher;
 pub use observer::{Observer, Wait};
 pub use pattern::Pattern;
+pub use shared_chain::Stamp;
 pub use stretches::{CallSite, Stretch};
 use sums::Sums;
 
 /// Analyses a run whose clocks have been [corrected](trace_replay::clocks::correct).
 ///
 /// All ranks are replayed. The filter picks the waits that count, whoever caused them.
-pub fn analyse(run: &Run, filter: &Filter, observer: &mut impl Observer) -> Result<Waits> {
-    analyse_shared(run, filter, observer, &mut Alone)
+pub fn analyse(run: &Run, filter: &Filter) -> Result<Waits> {
+    let threads = InMemory::workers_for(run.ranks.len());
+    Ok(analyse_on_threads(run, filter, threads, |_| None::<()>)?.0)
 }
 
-/// [`analyse`], shared out among threads. Each has the observer that `observe` makes for its ranks, and
-/// these are merged in the order of the ranks.
-pub fn analyse_on_threads<O: Observer + Merge>(
+/// [`analyse`], with an observer on each thread, which `make` gives for the thread's ranks. The observers are
+/// merged in the order of the ranks.
+pub fn observe<O: Observer + Merge>(
+    run: &Run,
+    filter: &Filter,
+    make: impl Fn(Range<u32>) -> O + Sync,
+) -> Result<(Waits, O)> {
+    let threads = InMemory::workers_for(run.ranks.len());
+    let (waits, observers) = analyse_on_threads(run, filter, threads, |ranks| Some(make(ranks)))?;
+    Ok((waits, observers.into_iter().reduce(O::merge).expect("there is at least one thread")))
+}
+
+fn analyse_on_threads<O: Observer + Send>(
     run: &Run,
     filter: &Filter,
     threads: usize,
-    observe: impl Fn(Range<u32>) -> O + Sync,
-) -> Result<(Waits, O)> {
+    make: impl Fn(Range<u32>) -> Option<O> + Sync,
+) -> Result<(Waits, Vec<O>)> {
     let filter = &within_kept_events(run, filter);
     let shares = InMemory::spread(threads, |exchange| {
-        let mut observer = observe(exchange.share(run.size));
-        find(run, filter, &mut observer, exchange).map(|found| (found, observer))
+        let mut observer = make(exchange.share(run.size));
+        let watcher = observer.as_mut().map(|observer| observer as &mut dyn Observer);
+        find(run, filter, watcher, exchange).map(|found| (found, observer))
     });
     let (mut sums, mut tally, mut observers) = (Sums::default(), Tally::default(), Vec::new());
     for share in shares {
         let ((own, of_all), observer) = share?;
         (sums, tally) = (own.add(sums), of_all);
-        observers.push(observer);
+        observers.extend(observer);
     }
-    let observer = observers.into_iter().reduce(O::merge).expect("there is at least one thread");
-    Ok((conclude(run, filter, sums, tally, &mut Alone)?, observer))
+    Ok((conclude(run, filter, sums, tally, &mut Alone)?, observers))
 }
 
-/// [`analyse`] for one of several workers. Each gets the whole answer, and observes its own ranks.
-pub fn analyse_shared(
-    run: &Run,
-    filter: &Filter,
-    observer: &mut impl Observer,
-    exchange: &mut dyn Exchange,
-) -> Result<Waits> {
+/// [`analyse`] for one of several workers. Each gets the whole answer.
+pub fn analyse_shared(run: &Run, filter: &Filter, exchange: &mut dyn Exchange) -> Result<Waits> {
     let filter = &within_kept_events(run, filter);
-    let (sums, tally) = find(run, filter, observer, exchange)?;
+    let (sums, tally) = find(run, filter, None, exchange)?;
     let sums = exchange.gather(sums)?.into_iter().reduce(Sums::add).unwrap_or_default();
     conclude(run, filter, sums, tally, exchange)
 }
@@ -88,7 +96,7 @@ pub fn within_kept_events(run: &Run, filter: &Filter) -> Filter {
 fn find(
     run: &Run,
     filter: &Filter,
-    observer: &mut impl Observer,
+    observer: Watcher<'_>,
     exchange: &mut dyn Exchange,
 ) -> Result<(Sums, Tally)> {
     let mut plan = Plan::shared(run, exchange)?;
@@ -96,10 +104,10 @@ fn find(
     if filter.stops {
         plan.horizon = filter.window().end;
     }
-    let mut finder = Finder::new(&plan, filter, observer);
+    let mut finder = Finder::new(&plan, filter, observer.map(|observer| observer as _));
     let tally = plan.replay_shared(&mut finder, exchange)?;
-    let Finder { mut sums, jumps, .. } = finder;
-    sums.critical = jumps.critical_path(&plan, &filter.window(), observer, exchange)?;
+    let Finder { mut sums, jumps, mut observer, .. } = finder;
+    sums.critical = jumps.critical_path(&plan, &filter.window(), &mut observer, exchange)?;
     Ok((sums, tally))
 }
 
@@ -124,9 +132,8 @@ fn conclude(
 
 fn warn(run: &Run, tally: &Tally) {
     // A partner that MPITRACE_KEEP dropped had begun before the time that the answer is about.
-    let only_dropped = run.events_since().is_some()
-        && run.is_complete()
-        && !run.ranks.iter().any(|rank| rank.trace.definitions.recording.is_partial());
+    let only_dropped =
+        run.events_since().is_some() && run.is_complete() && !run.ranks.iter().any(Rank::is_partial);
     for (reason, &count) in tally.unknown.iter().filter(|it| !(only_dropped && *it.0 == Reason::Skipped)) {
         let (operations, why) = (units::plural(count, "operation"), reason.explanation().unwrap_or_default());
         run.warn(format!("any waiting in {operations} is not counted, because {why}"));

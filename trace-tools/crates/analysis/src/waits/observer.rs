@@ -6,15 +6,22 @@ use trace_format::{Event, Nanos, ThreadId, WorldRank};
 use trace_load::Rank;
 use trace_replay::{Ended, Lane, Side};
 
-use super::{CallSite, Pattern, Stretch};
+use super::{CallSite, Pattern, Stamp, Stretch};
 
-/// Is told of things as the analysis comes to them. Only a rank's calls come in order.
+/// Is told of calls, messages and waits as the replay comes to them. Only each rank's calls come in order.
 pub trait Observer {
     /// A call that the filter keeps has ended these operations, and waited so long itself.
-    fn call<S>(&mut self, _rank: &Rank, _event: &Event<'_>, _ended: Ended<'_, S>, _waited: Nanos) {}
+    fn call(&mut self, _rank: &Rank, _event: &Event<'_>, _ended: Ended<'_, Stamp>, _waited: Nanos) {}
 
     /// A message has arrived in the call `completion`. The filter does not apply.
-    fn message<S>(&mut self, _lane: &Lane, _send: &Side<S>, _receive: &Side<S>, _completion: &Event<'_>) {}
+    fn message(
+        &mut self,
+        _lane: &Lane,
+        _send: &Side<Stamp>,
+        _receive: &Side<Stamp>,
+        _completion: &Event<'_>,
+    ) {
+    }
 
     /// A wait that the filter keeps.
     fn wait(&mut self, _wait: &Wait) {}
@@ -44,15 +51,18 @@ pub struct Wait {
     pub cause: (WorldRank, Stretch),
 }
 
+/// The observer of a replay, if it has one. With one type for all, the replay is compiled only once.
+pub(super) type Watcher<'a> = Option<&'a mut dyn Observer>;
+
 impl Observer for () {}
 
 impl<A: Observer, B: Observer> Observer for (A, B) {
-    fn call<S>(&mut self, rank: &Rank, event: &Event<'_>, ended: Ended<'_, S>, waited: Nanos) {
+    fn call(&mut self, rank: &Rank, event: &Event<'_>, ended: Ended<'_, Stamp>, waited: Nanos) {
         self.0.call(rank, event, ended.clone(), waited);
         self.1.call(rank, event, ended, waited);
     }
 
-    fn message<S>(&mut self, lane: &Lane, send: &Side<S>, receive: &Side<S>, completion: &Event<'_>) {
+    fn message(&mut self, lane: &Lane, send: &Side<Stamp>, receive: &Side<Stamp>, completion: &Event<'_>) {
         self.0.message(lane, send, receive, completion);
         self.1.message(lane, send, receive, completion);
     }

@@ -12,13 +12,12 @@ use trace_base::units;
 use trace_format::{Event, Function, Nanos, ThreadId};
 use trace_load::Rank;
 use trace_replay::Walk;
+use trace_replay::idle_polls::Tolerance;
 
 use super::CallSite;
-use super::timeline::site_of;
+use super::stretches::site_of;
 use crate::processors;
 
-/// With less than this between its polls on average, a loop is taken to do nothing else.
-const SPINNING: Nanos = Nanos(5_000);
 /// A fold of failed polls is truncated only if it looked for more requests than this.
 const ALWAYS_LISTED: usize = 16;
 
@@ -71,16 +70,15 @@ impl Polls {
 /// Tells which of a rank's loops do nothing but wait.
 pub(super) struct Idling<'a> {
     rank: &'a Rank,
-    /// [`SPINNING`], drawn out as far as the rank was slowed by losing its core.
-    spinning: Nanos,
+    /// How many times longer the rank took for losing its core.
+    slowdown: f64,
     /// The loops that sleep. Finding them takes a pass over the rank, which most never need.
     sleepers: OnceCell<Vec<CallSite>>,
 }
 
 impl<'a> Idling<'a> {
     pub fn new(rank: &'a Rank) -> Self {
-        let spinning = Nanos((SPINNING.0 as f64 * processors::slowdown(rank)) as u64);
-        Self { rank, spinning, sleepers: OnceCell::new() }
+        Self { rank, slowdown: processors::slowdown(rank), sleepers: OnceCell::new() }
     }
 
     /// Whether a loop was idle up to `end`, where a call of `next` begins or else the trace ends.
@@ -93,7 +91,7 @@ impl<'a> Idling<'a> {
     }
 
     fn spins(&self, polls: &Polls, end: Nanos) -> bool {
-        polls.between(end) < self.spinning * polls.calls
+        Tolerance::Waiting.spins(polls.calls, polls.time, polls.between(end), self.slowdown)
     }
 
     /// The rounds, and the time between the polls, of the loops that do not spin.

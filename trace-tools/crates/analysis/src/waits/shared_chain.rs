@@ -1,4 +1,4 @@
-//! A trail that a rank shares with its operations, and copies when it adds to it.
+//! A delay chain that a rank shares with its operations, and copies when it adds to it.
 
 use std::cell::RefCell;
 use std::ops::Deref;
@@ -6,21 +6,22 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use super::delay_chain::{Leg, Trail};
+use super::CallSite;
+use super::delay_chain::{DelayChain, Leg};
 
 const MOST_SPARES: usize = 256;
-static EMPTY: Trail = Trail::EMPTY;
+static EMPTY: DelayChain = DelayChain::EMPTY;
 
 thread_local! {
-    /// The trails that were let go last. Unlike what the allocator gives, they are likely to be in the cache.
-    static SPARES: RefCell<Vec<Rc<Trail>>> = const { RefCell::new(Vec::new()) };
+    /// The delay chains that were let go last. Unlike what the allocator gives, they are likely to be in the cache.
+    static SPARES: RefCell<Vec<Rc<DelayChain>>> = const { RefCell::new(Vec::new()) };
 }
 
 /// The default is empty, and takes no memory.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct SharedTrail(Option<Rc<Trail>>);
+pub(super) struct SharedChain(Option<Rc<DelayChain>>);
 
-impl SharedTrail {
+impl SharedChain {
     pub fn push(&mut self, leg: Leg) {
         if let Some(own) = self.0.as_mut().and_then(Rc::get_mut) {
             return own.push(leg);
@@ -33,20 +34,28 @@ impl SharedTrail {
     }
 }
 
-impl Deref for SharedTrail {
-    type Target = Trail;
+impl Deref for SharedChain {
+    type Target = DelayChain;
 
     #[inline]
-    fn deref(&self) -> &Trail {
+    fn deref(&self) -> &DelayChain {
         self.0.as_deref().unwrap_or(&EMPTY)
     }
 }
 
-impl Drop for SharedTrail {
+impl Drop for SharedChain {
     #[inline]
     fn drop(&mut self) {
-        if let Some(last) = self.0.take_if(|trail| Rc::strong_count(trail) == 1) {
+        if let Some(last) = self.0.take_if(|chain| Rc::strong_count(chain) == 1) {
             SPARES.with_borrow_mut(|spares| spares.extend((spares.len() < MOST_SPARES).then_some(last)));
         }
     }
+}
+
+/// What an operation tells its partners about the work that led up to it.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Stamp {
+    pub(super) chain: SharedChain,
+    /// The call before the one that begins the operation.
+    pub(super) after: CallSite,
 }

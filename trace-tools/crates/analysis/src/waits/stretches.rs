@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 use trace_base::small_map::SmallMap;
-use trace_format::{Function, SiteId};
+use trace_format::{Event, Function, SiteId};
 use trace_load::{Rank, Run};
 
 /// A function, and the site from which one rank calls it.
@@ -79,4 +79,9 @@ impl<T: Copy + Default> ByStretch<T> {
     pub fn iter(&self) -> impl Iterator<Item = (Stretch, T)> {
         self.values.entries.iter().map(|&(words, (value, _))| (Stretch::of_words(words), value))
     }
+}
+
+#[inline(always)]
+pub(super) fn site_of(event: &Event<'_>) -> CallSite {
+    (event.shape.function, event.shape.site)
 }

@@ -10,6 +10,7 @@ use trace_format::*;
 use trace_load::Rank;
 
 use super::polls::{Idling, Polls};
+use super::stretches::site_of;
 use super::{CallSite, Stretch};
 
 /// Stands for the call that would have ended the last stretch of a rank that did not finish.
@@ -125,11 +126,6 @@ impl<'a> Timeline<'a> {
     pub fn is_outside(&self) -> bool {
         self.inside == 0 && self.polls.is_empty()
     }
-}
-
-#[inline(always)]
-pub(super) fn site_of(event: &Event<'_>) -> CallSite {
-    (event.shape.function, event.shape.site)
 }
 
 #[inline(always)]

@@ -9,7 +9,6 @@ use trace_format::*;
 use trace_load::{Item, Rank};
 
 use crate::call_ref::CallRef;
-use crate::replay::is_partial;
 
 /// How many of the last collectives on a communicator are kept, to be compared with the others'.
 const COLLECTIVES: usize = 4;
@@ -89,7 +88,7 @@ fn starting_point(rank: &Rank) -> Option<&CheckpointRef> {
 
 impl Ledger {
     pub fn of(rank: &Rank, now: Nanos) -> Self {
-        let mut ledger = Self { sound: !is_partial(rank), ..Self::default() };
+        let mut ledger = Self { sound: !rank.is_partial(), ..Self::default() };
         let mut since = rank.run_time().start.max(now - RECENT);
         if let Some(checkpoint) = starting_point(rank).and_then(|checkpoint| rank.read_checkpoint(checkpoint))
         {

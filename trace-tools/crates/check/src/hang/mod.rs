@@ -5,12 +5,12 @@ mod graph;
 mod ledger;
 mod mail;
 mod needs;
+mod scene;
 mod states;
+mod waits;
 
 use std::collections::BTreeMap;
-use std::time::SystemTime;
 
-use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use trace_base::units::RankSet;
 use trace_format::file::Ending;
@@ -19,22 +19,14 @@ use trace_load::{GlobalComm, Rank, Run};
 
 use crate::call_ref::CallRef;
 use crate::collector::{Collector, Story};
-use crate::near_miss::{self, Argument};
-use crate::{Kind, LinkKind, cycle_in_words, gathering};
+use crate::{Deadlock, Fault, Finding, Kind, Knot, LinkKind, Mismatch, agreement, near_miss};
 use graph::Node;
 use ledger::Ledger;
 use needs::Needs;
-pub use states::{Doing, RankGroup, may_have_waited};
-
-/// Where every rank stands, by position.
-pub(crate) struct Scene<'a> {
-    run: &'a Run,
-    nows: Vec<Nanos>,
-    ledgers: Vec<Ledger>,
-    waits: Vec<Vec<states::Wait>>,
-    /// Whether a thread that does not wait may yet call MPI.
-    free_threads: Vec<bool>,
-}
+pub(crate) use scene::Scene;
+pub(crate) use states::groups;
+pub use states::{Doing, RankGroup};
+pub use waits::may_have_waited;
 
 /// What holds up a rank that can never go on.
 #[derive(Clone, Copy)]
@@ -45,20 +37,10 @@ struct Hold {
     by: Node,
 }
 
-impl<'a> Scene<'a> {
-    pub fn of(run: &'a Run, opened: Option<SystemTime>) -> Self {
-        let nows: Vec<_> = run.ranks.iter().map(|rank| states::now(rank, opened)).collect();
-        let ledgers: Vec<_> =
-            run.ranks.par_iter().zip(&nows).map(|(rank, &now)| Ledger::of(rank, now)).collect();
-        let waits: Vec<_> =
-            (0..nows.len()).map(|at| states::waits(&run.ranks[at], &ledgers[at], nows[at])).collect();
-        let free_threads =
-            run.ranks.iter().zip(&waits).map(|(rank, waits)| states::has_free_thread(rank, waits)).collect();
-        Self { run, nows, ledgers, waits, free_threads }
-    }
-
-    /// Tells of the deadlock that there is if no other thread calls MPI, as those of a maths library never do.
-    pub fn but_for_threads(mut self) -> Option<String> {
+impl Scene<'_> {
+    /// The ranks with another thread that may call MPI, and the deadlock that there is if none does, as those of
+    /// a maths library never do.
+    pub fn but_for_threads(mut self) -> Option<(RankSet, Finding)> {
         let threaded =
             (0..self.waits.len()).filter(|&at| self.free_threads[at] && !self.waits[at].is_empty());
         let threaded: RankSet = threaded.map(|at| self.run.ranks[at].id()).collect();
@@ -68,19 +50,7 @@ impl<'a> Scene<'a> {
         self.free_threads.fill(false);
         let mut found = Collector::new(self.run);
         self.diagnose(&mut found, &FxHashSet::default());
-        let (threaded, finding) = (threaded.phrase(), found.finish().into_iter().next()?);
-        Some(format!(
-            "No deadlock is certain, since another thread of {threaded} could still call MPI. If none does: {}",
-            finding.message
-        ))
-    }
-
-    pub fn groups(&self, found: &mut Collector<'_>) -> Vec<RankGroup> {
-        states::groups(self, found)
-    }
-
-    pub fn last_calls(&self) -> Vec<Option<CallRef>> {
-        self.ledgers.iter().map(|ledger| ledger.last).collect()
+        Some((threaded, found.finish().into_iter().next()?))
     }
 
     /// Reports the deadlocks, and says whether any rank can never go on. Collectives on `tainted`
@@ -88,7 +58,7 @@ impl<'a> Scene<'a> {
     pub fn diagnose(&self, found: &mut Collector<'_>, tainted: &FxHashSet<GlobalComm>) -> bool {
         let may_be_stuck = |at: usize| {
             self.run.ranks[at].trace.ending == Ending::Died
-                || self.waits[at].iter().any(|wait| (self.nows[at] - wait.since) * 2 > states::SECOND)
+                || self.waits[at].iter().any(|wait| (self.nows[at] - wait.since) * 2 > waits::SECOND)
         };
         if !(0..self.waits.len()).any(may_be_stuck) {
             return false;
@@ -104,9 +74,9 @@ impl<'a> Scene<'a> {
                 _ => false,
             };
             match holds[path[0]].and_then(|hold| needs.mismatches.get(&hold.by)) {
-                Some(_) if found.of_kind(Kind::CollectiveMismatch).next().is_some() => {}
+                Some(_) if found.has(Kind::CollectiveMismatch) => {}
                 Some((pair, what)) => {
-                    gathering::report(found, Kind::CollectiveMismatch, *pair, &[], what.clone())
+                    agreement::report(found, Kind::CollectiveMismatch, *pair, &[], what.clone())
                 }
                 None if path.iter().any(on_tainted) => {}
                 None => self.report(&needs, &holds, path, followers, found),
@@ -129,7 +99,7 @@ impl<'a> Scene<'a> {
     /// The call that a rank is in, with the operation that holds it up; or else its last call.
     fn call(&self, at: usize, hold: Option<Hold>) -> Option<CallRef> {
         let operation = hold.and_then(|hold| hold.operation);
-        let has_it = |wait: &&states::Wait| {
+        let has_it = |wait: &&waits::Wait| {
             wait.ways.iter().any(|(_, all)| operation.is_some_and(|it| all.contains(&it)))
         };
         let Some(wait) = self.waits[at].iter().find(has_it).or(self.waits[at].first()) else {
@@ -175,41 +145,27 @@ impl<'a> Scene<'a> {
         let causes = if is_cycle { core.len() } else { 1 };
         others.extend(&core[causes..]);
         found.add(Kind::Deadlock, (&core[..causes], &others), 1, |run| {
-            let (header, waiter) = (&run.ranks[last].trace.header, &core[0]);
-            let mut message = match &run.ranks[last].trace.ending {
-                _ if is_cycle => format!("These can never go on: {}.", cycle_in_words(run, &core)),
-                ending => {
-                    let fate = match ending {
-                        Ending::Finished => "has finished".into(),
-                        _ if core.last().is_some_and(|call| call.function == Function::Finalize) => {
-                            "has gone on to MPI_Finalize".into()
-                        }
-                        _ => format!("is dead (it was process {} on {})", header.process.pid, header.host),
-                    };
-                    format!(
-                        "Rank {} waits in {} for rank {}, which {fate}.",
-                        waiter.rank,
-                        waiter.phrase(run),
-                        header.rank
-                    )
+            let header = &run.ranks[last].trace.header;
+            let knot = match run.ranks[last].trace.ending {
+                _ if is_cycle => Knot::Cycle(core.len()),
+                Ending::Finished => Knot::Finished(header.rank),
+                _ if core.last().is_some_and(|call| call.function == Function::Finalize) => {
+                    Knot::Finalizing(header.rank)
                 }
+                _ => Knot::Dead { rank: header.rank, pid: header.process.pid, host: header.host.clone() },
             };
             let operations = || path.iter().filter_map(|&at| Some((at, holds[at]?.operation?)));
-            if operations()
-                .any(|(_, operation)| operation.message().is_some_and(|asked| asked.peer == Peer::Any))
-            {
-                message += " No other rank that the wildcard admits can send, either.";
-            }
-            if path.iter().any(|&at| self.waits[at].iter().any(|wait| wait.polling)) {
-                message += " A loop of failed polls is taken to go on until one succeeds.";
-            }
-            if !followers.is_empty() {
-                let held: RankSet = followers.iter().map(|&at| run.ranks[at].id()).collect();
-                message += &format!(" That holds up {} too.", held.phrase());
-            }
+            let is_wildcard =
+                |operation: CallRef| operation.message().is_some_and(|asked| asked.peer == Peer::Any);
+            let deadlock = Deadlock {
+                knot,
+                has_wildcard: operations().any(|(_, operation)| is_wildcard(operation)),
+                has_polls: path.iter().any(|&at| self.waits[at].iter().any(|wait| wait.polling)),
+                held_up: followers.iter().map(|&at| run.ranks[at].id()).collect(),
+            };
             let near =
                 operations().take(100).find_map(|(at, operation)| near_miss(run, needs, at, &operation));
-            let story = Story::new(message, core.iter().chain(&shown).copied()).near(run, near);
+            let story = Story::new(Fault::Deadlock(deadlock), core.iter().chain(&shown).copied()).near(near);
             let links = core.len() - usize::from(!is_cycle);
             (0..links).fold(story, |story, at| story.link(LinkKind::WaitsFor, at, (at + 1) % core.len()))
         });
@@ -234,30 +190,30 @@ fn knots(holds: &[Option<Hold>]) -> BTreeMap<Node, (Vec<usize>, Vec<usize>)> {
         (BTreeMap::<Node, (Vec<usize>, Vec<usize>)>::new(), vec![None; holds.len()]);
     let mut visited = vec![false; holds.len()];
     for start in 0..holds.len() {
-        let (mut trail, mut node) = (Vec::new(), start);
+        let (mut walked, mut node) = (Vec::new(), start);
         while let Some(hold) = holds.get(node).copied().flatten().filter(|_| !visited[node]) {
             visited[node] = true;
-            trail.push(node);
+            walked.push(node);
             node = hold.by;
         }
-        if trail.is_empty() {
+        if walked.is_empty() {
             continue;
         }
         let knot = knot_of.get(node).copied().flatten().unwrap_or(node);
-        trail.iter().for_each(|&at| knot_of[at] = Some(knot));
+        walked.iter().for_each(|&at| knot_of[at] = Some(knot));
         let (_, followers) = knots.entry(knot).or_insert_with(|| {
-            let cycle = trail.iter().position(|&at| at == node);
-            let mut path = trail.split_off(cycle.unwrap_or(trail.len() - 1));
+            let cycle = walked.iter().position(|&at| at == node);
+            let mut path = walked.split_off(cycle.unwrap_or(walked.len() - 1));
             path.extend(Some(node).filter(|&node| cycle.is_none() && node < holds.len()));
             (path, Vec::new())
         });
-        followers.extend(trail);
+        followers.extend(walked);
     }
     knots
 }
 
 /// An operation without a partner that would be this one's but for one argument, and that argument.
-fn near_miss(run: &Run, needs: &Needs<'_>, at: usize, operation: &CallRef) -> Option<(CallRef, Argument)> {
+fn near_miss(run: &Run, needs: &Needs<'_>, at: usize, operation: &CallRef) -> Option<(CallRef, Mismatch)> {
     match operation.action? {
         Action::Send(_) => {
             let to = run.position(operation.named_peer(&run.ranks[at])?)?;

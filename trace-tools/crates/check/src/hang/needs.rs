@@ -8,13 +8,15 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use trace_format::file::Ending;
 use trace_format::*;
 use trace_load::GlobalComm;
+use trace_replay::completion::{Buffering, always_needs_everyone};
 
 use super::Scene;
 use super::graph::{Graph, Node};
 use super::mail::{Inbox, fits, local};
-use super::states::{SECOND, Wait};
+use super::waits::{SECOND, Wait};
+use crate::Disagreement;
+use crate::agreement::disagreement;
 use crate::call_ref::CallRef;
-use crate::gathering::disagreement;
 
 /// A transfer gets this long for each byte before its wait counts: 50 MB a second.
 const PER_BYTE: Nanos = Nanos(20);
@@ -36,7 +38,7 @@ pub(super) struct Needs<'a> {
     /// The operation behind each node that stands for one.
     pub operations: FxHashMap<Node, CallRef>,
     /// Nodes that stand for a collective whose members disagree.
-    pub mismatches: FxHashMap<Node, ([CallRef; 2], String)>,
+    pub mismatches: FxHashMap<Node, ([CallRef; 2], Disagreement)>,
     free: Node,
     sound: bool,
     wildcards: FxHashMap<(GlobalComm, bool), Node>,
@@ -140,17 +142,17 @@ impl<'a> Needs<'a> {
                 self.message(at, operation, &message)
             }
             Some(Action::Send(Transfer {
-                message: Message { comm, peer: Peer::Rank(peer), .. },
+                message: Message { comm, peer: Peer::Rank(peer), bytes, .. },
                 mode,
                 ..
             })) => {
                 let to = self.rank(rank.peer(comm, peer));
-                let Some(inbox) = self.inboxes.get(to).filter(|_| mode != Mode::Buffered) else {
+                let Some(inbox) = self.inboxes.get(to).filter(|_| Buffering::Never.holds(mode, bytes)) else {
                     return Need::Met;
                 };
                 let exact = self.sound && !inbox.guessed && !inbox.doubtful.contains(&rank.id());
                 match inbox.waiting.iter().any(|(_, send)| send == operation) {
-                    true if exact && mode == Mode::Synchronous => Need::Certain(to),
+                    true if exact && Buffering::Always.holds(mode, bytes) => Need::Certain(to),
                     true => Need::Likely(to),
                     false => Need::Met,
                 }
@@ -236,8 +238,7 @@ impl<'a> Needs<'a> {
             mismatch =
                 mismatch.or_else(|| Some(([*call, *their_call?], disagreement(run, call, their_call?)?)));
         }
-        let needs_all = entered.kind == CollectiveKind::Barrier && entered.own_rank.is_some()
-            || matches!(entered.function, Function::Comm_split | Function::Comm_split_type);
+
         let need = match mismatch {
             Some(mismatch) => {
                 let node = self.graph.any(Vec::new());
@@ -245,7 +246,7 @@ impl<'a> Needs<'a> {
                 Need::Likely(node)
             }
             None if missing.is_empty() => Need::Met,
-            None if needs_all && self.sound => Need::Certain(self.graph.all(missing)),
+            None if always_needs_everyone(entered) && self.sound => Need::Certain(self.graph.all(missing)),
             // That it has lasted shows that it moves data, and then it needs every member.
             None if self.sound
                 && matches!(

@@ -1,7 +1,6 @@
 //! What each rank is doing, and the ranks that are doing the same.
 
 use std::collections::BTreeMap;
-use std::time::SystemTime;
 
 use serde::Serialize;
 use trace_analysis::samples;
@@ -10,13 +9,12 @@ use trace_format::file::Ending;
 use trace_format::*;
 use trace_load::{Rank, Run, symbols};
 
-use super::Scene;
-use super::ledger::{Ledger, Polls};
+use super::ledger::Ledger;
+use super::scene::Scene;
+use super::waits::{SECOND, Wait, cpu};
 use crate::Call;
 use crate::call_ref::CallRef;
 use crate::collector::Collector;
-
-pub(super) const SECOND: Nanos = Nanos(1_000_000_000);
 
 /// What a rank is doing, or was when it ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -59,6 +57,7 @@ pub struct RankGroup {
     /// What.
     pub state: Doing,
     /// The call that the lowest is in, or its last.
+    #[serde(skip)]
     pub call: Option<Call>,
     /// That call's path.
     #[serde(flatten, serialize_with = "symbols::Call::serialize_path")]
@@ -83,111 +82,7 @@ pub struct RankGroup {
     pub stack: Vec<String>,
 }
 
-/// The latest time for which the trace says what a rank is doing. A running rank whose rings are in
-/// view shows each call at once, so its last word holds until the trace was opened.
-pub(super) fn now(rank: &Rank, opened: Option<SystemTime>) -> Nanos {
-    let RankTrace { state, header, ending, tail_unknown, .. } = &rank.trace;
-    let opened = opened.filter(|_| *ending == Ending::Running && !tail_unknown);
-    let opened = opened.and_then(|opened| opened.duration_since(SystemTime::UNIX_EPOCH).ok());
-    let since = opened.map_or(Nanos(0), |opened| Nanos(opened.as_nanos() as u64) - state.clock.realtime);
-    rank.last_heard().max(rank.timebase.time(header.clock.ticks(state.clock)) + since)
-}
-
-/// Whether some rank may have been waiting in MPI for so long. It reads no events.
-pub fn may_have_waited(run: &Run, opened: SystemTime, time: Nanos) -> bool {
-    run.ranks.iter().any(|rank| {
-        let polls = rank.trace.threads.iter().any(|thread| thread.open_folds > 0);
-        let last_block = rank.trace.blocks.last().map(|block| rank.timebase.time(block.summary.start));
-        let mut starts = rank.open_calls().map(|call| call.start).chain(last_block.filter(|_| polls));
-        starts.any(|start| now(rank, Some(opened)) - start >= time)
-    })
-}
-
-fn cpu(rank: &Rank) -> Option<f64> {
-    let usage = rank.trace.state.usage;
-    (usage.recent > Nanos(0)).then(|| usage.recent_cpu.0 as f64 / usage.recent.0 as f64)
-}
-
-/// A thread that waits in MPI.
-pub(super) struct Wait {
-    pub call: CallRef,
-    pub since: Nanos,
-    pub polling: bool,
-    /// It goes on once any of these does: whether each needs all its operations, and those.
-    pub ways: Vec<(bool, Vec<CallRef>)>,
-}
-
-fn needs_all(function: Function) -> bool {
-    use Function as F;
-    !matches!(
-        function,
-        F::Waitany | F::Waitsome | F::Testany | F::Testsome | F::Test | F::Iprobe | F::Improbe
-    ) && !matches!(function, F::Request_get_status | F::Request_get_status_any | F::Request_get_status_some)
-}
-
-/// The loop of failed polls that a thread is in, unless it has left it or works between the polls.
-fn polling(rank: &Rank, ledger: &Ledger, thread: ThreadId, now: Nanos) -> Option<Wait> {
-    let recent = |polls: &&Polls| polls.call.thread == thread && polls.call.end + SECOND > now;
-    let polls: Vec<&Polls> = ledger.polls.iter().filter(recent).collect();
-    let busiest = polls.iter().max_by_key(|polls| polls.calls)?;
-    let (span, calls) =
-        (busiest.call.end - busiest.call.start, polls.iter().map(|polls| polls.calls).sum::<u64>());
-    let (share, inside) =
-        (cpu(rank).unwrap_or(1.0).min(1.0), polls.iter().map(|polls| polls.time).sum::<Nanos>());
-    // Time off the processor falls inside and outside the polls alike.
-    let work = share * (span - inside).0 as f64 / calls as f64;
-    let waits = work < 2e3 || inside * 2 > span || share < 0.2 && work < 2e5;
-    let ways = polls.iter().map(|polls| (needs_all(polls.call.function), polls.wanted.clone())).collect();
-    (waits && busiest.calls > 1).then_some(Wait {
-        call: busiest.call,
-        since: busiest.call.start,
-        polling: true,
-        ways,
-    })
-}
-
-/// The waits of those of a rank's threads that are in MPI.
-pub(super) fn waits(rank: &Rank, ledger: &Ledger, now: Nanos) -> Vec<Wait> {
-    let wait = |state: &file::ThreadState| {
-        let inside = state.open_events(rank.timebase, rank.trace.last_heard).last();
-        let is_poll = |event: &Event<'_>| {
-            ledger.polls.iter().any(|polls| {
-                polls.call.site == event.shape.site && polls.call.function == event.shape.function
-            })
-        };
-        match inside.filter(|event| !is_poll(event)) {
-            Some(event) => Some(Wait {
-                call: CallRef::of(rank, &event, event.shape.actions.first()),
-                since: event.start,
-                polling: false,
-                ways: vec![(needs_all(event.shape.function), ledger.wanted(rank, &event))],
-            }),
-            None => polling(rank, ledger, state.thread, now),
-        }
-    };
-    rank.trace.threads.iter().filter_map(wait).collect()
-}
-
-/// Whether a thread other than the waiting ones may yet call MPI.
-pub(super) fn has_free_thread(rank: &Rank, waits: &[Wait]) -> bool {
-    let RankTrace { header, state, threads, .. } = &rank.trace;
-    let is_a_known_one_free = waits.len() < threads.len();
-    if !header.thread_multiple {
-        // No other thread may call MPI while one is inside it.
-        return is_a_known_one_free && waits.iter().all(|wait| wait.polling);
-    }
-    let counted_at = rank.timebase.time(header.clock.ticks(state.clock));
-    let is_count_stale = waits.iter().any(|wait| wait.since > counted_at);
-    let further = state.usage.threads.saturating_sub(state.usage.threads_at_start) as usize;
-    is_a_known_one_free || is_count_stale || further >= threads.len()
-}
-
-pub(super) fn doing(
-    rank: &Rank,
-    ledger: &Ledger,
-    waits: &[Wait],
-    now: Nanos,
-) -> (Doing, Option<CallRef>, Nanos) {
+fn doing(rank: &Rank, ledger: &Ledger, waits: &[Wait], now: Nanos) -> (Doing, Option<CallRef>, Nanos) {
     let wait = waits.iter().min_by_key(|wait| wait.since);
     let call = wait.map(|wait| wait.call).or(ledger.last);
     let since = wait.map(|wait| wait.since).or(call.map(|call| call.end)).unwrap_or(rank.run_time().start);
@@ -230,7 +125,7 @@ struct Member {
     time: Nanos,
 }
 
-pub(super) fn groups(scene: &Scene<'_>, found: &mut Collector<'_>) -> Vec<RankGroup> {
+pub(crate) fn groups(scene: &Scene<'_>, found: &mut Collector<'_>) -> Vec<RankGroup> {
     let mut alike = BTreeMap::<_, Vec<Member>>::new();
     for (at, rank) in scene.run.ranks.iter().enumerate() {
         let (state, call, time) = doing(rank, &scene.ledgers[at], &scene.waits[at], scene.nows[at]);

@@ -9,6 +9,7 @@ use anyhow::Result;
 use rustc_hash::FxHashMap;
 use trace_analysis::profile::{rank_time, sums_by_call};
 use trace_analysis::totals;
+use trace_analysis::totals::Merge;
 use trace_analysis::waits::{self, CallSite, Observer, Pattern, Wait};
 use trace_format::*;
 use trace_load::{Filter, Rank, Run};
@@ -69,6 +70,13 @@ struct Values {
 #[derive(Default)]
 struct Waited(FxHashMap<WorldRank, FxHashMap<(ThreadId, CallSite, Pattern), Nanos>>);
 
+impl Merge for Waited {
+    fn merge(mut self, other: Self) -> Self {
+        self.0.extend(other.0);
+        self
+    }
+}
+
 impl Observer for Waited {
     fn wait(&mut self, wait: &Wait) {
         *self.0.entry(wait.rank).or_default().entry((wait.thread, wait.call, wait.pattern)).or_default() +=
@@ -80,8 +88,7 @@ impl Observer for Waited {
 pub fn write(run: &Run, filter: &Filter, out: impl Write) -> Result<()> {
     // Waiting is part of the time, so both are of the events that are kept, not of the whole run's totals.
     let filter = &waits::within_kept_events(run, filter);
-    let mut waited = Waited::default();
-    waits::analyse(run, filter, &mut waited)?;
+    let (_, mut waited) = waits::observe(run, filter, |_| Waited::default())?;
     let (_task, mut values) = (run.pass("Exporting"), Values::default());
     // Cube numbers its locations in the order of the system tree.
     let mut ranks = Vec::from_iter(filter.kept_ranks(run));

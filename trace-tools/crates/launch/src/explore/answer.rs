@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use serde::Serialize;
-use trace_check::{Call, Finding};
+use trace_check::{Call, Finding, Incomplete};
 use trace_format::{Nanos, WorldRank};
 
 /// The answer of `explore`.
@@ -16,13 +16,35 @@ pub struct Exploration {
     /// Whether there is no other matching.
     pub exhaustive: bool,
     /// Why the search is not exhaustive.
-    pub gaps: Vec<String>,
-    /// What is the same in every run, or left to chance.
-    pub not_varied: Vec<String>,
+    #[serde(skip)]
+    pub gaps: Vec<Gap>,
+    /// Whether standard sends were made synchronous.
+    #[serde(skip)]
+    pub synchronous: bool,
     /// How long it all took.
     pub time_ns: Nanos,
     /// The runs that went wrong, in the order in which they were found.
+    #[serde(skip)]
     pub failures: Vec<Failure>,
+}
+
+/// Why a search is not exhaustive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Gap {
+    /// A signal ended it.
+    Interrupted,
+    /// It reached its limit on time.
+    MaxTime,
+    /// It reached its limit on runs.
+    MaxRuns,
+    /// It reached its limit on failures.
+    MaxFailures,
+    /// The program has more matchings than can be listed.
+    TooMany,
+    /// A run did not follow its schedule.
+    LeftSchedule,
+    /// A run's trace does not show all the choices.
+    Trace(Incomplete),
 }
 
 /// How a run went wrong.
@@ -64,8 +86,10 @@ pub struct Failure {
     /// The end of that.
     pub last_lines: Vec<String>,
     /// The errors that `check` finds in it.
+    #[serde(skip)]
     pub findings: Vec<Finding>,
     /// The first matches that are not those of the most similar good run. Empty if no run was good.
+    #[serde(skip)]
     pub differences: Vec<Difference>,
 }
 
@@ -75,6 +99,7 @@ pub struct Difference {
     /// Its name in the schedule.
     pub wildcard: String,
     /// Its call.
+    #[serde(skip)]
     pub call: Call,
     /// Its sender in the failure.
     pub from: Option<WorldRank>,

@@ -16,7 +16,7 @@ pub const TOLD: usize = 8;
 pub fn errors_in(run: &Run) -> Vec<Finding> {
     let options = Options { opened: Some(std::time::SystemTime::now()), ..Default::default() };
     let mut findings = check(run, &options).findings;
-    findings.retain(|finding| finding.severity == Severity::Error);
+    findings.retain(|finding| finding.kind.severity() == Severity::Error);
     findings
 }
 

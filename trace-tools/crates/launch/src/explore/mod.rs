@@ -18,13 +18,10 @@ use trace_format::schedule::Schedule;
 use trace_load::Run;
 
 use crate::{Launch, last_lines};
-pub use answer::{Difference, Exploration, Failure, FailureKind};
+pub use answer::{Difference, Exploration, Failure, FailureKind, Gap};
 use failure::{TOLD, differences, errors_in};
 use search::{Matches, Search};
 use trial::{End, Files, Limits, Trial};
-
-const INTERRUPTED: &str = "it was interrupted";
-const OUT_OF_TIME: &str = "it stopped at --max-time";
 
 /// What to explore, and how far.
 pub struct Request {
@@ -99,19 +96,18 @@ impl<'a> Explorer<'a> {
         })
     }
 
-    fn gap(&mut self, why: impl Into<String>) {
-        let why = why.into();
+    fn gap(&mut self, why: Gap) {
         if !self.answer.gaps.contains(&why) {
             self.answer.gaps.push(why);
         }
     }
 
-    fn limit_reached(&self) -> Option<&'static str> {
+    fn limit_reached(&self) -> Option<Gap> {
         let limits = [
-            (crate::interrupted().is_some(), INTERRUPTED),
-            (self.answer.failures.len() as u64 >= self.request.max_failures, "it stopped at --max-failures"),
-            (self.answer.runs >= self.request.max_runs, "it stopped at --max-runs"),
-            (self.start.elapsed() >= self.request.max_time, OUT_OF_TIME),
+            (crate::interrupted().is_some(), Gap::Interrupted),
+            (self.answer.failures.len() as u64 >= self.request.max_failures, Gap::MaxFailures),
+            (self.answer.runs >= self.request.max_runs, Gap::MaxRuns),
+            (self.start.elapsed() >= self.request.max_time, Gap::MaxTime),
         ];
         limits.into_iter().find_map(|(reached, why)| reached.then_some(why))
     }
@@ -136,8 +132,8 @@ impl<'a> Explorer<'a> {
 
         let failures = self.failed.len();
         match (trial.end, &trial.run) {
-            (End::Interrupted, _) => self.gap(INTERRUPTED),
-            (End::Overdue, _) if is_last => self.gap(OUT_OF_TIME),
+            (End::Interrupted, _) => self.gap(Gap::Interrupted),
+            (End::Overdue, _) if is_last => self.gap(Gap::MaxTime),
             (End::Infeasible, _) => {}
             (_, Some(run)) => self.take_in(&trial, run, &files, schedule)?,
             (_, None) => {
@@ -166,13 +162,11 @@ impl<'a> Explorer<'a> {
         let outcome = Outcome::of(run, &schedule, trial.cut_short);
         let matches = outcome.matches();
         if let Some(why) = outcome.incomplete {
-            self.gap(why);
+            self.gap(Gap::Trace(why));
         }
         let followed = schedule.matches.iter().all(|(wildcard, from)| matches.get(wildcard) == Some(from));
         if !followed && trial.end == End::Exit(0) {
-            self.gap(
-                "a run left its schedule, so the program depends on more than its matches, such as on timing",
-            );
+            self.gap(Gap::LeftSchedule);
         }
         if !self.search.record(matches.clone()) && trial.end == End::Exit(0) {
             return Ok(());
@@ -212,9 +206,9 @@ impl<'a> Explorer<'a> {
     fn suggest_changes(&mut self, outcome: &Outcome) {
         for decision in outcome.decisions.iter().filter(|decision| !decision.rivals.is_empty()) {
             if self.search.is_full() {
-                return self.gap("the program has more matchings than can be listed");
+                return self.gap(Gap::TooMany);
             } else if self.start.elapsed() >= self.request.max_time {
-                return self.gap(OUT_OF_TIME);
+                return self.gap(Gap::MaxTime);
             }
             let kept: Matches =
                 outcome.independent_of(decision).map(|other| (other.wildcard, other.from)).collect();
@@ -231,19 +225,7 @@ impl<'a> Explorer<'a> {
         for (failure, schedule) in answer.failures.iter_mut().zip(&self.failed) {
             failure.differences = differences(&failure.traces, schedule, &self.good).unwrap_or_default();
         }
-        let buffering = "whether MPI buffers a send (--synchronous makes sure that it does not)";
-        let not_varied = [
-            "which request MPI_Waitany, MPI_Waitsome or a test finds complete",
-            "whether a poll or a cancellation comes in time",
-            "the order of threads and of one-sided accesses",
-            if self.request.synchronous {
-                "whether MPI buffers the send of an MPI_Sendrecv"
-            } else {
-                buffering
-            },
-            "whether collectives synchronise",
-        ];
-        answer.not_varied = not_varied.map(String::from).into();
+        answer.synchronous = self.request.synchronous;
         answer.exhaustive = answer.gaps.is_empty();
         answer.time_ns = self.start.elapsed().into();
         answer

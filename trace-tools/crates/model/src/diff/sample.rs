@@ -44,7 +44,7 @@ impl Sample {
 
 fn patterns(run: &Run) -> Result<BTreeMap<&'static str, Sums>> {
     let mut patterns = BTreeMap::<_, Sums>::new();
-    for row in waits::analyse(run, &Filter::default(), &mut ())?.patterns {
+    for row in waits::analyse(run, &Filter::default())?.patterns {
         let sums = Sums { count: row.waits as f64, amount: row.time_ns.0 as f64 };
         patterns.entry(row.pattern.name()).or_default().add(sums);
     }

@@ -1,4 +1,4 @@
-//! Delays, bandwidths and speeds as people type them. The parsers also serve clap.
+//! Delays, bandwidths and speeds as people type them.
 
 use trace_base::units;
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use trace_format::{Action, Collective, Event, Mode, Nanos};
 use trace_load::Rank;
+use trace_replay::completion::{ALWAYS_EAGER, Buffering};
 use trace_replay::{
     Cargo, Client, Ended, Interest, Operation, Partner, Patience, Place, Plan, Reason, Role, Scope, Side,
     Start,
@@ -12,7 +13,7 @@ use trace_replay::{
 
 use super::network::{Nodes, block_size, quantity_of};
 use super::pace::{Pace, PerThread};
-use super::samples::{LinkSamples, SHORT, SMALL};
+use super::samples::{LinkSamples, SHORT};
 use super::stalls::Mean;
 use crate::machine::{Link, Machine};
 
@@ -201,7 +202,10 @@ impl Client for Estimator {
 
     #[inline]
     fn wants_answer(&self, send: &Start<'_>) -> bool {
-        !matches!(send.action, Action::Send(sent) if sent.message.bytes.0 <= SMALL && !send.binding)
+        match send.action {
+            Action::Send(sent) => Buffering::UpTo(ALWAYS_EAGER).holds(sent.mode, sent.message.bytes),
+            _ => true,
+        }
     }
 
     fn begin(&mut self, rank: &Rank) -> State {

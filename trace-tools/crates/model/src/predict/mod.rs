@@ -2,7 +2,6 @@
 
 mod answer;
 mod balance;
-mod barriers;
 mod estimate;
 mod moment;
 mod network;
@@ -17,9 +16,10 @@ mod stalls;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
+use trace_analysis::barriers::Needless;
 use trace_base::units;
 use trace_format::{Bytes, Nanos};
-use trace_load::Run;
+use trace_load::{Rank, Run};
 use trace_replay::Plan;
 
 use crate::machine::{Link, Machine};
@@ -127,7 +127,7 @@ fn warn<O>(run: &Run, what_if: &WhatIf, replay: &Replay<'_, O>, baseline: Nanos)
             units::plural(replay.deadlocks, "send")
         ));
     }
-    if run.ranks.iter().any(|rank| rank.trace.definitions.recording.is_partial()) {
+    if run.ranks.iter().any(Rank::is_partial) {
         run.warn(
             "pauses and excluded calls count as computation, so no change of the network affects them".into(),
         );
@@ -194,7 +194,7 @@ fn scenario(run: &Run, what_if: &WhatIf, fitted: &Machine) -> (Scenario, Machine
         extra: PROBES.map(|share| share * per_event),
         free: if what_if.ideal_network { Free::Communication } else { Free::Nothing },
         balance: what_if.perfect_balance.then(|| balance::Balance::of(run)),
-        needless: what_if.remove_barriers.then(|| barriers::Needless::of(run)),
+        needless: what_if.remove_barriers.then(|| Needless::of(run)),
     };
     (scenario, machine, used)
 }

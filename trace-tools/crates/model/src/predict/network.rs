@@ -144,8 +144,8 @@ impl Network {
 
     /// The largest message in a lane that goes without waiting for its receive.
     #[inline]
-    pub fn eager_limit(&self, lane: &Lane) -> u64 {
-        self.wire(self.nodes.are_apart(lane.from, lane.to)).link.eager_limit
+    pub fn eager_limit(&self, lane: &Lane) -> Bytes {
+        Bytes(self.wire(self.nodes.are_apart(lane.from, lane.to)).link.eager_limit)
     }
 
     /// The link between nodes, or the one within if there is one node.

@@ -1,9 +1,7 @@
 //! What a thread did between two calls, as far as the trace tells.
 
 use trace_format::{Event, Family, Nanos, SiteId};
-
-/// A polling loop that does less than this between two polls does nothing else.
-const IDLE_LOOP: u64 = 60;
+use trace_replay::idle_polls::Tolerance;
 
 /// Follows the events of one thread, or of threads that take turns.
 #[derive(Clone, Default)]
@@ -62,7 +60,8 @@ impl Pace {
         let inside = polls.time.min(lead.computation);
         let succeeds = matches!(event.shape.function.family(), Family::Completion | Family::Probe)
             && polls.sites.contains(&event.shape.site);
-        if succeeds && lead.since - polls.start - inside <= inside.max(Nanos(IDLE_LOOP) * polls.calls) {
+        let between = lead.since - polls.start - inside;
+        if succeeds && Tolerance::Prediction.spins(polls.calls, inside, between, 1.0) {
             return Lead { computation: polls.start - self.last, since: polls.start, ..lead };
         }
         Lead { computation: lead.computation - inside, polling: inside, ..lead }

@@ -3,16 +3,16 @@
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
-use trace_format::*;
+use trace_analysis::barriers::Needless;
+use trace_format::{Bytes, *};
 use trace_load::Rank;
+use trace_replay::completion::{ALWAYS_EAGER, Buffering, Synchronising};
 use trace_replay::{Cargo, Client, Ended, Lane, Operation, Patience, Place, Role, Scope, Start};
 
 use super::balance::Scaler;
-use super::barriers::Needless;
 use super::moment::{LANES, Lanes, Moment, later};
 use super::network::{Prices, block_size, quantity_of};
 use super::pace::{Pace, PerThread};
-use super::samples::SMALL;
 use super::scenario::{Free, Observer, Outcome, Scenario, Spent};
 
 mod ending;
@@ -123,7 +123,8 @@ impl<O: Observer> Client for Replay<'_, O> {
             return true;
         };
         let limit = self.scenario.network.eager_limit(&lane);
-        sent.message.bytes.0 > if self.scenario.traced.is_some() { limit.min(SMALL) } else { limit }
+        let limit = if self.scenario.traced.is_some() { limit.min(ALWAYS_EAGER) } else { limit };
+        Buffering::UpTo(limit).holds(sent.mode, sent.message.bytes)
     }
 
     fn begin(&mut self, rank: &Rank) -> State {
@@ -227,9 +228,7 @@ impl<O: Observer> Client for Replay<'_, O> {
     }
 
     fn scope(&self, entered: &Collective, needed: Scope) -> Scope {
-        // The giving side of a rooted collective waits too, where its blocks are too large to buffer.
-        let rooted = matches!(entered.kind, CollectiveKind::OneToAll | CollectiveKind::AllToOne);
-        if rooted && needed == Scope::Nobody { Scope::Everyone } else { needed }
+        Synchronising::Rooted.scope(entered, needed)
     }
 
     fn merge(&self, into: &mut Stamp, other: &Stamp) {
@@ -240,21 +239,22 @@ impl<O: Observer> Client for Replay<'_, O> {
     #[inline(always)]
     fn patience(&self, state: &State, event: &Event<'_>, operation: &Operation<Stamp>) -> Patience {
         let (network, own) = (&self.scenario.network, &operation.own);
-        let unless_eager = |between, bytes| match bytes > network.wire(between).link.eager_limit {
-            true => Patience::Always,
-            false => Patience::Never,
-        };
         match (operation.role, operation.place) {
             _ if state.is_outside(event) => Patience::Never,
             (Role::Collective(_, Scope::Nobody), Place::Instance(instance)) => {
-                unless_eager(network.nodes.comm(instance.comm).1, own.stamp.block)
+                let (_, between_nodes) = network.nodes.comm(instance.comm);
+                let is_buffered = own.stamp.block <= network.wire(between_nodes).link.eager_limit;
+                if is_buffered { Patience::Never } else { Patience::Always }
             }
             _ if operation.binding => Patience::Always,
             (Role::Send, Place::Lane(lane)) if carries_data(&lane) && own.mode != Mode::Buffered => {
-                match unless_eager(network.nodes.are_apart(lane.from, lane.to), own.bytes.0) {
+                if Buffering::UpTo(network.eager_limit(&lane)).holds(own.mode, own.bytes) {
+                    Patience::Always
+                } else if self.scenario.stalls_in(event.time).is_some() {
                     // Only its receive tells whether a long send stalled or waited.
-                    Patience::Never if self.scenario.stalls_in(event.time).is_some() => Patience::UntilEnd,
-                    patience => patience,
+                    Patience::UntilEnd
+                } else {
+                    Patience::Never
                 }
             }
             (Role::Send, _) => Patience::Never,

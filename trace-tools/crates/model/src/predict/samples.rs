@@ -1,12 +1,12 @@
 //! The costs seen in a trace on one link, by class of size, and the link that they describe.
 
+use trace_replay::completion::ALWAYS_EAGER;
+
 use super::stalls::{Mean, Times};
 use crate::machine::{Band, Cost, Link, Quantity};
 
 /// Sizes with the same highest bit share a class.
 const CLASSES: usize = 65;
-/// Up to this size a message's bytes cost next to nothing, and no MPI makes its sender wait.
-pub const SMALL: u64 = 256;
 /// Up to this size its time is still mostly latency.
 pub const SHORT: f64 = 4096.0;
 /// What is assumed where a trace has only large messages, or no sender that waits.
@@ -41,7 +41,9 @@ impl Messages {
 
     #[inline]
     pub fn note_delay(&mut self, bytes: u64, delay: f64) {
-        if bytes > SMALL && delay > DELAY + 2.0 * self.blocking_send.so_far().get().unwrap_or(0.0).min(1e4) {
+        if bytes > ALWAYS_EAGER.0
+            && delay > DELAY + 2.0 * self.blocking_send.so_far().get().unwrap_or(0.0).min(1e4)
+        {
             self.smallest_delayed = Some(self.smallest_delayed.map_or(bytes, |smallest| smallest.min(bytes)));
         }
     }
@@ -109,7 +111,7 @@ fn quickest(hops: impl Iterator<Item = (f64, f64)> + Clone) -> Option<f64> {
 
 /// A cost of `time` for `bytes`, of which at most `fixed` does not grow with them.
 fn cost(time: f64, bytes: f64, fixed: f64) -> Cost {
-    let fixed = if bytes < SMALL as f64 { time } else { fixed.min(time) };
+    let fixed = if bytes < ALWAYS_EAGER.0 as f64 { time } else { fixed.min(time) };
     Cost { fixed, per_byte: (time - fixed) / bytes.max(1.0) }
 }
 

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
+use trace_analysis::barriers::Needless;
 use trace_format::{Event, Nanos, WorldRank};
 use trace_replay::Plan;
 
 use super::balance::Balance;
-use super::barriers::Needless;
 use super::moment::{LANES, Lanes, Moment};
 use super::network::Network;
 use super::replay::Replay;

@@ -27,7 +27,9 @@ interface About {
   hosts: [name: string, ranks: string][];
   host_count: number;
   settings: Record<string, string>;
-  clocks: { uncertainty_ns: number | null } | null;
+  clocks: { uncertainty_ns: number | null; sampled: boolean } | null;
+  replayed_until_ns: number | null;
+  partial: string | null;
   filters: string[];
   warnings: string[];
   left_out: string[];

@@ -88,6 +88,9 @@ export function summarySection(page) {
   const { about, findings, verdict } = page;
   const link = element("a", { href: "#findings" }, "See the findings");
   return [
+    about.partial !== null && card("warning", "Only the beginning", about.partial),
+    about.clocks?.sampled === true &&
+      card("warning", "Sampled", "The hosts' clocks were aligned from a sample of the traffic."),
     ...errorCards(page),
     tiles(page),
     about.filters.length > 0 &&

@@ -47,6 +47,9 @@ pub struct About {
     settings: BTreeMap<String, String>,
     /// Absent where all ranks share a clock, or no times are compared.
     clocks: Option<ClockQuality>,
+    /// When the replay ended, if it had only the beginning of a huge run, and a sentence that says so.
+    replayed_until_ns: Option<Nanos>,
+    pub partial: Option<String>,
     /// The filters in force, as options.
     filters: Vec<String>,
     warnings: Vec<String>,
@@ -57,11 +60,18 @@ pub struct About {
 #[derive(Serialize)]
 struct ClockQuality {
     uncertainty_ns: Option<Nanos>,
+    sampled: bool,
 }
 
 impl About {
     /// Ask after the analyses, which find the damage.
-    pub fn of(run: &Run, filter: &Filter, clocks: Option<&Clocks>, mut left_out: LeftOut) -> Self {
+    pub fn of(
+        run: &Run,
+        filter: &Filter,
+        clocks: &Clocks,
+        replayed_until: Option<Nanos>,
+        mut left_out: LeftOut,
+    ) -> Self {
         let mut ranks = vec![Vec::new(); run.hosts.len()];
         run.ranks.iter().for_each(|rank| ranks[rank.host].push(rank.id()));
         let ranks = ranks.into_iter().map(|ranks| RankSet::from_iter(ranks).abridged(8));
@@ -79,15 +89,24 @@ impl About {
             hosts,
             host_count: run.hosts.len(),
             settings: header.settings.clone(),
-            clocks: clocks
-                .filter(|clocks| !clocks.hosts.is_empty())
-                .map(|clocks| ClockQuality { uncertainty_ns: clocks.uncertainty_ns }),
+            clocks: (!clocks.hosts.is_empty())
+                .then_some(ClockQuality { uncertainty_ns: clocks.uncertainty_ns, sampled: clocks.sampled }),
+            replayed_until_ns: replayed_until,
+            partial: replayed_until.map(|until| partial(until, run.wall())),
             filters: filters(filter),
             warnings: run.warnings(),
             left_out: left_out.0,
             version: env!("CARGO_PKG_VERSION"),
         }
     }
+}
+
+fn partial(until: Nanos, wall: Nanos) -> String {
+    let (until, wall) = (units::time(until), units::time(wall));
+    format!(
+        "This run of {wall} is huge, so efficiency, advice, timeline, waiting and iterations end at {until}, and \
+         findings are about hangs only. `report --full` has all, and takes several times as long."
+    )
 }
 
 fn filters(filter: &Filter) -> Vec<String> {

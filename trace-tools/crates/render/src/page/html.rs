@@ -41,7 +41,7 @@ fn script() -> String {
 }
 
 /// Writes the file.
-pub fn write(page: &Page, out: &mut impl Write) -> Result<()> {
+pub fn write(page: &Page<'_>, out: &mut impl Write) -> Result<()> {
     let [licence, plot_style, plot_script] = VENDORED;
     for (index, part) in TEMPLATE.split("@@").enumerate() {
         let text = match part {

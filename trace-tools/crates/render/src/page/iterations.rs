@@ -3,31 +3,12 @@
 use serde::Serialize;
 use trace_analysis::iterations::{Iteration, Iterations};
 use trace_base::units;
-use trace_format::{BlockRef, Bytes, Nanos};
-use trace_load::{Filter, Rank, Run};
+use trace_format::{Bytes, Nanos};
 
 use super::LeftOut;
 use crate::text::iterations::{remarks, verdict};
 
 const MOST_POINTS: usize = 4000;
-/// The search for the loop holds each call of a thread, and some hundred bytes for each iteration.
-const MOST_CALLS: u64 = 250_000;
-
-/// When the first thread has made too many calls to search for the loop, if one does.
-pub fn end_of_search(run: &Run, filter: &Filter) -> Option<Nanos> {
-    let window = filter.window();
-    let of_thread = |rank: &Rank, blocks: &[BlockRef]| {
-        let mut calls = 0;
-        blocks.iter().find_map(|BlockRef { summary, .. }| {
-            let end = rank.timebase.time(summary.end);
-            calls += if window.contains(&end) { u64::from(summary.events) } else { 0 };
-            (calls > MOST_CALLS).then_some(end)
-        })
-    };
-    let of_rank =
-        |rank: &Rank| rank.trace.blocks_by_thread().filter_map(|blocks| of_thread(rank, blocks)).min();
-    filter.kept_ranks(run).filter_map(of_rank).min()
-}
 
 #[derive(Serialize)]
 pub struct Steps {
@@ -43,7 +24,7 @@ pub struct Steps {
 }
 
 impl Steps {
-    /// Nothing if there is no loop. `until` is the [`end_of_search`].
+    /// Nothing if there is no loop. The search for it ended at `until`, if it did not reach the end.
     pub fn of(found: &Iterations, until: Option<Nanos>, left_out: &mut LeftOut) -> Option<Self> {
         let cut_short = until.map(|until| {
             let until = units::time(until);

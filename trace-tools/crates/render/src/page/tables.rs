@@ -2,21 +2,13 @@
 
 use serde::Serialize;
 use serde_json::{Map, Value};
-use trace_analysis::profile::{Key, PathNode, Profile, Row, profiles};
+use trace_analysis::profile::{PathNode, Profile, Row};
 use trace_base::units;
 use trace_format::Nanos;
 use trace_load::symbols::Location;
-use trace_load::{Filter, Run};
 
 use super::LeftOut;
 
-const TABLES: [(&str, Key); 5] = [
-    ("function", Key::Function),
-    ("site", Key::Site),
-    ("rank", Key::Rank),
-    ("comm", Key::Comm),
-    ("region", Key::Region),
-];
 const MOST_ROWS: usize = 500;
 const MOST_NODES: usize = 3000;
 
@@ -34,14 +26,14 @@ pub struct Profiles {
 }
 
 impl Profiles {
-    pub fn of(run: &Run, filter: &Filter, left_out: &mut LeftOut) -> Self {
-        let keys = Vec::from_iter(TABLES.iter().map(|&(_, key)| [key]).chain([[Key::Path]]));
-        let mut all = profiles(run, filter, &Vec::from_iter(keys.iter().map(|key| &key[..])));
+    /// The last of `all` is by path.
+    pub fn of(mut all: Vec<Profile>, sampled: bool, left_out: &mut LeftOut) -> Self {
         let (run_ns, mpi_ns) = (all[0].run_time(), all[0].mpi_time());
         let calls = all[0].rows.iter().map(|row| row.sums.calls).sum();
-        let mut tree = all[TABLES.len()].tree();
+        let mut tree = all.pop().expect("there is a profile by path").tree();
         prune(&mut tree, left_out);
-        let table = |((name, _), Profile { rows, keys, .. }): (&(&str, Key), &mut Profile)| {
+        let table = |Profile { rows, keys, .. }: &mut Profile| {
+            let name = keys[0].name();
             left_out.cut(
                 rows,
                 MOST_ROWS,
@@ -56,8 +48,7 @@ impl Profiles {
             };
             (name.to_string(), Value::from_iter(rows.iter().map(object)))
         };
-        let tables = TABLES.iter().zip(&mut all).map(table).collect();
-        let sampled = run.ranks.iter().any(|rank| !rank.trace.samples.is_empty());
+        let tables = all.iter_mut().map(table).collect();
         Self { run_ns, mpi_ns, calls, tables, tree, sampled }
     }
 }

@@ -7,6 +7,7 @@ use trace_format::{Nanos, WorldRank};
 use trace_load::symbols::{Call, cut_name};
 
 use super::LeftOut;
+use crate::words::code::stretch;
 
 const MOST_ROWS: usize = 200;
 const MOST_BARS: usize = 256;
@@ -51,7 +52,7 @@ impl Row {
 impl Waiting {
     pub fn of(waits: &Waits, left_out: &mut LeftOut) -> Self {
         let of_code =
-            |line: &Line<'_, StretchRow>| Row::new(line, None, line.row.code.to_string(), &line.row.code.to);
+            |line: &Line<'_, StretchRow>| Row::new(line, None, stretch(&line.row.code), &line.row.code.to);
         let of_call = |line: &Line<'_, PatternRow>| {
             Row::new(line, Some(line.row.pattern), line.row.call.to_string(), &line.row.call)
         };

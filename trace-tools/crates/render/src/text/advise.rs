@@ -2,11 +2,13 @@
 
 use std::io;
 
-use trace_analysis::advise::{Advice, Item, LEAST_PERCENT};
+use trace_analysis::advise::LEAST_PERCENT;
 use trace_base::units;
 
 use super::waits::efficiency_sentence;
 use super::{Csv, Render, Screen, or_empty};
+use crate::words::advice::{Advice, Item};
+use crate::words::problems::Words;
 
 /// The message, stake and place of the first few items, as `run` ends with them.
 pub fn briefly(advice: &Advice, screen: &mut Screen<'_>, items: usize) {
@@ -17,7 +19,7 @@ pub fn briefly(advice: &Advice, screen: &mut Screen<'_>, items: usize) {
         let place = if item.place.is_empty() { String::new() } else { format!(" Where: {}.", item.place) };
         screen.hanging(
             &format!("{number}. "),
-            &format!("{} At stake: {}.{place}", item.message, stake(advice, item)),
+            &format!("{} At stake: {}.{place}", item.words.message, stake(advice, item)),
         );
     }
 }
@@ -41,12 +43,12 @@ impl Render for Advice {
         let shown = screen.top(&self.advice, 5);
         for (number, item) in (1..).zip(shown) {
             screen.blank();
-            screen.heading(format!("{number}. {}", item.message));
+            screen.heading(format!("{number}. {}", item.words.message));
             let parts = [
                 ("At stake", &stake(self, item)),
                 ("Where", &item.place),
-                ("Evidence", &item.evidence),
-                ("Try", &item.remedy),
+                ("Evidence", &item.words.evidence),
+                ("Try", &item.words.remedy),
             ];
             for (label, text) in parts.into_iter().filter(|(_, text)| !text.is_empty()) {
                 screen.line(format!("   {label}: {text}"));
@@ -62,7 +64,7 @@ impl Render for Advice {
     fn csv(&self, csv: &mut Csv<'_>) -> io::Result<()> {
         csv.cells(["kind", "saves_ns", "rank", "file", "line", "message", "place", "evidence", "remedy"])?;
         self.advice.iter().try_for_each(|item| {
-            let Item { kind, saves_ns, rank, message, place, evidence, remedy, .. } = item;
+            let Item { words: Words { kind, message, evidence, remedy }, saves_ns, rank, place, .. } = item;
             let (file, line) = (or_empty(item.file.as_ref()), or_empty(item.line));
             csv.row(&[kind, saves_ns, rank, &file, &line, message, place, evidence, remedy])
         })

@@ -4,10 +4,11 @@ use std::io;
 
 use trace_analysis::profile::CUT;
 use trace_base::units;
-use trace_check::{Call, Check, Doing, Finding, RankGroup, Severity};
+use trace_check::{Call, Doing, RankGroup, Severity};
 use trace_format::{Bytes, Cut};
 
 use super::{Column, Csv, Render, Screen, Table, or_empty};
+use crate::words::check::{self, Check, Finding};
 
 fn place(call: &Call) -> String {
     call.position.as_ref().map_or(call.caller.clone(), |position| format!("{}  {position}", call.caller))
@@ -29,26 +30,29 @@ fn caller_rows(table: &mut Table, column: usize, call: &Call) {
     }
 }
 
-fn calls(screen: &mut Screen<'_>, finding: &Finding) {
+fn calls(screen: &mut Screen<'_>, finding: &Finding<'_>) {
     let columns = [Column::left(""), Column::left(""), Column::name(""), Column::name("")];
     let mut table = Table::new(columns);
     let near = finding.near_misses.iter().map(|call| (call, " (near miss)"));
-    for (call, remark) in finding.calls.iter().map(|call| (call, "")).chain(near) {
+    for (check::Call { facts: call, arguments }, remark) in
+        finding.calls.iter().map(|call| (call, "")).chain(near)
+    {
         table.row([
             format!("  rank {}{remark}", call.rank),
             call.function.into(),
-            call.arguments.clone(),
+            arguments.clone(),
             place(call),
         ]);
         caller_rows(&mut table, 3, call);
     }
     screen.table(&table);
-    for (at, call) in finding.calls.iter().enumerate() {
+    let calls = &finding.facts.calls;
+    for (at, call) in calls.iter().enumerate() {
         let same = |other: &&Call| {
             (other.function, &other.position, &other.alike) == (call.function, &call.position, &call.alike)
         };
-        if !finding.calls[..at].iter().any(|other| same(&other))
-            && call.alike.len() > finding.calls.iter().filter(same).count() as u64
+        if !calls[..at].iter().any(|other| same(&other))
+            && call.alike.len() > calls.iter().filter(same).count() as u64
         {
             let position = call.position.as_deref().unwrap_or(&call.caller);
             screen.line(format!("  In all, {} at {position}: {}", call.function, call.alike.phrase()));
@@ -57,7 +61,7 @@ fn calls(screen: &mut Screen<'_>, finding: &Finding) {
 }
 
 /// Writes findings, each with its calls and its remedy.
-pub(super) fn findings(screen: &mut Screen<'_>, findings: &[Finding]) {
+pub(super) fn findings(screen: &mut Screen<'_>, findings: &[Finding<'_>]) {
     let shown = screen.top(findings, 20);
     for finding in shown {
         let colour = match finding.severity {
@@ -65,15 +69,21 @@ pub(super) fn findings(screen: &mut Screen<'_>, findings: &[Finding]) {
             Severity::Warning => "1;33",
             Severity::Note => "1;36",
         };
-        let times = if finding.count > 1 {
-            format!(", {} times", units::count(finding.count))
+        let times = if finding.facts.count > 1 {
+            format!(", {} times", units::count(finding.facts.count))
         } else {
             String::new()
         };
-        let who =
-            if finding.ranks.is_empty() { String::new() } else { format!(" on {}", finding.ranks.phrase()) };
+        let who = if finding.facts.ranks.is_empty() {
+            String::new()
+        } else {
+            format!(" on {}", finding.facts.ranks.phrase())
+        };
         screen.blank();
-        screen.painted(colour, format!("{}: {}{who}{times}", finding.severity.name(), finding.kind.name()));
+        screen.painted(
+            colour,
+            format!("{}: {}{who}{times}", finding.severity.name(), finding.facts.kind.name()),
+        );
         screen.line(format!("  {}", finding.message));
         calls(screen, finding);
         screen.line(format!("  Remedy: {}", finding.remedy));
@@ -96,7 +106,7 @@ fn state(group: &RankGroup) -> &'static str {
     }
 }
 
-fn states(screen: &mut Screen<'_>, check: &Check) {
+fn states(screen: &mut Screen<'_>, check: &Check<'_>) {
     let mut columns = vec![
         Column::left("Ranks"),
         Column::left("State"),
@@ -110,7 +120,7 @@ fn states(screen: &mut Screen<'_>, check: &Check) {
     }
     columns.push(Column::name("Arguments").minor());
     let (shown, mut table) = (screen.top(&check.states, 15), Table::new(columns));
-    for group in shown {
+    for check::RankGroup { facts: group, call: worded } in shown {
         let (call, ended) = (group.call.as_ref(), group.state == Doing::Finished);
         let mut cells = vec![
             group.ranks.abridged(3),
@@ -127,9 +137,11 @@ fn states(screen: &mut Screen<'_>, check: &Check) {
             cells.push(units::short_count(group.calls_per_second.round() as u64));
             cells.push(units::bytes(Bytes(group.bytes_per_second as u64)));
         }
-        cells.push(or_empty(call.map(|call| match group.ranks.len() > 1 && !call.arguments.is_empty() {
-            true => format!("{} (rank {}'s)", call.arguments, call.rank),
-            false => call.arguments.clone(),
+        cells.push(or_empty(worded.as_ref().map(|call| {
+            match group.ranks.len() > 1 && !call.arguments.is_empty() {
+                true => format!("{} (rank {}'s)", call.arguments, call.facts.rank),
+                false => call.arguments.clone(),
+            }
         })));
         table.row(cells);
         call.inspect(|call| caller_rows(&mut table, 4, call));
@@ -137,7 +149,7 @@ fn states(screen: &mut Screen<'_>, check: &Check) {
     screen.blank();
     screen.table(&table);
     screen.more(check.states.len() - shown.len());
-    for group in shown.iter().filter(|group| !group.stack.is_empty()) {
+    for group in shown.iter().map(|group| group.facts).filter(|group| !group.stack.is_empty()) {
         screen.line(format!(
             "Rank {} was last sampled in {}",
             group.ranks.ranges()[0].0,
@@ -146,18 +158,17 @@ fn states(screen: &mut Screen<'_>, check: &Check) {
     }
 }
 
-impl Render for Check {
+impl Render for Check<'_> {
     fn table(&self, screen: &mut Screen<'_>) {
         let size = units::plural(self.ranks.into(), "rank");
         screen.heading(format!("{}, {size}, {}. {}", self.program, units::time(self.wall_ns), self.verdict));
+        for what in &self.not_checked {
+            screen.line(format!("Not checked: {what}"));
+        }
         if !self.states.is_empty() {
             states(screen, self);
         }
         findings(screen, &self.findings);
-        for what in &self.not_checked {
-            screen.blank();
-            screen.line(format!("Not checked: {what}"));
-        }
     }
 
     fn csv(&self, csv: &mut Csv<'_>) -> io::Result<()> {
@@ -178,16 +189,16 @@ impl Render for Check {
             for call in finding.calls.iter().map(Some).chain(finding.calls.is_empty().then_some(None)) {
                 csv.row(&[
                     &number,
-                    &finding.kind.name(),
+                    &finding.facts.kind.name(),
                     &finding.severity.name(),
-                    &finding.ranks,
-                    &finding.count,
+                    &finding.facts.ranks,
+                    &finding.facts.count,
                     &finding.message,
-                    &or_empty(call.map(|call| call.rank)),
-                    &or_empty(call.map(|call| call.function)),
+                    &or_empty(call.map(|call| call.facts.rank)),
+                    &or_empty(call.map(|call| call.facts.function)),
                     &or_empty(call.map(|call| &call.arguments)),
-                    &or_empty(call.and_then(|call| call.file.as_ref())),
-                    &or_empty(call.and_then(|call| call.line)),
+                    &or_empty(call.and_then(|call| call.facts.file.as_ref())),
+                    &or_empty(call.and_then(|call| call.facts.line)),
                 ])?;
             }
         }
@@ -197,7 +208,7 @@ impl Render for Check {
 
 /// A check of which the ranks' states are the main list.
 #[derive(serde::Serialize)]
-pub struct Snapshot<'a>(pub &'a Check);
+pub struct Snapshot<'a>(pub Check<'a>);
 
 impl Render for Snapshot<'_> {
     fn table(&self, screen: &mut Screen<'_>) {
@@ -219,7 +230,7 @@ impl Render for Snapshot<'_> {
             "calls_per_second",
             "bytes_per_second",
         ])?;
-        self.0.states.iter().try_for_each(|group| {
+        self.0.states.iter().map(|group| group.facts).try_for_each(|group| {
             let call = group.call.as_ref();
             csv.row(&[
                 &group.ranks,

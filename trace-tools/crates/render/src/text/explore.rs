@@ -4,9 +4,10 @@ use std::io;
 
 use trace_base::text::shell_word;
 use trace_base::units;
-use trace_launch::explore::{Difference, Exploration, Failure, FailureKind};
+use trace_launch::explore::{Difference, FailureKind};
 
 use super::{Csv, Render, Screen, check, or_empty};
+use crate::words::explore::{Exploration, Failure};
 
 fn difference(difference: &Difference) -> String {
     let Difference { call, from, good_from, .. } = difference;
@@ -18,7 +19,7 @@ fn difference(difference: &Difference) -> String {
     )
 }
 
-fn failure(screen: &mut Screen<'_>, number: usize, failure: &Failure) {
+fn failure(screen: &mut Screen<'_>, number: usize, Failure { facts: failure, findings, .. }: &Failure<'_>) {
     let what = match failure.kind {
         FailureKind::Exit => format!("exit status {}", or_empty(failure.status)),
         FailureKind::Deadlock => "deadlock".into(),
@@ -34,22 +35,25 @@ fn failure(screen: &mut Screen<'_>, number: usize, failure: &Failure) {
             screen.line(format!("  | {line}"));
         }
     }
-    let path = |path| trace_base::text::safe(&shell_word(path)).into_owned();
-    screen.raw(&format!("  Output: {}", path(&failure.output)));
-    screen.raw(&format!("  Replay: MPITRACE_SCHEDULE={} trace-tools run -- ...", path(&failure.schedule)));
-    check::findings(screen, &failure.findings);
+
+    screen.raw(&format!("  Output: {}", shell_word(&failure.output)));
+    screen.raw(&format!(
+        "  Replay: MPITRACE_SCHEDULE={} trace-tools run -- ...",
+        shell_word(&failure.schedule)
+    ));
+    check::findings(screen, findings);
 }
 
-impl Render for Exploration {
+impl Render for Exploration<'_> {
     fn table(&self, screen: &mut Screen<'_>) {
-        let orders = units::plural(self.interleavings, "order");
-        let time = units::time(self.time_ns);
+        let orders = units::plural(self.facts.interleavings, "order");
+        let time = units::time(self.facts.time_ns);
         let failed = match self.failures.len() as u64 {
             0 => "None failed".into(),
-            all if all == self.interleavings && all > 1 => "All failed".into(),
+            all if all == self.facts.interleavings && all > 1 => "All failed".into(),
             some => format!("{} failed", units::count(some)),
         };
-        let reach = match self.exhaustive {
+        let reach = match self.facts.exhaustive {
             true => "The wildcards can match in no other way".into(),
             false => format!("The search is not exhaustive: {}", self.gaps.join("; ")),
         };
@@ -65,14 +69,10 @@ impl Render for Exploration {
 
     fn csv(&self, csv: &mut Csv<'_>) -> io::Result<()> {
         csv.cells(["kind", "status", "schedule", "traces", "output"])?;
-        self.failures.iter().try_for_each(|Failure { kind, status, schedule, traces, output, .. }| {
-            csv.row(&[
-                &kind.name(),
-                &or_empty(*status),
-                &schedule.display(),
-                &traces.display(),
-                &output.display(),
-            ])
+        self.facts.failures.iter().try_for_each(|failure| {
+            let (schedule, traces, output) =
+                (failure.schedule.display(), failure.traces.display(), failure.output.display());
+            csv.row(&[&failure.kind.name(), &or_empty(failure.status), &schedule, &traces, &output])
         })
     }
 }

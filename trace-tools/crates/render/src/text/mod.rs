@@ -23,18 +23,20 @@ mod scale;
 mod screen;
 mod slice;
 mod table;
+mod timed;
 pub mod waits;
 
 use std::io::{self, Write};
 
-pub use columns::{shorten, width};
 use serde::Serialize;
 
 pub use check::Snapshot;
+pub use columns::{shorten, width};
 pub use csv::{Csv, or_empty};
 pub use dump::DumpWriter;
 pub use screen::{Screen, Style, Top};
 pub use table::{Column, Table};
+pub use timed::Timed;
 
 /// A value that a command can print. Its JSON is its `Serialize`.
 pub trait Render: Serialize {
@@ -46,13 +48,11 @@ pub trait Render: Serialize {
 }
 
 /// The forms of output.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[allow(missing_docs)]
 pub enum Format {
     #[default]
-    #[value(alias = "text")]
     Table,
-    #[value(alias = "jsonl")]
     Json,
     Csv,
 }

@@ -9,6 +9,7 @@ use trace_format::Nanos;
 use trace_load::symbols::{Call, CallPath};
 
 use super::{Column, Csv, Render, Screen, Table, or_empty};
+use crate::words::code::{culprit, stretch};
 
 /// Rows with less than this share of their table, in thousandths, are shown only on request.
 const NOTABLE: u64 = 5;
@@ -101,8 +102,8 @@ impl Render for Waits {
                 "Rank {} causes {} {}.{}",
                 row.rank,
                 units::time(row.time_ns),
-                row.code,
-                row.culprit()
+                stretch(&row.code),
+                culprit(row.sampled_function.as_deref())
             ));
         }
         stretches(screen, "The critical path", &self.critical_path);

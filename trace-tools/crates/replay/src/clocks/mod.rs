@@ -35,6 +35,8 @@ pub struct Clocks {
     pub uncertainty_ns: Option<Nanos>,
     /// By how much a message still arrives too early, because some clock does not run evenly.
     pub violation_ns: Nanos,
+    /// Whether all this rests on a sample of the traffic, as it does for a huge run.
+    pub sampled: bool,
 }
 
 /// The correction of one host's clock.
@@ -56,7 +58,7 @@ pub fn correct(run: &mut Run) -> Clocks {
         let workers = InMemory::workers_for(run.ranks.len());
         InMemory::spread(workers, |exchange| find_lines(run, exchange)).swap_remove(0)
     };
-    correct_by(run, on_threads).expect("threads lose no letters")
+    correct_by(run, on_threads).expect("threads lose no messages")
 }
 
 /// [`correct`] for one of several workers, which all get the same result.
@@ -64,8 +66,15 @@ pub fn correct_shared(run: &mut Run, exchange: &mut dyn Exchange) -> Result<Cloc
     correct_by(run, |run| find_lines(run, exchange))
 }
 
-/// What the traffic demands of the clocks, and each clock's line.
-fn find_lines(run: &Run, exchange: &mut dyn Exchange) -> Result<(Bounds, Vec<Line>)> {
+struct Fit {
+    /// What the traffic demands of the clocks.
+    bounds: Bounds,
+    /// Each clock's correction.
+    lines: Vec<Line>,
+    sampled: bool,
+}
+
+fn find_lines(run: &Run, exchange: &mut dyn Exchange) -> Result<Fit> {
     let (reference, count) =
         (run.ranks[0].clock, run.ranks.iter().map(|rank| rank.clock + 1).max().unwrap_or(1));
     let (mut bounds, mut lines) = (Bounds::default(), vec![Line::default(); count]);
@@ -82,15 +91,15 @@ fn find_lines(run: &Run, exchange: &mut dyn Exchange) -> Result<(Bounds, Vec<Lin
             break;
         }
     }
-    Ok((bounds, lines))
+    Ok(Fit { bounds, lines, sampled: sample.is_some() })
 }
 
-fn correct_by(run: &mut Run, find: impl FnOnce(&Run) -> Result<(Bounds, Vec<Line>)>) -> Result<Clocks> {
+fn correct_by(run: &mut Run, find: impl FnOnce(&Run) -> Result<Fit>) -> Result<Clocks> {
     let reference = run.ranks[0].clock;
     if run.ranks.iter().all(|rank| rank.clock == reference) {
         return Ok(Clocks { uncertainty_ns: Some(Nanos(0)), ..Clocks::default() });
     }
-    let (bounds, lines) = find(run)?;
+    let Fit { bounds, lines, sampled } = find(run)?;
     let uncertainties = uncertainty::of(&bounds, &lines, reference);
     let mut hosts: Vec<_> =
         run.ranks.iter().map(|rank| (rank.clock != reference, rank.clock, rank.host)).collect();
@@ -107,8 +116,12 @@ fn correct_by(run: &mut Run, find: impl FnOnce(&Run) -> Result<(Bounds, Vec<Line
         uncertainty_ns: hosts.iter().try_fold(Nanos(0), |most, host| Some(most.max(host.uncertainty_ns?))),
         violation_ns: Nanos(fit::violation(&bounds, &lines).ceil() as u64),
         hosts,
+        sampled,
     };
     apply(run, &lines);
+    if sampled {
+        run.warn("this run is huge, so the hosts' clocks were aligned from a sample of its traffic".into());
+    }
     clocks.warning(run.wall()).into_iter().for_each(|warning| run.warn(warning));
     Ok(clocks)
 }

@@ -127,10 +127,9 @@ fn trace_of_recent_events_is_judged_by_those_alone() {
 #[test]
 fn filter_picks_the_waits_and_keeps_their_causes() {
     let run = synthetic(chain());
-    let waits =
-        analyse(&run, &Filter { ranks: Some("2".parse().unwrap()), ..Filter::default() }, &mut ()).unwrap();
+    let waits = analyse(&run, &Filter { ranks: Some("2".parse().unwrap()), ..Filter::default() }).unwrap();
     assert_eq!((waits.waiting_ns, waits.caused_ns), (nanos([0, 0, 100]).into(), nanos([100, 0, 0]).into()));
-    let waits = analyse(&run, &Filter { since: Some(Nanos(60)), ..Filter::default() }, &mut ()).unwrap();
+    let waits = analyse(&run, &Filter { since: Some(Nanos(60)), ..Filter::default() }).unwrap();
     assert_eq!((waits.patterns, waits.critical_path_ns), (Vec::new(), nanos([40, 0, 20]).into()));
 }
 
@@ -138,20 +137,20 @@ fn filter_picks_the_waits_and_keeps_their_causes() {
 fn random_runs_add_up_and_give_one_answer_on_any_number_of_workers() {
     for seed in 0..10 {
         let run = synthetic(simulate(seed, 2 + seed as u32 % 7, |_, time| time).0);
-        let alone = analyse(&run, &Filter::default(), &mut ()).unwrap();
+        let alone = analyse(&run, &Filter::default()).unwrap();
         let sum = |times: &[Nanos]| times.iter().copied().sum::<Nanos>();
         assert!(sum(&alone.waiting_ns) > Nanos(0));
         assert_eq!(sum(&alone.caused_ns), sum(&alone.waiting_ns), "seed {seed}");
         assert_eq!(sum(&alone.critical_path_ns), alone.wall_ns, "seed {seed}");
         for workers in [2, 5] {
             assert_eq!(
-                analyse_on_threads(&run, &Filter::default(), workers, |_| ()).unwrap().0,
+                analyse_on_threads(&run, &Filter::default(), workers, |_| None::<()>).unwrap().0,
                 alone,
                 "seed {seed}"
             );
-            for spread in InMemory::spread(workers, |exchange| {
-                analyse_shared(&run, &Filter::default(), &mut (), exchange)
-            }) {
+            for spread in
+                InMemory::spread(workers, |exchange| analyse_shared(&run, &Filter::default(), exchange))
+            {
                 assert_eq!(spread.unwrap(), alone, "seed {seed}, {workers} workers");
             }
         }

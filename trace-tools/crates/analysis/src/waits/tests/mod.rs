@@ -9,7 +9,7 @@ use trace_load::synthetic;
 use super::*;
 
 fn waits(trace: TraceBuilder) -> Waits {
-    analyse(&synthetic(trace), &Filter::default(), &mut ()).unwrap()
+    analyse(&synthetic(trace), &Filter::default()).unwrap()
 }
 
 /// The pattern, rank and time of each row.

@@ -247,8 +247,8 @@ fn locked(kind: SyncKind, target: Peers, lock: Range<u64>, unlock: Range<u64>) -
         .rank(1, |r| r.at(lock).call(Function::Win_lock, &sync(kind, target)))
         .rank(1, |r| r.at(unlock).call(Function::Win_unlock, &sync(SyncKind::Unlock, target)));
     let run = synthetic(trace);
-    let alone = analyse(&run, &Filter::default(), &mut ()).unwrap();
-    let spread = InMemory::spread(2, |exchange| analyse_shared(&run, &Filter::default(), &mut (), exchange));
+    let alone = analyse(&run, &Filter::default()).unwrap();
+    let spread = InMemory::spread(2, |exchange| analyse_shared(&run, &Filter::default(), exchange));
     spread.into_iter().for_each(|answer| assert_eq!(answer.unwrap(), alone));
     assert_eq!(alone.caused_ns[0], alone.waiting_ns[1]);
     rows(&alone)
@@ -280,7 +280,7 @@ fn killed_job_has_the_waits_that_ended_and_says_what_it_lacks() {
             .rank(0, |r| r.at(50..51).send(1, 8).at(60..100).stuck().barrier())
             .rank(1, |r| r.at(10..52).recv(0, 8).at(53..70).recv(2, 8)),
     );
-    let waits = analyse(&run, &Filter::default(), &mut ()).unwrap();
+    let waits = analyse(&run, &Filter::default()).unwrap();
     assert_eq!((waits.total(LateSender), waits.unfinished_ns), (Nanos(40), Nanos(40)));
     assert!(run.warnings().iter().any(|text| text.contains("1 operation is not counted")));
 }

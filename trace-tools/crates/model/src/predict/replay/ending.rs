@@ -1,6 +1,7 @@
 //! When a call can end, given the operations that it ends.
 
 use trace_format::{CollectiveKind, Event, Family, Mode, Nanos};
+use trace_replay::completion::Buffering;
 use trace_replay::{Ended, Lane, Operation, Partner, Place, Reason, Role, Scope, Side};
 
 use super::stalled::stalled;
@@ -189,7 +190,7 @@ impl<O> Replay<'_, O> {
     fn is_let_go(&self, operation: &Operation<Stamp>) -> bool {
         let (Role::Send, Place::Lane(lane)) = (operation.role, &operation.place) else { return false };
         let (limit, own) = (self.scenario.network.eager_limit(lane), &operation.own);
-        carries_data(lane) && !operation.binding && (own.bytes.0 <= limit || own.mode == Mode::Buffered)
+        carries_data(lane) && !operation.binding && !Buffering::UpTo(limit).holds(own.mode, own.bytes)
     }
 
     /// Ends anything but a receive with its message and a send that is let go.

@@ -1,0 +1,87 @@
+//! What a kind of advice implements, and what it is given.
+
+use std::cmp::Reverse;
+
+use trace_format::{Event, Nanos, WorldRank};
+use trace_load::{Filter, Rank, Run};
+use trace_replay::Role;
+
+use super::item::Item;
+use crate::waits::{CallSite, Waits};
+
+/// Less than this share of the run, in percent, is not worth anyone's time.
+pub const LEAST_PERCENT: u64 = 3;
+/// Nor is less than this, which is within the noise of any machine.
+const LEAST: Nanos = Nanos(1_000_000);
+
+/// Looks for one kind of problem. Each rank has a value of its own, which sees the rank's calls.
+pub(super) trait Detector: Default {
+    /// The figures that show the problem.
+    type Problem;
+
+    /// Sees the rank's next call. A detector that judges by the waiting alone need not.
+    fn see(&mut self, _call: &Seen<'_>) {}
+
+    /// Judges the run, given what each rank's value has seen.
+    fn judge(
+        evidence: &Evidence<'_>,
+        ranks: &[(&Rank, &Self)],
+    ) -> impl IntoIterator<Item = Item<Self::Problem>>;
+}
+
+/// A call, as a detector sees it.
+pub(super) struct Seen<'a> {
+    pub rank: &'a Rank,
+    pub event: &'a Event<'a>,
+    pub call: CallSite,
+    /// Its time without its waiting.
+    pub busy: Nanos,
+    /// The operations that it ends.
+    pub ended: &'a [Done],
+}
+
+/// An operation that a call ends.
+pub(super) struct Done {
+    pub role: Role,
+    /// The call that began it, if that was an earlier one.
+    pub begun_by: Option<CallSite>,
+}
+
+impl Seen<'_> {
+    /// The calls whose requests this one ends, each with its share of this one's time.
+    pub fn completions(&self) -> impl Iterator<Item = (CallSite, Nanos)> {
+        self.ended
+            .iter()
+            .filter_map(|done| Some((done.begun_by?, Nanos(self.busy.0 / self.ended.len() as u64))))
+    }
+}
+
+/// What advice is drawn from.
+pub(super) struct Evidence<'a> {
+    pub run: &'a Run,
+    pub filter: &'a Filter,
+    pub waits: &'a Waits,
+}
+
+impl Evidence<'_> {
+    /// The ranks that the answer is about.
+    pub fn ranks(&self) -> impl Iterator<Item = &Rank> {
+        self.run.ranks.iter().filter(|rank| self.filter.keeps_rank(rank.id()))
+    }
+
+    /// Whether saving so much of the run time is worth anyone's effort.
+    pub fn is_worth(&self, saves: Nanos) -> bool {
+        saves >= LEAST && saves * 100 >= self.waits.wall_ns * LEAST_PERCENT
+    }
+
+    /// A time that was summed over the ranks, as a mean.
+    pub fn per_rank(&self, total: Nanos) -> Nanos {
+        Nanos(total.0 / u64::from(self.waits.ranks.max(1)))
+    }
+
+    /// The rank that computes most, and for how long.
+    pub fn busiest(&self) -> Option<(WorldRank, Nanos)> {
+        let times = self.ranks().map(|rank| (rank.id(), self.waits.computing_ns[rank.id().0 as usize]));
+        times.max_by_key(|&(rank, time)| (time, Reverse(rank)))
+    }
+}

@@ -1,0 +1,50 @@
+//! Busy polling: tests and probes that find nothing, again and again.
+
+use trace_format::Nanos;
+use trace_load::Rank;
+
+use crate::advise::detector::{Detector, Evidence, Seen};
+use crate::advise::hotspots::{Hotspot, Measure, Sites, hotspots};
+use crate::advise::item::Item;
+
+/// Fewer failed polls than this are no problem.
+const LEAST_POLLS: u64 = 1_000;
+
+/// The failed polls at one site.
+#[derive(Clone, Debug, PartialEq)]
+pub struct BusyPolling {
+    /// How many there are.
+    pub polls: u64,
+    /// The time inside them.
+    pub time: Nanos,
+}
+
+#[derive(Default)]
+pub(super) struct Finder(Sites);
+
+impl Detector for Finder {
+    type Problem = BusyPolling;
+
+    fn see(&mut self, call: &Seen<'_>) {
+        if call.event.shape.failed_poll {
+            let measure = self.0.entry(call.call).or_default();
+            measure.calls = measure.calls.saturating_add(call.event.calls);
+            measure.time += call.event.time;
+        }
+    }
+
+    fn judge(
+        evidence: &Evidence<'_>,
+        ranks: &[(&Rank, &Self)],
+    ) -> impl IntoIterator<Item = Item<Self::Problem>> {
+        let busy = |measure: &Measure| if measure.calls >= LEAST_POLLS { 1.0 } else { 0.0 };
+        let sites = || ranks.iter().map(|&(rank, own)| (rank, &own.0));
+        let worst = Hotspot::of(evidence.run, sites(), busy)?;
+        let burnt = sites()
+            .flat_map(|(rank, sites)| hotspots(evidence.run, rank, sites, busy))
+            .map(|spot| spot.stake)
+            .sum();
+        let problem = BusyPolling { polls: worst.measure.calls, time: worst.measure.time };
+        Some(Item { saves_ns: evidence.per_rank(burnt), ..worst.item(problem) })
+    }
+}

@@ -1,0 +1,53 @@
+//! Computation whose counters show what its cycles are lost to.
+
+use std::cmp::Reverse;
+
+use trace_format::Nanos;
+use trace_load::Rank;
+
+use crate::advise::detector::{Detector, Evidence};
+use crate::advise::item::{Item, Place};
+use crate::counters::{Breakdown, Cause, Part, Rating};
+use crate::profile::{Key, profile};
+
+/// The cycles per instruction of a cause that is rated good.
+const GOOD_CPI: f64 = 0.5;
+
+/// A cause of slow instructions, in the region where it costs most.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SlowInstructions {
+    /// The cause, and what it may cost.
+    pub part: Part,
+    /// The measured cycles per instruction.
+    pub cpi: f64,
+}
+
+#[derive(Default)]
+pub(super) struct Finder;
+
+impl Detector for Finder {
+    type Problem = SlowInstructions;
+
+    fn judge(evidence: &Evidence<'_>, _: &[(&Rank, &Self)]) -> impl IntoIterator<Item = Item<Self::Problem>> {
+        let Some((rank, _)) = evidence.busiest() else { return Vec::new() };
+        if evidence.run.ranks.iter().all(|rank| rank.trace.definitions.counters.is_empty()) {
+            return Vec::new();
+        }
+        let profile = profile(evidence.run, evidence.filter, &[Key::Region]);
+        let mut items = Vec::new();
+        for row in &profile.rows {
+            let Some(Breakdown { cpi, parts, .. }) = row.sums.code.breakdown() else { continue };
+            let computation =
+                (row.sums.code.exclusive_ns - row.sums.time_in_run()).0 as f64 / profile.ranks.len() as f64;
+            items.extend(parts.into_iter().filter(|part| part.rating > Rating::Good).map(|part| Item {
+                problem: SlowInstructions { part, cpi },
+                rank,
+                place: Place::Region(row.key.region.clone()),
+                saves_ns: Nanos((computation * (part.cpi - GOOD_CPI) / cpi) as u64),
+            }));
+        }
+        items.sort_by_key(|item| Reverse(item.saves_ns));
+        let costliest = |cause| items.iter().find(|item| item.problem.part.cause == cause).cloned();
+        Cause::ALL.into_iter().filter_map(costliest).collect()
+    }
+}

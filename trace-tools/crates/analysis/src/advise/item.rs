@@ -1,0 +1,50 @@
+//! One thing to fix, as a plain value.
+
+use trace_format::{Nanos, WorldRank};
+use trace_load::symbols::Call;
+
+use crate::waits::Code;
+
+/// One thing to fix. `P` has the figures that show it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Item<P> {
+    /// What is wrong.
+    pub problem: P,
+    /// The rank that is most concerned.
+    pub rank: WorldRank,
+    /// Where to look.
+    pub place: Place,
+    /// The run time at stake: about the most that mending it can save.
+    pub saves_ns: Nanos,
+}
+
+impl<P> Item<P> {
+    pub(super) fn map<Q>(self, wrap: impl FnOnce(P) -> Q) -> Item<Q> {
+        Item { problem: wrap(self.problem), rank: self.rank, place: self.place, saves_ns: self.saves_ns }
+    }
+}
+
+/// Where a problem lies.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Place {
+    /// The trace does not tell.
+    Unknown,
+    /// In a call, given with the path that has most of the stake.
+    Call(Call),
+    /// In a stretch of code.
+    Code(Code),
+    /// In the computation of a region, or else of no region.
+    Region(Option<String>),
+    /// On a host, and there on these ranges of processors if they are known.
+    Host(String, Vec<(u32, u32)>),
+}
+
+impl Place {
+    /// The call at which to look, or which ends the code at which to look.
+    pub fn call(&self) -> Option<&Call> {
+        match self {
+            Self::Call(call) | Self::Code(Code { to: call, .. }) => Some(call),
+            Self::Unknown | Self::Region(_) | Self::Host(..) => None,
+        }
+    }
+}

@@ -1,0 +1,33 @@
+//! How much of a run an overview replays, and searches for its loop.
+
+use trace_format::{BlockRef, Nanos};
+use trace_load::{Filter, Rank, Run};
+
+/// About how many events of a huge run are replayed.
+const REPLAYED_EVENTS: u64 = 15_000_000;
+/// The search for the loop holds each call of a thread, and some hundred bytes for each iteration.
+const MOST_CALLS: u64 = 250_000;
+
+/// When the first thread has made too many calls to search for the loop, if one does.
+pub(super) fn end_of_search(run: &Run, filter: &Filter) -> Option<Nanos> {
+    let window = filter.window();
+    let of_thread = |rank: &Rank, blocks: &[BlockRef]| {
+        let mut calls = 0;
+        blocks.iter().find_map(|BlockRef { summary, .. }| {
+            let end = rank.timebase.time(summary.end);
+            calls += if window.contains(&end) { u64::from(summary.events) } else { 0 };
+            (calls > MOST_CALLS).then_some(end)
+        })
+    };
+    let of_rank =
+        |rank: &Rank| rank.trace.blocks_by_thread().filter_map(|blocks| of_thread(rank, blocks)).min();
+    filter.kept_ranks(run).filter_map(of_rank).min()
+}
+
+/// When the replay of a huge run ends: where the user's filter does, or else after its first events.
+pub(super) fn end_of_replay(run: &Run, filter: &Filter) -> Nanos {
+    let first_start = run.ranks.iter().map(|rank| rank.run_time().start).min();
+    let start = first_start.max(run.events_since()).max(filter.since).unwrap_or_default();
+    let share = REPLAYED_EVENTS as f64 / run.event_count() as f64;
+    filter.until.unwrap_or(start + Nanos((run.wall().0 as f64 * share) as u64))
+}

@@ -1,0 +1,114 @@
+//! What happened in a finding, beyond what its calls show. "The first" and "the second" are of those calls.
+
+use trace_base::units::RankSet;
+use trace_format::{ErrorClass, HandleKind, ReduceOp, WorldRank};
+
+use crate::arguments::{Amount, Party};
+
+/// The facts of one occurrence.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Fault {
+    /// Ranks can never go on.
+    Deadlock(Deadlock),
+    /// So many ranks would wait for each other in a cycle, had MPI not buffered a send or let a collective go.
+    HiddenCycle(usize),
+    /// The first two calls should have been alike.
+    Disagreement(Disagreement),
+    /// These members finished without joining the first call's collective.
+    Absent(RankSet),
+    /// What the first call sends does not fit what the second expects.
+    Misfit([Amount; 2]),
+    /// MPI told of a truncation whose send the trace lacks.
+    TooLong,
+    /// The call failed with this class of error.
+    Returned(ErrorClass),
+    /// The process ended inside the call, for this reason if the trace shows one.
+    EndedInside(Option<Invalid>),
+    /// This rank exits with MPI still running, after the first call if it made any.
+    Exited(WorldRank),
+    /// This rank never receives the call's message.
+    NeverReceivedBy(WorldRank),
+    /// No message comes for the call.
+    NeverSent,
+    /// The call's request is never completed.
+    NeverCompleted,
+    /// So many handles that the call made are never freed.
+    NeverFreed(HandleKind, u64),
+    /// The call is a wildcard that could have matched another message.
+    Race {
+        /// The sender that it matched.
+        matched: WorldRank,
+        /// The sender that it could have matched.
+        rival: WorldRank,
+    },
+}
+
+/// Why ranks can never go on.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Deadlock {
+    /// What they finally wait for.
+    pub knot: Knot,
+    /// Whether one of them waits in a wildcard.
+    pub has_wildcard: bool,
+    /// Whether one of them waits in a loop of failed polls.
+    pub has_polls: bool,
+    /// The further ranks that wait for them.
+    pub held_up: RankSet,
+}
+
+/// What the ranks of a deadlock finally wait for.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Knot {
+    /// Each other, in a cycle of so many.
+    Cycle(usize),
+    /// A rank that has finished.
+    Finished(WorldRank),
+    /// A rank that is in `MPI_Finalize`.
+    Finalizing(WorldRank),
+    /// A rank that is dead.
+    Dead {
+        /// Which.
+        rank: WorldRank,
+        /// Its process id.
+        pid: u32,
+        /// Its host.
+        host: String,
+    },
+}
+
+/// What two members of a collective disagree on.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Disagreement {
+    /// Which collective it is.
+    Function,
+    /// Its root.
+    Root([Party; 2]),
+    /// Its reduction.
+    Op([ReduceOp; 2]),
+    /// What the first gives the second, and what the second expects. Either may be nothing.
+    Data([Option<Amount>; 2]),
+}
+
+/// An argument that every MPI refuses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Invalid {
+    /// A peer beyond the communicator's size.
+    Rank,
+    /// A negative destination.
+    Destination,
+    /// A negative tag of a send.
+    Tag,
+    /// A root beyond the communicator's size.
+    Root,
+}
+
+/// The one argument that keeps a send and a receive apart, with the likeliest slip first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Mismatch {
+    /// The tag.
+    Tag,
+    /// The communicator.
+    Communicator,
+    /// The receive's source.
+    Source,
+}

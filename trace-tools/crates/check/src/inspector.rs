@@ -1,0 +1,15 @@
+//! What a check of one rank's own calls implements.
+
+use trace_format::{Action, Event};
+use trace_load::Rank;
+
+use crate::collector::Collector;
+
+/// Looks for one kind of mistake that needs no partner. Each rank has a value of its own.
+pub(crate) trait Inspector: Default {
+    /// Sees an action of a call that has returned. Every action of the run comes here, so most should cost nothing.
+    fn see(&mut self, rank: &Rank, event: &Event<'_>, action: &Action, found: &mut Collector<'_>);
+
+    /// Concludes after the replay. With each rank's value comes whether it saw all of a rank that finished.
+    fn finish(_ranks: &[(&Self, bool)], _found: &mut Collector<'_>) {}
+}

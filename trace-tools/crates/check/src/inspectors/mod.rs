@@ -1,0 +1,37 @@
+//! The list of inspectors.
+
+mod failures;
+mod handles;
+
+use trace_format::{Action, Event};
+use trace_load::Rank;
+
+use crate::collector::Collector;
+use crate::inspector::Inspector;
+
+macro_rules! inspectors {
+    ($($module:ident::$inspector:ident,)*) => {
+        /// One rank's inspectors.
+        #[derive(Default)]
+        pub(crate) struct Inspectors { $($module: $module::$inspector,)* }
+
+        impl Inspector for Inspectors {
+            #[inline(always)]
+            fn see(&mut self, rank: &Rank, event: &Event<'_>, action: &Action, found: &mut Collector<'_>) {
+                $(self.$module.see(rank, event, action, found);)*
+            }
+
+            fn finish(ranks: &[(&Self, bool)], found: &mut Collector<'_>) {
+                $(
+                    let own = Vec::from_iter(ranks.iter().map(|&(all, is_whole)| (&all.$module, is_whole)));
+                    $module::$inspector::finish(&own, found);
+                )*
+            }
+        }
+    };
+}
+
+inspectors! {
+    failures::Failures,
+    handles::HandleLeaks,
+}

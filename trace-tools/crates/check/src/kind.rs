@@ -1,0 +1,79 @@
+//! The kinds of finding.
+
+use serde::Serialize;
+
+/// How much a finding matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Severity {
+    /// The program breaks a rule of MPI.
+    Error,
+    /// It works here, and may not on another MPI or in a longer run.
+    Warning,
+    /// It is legal, and worth knowing.
+    Note,
+}
+
+impl Severity {
+    /// Its name in JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Error => "error",
+            Self::Warning => "warning",
+            Self::Note => "note",
+        }
+    }
+}
+
+macro_rules! kinds {
+    ($($kind:ident $name:literal $severity:ident $doc:literal)*) => {
+        /// A kind of finding. They sort by what to look at first.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+        pub enum Kind { $(#[doc = $doc] #[serde(rename = $name)] $kind,)* }
+
+        impl Kind {
+            /// Its name in JSON.
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$kind => $name,)* }
+            }
+
+            /// How much it matters.
+            pub fn severity(self) -> Severity {
+                match self { $(Self::$kind => Severity::$severity,)* }
+            }
+        }
+    };
+}
+
+kinds! {
+    Deadlock "deadlock" Error "Ranks wait for each other, or for one that is gone."
+    CollectiveMismatch "collective_mismatch" Error "The members of a collective disagree."
+    Truncation "truncation" Error "A message is longer than its receive has room for."
+    FailedCall "failed_call" Error "MPI refused a call."
+    BufferingDeadlock "buffering_deadlock" Error "Only the buffering of a send prevented a deadlock."
+    TypeMismatch "type_mismatch" Error "The two sides have different type signatures."
+    MissingFinalize "missing_finalize" Error "A rank exits without ending MPI."
+    UnmatchedSend "unmatched_send" Error "A message is never received."
+    UnmatchedReceive "unmatched_receive" Error "A receive never gets a message."
+    RequestLeak "request_leak" Error "A request is never completed."
+    SynchronisationDeadlock "synchronisation_deadlock" Warning "A collective that synchronised would deadlock."
+    CommunicatorLeak "communicator_leak" Warning "A communicator is never freed."
+    WindowLeak "window_leak" Warning "A window is never freed."
+    FileLeak "file_leak" Warning "A file is never closed."
+    DatatypeLeak "datatype_leak" Warning "A datatype is never freed."
+    PersistentRequestLeak "persistent_request_leak" Warning "A persistent request is never freed."
+    GroupLeak "group_leak" Warning "A group is never freed."
+    OpLeak "op_leak" Warning "An operation is never freed."
+    InfoLeak "info_leak" Warning "An info object is never freed."
+    ErrhandlerLeak "errhandler_leak" Warning "An error handler is never freed."
+    KeyvalLeak "keyval_leak" Warning "An attribute key is never freed."
+    SessionLeak "session_leak" Warning "A session is never ended."
+    WildcardRace "wildcard_race" Note "A wildcard could have matched another sender."
+}
+
+impl Kind {
+    /// Whether it is about something that is made and never ended.
+    pub fn is_leak(self) -> bool {
+        self.name().ends_with("_leak")
+    }
+}

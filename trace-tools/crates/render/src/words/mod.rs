@@ -1,0 +1,10 @@
+//! Puts the values of the analyses into English, for tables, JSON and the page alike.
+
+pub mod advice;
+mod calls;
+pub mod check;
+pub mod code;
+pub mod explore;
+mod faults;
+pub(crate) mod problems;
+mod verdict;

@@ -1,0 +1,253 @@
+//! Each piece of advice with exact numbers, and a trace that looks like it and needs none.
+
+use c_tests::{list, number};
+use serde_json::{Value, json};
+use trace_analysis::advise::advise;
+use trace_format::builder::{RankBuilder, ReceiveFrom, TraceBuilder};
+use trace_format::*;
+use trace_load::{Filter, synthetic};
+use trace_render::words::advice::Advice;
+
+const US: u64 = 1_000;
+const MS: u64 = 1_000_000;
+
+/// The JSON of `advise`.
+fn advice(trace: TraceBuilder) -> Value {
+    serde_json::to_value(Advice::new(advise(&synthetic(trace), &Filter::default()).unwrap())).unwrap()
+}
+
+/// The kind, rank and microseconds at stake of each item.
+fn found(trace: TraceBuilder) -> Vec<(&'static str, u64, u64)> {
+    let item = |item: &Value| {
+        let kind = item["kind"].as_str().unwrap().to_owned().leak();
+        (&*kind, number(&item["rank"]), number(&item["saves_ns"]) / US)
+    };
+    list(&advice(trace)["advice"]).iter().map(item).collect()
+}
+
+fn stake(trace: TraceBuilder, kind: &str) -> Option<u64> {
+    found(trace).into_iter().find(|item| item.0 == kind).map(|item| item.2)
+}
+
+/// So many rounds of one length. `round` gets the rank, the round and its start.
+fn rounds(
+    ranks: u32,
+    count: u64,
+    length: u64,
+    round: impl Fn(&mut RankBuilder, u64, u64, u64) -> &mut RankBuilder,
+) -> TraceBuilder {
+    TraceBuilder::ranks(ranks).each(|rank, r| {
+        r.line(1).at(0..0).init();
+        (0..count).for_each(|number| _ = round(r.line(2), rank.into(), number, number * length));
+        r.line(9).at(count * length..count * length).finalize()
+    })
+}
+
+/// Ten rounds of work and an `MPI_Allreduce`, in which the slow rank takes 10 ms and the other 2.
+fn uneven(slow: fn(u64) -> u64) -> TraceBuilder {
+    rounds(2, 10, 10 * MS, |r, rank, round, t| {
+        r.at(t + if rank == slow(round) { 10 } else { 2 } * MS..t + 10 * MS).allreduce(8)
+    })
+}
+
+fn healthy() -> TraceBuilder {
+    rounds(2, 10, 10 * MS, |r, rank, _, t| r.at(t + 9_700 * US + rank * 200 * US..t + 10 * MS).allreduce(8))
+}
+
+#[test]
+fn healthy_run_has_nothing_worth_fixing() {
+    assert_eq!(found(healthy()), []);
+}
+
+#[test]
+fn imbalance_names_the_rank_and_the_code() {
+    assert_eq!(found(uneven(|_| 1)), [("load_imbalance", 1, 40_000)]);
+}
+
+#[test]
+fn imbalance_that_moves_between_ranks_is_found_too() {
+    assert_eq!(found(uneven(|round| round % 2)), [("shifting_imbalance", 1, 40_000)]);
+}
+
+#[test]
+fn ranks_that_work_in_turn_are_a_chain_and_a_full_pipeline_is_not() {
+    let stage = |r: &mut RankBuilder, rank: u64, waits_from: u64, start: u64| {
+        if rank > 0 {
+            r.line(3).at(waits_from..start).recv(rank as u32 - 1, 8);
+        }
+        r.line(4).at(start + MS..start + MS);
+        _ = if rank < 3 { r.send(rank as u32 + 1, 8) } else { r.call(Function::Type_commit, &[]) };
+    };
+    let chain = rounds(4, 10, 4 * MS, |r, rank, _, t| {
+        stage(r, rank, t, t + rank * MS);
+        r.line(5).at(t + (rank + 1) * MS..t + 4 * MS).allreduce(8)
+    });
+    assert_eq!(
+        found(chain).iter().map(|item| (item.0, item.2)).collect::<Vec<_>>(),
+        [("serial_chain", 30_000)]
+    );
+    let pipeline = TraceBuilder::ranks(4).each(|rank, r| {
+        let start = |round| (round + u64::from(rank)) * MS;
+        (0..200)
+            .for_each(|round| stage(r, rank.into(), if round == 0 { 0 } else { start(round) }, start(round)));
+        r
+    });
+    assert_eq!(found(pipeline), []);
+}
+
+#[test]
+fn same_work_between_different_calls_is_no_chain() {
+    let trace = |slow: fn(u64) -> u64| {
+        rounds(2, 10, 10 * MS, move |r, rank, round, t| {
+            let (work, other) = (if rank == slow(round) { 10 * MS } else { 7 * MS }, 1 - rank as u32);
+            r.line(3 + rank as u32).at(t + work..t + 10 * MS).sendrecv(other, other, 8)
+        })
+    };
+    assert_eq!(stake(trace(|round| round % 2), "serial_chain"), None);
+    assert_eq!(stake(trace(|round| round % 2), "shifting_imbalance"), Some(15_000));
+    assert!(
+        advice(trace(|_| 1))["advice"][0]["evidence"]
+            .as_str()
+            .unwrap()
+            .starts_with("It spends 90.0 ms there. ")
+    );
+}
+
+#[test]
+fn receives_in_the_wrong_order() {
+    let trace = |tags: [i32; 2]| {
+        rounds(2, 10, 10 * MS, move |r, rank, _, t| match rank {
+            0 => r.tag(1).at(t..t + 1).send(1, 8).tag(2).at(t + 8 * MS..t + 8 * MS).send(1, 8),
+            _ => {
+                let first_ends = if tags[0] == 2 { t + 8 * MS } else { t + 1 };
+                r.tag(tags[0])
+                    .at(t..first_ends)
+                    .recv(0, 8)
+                    .tag(tags[1])
+                    .at(first_ends + 1..t + 8 * MS + 2)
+                    .recv(0, 8)
+            }
+        })
+    };
+    assert_eq!(stake(trace([2, 1]), "wrong_order"), Some(40_000));
+    assert_eq!(stake(trace([1, 2]), "wrong_order"), None);
+}
+
+#[test]
+fn tiny_messages_could_be_one_unless_large_or_answered() {
+    let trace = |bytes, answered| {
+        rounds(2, 2_001, 2 * US, move |r, rank, _, t| match rank {
+            _ if answered => r.at(t..t + US).sendrecv(1 - rank as u32, 1 - rank as u32, bytes),
+            0 => r.at(t..t + US).send(1, bytes),
+            _ => r.at(t..t + US).recv(0, bytes),
+        })
+    };
+    assert_eq!(found(trace(8, false)), [("tiny_messages", 0, 2_000)]);
+    assert_eq!(found(trace(8, true)), []);
+    assert_eq!(found(trace(100_000, false)), []);
+}
+
+#[test]
+fn loop_of_sends_to_all_is_a_collective_and_one_to_some_is_not() {
+    let trace = |last: u64| {
+        rounds(8, 10, 7 * MS, move |r, rank, _, t| {
+            for peer in (1..=last).filter(|&peer| rank == 0 || rank == peer) {
+                r.at(t + (peer - 1) * MS..t + peer * MS);
+                _ = if rank == 0 { r.send(peer as u32, 1 << 20) } else { r.recv(0, 1 << 20) };
+            }
+            r
+        })
+    };
+    assert_eq!(stake(trace(7), "handwritten_collective"), Some(40_000));
+    assert_eq!(stake(trace(6), "handwritten_collective"), None);
+}
+
+#[test]
+fn barrier_orders_nothing_unless_a_wildcard_may_need_it() {
+    let trace = |from: ReceiveFrom| {
+        rounds(2, 10, 10 * MS, move |r, rank, _, t| {
+            _ = if rank == 0 { r.at(t..t).send(1, 8) } else { r.at(t..t).recv(from, 8) };
+            r.line(3).at(t + 9 * MS..t + 10 * MS).barrier()
+        })
+    };
+    assert_eq!(found(trace(0.into())), [("needless_barrier", 0, 10_000)]);
+    assert_eq!(found(trace(ReceiveFrom::Any(0))), []);
+}
+
+#[test]
+fn polling_is_busy_only_if_it_is_frequent() {
+    let trace = |polls| {
+        rounds(2, 10, 10 * MS, move |r, rank, round, t| {
+            if rank == 0 {
+                return r.at(t + 10 * MS..t + 10 * MS).send(1, 8);
+            }
+            r.at(t..t).irecv(0, 8).at(t..t + 10 * MS).polls(polls, 6 * MS).settle(
+                Function::Test,
+                Verb::Awaited,
+                [round as usize],
+            );
+            r.at(t + 10 * MS..t + 10 * MS).settle(Function::Test, Verb::Completed, [round as usize])
+        })
+    };
+    assert_eq!(stake(trace(100_000), "busy_polling"), Some(30_000));
+    assert_eq!(stake(trace(10), "busy_polling"), None);
+}
+
+#[test]
+fn file_access_is_small_or_uncoordinated_or_fine() {
+    let trace = |bytes, together: bool| {
+        let file = CommId(3);
+        rounds(2, 20, 2 * MS, move |r, _, round, t| {
+            if round == 0 {
+                r.at(0..0).make(Function::File_open, HandleKind::File, file, Members::world(2)).on(file);
+            }
+            let mut actions = r.collective_actions(Function::File_write_all, CollectiveKind::Io, None, 0);
+            actions.truncate(together.into());
+            actions.push(Action::Io { file, direction: Direction::Out, bytes: Bytes(bytes), pending: false });
+            r.at(t..t + MS)
+                .call(if together { Function::File_write_all } else { Function::File_write }, &actions)
+        })
+    };
+    assert_eq!(found(trace(100, false)), [("small_io", 0, 20_000)]);
+    assert_eq!(found(trace(200_000, false)), [("uncoordinated_io", 0, 20_000)]);
+    assert_eq!(found(trace(200_000, true)), []);
+    assert_eq!(found(trace(8 << 20, false)), []);
+}
+
+#[test]
+fn cores_are_shared_or_lost_but_sleep_loses_none() {
+    let trace = |own_core: bool, usage: Usage| {
+        healthy().each(|rank, r| {
+            let core = if own_core { rank } else { 0 };
+            (r.header.affinity, r.state.usage) = (vec![(core, core)], usage);
+            r
+        })
+    };
+    let half = Usage { cpu: Nanos(50 * MS), involuntary_switches: 25, ..Usage::default() };
+    // Both lose as much, and rank 1 would have waited for none of it.
+    assert_eq!(found(trace(false, half)), [("shared_cores", 1, 50_000)]);
+    assert_eq!(found(trace(true, half)), [("lost_cores", 1, 50_000)]);
+    let threads = Usage { cpu: Nanos(100 * MS), threads: 6, threads_at_start: 3, ..half };
+    assert_eq!(found(trace(true, threads)), [("shared_cores", 1, 75_000)]);
+    assert_eq!(found(trace(false, Usage { voluntary_switches: 100, ..half })), []);
+    assert_eq!(found(trace(true, Usage { cpu: Nanos(99 * MS), ..half })), []);
+}
+
+#[test]
+fn core_that_a_rank_loses_while_it_waits_costs_nothing() {
+    let trace = uneven(|_| 0).rank(1, |r| {
+        r.state.usage = Usage { cpu: Nanos(50 * MS), involuntary_switches: 25, ..Usage::default() };
+        r
+    });
+    assert_eq!(found(trace), [("load_imbalance", 0, 40_000), ("lost_cores", 1, 10_000)]);
+}
+
+#[test]
+fn accelerators_are_said_to_be_unseen() {
+    let trace = healthy().rank(1, |r| {
+        r.state.accelerators = vec!["NCCL".into(), "CUDA".into()];
+        r
+    });
+    assert!(advice(trace)["notes"][0].as_str().unwrap().starts_with("CUDA and NCCL are loaded."));
+    assert_eq!(advice(healthy())["notes"], json!([]));
+}
