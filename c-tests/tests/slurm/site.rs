@@ -56,6 +56,24 @@ fn each_task_of_an_array_gets_its_own_summary() {
 
 #[test]
 #[ignore = "starts a Slurm cluster; see scripts/test --slurm"]
+fn the_summary_finds_an_output_file_that_is_named_by_a_pattern() {
+    let cluster = tracing_every_job();
+    let patterns = [
+        "--job-name melt --output 'out/%x %j-%N'",
+        "--output out/%4j.%n.%t.%J.%s%%",
+        "--array 7 --error out/%u-%3A_%2a",
+    ];
+    for pattern in patterns {
+        cluster.shell("ann", "rm -rf out; mkdir out");
+        cluster.batch("ann", pattern, &format!("{ALL_NODES}srun ./ring"));
+        let output = cluster.shell("ann", "cat out/*");
+        assert_eq!(output.matches("mpitrace: ring, 6 ranks").count(), 1, "{pattern}: {output}");
+    }
+    assert_eq!(cluster.ask("ann", "jobs")["total"]["runs"], patterns.len());
+}
+
+#[test]
+#[ignore = "starts a Slurm cluster; see scripts/test --slurm"]
 fn a_requeued_job_gets_a_summary_of_its_last_attempt() {
     let cluster = tracing_every_job();
     let script = format!("{ALL_NODES}[ \"$SLURM_RESTART_COUNT\" ] || exec srun ./steady\nsrun ./ring");

@@ -9,6 +9,7 @@ use super::Output;
 use super::output::warn;
 use crate::analysis::jobs::{Selection, jobs};
 use crate::load::{Filter, Pattern, folder};
+use crate::settings;
 
 const EXAMPLES: &str = "Examples:
   trace-tools jobs /srv/mpitrace
@@ -19,7 +20,8 @@ const EXAMPLES: &str = "Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Folders to search, with all the folders in them [default: $MPITRACE_DIR, or traces]
+    /// Folders to search, with all the folders in them [default: $MPITRACE_DIR, your part of the site's
+    /// folder, or traces]
     #[arg(value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     folders: Vec<PathBuf>,
     /// Only the runs of this user
@@ -39,7 +41,8 @@ pub struct Args {
 
 pub fn run(Args { mut folders, user, program, job, output, filter }: Args) -> Result<ExitCode> {
     if folders.is_empty() {
-        folders.push(folder::default());
+        let in_force = settings::in_force();
+        folders.push(in_force.private_dir.unwrap_or(in_force.dir));
     }
     let found = folder::search(&folders)?;
     let has_traces = !found.folders.is_empty();
