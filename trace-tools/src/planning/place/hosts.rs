@@ -65,10 +65,12 @@ fn hosts_on(line: &str) -> Vec<String> {
     let line = line.split('#').next().unwrap_or_default();
     let tightened = |line: &str, sign| line.split(sign).map(str::trim).collect::<Vec<_>>().join(sign);
     let line = tightened(&tightened(line, "="), ":");
-    let mut bracketed = false;
+    let (mut bracketed, mut in_value) = (false, false);
     let separator = |c: char| {
         bracketed = c == '[' || bracketed && c != ']';
-        !bracketed && (c == ',' || c == ';' || c.is_whitespace())
+        // Hydra's `binding=user:0,1+2` has commas of its own.
+        in_value = c == '=' || in_value && c != ';' && !c.is_whitespace();
+        !bracketed && (c == ',' && !in_value || c == ';' || c.is_whitespace())
     };
     let mut words: Vec<&str> = line.split(separator).filter(|word| !word.is_empty()).collect();
     if matches!(words[..], [_, count, queue, ..] if is_count(count) && queue.contains('@')) {
