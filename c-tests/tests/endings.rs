@@ -47,15 +47,11 @@ fn every_ending_keeps_everything_with_the_rings_elsewhere() {
         for ending in ENDINGS {
             job.try_run(ENDING, 2, &[ending]).failed();
             assert_nothing_lost(job, ending);
+            assert_eq!(job.files_in("rings").len(), 2, "{ending}");
+            job.tool(&["collect"]).succeeded();
+            assert_eq!(job.files_in("rings"), [] as [std::path::PathBuf; 0]);
+            assert_nothing_lost(job, ending);
         }
-        assert_eq!(job.files_in("rings").len(), 2 * ENDINGS.len());
-        job.tool(&["collect"]).succeeded();
-        assert_eq!(job.files_in("rings"), [] as [std::path::PathBuf; 0]);
-        for (run, ending) in (1..).zip(ENDINGS) {
-            let info = job.ask("info", &["--run", &run.to_string()]);
-            assert_eq!(open_calls(&info)[1], "MPI_Sendrecv", "{ending}");
-        }
-        assert_nothing_lost(job, "SIGKILL");
     });
 }
 

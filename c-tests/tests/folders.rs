@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use c_tests::{Job, cells, library, on_each_mpi, on_open_mpi, ring};
+use c_tests::{Job, Mpi, cells, library, on_each_mpi, on_open_mpi, ring};
+use trace_format::RankTrace;
 
 const RING: &str = "patterns/ring.c";
 
@@ -43,6 +44,15 @@ fn programs_started_without_a_launcher_stay_apart() {
         }
         assert_eq!([job.matrix(&["--run", "1"]), job.matrix(&[])], [ring(1, 3, 144), ring(1, 5, 240)]);
     });
+}
+
+#[test]
+fn an_application_of_pals_names_its_run() {
+    // Open MPI would give a process without a launcher a name of its own.
+    let mut job = Job::new(Mpi::named("mpich"));
+    let program = job.mpi.build(RING, &[]);
+    job.env("PALS_APID", "5f1c").launch(&[program]).succeeded();
+    assert_eq!(RankTrace::header_of(&job.files_in("traces")[0]).unwrap().run_key, "pals 5f1c");
 }
 
 /// Runs the commands that read a trace, and fails the test if one gives no answer.

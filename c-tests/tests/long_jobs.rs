@@ -51,6 +51,29 @@ fn recent_events_come_with_totals_for_the_whole_run() {
 }
 
 #[test]
+fn a_trace_of_a_given_size_has_the_newest_events_and_exact_totals() {
+    on_open_mpi(|job| {
+        run_exactly(job.env("MPITRACE_BUFFER", "16K").env("MPITRACE_KEEP", "200kB"), 1, 10_000);
+        assert!((140_000..260_000).contains(&trace_bytes(job)), "{}", trace_bytes(job));
+        let events = job.tool(&["dump"]).succeeded().stdout;
+        assert!(events.contains("MPI_Finalize") && !events.contains("MPI_Init"));
+    });
+}
+
+#[test]
+fn a_trace_that_is_trimmed_while_it_is_read_is_not_damaged() {
+    on_open_mpi(|job| {
+        let _running =
+            job.env("MPITRACE_BUFFER", "16K").env("MPITRACE_KEEP", "50kB").start(PROGRAM, 1, &["100000000"]);
+        wait_until("events are dropped", || job.tool(&["dump"]).stderr.contains("MPITRACE_KEEP"));
+        for command in ["info", "profile", "dump"].repeat(15) {
+            let warnings = job.tool(&[command]).succeeded().stderr;
+            assert!(!warnings.contains("damage") && !warnings.contains("cut short"), "{command}: {warnings}");
+        }
+    });
+}
+
+#[test]
 fn a_run_shorter_than_the_kept_time_is_whole() {
     on_open_mpi(|job| {
         run_exactly(job.env("MPITRACE_KEEP", "1h"), 2, 10);
