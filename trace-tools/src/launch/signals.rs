@@ -83,7 +83,7 @@ impl Relay {
 
 /// Sends the launcher each caught signal that has not reached it by itself, until the pipe is closed.
 fn pass_on(mut caught: PipeReader, mut witness: Option<Witness>) {
-    let mut signals = vec![0; 64];
+    let mut signals = [0; 64];
     while let Ok(1) = caught.read(&mut signals[..1]) {
         thread::sleep(SPREAD);
         // Signals that come together, as a hang-up and a request to end do, are judged together.
