@@ -4,6 +4,6 @@
 
 pub mod commands;
 
-/// It is quick with small blocks and asks the kernel for huge pages, both of which speed up a wide replay.
+/// mimalloc is quick with small blocks and asks the kernel for huge pages, both of which speed up a wide replay.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

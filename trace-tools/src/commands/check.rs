@@ -42,5 +42,5 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Ok(check(run, &options))
     })?;
     args.output.print(&words::check::Check::new(&answer))?;
-    Ok(super::status(answer.has_errors()))
+    Ok(super::output::status(answer.has_errors()))
 }

@@ -3,10 +3,8 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::CommandFactory;
 use clap_complete::Shell;
 
-use super::Cli;
 use super::output::to_stdout;
 
 const EXAMPLES: &str = "Examples:
@@ -22,9 +20,9 @@ pub struct Args {
     shell: Shell,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
+pub fn run(args: Args, mut commands: clap::Command) -> Result<ExitCode> {
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Cli::command(), "trace-tools", &mut script);
+    clap_complete::generate(args.shell, &mut commands, "trace-tools", &mut script);
     to_stdout(|out| out.write_all(&script))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -47,7 +47,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let read = |folders| args.repeats.read(folders, Sample::of);
     let (old, new) = (read(old)?, read(new)?);
     let answer = diff(&old.answer, &new.answer, args.fail_above);
-    let status = super::status(answer.failed);
+    let status = super::output::status(answer.failed);
     args.output.print(&Timed { clocks_sampled: old.clocks_sampled || new.clocks_sampled, answer })?;
     Ok(status)
 }

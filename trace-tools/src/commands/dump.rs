@@ -42,7 +42,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         filter.check(run)?;
         to_stdout(|out| {
             let mut writer = DumpWriter::new(args.format, out)?;
-            dump(run, &filter, args.order, |line| writer.write(&line))?;
+            dump(run, &filter, args.order, &mut |line| writer.write(&line))?;
             writer.finish()
         })
     })?;

@@ -85,7 +85,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     spinner.finish_and_clear();
     let answer = answer?;
     args.output.print(&words::explore::Exploration::new(&answer))?;
-    Ok(super::status(!answer.failures.is_empty()))
+    Ok(super::output::status(!answer.failures.is_empty()))
 }
 
 fn progress(so_far: &Exploration, waiting: usize) -> String {

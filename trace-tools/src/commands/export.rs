@@ -1,12 +1,15 @@
 //! `trace-tools export`.
 
-use std::path::{Path, PathBuf};
+use std::io::Write;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use clap::builder::PossibleValue;
 use trace_base::atomic_file::{OutputFile, OutputFolder};
 use trace_base::text::shell_word;
 use trace_convert::{cube, otf2, parquet, perfetto};
+use trace_load::{Filter, Run};
 
 use super::output::note;
 use super::{FilterArgs, Input};
@@ -17,16 +20,58 @@ const EXAMPLES: &str = "Examples:
   trace-tools export --to cube --output run.cubex
   trace-tools export --to parquet --ranks 0-3 --output calls.parquet --force";
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Target {
-    /// A folder with traces.otf2, for Vampir and other readers of OTF2
+/// A format that `--to` takes.
+#[derive(Clone, Copy)]
+struct Target {
+    name: &'static str,
+    help: &'static str,
+    /// What follows "Open it".
+    opened: &'static str,
+    writer: Writer,
+}
+
+#[derive(Clone, Copy)]
+enum Writer {
+    File(fn(&Run, &Filter, &mut (dyn Write + Send)) -> Result<()>),
+    /// A folder, through a library that is loaded first.
     Otf2,
-    /// A trace for ui.perfetto.dev
-    Perfetto,
-    /// A profile with the wait patterns, for Cube
-    Cube,
-    /// A row per call, for pandas and the like
-    Parquet,
+}
+
+const TARGETS: &[Target] = &[
+    Target {
+        name: "otf2",
+        help: "A folder with traces.otf2, for Vampir and other readers of OTF2",
+        opened: "with Vampir or otf2-print",
+        writer: Writer::Otf2,
+    },
+    Target {
+        name: "perfetto",
+        help: "A trace for ui.perfetto.dev",
+        opened: "at https://ui.perfetto.dev",
+        writer: Writer::File(perfetto::write),
+    },
+    Target {
+        name: "cube",
+        help: "A profile with the wait patterns, for Cube",
+        opened: "with Cube",
+        writer: Writer::File(cube::write),
+    },
+    Target {
+        name: "parquet",
+        help: "A row per call, for pandas and the like",
+        opened: "with pandas.read_parquet",
+        writer: Writer::File(parquet::write),
+    },
+];
+
+impl clap::ValueEnum for Target {
+    fn value_variants<'a>() -> &'a [Self] {
+        TARGETS
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(PossibleValue::new(self.name).help(self.help))
+    }
 }
 
 /// Write the trace for Vampir, Perfetto, Cube or pandas
@@ -51,35 +96,23 @@ pub struct Args {
     input: Input,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
-    let Args { output, force, filter, input, .. } = &args;
+pub fn run(Args { to, output, force, otf2_library, filter, input }: Args) -> Result<ExitCode> {
     let filter = &filter.get();
-    let file = || OutputFile::create(output, *force);
-    let done = |path: &Path, reader: &str| note(&format!("wrote {}. Open it {reader}", shell_word(path)));
-    match args.to {
-        Target::Otf2 => {
-            let library = otf2::Library::load(args.otf2_library.as_deref())?;
-            let folder = OutputFolder::create(output, *force, otf2::is_archive)?;
+    let written = match to.writer {
+        Writer::File(write) => {
+            let file = OutputFile::create(&output, force)?;
+            input.read_calls(filter, |run| file.write(|out| write(run, filter, out)))?;
+            output
+        }
+        Writer::Otf2 => {
+            let library = otf2::Library::load(otf2_library.as_deref())?;
+            let folder = OutputFolder::create(&output, force, otf2::is_archive)?;
             input.read_calls(filter, |run| {
                 folder.write(|folder| otf2::write(&library, run, filter, folder))
             })?;
-            done(&output.join(otf2::ANCHOR), "with Vampir or otf2-print");
+            output.join(otf2::ANCHOR)
         }
-        Target::Perfetto => {
-            let file = file()?;
-            input.read_calls(filter, |run| file.write(|out| perfetto::write(run, filter, out)))?;
-            done(output, "at https://ui.perfetto.dev");
-        }
-        Target::Cube => {
-            let file = file()?;
-            input.read_calls(filter, |run| file.write(|out| cube::write(run, filter, out)))?;
-            done(output, "with Cube");
-        }
-        Target::Parquet => {
-            let file = file()?;
-            input.read_calls(filter, |run| file.write(|out| parquet::write(run, filter, out)))?;
-            done(output, "with pandas.read_parquet");
-        }
-    }
+    };
+    note(&format!("wrote {}. Open it {}", shell_word(&written), to.opened));
     Ok(ExitCode::SUCCESS)
 }

@@ -4,9 +4,6 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use clap::CommandFactory;
-
-use super::Cli;
 
 /// Write a manual page for each command
 #[derive(clap::Args)]
@@ -16,8 +13,9 @@ pub struct Args {
     folder: PathBuf,
 }
 
-pub fn run(Args { folder }: Args) -> Result<ExitCode> {
-    (std::fs::create_dir_all(&folder).and_then(|()| clap_mangen::generate_to(Cli::command(), &folder)))
-        .with_context(|| format!("cannot write to {}", folder.display()))?;
+pub fn run(Args { folder }: Args, commands: clap::Command) -> Result<ExitCode> {
+    let cannot_write = || format!("cannot write to {}", folder.display());
+    std::fs::create_dir_all(&folder).with_context(cannot_write)?;
+    clap_mangen::generate_to(commands, &folder).with_context(cannot_write)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -42,7 +42,7 @@ mod watch;
 use std::io::IsTerminal;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 pub use filter::FilterArgs;
 pub use input::Input;
@@ -98,8 +98,8 @@ enum Command {
 impl Command {
     fn run(self) -> anyhow::Result<ExitCode> {
         match self {
-            Self::Completions(args) => completions::run(args),
-            Self::Manual(args) => manual::run(args),
+            Self::Completions(args) => completions::run(args, Cli::command()),
+            Self::Manual(args) => manual::run(args, Cli::command()),
             Self::Dump(args) => dump::run(args),
             Self::Run(args) => run::run(*args),
             Self::Lib(args) => lib::run(args),
@@ -127,11 +127,6 @@ impl Command {
             Self::Slice(args) => slice::run(args),
         }
     }
-}
-
-/// The status of a command that has an answer: 1 if that is an error in the user's program.
-fn status(found_error: bool) -> ExitCode {
-    u8::from(found_error).into()
 }
 
 /// Runs the command that the process was started with.

@@ -1,6 +1,7 @@
 //! Results go to stdout, and everything else to stderr.
 
 use std::io::{self, BufWriter, Write};
+use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use trace_base::text::safe;
@@ -87,4 +88,9 @@ pub fn warn(text: &str) {
 /// Tells the user why there is no answer.
 pub fn complain(error: &anyhow::Error) {
     say("1;31", "trace-tools", &format!("{error:#}").lines().collect::<Vec<_>>());
+}
+
+/// The status of a command that has an answer: 1 if that is an error in the user's program.
+pub(super) fn status(found_error: bool) -> ExitCode {
+    u8::from(found_error).into()
 }

@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use trace_base::units;
 use trace_model::scale::{Question, Sample, scale};
 use trace_render::text::Timed;
+use trace_render::words::scale::Scaling;
 
 use super::Output;
 use super::repeats::Repeats;
@@ -54,6 +55,7 @@ pub fn run(Args { mut folders, at, weak, threshold, mut repeats, output }: Args)
     }
     repeats.all_runs |= folders.len() == 1;
     let Timed { clocks_sampled, answer: samples } = repeats.read(&folders, |run| Ok(Sample::of(run)))?;
-    output.print(&Timed { clocks_sampled, answer: scale(samples, &Question { weak, at, threshold })? })?;
+    let answer = Scaling::new(scale(samples, &Question { weak, at, threshold })?);
+    output.print(&Timed { clocks_sampled, answer })?;
     Ok(ExitCode::SUCCESS)
 }

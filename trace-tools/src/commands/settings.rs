@@ -16,7 +16,7 @@ macro_rules! settings {
         }
 
         impl Settings {
-            /// Those that were given, as variables.
+            /// The settings that were given as options, as environment variables.
             pub fn variables(&self) -> Vec<(String, OsString)> {
                 let options = [$((stringify!($name), &self.$name)),*].into_iter();
                 let given = options.filter_map(|(name, value)| Some((name, value.clone()?)));

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use trace_render::words::slice::Summary;
 use trace_slice::{FixedLoop, Request, Trial};
 
 use super::Output;
@@ -69,7 +70,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         .map(|trial| trial.verify(&request, &summary))
         .transpose()
         .map(|outcome| summary.verification = outcome);
-    args.output.print(&summary)?;
+    args.output.print(&Summary::new(&summary))?;
     verified?;
-    Ok(super::status(summary.verification.is_some_and(|outcome| !outcome.equal)))
+    Ok(super::output::status(summary.verification.is_some_and(|outcome| !outcome.equal)))
 }

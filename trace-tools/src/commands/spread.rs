@@ -11,7 +11,7 @@ use trace_analysis::matrix::Flows;
 use trace_analysis::totals::Merge;
 use trace_analysis::waits::analyse_shared;
 use trace_load::exchange::Exchange;
-use trace_load::{Filter, Knowledge, Run, agree, collect};
+use trace_load::{Filter, OtherRanks, Run, agree, collect};
 use trace_replay::clocks;
 
 use super::output::{complain, note, warn};
@@ -67,12 +67,17 @@ impl Command {
                 tally.map(|tally| profile::print(&args, files, tally)).transpose()?;
             }
             Self::Waits(args) => {
-                let waits =
-                    read(&args.input, &args.filter.get(), Knowledge::Outlines, exchange, |run, exchange| {
+                let waits = read(
+                    &args.input,
+                    &args.filter.get(),
+                    OtherRanks::Outlines,
+                    exchange,
+                    |run, exchange| {
                         run.need_events()?;
                         let clocks = clocks::correct_shared(run, exchange)?;
                         Ok(waits::with_clocks(analyse_shared(run, &args.filter.get(), exchange)?, clocks))
-                    })?;
+                    },
+                )?;
                 if exchange.worker() == 0 {
                     args.output.print(&waits)?;
                 }
@@ -86,12 +91,12 @@ impl Command {
 fn read<T>(
     input: &Input,
     filter: &Filter,
-    knowledge: Knowledge,
+    others: OtherRanks,
     exchange: &mut dyn Exchange,
     work: impl FnOnce(&mut Run, &mut dyn Exchange) -> Result<T>,
 ) -> Result<T> {
     let symbols = agree(exchange, input.sites.symbols())?;
-    let mut run = Run::open_shared(&input.folder(), &input.choice.get(), exchange, knowledge)?;
+    let mut run = Run::open_shared(&input.folder(), &input.choice.get(), exchange, others)?;
     run.symbols = symbols;
     run.note().filter(|_| exchange.worker() == 0).inspect(|text| note(text));
     filter.check_shared(&run, exchange)?;
@@ -107,7 +112,7 @@ fn fold<T: Merge + Serialize + DeserializeOwned>(
     exchange: &mut dyn Exchange,
     sum: impl FnOnce(&Run) -> T,
 ) -> Result<Option<T>> {
-    read(input, filter, Knowledge::Nothing, exchange, |run, exchange| {
+    read(input, filter, OtherRanks::Nothing, exchange, |run, exchange| {
         Ok(collect(exchange, sum(run))?.into_iter().reduce(T::merge))
     })
 }

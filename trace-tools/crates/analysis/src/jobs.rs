@@ -18,9 +18,10 @@ use crate::profile::{Key, profile};
 
 /// Which runs to list. An empty list leaves none out.
 #[derive(Clone, Debug, Default)]
-#[allow(missing_docs)]
 pub struct Selection {
+    /// Globs of the users who ran them.
     pub users: Vec<Pattern>,
+    /// Globs of their programs' file names.
     pub programs: Vec<Pattern>,
     /// As `--job` takes them.
     pub jobs: Vec<String>,
@@ -99,9 +100,10 @@ pub struct Group {
 
 /// A folder, or one run in it, that has no row.
 #[derive(Clone, Debug, Serialize)]
-#[allow(missing_docs)]
 pub struct Skipped {
+    /// Where it is.
     pub folder: String,
+    /// The error that reading it gave.
     pub reason: String,
 }
 

@@ -8,7 +8,7 @@ use trace_load::Rank;
 
 /// The longest that a rank is taken to be off its core each time it loses it.
 const TIME_SLICE: Nanos = Nanos(20_000_000);
-/// The same on a crowded machine.
+/// The longest that the scheduler keeps a rank off its core at a time, on a crowded machine.
 const LONGEST_TURN: Nanos = Nanos(100_000_000);
 /// Fewer involuntary switches than this happen to any process.
 const SWITCHES: u64 = 20;

@@ -60,7 +60,7 @@ impl<'a> Calls<'a> {
     fn contain(&mut self, moment: Nanos) -> bool {
         while self.current.end <= moment && self.current != self.last {
             match self.stream.next() {
-                // A fold of polls counts if they fill most of it.
+                // A fold of failed polls counts as time in MPI if the polls fill most of its span.
                 Some(Item::Event(it))
                     if it.shape.function.is_mpi()
                         && it.shape.depth == 0
@@ -117,7 +117,7 @@ pub fn for_each(run: &Run, rank: &Rank, window: Range<Nanos>, mut visit: impl Fn
 /// The path of each frame at which a sample was taken.
 fn paths(run: &Run, batch: &Samples) -> FxHashMap<u32, Arc<Path>> {
     let locate = |frame: &SampledFrame| match frame.module {
-        Some(module) => run.symbols.frames(&batch.modules[module as usize], frame.address),
+        Some(module) => run.symbols.binaries.frames(&batch.modules[module as usize], frame.address),
         None => Frames::default(),
     };
     let locations: Vec<Frames> = batch.frames.iter().map(locate).collect();

@@ -109,7 +109,7 @@ pub struct Headline {
 }
 
 impl Headline {
-    /// That of a run.
+    /// A run's headline.
     pub fn of(run: &Run) -> Self {
         Self { program: run.program().into(), ranks: run.size, wall_ns: run.wall() }
     }

@@ -43,7 +43,7 @@ impl Task {
         Self::start(what, steps, || DONE.load(Relaxed))
     }
 
-    /// The same for work that is made of other tasks, whose steps are not its own.
+    /// A task with a count of its own, for work that is made of other tasks whose steps must not advance it.
     pub fn with_own_count(what: &'static str, steps: u64) -> (Self, Count) {
         let count = Count::default();
         let shown = count.clone();

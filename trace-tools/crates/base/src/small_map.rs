@@ -5,7 +5,7 @@ use std::hash::Hash;
 use rustc_hash::FxHashMap;
 use trace_format::prefetch;
 
-/// So many entries are quicker to search than a hash table that is not in the cache.
+/// Up to this many entries, a linear search is quicker than a hash table that is not in the cache.
 const FEW: usize = 24;
 
 /// A map whose entries stay in the order in which they came.

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use trace_load::GlobalComm;
 use trace_replay::Instance;
 
-/// So many consecutive ranks share an entry, since a wide run asks for them one after the other.
+/// How many consecutive ranks share an entry of the table. A wide run looks them up one after the other.
 const ROW: usize = 8;
 
 /// How many collectives each rank has entered, on each communicator and channel.

@@ -7,7 +7,7 @@ use trace_format::file::Ending;
 use trace_format::schedule::Schedule;
 use trace_format::*;
 use trace_load::Rank;
-use trace_replay::Lane;
+use trace_replay::Envelope;
 
 use crate::call_ref::CallRef;
 use crate::collector::Story;
@@ -17,9 +17,11 @@ use crate::{Fault, Kind, near_miss, starving};
 /// A rank that has been in a call for this long has none of the messages that it waits for.
 const STUCK: Nanos = Nanos(500_000_000);
 
-/// Whether a receive of `rank` on `comm` that asks for `tag` could take a message in `lane`.
-pub(crate) fn admits(rank: &Rank, comm: CommId, tag: Tag, lane: &Lane) -> bool {
-    lane.to == rank.id() && Some(lane.comm) == rank.comm(comm) && (tag == Tag::ANY || tag == lane.tag)
+/// Whether a receive of `rank` on `comm` that asks for `tag` could take a message with `envelope`.
+pub(crate) fn admits(rank: &Rank, comm: CommId, tag: Tag, envelope: &Envelope) -> bool {
+    envelope.to == rank.id()
+        && Some(envelope.comm) == rank.comm(comm)
+        && (tag == Tag::ANY || tag == envelope.tag)
 }
 
 impl Replay<'_, '_> {
@@ -38,22 +40,22 @@ impl Replay<'_, '_> {
 
     /// Gives the receives without an outcome the messages that are left, and offers the rest to earlier
     /// wildcards. Gives those sends, and whether one waits for a receive that `schedule` holds back.
-    pub fn settle(&mut self, schedule: Option<&Schedule>) -> (Vec<(Lane, Id)>, bool) {
-        let mut left = BTreeMap::<WorldRank, Vec<(Lane, Id)>>::new();
+    pub fn settle(&mut self, schedule: Option<&Schedule>) -> (Vec<(Envelope, Id)>, bool) {
+        let mut left = BTreeMap::<WorldRank, Vec<(Envelope, Id)>>::new();
         self.channels
             .waiting(Direction::Out)
-            .for_each(|(lane, id)| left.entry(lane.to).or_default().push((lane, id)));
+            .for_each(|(envelope, id)| left.entry(envelope.to).or_default().push((envelope, id)));
         let mut held_back = false;
         for (&to, sends) in &mut left {
             let at = self.at(to);
-            sends.sort_by_key(|&(lane, id)| Reverse((self.operations[id as usize].call.start, lane)));
+            sends.sort_by_key(|&(envelope, id)| Reverse((self.operations[id as usize].call.start, envelope)));
             let likely = self.likely_senders(at, sends, schedule);
             for (id, likely) in self.players[at].loose.clone().into_iter().zip(likely) {
                 held_back |= self.give_one(at, id, sends, schedule, likely);
             }
-            for &(lane, id) in sends.iter().rev() {
+            for &(envelope, id) in sends.iter().rev() {
                 let sent = &self.operations[id as usize];
-                self.races.offer((at, u64::MAX), lane.comm, &sent.call, &sent.after, self.found);
+                self.races.offer((at, u64::MAX), envelope.comm, &sent.call, &sent.after, self.found);
             }
         }
         (left.into_values().flat_map(|sends| sends.into_iter().rev()).collect(), held_back)
@@ -63,7 +65,7 @@ impl Replay<'_, '_> {
     fn likely_senders(
         &mut self,
         at: usize,
-        sends: &[(Lane, Id)],
+        sends: &[(Envelope, Id)],
         schedule: Option<&Schedule>,
     ) -> Vec<Option<WorldRank>> {
         let (rank, loose) = (&self.run.ranks[at], self.players[at].loose.clone());
@@ -72,8 +74,8 @@ impl Replay<'_, '_> {
         if !is_stuck {
             return vec![None; loose.len()];
         }
-        let lanes: Vec<_> = sends.iter().rev().map(|(lane, _)| lane).collect();
-        let senders: Vec<_> = lanes.iter().map(|lane| lane.from).collect();
+        let envelopes: Vec<_> = sends.iter().rev().map(|(envelope, _)| envelope).collect();
+        let senders: Vec<_> = envelopes.iter().map(|envelope| envelope.from).collect();
         let calls: Vec<_> = loose.iter().map(|&id| self.operations[id as usize].call).collect();
         let source =
             |(&id, call): (&Id, &CallRef)| self.prescribed(at, id, schedule).or(call.named_peer(rank));
@@ -82,7 +84,7 @@ impl Replay<'_, '_> {
             sources[receive].is_none_or(|source| source == senders[message])
                 && calls[receive]
                     .message()
-                    .is_some_and(|asked| admits(rank, asked.comm, asked.tag, lanes[message]))
+                    .is_some_and(|asked| admits(rank, asked.comm, asked.tag, envelopes[message]))
         };
         let deal = starving::deal(loose.len(), &senders, fits);
         deal.into_iter().map(|message| Some(senders[message?])).collect()
@@ -100,7 +102,7 @@ impl Replay<'_, '_> {
         &mut self,
         at: usize,
         id: Id,
-        sends: &mut Vec<(Lane, Id)>,
+        sends: &mut Vec<(Envelope, Id)>,
         schedule: Option<&Schedule>,
         likely: Option<WorldRank>,
     ) -> bool {
@@ -109,16 +111,18 @@ impl Replay<'_, '_> {
         let Some(&asked) = operation.call.message() else { return false };
         let takes = !matches!(operation.call.action, Some(Action::Probe(_)));
         let source = prescribed.or(operation.call.named_peer(rank));
-        let admitted = |lane: &Lane| admits(rank, asked.comm, asked.tag, lane);
-        let fits = |lane: &Lane| admitted(lane) && source.is_none_or(|source| source == lane.from);
-        let likeliest = sends.iter().rposition(|(lane, _)| fits(lane) && likely == Some(lane.from));
-        let Some(place) = likeliest.or_else(|| sends.iter().rposition(|(lane, _)| fits(lane))) else {
-            return prescribed.is_some() && sends.iter().any(|(lane, _)| admitted(lane));
+        let admitted = |envelope: &Envelope| admits(rank, asked.comm, asked.tag, envelope);
+        let fits =
+            |envelope: &Envelope| admitted(envelope) && source.is_none_or(|source| source == envelope.from);
+        let likeliest =
+            sends.iter().rposition(|(envelope, _)| fits(envelope) && likely == Some(envelope.from));
+        let Some(place) = likeliest.or_else(|| sends.iter().rposition(|(envelope, _)| fits(envelope))) else {
+            return prescribed.is_some() && sends.iter().any(|(envelope, _)| admitted(envelope));
         };
-        let (lane, send) = sends[place];
+        let (envelope, send) = sends[place];
         self.operations[id as usize].ambiguous |=
-            sends.iter().any(|(other, _)| other.from != lane.from && fits(other));
-        self.pair(lane, send, id, takes);
+            sends.iter().any(|(other, _)| other.from != envelope.from && fits(other));
+        self.pair(envelope, send, id, takes);
         self.operations[id as usize].met = true;
         if takes {
             self.operations[sends.remove(place).1 as usize].met = true;
@@ -127,7 +131,7 @@ impl Replay<'_, '_> {
     }
 
     /// Reports what never met its partner, and gives the sends among it.
-    pub fn report_unmatched(&mut self, sends: Vec<(Lane, Id)>) -> Vec<CallRef> {
+    pub fn report_unmatched(&mut self, sends: Vec<(Envelope, Id)>) -> Vec<CallRef> {
         let (run, mut reported) = (self.run, Vec::new());
         let whole: Vec<bool> = (0..self.players.len()).map(|at| self.is_whole(at)).collect();
         let all_whole = run.ranks.len() == run.size as usize && !whole.contains(&false);
@@ -135,7 +139,7 @@ impl Replay<'_, '_> {
         let named = self
             .channels
             .waiting(Direction::In)
-            .filter(|(lane, _)| is_whole(lane.from) && is_whole(lane.to))
+            .filter(|(envelope, _)| is_whole(envelope.from) && is_whole(envelope.to))
             .map(|(_, id)| id);
         let loose = self.players.iter().flat_map(|player| &player.loose).copied();
         let loose = loose.filter(|&id| {
@@ -143,16 +147,16 @@ impl Replay<'_, '_> {
         });
         let mut receives: Vec<_> = named.chain(loose).map(|id| self.operations[id as usize].call).collect();
         receives.sort_by_key(|call| (call.rank, call.start));
-        for (lane, id) in sends {
-            let (call, sender) = (self.operations[id as usize].call, self.at(lane.from));
+        for (envelope, id) in sends {
+            let (call, sender) = (self.operations[id as usize].call, self.at(envelope.from));
             // A send that an unfinished rank still waits for is that rank's deadlock.
             let is_given_up = self.operations[id as usize].ended && !self.players[sender].gapped;
             let sender_is_known =
                 whole[sender] || is_given_up && run.ranks[sender].trace.ending != Ending::Finished;
-            if is_whole(lane.to) && sender_is_known && !run.ranks[sender].is_partial() {
+            if is_whole(envelope.to) && sender_is_known && !run.ranks[sender].is_partial() {
                 self.found.add(Kind::UnmatchedSend, (&[call], &[]), 1, |run| {
-                    let candidates = receives.iter().filter(|receive| receive.rank == lane.to);
-                    Story::new(Fault::NeverReceivedBy(lane.to), [call])
+                    let candidates = receives.iter().filter(|receive| receive.rank == envelope.to);
+                    Story::new(Fault::NeverReceivedBy(envelope.to), [call])
                         .near(near_miss::nearest(run, &call, candidates))
                 });
                 reported.push(call);

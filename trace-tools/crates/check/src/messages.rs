@@ -2,7 +2,7 @@
 
 use trace_format::*;
 use trace_replay::completion::Buffering;
-use trace_replay::{Lane, Meeting, Role, Ticket};
+use trace_replay::{Envelope, Meeting, Role, Ticket};
 
 use crate::arguments::Amount;
 use crate::call_ref::CallRef;
@@ -13,28 +13,28 @@ use crate::{Fault, Kind, LinkKind};
 impl Replay<'_, '_> {
     #[inline(always)]
     pub fn at(&self, rank: WorldRank) -> usize {
-        self.run.position(rank).expect("a lane joins ranks that have files")
+        self.run.position(rank).expect("a envelope joins ranks that have files")
     }
 
     #[inline(always)]
-    pub fn send(&mut self, id: Id, lane: Lane) {
-        let at = self.at(lane.to);
+    pub fn send(&mut self, id: Id, envelope: Envelope) {
+        let at = self.at(envelope.to);
         let operation = &mut self.operations[id as usize];
         if let Some(Action::Send(Transfer { mode, message, .. })) = operation.call.action {
             let [may_wait, must_wait] =
                 [Buffering::Never, Buffering::Always].map(|switch| switch.holds(mode, message.bytes));
-            operation.kind = Awaits::Receive { at, comm: lane.comm, may_wait, must_wait };
+            operation.kind = Awaits::Receive { at, comm: envelope.comm, may_wait, must_wait };
         }
-        self.offer(&lane, Direction::Out, Ticket::One(id));
+        self.offer(&envelope, Direction::Out, Ticket::One(id));
     }
 
     #[inline(always)]
-    pub fn receive(&mut self, at: usize, id: Id, lane: Lane, role: Role) {
-        let from = self.at(lane.from);
-        self.operations[id as usize].kind = Awaits::Send { from, comm: lane.comm, tag: lane.tag };
-        self.post(at, id, Some((lane.from, lane.tag)));
+    pub fn receive(&mut self, at: usize, id: Id, envelope: Envelope, role: Role) {
+        let from = self.at(envelope.from);
+        self.operations[id as usize].kind = Awaits::Send { from, comm: envelope.comm, tag: envelope.tag };
+        self.post(at, id, Some((envelope.from, envelope.tag)));
         self.offer(
-            &lane,
+            &envelope,
             Direction::In,
             if role == Role::Probe { Ticket::Probe(id) } else { Ticket::One(id) },
         );
@@ -56,22 +56,22 @@ impl Replay<'_, '_> {
         }
     }
 
-    pub fn skip(&mut self, direction: Direction, lane: Lane, count: u64) {
+    pub fn skip(&mut self, direction: Direction, envelope: Envelope, count: u64) {
         self.races.blind = true;
-        self.offer(&lane, direction, Ticket::Skipped(count));
+        self.offer(&envelope, direction, Ticket::Skipped(count));
     }
 
     #[inline(always)]
-    fn offer(&mut self, lane: &Lane, side: Direction, mut ticket: Ticket) {
-        while let Some(meeting) = self.channels.offer(lane, side, &mut ticket) {
+    fn offer(&mut self, envelope: &Envelope, side: Direction, mut ticket: Ticket) {
+        while let Some(meeting) = self.channels.offer(envelope, side, &mut ticket) {
             match meeting {
                 Meeting::Pair(send, receive) => {
-                    self.pair(*lane, send, receive, true);
+                    self.pair(*envelope, send, receive, true);
                     self.has_met(send);
                     self.has_met(receive);
                 }
                 Meeting::Seen(send, probe) => {
-                    self.pair(*lane, send, probe, false);
+                    self.pair(*envelope, send, probe, false);
                     self.has_met(probe);
                 }
                 Meeting::LoneSend(id) | Meeting::LoneReceive(id) => self.has_met(id),
@@ -86,17 +86,17 @@ impl Replay<'_, '_> {
     }
 
     #[inline]
-    pub fn pair(&mut self, lane: Lane, send: Id, receive: Id, taken: bool) {
-        let at = self.at(lane.to);
+    pub fn pair(&mut self, envelope: Envelope, send: Id, receive: Id, taken: bool) {
+        let at = self.at(envelope.to);
         let (sent, posted) = (&self.operations[send as usize], &self.operations[receive as usize]);
         if !self.races.histories[at].choices.is_empty() {
             if let Some(choice) = self.races.choice(at, posted.post) {
                 (choice.got, choice.send, choice.after) =
-                    (Some((lane.from, lane.tag)), Some(sent.call), sent.after.clone());
+                    (Some((envelope.from, envelope.tag)), Some(sent.call), sent.after.clone());
                 choice.after.learn(&posted.after);
             }
             if taken {
-                self.races.offer((at, posted.post), lane.comm, &sent.call, &sent.after, self.found);
+                self.races.offer((at, posted.post), envelope.comm, &sent.call, &sent.after, self.found);
             }
         }
         match &posted.call.action {

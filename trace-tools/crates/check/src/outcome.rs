@@ -7,7 +7,7 @@ use trace_format::file::Ending;
 use trace_format::schedule::{Class, Schedule, Series, Wildcard};
 use trace_format::{CommRank, Function, Tag};
 use trace_load::{Rank, Run};
-use trace_replay::Lane;
+use trace_replay::Envelope;
 
 use crate::Call;
 use crate::collector::Collector;
@@ -134,15 +134,15 @@ fn was_stopped(rank: &Rank) -> bool {
 }
 
 /// Whether a rank's next poll is kept for one sender, while only the messages of others are `left`.
-fn holds_back_a_poll(replay: &Replay<'_, '_>, schedule: &Schedule, left: &[(Lane, Id)]) -> bool {
+fn holds_back_a_poll(replay: &Replay<'_, '_>, schedule: &Schedule, left: &[(Envelope, Id)]) -> bool {
     let mut polls = schedule.matches.iter().filter(|(wildcard, _)| wildcard.series.class == Class::Poll);
     polls.any(|(wildcard, &from)| {
         let Some(at) = replay.run.position(wildcard.rank) else { return false };
         let (rank, Series { comm, tag, .. }) = (&replay.run.ranks[at], wildcard.series);
         let mut senders = left
             .iter()
-            .filter(|(lane, _)| admits(rank, comm, tag, lane))
-            .map(|(lane, _)| lane.from)
+            .filter(|(envelope, _)| admits(rank, comm, tag, envelope))
+            .map(|(envelope, _)| envelope.from)
             .peekable();
         replay.races.is_next(at, wildcard)
             && senders.peek().is_some()

@@ -139,7 +139,8 @@ impl<'a, 'c> Replay<'a, 'c> {
     #[inline(always)]
     fn take(&mut self, at: usize, event: &Event<'_>, turn: Turn<'_>) {
         match turn {
-            Turn::Start(Start { place: Place::Lane(lane), .. }) if lane.cargo != Cargo::Message => {}
+            Turn::Start(Start { place: Place::Envelope(envelope), .. })
+                if envelope.cargo != Cargo::Message => {}
             Turn::Start(Start { place: Place::Instance(instance), .. })
                 if instance.channel == Instance::FINALIZE => {}
             Turn::Start(Start {
@@ -156,16 +157,16 @@ impl<'a, 'c> Replay<'a, 'c> {
                     (Role::Collective(..), Place::Instance(instance)) => {
                         self.join(at, id, instance, event, &start)
                     }
-                    (Role::Send, Place::Lane(lane)) => self.send(id, lane),
-                    (Role::Receive | Role::Probe, Place::Lane(_))
+                    (Role::Send, Place::Envelope(envelope)) => self.send(id, envelope),
+                    (Role::Receive | Role::Probe, Place::Envelope(_))
                         if start.ambiguous
                             && !self.players[at].loose.is_empty()
                             && self.never_ends(at, event, start.request) =>
                     {
                         self.post_loose(at, id)
                     }
-                    (Role::Receive | Role::Probe, Place::Lane(lane)) => {
-                        self.receive(at, id, lane, start.role)
+                    (Role::Receive | Role::Probe, Place::Envelope(envelope)) => {
+                        self.receive(at, id, envelope, start.role)
                     }
                     (Role::Receive | Role::Probe, Place::Nowhere(Reason::NoOutcome)) => {
                         self.post_loose(at, id)
@@ -178,7 +179,7 @@ impl<'a, 'c> Replay<'a, 'c> {
                     }
                 }
             }
-            Turn::Skip(direction, lane, count) => self.skip(direction, lane, count),
+            Turn::Skip(direction, envelope, count) => self.skip(direction, envelope, count),
             Turn::Absent(comm, channel, numbers) => self.entered.set(at, comm, channel, numbers.end),
         }
     }
@@ -241,7 +242,7 @@ impl<'a, 'c> Replay<'a, 'c> {
                 let post = player.leaving.last().map(|&id| self.operations[id as usize].post);
                 player.messages.extend(started.zip(post));
             }
-            // Its place among the communicator's collectives is lost with its arguments.
+            // A failed collective has no arguments in the trace, so the communicator's later ones cannot be numbered.
             Action::Failure { comm, .. } if event.shape.function.family() == Family::Collective => {
                 self.tainted.extend(rank.comm(*comm));
             }

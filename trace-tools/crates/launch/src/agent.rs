@@ -13,8 +13,8 @@ use std::{env, io};
 
 use trace_format::batch::Environment;
 
-use crate::forward::Variables;
-use crate::{diagnose, preload};
+use crate::preload::Variables;
+use crate::{preload, programs};
 
 /// The name of the command that `mpirun` is to put before each rank's program.
 pub const COMMAND: &str = "start-rank";
@@ -57,6 +57,6 @@ fn file_of(program: &OsStr) -> PathBuf {
         return program.into();
     }
     let folders: Vec<_> = ["OMPI_exec_path", "PATH"].into_iter().filter_map(env::var_os).collect();
-    let found = diagnose::executable_on(&folders.join(OsStr::new(":")), program);
+    let found = programs::executable_on(&folders.join(OsStr::new(":")), program);
     found.filter(|file| file != program).unwrap_or_else(|| Path::new(".").join(program))
 }

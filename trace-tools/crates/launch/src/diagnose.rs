@@ -1,27 +1,16 @@
 //! Why a command cannot be traced, as far as the programs on its command line tell.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
 
 use object::{Object, ObjectSymbol};
 use trace_load::symbols::Elf;
 
-/// The file that a word would start, by the rules of `mpirun`: on the `PATH`, or here.
-pub(crate) fn executable(word: &OsStr) -> Option<PathBuf> {
-    executable_on(&std::env::var_os("PATH").unwrap_or_default(), word)
-}
-
-/// The same for another list of folders.
-pub(crate) fn executable_on(path: &OsStr, word: &OsStr) -> Option<PathBuf> {
-    let folders = std::env::split_paths(path).filter(|_| !word.as_encoded_bytes().contains(&b'/'));
-    let mut candidates = folders.map(|folder| folder.join(word)).chain([word.into()]);
-    candidates.find(|path| path.metadata().is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0))
-}
+use crate::programs::{executable, is_launcher};
 
 /// What keeps the library out of one of the command's programs, and what to do.
 pub fn obstacle(words: &[OsString]) -> Option<String> {
-    words.iter().filter(|word| !crate::is_launcher(word)).rev().find_map(|word| {
+    words.iter().filter(|word| !is_launcher(word)).rev().find_map(|word| {
         let elf = Elf::open(executable(word)?)?;
         let (file, name) = (elf.parse()?, word.display());
         let starts_mpi = |name: &str| matches!(name, "PMPI_Init" | "PMPI_Init_thread");

@@ -3,21 +3,18 @@
 //! Hydra (MPICH, Intel MPI) passes on the whole environment, and so does `srun` unless it has a list.
 //! Open MPI must be told. All are told through the environment, so that a launcher inside a script is too.
 
-use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use trace_format::batch::Environment;
 
 use crate::agent;
+use crate::preload::Variables;
 
 /// What Open MPI 5 passes on, and its default.
 const HARVEST: (&str, &str) = ("PMIX_MCA_pmdl_ompi_include_envars", "OMPI_*,OPAL_*");
 /// The default of `srun --export`, which `sbatch --export` sets for the whole job.
 const SLURM_EXPORT: &str = "SLURM_EXPORT_ENV";
-
-/// Variables by name.
-pub type Variables = BTreeMap<String, OsString>;
 
 /// `variables`, and the settings that make launchers pass them on. Where the user has a list of their
 /// own, in `words` or in the environment, the names join that. `tool` is this program, as all nodes see it.
@@ -68,7 +65,7 @@ fn export_option(words: &mut [OsString]) -> Option<(&mut OsString, &'static str)
     let at = words.iter().position(is_option)?;
     // After the program, the option is the program's. A word that follows an option may be its value.
     let follows_option = |at: usize| at > 0 && takes_a_value(&words[at - 1]);
-    if (0..at).any(|at| !follows_option(at) && crate::diagnose::executable(&words[at]).is_some()) {
+    if (0..at).any(|at| !follows_option(at) && crate::programs::executable(&words[at]).is_some()) {
         return None;
     }
     if words[at] == "--export" {

@@ -68,7 +68,7 @@ impl Job {
         signals::send(self.child.id() as i32, libc::SIGTERM);
         let deadline = Instant::now() + GRACE;
         if self.wait(Some(GRACE))?.is_some() {
-            // It may have been a script, which passes nothing on to the real launcher.
+            // The command may have been a script, which passes nothing on to the real launcher.
             living().for_each(|process| signals::send(process.pid as i32, libc::SIGTERM));
             while living().next().is_some() && Instant::now() < deadline {
                 thread::sleep(Duration::from_millis(10));

@@ -9,6 +9,7 @@ mod forward;
 mod job;
 pub mod library;
 pub mod preload;
+mod programs;
 mod signals;
 mod stopwatch;
 mod witness;
@@ -25,8 +26,9 @@ use trace_format::batch::{BatchJob, own_environment};
 use trace_format::settings::{PREFIX, literal};
 
 pub use aftermath::settle;
-use forward::Variables;
 pub use job::{Job, exit_code};
+use preload::Variables;
+use programs::is_launcher;
 pub use signals::interrupted;
 pub use stopwatch::Stopwatch;
 
@@ -154,10 +156,4 @@ pub fn last_lines(log: &Path, count: usize) -> Vec<String> {
     let mut lines: Vec<_> = text.lines().rev().filter(says_something).take(count).map(String::from).collect();
     lines.reverse();
     lines
-}
-
-fn is_launcher(word: &OsStr) -> bool {
-    const LAUNCHERS: &[&str] =
-        &["mpirun", "mpiexec", "orterun", "prterun", "prun", "srun", "aprun", "jsrun", "ibrun", "flux"];
-    LAUNCHERS.iter().any(|name| Path::new(word).file_stem() == Some(name.as_ref()))
 }

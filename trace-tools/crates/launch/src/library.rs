@@ -8,9 +8,8 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::preload::separates;
+use crate::preload::{NAME, separates};
 
-pub(crate) const NAME: &str = "libmpitrace.so";
 /// Empty unless `build.rs` has built one.
 const EMBEDDED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libmpitrace.so"));
 

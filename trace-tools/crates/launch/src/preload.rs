@@ -1,13 +1,15 @@
 //! The variables that load the library into a process, next to whatever the user loads.
 
+use std::collections::BTreeMap;
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
-use crate::forward::Variables;
-use crate::library::NAME;
+/// Variables by name.
+pub type Variables = BTreeMap<String, OsString>;
 
+pub(crate) const NAME: &str = "libmpitrace.so";
 pub(crate) const PRELOAD: &str = "LD_PRELOAD";
 const SANITISER: &str = "ASAN_OPTIONS";
 /// AddressSanitizer refuses to start behind any preloaded library, though ours replaces nothing of its.

@@ -12,7 +12,7 @@ pub struct Witness(Child);
 
 impl Witness {
     pub fn start() -> Option<Self> {
-        // It is not a copy of this program, which `pkill trace-tools` would reach too.
+        // The witness is not a copy of this program, which `pkill trace-tools` would reach too.
         let mut command = Command::new("/bin/cat");
         command.env_clear().stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         // SAFETY: these calls may be made between `fork` and `exec`, and zeroes are a valid set.

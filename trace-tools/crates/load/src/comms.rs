@@ -38,6 +38,7 @@ pub struct Communicator {
 
 impl Communicator {
     /// How many ranks take part in its collectives, on both sides.
+    #[inline]
     pub fn size(&self) -> u32 {
         self.members.len() + self.remote.as_ref().map_or(0, Members::len)
     }
@@ -138,6 +139,7 @@ impl Comms {
 impl Index<GlobalComm> for Comms {
     type Output = Communicator;
 
+    #[inline]
     fn index(&self, comm: GlobalComm) -> &Communicator {
         &self.0[comm.0 as usize]
     }

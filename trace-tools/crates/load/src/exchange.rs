@@ -49,12 +49,13 @@ impl dyn Exchange + '_ {
     }
 
     /// Gives every worker each worker's value, in order.
-    pub fn gather<T: Clone + Serialize + DeserializeOwned>(&mut self, value: T) -> anyhow::Result<Vec<T>> {
+    pub fn allgather<T: Clone + Serialize + DeserializeOwned>(&mut self, value: T) -> anyhow::Result<Vec<T>> {
         self.deal(vec![value; self.workers()])
     }
 }
 
 /// The worker that owns a rank.
+#[inline]
 pub fn owner(rank: WorldRank, size: u32, workers: usize) -> usize {
     (u64::from(rank.0) * workers as u64 / u64::from(size)) as usize
 }
@@ -85,7 +86,7 @@ pub struct InMemory {
 
 impl InMemory {
     /// How many threads pay for a replay of so many ranks. With few ranks each, they would spend
-    /// their time on each other's letters.
+    /// their time on each other's messages.
     pub fn workers_for(ranks: usize) -> usize {
         (ranks / 1024).clamp(1, rayon::current_num_threads().min(8))
     }

@@ -129,16 +129,19 @@ impl Filter {
     }
 
     /// Whether it limits the time.
+    #[inline]
     pub fn has_window(&self) -> bool {
         self.since.is_some() || self.until.is_some()
     }
 
     /// From `--since` to `--until`. A call belongs to the window in which it begins.
+    #[inline]
     pub fn window(&self) -> std::ops::Range<Nanos> {
         self.since.unwrap_or_default()..self.until.unwrap_or(Nanos(u64::MAX))
     }
 
     /// Whether it keeps any of a rank's calls.
+    #[inline]
     pub fn keeps_rank(&self, rank: WorldRank) -> bool {
         self.ranks.as_ref().is_none_or(|ranks| ranks.contains(rank))
     }

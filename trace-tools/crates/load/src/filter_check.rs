@@ -33,12 +33,12 @@ impl Filter {
         self.check_shared(run, &mut Alone)
     }
 
-    /// The same for a run that is spread over workers, who all get the same result.
+    /// [`check`](Self::check) for a run that is spread over workers, who all get the same result.
     pub fn check_shared(&self, run: &Run, exchange: &mut dyn Exchange) -> Result<()> {
         if self.is_empty() {
             return Ok(());
         }
-        let shares = exchange.gather(self.find(run))?;
+        let shares = exchange.allgather(self.find(run))?;
         let present =
             RankSet::of_ranges(shares.iter().flat_map(|share| share.ranks.ranges().iter().copied()));
         if !present.iter().any(|rank| self.keeps_rank(rank)) {

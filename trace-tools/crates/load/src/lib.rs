@@ -28,5 +28,5 @@ pub use filter::{Filter, Functions, Pattern, RankFilter};
 pub use rank::Rank;
 pub use run::{Run, synthetic};
 pub use runs::{Choice, RunSummary};
-pub use shared::{Knowledge, agree, collect};
+pub use shared::{OtherRanks, agree, collect};
 pub use stream::{Gap, Item, Stream};

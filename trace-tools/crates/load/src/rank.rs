@@ -1,6 +1,5 @@
 //! One rank of a run.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Mutex;
 
@@ -9,7 +8,7 @@ use trace_format::checkpoint::Checkpoint;
 use trace_format::file::{CheckpointRef, Ending, Loss};
 use trace_format::*;
 
-use crate::{GlobalComm, Item, Stream, comms};
+use crate::{GlobalComm, comms};
 
 /// A rank's trace, with what ties it to the other ranks.
 #[derive(Debug)]
@@ -35,6 +34,7 @@ impl Rank {
     }
 
     /// [Prefetches](prefetch) the fields that name its peers.
+    #[inline]
     pub fn prefetch(&self) {
         prefetch(&self.trace.header.rank);
         prefetch(&self.trace.header.world_size);
@@ -59,6 +59,7 @@ impl Rank {
     }
 
     /// The group that this rank's peers on `comm` are ranks of.
+    #[inline]
     pub fn peers(&self, comm: CommId) -> Option<&Members> {
         self.trace.definitions.comms.get(&comm).map(Comm::peers)
     }
@@ -93,6 +94,7 @@ impl Rank {
     }
 
     /// From the end of `MPI_Init` to the start of `MPI_Finalize`, or to the last that is known of it.
+    #[inline]
     pub fn run_time(&self) -> Range<Nanos> {
         let ticks = self.trace.run_time();
         self.timebase.time(ticks.start)..self.timebase.time(ticks.end)
@@ -138,7 +140,7 @@ impl Rank {
 
     fn note(&self, problem: Problem) {
         let mut met = self.damage.lock().expect("no reader panics");
-        // Past a few, more of them tell the user nothing.
+        // Past a few, more problems tell the user nothing.
         if met.len() < 100 && !met.contains(&problem) {
             met.push(problem);
         }
@@ -160,38 +162,9 @@ impl Rank {
         self.trace.read_samples(batch).map_err(|problem| self.note(problem)).ok()
     }
 
-    /// The events of all its threads, in the order in which they ended.
-    pub fn stream(&self) -> Stream<'_> {
-        self.stream_from(&BTreeMap::new())
-    }
-
-    /// The same, with each thread starting at the given event number, as in a checkpoint's
-    /// `next_events`. Other threads start at 0.
-    pub fn stream_from(&self, next_events: &BTreeMap<ThreadId, u64>) -> Stream<'_> {
-        Stream::new(self, self.trace.blocks_by_thread(), next_events)
-    }
-
-    /// The events of one thread.
-    pub fn thread_stream(&self, thread: ThreadId) -> Stream<'_> {
-        let blocks = &self.trace.blocks;
-        let blocks = &blocks[blocks.partition_point(|block| block.summary.thread < thread)..];
-        let blocks = &blocks[..blocks.partition_point(|block| block.summary.thread == thread)];
-        Stream::new(self, [blocks].into_iter().filter(|blocks| !blocks.is_empty()), &BTreeMap::new())
-    }
-
     /// The threads that have events, ascending.
     pub fn threads(&self) -> impl Iterator<Item = ThreadId> {
         self.trace.blocks_by_thread().map(|blocks| blocks[0].summary.thread)
-    }
-
-    /// Visits each event of [`stream`](Self::stream), and passes over the gaps.
-    pub fn for_each_event(&self, mut visit: impl FnMut(&Event<'_>)) {
-        let mut stream = self.stream();
-        while let Some(item) = stream.next() {
-            if let Item::Event(event) = item {
-                visit(&event);
-            }
-        }
     }
 
     /// The calls that never returned, by thread and outermost first. They are in no stream.

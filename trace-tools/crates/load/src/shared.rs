@@ -18,7 +18,7 @@ use crate::{Choice, Run, folder};
 
 /// What a worker learns of the ranks that are not its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Knowledge {
+pub enum OtherRanks {
     /// Nothing: they are not in [`Run::ranks`]. That is enough for a fold.
     Nothing,
     /// Their headers, definitions and endings, without events. A replay needs that.
@@ -34,7 +34,7 @@ pub fn collect<T: Serialize + DeserializeOwned>(exchange: &mut dyn Exchange, val
 
 /// This worker's result if all have succeeded, and otherwise the first error of any.
 pub fn agree<T>(exchange: &mut dyn Exchange, result: Result<T>) -> Result<T> {
-    let errors = exchange.gather(result.as_ref().err().map(|error| format!("{error:#}")))?;
+    let errors = exchange.allgather(result.as_ref().err().map(|error| format!("{error:#}")))?;
     errors.into_iter().flatten().next().map_or(result, |error| Err(anyhow!(error)))
 }
 
@@ -74,7 +74,7 @@ impl Run {
         folder: &Path,
         choice: &Choice,
         exchange: &mut dyn Exchange,
-        knowledge: Knowledge,
+        others: OtherRanks,
     ) -> Result<Self> {
         let workers = exchange.workers();
         let files = hand_out(exchange, || Ok(by_name(folder::files(folder)?, workers)))?;
@@ -88,7 +88,7 @@ impl Run {
         let mut failed = Vec::new();
         let mut traces = open_files(&chosen.files, &mut failed);
         let (mut clocks, mut opened) = (Clocks::default(), 0);
-        for (theirs, count, failed) in exchange.gather((Clocks::of(&traces), traces.len(), failed))? {
+        for (theirs, count, failed) in exchange.allgather((Clocks::of(&traces), traces.len(), failed))? {
             clocks.merge(theirs);
             opened += count;
             chosen.unreadable.extend(failed);
@@ -96,20 +96,20 @@ impl Run {
         if let (0, Some((path, why))) = (opened, chosen.unreadable.last()) {
             bail!("{} {why}", path.display());
         }
-        if knowledge == Knowledge::Outlines {
+        if others == OtherRanks::Outlines {
             traces = with_outlines(traces, exchange)?;
         }
         let mut run = Self::assemble(folder, chosen, traces, &clocks);
-        if knowledge == Knowledge::Nothing {
+        if others == OtherRanks::Nothing {
             // Only some members of a communicator may have named it.
             let comms = run.comms.iter().map(|(_, comm)| comm).filter(|comm| !comm.label.starts_with("self"));
             let named = comms
                 .filter(|comm| comm.name != comm.label)
                 .map(|comm| (comm.label.clone(), comm.name.clone()));
-            let names = exchange.gather(Vec::from_iter(named))?.concat();
+            let names = exchange.allgather(Vec::from_iter(named))?.concat();
             run.comms.rename(names);
             // All workers must take the same functions for wrappers.
-            run.other_stacks = exchange.gather(run.stacks())?;
+            run.other_stacks = exchange.allgather(run.stacks())?;
             run.other_stacks.remove(exchange.worker());
         }
         Ok(run)

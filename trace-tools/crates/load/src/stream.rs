@@ -19,11 +19,14 @@ pub enum Item<'a> {
 
 /// Consecutive events of a thread that cannot be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub struct Gap {
+    /// Whose they are.
     pub thread: ThreadId,
+    /// How many are missing.
     pub count: u64,
+    /// The start of the time that they cover.
     pub since: Nanos,
+    /// The end of that time.
     pub until: Nanos,
 }
 
@@ -33,15 +36,15 @@ pub struct Gap {
 pub struct Stream<'a> {
     rank: &'a Rank,
     timebase: Timebase,
-    lanes: Vec<Lane<'a>>,
-    /// The lane that gives, or gave, the current item.
+    readers: Vec<ThreadReader<'a>>,
+    /// The reader that gives, or gave, the current item.
     current: Option<usize>,
-    /// The other lanes, each by a time before which its next event does not end.
+    /// The other readers, each by a time before which its next event does not end.
     waiting: BinaryHeap<Reverse<(Nanos, usize)>>,
 }
 
 /// One thread.
-struct Lane<'a> {
+struct ThreadReader<'a> {
     unread: &'a [BlockRef],
     block: Option<Box<Block>>,
     cursor: Cursor,
@@ -53,7 +56,7 @@ struct Lane<'a> {
     gap: Option<Gap>,
 }
 
-impl Lane<'_> {
+impl ThreadReader<'_> {
     /// Makes the next item ready, if there is one.
     #[inline]
     fn fill(&mut self, rank: &Rank, timebase: Timebase) -> bool {
@@ -113,10 +116,10 @@ impl<'a> Stream<'a> {
         threads: impl Iterator<Item = &'a [BlockRef]>,
         next_events: &BTreeMap<ThreadId, u64>,
     ) -> Self {
-        let lane = |blocks: &'a [BlockRef]| {
+        let reader = |blocks: &'a [BlockRef]| {
             let next = next_events.get(&blocks[0].summary.thread).copied().unwrap_or(0);
             let unread = &blocks[blocks.partition_point(|block| block.summary.end_event() <= next)..];
-            Lane {
+            ThreadReader {
                 unread,
                 block: None,
                 cursor: Cursor::default(),
@@ -125,16 +128,19 @@ impl<'a> Stream<'a> {
                 gap: None,
             }
         };
-        let mut lanes: Vec<_> = threads.map(lane).collect();
-        lanes.shrink_to_fit();
-        Self { rank, timebase: rank.timebase, lanes, current: None, waiting: BinaryHeap::new() }
+        let mut readers: Vec<_> = threads.map(reader).collect();
+        readers.shrink_to_fit();
+        Self { rank, timebase: rank.timebase, readers, current: None, waiting: BinaryHeap::new() }
             .with_timebase(rank.timebase)
     }
 
     /// Gives times on another line than the rank's own.
     pub fn with_timebase(mut self, timebase: Timebase) -> Self {
-        let bounds =
-            self.lanes.iter().zip(0..).filter_map(|(lane, at)| Some(Reverse((lane.bound(timebase)?, at))));
+        let bounds = self
+            .readers
+            .iter()
+            .zip(0..)
+            .filter_map(|(reader, at)| Some(Reverse((reader.bound(timebase)?, at))));
         (self.timebase, self.current, self.waiting) = (timebase, None, bounds.collect());
         self
     }
@@ -144,12 +150,12 @@ impl<'a> Stream<'a> {
         self.rank
     }
 
-    /// The lane with the next item, which is then ready.
+    /// The reader with the next item, which is then ready.
     #[inline]
     fn settle(&mut self) -> Option<usize> {
         match self.current {
             Some(at) if self.waiting.is_empty() => {
-                self.lanes[at].fill(self.rank, self.timebase).then_some(at)
+                self.readers[at].fill(self.rank, self.timebase).then_some(at)
             }
             _ => self.merge(),
         }
@@ -158,20 +164,20 @@ impl<'a> Stream<'a> {
     fn merge(&mut self) -> Option<usize> {
         loop {
             let at = self.current.take().or_else(|| self.waiting.pop().map(|Reverse((_, at))| at))?;
-            let lane = &mut self.lanes[at];
-            if lane.left == 0 {
-                lane.block = None;
+            let reader = &mut self.readers[at];
+            if reader.left == 0 {
+                reader.block = None;
             }
-            let Some(bound) = lane.bound(self.timebase) else { continue };
+            let Some(bound) = reader.bound(self.timebase) else { continue };
             if self.waiting.peek().is_some_and(|Reverse(other)| *other < (bound, at)) {
                 self.waiting.push(Reverse((bound, at)));
                 continue;
             }
             self.current = Some(at);
-            if lane.left > 0 || lane.gap.is_some() {
+            if reader.left > 0 || reader.gap.is_some() {
                 return Some(at);
             }
-            lane.fill(self.rank, self.timebase);
+            reader.fill(self.rank, self.timebase);
         }
     }
 
@@ -179,7 +185,7 @@ impl<'a> Stream<'a> {
     #[inline]
     pub fn peek(&mut self) -> Option<Item<'_>> {
         let at = self.settle()?;
-        self.lanes[at].peek(self.timebase)
+        self.readers[at].peek(self.timebase)
     }
 
     /// Takes the next item.
@@ -187,11 +193,42 @@ impl<'a> Stream<'a> {
     #[allow(clippy::should_implement_trait)]
     pub fn next(&mut self) -> Option<Item<'_>> {
         let at = self.settle()?;
-        let lane = &mut self.lanes[at];
-        if let Some(gap) = lane.gap.take() {
+        let reader = &mut self.readers[at];
+        if let Some(gap) = reader.gap.take() {
             return Some(Item::Gap(gap));
         }
-        lane.left -= 1;
-        lane.block.as_ref()?.next(&mut lane.cursor, self.timebase).map(Item::Event)
+        reader.left -= 1;
+        reader.block.as_ref()?.next(&mut reader.cursor, self.timebase).map(Item::Event)
+    }
+}
+
+impl Rank {
+    /// The events of all its threads, in the order in which they ended.
+    pub fn stream(&self) -> Stream<'_> {
+        self.stream_from(&BTreeMap::new())
+    }
+
+    /// [`stream`](Self::stream), with each thread starting at the given event number, as in a checkpoint's
+    /// `next_events`. Other threads start at 0.
+    pub fn stream_from(&self, next_events: &BTreeMap<ThreadId, u64>) -> Stream<'_> {
+        Stream::new(self, self.trace.blocks_by_thread(), next_events)
+    }
+
+    /// The events of one thread.
+    pub fn thread_stream(&self, thread: ThreadId) -> Stream<'_> {
+        let blocks = &self.trace.blocks;
+        let blocks = &blocks[blocks.partition_point(|block| block.summary.thread < thread)..];
+        let blocks = &blocks[..blocks.partition_point(|block| block.summary.thread == thread)];
+        Stream::new(self, [blocks].into_iter().filter(|blocks| !blocks.is_empty()), &BTreeMap::new())
+    }
+
+    /// Visits each event of [`stream`](Self::stream), and passes over the gaps.
+    pub fn for_each_event(&self, mut visit: impl FnMut(&Event<'_>)) {
+        let mut stream = self.stream();
+        while let Some(item) = stream.next() {
+            if let Item::Event(event) = item {
+                visit(&event);
+            }
+        }
     }
 }

@@ -118,7 +118,7 @@ impl Run {
     /// What is wrong with a share of the ranks.
     pub(crate) fn trouble(&self, share: Range<u32>) -> Trouble {
         let ranks = self.ranks.iter().filter(|rank| share.contains(&rank.id().0));
-        let mut remarks = self.symbols.warnings();
+        let mut remarks = self.symbols.binaries.warnings();
         remarks.extend(self.remarks.lock().expect("no reader panics").iter().cloned());
         if ranks.clone().any(Rank::was_overtaken) {
             remarks.push(

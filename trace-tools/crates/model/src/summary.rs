@@ -15,9 +15,10 @@ use trace_load::{Filter, Rank, Run};
 
 /// A function and the place that calls it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[allow(missing_docs)]
 pub struct Site {
+    /// The MPI function.
     pub function: Function,
+    /// The line that calls it.
     pub location: Arc<Location>,
 }
 
@@ -37,8 +38,8 @@ impl Serialize for Site {
 
 /// A path of regions.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[allow(missing_docs)]
 pub struct Region {
+    /// Their names, outermost first, with `/` between them.
     pub region: String,
 }
 

@@ -16,6 +16,7 @@ use trace_model::{diff, scale};
 use trace_render::text::paths::folded;
 use trace_render::text::{Format, Render, Style, Timed, write};
 use trace_render::words::advice::Advice;
+use trace_render::words::scale::Scaling;
 
 const MS: u64 = 1_000_000;
 
@@ -140,7 +141,8 @@ fn scale_gives_the_formula_and_the_best_count() {
         scale::Sample::of(&synthetic(trace))
     };
     let question = scale::Question { weak: false, at: vec![32], threshold: 0.5 };
-    assert_snapshot!("scale", table(&scale::scale([1, 2, 4, 8, 16].map(sample).into(), &question).unwrap()));
+    let scaling = scale::scale([1, 2, 4, 8, 16].map(sample).into(), &question).unwrap();
+    assert_snapshot!("scale", table(&Scaling::new(scaling)));
 }
 
 #[test]

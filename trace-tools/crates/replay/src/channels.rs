@@ -3,9 +3,9 @@
 use rustc_hash::FxHashMap;
 use trace_format::Direction;
 
-use crate::{Lane, Slot};
+use crate::{Envelope, Slot};
 
-/// What takes a place in a lane.
+/// What takes a place in a queue.
 #[derive(Clone, Copy, Debug)]
 pub enum Ticket {
     /// A send or receive.
@@ -16,12 +16,12 @@ pub enum Ticket {
     Skipped(u64),
 }
 
-/// What happens when both sides of a lane have something.
+/// What happens when both sides of a queue have something.
 #[derive(Clone, Copy, Debug)]
 pub enum Meeting {
-    /// A receive, the second, takes a send.
+    /// A send, and the receive that takes it.
     Pair(Slot, Slot),
-    /// A probe, the second, sees a send and leaves it there.
+    /// A send, and a probe that sees it and leaves it in the queue.
     Seen(Slot, Slot),
     /// The send's receive was not recorded.
     LoneSend(Slot),
@@ -31,17 +31,17 @@ pub enum Meeting {
 
 /// The operations in flight.
 ///
-/// Most lanes never hold two, and a wide job has millions of lanes. So a lane has no memory of its
-/// own, but is a list through links that all share.
+/// Each envelope has a queue. A wide job has millions, and most never hold two operations. So a queue
+/// allocates nothing, and is a linked list in one pool that all share.
 #[derive(Default)]
 pub struct Channels {
-    lanes: FxHashMap<Lane, Option<Queue>>,
+    envelopes: FxHashMap<Envelope, Option<Queue>>,
     links: Vec<Link>,
     spare: Vec<u32>,
     sweep_at: usize,
 }
 
-/// The tickets that wait in a lane. They are all of one side.
+/// The tickets that wait in a queue. They are all of one side.
 #[derive(Clone, Copy)]
 struct Queue {
     side: Direction,
@@ -65,7 +65,7 @@ impl Ticket {
     }
 }
 
-/// Lets a lane's first send and first receive meet, and takes from each what that uses up.
+/// Lets a queue's first send and first receive meet, and takes from each what that uses up.
 #[inline(always)]
 fn meet(send: &mut Ticket, receive: &mut Ticket) -> Option<Meeting> {
     use Ticket::{One, Probe, Skipped};
@@ -87,16 +87,16 @@ fn meet(send: &mut Ticket, receive: &mut Ticket) -> Option<Meeting> {
 }
 
 impl Channels {
-    /// Brings a ticket to one side of a lane, and gives the next meeting that it has there. Call it
-    /// until there is none: what is then left of the ticket waits in the lane.
+    /// Brings a ticket to one side of a queue, and gives the next meeting that it has there. Call it
+    /// until there is none: what is then left of the ticket waits in the queue.
     #[inline(always)]
-    pub fn offer(&mut self, lane: &Lane, side: Direction, ticket: &mut Ticket) -> Option<Meeting> {
+    pub fn offer(&mut self, envelope: &Envelope, side: Direction, ticket: &mut Ticket) -> Option<Meeting> {
         if ticket.is_spent() {
             return None;
         }
-        let queue = match self.lanes.get_mut(lane) {
+        let queue = match self.envelopes.get_mut(envelope) {
             Some(queue) => queue,
-            None => open(&mut self.lanes, &mut self.sweep_at, lane),
+            None => open(&mut self.envelopes, &mut self.sweep_at, envelope),
         };
         while let Some(waiting) = queue.as_mut().filter(|waiting| waiting.side != side) {
             let Link { ticket: other, next } = &mut self.links[waiting.first as usize];
@@ -127,19 +127,20 @@ impl Channels {
         None
     }
 
-    /// Whether something waits on this side of the lane.
-    pub fn has(&self, lane: &Lane, side: Direction) -> bool {
-        matches!(self.lanes.get(lane), Some(Some(queue)) if queue.side == side)
+    /// Whether something waits on this side of the queue.
+    #[inline]
+    pub fn has(&self, envelope: &Envelope, side: Direction) -> bool {
+        matches!(self.envelopes.get(envelope), Some(Some(queue)) if queue.side == side)
     }
 
-    /// The recorded operations that wait on one side of any lane. Each lane's are in order.
-    pub fn waiting(&self, side: Direction) -> impl Iterator<Item = (Lane, Slot)> {
-        let queues = self.lanes.iter().filter_map(|(lane, queue)| Some((*lane, (*queue)?)));
-        queues.filter(move |(_, queue)| queue.side == side).flat_map(move |(lane, queue)| {
+    /// The recorded operations that wait on one side of any queue. Each queue's are in order.
+    pub fn waiting(&self, side: Direction) -> impl Iterator<Item = (Envelope, Slot)> {
+        let queues = self.envelopes.iter().filter_map(|(envelope, queue)| Some((*envelope, (*queue)?)));
+        queues.filter(move |(_, queue)| queue.side == side).flat_map(move |(envelope, queue)| {
             let next = move |&at: &u32| (at != queue.last).then(|| self.links[at as usize].next);
             std::iter::successors(Some(queue.first), next).filter_map(move |at| {
                 match self.links[at as usize].ticket {
-                    Ticket::One(slot) | Ticket::Probe(slot) => Some((lane, slot)),
+                    Ticket::One(slot) | Ticket::Probe(slot) => Some((envelope, slot)),
                     Ticket::Skipped(_) => None,
                 }
             })
@@ -147,17 +148,17 @@ impl Channels {
     }
 }
 
-/// Empty lanes stay, as most are soon used again, until the lanes have doubled. So tags that never
-/// repeat cost no memory.
+/// An envelope's queue. Empty queues are kept, as most are soon used again, and dropped each time that the
+/// number of queues has doubled. So tags that never repeat cost no memory.
 #[inline(never)]
 fn open<'a>(
-    lanes: &'a mut FxHashMap<Lane, Option<Queue>>,
+    envelopes: &'a mut FxHashMap<Envelope, Option<Queue>>,
     sweep_at: &mut usize,
-    lane: &Lane,
+    envelope: &Envelope,
 ) -> &'a mut Option<Queue> {
-    if lanes.len() >= *sweep_at {
-        lanes.retain(|_, queue| queue.is_some());
-        *sweep_at = (2 * lanes.len()).max(lanes.capacity() / 2).max(256);
+    if envelopes.len() >= *sweep_at {
+        envelopes.retain(|_, queue| queue.is_some());
+        *sweep_at = (2 * envelopes.len()).max(envelopes.capacity() / 2).max(256);
     }
-    lanes.entry(*lane).or_default()
+    envelopes.entry(*envelope).or_default()
 }

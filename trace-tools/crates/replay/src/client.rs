@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use trace_format::*;
 use trace_load::Rank;
 
-use crate::{Cargo, Lane, Place, Reason, Role, Scope, Start};
+use crate::{Cargo, Envelope, Place, Reason, Role, Scope, Start};
 
 /// An analysis that follows the dependencies between ranks. Each worker has one.
 ///
@@ -79,10 +79,10 @@ pub trait Client {
     fn leave(&mut self, _state: &mut Self::State, _event: &Event<'_>, _ended: Ended<'_, Self::Stamp>) {}
 
     /// A receive takes a message. The receiver's worker is told, in no particular order.
-    fn matched(&mut self, _lane: &Lane, _send: &Side<Self::Stamp>, _receive: &Side<Self::Stamp>) {}
+    fn matched(&mut self, _envelope: &Envelope, _send: &Side<Self::Stamp>, _receive: &Side<Self::Stamp>) {}
 
     /// No receive in the trace takes a message. The receiver's worker is told.
-    fn unreceived(&mut self, _lane: &Lane, _send: &Side<Self::Stamp>) {}
+    fn unreceived(&mut self, _envelope: &Envelope, _send: &Side<Self::Stamp>) {}
 
     /// All ranks have come to their ends, and these operations of this one never ended.
     fn finish(&mut self, _rank: &Rank, _state: Self::State, _open: Ended<'_, Self::Stamp>) {}
@@ -95,7 +95,7 @@ pub enum Interest {
     Full,
     /// It only takes its turn, like one that was not recorded. Its partner is [`Reason::Skipped`].
     Turn,
-    /// Nothing. That must go for all of its lane.
+    /// Nothing. That must go for all with its envelope.
     None,
 }
 
@@ -112,20 +112,28 @@ pub enum Patience {
 
 /// The call in which one rank began an operation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[allow(missing_docs)]
 pub struct Side<S> {
+    /// Who made the call.
     pub rank: WorldRank,
+    /// On which thread.
     pub thread: ThreadId,
     /// The event's number.
     pub event: u64,
+    /// When the call began.
     pub start: Nanos,
+    /// When it returned.
     pub end: Nanos,
+    /// What was called.
     pub function: Function,
+    /// From where, in the rank's own ids.
     pub site: SiteId,
     /// What a send moves, or the room that a receive has.
     pub bytes: Bytes,
+    /// The data's type, in the rank's own ids.
     pub datatype: DatatypeId,
+    /// How it sends or receives.
     pub mode: Mode,
+    /// What the client tells the partners.
     pub stamp: S,
 }
 
@@ -184,7 +192,7 @@ impl<S> Partner<S> {
 pub struct Operation<S> {
     /// Its part.
     pub role: Role,
-    /// Its lane or collective.
+    /// Its envelope or collective.
     pub place: Place,
     /// Whether it cannot end before its partners have begun, in any MPI.
     pub binding: bool,
@@ -196,13 +204,13 @@ pub struct Operation<S> {
     pub own: Side<S>,
     /// The other side.
     pub partner: Partner<S>,
-    /// Whether its turn in its lane may really be another's.
+    /// Whether its turn in its queue may really be another's.
     pub(crate) ambiguous: bool,
     /// The next operation with the same request.
     pub(crate) sibling: Option<Slot>,
     /// If it stands in for another worker's send: the slot there that wants to know of the receive.
     pub(crate) reply: Option<Slot>,
-    /// Whether a lane, a hub or another worker still refers to its slot.
+    /// Whether a queue, a collective matcher or another worker still refers to its slot.
     pub(crate) expecting: bool,
     /// How its rank is being held for it.
     pub(crate) held: Patience,
@@ -210,11 +218,11 @@ pub struct Operation<S> {
 }
 
 impl<S> Operation<S> {
-    /// What waits in a lane for a send of another worker's rank.
-    pub(crate) fn stand_in(lane: Lane, own: Side<S>, reply: Option<Slot>, ambiguous: bool) -> Self {
+    /// What waits in a queue for a send of another worker's rank.
+    pub(crate) fn stand_in(envelope: Envelope, own: Side<S>, reply: Option<Slot>, ambiguous: bool) -> Self {
         Self {
             role: Role::Send,
-            place: Place::Lane(lane),
+            place: Place::Envelope(envelope),
             binding: false,
             wildcard: false,
             request: None,
@@ -258,11 +266,11 @@ impl<S> Operation<S> {
         }
     }
 
-    /// Its lane, if it is a point-to-point operation or probe that has one.
+    /// Its envelope, if it is a point-to-point operation or probe that has one.
     #[inline]
-    pub fn message(&self) -> Option<&Lane> {
+    pub fn message(&self) -> Option<&Envelope> {
         match &self.place {
-            Place::Lane(lane) if lane.cargo == Cargo::Message => Some(lane),
+            Place::Envelope(envelope) if envelope.cargo == Cargo::Message => Some(envelope),
             _ => None,
         }
     }

@@ -4,27 +4,12 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::rc::Rc;
 
-use serde::{Deserialize, Serialize};
-use trace_format::CommRank;
-
-use crate::pending_ops::Desk;
-use crate::{Client, Group, Partner, Reason, Scope, Side, Slot};
-
-/// A member's entry into a collective.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Entry<S> {
-    pub side: Side<S>,
-    /// Whom it wants to be told of, and where.
-    pub scope: Scope,
-    pub slot: Slot,
-    pub position: Option<CommRank>,
-    pub is_root: bool,
-    /// On an inter-communicator, which of the two groups it is in.
-    pub half: Option<bool>,
-}
+use crate::pending_ops::PendingOps;
+use crate::worker_message::Entry;
+use crate::{Client, Group, Partner, Reason, Scope, Side};
 
 /// The collectives under way on one communicator and channel.
-pub(crate) struct Hub<S> {
+pub(crate) struct CollectiveMatcher<S> {
     /// The members of the communicator, whether they are in the trace or not.
     size: u32,
     /// How many members are about to enter each collective. All before the first are complete.
@@ -38,7 +23,7 @@ struct Gathering<S> {
     root: Option<Rc<Group<S>>>,
 }
 
-impl<S: Clone> Hub<S> {
+impl<S: Clone> CollectiveMatcher<S> {
     pub fn new(size: u32, present: u32) -> Self {
         Self { size, next: BTreeMap::from([(0, present)]), open: BTreeMap::new(), spare: Vec::new() }
     }
@@ -49,7 +34,7 @@ impl<S: Clone> Hub<S> {
     }
 
     /// Takes in an entry. Those that need only the root are answered as soon as it is there.
-    pub fn enter(&mut self, number: u64, entry: Entry<S>, desk: &mut Desk<'_, S>) {
+    pub fn enter(&mut self, number: u64, entry: Entry<S>, pending: &mut PendingOps<'_, S>) {
         let fresh = || Gathering { entries: std::mem::take(&mut self.spare), root: None };
         let Gathering { entries, root } = self.open.entry(number).or_insert_with(fresh);
         let mut unanswered = entries.len();
@@ -60,14 +45,19 @@ impl<S: Clone> Hub<S> {
         entries.push(entry);
         if let Some(root) = root {
             for entry in entries[unanswered..].iter_mut().filter(|entry| entry.scope == Scope::Root) {
-                desk.answer(entry.side.rank, entry.slot, Partner::Group(root.clone()));
+                pending.answer(entry.side.rank, entry.slot, Partner::Group(root.clone()));
                 entry.scope = Scope::Nobody;
             }
         }
     }
 
     /// Notes that one member has got past some collectives, and answers those that are now complete.
-    pub fn pass<C: Client<Stamp = S>>(&mut self, numbers: Range<u64>, client: &C, desk: &mut Desk<'_, S>) {
+    pub fn pass<C: Client<Stamp = S>>(
+        &mut self,
+        numbers: Range<u64>,
+        client: &C,
+        pending: &mut PendingOps<'_, S>,
+    ) {
         if numbers.end < u64::MAX {
             *self.next.entry(numbers.end).or_default() += 1;
         }
@@ -79,8 +69,8 @@ impl<S: Clone> Hub<S> {
         while let Some(complete) = self.open.first_entry().filter(|first| *first.key() < first_open) {
             let mut entries = complete.remove().entries;
             let whole = entries.len() == self.size as usize;
-            *if whole { &mut desk.tally.collectives } else { &mut desk.tally.partial_collectives } += 1;
-            conclude(&mut entries, whole, client, desk);
+            *if whole { &mut pending.tally.collectives } else { &mut pending.tally.partial_collectives } += 1;
+            conclude(&mut entries, whole, client, pending);
             entries.clear();
             self.spare = entries;
         }
@@ -94,7 +84,7 @@ fn conclude<C: Client>(
     entries: &mut [Entry<C::Stamp>],
     whole: bool,
     client: &C,
-    desk: &mut Desk<'_, C::Stamp>,
+    pending: &mut PendingOps<'_, C::Stamp>,
 ) {
     let partner = |group: Option<Rc<_>>| group.map_or(Partner::Unknown(Reason::CutShort), Partner::Group);
     entries.sort_unstable_by_key(|entry| (entry.position, entry.side.rank));
@@ -106,8 +96,8 @@ fn conclude<C: Client>(
     for Entry { side, scope, slot, half, .. } in entries.iter() {
         let half = &mut halves[usize::from(*half == Some(true))];
         match scope {
-            Scope::Lower => desk.answer(side.rank, *slot, partner(group(half))),
-            Scope::Root => desk.answer(side.rank, *slot, partner(None)),
+            Scope::Lower => pending.answer(side.rank, *slot, partner(group(half))),
+            Scope::Root => pending.answer(side.rank, *slot, partner(None)),
             Scope::Nobody | Scope::Everyone => {}
         }
         match half {
@@ -120,7 +110,7 @@ fn conclude<C: Client>(
     }
     let groups = halves.each_ref().map(group);
     for entry in entries.iter().filter(|entry| entry.scope == Scope::Everyone) {
-        desk.answer(
+        pending.answer(
             entry.side.rank,
             entry.slot,
             partner(groups[usize::from(entry.half == Some(false))].clone()),

@@ -56,6 +56,7 @@ impl Synchronising {
 
 /// Whether a collective needs every member in any MPI, however little data it moves. The result of a split
 /// depends on every member's colour.
+#[inline]
 pub fn always_needs_everyone(entered: &Collective) -> bool {
     let is_barrier = entered.kind == CollectiveKind::Barrier && entered.own_rank.is_some();
     is_barrier || matches!(entered.function, Function::Comm_split | Function::Comm_split_type)
@@ -74,6 +75,7 @@ pub enum Scope {
     Everyone,
 }
 
+#[inline]
 pub(crate) fn is_root(entered: &Collective) -> bool {
     entered.root == Peer::Root || entered.own_rank.map(Peer::Rank) == Some(entered.root)
 }

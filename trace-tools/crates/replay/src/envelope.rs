@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 use trace_format::{Tag, WorldRank};
 use trace_load::GlobalComm;
 
-/// A queue in which MPI lets nothing overtake: its n-th send matches its n-th receive.
+/// What a message is matched by. Each envelope is a queue in which MPI lets nothing overtake: its n-th send
+/// matches its n-th receive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Lane {
+pub struct Envelope {
     /// The communicator or window.
     pub comm: GlobalComm,
     /// The sender.
@@ -23,7 +24,7 @@ pub struct Lane {
     pub cargo: Cargo,
 }
 
-impl Hash for Lane {
+impl Hash for Envelope {
     #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
         state.write_u64(u64::from(self.from.0) << 32 | u64::from(self.to.0));
@@ -32,7 +33,7 @@ impl Hash for Lane {
     }
 }
 
-/// What a lane carries. All but `Message` are dependencies that behave like messages.
+/// What is sent under an envelope. All but `Message` are dependencies that behave like messages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Cargo {
     /// Point-to-point messages.
@@ -44,7 +45,8 @@ pub enum Cargo {
     Exposure,
     /// From `MPI_Win_complete` to `MPI_Win_wait`.
     Completion,
-    /// From an unlock to the call that waited for the lock. Only after [`Plan::follow_locks`](crate::Plan::follow_locks).
+    /// From an unlock to the call that waited for the lock. Only after
+    /// [`Plan::follow_locks`](crate::Plan::follow_locks).
     Lock,
 }
 

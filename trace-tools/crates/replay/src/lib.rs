@@ -2,16 +2,17 @@
 //!
 //! The lower layer knows one rank at a time. A [`Plan`] is a first pass that learns how wildcards and
 //! cancellations turn out. A [`Walk`] gives a rank's calls as its threads enter and leave them, and a
-//! [`Namer`] names each operation in them by its [`Lane`] or [`Instance`], or gives the [`Reason`] why
-//! it has none. [`Channels`] pairs the operations of each lane.
+//! [`Namer`] names each operation in them by its [`Envelope`] or [`Instance`], or gives the [`Reason`] why
+//! it has none. [`Channels`] pairs the operations of each envelope.
 //!
 //! The upper layer is [`replay`]: a state machine per rank, which an analysis joins as a [`Client`].
 //! The client stamps each operation as it begins. The call that ends an operation is held until the
-//! partner's stamp is there, or cannot come. Ranks share only letters, so they can be spread over the
+//! partner's stamp is there, or cannot come. Ranks share no state, so they can be spread over the
 //! workers of an [`Exchange`], and every spread gives the same answers.
 //!
 //! Only what is in flight is kept. Clocks never decide which send matches which receive.
 
+mod census;
 mod channels;
 mod client;
 pub mod clocks;
@@ -33,7 +34,7 @@ mod turn;
 mod walk;
 mod worker_message;
 
-pub use envelope::{Cargo, Instance, Lane, Reason};
+pub use envelope::{Cargo, Envelope, Instance, Reason};
 
 pub use channels::{Channels, Meeting, Ticket};
 pub use client::{Client, Ended, Group, Interest, Operation, Partner, Patience, Side, Slot, Tally};

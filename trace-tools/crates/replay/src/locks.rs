@@ -14,13 +14,11 @@ use trace_format::{Action, CommRank, Event, Nanos, SyncKind, Tag, ThreadId, Worl
 use trace_load::exchange::Exchange;
 use trace_load::{GlobalComm, Rank};
 
-use crate::{Cargo, Lane, Plan, Role, Walk};
+use crate::turn::Handovers;
+use crate::{Cargo, Envelope, Plan, Role, Walk};
 
 /// About how many epochs of all ranks together are compared, which takes some 150 MB.
 const MOST_EPOCHS: usize = 1 << 19;
-
-/// The parts that calls have in handovers, by rank, thread and event number.
-pub(crate) type Handovers = FxHashMap<(WorldRank, ThreadId, u64), Vec<(Role, Lane)>>;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 struct Lock {
@@ -121,9 +119,9 @@ fn handovers(epochs: &[Epoch]) -> Handovers {
         let rivals = waiter.lock.rivals().filter_map(|lock| last_holder(holders.get(&lock)?, waiter));
         let Some(holder) = rivals.max_by_key(|holder| holder.unlock.span.start) else { continue };
         let (comm, from, to) = (waiter.lock.window, holder.rank, waiter.rank);
-        let lane = Lane { comm, from, to, tag, channel: 0, cargo: Cargo::Lock };
+        let envelope = Envelope { comm, from, to, tag, channel: 0, cargo: Cargo::Lock };
         for (rank, call, role) in [(from, &holder.unlock, Role::Send), (to, &waiter.longest, Role::Receive)] {
-            handovers.entry((rank, call.thread, call.number)).or_default().push((role, lane));
+            handovers.entry((rank, call.thread, call.number)).or_default().push((role, envelope));
         }
     }
     handovers
@@ -133,18 +131,18 @@ impl Plan<'_> {
     /// Makes the replays carry each contended lock from its holder to the next, as [`Cargo::Lock`].
     /// The clocks must have been corrected. All workers call it together.
     pub fn follow_locks(&mut self, exchange: &mut dyn Exchange) -> Result<()> {
-        let exclusive = self.foresights.iter().any(|seen| seen.locks_exclusively);
-        if !exchange.gather(exclusive)?.contains(&true) {
+        let exclusive = self.lookaheads.iter().any(|seen| seen.locks_exclusively);
+        if !exchange.allgather(exclusive)?.contains(&true) {
             return Ok(());
         }
         let _task = self.run.pass("Following locks");
         let most = MOST_EPOCHS.div_ceil(self.run.ranks.len());
         let own: Vec<_> = self.ranks().par_iter().map(|rank| epochs(rank, most)).collect();
-        if exchange.gather(own.iter().any(|epochs| epochs.len() == most))?.contains(&true) {
+        if exchange.allgather(own.iter().any(|epochs| epochs.len() == most))?.contains(&true) {
             let first = units::plural(most as u64, "lock");
             self.run.warn(format!("waiting for windows' locks is counted in each rank's first {first} only"));
         }
-        let all: Vec<_> = exchange.gather(own)?.into_iter().flatten().flatten().collect();
+        let all: Vec<_> = exchange.allgather(own)?.into_iter().flatten().flatten().collect();
         self.handovers = handovers(&all);
         Ok(())
     }

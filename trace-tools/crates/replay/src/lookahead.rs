@@ -21,7 +21,7 @@ pub(crate) enum Fate {
 
 /// The first pass over one rank.
 #[derive(Debug, Default)]
-pub(crate) struct Foresight {
+pub(crate) struct Lookahead {
     /// Whether any request is cancelled.
     pub cancels: bool,
     /// Whether it ever locks a window for itself alone.
@@ -33,7 +33,7 @@ pub(crate) struct Foresight {
     far: FxHashMap<RequestId, Fate>,
     /// For a partitioned send, the start, thread and number of the call that releases its last part.
     released: FxHashMap<RequestId, (Nanos, ThreadId, u64)>,
-    /// A bit for each event that overlaps another thread's in the same lane, 64 to a word.
+    /// A bit for each event that overlaps another thread's in the same queue, 64 to a word.
     racing: FxHashMap<(ThreadId, u64), u64>,
 }
 
@@ -77,41 +77,41 @@ fn is_near(id: RequestId, block: &Block) -> bool {
     id.thread == block.summary().thread && id.number >= block.summary().first_request
 }
 
-impl Foresight {
+impl Lookahead {
     pub fn of(rank: &Rank) -> Self {
-        let (trace, mut foresight, mut needed) = (&rank.trace, Self::default(), false);
+        let (trace, mut lookahead, mut needed) = (&rank.trace, Self::default(), false);
         let mut previous = None::<block::Summary>;
         for block in &trace.blocks {
             let summary = block.summary;
             let before = previous.replace(summary).filter(|before| before.thread == summary.thread);
             if summary.first_event != before.map_or(0, |before| before.end_event()) {
-                foresight.lose(
+                lookahead.lose(
                     summary.thread,
                     before.map_or(Ticks(0), |before| before.end),
                     summary.first_event,
                 );
             }
             let Some(block) = rank.read(block) else {
-                foresight.lose(summary.thread, summary.start, summary.end_event());
+                lookahead.lose(summary.thread, summary.start, summary.end_event());
                 continue;
             };
             for action in block.shapes().flat_map(|shape| shape.actions) {
                 match action {
                     Action::Receive(receive) => needed |= receive.pending && is_wildcard(&receive.message),
                     Action::Request(Request { verb: Verb::Partition, .. }) => needed = true,
-                    Action::Request(Request { verb: Verb::Cancelled, .. }) => foresight.cancels = true,
-                    Action::Sync { kind: SyncKind::LockExclusive, .. } => foresight.locks_exclusively = true,
+                    Action::Request(Request { verb: Verb::Cancelled, .. }) => lookahead.cancels = true,
+                    Action::Sync { kind: SyncKind::LockExclusive, .. } => lookahead.locks_exclusively = true,
                     _ => {}
                 }
             }
         }
-        if needed || foresight.cancels {
-            trace.blocks.iter().flat_map(|block| trace.read(block)).for_each(|block| foresight.note(&block));
+        if needed || lookahead.cancels {
+            trace.blocks.iter().flat_map(|block| trace.read(block)).for_each(|block| lookahead.note(&block));
         }
         if trace.blocks_by_thread().count().max(trace.threads.len()) > 1 {
-            foresight.racing = foresight.races(rank);
+            lookahead.racing = lookahead.races(rank);
         }
-        foresight
+        lookahead
     }
 
     fn lose(&mut self, thread: ThreadId, since: Ticks, sound_from: u64) {
@@ -169,7 +169,7 @@ impl Foresight {
         !self.cancels && self.racing.is_empty()
     }
 
-    /// Whether the trace cannot tell this event's place in its lane.
+    /// Whether the trace cannot tell this event's place in its queue.
     #[inline]
     pub fn is_racing(&self, event: &Event<'_>) -> bool {
         let word = || self.racing.get(&(event.thread, event.number / 64));
@@ -183,7 +183,7 @@ impl Foresight {
             let event = step.event;
             for (action, id) in event.actions().filter(|_| step.enters && !event.shape.failed_poll) {
                 let key = |direction, message: &Message| (direction, message.comm, message.peer, message.tag);
-                let lane = match (action, outcome(&event)) {
+                let envelope = match (action, outcome(&event)) {
                     (Action::Send(send), _) if send.channel == 0 => key(Direction::Out, &send.message),
                     (Action::Receive(_) | Action::Probe(_), Some(got)) => key(Direction::In, got),
                     (Action::Receive(Transfer { message, channel: 0, .. }), None) => {
@@ -199,14 +199,14 @@ impl Foresight {
                 };
                 // A call that begins as another ends comes after it.
                 let rivals = inside.iter().filter(|&&(other, thread, _, end)| {
-                    other == lane && thread != event.thread && end > event.start
+                    other == envelope && thread != event.thread && end > event.start
                 });
                 for &(_, thread, number, _) in rivals {
                     for (thread, number) in [(thread, number), (event.thread, event.number)] {
                         *racing.entry((thread, number / 64)).or_default() |= 1 << (number % 64);
                     }
                 }
-                inside.push((lane, event.thread, event.number, event.end));
+                inside.push((envelope, event.thread, event.number, event.end));
             }
             if step.leaves {
                 inside.retain(|&(_, thread, ..)| thread != event.thread);

@@ -3,8 +3,8 @@
 use trace_format::{Action, Event, Nanos, ThreadId, Verb, WorldRank, prefetch};
 use trace_load::GlobalComm;
 
-use crate::pending_ops::Desk;
-use crate::router::Office;
+use crate::pending_ops::PendingOps;
+use crate::router::Router;
 use crate::*;
 
 /// The budget of a rank in the widest runs.
@@ -59,55 +59,58 @@ impl<'a, C: Client> Machine<'a, C> {
     }
 
     /// [Prefetches](prefetch) what its next turn needs. Each stage follows the pointers of the one before.
-    pub fn prefetch(&self, stage: u8, office: &Office<'_, C>) {
+    pub fn prefetch(&self, stage: u8, router: &Router<'_, C>) {
         match stage {
             0 => prefetch(self),
             1 => {
                 self.walk.prefetch_place();
                 self.namer.prefetch_rank();
                 prefetch(&self.calls.ending[..]);
-                office.client.prefetch(&self.calls.state);
+                router.client.prefetch(&self.calls.state);
             }
             _ => {
                 self.walk.prefetch_events();
-                self.calls.ending.iter().for_each(|&slot| prefetch(&office.desk.operations[slot as usize]));
+                self.calls
+                    .ending
+                    .iter()
+                    .for_each(|&slot| prefetch(&router.pending.operations[slot as usize]));
                 self.namer.prefetch_comms();
             }
         }
     }
 
-    pub fn run(&mut self, office: &mut Office<'_, C>) -> Stop {
+    pub fn run(&mut self, router: &mut Router<'_, C>) -> Stop {
         let Self { walk, namer, calls } = self;
         if std::mem::take(&mut calls.is_held)
             && let Some(event) = &walk.again()
         {
-            calls.leave(office, event);
+            calls.leave(router, event);
         }
         while let Some(step) = &walk.step() {
             let event = &step.event;
             if step.enters {
-                office.client.enter(&mut calls.state, event);
+                router.client.enter(&mut calls.state, event);
                 namer.enter(
                     step,
                     #[inline(always)]
-                    |turn| calls.take(office, step, turn),
+                    |turn| calls.take(router, step, turn),
                 );
             }
             if !step.leaves {
                 continue;
             }
-            calls.collect(office, step);
+            calls.collect(router, step);
             if calls.is_held {
                 return Stop::Held(event.end);
             }
-            calls.leave(office, event);
+            calls.leave(router, event);
             if calls.budget <= 0 {
                 return Stop::Tired(event.end);
             }
         }
         namer.finish(&mut |turn| {
             if let Turn::Absent(comm, channel, numbers) = turn {
-                office.absent(comm, channel, numbers);
+                router.absent(comm, channel, numbers);
             }
         });
         Stop::Finished
@@ -116,35 +119,35 @@ impl<'a, C: Client> Machine<'a, C> {
 
 impl<C: Client> Calls<C> {
     #[inline(always)]
-    fn take(&mut self, office: &mut Office<'_, C>, step: &Step<'_>, turn: Turn<'_>) {
+    fn take(&mut self, router: &mut Router<'_, C>, step: &Step<'_>, turn: Turn<'_>) {
         match turn {
             Turn::Start(start) => {
                 self.budget -= 1;
-                match office.client.interest(&mut self.state, &step.event, &start) {
+                match router.client.interest(&mut self.state, &step.event, &start) {
                     Interest::Full => {}
-                    Interest::Turn => return office.pass(&start),
+                    Interest::Turn => return router.pass(&start),
                     Interest::None => return,
                 }
-                let slot = office.start(&mut self.state, self.rank, &step.event, &start);
+                let slot = router.start(&mut self.state, self.rank, &step.event, &start);
                 match start.request {
                     Some(id) => {
                         if let sibling @ Some(_) = self.requests.insert(id, slot) {
-                            office.desk.operations[slot as usize].sibling = sibling;
+                            router.pending.operations[slot as usize].sibling = sibling;
                         }
                     }
                     None if step.leaves => self.ending.push(slot),
                     None => self.inside.push((step.event.thread, slot)),
                 }
             }
-            Turn::Skip(direction, lane, count) => office.skip(direction, lane, count),
-            Turn::Absent(comm, channel, numbers) => office.absent(comm, channel, numbers),
+            Turn::Skip(direction, envelope, count) => router.skip(direction, envelope, count),
+            Turn::Absent(comm, channel, numbers) => router.absent(comm, channel, numbers),
         }
     }
 
     /// Lists the operations that a call ends, and holds it for the partners that it lacks.
     #[inline(always)]
-    fn collect(&mut self, office: &mut Office<'_, C>, step: &Step<'_>) {
-        let (event, desk) = (&step.event, &mut office.desk);
+    fn collect(&mut self, router: &mut Router<'_, C>, step: &Step<'_>) {
+        let (event, pending) = (&step.event, &mut router.pending);
         if !step.enters {
             let own = self.inside.extract_if(.., |(thread, _)| *thread == event.thread);
             self.ending.extend(own.map(|(_, slot)| slot));
@@ -158,7 +161,7 @@ impl<C: Client> Calls<C> {
                 let mut next = event.request(news.request).and_then(|id| self.requests.remove(id));
                 while let Some(slot) = next {
                     self.ending.push(slot);
-                    next = desk.operations[slot as usize].sibling;
+                    next = pending.operations[slot as usize].sibling;
                 }
             }
         }
@@ -166,12 +169,12 @@ impl<C: Client> Calls<C> {
             return;
         }
         for &slot in &self.ending {
-            let operation = &mut desk.operations[slot as usize];
-            operation.held = office.client.patience(&self.state, event, operation);
+            let operation = &mut pending.operations[slot as usize];
+            operation.held = router.client.patience(&self.state, event, operation);
             if operation.held != Patience::Never && matches!(operation.partner, Partner::Pending) {
-                desk.roster.lacking[self.place] += 1;
+                pending.roster.lacking[self.place] += 1;
                 self.is_held = true;
-                // Once it has met all the others, none lags behind it.
+                // After a collective of the whole world no rank lags behind this one, so it needs no rest.
                 if let (Role::Collective(_, Scope::Everyone), Place::Instance(instance)) =
                     (operation.role, operation.place)
                     && instance.comm == GlobalComm::WORLD
@@ -185,19 +188,19 @@ impl<C: Client> Calls<C> {
     }
 
     #[inline(always)]
-    fn leave(&mut self, office: &mut Office<'_, C>, event: &Event<'_>) {
+    fn leave(&mut self, router: &mut Router<'_, C>, event: &Event<'_>) {
         if self.ending.is_empty() {
-            office.client.leave(&mut self.state, event, Ended { all: &[], slots: [].iter() });
+            router.client.leave(&mut self.state, event, Ended { all: &[], slots: [].iter() });
         } else {
-            self.end_operations(office, event);
+            self.end_operations(router, event);
         }
     }
 
-    fn end_operations(&mut self, office: &mut Office<'_, C>, event: &Event<'_>) {
-        let desk = &mut office.desk;
+    fn end_operations(&mut self, router: &mut Router<'_, C>, event: &Event<'_>) {
+        let pending = &mut router.pending;
         // What the client is told must not depend on how far other ranks happen to have come.
         for &slot in &self.ending {
-            let Operation { held, partner, place, .. } = &mut desk.operations[slot as usize];
+            let Operation { held, partner, place, .. } = &mut pending.operations[slot as usize];
             match held {
                 Patience::Always => {}
                 _ if matches!(partner, Partner::Unknown(Reason::NotNeeded)) => {}
@@ -207,13 +210,13 @@ impl<C: Client> Calls<C> {
                 Patience::UntilEnd => *partner = Partner::Unknown(Reason::Later),
             }
         }
-        office.client.leave(
+        router.client.leave(
             &mut self.state,
             event,
-            Ended { all: &desk.operations, slots: self.ending.iter() },
+            Ended { all: &pending.operations, slots: self.ending.iter() },
         );
         for &slot in &self.ending {
-            desk.end(slot);
+            pending.end(slot);
         }
         self.ending.clear();
     }
@@ -222,26 +225,27 @@ impl<C: Client> Calls<C> {
     /// no other rank has anything left to start before the end of this call.
     pub fn unmet<'d>(
         &'d self,
-        desk: &'d Desk<'_, C::Stamp>,
+        pending: &'d PendingOps<'_, C::Stamp>,
     ) -> impl Iterator<Item = (Slot, Option<Reason>)> + 'd {
         self.ending.iter().filter_map(move |&slot| {
-            let operation = &desk.operations[slot as usize];
-            let reason = match (operation.held, operation.place) {
-                _ if !matches!(operation.partner, Partner::Pending) => return None,
-                (Patience::Never, _) => return None,
-                (Patience::UntilEnd, _) => Some(Reason::Later),
-                (_, Place::Lane(lane)) => {
-                    desk.roster.why_gone(if operation.role == Role::Send { lane.to } else { lane.from })
-                }
-                _ => None,
-            };
+            let operation = &pending.operations[slot as usize];
+            let reason =
+                match (operation.held, operation.place) {
+                    _ if !matches!(operation.partner, Partner::Pending) => return None,
+                    (Patience::Never, _) => return None,
+                    (Patience::UntilEnd, _) => Some(Reason::Later),
+                    (_, Place::Envelope(envelope)) => pending
+                        .roster
+                        .why_gone(if operation.role == Role::Send { envelope.to } else { envelope.from }),
+                    _ => None,
+                };
             Some((slot, reason))
         })
     }
 
     /// Hands the client the operations that never ended.
-    pub fn finish(self, plan: &Plan<'_>, office: &mut Office<'_, C>) {
-        let all = &office.desk.operations;
+    pub fn finish(self, plan: &Plan<'_>, router: &mut Router<'_, C>) {
+        let all = &router.pending.operations;
         let siblings = |(_, &slot)| std::iter::successors(Some(slot), |&slot| all[slot as usize].sibling);
         let mut open: Vec<Slot> = self.requests.iter().flat_map(siblings).collect();
         open.extend(self.inside.iter().map(|&(_, slot)| slot));
@@ -249,6 +253,6 @@ impl<C: Client> Calls<C> {
             let Operation { own, request, .. } = &all[slot as usize];
             (own.start, own.thread, own.event, *request)
         });
-        office.client.finish(&plan.run.ranks[self.place], self.state, Ended { all, slots: open.iter() });
+        router.client.finish(&plan.run.ranks[self.place], self.state, Ended { all, slots: open.iter() });
     }
 }

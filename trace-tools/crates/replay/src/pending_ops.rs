@@ -7,7 +7,7 @@ use trace_load::Run;
 use crate::worker_message::Outbox;
 use crate::*;
 
-pub(crate) struct Desk<'a, S> {
+pub(crate) struct PendingOps<'a, S> {
     pub operations: Vec<Operation<S>>,
     free: Vec<Slot>,
     pub roster: Roster<'a>,
@@ -62,7 +62,7 @@ fn dismiss<S>(operation: &mut Operation<S>, slot: Slot, free: &mut Vec<Slot>) {
     }
 }
 
-impl<'a, S: Clone> Desk<'a, S> {
+impl<'a, S: Clone> PendingOps<'a, S> {
     pub fn new(plan: &Plan<'a>, worker: usize, workers: usize) -> Self {
         let (run, ready) = (plan.run, plan.share.clone().rev().collect());
         let (lacking, finished) = (vec![0; run.ranks.len()], vec![false; run.ranks.len()]);
@@ -121,18 +121,18 @@ impl<'a, S: Clone> Desk<'a, S> {
         }
     }
 
-    pub fn unreceived<C: Client<Stamp = S>>(&mut self, client: &mut C, lane: &Lane, send: Slot) {
-        if lane.cargo == Cargo::Message {
+    pub fn unreceived<C: Client<Stamp = S>>(&mut self, client: &mut C, envelope: &Envelope, send: Slot) {
+        if envelope.cargo == Cargo::Message {
             self.tally.unreceived += 1;
-            client.unreceived(lane, &self.operations[send as usize].own);
+            client.unreceived(envelope, &self.operations[send as usize].own);
         }
     }
 
     /// Tells the operations of a meeting of each other.
     #[inline(always)]
-    pub fn meet<C: Client<Stamp = S>>(&mut self, client: &mut C, lane: &Lane, meeting: Meeting) {
+    pub fn meet<C: Client<Stamp = S>>(&mut self, client: &mut C, envelope: &Envelope, meeting: Meeting) {
         match meeting {
-            Meeting::Pair(send, receive) => self.pair(client, lane, send, receive),
+            Meeting::Pair(send, receive) => self.pair(client, envelope, send, receive),
             Meeting::Seen(send, probe) => self.show(send, probe),
             Meeting::LoneSend(slot) | Meeting::LoneReceive(slot) => {
                 self.tell(slot, Partner::Unknown(Reason::Skipped))
@@ -141,19 +141,19 @@ impl<'a, S: Clone> Desk<'a, S> {
     }
 
     #[inline]
-    fn pair<C: Client<Stamp = S>>(&mut self, client: &mut C, lane: &Lane, send: Slot, receive: Slot) {
+    fn pair<C: Client<Stamp = S>>(&mut self, client: &mut C, envelope: &Envelope, send: Slot, receive: Slot) {
         let both = self.operations.get_disjoint_mut([send as usize, receive as usize]);
         let [sent, posted] = both.expect("a send and a receive have a slot each");
         if sent.ambiguous || posted.ambiguous {
             self.tell(send, Partner::Unknown(Reason::Ambiguous));
             return self.tell(receive, Partner::Unknown(Reason::Ambiguous));
         }
-        if lane.cargo == Cargo::Message {
+        if envelope.cargo == Cargo::Message {
             self.tally.messages += 1;
-            client.matched(lane, &sent.own, &posted.own);
+            client.matched(envelope, &sent.own, &posted.own);
         }
         if let Some(reply) = sent.reply
-            && let Some(worker) = self.outbox.elsewhere(lane.from)
+            && let Some(worker) = self.outbox.elsewhere(envelope.from)
         {
             self.outbox.answer(worker, reply, Partner::Found(posted.own.clone()));
         }

@@ -10,10 +10,10 @@ use trace_format::{CommRank, Nanos, WorldRank};
 use trace_load::exchange::{Alone, Exchange};
 use trace_load::{Communicator, GlobalComm, Rank, Run};
 
-use crate::locks::Handovers;
-use crate::lookahead::Foresight;
-use crate::repair::{self, Outage, Repair};
-use crate::{Namer, Walk};
+use crate::lookahead::Lookahead;
+use crate::repair::{Outage, Repair};
+use crate::turn::Handovers;
+use crate::{Namer, Walk, census};
 
 /// What one worker must know of its ranks before it matches them.
 pub struct Plan<'a> {
@@ -28,12 +28,12 @@ pub struct Plan<'a> {
     pub(crate) unbroken: bool,
     /// Whether any rank has pauses or excluded functions.
     pub(crate) partial: bool,
-    pub(crate) foresights: Vec<Foresight>,
+    pub(crate) lookaheads: Vec<Lookahead>,
     pub(crate) handovers: Handovers,
     /// How many ranks have each communicator in their traces.
     present: Vec<u32>,
     /// For each communicator, the rank whose worker gathers its collectives.
-    hubs: Vec<WorldRank>,
+    gatherers: Vec<WorldRank>,
 }
 
 impl<'a> Plan<'a> {
@@ -59,34 +59,44 @@ impl<'a> Plan<'a> {
     ) -> Result<Self> {
         let share = run.places(exchange.share(run.size));
         let _task = run.pass("Looking ahead");
-        let foresights: Vec<_> = run.ranks[share.clone()].par_iter().map(Foresight::of).collect();
+        let lookaheads: Vec<_> = run.ranks[share.clone()].par_iter().map(Lookahead::of).collect();
         let mut present = vec![0; run.comms.len()];
         run.ranks.iter().flat_map(Rank::comms).for_each(|(_, comm)| present[comm.0 as usize] += 1);
 
         // Taking turns between the ends spreads the columns of a grid over two workers, not one.
-        let hub = |comm: u32| {
+        let gatherer = |comm: u32| {
             let Communicator { members, made_by: (first, _), .. } = &run.comms[GlobalComm(comm)];
             let last =
                 members.get(CommRank(members.len().saturating_sub(1))).filter(|last| last.0 < run.size);
             last.filter(|_| comm % 2 == 1).unwrap_or(*first)
         };
-        let hubs = (0..run.comms.len() as u32).map(hub).collect();
+        let gatherers = (0..run.comms.len() as u32).map(gatherer).collect();
 
-        let ranks = run.ranks[share.clone()].iter().zip(&foresights);
+        let ranks = run.ranks[share.clone()].iter().zip(&lookaheads);
         let outages: BTreeMap<_, _> = ranks
             .filter_map(|(rank, seen)| Some((rank.id(), Outage::of(rank, seen, choose(rank))?)))
             .collect();
-        let broken = exchange.gather(Vec::from_iter(outages.keys().copied()))?.concat();
+        let broken = exchange.allgather(Vec::from_iter(outages.keys().copied()))?.concat();
         let partial = run.ranks.iter().any(Rank::is_partial);
         let unbroken = broken.is_empty() && !partial;
-        let (repairs, handovers) = Default::default();
-        let horizon = Nanos(u64::MAX);
-        let mut plan =
-            Self { run, share, horizon, repairs, unbroken, partial, foresights, handovers, present, hubs };
+        let mut repairs = FxHashMap::default();
         if !broken.is_empty() {
-            plan.repairs = repair::repairs(&plan, outages, &broken, exchange)?;
+            repairs =
+                census::repairs(run, (&run.ranks[share.clone()], &lookaheads), outages, &broken, exchange)?;
         }
-        Ok(plan)
+        let (handovers, horizon) = (Handovers::default(), Nanos(u64::MAX));
+        Ok(Self {
+            run,
+            share,
+            horizon,
+            repairs,
+            unbroken,
+            partial,
+            lookaheads,
+            handovers,
+            present,
+            gatherers,
+        })
     }
 
     /// This worker's ranks.
@@ -102,12 +112,14 @@ impl<'a> Plan<'a> {
     /// The namer for that walk.
     pub fn namer(&'a self, rank: &'a Rank) -> Namer<'a> {
         let place = self.run.position(rank.id()).expect("a rank of this run");
-        Namer::new(self, rank, &self.foresights[place - self.share.start])
+        let (lookahead, repair) = (&self.lookaheads[place - self.share.start], self.repairs.get(&rank.id()));
+        Namer::new(self.run, rank, lookahead, repair, self.unbroken, &self.handovers)
     }
 
     /// The rank whose worker gathers a communicator's collectives.
-    pub(crate) fn hub(&self, comm: GlobalComm) -> WorldRank {
-        self.hubs[comm.0 as usize]
+    #[inline]
+    pub(crate) fn gatherer(&self, comm: GlobalComm) -> WorldRank {
+        self.gatherers[comm.0 as usize]
     }
 
     /// How many members of a communicator have it in their traces.

@@ -36,7 +36,7 @@ impl Requests {
         }
     }
 
-    /// Those that are open, in no order.
+    /// The open requests, in no order.
     pub fn iter(&self) -> impl Iterator<Item = (&RequestId, &Slot)> {
         self.recent.iter().flatten().map(|(id, slot)| (id, slot)).chain(&self.older)
     }

@@ -1,4 +1,4 @@
-//! One worker's post office: it takes each operation to where it meets its partners.
+//! One worker's router: it takes each operation to where it meets its partners.
 //!
 //! A send goes to the worker of its receiver, and an entry into a collective to the worker of its
 //! communicator. Answers go back to the slot of the operation that asked.
@@ -9,25 +9,25 @@ use rustc_hash::FxHashMap;
 use trace_format::{Action, Collective, CollectiveKind, Direction, Event, Transfer, WorldRank};
 use trace_load::GlobalComm;
 
-use crate::collective_matcher::{Entry, Hub};
+use crate::collective_matcher::CollectiveMatcher;
 use crate::completion::is_root;
 use crate::lookahead::is_wildcard;
-use crate::pending_ops::Desk;
-use crate::worker_message::Letter;
+use crate::pending_ops::PendingOps;
+use crate::worker_message::{Entry, WorkerMessage};
 use crate::*;
 
-pub(crate) struct Office<'a, C: Client> {
+pub(crate) struct Router<'a, C: Client> {
     plan: &'a Plan<'a>,
     pub client: &'a mut C,
-    pub desk: Desk<'a, C::Stamp>,
+    pub pending: PendingOps<'a, C::Stamp>,
     channels: Channels,
-    hubs: FxHashMap<(GlobalComm, u16), Hub<C::Stamp>>,
+    matchers: FxHashMap<(GlobalComm, u16), CollectiveMatcher<C::Stamp>>,
 }
 
-impl<'a, C: Client> Office<'a, C> {
+impl<'a, C: Client> Router<'a, C> {
     pub fn new(plan: &'a Plan<'a>, client: &'a mut C, worker: usize, workers: usize) -> Self {
-        let desk = Desk::new(plan, worker, workers);
-        Self { plan, client, desk, channels: Channels::default(), hubs: FxHashMap::default() }
+        let pending = PendingOps::new(plan, worker, workers);
+        Self { plan, client, pending, channels: Channels::default(), matchers: FxHashMap::default() }
     }
 
     /// Opens an operation and looks for its partners.
@@ -55,12 +55,12 @@ impl<'a, C: Client> Office<'a, C> {
             _ => false,
         };
         let expecting = match place {
-            Place::Lane(_) => true,
+            Place::Envelope(_) => true,
             Place::Instance(_) => scope != Scope::Nobody,
             Place::Nowhere(_) => false,
         };
         let stamp = self.client.stamp(state, event, start);
-        let slot = self.desk.open(
+        let slot = self.pending.open(
             #[inline(always)]
             || Operation {
                 role,
@@ -82,12 +82,12 @@ impl<'a, C: Client> Office<'a, C> {
             },
         );
         match (role, &start.place) {
-            (Role::Send, Place::Lane(lane)) => match self.desk.outbox.elsewhere(lane.to) {
-                None => self.arrive(lane, slot),
-                Some(worker) => self.send_away(worker, *lane, slot, scope != Scope::Nobody),
+            (Role::Send, Place::Envelope(envelope)) => match self.pending.outbox.elsewhere(envelope.to) {
+                None => self.arrive(envelope, slot),
+                Some(worker) => self.send_away(worker, *envelope, slot, scope != Scope::Nobody),
             },
-            (Role::Probe, Place::Lane(lane)) => self.post(lane, slot, Ticket::Probe(slot)),
-            (_, Place::Lane(lane)) => self.post(lane, slot, Ticket::One(slot)),
+            (Role::Probe, Place::Envelope(envelope)) => self.post(envelope, slot, Ticket::Probe(slot)),
+            (_, Place::Envelope(envelope)) => self.post(envelope, slot, Ticket::One(slot)),
             (Role::Collective(entered, _), Place::Instance(instance)) => {
                 self.join(*instance, &entered, scope, slot)
             }
@@ -100,8 +100,8 @@ impl<'a, C: Client> Office<'a, C> {
     #[inline(always)]
     pub fn pass(&mut self, start: &Start<'_>) {
         match (start.role, start.place) {
-            (Role::Send, Place::Lane(lane)) => self.skip(Direction::Out, lane, 1),
-            (Role::Receive, Place::Lane(lane)) => self.skip(Direction::In, lane, 1),
+            (Role::Send, Place::Envelope(envelope)) => self.skip(Direction::Out, envelope, 1),
+            (Role::Receive, Place::Envelope(envelope)) => self.skip(Direction::In, envelope, 1),
             (_, Place::Instance(Instance { comm, channel, number })) => {
                 self.absent(comm, channel, number..number + 1)
             }
@@ -110,106 +110,108 @@ impl<'a, C: Client> Office<'a, C> {
     }
 
     /// Passes the turns of unrecorded sends or receives.
-    pub fn skip(&mut self, direction: Direction, lane: Lane, count: u64) {
-        match self.desk.outbox.elsewhere(lane.to) {
-            Some(worker) => self.desk.outbox.write(worker, Letter::SkipSends(lane, count)),
-            None => self.offer(&lane, direction, Ticket::Skipped(count)),
+    pub fn skip(&mut self, direction: Direction, envelope: Envelope, count: u64) {
+        match self.pending.outbox.elsewhere(envelope.to) {
+            Some(worker) => self.pending.outbox.write(worker, WorkerMessage::SkipSends(envelope, count)),
+            None => self.offer(&envelope, direction, Ticket::Skipped(count)),
         }
     }
 
     /// Passes the turns of unrecorded collectives.
     pub fn absent(&mut self, comm: GlobalComm, channel: u16, numbers: Range<u64>) {
-        self.send_to_hub(comm, Letter::Absent(comm, channel, numbers));
+        self.send_to_matcher(comm, WorkerMessage::Absent(comm, channel, numbers));
     }
 
-    pub fn deliver(&mut self, letter: Letter<C::Stamp>) {
-        match letter {
-            Letter::Send { lane, side, reply, ambiguous } => {
-                let slot = self.desk.open(|| Operation::stand_in(lane, side, reply, ambiguous));
-                self.arrive(&lane, slot);
+    pub fn deliver(&mut self, message: WorkerMessage<C::Stamp>) {
+        match message {
+            WorkerMessage::Send { envelope, side, reply, ambiguous } => {
+                let slot = self.pending.open(|| Operation::stand_in(envelope, side, reply, ambiguous));
+                self.arrive(&envelope, slot);
             }
-            Letter::SkipSends(lane, count) => self.skip(Direction::Out, lane, count),
-            Letter::Enter(Instance { comm, channel, number }, entry) => {
+            WorkerMessage::SkipSends(envelope, count) => self.skip(Direction::Out, envelope, count),
+            WorkerMessage::Enter(Instance { comm, channel, number }, entry) => {
                 self.gather(comm, channel, number..number + 1, Some(entry))
             }
-            Letter::Absent(comm, channel, numbers) => self.gather(comm, channel, numbers, None),
-            Letter::Answer(slot, partner) => self.desk.tell(slot, partner),
-            Letter::Answers(slots, group) => {
-                slots.into_iter().for_each(|slot| self.desk.tell(slot, Partner::Group(group.clone())))
+            WorkerMessage::Absent(comm, channel, numbers) => self.gather(comm, channel, numbers, None),
+            WorkerMessage::Answer(slot, partner) => self.pending.tell(slot, partner),
+            WorkerMessage::Answers(slots, group) => {
+                slots.into_iter().for_each(|slot| self.pending.tell(slot, Partner::Group(group.clone())))
             }
         }
     }
 
     /// Reports the sends that are left over.
     pub fn close(&mut self) {
-        for (lane, send) in self.channels.waiting(Direction::Out) {
-            self.desk.unreceived(self.client, &lane, send);
+        for (envelope, send) in self.channels.waiting(Direction::Out) {
+            self.pending.unreceived(self.client, &envelope, send);
         }
     }
 
     #[inline(always)]
-    fn offer(&mut self, lane: &Lane, side: Direction, mut ticket: Ticket) {
-        while let Some(meeting) = self.channels.offer(lane, side, &mut ticket) {
-            self.desk.meet(self.client, lane, meeting);
+    fn offer(&mut self, envelope: &Envelope, side: Direction, mut ticket: Ticket) {
+        while let Some(meeting) = self.channels.offer(envelope, side, &mut ticket) {
+            self.pending.meet(self.client, envelope, meeting);
         }
     }
 
-    /// Puts a send into its lane, which this worker has.
+    /// Puts a send into its queue, which this worker has.
     #[inline(always)]
-    fn arrive(&mut self, lane: &Lane, send: Slot) {
-        match self.desk.roster.why_gone(lane.to) {
-            Some(reason) if !self.channels.has(lane, Direction::In) => {
-                self.desk.unreceived(self.client, lane, send);
-                self.desk.tell(send, Partner::Unknown(reason));
+    fn arrive(&mut self, envelope: &Envelope, send: Slot) {
+        match self.pending.roster.why_gone(envelope.to) {
+            Some(reason) if !self.channels.has(envelope, Direction::In) => {
+                self.pending.unreceived(self.client, envelope, send);
+                self.pending.tell(send, Partner::Unknown(reason));
             }
-            _ => self.offer(lane, Direction::Out, Ticket::One(send)),
+            _ => self.offer(envelope, Direction::Out, Ticket::One(send)),
         }
     }
 
-    /// Puts a receive or probe into its lane.
+    /// Puts a receive or probe into its queue.
     #[inline(always)]
-    fn post(&mut self, lane: &Lane, slot: Slot, ticket: Ticket) {
-        match self.desk.roster.why_gone(lane.from) {
-            Some(reason) if !self.channels.has(lane, Direction::Out) => {
-                self.desk.tell(slot, Partner::Unknown(reason))
+    fn post(&mut self, envelope: &Envelope, slot: Slot, ticket: Ticket) {
+        match self.pending.roster.why_gone(envelope.from) {
+            Some(reason) if !self.channels.has(envelope, Direction::Out) => {
+                self.pending.tell(slot, Partner::Unknown(reason))
             }
-            _ => self.offer(lane, Direction::In, ticket),
+            _ => self.offer(envelope, Direction::In, ticket),
         }
     }
 
     #[inline(never)]
-    fn send_away(&mut self, worker: usize, lane: Lane, send: Slot, wants_answer: bool) {
-        let operation = &mut self.desk.operations[send as usize];
+    fn send_away(&mut self, worker: usize, envelope: Envelope, send: Slot, wants_answer: bool) {
+        let operation = &mut self.pending.operations[send as usize];
         operation.expecting = wants_answer;
         let (side, reply) = (operation.own.clone(), wants_answer.then_some(send));
-        self.desk.outbox.write(worker, Letter::Send { lane, side, reply, ambiguous: operation.ambiguous });
+        self.pending
+            .outbox
+            .write(worker, WorkerMessage::Send { envelope, side, reply, ambiguous: operation.ambiguous });
     }
 
     #[inline(never)]
     fn join(&mut self, instance: Instance, entered: &Collective, scope: Scope, slot: Slot) {
-        let (mut side, is_root) = (self.desk.operations[slot as usize].own.clone(), is_root(entered));
+        let (mut side, is_root) = (self.pending.operations[slot as usize].own.clone(), is_root(entered));
         let remote = self.plan.run.comms[instance.comm].remote.as_ref();
         let half = remote.map(|remote| remote.position(side.rank).is_some());
-        // The root and the members of a scan are looked at whenever they entered.
-        if self.desk.outbox.elsewhere(self.plan.hub(instance.comm)).is_some()
+        // The stamps of a root and of a scan's members are needed even if another member entered later.
+        if self.pending.outbox.elsewhere(self.plan.gatherer(instance.comm)).is_some()
             && !is_root
             && entered.kind != CollectiveKind::Scan
-            && self.desk.outbox.has_later_entry(instance, half, side.start)
+            && self.pending.outbox.has_later_entry(instance, half, side.start)
         {
             self.client.outrun(&mut side.stamp);
         }
         let entry = Entry { side, scope, slot, position: entered.own_rank, is_root, half };
-        self.send_to_hub(instance.comm, Letter::Enter(instance, entry));
+        self.send_to_matcher(instance.comm, WorkerMessage::Enter(instance, entry));
     }
 
-    fn send_to_hub(&mut self, comm: GlobalComm, letter: Letter<C::Stamp>) {
-        match self.desk.outbox.elsewhere(self.plan.hub(comm)) {
-            None => self.deliver(letter),
-            Some(worker) => self.desk.outbox.write(worker, letter),
+    fn send_to_matcher(&mut self, comm: GlobalComm, message: WorkerMessage<C::Stamp>) {
+        match self.pending.outbox.elsewhere(self.plan.gatherer(comm)) {
+            None => self.deliver(message),
+            Some(worker) => self.pending.outbox.write(worker, message),
         }
     }
 
-    /// One member has got past some collectives of a hub that this worker has.
+    /// Notes that one member has got past some collectives on a communicator that this worker matches.
     fn gather(
         &mut self,
         comm: GlobalComm,
@@ -217,14 +219,14 @@ impl<'a, C: Client> Office<'a, C> {
         numbers: Range<u64>,
         entry: Option<Entry<C::Stamp>>,
     ) {
-        let fresh = || Hub::new(self.plan.run.comms[comm].size(), self.plan.present(comm));
-        let hub = self.hubs.entry((comm, channel)).or_insert_with(fresh);
+        let fresh = || CollectiveMatcher::new(self.plan.run.comms[comm].size(), self.plan.present(comm));
+        let matcher = self.matchers.entry((comm, channel)).or_insert_with(fresh);
         if let Some(entry) = entry {
-            hub.enter(numbers.start, entry, &mut self.desk);
+            matcher.enter(numbers.start, entry, &mut self.pending);
         }
-        hub.pass(numbers, self.client, &mut self.desk);
-        if hub.is_closed() {
-            self.hubs.remove(&(comm, channel));
+        matcher.pass(numbers, self.client, &mut self.pending);
+        if matcher.is_closed() {
+            self.matchers.remove(&(comm, channel));
         }
     }
 }

@@ -1,7 +1,8 @@
 //! Runs the machines of one worker, and agrees with the others on who goes on when none can.
 //!
-//! A rank runs until it lacks a partner or has used up its budget of operations. A tired rank rests
-//! until the others have caught up with it in time, so one that never waits cannot fill the memory.
+//! A rank runs until it lacks a partner or has used up its budget of operations. A rank without budget is
+//! *tired*: it rests until the others have reached its time, so that a rank that never waits cannot fill the
+//! memory.
 
 use std::collections::BTreeSet;
 
@@ -12,14 +13,14 @@ use trace_load::Run;
 use trace_load::exchange::{Alone, Exchange};
 
 use crate::machine::{LEAST_BUDGET, Machine, Stop};
-use crate::router::Office;
-use crate::worker_message::Letter;
+use crate::router::Router;
+use crate::worker_message::WorkerMessage;
 use crate::{CACHED_RANKS, Client, Partner, Plan, Reason, Tally};
 
-/// About how many operations all ranks together may be ahead by.
+/// The sum of all the ranks' budgets: about how many operations they may be ahead of the slowest.
 const LEAD: usize = 1 << 18;
 
-/// A worker trades letters this often while it goes once round its ranks, since others may be waiting for them.
+/// How often a worker exchanges its messages during one round of its ranks. Other workers may be waiting for them.
 const TRADES: usize = 12;
 
 /// Replays a whole run for one client.
@@ -30,7 +31,7 @@ pub fn replay<C: Client>(run: &Run, client: &mut C) -> Tally {
 /// What a worker tells the others after each round.
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Status {
-    /// Whether it has written letters, or has ranks that can go on.
+    /// Whether it has written messages, or has ranks that can go on.
     is_busy: bool,
     /// Whether one of its ranks has yet to reach the plan's horizon.
     is_behind: bool,
@@ -44,7 +45,7 @@ struct Status {
 
 struct Worker<'a, C: Client> {
     plan: &'a Plan<'a>,
-    office: Office<'a, C>,
+    router: Router<'a, C>,
     first: usize,
     machines: Vec<Machine<'a, C>>,
     seats: Vec<Seat>,
@@ -52,12 +53,12 @@ struct Worker<'a, C: Client> {
     /// The tired ranks by their time, and by the time at which they last got a budget.
     tired: BTreeSet<(Nanos, usize)>,
     due: BTreeSet<(Nanos, usize)>,
-    /// The held ranks. Ranks are held far more often than all stand still, so those that have
-    /// `moved` are put right only then.
+    /// The held ranks. Ranks are held far more often than all stand still, so the entries of the ranks in
+    /// `moved` are updated only at a standstill.
     held: BTreeSet<(Nanos, usize)>,
     moved: Vec<usize>,
     finished: Vec<usize>,
-    /// How many ranks are not through.
+    /// How many ranks have reached neither their end nor the horizon.
     behind: usize,
 }
 
@@ -88,7 +89,7 @@ impl Plan<'_> {
             first: self.share.start,
             machines: self.share.clone().map(|place| Machine::new(self, place, client, budget)).collect(),
             seats: vec![Seat::default(); self.share.len()],
-            office: Office::new(self, client, exchange.worker(), exchange.workers()),
+            router: Router::new(self, client, exchange.worker(), exchange.workers()),
             budget,
             tired: BTreeSet::new(),
             due: BTreeSet::new(),
@@ -98,29 +99,29 @@ impl Plan<'_> {
             behind: self.share.len(),
         };
         while worker.round(exchange)? {}
-        let Worker { mut office, machines, .. } = worker;
-        office.close();
-        machines.into_iter().for_each(|machine| machine.calls.finish(self, &mut office));
-        Ok(exchange.gather(office.desk.tally)?.into_iter().fold(Tally::default(), Tally::add))
+        let Worker { mut router, machines, .. } = worker;
+        router.close();
+        machines.into_iter().for_each(|machine| machine.calls.finish(self, &mut router));
+        Ok(exchange.allgather(router.pending.tally)?.into_iter().fold(Tally::default(), Tally::add))
     }
 }
 
 impl<C: Client> Worker<'_, C> {
-    /// Runs what can run and trades letters. Gives whether there is more to do.
+    /// Runs what can run and trades messages. Gives whether there is more to do.
     fn round(&mut self, exchange: &mut dyn Exchange) -> Result<bool> {
         for _ in 0..(self.machines.len() / TRADES).max(256) {
-            let Some(place) = self.office.desk.roster.ready.pop() else { break };
+            let Some(place) = self.router.pending.roster.ready.pop() else { break };
             self.run(place);
         }
         let status = Status { is_behind: self.behind > 0, ..self.status() };
-        let parcels = self.office.desk.outbox.collect().map(|letters| (status.clone(), letters));
-        let parcels: Vec<(Status, Vec<Letter<C::Stamp>>)> = exchange.deal(parcels.collect())?;
+        let parcels = self.router.pending.outbox.collect().map(|messages| (status.clone(), messages));
+        let parcels: Vec<(Status, Vec<WorkerMessage<C::Stamp>>)> = exchange.deal(parcels.collect())?;
 
         let mut all = Status::default();
-        for (status, letters) in parcels {
-            letters.into_iter().for_each(|letter| self.office.deliver(letter));
-            status.finished.iter().for_each(|&place| self.office.desk.roster.finished[place] = true);
-            // News of an end changes what the held ranks can hope for.
+        for (status, messages) in parcels {
+            messages.into_iter().for_each(|message| self.router.deliver(message));
+            status.finished.iter().for_each(|&place| self.router.pending.roster.finished[place] = true);
+            // Once a rank has ended, the ranks that are held for it can be released.
             all.is_busy |= status.is_busy || !status.finished.is_empty();
             all.is_behind |= status.is_behind;
             all.tired = all.tired.into_iter().chain(status.tired).min();
@@ -146,8 +147,8 @@ impl<C: Client> Worker<'_, C> {
             self.prefetch(place);
         }
         let seat = &mut self.seats[place - self.first];
-        let stop = self.machines[place - self.first].run(&mut self.office);
-        // It has now left the call in which it last stopped.
+        let stop = self.machines[place - self.first].run(&mut self.router);
+        // The rank has now left the call in which it last stopped.
         if (seat.time >= self.plan.horizon || matches!(stop, Stop::Finished)) && !seat.is_through {
             (seat.is_through, self.behind) = (true, self.behind - 1);
         }
@@ -160,7 +161,7 @@ impl<C: Client> Worker<'_, C> {
                 self.due.insert((seat.rested_at.min(time), place));
             }
             Stop::Finished => {
-                self.office.desk.roster.finished[place] = true;
+                self.router.pending.roster.finished[place] = true;
                 self.finished.push(place);
             }
         }
@@ -171,17 +172,17 @@ impl<C: Client> Worker<'_, C> {
 
     /// Takes this rank and the next through all the stages of prefetching, and those after them through fewer.
     fn prefetch(&mut self, place: usize) {
-        let coming = std::iter::once(&place).chain(self.office.desk.roster.ready.iter().rev());
+        let coming = std::iter::once(&place).chain(self.router.pending.roster.ready.iter().rev());
         for (place, stages) in coming.zip([3, 3, 2, 1]) {
             let (machine, seat) = (&self.machines[place - self.first], &mut self.seats[place - self.first]);
-            (seat.fetched..stages).for_each(|stage| machine.prefetch(stage, &self.office));
+            (seat.fetched..stages).for_each(|stage| machine.prefetch(stage, &self.router));
             seat.fetched = seat.fetched.max(stages);
         }
     }
 
     fn status(&mut self) -> Status {
-        let desk = &self.office.desk;
-        let is_busy = !desk.outbox.is_empty() || !desk.roster.ready.is_empty();
+        let pending = &self.router.pending;
+        let is_busy = !pending.outbox.is_empty() || !pending.roster.ready.is_empty();
         let finished = std::mem::take(&mut self.finished);
         if is_busy {
             return Status { is_busy, finished, ..Status::default() };
@@ -189,11 +190,12 @@ impl<C: Client> Worker<'_, C> {
         for place in self.moved.drain(..) {
             let seat = &mut self.seats[place - self.first];
             seat.listed.map(|end| self.held.remove(&(end, place)));
-            (seat.listed, seat.moved) = ((desk.roster.lacking[place] > 0).then_some(seat.time), false);
+            (seat.listed, seat.moved) = ((pending.roster.lacking[place] > 0).then_some(seat.time), false);
             self.held.extend(seat.listed.map(|end| (end, place)));
         }
-        let firmly =
-            |place: usize| self.machines[place - self.first].calls.unmet(desk).any(|(_, why)| why.is_none());
+        let firmly = |place: usize| {
+            self.machines[place - self.first].calls.unmet(pending).any(|(_, why)| why.is_none())
+        };
         let held = self.held.first().map(|&(end, place)| (end, place, firmly(place)));
         Status { finished, tired: self.tired.first().map(|&(time, _)| time), held, ..Status::default() }
     }
@@ -205,7 +207,7 @@ impl<C: Client> Worker<'_, C> {
             self.due.pop_first();
             self.tired.remove(&(seat.time, place));
             (seat.rested_at, self.machines[place - self.first].calls.budget) = (seat.time, self.budget);
-            self.office.desk.roster.ready.push(place);
+            self.router.pending.roster.ready.push(place);
         }
     }
 
@@ -217,10 +219,10 @@ impl<C: Client> Worker<'_, C> {
         // The tracer writes its counts of unrecorded calls late, so where calls are left out a
         // standstill is no sign that the ranks wait for each other.
         let stuck = if self.plan.partial { Reason::Skipped } else { Reason::Standstill };
-        let desk = &mut self.office.desk;
-        for (slot, reason) in machine.calls.unmet(desk).collect::<Vec<_>>() {
+        let pending = &mut self.router.pending;
+        for (slot, reason) in machine.calls.unmet(pending).collect::<Vec<_>>() {
             let partner = Partner::Unknown(reason.unwrap_or(stuck));
-            desk.roster.settle(&mut desk.operations[slot as usize], || partner);
+            pending.roster.settle(&mut pending.operations[slot as usize], || partner);
         }
     }
 }

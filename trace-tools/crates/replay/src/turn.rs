@@ -2,19 +2,20 @@
 
 use std::ops::Range;
 
-use trace_format::*;
+use rustc_hash::FxHashMap;
+use trace_format::{ThreadId, WorldRank, *};
 use trace_load::GlobalComm;
 
 use crate::completion::{Buffering, Scope};
-use crate::{Instance, Lane, Reason};
+use crate::{Envelope, Instance, Reason};
 
-/// One or more places in the order of a lane or communicator.
+/// One or more places in the order of a queue or communicator.
 #[derive(Clone, Debug)]
 pub enum Turn<'a> {
     /// A recorded operation begins.
     Start(Start<'a>),
     /// Sends (`Out`) or receives (`In`) that the trace does not have.
-    Skip(Direction, Lane, u64),
+    Skip(Direction, Envelope, u64),
     /// The collectives on a communicator and channel that the trace does not have. A range that ends
     /// at `u64::MAX` says that no more will come.
     Absent(GlobalComm, u16, Range<u64>),
@@ -31,14 +32,14 @@ pub struct Start<'a> {
     pub place: Place,
     /// Its request, if it goes on after the call. The edges of a neighbourhood collective share one.
     pub request: Option<RequestId>,
-    /// Whether it takes a turn in its lane, but perhaps not this one.
+    /// Whether it takes a turn in its queue, but perhaps not this one.
     pub ambiguous: bool,
     /// Whether it cannot end before its partners have begun, in any MPI.
     pub binding: bool,
 }
 
 impl<'a> Start<'a> {
-    /// That of a send, receive or probe whose turn is certain.
+    /// The start of a send, receive or probe whose turn is certain.
     #[inline(always)]
     pub(crate) fn message(action: &'a Action, role: Role, place: Place, request: Option<RequestId>) -> Self {
         let binding = match action {
@@ -52,11 +53,11 @@ impl<'a> Start<'a> {
 /// An operation's part in the matching.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
-    /// It puts something into a lane.
+    /// It sends.
     Send,
-    /// It takes something from a lane.
+    /// It receives.
     Receive,
-    /// It looks at what the lane's next receive would take.
+    /// It looks at what the next receive with its envelope would take.
     Probe,
     /// It joins a collective, in which it needs the data of these members.
     Collective(Collective, Scope),
@@ -65,10 +66,13 @@ pub enum Role {
 /// Where an operation meets its partners.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Place {
-    /// In a lane.
-    Lane(Lane),
+    /// In the queue of an envelope.
+    Envelope(Envelope),
     /// In a collective.
     Instance(Instance),
     /// It cannot.
     Nowhere(Reason),
 }
+
+/// The parts that calls have in handovers, by rank, thread and event number.
+pub(crate) type Handovers = FxHashMap<(WorldRank, ThreadId, u64), Vec<(Role, Envelope)>>;

@@ -37,7 +37,7 @@ pub struct Walk<'a> {
 struct Strand<'a> {
     unread: &'a [BlockRef],
     block: Option<Block>,
-    /// Before the event that was entered last, and after it.
+    /// The block's cursor before the event that was entered last, and after that event.
     last: Cursor,
     next: Cursor,
     events_left: u32,
@@ -85,11 +85,13 @@ impl<'a> Walk<'a> {
     }
 
     /// [Prefetches](prefetch) the place at which it stands.
+    #[inline]
     pub fn prefetch_place(&self) {
         self.current.iter().for_each(|&index| prefetch(&self.strands[index]));
     }
 
     /// Prefetches the events that follow there.
+    #[inline]
     pub fn prefetch_events(&self) {
         if let Some(Strand { block: Some(block), next, .. }) = self.current.map(|index| &self.strands[index])
         {

@@ -3,13 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
-use trace_base::units;
 
 use crate::control;
 use crate::graph::{Graph, Node, Remark, Role, Site};
 use crate::ir::{FileId, FunctionId, Kind, Op, Program};
 use crate::need::Needs;
-use crate::summary::{KeptLoop, Line, Link, Note, NoteKind, Step, Summary};
+use crate::summary::{Detail, KeptLoop, Line, Link, Note, NoteKind, Step, Summary};
 
 /// How many nodes of a chain are looked at, and how many of its statements are reported.
 const MOST_NODES: usize = 1000;
@@ -96,67 +95,40 @@ impl<'a> Explainer<'a> {
             }
         }
         for ((kind, statement), count) in keepers {
-            let at = self.line(statement);
-            let loops = units::plural(count as u64, "loop");
-            let message = match kind {
-                NoteKind::Convergence => format!(
-                    "this loop ends by a convergence test, which keeps the solver ({loops}). If you know its count, \
-                     --fix-loop {}:{}=COUNT gives a faster, approximate slice",
-                    at.file, at.line
-                ),
-                _ => format!(
-                    "this may end the program early, and deciding whether keeps {loops}. Compile such checks out, as -DNDEBUG does for assert"
-                ),
-            };
-            summary.notes.push(Note { kind, at: Some(at), message });
+            summary.notes.push(Note {
+                kind,
+                at: Some(self.line(statement)),
+                detail: Detail::Count(count as u64),
+            });
         }
         summary.notes.extend(self.remarks());
         if !self.program.symbols.iter().any(|symbol| symbol.name == "main" && !symbol.definitions.is_empty())
         {
-            let message = "main is not in these files, so all that other files could use of them stays. Give all \
-                           of the program's sources";
-            summary.notes.push(Note { kind: NoteKind::NoMain, at: None, message: message.to_owned() });
+            summary.notes.push(Note { kind: NoteKind::NoMain, at: None, detail: Detail::None });
         }
     }
 
     fn remarks(&self) -> BTreeSet<Note> {
         let mut notes = BTreeSet::new();
         let mut named = BTreeSet::new();
-        let timing = "and that steers the communication, so the matrices may differ from run to run. The slice's timing is not the original's";
+
         for (remark, name, node) in &self.graph.remarks {
             let Some(statement) = self.graph.statement_of(self.graph.site_of(*node)) else { continue };
             let steers = self.needs.steers(*node);
-            let (kind, message) = match remark {
-                Remark::Wildcard if steers => (
-                    NoteKind::Wildcard,
-                    format!("{name} has the wildcard MPI_ANY_SOURCE: timing decides what it gets, {timing}"),
-                ),
-                Remark::Poll if steers => {
-                    (NoteKind::Poll, format!("{name} polls: timing decides what it reports, {timing}"))
-                }
-                Remark::Clock if steers => (
-                    NoteKind::Clock,
-                    format!("{name} gives another value in each run, as a clock does, {timing}"),
-                ),
-                Remark::MpiIo if !self.needs.has(*node) => (
-                    NoteKind::MpiIo,
-                    format!("the MPI-IO call {name} is dropped, so the slice's trace lacks it"),
-                ),
-                Remark::FileWritten if self.needs.has(*node) => (
-                    NoteKind::FileWritten,
-                    format!(
-                        "{name} stays, so the slice changes this file just as the original does, and keeps the work for it"
-                    ),
-                ),
-                Remark::UnknownFunction if named.insert(name) => (
-                    NoteKind::UnknownFunction,
-                    format!(
-                        "{name} is unknown, so it stays with everything that it can reach. If you have its source, add that"
-                    ),
-                ),
+            let kind = match remark {
+                Remark::Wildcard if steers => NoteKind::Wildcard,
+                Remark::Poll if steers => NoteKind::Poll,
+                Remark::Clock if steers => NoteKind::Clock,
+                Remark::MpiIo if !self.needs.has(*node) => NoteKind::MpiIo,
+                Remark::FileWritten if self.needs.has(*node) => NoteKind::FileWritten,
+                Remark::UnknownFunction if named.insert(name) => NoteKind::UnknownFunction,
                 _ => continue,
             };
-            notes.insert(Note { kind, at: Some(self.line(statement)), message });
+            notes.insert(Note {
+                kind,
+                at: Some(self.line(statement)),
+                detail: Detail::Function(name.to_string()),
+            });
         }
         notes
     }

@@ -142,12 +142,12 @@ fn analyse(
     for fixed in
         fixed.into_iter().filter(|fixed| needs.has(graph.kept[fixed.function.index()][fixed.statement]))
     {
-        let message = format!(
-            "this loop now runs {} times, whatever its test says, so the matrices are approximate",
-            fixed.count
-        );
         let at = Some(explainer.line((fixed.function, fixed.statement)));
-        summary.notes.push(Note { kind: NoteKind::Approximate, at, message });
+        summary.notes.push(Note {
+            kind: NoteKind::Approximate,
+            at,
+            detail: Detail::Count(fixed.count.into()),
+        });
         summary.approximate = true;
         edits[fixed.file.index()].extend(fixed.edits);
     }
@@ -180,9 +180,7 @@ fn protect_results(summary: &mut Summary) -> Result<()> {
         );
     }
     if let Some(at) = place_of(NoteKind::UnknownFunction) {
-        let message = "unknown functions now get approximate data. If they write results, run the slice in \
-                       another folder";
-        summary.notes.push(Note { kind: NoteKind::Approximate, at: Some(at), message: message.to_owned() });
+        summary.notes.push(Note { kind: NoteKind::Approximate, at: Some(at), detail: Detail::None });
         summary.notes.sort();
     }
     Ok(())
@@ -206,10 +204,10 @@ fn unsliced_file(input: &Input) -> SlicedFile {
 
 /// When in doubt, keep: the originals are a correct slice of themselves.
 fn unsliced(inputs: &[Input], reasons: &[String]) -> (Summary, Vec<Vec<Edit>>) {
-    let note = |reason| Note {
+    let note = |reason: &String| Note {
         kind: NoteKind::Unsliced,
         at: None,
-        message: format!("nothing is removed: {reason}"),
+        detail: Detail::Obstacle(reason.clone()),
     };
     let files = inputs.iter().map(unsliced_file).collect();
     let notes = reasons.iter().map(note).collect();

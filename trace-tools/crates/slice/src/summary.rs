@@ -16,6 +16,7 @@ pub struct Summary {
     /// The loops that still run.
     pub kept_loops: Vec<KeptLoop>,
     /// What the user should know before trusting the slice.
+    #[serde(skip)]
     pub notes: Vec<Note>,
     /// The outcome of `--verify`.
     pub verification: Option<Verification>,
@@ -101,8 +102,22 @@ pub struct Note {
     /// Where, unless it is about the whole program.
     #[serde(flatten)]
     pub at: Option<Line>,
-    /// What it means, and what to do.
-    pub message: String,
+    /// What else there is to say.
+    #[serde(skip)]
+    pub detail: Detail,
+}
+
+/// What a note names, beyond its kind and line.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub enum Detail {
+    /// Nothing more.
+    None,
+    /// The function that the line calls.
+    Function(String),
+    /// How many loops the line keeps, or how often a fixed loop runs.
+    Count(u64),
+    /// The error that stopped the slicing.
+    Obstacle(String),
 }
 
 /// What a note is about, most important first.

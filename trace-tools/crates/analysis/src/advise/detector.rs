@@ -11,7 +11,7 @@ use crate::waits::{CallSite, Waits};
 
 /// Less than this share of the run, in percent, is not worth anyone's time.
 pub const LEAST_PERCENT: u64 = 3;
-/// Nor is less than this, which is within the noise of any machine.
+/// A saving of less than this is within the noise of any machine.
 const LEAST: Nanos = Nanos(1_000_000);
 
 /// Looks for one kind of problem. Each rank has a value of its own, which sees the rank's calls.

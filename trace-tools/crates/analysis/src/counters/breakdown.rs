@@ -9,12 +9,16 @@ use super::Counts;
 /// What cycles are spent on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-#[allow(missing_docs)]
 pub enum Cause {
+    /// Loads that miss a cache.
     Data,
+    /// Instructions that miss a cache.
     InstructionFetch,
+    /// Branches, and their mispredictions.
     Branches,
+    /// Misses in the translation of addresses.
     Tlb,
+    /// Floating-point arithmetic.
     FloatingPoint,
 }
 
@@ -52,12 +56,16 @@ impl Cause {
 /// A step for each half cycle per instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
-#[allow(missing_docs)]
 pub enum Rating {
+    /// Under 0.5.
     Good,
+    /// Under 1.
     Okay,
+    /// Under 1.5.
     Fair,
+    /// Under 2.
     Poor,
+    /// Anything more.
     Bad,
 }
 
@@ -88,10 +96,12 @@ pub struct Breakdown {
 
 /// The most that one cause may cost.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[allow(missing_docs)]
 pub struct Part {
+    /// What the cycles go to.
     pub cause: Cause,
+    /// The most cycles per instruction that it may cost.
     pub cpi: f64,
+    /// How bad that is.
     pub rating: Rating,
 }
 

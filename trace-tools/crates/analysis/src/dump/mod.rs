@@ -1,60 +1,35 @@
 //! Every event, with its ids turned into names and world ranks.
 
+mod line;
 mod names;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::io;
 
-use serde_json::Value;
-use trace_format::{Event, Nanos, WorldRank};
-use trace_load::symbols::Location;
-use trace_load::{Filter, Gap, Item, Rank, RankFilter, Run, Stream};
+use trace_format::Nanos;
+use trace_load::{Filter, Item, Rank, RankFilter, Run, Stream};
 
+pub use line::{Call, Described, Line};
 use names::Names;
 
 /// The order of the events.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub enum Order {
+    /// One rank after another.
     #[default]
     Rank,
+    /// All ranks together, by the ends of their calls.
     Time,
 }
 
-/// One line of a dump.
-pub enum Line<'a> {
-    /// A call.
-    Call(Call<'a>),
-    /// Events of a rank that cannot be read.
-    Gap(WorldRank, Gap),
-}
-
-/// A call, or a fold of failed polls.
-pub struct Call<'a> {
-    /// Who made it.
-    pub rank: WorldRank,
-    /// The call.
-    pub event: Event<'a>,
-    /// Whether it returned.
-    pub finished: bool,
-    /// From where.
-    pub site: &'a Location,
-    /// The regions that were open, with `/` between them.
-    pub region: &'a str,
-    /// What it did.
-    pub actions: Vec<Described>,
-}
-
-/// An action's name, and those of its fields that say something.
-pub type Described = (&'static str, Vec<(&'static str, Value)>);
-
 /// Gives `visit` each event that `filter` keeps, until it fails.
-pub fn dump<E>(
+pub fn dump(
     run: &Run,
     filter: &Filter,
     order: Order,
-    mut visit: impl FnMut(Line<'_>) -> Result<(), E>,
-) -> Result<(), E> {
+    mut visit: &mut dyn FnMut(Line<'_>) -> io::Result<()>,
+) -> io::Result<()> {
     let ranks = filter.kept_ranks(run);
     let mut readers = ranks.map(|rank| Reader::new(run, rank, filter));
     if order == Order::Rank {
@@ -85,7 +60,7 @@ impl<'a> Reader<'a> {
     fn new(run: &'a Run, rank: &'a Rank, filter: &'a Filter) -> Self {
         let time = |ticks| rank.timebase.time(ticks);
         let blocks = || rank.trace.blocks.iter().map(|block| block.summary);
-        // Nor need those that end before `--since`.
+        // Blocks that end before `--since` need not be read.
         let early = blocks().filter(|block| time(block.end) < filter.window().start);
         let next_events = early.map(|block| (block.thread, block.end_event())).collect();
         let in_time = blocks().filter(|block| time(block.start) < filter.window().end);
@@ -139,7 +114,9 @@ mod tests {
         let filter = Filter { until: Some(Nanos(15)), ..Filter::default() };
         let mut starts = Vec::new();
         let mut note = |line: Line<'_>| {
-            let Line::Call(call) = line else { return Err("a gap") };
+            let Line::Call(call) = line else {
+                panic!("a gap");
+            };
             starts.push(call.event.start.0);
             Ok(())
         };

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::levels::{Call, median, rounds_by_kind};
+use super::sequence::{Call, median, rounds_by_kind};
 
 /// The times of the steps, one for each mark. `run` is the thread's run time.
 pub fn steps(calls: &[Call], marks: &[usize], run: Range<u64>) -> Vec<Range<u64>> {

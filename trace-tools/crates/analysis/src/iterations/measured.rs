@@ -11,7 +11,7 @@ use trace_load::{Filter, Rank, Run};
 
 use super::figures::{self, Namer, Parted};
 use super::steps::{self, Steps};
-use super::{Figures, Iteration, Iterations, Part, Request, Split, levels, of_calls, patterns};
+use super::{Figures, Iteration, Iterations, Part, Request, Split, of_calls, patterns, sequence};
 use crate::totals::{Headline, Merge};
 use crate::waits::{Observer, Wait, within_kept_events};
 
@@ -107,7 +107,7 @@ impl<'a> Measured<'a> {
             other_loops: loops.iter().skip(1).cloned().collect(),
             ranks_out_of_step: out_of_step.map(|(rank, _)| rank.id()).collect(),
             by: self.by,
-            median_ns: Nanos(levels::median(lengths.iter().copied())),
+            median_ns: Nanos(sequence::median(lengths.iter().copied())),
             total,
             parts: longest_first(parts),
             patterns: patterns::find(&lengths),

@@ -7,13 +7,14 @@ mod levels;
 mod measured;
 mod patterns;
 mod readings;
+mod request;
 mod rounds;
+mod sequence;
 mod steps;
 #[cfg(test)]
 mod tests;
 
 use anyhow::Result;
-use serde::Serialize;
 use trace_load::{Filter, Run};
 
 use crate::waits;
@@ -21,25 +22,9 @@ pub use answer::{Iteration, Iterations, Part};
 pub use figures::Figures;
 pub use measured::Measured;
 pub use patterns::{Outlier, Patterns, Periodic, Trend};
+use request::of_calls;
+pub use request::{Request, Split};
 pub use steps::Loop;
-
-/// What to look for, beyond the filter. The filter's region, if it has one, names the loop.
-#[derive(Clone, Debug, Default)]
-pub struct Request {
-    /// A call that each iteration makes once: `file:line`, a function, or an MPI function.
-    pub site: Option<String>,
-    /// What to split each iteration by.
-    pub by: Option<Split>,
-}
-
-/// What an iteration is split by.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-#[allow(missing_docs)]
-pub enum Split {
-    Function,
-    Region,
-}
 
 /// Finds and measures the iterations of a run whose clocks have been [corrected](trace_replay::clocks::correct).
 pub fn iterations(run: &Run, filter: &Filter, request: &Request) -> Result<Iterations> {
@@ -49,9 +34,4 @@ pub fn iterations(run: &Run, filter: &Filter, request: &Request) -> Result<Itera
     }
     let (_, waiting) = waits::observe(run, &of_calls(filter), |_| measured.waiting())?;
     Ok(measured.answer(&waiting))
-}
-
-/// The part of a filter that picks calls within the iterations. The rest picks the iterations.
-fn of_calls(filter: &Filter) -> Filter {
-    Filter { function: filter.function.clone(), comm: filter.comm.clone(), ..Filter::default() }
 }

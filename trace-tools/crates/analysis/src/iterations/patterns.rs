@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::levels::median;
+use super::sequence::median;
 
 /// Iterations that come at a fixed distance and take longer than the others.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -134,7 +134,7 @@ fn best_period(relative: &[f64], threshold: f64) -> Option<(usize, usize)> {
             let steps = || relative.iter().skip(first).step_by(period).filter(|time| !time.is_nan());
             let all = steps().count();
             let long = steps().filter(|&&time| time > threshold).count();
-            // Chance has a try at each phase of each period up to this one.
+            // A pattern could turn up by chance at any phase of any period up to the one in question.
             let tries = (period * period) as f64 * (all as f64).powi((all - long).min(8) as i32);
             let convincing = long >= 3 && long * 20 >= all * 17 && chance.powi(long as i32) * tries < 0.2;
             if convincing && best.is_none_or(|(most, _, _)| long > most) {

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::levels::{Call, MIN_ROUNDS, median, rounds_by_kind};
+use super::sequence::{Call, MIN_ROUNDS, median, rounds_by_kind};
 
 /// The place of the best reading. The first is that of the most finely spread call.
 pub fn best(calls: &[Call], readings: &[&[usize]]) -> Option<usize> {

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::levels::{Call, MIN_ROUNDS, Marks, TRIES, median, places, rounds_by_kind};
+use super::sequence::{Call, MIN_ROUNDS, Marks, TRIES, median, places, rounds_by_kind};
 
 /// Work is not done on a schedule more often than every so many steps.
 const SHORTEST_SCHEDULE: u32 = 5;

@@ -9,7 +9,8 @@ use trace_format::{Action, Event, Family, Function, Nanos, SiteId, ThreadId};
 use trace_load::symbols::{self, CallPath, Location};
 use trace_load::{Filter, Item, Rank, Run};
 
-use super::levels::{self, Call};
+use super::levels;
+use super::sequence::Call;
 use super::{Request, cuts, readings};
 
 /// A loop, by a call that each of its rounds makes.

@@ -56,7 +56,7 @@ impl Axis {
         }
     }
 
-    /// The same in at most `bins`, each of a round number of neighbours.
+    /// This axis in at most `bins`, each of a round number of neighbours.
     pub fn binned(self, bins: u32) -> Self {
         let (count, least) = (self.count(), self.count().div_ceil(bins.max(1)).max(1));
         let per_bin = (least..2 * least).find(|size| count % size == 0).unwrap_or(least);

@@ -9,14 +9,25 @@ use trace_format::traffic::Traffic;
 use trace_format::*;
 use trace_load::{Filter, Rank, Run};
 
-use super::Side;
 use crate::totals::{self, Headline, Merge};
+
+/// Whose records to count.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Side {
+    /// What the senders sent.
+    #[default]
+    Send,
+    /// What the receivers got.
+    Recv,
+}
 
 /// Some messages.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[allow(missing_docs)]
 pub struct Volume {
+    /// How many.
     pub messages: u64,
+    /// Their payload.
     pub bytes: u64,
 }
 

@@ -12,10 +12,12 @@ use super::{Entry, Flows, Partners, Side, Volume};
 
 /// The traffic from one bin of ranks to another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[allow(missing_docs)]
 pub struct Cell {
+    /// The senders' bin.
     pub from: u32,
+    /// The receivers' bin.
     pub to: u32,
+    /// What passes between them.
     #[serde(flatten)]
     pub volume: Volume,
 }

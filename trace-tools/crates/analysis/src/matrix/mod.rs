@@ -10,38 +10,31 @@ mod grid;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use trace_base::units::RankSet;
 use trace_format::WorldRank;
 use trace_format::traffic::Traffic;
 
 use crate::totals::Headline;
 pub use axis::Axis;
-pub use flows::{Entry, Flows, Partners, Volume};
+pub use flows::{Entry, Flows, Partners, Side, Volume};
 pub use grid::{Cell, Grid};
 
 /// Past so many cells, the heaviest pairs are sought among the picture's bins.
 const MOST_CELLS: u64 = 30_000_000;
 
-/// Whose records to count.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[allow(missing_docs)]
-pub enum Side {
-    #[default]
-    Send,
-    Recv,
-}
-
 /// Which traffic to count.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-#[allow(missing_docs)]
 pub enum Kinds {
+    /// Point-to-point messages.
     #[default]
     P2p,
+    /// The data of collectives.
     Collective,
+    /// One-sided accesses.
     Rma,
+    /// All three.
     All,
 }
 
@@ -60,19 +53,21 @@ impl Kinds {
 /// What a row and a column are.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-#[allow(missing_docs)]
 pub enum By {
+    /// A rank of the world.
     #[default]
     Rank,
+    /// All the ranks on a host.
     Host,
 }
 
 /// What makes a cell heavy.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub enum Metric {
+    /// Its payload.
     #[default]
     Bytes,
+    /// Its number of messages.
     Messages,
 }
 
@@ -128,10 +123,12 @@ pub struct Matrix {
 
 /// How much there is of each kind of traffic.
 #[derive(Clone, Copy, Debug, Serialize)]
-#[allow(missing_docs)]
 pub struct KindTotals {
+    /// Point-to-point messages.
     pub p2p: Volume,
+    /// The data of collectives.
     pub collective: Volume,
+    /// One-sided accesses.
     pub rma: Volume,
 }
 

@@ -4,7 +4,7 @@ use trace_format::builder::TraceBuilder;
 use trace_format::{Nanos, Parameter, RegionId};
 use trace_load::{Filter, Run, synthetic};
 
-use super::{Key, Profile, path_tree, profile};
+use super::{Key, Profile, profile};
 use crate::counters::{Cause, Rating};
 
 fn by(run: &Run, keys: &[Key]) -> Profile {
@@ -17,7 +17,7 @@ fn a_caller_includes_what_it_calls_and_a_recursion_counts_once() {
         r.stack(&["main", "solve", "solve"], RegionId::NONE).at(0..10).barrier();
         r.stack(&["main", "a;b"], RegionId::NONE).at(10..30 + 40 * u64::from(rank)).allreduce(8)
     }));
-    let (tree, paths) = (path_tree(&run, &Filter::default()), by(&run, &[Key::Path]));
+    let (tree, paths) = (by(&run, &[Key::Path]).tree(), by(&run, &[Key::Path]));
     let main = &tree.children[0];
     let children: Vec<_> =
         main.children.iter().map(|it| (&*it.name, it.inclusive_ns.0, it.exclusive_ns.0)).collect();

@@ -13,16 +13,24 @@ use crate::regions;
 /// One thing to tell rows apart by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[allow(missing_docs)]
 pub enum Key {
+    /// The MPI function.
     Function,
+    /// The rank in the world.
     Rank,
+    /// The rank's host.
     Host,
+    /// The rank's thread.
     Thread,
+    /// The communicator, window or file.
     Comm,
+    /// The class of message size.
     Size,
+    /// The regions around the call.
     Region,
+    /// The MPI function with the line that calls it.
     Site,
+    /// The whole call path.
     Path,
 }
 
@@ -58,17 +66,22 @@ impl Key {
 
 /// The values of a row's keys. What is no key is `None`, and so is what a call does not have.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[allow(missing_docs)]
 pub struct RowKey {
+    /// The rank in the world.
     pub rank: Option<WorldRank>,
+    /// The name of the rank's host.
     pub host: Option<String>,
+    /// The thread within its rank.
     pub thread: Option<ThreadId>,
+    /// The MPI function.
     pub function: Option<Function>,
     /// Communicators of one name share a row.
     pub comm: Option<String>,
+    /// The class of message size.
     pub size: Option<SizeClass>,
     /// The path of regions, outermost first, with `/` between them.
     pub region: Option<String>,
+    /// The line that makes the call.
     pub site: Option<Arc<Location>>,
     /// The functions on the stack, outermost first, and then any MPI function.
     pub path: Option<Vec<String>>,
@@ -135,4 +148,10 @@ impl RowKey {
         }
         fields
     }
+}
+
+/// Whether a function's time lies outside the run time.
+pub fn is_start_or_end(function: Function) -> bool {
+    use Function as F;
+    matches!(function, F::Init | F::Init_thread | F::Finalize | F::Session_init | F::Session_finalize)
 }

@@ -1,5 +1,6 @@
 //! Where the time goes: calls, time and bytes, summed by any keys.
 
+mod answer;
 mod code;
 #[cfg(test)]
 mod code_tests;
@@ -7,19 +8,13 @@ mod keys;
 mod paths;
 mod tally;
 
-use serde::ser::SerializeMap;
-use serde::{Deserialize, Serialize, Serializer};
-use serde_json::{Value, json};
-use trace_base::units;
-use trace_format::{Bytes, Nanos, WorldRank};
-use trace_load::symbols::{Call, Location, cut_name};
 use trace_load::{Filter, Run};
 
-use crate::totals::Headline;
+pub use answer::{FunctionRow, Profile, RankTime, Row, Spread, Sums};
 pub use code::{Code, cover_computation};
-pub use keys::{Key, RowKey};
-pub use paths::{CUT, FunctionRow, PathNode, path_tree};
-pub use tally::{Tally, is_start_or_end, rank_time, sums_by_call};
+pub use keys::{Key, RowKey, is_start_or_end};
+pub use paths::{CUT, PathNode};
+pub use tally::{Tally, rank_time, sums_by_call};
 
 /// The profile of the calls that `filter` keeps.
 pub fn profile(run: &Run, filter: &Filter, keys: &[Key]) -> Profile {
@@ -29,199 +24,4 @@ pub fn profile(run: &Run, filter: &Filter, keys: &[Key]) -> Profile {
 /// Several profiles from one pass over the trace.
 pub fn profiles(run: &Run, filter: &Filter, groupings: &[&[Key]]) -> Vec<Profile> {
     Tally::of(run, filter, groupings).finish()
-}
-
-/// The answer of `profile`.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Profile {
-    /// The run.
-    pub headline: Headline,
-    /// Whether a filter left calls out.
-    pub filtered: bool,
-    /// What tells the rows apart.
-    pub keys: Vec<Key>,
-    /// How much of each rank's time MPI took, by rank.
-    pub ranks: Vec<RankTime>,
-    /// The longest first, by their time within the run time.
-    pub rows: Vec<Row>,
-    /// By path: each function's time, whichever path led to it.
-    pub functions: Vec<FunctionRow>,
-    /// Whether calls were recorded with more than one frame.
-    pub has_stacks: bool,
-}
-
-/// One rank's time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct RankTime {
-    /// The rank.
-    pub rank: WorldRank,
-    /// Its run time within `--since` and `--until`, without the pauses of recording.
-    pub run_ns: Nanos,
-    /// The time in finished calls, summed over threads. Start-up and shut-down are not in it, and a
-    /// call inside another counts once.
-    pub mpi_ns: Nanos,
-    /// The time so far in calls that have not returned. It is in no row.
-    pub unfinished_ns: Nanos,
-}
-
-impl RankTime {
-    /// The share of the run time that it spent in MPI.
-    pub fn share(&self) -> f64 {
-        units::share((self.mpi_ns + self.unfinished_ns).0, self.run_ns.0)
-    }
-}
-
-/// The calls that have the same keys.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Row {
-    /// The values of the keys.
-    pub key: RowKey,
-    /// The sums over those calls.
-    pub sums: Sums,
-    /// How their time is spread over the ranks.
-    pub spread: Spread,
-    /// The heaviest path of the site with the most time. Rows by rank or path have none, unless by site too.
-    pub heaviest: Option<Call>,
-}
-
-/// Sums over calls. Bytes belong to the call that started the transfer.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[allow(missing_docs)]
-pub struct Sums {
-    pub calls: u64,
-    pub time_ns: Nanos,
-    /// The part of `time_ns` in `MPI_Init` and `MPI_Finalize`, which is outside the run time.
-    pub startup_ns: Nanos,
-    pub bytes_sent: Bytes,
-    pub bytes_received: Bytes,
-    pub bytes_read: Bytes,
-    pub bytes_written: Bytes,
-    pub code: Code,
-}
-
-impl Sums {
-    /// Adds others.
-    pub fn add(&mut self, more: &Self) {
-        self.calls = self.calls.saturating_add(more.calls);
-        self.time_ns += more.time_ns;
-        self.startup_ns += more.startup_ns;
-        self.bytes_sent += more.bytes_sent;
-        self.bytes_received += more.bytes_received;
-        self.bytes_read += more.bytes_read;
-        self.bytes_written += more.bytes_written;
-        self.code.add(&more.code);
-    }
-
-    /// The time without start-up and shut-down.
-    pub fn time_in_run(&self) -> Nanos {
-        self.time_ns - self.startup_ns
-    }
-
-    /// What rows are sorted by: the whole time of a region or path, and else that in the calls.
-    pub fn weight(&self) -> Nanos {
-        self.time_in_run().max(self.code.inclusive_ns)
-    }
-}
-
-/// A row's [weight](Sums::weight), over the ranks that make such calls.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Spread {
-    /// How many ranks do.
-    pub ranks: u32,
-    /// The least time, and the lowest rank that has it.
-    pub min: (Nanos, WorldRank),
-    /// The most time, and the lowest rank that has it.
-    pub max: (Nanos, WorldRank),
-}
-
-impl Spread {
-    fn of(rank: WorldRank, time: Nanos) -> Self {
-        Self { ranks: 1, min: (time, rank), max: (time, rank) }
-    }
-
-    fn add(&mut self, more: Self) {
-        let max = std::cmp::max_by_key(self.max, more.max, |&(time, rank)| (time, std::cmp::Reverse(rank)));
-        *self = if self.ranks == 0 {
-            more
-        } else {
-            Self { ranks: self.ranks + more.ranks, min: self.min.min(more.min), max }
-        };
-    }
-}
-
-impl Row {
-    /// Its busiest site, and where that is a wrapper, the user's line that has most of the time.
-    pub fn busiest_places(&self) -> (Option<&Location>, Option<&Location>) {
-        let path = self.heaviest.as_ref().map(|call| &*call.path);
-        (path.map(|path| &*path.site), path.and_then(|path| path.called_from.as_deref()))
-    }
-
-    /// The mean of the time that [`Spread`] is about.
-    pub fn mean(&self) -> Nanos {
-        Nanos(self.sums.weight().0 / u64::from(self.spread.ranks.max(1)))
-    }
-
-    /// The names and values of its fields in JSON and CSV.
-    pub fn fields(&self, keys: &[Key]) -> Vec<(&'static str, Value)> {
-        let (mut fields, Self { sums, spread, .. }) = (self.key.fields(keys), self);
-        fields.extend([
-            ("calls", json!(sums.calls)),
-            ("time_ns", json!(sums.time_ns)),
-            ("bytes_sent", json!(sums.bytes_sent)),
-            ("bytes_received", json!(sums.bytes_received)),
-            ("bytes_read", json!(sums.bytes_read)),
-            ("bytes_written", json!(sums.bytes_written)),
-            ("startup_ns", json!(sums.startup_ns)),
-            ("ranks", json!(spread.ranks)),
-            ("min_ns", json!(spread.min.0)),
-            ("mean_ns", json!(self.mean())),
-            ("max_ns", json!(spread.max.0)),
-            ("min_rank", json!(spread.min.1)),
-            ("max_rank", json!(spread.max.1)),
-        ]);
-        fields.extend(sums.code.fields(keys, sums.time_ns));
-        if keys.contains(&Key::Path) {
-            fields.push(("path_cut", json!(self.key.cut.map(cut_name))));
-        } else if keys.contains(&Key::Site) {
-            let path = json!(Call::path_fields(self.heaviest.as_ref()));
-            fields.extend(["path", "path_cut", "called_from"].map(|name| (name, path[name].clone())));
-        }
-        fields
-    }
-}
-
-impl Profile {
-    /// The run times of the ranks, summed.
-    pub fn run_time(&self) -> Nanos {
-        self.ranks.iter().map(|rank| rank.run_ns).sum()
-    }
-
-    /// The ranks' time in MPI, with the calls that have not returned.
-    pub fn mpi_time(&self) -> Nanos {
-        self.ranks.iter().map(|rank| rank.mpi_ns + rank.unfinished_ns).sum()
-    }
-}
-
-impl Serialize for Profile {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        struct Fields<'a>(&'a Row, &'a [Key]);
-        impl Serialize for Fields<'_> {
-            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                serializer.collect_map(self.0.fields(self.1))
-            }
-        }
-        let mut map = serializer.serialize_map(None)?;
-        map.serialize_entry("program", &self.headline.program)?;
-        map.serialize_entry("ranks", &self.headline.ranks)?;
-        map.serialize_entry("wall_ns", &self.headline.wall_ns)?;
-        map.serialize_entry("run_ns", &self.run_time())?;
-        map.serialize_entry("mpi_ns", &self.mpi_time())?;
-        map.serialize_entry("by", &self.keys)?;
-        map.serialize_entry("rows", &Vec::from_iter(self.rows.iter().map(|row| Fields(row, &self.keys))))?;
-        if self.keys.contains(&Key::Path) {
-            map.serialize_entry("functions", &self.functions)?;
-        }
-        map.serialize_entry("rank_times", &self.ranks)?;
-        map.end()
-    }
 }

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use trace_format::{Nanos, WorldRank};
-use trace_load::{Filter, Run};
 
-use super::{Key, Profile, RowKey, Spread, Sums, profile};
+use super::answer::FunctionRow;
+use super::{Profile, RowKey, Spread, Sums};
 
 /// Stands in a tree for the outer frames that a path lacks.
 pub const CUT: &str = "[cut]";
@@ -29,22 +29,6 @@ impl FunctionTime {
         self.exclusive_ns += more.exclusive_ns;
         self.spread.add(more.spread);
     }
-}
-
-/// A function's time and its imbalance.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[allow(missing_docs)]
-pub struct FunctionRow {
-    pub function: String,
-    pub inclusive_ns: Nanos,
-    pub exclusive_ns: Nanos,
-    /// The least exclusive time of a rank. One that never runs the function has none.
-    pub min_ns: Nanos,
-    pub mean_ns: Nanos,
-    pub max_ns: Nanos,
-    pub max_rank: WorldRank,
-    /// By how much of the mean the longest time passes it.
-    pub imbalance: f64,
 }
 
 impl FunctionRow {
@@ -102,18 +86,15 @@ pub(super) fn complete(
 
 /// A function of the call tree, with those that it calls. Times are summed over the ranks.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
-#[allow(missing_docs)]
 pub struct PathNode {
+    /// The function's name.
     pub name: String,
+    /// Its time with that of the functions that it calls.
     pub inclusive_ns: Nanos,
+    /// Its time without theirs.
     pub exclusive_ns: Nanos,
     /// The longest first.
     pub children: Vec<PathNode>,
-}
-
-/// The tree of the MPI calls and samples that `filter` keeps. Its root is named after the program.
-pub fn path_tree(run: &Run, filter: &Filter) -> PathNode {
-    profile(run, filter, &[Key::Path]).tree()
 }
 
 impl Profile {

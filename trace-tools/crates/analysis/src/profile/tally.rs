@@ -10,8 +10,10 @@ use trace_format::*;
 use trace_load::symbols::PathWeights;
 use trace_load::{Filter, Rank, Run};
 
+use super::answer::FunctionRow;
 use super::code::Source;
-use super::paths::{self, FunctionRow, FunctionTime};
+use super::keys::is_start_or_end;
+use super::paths::{self, FunctionTime};
 use super::{Key, Profile, RankTime, Row, RowKey, Spread, Sums};
 use crate::totals::{self, Headline, Merge};
 
@@ -31,12 +33,6 @@ struct Partial {
     sums: Sums,
     spread: Spread,
     paths: PathWeights,
-}
-
-/// Whether a function's time lies outside the run time.
-pub fn is_start_or_end(function: Function) -> bool {
-    use Function as F;
-    matches!(function, F::Init | F::Init_thread | F::Finalize | F::Session_init | F::Session_finalize)
 }
 
 impl Tally {

@@ -73,23 +73,29 @@ pub struct Code {
 
 /// The waits of one pattern, rank and site.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[allow(missing_docs)]
 pub struct PatternRow {
+    /// The kind of waiting.
     pub pattern: Pattern,
+    /// Who waits.
     pub rank: WorldRank,
+    /// In which call.
     #[serde(flatten)]
     pub call: Call,
+    /// How often.
     pub waits: u64,
+    /// For how long in all.
     pub time_ns: Nanos,
 }
 
 /// Time that belongs to one rank's stretch of code.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[allow(missing_docs)]
 pub struct StretchRow {
+    /// Whose code it is.
     pub rank: WorldRank,
+    /// The calls around it.
     #[serde(flatten)]
     pub code: Code,
+    /// The waiting that it causes, or its own time, as the list says.
     pub time_ns: Nanos,
     /// For the longest rows of a sampled run: the function there that takes longer than on other ranks.
     pub sampled_function: Option<String>,

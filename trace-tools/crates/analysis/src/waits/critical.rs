@@ -58,7 +58,7 @@ impl Jumps {
         let mut token =
             ends.rev().max_by_key(|&(_, end)| end).map(|(place, end)| (place, end.min(window.end)));
         while let Some(at) = token {
-            // A worker that cannot go on drops the token, so that the others do not wait for it.
+            // A worker that cannot go on ends the path here, so that the other workers do not wait.
             let next = if plan.share.contains(&at.0) && self.failure.is_none() {
                 self.follow(plan, at, window.start, &mut segments, observer).unwrap_or_else(|error| {
                     self.failure = Some(error);
@@ -67,7 +67,7 @@ impl Jumps {
             } else {
                 None
             };
-            token = exchange.gather(next)?.into_iter().flatten().next();
+            token = exchange.allgather(next)?.into_iter().flatten().next();
         }
         let _task = plan.run.pass("Following the critical path");
         let visited = plan.ranks().par_iter().zip(segments).filter(|(_, segments)| !segments.is_empty());
@@ -77,7 +77,7 @@ impl Jumps {
             Overlay { segments, spill: &self.spill, segment, counted, times }.stretches(rank)
         });
         let rows = self.failure.take().map_or_else(|| rows.collect::<io::Result<Vec<_>>>(), Err);
-        let failures = exchange.gather(rows.as_ref().err().map(io::Error::to_string))?;
+        let failures = exchange.allgather(rows.as_ref().err().map(io::Error::to_string))?;
         if let Some(failure) = failures.iter().flatten().next() {
             let folder = std::env::temp_dir();
             bail!(
@@ -135,7 +135,7 @@ impl Overlay<'_> {
 
     #[inline(always)]
     fn lay(&mut self, Piece { stretch, span, polled }: Piece) -> io::Result<()> {
-        // Most pieces lie wholly before the current segment or within it.
+        // Most pieces of the timeline lie wholly before the current segment of the path, or wholly within.
         if span.end <= self.segment.start {
             return Ok(());
         }

@@ -1,8 +1,9 @@
-//! Root causes. A delay chain sums up the longest chain of work that leads to a moment, over all ranks.
+//! Finds the root causes of waiting. A delay chain sums up the longest chain of work that leads to a moment,
+//! over all ranks.
 //!
-//! A rank that waits for another takes over that one's delay chain, so no delay chain has any waiting in it. Of
-//! two delay chains that meet in a wait, the late one is longer by just that wait. The cause is wherever
-//! it has spent more time than the other since they parted.
+//! A rank that waits for a partner takes over the partner's chain, so no chain contains any waiting. When two
+//! chains meet in a wait, the late rank's chain is longer by exactly that wait. The cause lies in the
+//! stretches in which the late chain has spent more time than the early one since the two parted.
 
 use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
@@ -41,7 +42,7 @@ pub(super) struct Share {
 }
 
 impl Leg {
-    /// Its time and visits after a moment, as if they were evenly spread.
+    /// The leg's time and visits after a moment, as if they were evenly spread.
     fn after(&self, moment: Nanos) -> (f64, f64) {
         let part = (self.end - moment.max(self.start)).0 as f64 / (self.end - self.start).0.max(1) as f64;
         (part * self.time.0 as f64, part * f64::from(self.visits))
@@ -57,8 +58,8 @@ impl DelayChain {
         self.0.try_extend_from_slice(&other.0).expect("all chains have the same room");
     }
 
-    /// Adds a leg. To make room, the one that is shortest for its age joins an earlier one of its
-    /// kind, or else is forgotten.
+    /// Adds a leg. If the chain is full, the leg that is shortest for its age is merged into an earlier leg
+    /// of the same rank and stretch, or else dropped.
     pub fn push(&mut self, leg: Leg) {
         if self.0.len() >= LEGS {
             let weight = |old: &Leg| old.time.0 as f32 / (leg.end - old.end + old.time).0.max(1) as f32;
@@ -76,7 +77,7 @@ impl DelayChain {
         self.0.push(leg);
     }
 
-    /// The last moment up to which both are known to be the same.
+    /// The last moment up to which two chains are known to be the same.
     fn parting(&self, other: &Self) -> Nanos {
         let same = |leg: &Leg| other.0.iter().find(|twin| (twin.start, twin.rank) == (leg.start, leg.rank));
         self.0.iter().filter_map(|leg| Some(same(leg)?.end.min(leg.end))).max().unwrap_or_default()
@@ -87,9 +88,9 @@ impl DelayChain {
         legs.fold((0.0, 0.0), |sum, leg| (sum.0 + leg.0, sum.1 + leg.1))
     }
 
-    /// Shares out a wait for the end of this delay chain, by a rank whose own delay chain is `early` and which
-    /// has waited since `began`. The shares add up to it exactly. There are none if the delay chains show no
-    /// difference.
+    /// Divides the blame for a wait among the legs of this chain, which is the late rank's. The waiting rank
+    /// has the chain `early`, and has waited since `began`. The shares add up to the wait exactly, or there
+    /// are none if the two chains show no difference.
     pub fn blame(&self, early: &Self, began: Nanos, wait: Nanos, shares: &mut Vec<Share>) {
         let since = self.parting(early);
         let recent = || self.0.iter().filter(|leg| leg.end > since);
@@ -115,7 +116,8 @@ impl DelayChain {
         {
             so_far += longer + more;
             let time = Nanos((wait.0 as f64 * (so_far / total)).round() as u64) - given;
-            // Ranks may do the same work between different calls. Done side by side, it is no turn.
+            // Ranks may do the same work between different calls. Work that the two do at the same time is
+            // not taking turns.
             let is_turn = (began - leg.start) * 4 <= leg.end - leg.start;
             let in_turn = if is_turn { time.0 as f64 * more / (longer + more) } else { 0.0 };
             let in_turn = Nanos(in_turn.round() as u64);

@@ -159,7 +159,8 @@ impl State<'_> {
 
     #[inline(never)]
     fn add_leg(&mut self, stretch: Stretch, Range { start, end }: Range<Nanos>, grain: Nanos) {
-        // Crumbs are not added to a piece that counts by itself.
+        // A piece of at least one grain is a leg by itself. The time owed for shorter pieces waits for a leg
+        // of its own.
         let time = if end - start >= grain { end - start } else { std::mem::take(&mut self.owed) };
         self.owed = self.owed - time;
         let (rank, key) =

@@ -83,7 +83,7 @@ fn analyse_on_threads<O: Observer + Send>(
 pub fn analyse_shared(run: &Run, filter: &Filter, exchange: &mut dyn Exchange) -> Result<Waits> {
     let filter = &within_kept_events(run, filter);
     let (sums, tally) = find(run, filter, None, exchange)?;
-    let sums = exchange.gather(sums)?.into_iter().reduce(Sums::add).unwrap_or_default();
+    let sums = exchange.allgather(sums)?.into_iter().reduce(Sums::add).unwrap_or_default();
     conclude(run, filter, sums, tally, exchange)
 }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use trace_format::{Event, Nanos, ThreadId, WorldRank};
 use trace_load::Rank;
-use trace_replay::{Ended, Lane, Side};
+use trace_replay::{Ended, Envelope, Side};
 
 use super::{CallSite, Pattern, Stamp, Stretch};
 
@@ -16,7 +16,7 @@ pub trait Observer {
     /// A message has arrived in the call `completion`. The filter does not apply.
     fn message(
         &mut self,
-        _lane: &Lane,
+        _envelope: &Envelope,
         _send: &Side<Stamp>,
         _receive: &Side<Stamp>,
         _completion: &Event<'_>,
@@ -62,9 +62,15 @@ impl<A: Observer, B: Observer> Observer for (A, B) {
         self.1.call(rank, event, ended, waited);
     }
 
-    fn message(&mut self, lane: &Lane, send: &Side<Stamp>, receive: &Side<Stamp>, completion: &Event<'_>) {
-        self.0.message(lane, send, receive, completion);
-        self.1.message(lane, send, receive, completion);
+    fn message(
+        &mut self,
+        envelope: &Envelope,
+        send: &Side<Stamp>,
+        receive: &Side<Stamp>,
+        completion: &Event<'_>,
+    ) {
+        self.0.message(envelope, send, receive, completion);
+        self.1.message(envelope, send, receive, completion);
     }
 
     fn wait(&mut self, wait: &Wait) {

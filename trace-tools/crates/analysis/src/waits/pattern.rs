@@ -12,7 +12,7 @@ struct Late {
 
 impl Late {
     fn receives(&self, cargo: Cargo) -> bool {
-        self.role != Role::Send && matches!(self.place, Place::Lane(lane) if lane.cargo == cargo)
+        self.role != Role::Send && matches!(self.place, Place::Envelope(envelope) if envelope.cargo == cargo)
     }
 
     fn is_in(&self, function: Function) -> bool {

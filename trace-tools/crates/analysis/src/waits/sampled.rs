@@ -12,7 +12,7 @@ use trace_load::{Filter, Rank, Run};
 use super::{CallSite, Places, StretchRow, Waits};
 use crate::samples;
 
-/// So many rows of each list are named, since each rank among them is read again.
+/// How many rows of each list get a function's name. Each of their ranks has to be read again.
 const NAMED_ROWS: usize = 12;
 
 type Times = BTreeMap<String, Nanos>;
@@ -79,7 +79,7 @@ pub fn name_functions(
     let sampled = run.ranks.iter().filter(|rank| !rank.trace.samples.is_empty());
     let lightest = sampled.min_by_key(|rank| computing(rank));
     let lightest = lightest.map(|rank| (computing(rank), Sampled::of(run, rank, filter).all));
-    let Some((_, usual)) = exchange.gather(lightest)?.into_iter().flatten().min_by_key(|(time, _)| *time)
+    let Some((_, usual)) = exchange.allgather(lightest)?.into_iter().flatten().min_by_key(|(time, _)| *time)
     else {
         return Ok(());
     };
@@ -92,7 +92,7 @@ pub fn name_functions(
         let rank = run.rank(row.rank)?;
         ranks.entry(row.rank).or_insert_with(|| Sampled::of(run, rank, filter)).blame(row, &usual)
     };
-    let mut names = exchange.gather(Vec::from_iter(rows.iter().map(blame)))?;
+    let mut names = exchange.allgather(Vec::from_iter(rows.iter().map(blame)))?;
     for (at, row) in rows.into_iter().enumerate() {
         row.sampled_function = names.iter_mut().find_map(|theirs| theirs[at].take());
     }

@@ -23,7 +23,7 @@ pub(super) struct Stack {
 }
 
 impl Spill {
-    /// For so many stacks, which together keep some tens of megabytes in memory at most.
+    /// A file for a number of `stacks`, which together keep some tens of megabytes in memory at most.
     pub fn new(stacks: usize) -> Self {
         Self { chunk: ((1 << 20) / stacks.max(1)).clamp(32, 4096), file: OnceLock::new(), length: 0 }
     }

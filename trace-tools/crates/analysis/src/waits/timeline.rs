@@ -26,7 +26,7 @@ pub(super) struct Piece {
 }
 
 pub(super) struct Timeline<'a> {
-    /// All before this has been given out.
+    /// The end of the last piece so far.
     now: Nanos,
     /// The call that was left last.
     pub last: CallSite,

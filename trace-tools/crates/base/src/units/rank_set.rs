@@ -103,6 +103,30 @@ impl FromStr for RankSet {
     }
 }
 
+/// `rank 3`, `ranks 0-3,8`. A long list is cut short, and says how many it has.
+pub fn ranks(ranks: impl IntoIterator<Item = WorldRank>) -> String {
+    RankSet::from_iter(ranks).phrase()
+}
+
+/// A range with both ends included: `3-5`, or `3` where they are the same.
+pub fn range(&(first, last): &(u32, u32)) -> String {
+    if first == last { first.to_string() } else { format!("{first}-{last}") }
+}
+
+/// The union of such ranges, ascending and apart.
+pub fn merged(ranges: impl IntoIterator<Item = (u32, u32)>) -> Vec<(u32, u32)> {
+    let mut ranges: Vec<_> = ranges.into_iter().collect();
+    ranges.sort_unstable();
+    ranges.dedup_by(|next, kept| {
+        let joins = next.0 <= kept.1.saturating_add(1);
+        if joins {
+            kept.1 = kept.1.max(next.1);
+        }
+        joins
+    });
+    ranges
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -175,7 +175,8 @@ impl Ledger {
 
     /// Takes in that a call ends a request, or waits for it.
     fn hear_of(&mut self, rank: &Rank, id: RequestId, news: &Request) {
-        // Of an older send the checkpoint has only a count. The news tells enough to list it again.
+        // The checkpoint only counts its older sends. This action on the request has all that is needed to
+        // list the send.
         if !self.open.contains_key(&id) && self.past.older_sends.end(id, news) {
             self.open.insert(id, retold(rank, news));
         }

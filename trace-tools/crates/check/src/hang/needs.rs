@@ -20,7 +20,7 @@ use crate::call_ref::CallRef;
 
 /// A transfer gets this long for each byte before its wait counts: 50 MB a second.
 const PER_BYTE: Nanos = Nanos(20);
-/// And a collective or a file access that is under way gets this long.
+/// A collective or file access that is under way gets this long before its wait counts.
 const UNSIZED: Nanos = Nanos(60 * SECOND.0);
 
 #[derive(Clone, Copy)]
@@ -247,7 +247,7 @@ impl<'a> Needs<'a> {
             }
             None if missing.is_empty() => Need::Met,
             None if always_needs_everyone(entered) && self.sound => Need::Certain(self.graph.all(missing)),
-            // That it has lasted shows that it moves data, and then it needs every member.
+            // One of these collectives that lasts so long must be moving data, and then needs every member.
             None if self.sound
                 && matches!(
                     entered.function,

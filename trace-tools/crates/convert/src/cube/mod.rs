@@ -1,6 +1,7 @@
 //! A Cube 4 profile: time, visits, bytes and waiting, over the call tree and the system tree.
 
 mod anchor;
+mod metric;
 mod tree;
 
 use std::io::Write;
@@ -14,49 +15,8 @@ use trace_analysis::waits::{self, CallSite, Observer, Pattern, Wait};
 use trace_format::*;
 use trace_load::{Filter, Rank, Run};
 
+use metric::{Location, Metric};
 use tree::{ROOT, Tree};
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Metric {
-    Time,
-    Visits,
-    Sent,
-    Received,
-    Read,
-    Written,
-    Waiting(Pattern),
-}
-
-impl Metric {
-    fn all() -> impl Iterator<Item = Self> {
-        let plain = [Self::Time, Self::Visits, Self::Sent, Self::Received, Self::Read, Self::Written];
-        plain.into_iter().chain(Pattern::ALL.iter().map(|&pattern| Self::Waiting(pattern)))
-    }
-
-    /// Its name, unit and description.
-    fn words(self) -> [&'static str; 3] {
-        match self {
-            Self::Time => {
-                ["time", "sec", "Time in MPI calls; at the root, the first thread's time outside them."]
-            }
-            Self::Visits => ["visits", "occ", "Number of calls."],
-            Self::Sent => ["bytes_sent", "bytes", "Bytes sent, by the call that started the transfer."],
-            Self::Received => {
-                ["bytes_received", "bytes", "Bytes received, by the call that started the transfer."]
-            }
-            Self::Read => ["bytes_read", "bytes", "Bytes read from files."],
-            Self::Written => ["bytes_written", "bytes", "Bytes written to files."],
-            Self::Waiting(pattern) => [pattern.name(), "sec", pattern.definition()],
-        }
-    }
-
-    fn is_time(self) -> bool {
-        matches!(self, Self::Time | Self::Waiting(_))
-    }
-}
-
-/// A rank's thread.
-type Location = (WorldRank, ThreadId);
 
 /// The values that are not zero, each with its node and the number of its location.
 #[derive(Default)]
@@ -85,7 +45,7 @@ impl Observer for Waited {
 }
 
 /// Writes the sums over the calls that `filter` keeps.
-pub fn write(run: &Run, filter: &Filter, out: impl Write) -> Result<()> {
+pub fn write(run: &Run, filter: &Filter, out: &mut (dyn Write + Send)) -> Result<()> {
     // Waiting is part of the time, so both are of the events that are kept, not of the whole run's totals.
     let filter = &waits::within_kept_events(run, filter);
     let (_, mut waited) = waits::observe(run, filter, |_| Waited::default())?;

@@ -37,7 +37,7 @@ pub struct MemoryCallbacks {
     pub free_all: unsafe extern "C" fn(*mut c_void, u8, u64, *mut *mut c_void, bool),
 }
 
-/// Its last argument is a `va_list`, which arrives as a pointer and is never read.
+/// What OTF2 calls on an error. The last argument is a `va_list`, which arrives as a pointer and is never read.
 pub type ErrorCallback =
     extern "C" fn(*mut c_void, *const c_char, u64, *const c_char, Code, *const c_char, *mut c_void) -> Code;
 

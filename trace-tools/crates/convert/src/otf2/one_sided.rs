@@ -1,6 +1,5 @@
 //! The records of windows: their making, their accesses and their synchronisation.
 
-use rustc_hash::FxHashMap;
 use trace_format::*;
 
 use super::collectives::Op;
@@ -10,17 +9,6 @@ use super::records::{Pending, Records, record};
 const SYNC_PROCESS: u32 = 1;
 const SYNC_PROCESS_AND_MEMORY: u32 = 3;
 const SYNC_TYPE_MEMORY: u8 = 0;
-
-/// The accesses that no synchronisation has completed yet, by window and target.
-#[derive(Default)]
-pub struct Epochs {
-    open: FxHashMap<u32, FxHashMap<CommRank, Vec<u64>>>,
-    accesses: u64,
-}
-
-pub fn is_about_window(entered: &Collective) -> bool {
-    entered.function.family() == Family::OneSided
-}
 
 impl Records<'_> {
     fn window(&mut self, id: CommId) -> Option<u32> {
@@ -110,7 +98,7 @@ impl Records<'_> {
                 record!(self, EvtWriter_RmaGroupSync(level, window, group));
             }
             SyncKind::Test => {}
-            // These were aimed at `MPI_PROC_NULL`.
+            // A synchronisation without a target was aimed at `MPI_PROC_NULL`.
             _ if target.is_none() && !is_for_all => {}
             SyncKind::LockShared | SyncKind::LockExclusive => {
                 record!(

@@ -5,10 +5,10 @@ use trace_format::*;
 use trace_load::{Rank, Run};
 
 use super::archive::Archive;
+use super::call;
 use super::collectives::Ending;
 use super::definitions::{Attribute, Code, Registry, first_peer, is_expressible};
 use super::library::Handle;
-use super::{call, one_sided};
 use crate::nesting::Edge;
 use crate::sites::PerSite;
 
@@ -39,7 +39,7 @@ pub struct Records<'a> {
     pub writer: Handle,
     pub now: Nanos,
     pub pending: FxHashMap<RequestId, Pending>,
-    pub epochs: one_sided::Epochs,
+    pub epochs: Epochs,
     sources: PerSite<'a, Option<u32>>,
     comms: FxHashMap<CommId, Option<(u32, u32)>>,
 }
@@ -58,7 +58,7 @@ impl<'a> Records<'a> {
             writer: std::ptr::null_mut(),
             now: Nanos(0),
             pending: FxHashMap::default(),
-            epochs: one_sided::Epochs::default(),
+            epochs: Epochs::default(),
             sources: PerSite::new(run, rank),
             comms: FxHashMap::default(),
         }
@@ -128,7 +128,7 @@ impl<'a> Records<'a> {
     }
 
     fn collective(&mut self, event: &Event<'_>, index: usize, entered: &Collective) -> Option<(u32, Ending)> {
-        if one_sided::is_about_window(entered) {
+        if is_about_window(entered) {
             return None;
         }
         let (comm, first_peer) = self.comm(entered.comm)?;
@@ -220,7 +220,7 @@ impl<'a> Records<'a> {
             _ => self.pending.remove(&request),
         };
         match (pending, news.verb) {
-            // The filters have left its start out, so it reads as a blocking receive.
+            // The filters have left out the start of this request, so its end is written as a blocking receive.
             (None, _) if has_arrived && news.operation == Operation::Receive => {
                 self.receive(&news.message, None)
             }
@@ -239,4 +239,15 @@ impl<'a> Records<'a> {
             }
         }
     }
+}
+
+/// The accesses that no synchronisation has completed yet, by window and target.
+#[derive(Default)]
+pub struct Epochs {
+    pub open: FxHashMap<u32, FxHashMap<CommRank, Vec<u64>>>,
+    pub accesses: u64,
+}
+
+pub fn is_about_window(entered: &Collective) -> bool {
+    entered.function.family() == Family::OneSided
 }

@@ -43,7 +43,7 @@ const SCHEMA: [(&str, Kind); 23] = [
 ];
 
 /// Writes the calls that `filter` keeps, rank by rank.
-pub fn write(run: &Run, filter: &Filter, out: impl Write + Send) -> Result<()> {
+pub fn write(run: &Run, filter: &Filter, out: &mut (dyn Write + Send)) -> Result<()> {
     let _task = run.pass("Exporting");
     let mut table = Table::new(out, &SCHEMA.map(|(name, kind)| (name.to_owned(), kind)))?;
     for rank in filter.kept_ranks(run) {

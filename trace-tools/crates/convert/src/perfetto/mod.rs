@@ -12,7 +12,7 @@ use std::io::Write;
 use anyhow::Result;
 use trace_format::*;
 use trace_load::{Filter, Rank, Run};
-use trace_replay::{Cargo, Client, Ended, Lane, Partner, Place, Role, Start};
+use trace_replay::{Cargo, Client, Ended, Envelope, Partner, Place, Role, Start};
 
 use crate::nesting::{Nesting, RankSlices, SliceFilter};
 use crate::unfinished_calls;
@@ -20,7 +20,7 @@ use packets::Packets;
 use slices::{Extra, Slices};
 
 /// Writes the calls that `filter` keeps.
-pub fn write(run: &Run, filter: &Filter, out: impl Write) -> Result<()> {
+pub fn write(run: &Run, filter: &Filter, out: &mut (dyn Write + Send)) -> Result<()> {
     let slices = SliceFilter::new(filter);
     let mut export = Export { run, filter, slices: &slices, out: Packets::new(out, run.size), flows: 0 };
     trace_replay::replay(run, &mut export);
@@ -76,7 +76,7 @@ impl<'a, W: Write> Client for Export<'a, W> {
     }
 
     fn stamp(&mut self, state: &mut Self::State, event: &Event<'_>, start: &Start<'_>) -> Self::Stamp {
-        let Place::Lane(Lane { cargo: Cargo::Message, to, .. }) = start.place else { return None };
+        let Place::Envelope(Envelope { cargo: Cargo::Message, to, .. }) = start.place else { return None };
         let state = state.as_mut().filter(|state| start.role == Role::Send && state.kept.keeps(event))?;
         self.filter.keeps_rank(to).then(|| {
             self.flows += 1;

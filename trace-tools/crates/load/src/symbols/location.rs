@@ -1,6 +1,7 @@
 //! One place in a program, and how it is shown.
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -72,3 +73,6 @@ fn brief(name: &str) -> String {
     let name: String = outside.collect();
     name[name.rmatch_indices("::").nth(1).map_or(0, |(at, _)| at + 2)..].into()
 }
+
+/// The function at a return address, after those that are inlined into it there.
+pub type Frames = Arc<[Arc<Location>]>;

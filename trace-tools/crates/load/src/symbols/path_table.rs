@@ -11,7 +11,7 @@ use super::ownership::Ownership;
 use super::start_up::{start_up_frames, start_up_frames_by_module};
 use super::through::file_name;
 use super::wrappers::{CallerTree, Step, Use};
-use super::{CallPath, Frames, Location, Symbols};
+use super::{Binaries, CallPath, Frames, Location, Through};
 
 /// Stands for a site's stack. Opening a run makes equal stacks one allocation, whose address this has.
 type StackKey = (usize, Option<Cut>);
@@ -57,7 +57,7 @@ struct NamedStack {
 }
 
 impl PathTable {
-    pub fn new(symbols: &Symbols, all: &[Stacks]) -> Self {
+    pub fn new(binaries: &Binaries, through: &Through, all: &[Stacks]) -> Self {
         let modules = all.iter().flat_map(|stacks| stacks.modules.values());
         let module_paths: FxHashMap<&Module, String> =
             modules.map(|module| (module, String::from_utf8_lossy(&module.path).into_owned())).collect();
@@ -67,7 +67,8 @@ impl PathTable {
             let modules =
                 modules.iter().map(|(&id, module)| (id, (module, &*module_paths[module]))).collect();
             let known = FxHashMap::default();
-            let mut namer = Namer { symbols, ownership: &ownership, modules, numbers: &mut numbers, known };
+            let mut namer =
+                Namer { binaries, through, ownership: &ownership, modules, numbers: &mut numbers, known };
             named.extend(sites.iter().map(|site| namer.stack(site)));
         }
 
@@ -89,7 +90,8 @@ impl PathTable {
 
 /// Names the frames of one [`Stacks`], each distinct frame once.
 struct Namer<'a> {
-    symbols: &'a Symbols,
+    binaries: &'a Binaries,
+    through: &'a Through,
     ownership: &'a Ownership<'a>,
     /// Each with its path as text.
     modules: FxHashMap<ModuleId, (&'a Module, &'a str)>,
@@ -135,7 +137,7 @@ impl<'a> Namer<'a> {
         let (module, module_path) = self.module(frame).unzip();
         let alone = |location| Frames::from([Arc::new(location)]);
         let locations = match (frame.clone(), module) {
-            (Frame::Native { address, .. }, Some(module)) => self.symbols.frames(module, address),
+            (Frame::Native { address, .. }, Some(module)) => self.binaries.frames(module, address),
             (Frame::Native { address, .. }, None) => alone(Location::named(format!("{address:#x}"))),
             (Frame::Source { function, file, line }, _) => {
                 alone(Location { caller: function, file: Some(file), line: Some(line), address: None })
@@ -147,7 +149,7 @@ impl<'a> Namer<'a> {
                 location: location.clone(),
                 number: *self.numbers.entry(location.clone()).or_insert(next),
                 owner: self.ownership.of(location, module_path),
-                is_passed: self.symbols.through.names(location, module_path),
+                is_passed: self.through.names(location, module_path),
             }
         };
         locations.iter().map(step).collect()

@@ -43,66 +43,81 @@ pub struct Diff {
 
 /// One side.
 #[derive(Debug, Serialize)]
-#[allow(missing_docs)]
 pub struct Runs {
+    /// The program's name.
     pub program: String,
+    /// The size of the job.
     pub ranks: u32,
     /// Each run's folder and its number there.
     pub runs: Vec<(PathBuf, usize)>,
+    /// Whether every run finished.
     pub complete: bool,
-    /// The median, shortest and longest.
+    /// The median run time.
     pub wall_ns: Nanos,
+    /// The shortest.
     pub min_ns: Nanos,
+    /// The longest.
     pub max_ns: Nanos,
 }
 
 /// A time before and after.
 #[derive(Debug, Serialize)]
-#[allow(missing_docs)]
 pub struct Change {
+    /// In the old runs.
     pub old_ns: Nanos,
+    /// In the new runs.
     pub new_ns: Nanos,
+    /// The new less the old.
     pub change_ns: i64,
 }
 
 /// The time of something, and its calls on all the ranks.
 #[derive(Debug, Serialize)]
-#[allow(missing_docs)]
 pub struct Row<Key> {
+    /// What it is.
     #[serde(flatten)]
     pub key: Key,
+    /// Its time.
     #[serde(flatten)]
     pub time: Change,
+    /// Its calls in the old runs.
     pub old_calls: u64,
+    /// Its calls in the new runs.
     pub new_calls: u64,
 }
 
 /// Some traffic before and after.
 #[derive(Debug, Serialize)]
-#[allow(missing_docs)]
 pub struct Flow<Key> {
+    /// Which traffic.
     #[serde(flatten)]
     pub key: Key,
+    /// Its payload in the old runs.
     pub old_bytes: u64,
+    /// Its payload in the new runs.
     pub new_bytes: u64,
+    /// The new less the old.
     pub change_bytes: i64,
+    /// Its messages in the old runs.
     pub old_messages: u64,
+    /// Its messages in the new runs.
     pub new_messages: u64,
 }
 
 /// An MPI function.
 #[derive(Debug, Serialize)]
-#[allow(missing_docs)]
 pub struct FunctionKey {
+    /// Its name.
     pub function: &'static str,
 }
 
 /// A site, and where it was in the old runs.
 #[derive(Debug, Serialize)]
-#[allow(missing_docs)]
 pub struct SiteKey {
+    /// The site in the new runs, or else in the old.
     #[serde(flatten)]
     pub site: Site,
+    /// The site of the old runs that it is paired with.
     pub old_site: Option<Site>,
     /// Its heaviest path in the new runs, or else in the old.
     #[serde(flatten, serialize_with = "Call::serialize_path")]
@@ -111,22 +126,23 @@ pub struct SiteKey {
 
 /// A wait pattern.
 #[derive(Debug, Serialize)]
-#[allow(missing_docs)]
 pub struct PatternKey {
+    /// Its name, such as `late_sender`.
     pub pattern: &'static str,
 }
 
 /// A kind of traffic.
 #[derive(Debug, Serialize)]
-#[allow(missing_docs)]
 pub struct TrafficKey {
+    /// Its name, as `matrix --traffic` takes it.
     pub traffic: &'static str,
 }
 
 /// A cell of the matrix.
 #[derive(Debug, Serialize)]
-#[allow(missing_docs)]
 pub struct CellKey {
+    /// The sender.
     pub from: WorldRank,
+    /// The receiver.
     pub to: WorldRank,
 }

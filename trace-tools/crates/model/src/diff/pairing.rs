@@ -21,7 +21,7 @@ fn file_name(site: &Site) -> Option<&str> {
     site.location.file.as_deref()?.rsplit('/').next()
 }
 
-/// Its line, or else its address.
+/// A site's line, or else its address.
 fn position(site: &Site) -> u64 {
     let address = || u64::from_str_radix(site.location.address.as_deref()?.rsplit_once("0x")?.1, 16).ok();
     site.location.line.map(u64::from).or_else(address).unwrap_or(0)

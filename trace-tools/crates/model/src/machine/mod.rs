@@ -36,15 +36,15 @@ pub struct Band {
 
 /// A time in nanoseconds that grows with a size.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[allow(missing_docs)]
 pub struct Cost {
+    /// The time at size 0.
     pub fixed: f64,
+    /// What each byte adds.
     pub per_byte: f64,
 }
 
 /// Something that has a cost.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[allow(missing_docs)]
 pub enum Quantity {
     /// From the start of a send to the end of a receive that waits for it: latency and bandwidth.
     OneWay,
@@ -56,9 +56,13 @@ pub enum Quantity {
     Gap,
     /// As `OneWay`, when every rank sends and receives at the same moment.
     Exchange,
+    /// `MPI_Barrier`.
     Barrier,
+    /// `MPI_Bcast`.
     Broadcast,
+    /// `MPI_Reduce`.
     Reduce,
+    /// `MPI_Allreduce`.
     Allreduce,
     /// Also gathers and scatters: whatever has a block for each peer.
     Alltoall,

@@ -4,8 +4,6 @@ use serde::Serialize;
 use trace_analysis::matrix::Kinds;
 use trace_format::{Bytes, WorldRank};
 
-use super::Launch;
-
 /// A place for each rank, and what it saves.
 #[derive(Debug, Serialize)]
 pub struct Placement {
@@ -54,17 +52,19 @@ pub struct Crossing {
 
 /// The bytes between different objects of one level.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[allow(missing_docs)]
 pub struct LevelBytes {
+    /// The level, such as nodes or packages.
     pub level: String,
+    /// The bytes that cross it.
     pub bytes: Bytes,
 }
 
 /// The share of a level's crossing bytes that is saved.
 #[derive(Debug, Serialize)]
-#[allow(missing_docs)]
 pub struct Gain {
+    /// The level, such as nodes or packages.
     pub level: String,
+    /// The share, negative if more bytes cross.
     pub saved: f64,
 }
 
@@ -83,4 +83,15 @@ pub struct Slot {
     pub cores: Vec<u32>,
     /// The operating system's numbers for their hardware threads.
     pub cpus: Vec<u32>,
+}
+
+/// How to start the job with one launcher.
+#[derive(Clone, Debug, Serialize)]
+pub struct Launch {
+    /// Which launcher.
+    pub launcher: &'static str,
+    /// What to type before the program and its arguments.
+    pub command: String,
+    /// What the user should know before relying on it.
+    pub caveat: Option<&'static str>,
 }

@@ -77,9 +77,7 @@ fn hosts_on(line: &str) -> Vec<String> {
         words.truncate(1);
     }
     let names = words.iter().map(|word| word.split(':').next().unwrap_or_default());
-    // A comma may also part the processors of a setting, as in `binding=user:0,1+2`.
-    let is_numbers = |name: &str| name.split('+').all(is_count);
-    names.filter(|name| !name.contains('=') && !is_numbers(name)).map(String::from).collect()
+    names.filter(|name| !name.contains('=') && !is_count(name)).map(String::from).collect()
 }
 
 fn expand(word: &str, names: &mut Vec<String>) -> Result<()> {

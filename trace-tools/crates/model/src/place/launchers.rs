@@ -2,23 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
-
 use super::Slot;
+use super::answer::Launch;
 
 const REPEATED_HOSTS: &str = "A host is on several lines, and MPICH shares memory only among the ranks of one \
                               line. Prefer the line for MPICH 5, or another launcher.";
-
-/// How to start the job with one launcher.
-#[derive(Clone, Debug, Serialize)]
-pub struct Launch {
-    /// Which launcher.
-    pub launcher: &'static str,
-    /// What to type before the program and its arguments.
-    pub command: String,
-    /// What the user should know before relying on it.
-    pub caveat: Option<&'static str>,
-}
 
 /// The files of a placement and their uses.
 #[derive(Debug, Default)]

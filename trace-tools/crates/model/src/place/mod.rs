@@ -15,9 +15,9 @@ use trace_base::units;
 use trace_format::WorldRank;
 use trace_load::{Filter, Run};
 
-pub use answer::{Crossing, Gain, LevelBytes, Placement, Slot};
+pub use answer::{Crossing, Gain, Launch, LevelBytes, Placement, Slot};
 pub use hosts::parse_hosts;
-pub use launchers::{Launch, LauncherFiles};
+pub use launchers::LauncherFiles;
 use layout::{Cluster, Layout};
 pub use saved::{SUMMARY_FILE, is_placement, read_nodes};
 pub use topology::Topology;
@@ -27,12 +27,16 @@ use traffic::Selection;
 const WORTHWHILE: f64 = 0.05;
 
 /// Where the ranks may go.
-#[allow(missing_docs)]
 pub struct Target {
+    /// What each node has.
     pub topology: Topology,
+    /// How many nodes there are. The default is as few as hold the ranks.
     pub nodes: Option<u32>,
+    /// The nodes' names, if they are known.
     pub hosts: Vec<String>,
+    /// The cores that each rank gets.
     pub cores_per_rank: u32,
+    /// The most ranks on a node. The default is as many as fit.
     pub ranks_per_node: Option<u32>,
 }
 

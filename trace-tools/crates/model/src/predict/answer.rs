@@ -76,26 +76,36 @@ pub struct Breakdown {
 
 /// One rank's prediction.
 #[derive(Debug, Serialize)]
-#[allow(missing_docs)]
 pub struct RankPrediction {
+    /// Which.
     pub rank: WorldRank,
+    /// Its run time.
     pub predicted_ns: Nanos,
+    /// What that time goes to.
     #[serde(flatten)]
     pub breakdown: Breakdown,
 }
 
 /// The predicted time as computation + stalls + latencies × L + bytes / B + overhead + unmodelled.
 #[derive(Debug, Serialize)]
-#[allow(missing_docs)]
 pub struct CriticalPath {
+    /// That sum with its figures.
     pub formula: String,
+    /// The computation on the path.
     pub computation_ns: Nanos,
+    /// How many latencies it waits for.
     pub latencies: u64,
+    /// Their time.
     pub latency_ns: Nanos,
+    /// How many bytes it waits for.
     pub bytes: Bytes,
+    /// Their time.
     pub bandwidth_ns: Nanos,
+    /// The time that ranks spend on sending and receiving.
     pub overhead_ns: Nanos,
+    /// The stalls that are kept from the traced run.
     pub stalls_ns: Nanos,
+    /// The measured time of calls that have no price.
     pub unmodelled_ns: Nanos,
 }
 

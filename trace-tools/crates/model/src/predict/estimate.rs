@@ -151,7 +151,7 @@ impl Estimator {
         if others_later || self.last_message(own, send, thread, end) {
             return true;
         }
-        // They had all arrived, so the call's time is overhead, less that of the sends that it starts.
+        // The messages had all arrived, so the call's time is overhead, less that of the sends that it starts.
         let share = span(thread.since, end) / receives.clone().count() as f64;
         for (own, send) in receives {
             let class =
@@ -231,10 +231,10 @@ impl Client for Estimator {
                 .map_or(0, |quantity| {
                     block_size(event, start.action, quantity, self.nodes.comm(instance.comm).0)
                 }),
-            (Role::Send, Place::Lane(lane), Action::Send(send)) => {
+            (Role::Send, Place::Envelope(envelope), Action::Send(send)) => {
                 state.threads.of(event).sends += 1;
                 if send.pending {
-                    let link = &mut self.links[usize::from(self.nodes.are_apart(lane.from, lane.to))];
+                    let link = &mut self.links[usize::from(self.nodes.are_apart(envelope.from, envelope.to))];
                     let share = event.time.0 as f64 / event.shape.actions.len() as f64;
                     link.messages(send.message.bytes.0).started_send.add(share);
                 }
@@ -275,11 +275,11 @@ impl Client for Estimator {
         let has_received = self.receives(ended.clone(), thread, last_origin, event.end);
         for operation in ended {
             match (operation.role, operation.place) {
-                (Role::Send, Place::Lane(lane)) if lane.cargo == Cargo::Message => {
+                (Role::Send, Place::Envelope(envelope)) if envelope.cargo == Cargo::Message => {
                     let alone = !has_received && origin(operation) == last_origin;
                     self.send(
                         operation,
-                        self.nodes.are_apart(lane.from, lane.to),
+                        self.nodes.are_apart(envelope.from, envelope.to),
                         thread.since,
                         event,
                         alone,

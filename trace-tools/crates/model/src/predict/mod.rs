@@ -37,23 +37,31 @@ const PROBES: Lanes = [0.0, 0.025, 0.1, 0.4, 2.0, 25.0];
 const SLOWDOWNS: [f64; 3] = [0.01, 0.05, 0.1];
 /// A model that misses the traced run's own time by more than this gets a warning.
 const DOUBTFUL_ERROR: f64 = 0.15;
-/// So does a prediction of which this much is stalls.
+/// A prediction gets a warning if stalls make up more than this share of it.
 const MANY_STALLS: f64 = 0.1;
 
 /// What is to be different. Times are nanoseconds.
 #[derive(Clone, Debug, Default, PartialEq)]
-#[allow(missing_docs)]
 pub struct WhatIf {
+    /// The machine, in place of one that is fitted to the trace.
     pub machine: Option<Machine>,
+    /// The one-way time of an empty message.
     pub latency: Option<f64>,
+    /// The time for each byte.
     pub per_byte: Option<f64>,
+    /// The time that a rank spends on each message.
     pub overhead: Option<f64>,
+    /// How many times as fast the processor computes.
     pub speed: Option<f64>,
     /// The node of each rank.
     pub nodes: Option<Vec<u32>>,
+    /// Whether messages and collectives take no time.
     pub ideal_network: bool,
+    /// Whether all ranks compute equally long.
     pub perfect_balance: bool,
+    /// Whether the needless barriers are left out.
     pub remove_barriers: bool,
+    /// Whether the stalls of the traced run are left out.
     pub remove_stalls: bool,
 }
 

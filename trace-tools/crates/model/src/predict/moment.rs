@@ -43,7 +43,7 @@ pub struct Trip {
 }
 
 impl Trip {
-    /// So many hops, and nothing else.
+    /// A trip of `hops` latencies that carries no data.
     #[inline]
     pub fn bare(self, hops: f64) -> Self {
         Self { hops, setup: 0.0, bytes: 0.0, transfer: 0.0, ..self }

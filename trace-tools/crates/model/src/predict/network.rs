@@ -2,7 +2,7 @@
 
 use trace_format::{Action, Bytes, Collective, CollectiveKind, Event, Function, ReduceOp, WorldRank};
 use trace_load::{GlobalComm, Run};
-use trace_replay::Lane;
+use trace_replay::Envelope;
 
 use super::moment::Trip;
 use crate::machine::{Cost, Link, Machine, Quantity};
@@ -142,10 +142,10 @@ impl Network {
         &self.wires[usize::from(between)]
     }
 
-    /// The largest message in a lane that goes without waiting for its receive.
+    /// The largest message with an envelope that goes without waiting for its receive.
     #[inline]
-    pub fn eager_limit(&self, lane: &Lane) -> Bytes {
-        Bytes(self.wire(self.nodes.are_apart(lane.from, lane.to)).link.eager_limit)
+    pub fn eager_limit(&self, envelope: &Envelope) -> Bytes {
+        Bytes(self.wire(self.nodes.are_apart(envelope.from, envelope.to)).link.eager_limit)
     }
 
     /// The link between nodes, or the one within if there is one node.
@@ -159,10 +159,10 @@ impl Network {
 pub struct Prices([Option<(Bytes, Price)>; 32]);
 
 impl Prices {
-    /// That of a message on a network, which must always be the same.
+    /// The price of a message. Prices are cached, so `network` must be the same at each call.
     #[inline(always)]
-    pub fn of(&mut self, network: &Network, lane: &Lane, bytes: Bytes) -> &Price {
-        let between = network.nodes.are_apart(lane.from, lane.to);
+    pub fn of(&mut self, network: &Network, envelope: &Envelope, bytes: Bytes) -> &Price {
+        let between = network.nodes.are_apart(envelope.from, envelope.to);
         let hash = (bytes.0.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 60) as usize;
         let slot = &mut self.0[hash * 2 + usize::from(between)];
         slot.take_if(|(size, _)| *size != bytes);

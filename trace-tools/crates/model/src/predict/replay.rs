@@ -7,7 +7,7 @@ use trace_analysis::barriers::Needless;
 use trace_format::{Bytes, *};
 use trace_load::Rank;
 use trace_replay::completion::{ALWAYS_EAGER, Buffering, Synchronising};
-use trace_replay::{Cargo, Client, Ended, Lane, Operation, Patience, Place, Role, Scope, Start};
+use trace_replay::{Cargo, Client, Ended, Envelope, Operation, Patience, Place, Plan, Role, Scope, Start};
 
 use super::balance::Scaler;
 use super::moment::{LANES, Lanes, Moment, later};
@@ -66,8 +66,8 @@ struct Thread {
     idle: Range<f64>,
 }
 
-fn carries_data(lane: &Lane) -> bool {
-    matches!(lane.cargo, Cargo::Message | Cargo::Neighbour)
+fn carries_data(envelope: &Envelope) -> bool {
+    matches!(envelope.cargo, Cargo::Message | Cargo::Neighbour)
 }
 
 impl<'a, O> Replay<'a, O> {
@@ -119,10 +119,11 @@ impl<O: Observer> Client for Replay<'_, O> {
     /// Only a send that may have to wait, or may have waited in the trace, needs to know of its receive.
     #[inline(always)]
     fn wants_answer(&self, send: &Start<'_>) -> bool {
-        let (Place::Lane(lane), Action::Send(sent), false) = (send.place, send.action, send.binding) else {
+        let (Place::Envelope(envelope), Action::Send(sent), false) = (send.place, send.action, send.binding)
+        else {
             return true;
         };
-        let limit = self.scenario.network.eager_limit(&lane);
+        let limit = self.scenario.network.eager_limit(&envelope);
         let limit = if self.scenario.traced.is_some() { limit.min(ALWAYS_EAGER) } else { limit };
         Buffering::UpTo(limit).holds(sent.mode, sent.message.bytes)
     }
@@ -186,12 +187,12 @@ impl<O: Observer> Client for Replay<'_, O> {
         match (start.role, start.place, start.action) {
             (
                 Role::Send,
-                Place::Lane(lane),
+                Place::Envelope(envelope),
                 Action::Send(Transfer { message: Message { bytes, .. }, .. }),
             )
-            | (Role::Send, Place::Lane(lane), Action::Give(Blocks { bytes, .. })) => {
+            | (Role::Send, Place::Envelope(envelope), Action::Give(Blocks { bytes, .. })) => {
                 let (price, departure) =
-                    (self.prices.of(&self.scenario.network, &lane, *bytes), &mut stamp.moment);
+                    (self.prices.of(&self.scenario.network, &envelope, *bytes), &mut stamp.moment);
                 let queued = state.link_free[0] - departure.time();
                 if queued > 0.0 {
                     departure.path.transfer += queued;
@@ -204,7 +205,7 @@ impl<O: Observer> Client for Replay<'_, O> {
                 thread.priced = true;
                 state.spent.overhead += price.send;
                 if let Some(traced) = self.scenario.stalls_in(event.end - thread.since) {
-                    thread.sends.push((traced.nodes.are_apart(lane.from, lane.to), *bytes));
+                    thread.sends.push((traced.nodes.are_apart(envelope.from, envelope.to), *bytes));
                 }
             }
             (Role::Collective(entered, _), Place::Instance(instance), _) => {
@@ -247,8 +248,10 @@ impl<O: Observer> Client for Replay<'_, O> {
                 if is_buffered { Patience::Never } else { Patience::Always }
             }
             _ if operation.binding => Patience::Always,
-            (Role::Send, Place::Lane(lane)) if carries_data(&lane) && own.mode != Mode::Buffered => {
-                if Buffering::UpTo(network.eager_limit(&lane)).holds(own.mode, own.bytes) {
+            (Role::Send, Place::Envelope(envelope))
+                if carries_data(&envelope) && own.mode != Mode::Buffered =>
+            {
+                if Buffering::UpTo(network.eager_limit(&envelope)).holds(own.mode, own.bytes) {
                     Patience::Always
                 } else if self.scenario.stalls_in(event.time).is_some() {
                     // Only its receive tells whether a long send stalled or waited.
@@ -284,5 +287,14 @@ impl<O: Observer> Client for Replay<'_, O> {
             end,
             spent: state.spent,
         });
+    }
+}
+
+impl Scenario {
+    /// Replays the whole run.
+    pub fn replay<O: Observer>(&self, plan: &Plan<'_>, observer: O) -> Replay<'_, O> {
+        let mut replay = Replay::new(self, observer);
+        plan.replay(&mut replay);
+        replay
     }
 }

@@ -4,12 +4,10 @@ use std::ops::Range;
 
 use trace_analysis::barriers::Needless;
 use trace_format::{Event, Nanos, WorldRank};
-use trace_replay::Plan;
 
 use super::balance::Balance;
 use super::moment::{LANES, Lanes, Moment};
 use super::network::Network;
-use super::replay::Replay;
 use super::stalls::SHORTEST;
 
 /// A machine, and what is imagined about the program.
@@ -51,13 +49,6 @@ impl Scenario {
     #[inline]
     pub fn stalls_in(&self, time: Nanos) -> Option<&Network> {
         self.traced.as_ref().filter(|_| time.0 > SHORTEST as u64)
-    }
-
-    /// Replays the whole run.
-    pub fn replay<O: Observer>(&self, plan: &Plan<'_>, observer: O) -> Replay<'_, O> {
-        let mut replay = Replay::new(self, observer);
-        plan.replay(&mut replay);
-        replay
     }
 }
 

@@ -66,7 +66,7 @@ impl Times {
         self.so_far
     }
 
-    /// Those that are no stalls beside the median.
+    /// The mean of the times that are not stalls, taking the median for the usual time.
     pub fn usual(&self) -> Mean {
         let mut below = 0.0;
         let middle = self.bins.iter().find(|bin| {

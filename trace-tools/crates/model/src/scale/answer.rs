@@ -20,8 +20,6 @@ pub struct Scaling {
     pub runs: Vec<Step>,
     /// The time on p ranks, if there are enough rank counts.
     pub formula: Option<String>,
-    /// Why there is none.
-    pub no_formula: Option<String>,
     /// The same as numbers.
     pub terms: Vec<FormulaTerm>,
     /// Its mean relative error in predicting each rank count from the others.
@@ -46,36 +44,48 @@ pub struct Scaling {
 
 /// One term of the formula.
 #[derive(Debug, Serialize)]
-#[allow(missing_docs)]
 pub struct FormulaTerm {
+    /// How it depends on the ranks.
     pub term: Term,
+    /// What that is multiplied by.
     pub coefficient_ns: f64,
 }
 
 /// The runs on one number of ranks.
 #[derive(Debug, Serialize)]
-#[allow(missing_docs)]
 pub struct Step {
+    /// That number.
     pub ranks: u32,
+    /// The runs' folders.
     pub folders: Vec<PathBuf>,
-    /// The median, shortest and longest wall time.
+    /// The median wall time.
     pub time_ns: Nanos,
+    /// The shortest.
     pub min_ns: Nanos,
+    /// The longest.
     pub max_ns: Nanos,
+    /// Against the runs on the fewest ranks.
     pub speedup: f64,
+    /// The share of the ideal speed-up.
     pub efficiency: f64,
+    /// Where the rest of the time goes.
     pub losses: Losses,
 }
 
 /// The time on some number of ranks, and the range that the runs allow.
 #[derive(Debug, Serialize)]
-#[allow(missing_docs)]
 pub struct Forecast {
+    /// That number.
     pub ranks: u32,
+    /// The formula's time.
     pub time_ns: Nanos,
+    /// The lower end of the range.
     pub low_ns: Nanos,
+    /// The upper end.
     pub high_ns: Nanos,
+    /// Against the runs on the fewest ranks.
     pub speedup: f64,
+    /// The share of the ideal speed-up.
     pub efficiency: f64,
 }
 

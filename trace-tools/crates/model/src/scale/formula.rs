@@ -15,7 +15,6 @@ const LEAST_SCATTER: f64 = 0.01;
 
 /// One way for time to depend on the ranks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[allow(missing_docs)]
 pub enum Term {
     /// Work that is shared out.
     #[serde(rename = "1/p")]
@@ -35,8 +34,10 @@ pub enum Term {
     /// The edges of a two-dimensional block.
     #[serde(rename = "1/sqrt(p)")]
     Edges,
+    /// Cost that grows with the square root of the ranks.
     #[serde(rename = "sqrt(p)")]
     Root,
+    /// A message between every pair.
     #[serde(rename = "p^2")]
     Square,
 }

@@ -23,11 +23,14 @@ pub struct Parts {
 
 /// The shares of a run's time that are lost. With the efficiency they add up to 1.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
-#[allow(missing_docs)]
 pub struct Losses {
+    /// To uneven computation.
     pub imbalance: f64,
+    /// To ranks that wait for each other even on an ideal network.
     pub serialisation: f64,
+    /// To the network.
     pub transfer: f64,
+    /// To computation that the fewest ranks do not need.
     pub extra_computation: f64,
 }
 

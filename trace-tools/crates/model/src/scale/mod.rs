@@ -3,42 +3,25 @@
 mod answer;
 mod formula;
 mod losses;
+mod sample;
 mod study;
-
-use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use trace_base::units;
 use trace_format::MAX_RANKS;
-use trace_load::Run;
 
 use crate::nanos;
-use crate::summary::{Site, Summary};
 pub use answer::{Forecast, FormulaTerm, Part, Scaling, Step};
-use formula::{FEWEST_COUNTS, Model};
+pub use formula::FEWEST_COUNTS;
+use formula::Model;
 pub use losses::Losses;
-use losses::Parts;
+pub use sample::Sample;
 use study::Study;
 
 /// The best rank count is the smallest that comes this close to the shortest time.
 const NEARLY_BEST: f64 = 0.01;
 /// A formula is followed up to this many times the largest run.
 const HORIZON: u32 = 64;
-
-/// What is kept of each run.
-pub struct Sample {
-    summary: Summary,
-    /// Unless the trace has totals only.
-    sites: Option<BTreeMap<Site, Parts>>,
-}
-
-impl Sample {
-    /// Reads a run whose clocks have been corrected.
-    pub fn of(run: &Run) -> Self {
-        let summary = Summary::of(run);
-        Self { sites: run.has_all_events().then(|| losses::by_site(run, &summary)), summary }
-    }
-}
 
 /// What to ask.
 #[derive(Clone, Debug)]
@@ -111,17 +94,12 @@ pub fn scale(mut samples: Vec<Sample>, question: &Question) -> Result<Scaling> {
         _ => question.at.clone(),
     };
     let terms = model.iter().flat_map(|model| &model.formula.0);
-    let too_few = || {
-        format!(
-            "Too few runs for a formula or predictions: that takes {FEWEST_COUNTS} rank counts, and better 5."
-        )
-    };
+
     Ok(Scaling {
         program: samples[0].summary.program.clone(),
         scaling: if question.weak { "weak" } else { "strong" },
         runs: study.steps(),
         formula: model.as_ref().map(|model| model.formula.text()),
-        no_formula: model.is_none().then(too_few),
         terms: terms.map(|&(term, coefficient_ns)| FormulaTerm { term, coefficient_ns }).collect(),
         formula_error: model.as_ref().map(|model| model.error),
         best_ranks: best.map_or(study.first().ranks(), |point| point.ranks),

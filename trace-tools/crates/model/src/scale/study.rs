@@ -57,7 +57,7 @@ impl<'a> Study<'a> {
         self.counts[self.counts.len() - 1]
     }
 
-    /// So many ranks as a multiple of the fewest.
+    /// A number of ranks as a multiple of the fewest.
     fn growth(&self, ranks: u32) -> f64 {
         f64::from(ranks) / f64::from(self.first().ranks())
     }

@@ -55,7 +55,7 @@ fn two_runs_give_no_formula_but_every_kind_of_loss_at_its_site() {
     let loses = |two: TraceBuilder, site: &str| {
         let two = two.each(|_, r| r.line(20).at(100..101).finalize());
         let scaling = study([run(1, 100, 0), two], false).unwrap();
-        assert!(scaling.predictions.is_empty() && scaling.no_formula.unwrap().contains("Too few runs"));
+        assert!(scaling.predictions.is_empty() && scaling.formula.is_none());
         assert_eq!(scaling.runs[1].efficiency, 0.5);
         assert!(scaling.sites.iter().any(|part| part.key.function.name() == site && part.lost > 0.2));
         percentages(scaling.runs[1].losses)

@@ -18,7 +18,7 @@ const VENDORED: [&str; 3] =
 const STYLES: &[&str] =
     &assets!("css/theme.css" "css/layout.css" "css/controls.css" "css/tables.css" "css/charts.css");
 
-/// They become one module, so each comes after those whose values it needs as it loads.
+/// The scripts become one module, so each comes after those whose values it needs as it loads.
 const MODULES: &[&str] = &assets! {
     "js/format.js" "js/dom.js" "js/theme.js" "js/tooltip.js" "js/table.js" "js/plot.js"
     "js/call-path.js"

@@ -8,7 +8,7 @@ use trace_base::units;
 
 use super::{Column, Screen, Table, or_empty};
 
-/// So many figures fit beside a name in a terminal.
+/// How many figures fit beside a name in a terminal.
 const PER_TABLE: usize = 4;
 
 /// A cell of `counts` for each counter that `all` has a count of, so that all rows have the same.

@@ -49,11 +49,13 @@ pub trait Render: Serialize {
 
 /// The forms of output.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub enum Format {
+    /// For people.
     #[default]
     Table,
+    /// The whole answer, with whole nanoseconds and bytes.
     Json,
+    /// The main list, likewise.
     Csv,
 }
 

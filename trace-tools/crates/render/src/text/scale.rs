@@ -6,6 +6,7 @@ use trace_base::units::{self, percent, time};
 use trace_model::scale::{Losses, Part, Scaling, Step};
 
 use super::{Column, Csv, Render, Screen, Table, or_empty};
+use crate::words;
 
 const BAR_WIDTH: f64 = 30.0;
 const PLOT_ROWS: usize = 10;
@@ -32,7 +33,7 @@ fn verdict(scaling: &Scaling, screen: &mut Screen<'_>) {
                 percent(error)
             ));
         }
-        _ => screen.line(scaling.no_formula.as_deref().unwrap_or_default()),
+        _ => screen.line(words::scale::too_few_runs()),
     }
     let best = units::plural(scaling.best_ranks.into(), "rank");
     let speed = if scaling.still_falling {
@@ -175,38 +176,40 @@ fn parts<Key>(
     screen.more(parts.len() - shown.len());
 }
 
-impl Render for Scaling {
+impl Render for words::scale::Scaling {
     fn table(&self, screen: &mut Screen<'_>) {
-        let (first, last) = (&self.runs[0], &self.runs[self.runs.len() - 1]);
+        let scaling = &self.facts;
+        let (first, last) = (&scaling.runs[0], &scaling.runs[scaling.runs.len() - 1]);
         screen.heading(format!(
             "{}, {} scaling: from {} to {} ranks the speed-up is {:.2} and the efficiency {}.",
-            self.program,
-            self.scaling,
+            scaling.program,
+            scaling.scaling,
             first.ranks,
             last.ranks,
             last.speedup,
             percent(last.efficiency)
         ));
-        verdict(self, screen);
+        verdict(scaling, screen);
         for section in [steps, plot, losses] {
             screen.blank();
-            section(self, screen);
+            section(scaling, screen);
         }
-        parts(self, screen, "Site", &self.sites, |site| format!("{} {}", site.function, site.location));
-        parts(self, screen, "Region", &self.regions, |key| key.region.clone());
+        parts(scaling, screen, "Site", &scaling.sites, |site| format!("{} {}", site.function, site.location));
+        parts(scaling, screen, "Region", &scaling.regions, |key| key.region.clone());
     }
 
     fn csv(&self, csv: &mut Csv<'_>) -> io::Result<()> {
+        let scaling = &self.facts;
         let losses = ["imbalance", "serialisation", "transfer", "extra_computation"];
         csv.cells(
             ["ranks", "runs", "time_ns", "low_ns", "high_ns", "speedup", "efficiency"]
                 .into_iter()
                 .chain(losses),
         )?;
-        for step in &self.runs {
+        for step in &scaling.runs {
             let [imbalance, serialisation, transfer, extra] = step.losses.each();
             let runs = step.folders.len();
-            let serialisation = or_empty(self.replayed.then_some(serialisation));
+            let serialisation = or_empty(scaling.replayed.then_some(serialisation));
             csv.row(&[
                 &step.ranks,
                 &runs,
@@ -221,7 +224,7 @@ impl Render for Scaling {
                 &extra,
             ])?;
         }
-        self.predictions.iter().try_for_each(|each| {
+        scaling.predictions.iter().try_for_each(|each| {
             csv.row(&[
                 &each.ranks,
                 &0,

@@ -23,7 +23,7 @@ pub struct Style {
 }
 
 impl Style {
-    /// So many columns, and no colour.
+    /// A style of `width` columns, without colour.
     pub fn plain(width: usize) -> Self {
         Self { width: Some(width), colour: false, terminal: false, top: None }
     }

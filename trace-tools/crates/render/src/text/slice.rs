@@ -5,9 +5,10 @@ use std::io;
 
 use trace_base::units;
 use trace_format::Nanos;
-use trace_slice::{KeptLoop, Line, Link, NoteKind, Step, Summary, Verification};
+use trace_slice::{KeptLoop, Line, Link, NoteKind, Step, Verification};
 
 use super::{Csv, Render, Screen};
+use crate::words::slice::Summary;
 
 /// The steps of a chain that are shown at each of its ends, without `--top`.
 const ENDS: usize = 4;
@@ -16,23 +17,23 @@ fn place(at: &Line) -> String {
     format!("{}:{}", at.file, at.line)
 }
 
-impl Render for Summary {
+impl Render for Summary<'_> {
     fn table(&self, screen: &mut Screen<'_>) {
-        let removed: usize = self.files.iter().map(|file| file.removed_statements).sum();
-        let statements: usize = self.files.iter().map(|file| file.statements).sum();
-        let loops = self.removed_loops.len() + self.kept_loops.len();
-        screen.heading(match self.notes.iter().any(|note| note.kind == NoteKind::Unsliced) {
+        let removed: usize = self.facts.files.iter().map(|file| file.removed_statements).sum();
+        let statements: usize = self.facts.files.iter().map(|file| file.statements).sum();
+        let loops = self.facts.removed_loops.len() + self.facts.kept_loops.len();
+        screen.heading(match self.notes.iter().any(|note| note.facts.kind == NoteKind::Unsliced) {
             true => "Copied the program unchanged.".to_owned(),
             false => format!(
                 "Removed {} of {} and {} of {}.{}",
                 units::count(removed as u64),
                 units::plural(statements as u64, "statement"),
-                units::count(self.removed_loops.len() as u64),
+                units::count(self.facts.removed_loops.len() as u64),
                 units::plural(loops as u64, "loop"),
-                if self.approximate { " The slice is APPROXIMATE." } else { "" }
+                if self.facts.approximate { " The slice is APPROXIMATE." } else { "" }
             ),
         });
-        let mut files: Vec<_> = self.files.iter().collect();
+        let mut files: Vec<_> = self.facts.files.iter().collect();
         files.sort_by_key(|file| Reverse(file.removed_statements));
         let files = screen.top(&files, 10);
         for file in files {
@@ -45,14 +46,14 @@ impl Render for Summary {
             };
             screen.line(format!("  {}: {change}", file.output.display()));
         }
-        screen.more(self.files.len() - files.len());
+        screen.more(self.facts.files.len() - files.len());
 
         if !self.notes.is_empty() {
             screen.blank();
         }
         let notes = screen.top(&self.notes, 20);
         for note in notes {
-            let lead = note.at.as_ref().map_or(String::new(), |at| format!("{}: ", place(at)));
+            let lead = note.facts.at.as_ref().map_or(String::new(), |at| format!("{}: ", place(at)));
             for line in format!("{lead}{}.", note.message).lines() {
                 screen.painted("33", line);
             }
@@ -60,7 +61,7 @@ impl Render for Summary {
         screen.more(self.notes.len() - notes.len());
 
         let (talking, computing): (Vec<_>, Vec<_>) =
-            self.kept_loops.iter().partition(|kept| kept.communicates);
+            self.facts.kept_loops.iter().partition(|kept| kept.communicates);
         if !computing.is_empty() {
             screen.blank();
             screen.heading("Loops kept for what they compute:");
@@ -81,19 +82,19 @@ impl Render for Summary {
             }
             screen.more(talking.len() - shown.len());
         }
-        if let Some(outcome) = &self.verification {
+        if let Some(outcome) = &self.facts.verification {
             verification(screen, outcome);
         }
     }
 
     fn csv(&self, csv: &mut Csv<'_>) -> io::Result<()> {
         csv.cells(["file", "line", "loop", "chain"])?;
-        for kept in &self.kept_loops {
+        for kept in &self.facts.kept_loops {
             let chain: Vec<_> = kept.chain.iter().map(|step| place(&step.at)).collect();
             let fate = if kept.communicates { "communicates" } else { "kept" };
             csv.row(&[&kept.at.file, &kept.at.line, &fate, &chain.join(" ")])?;
         }
-        self.removed_loops.iter().try_for_each(|at| csv.row(&[&at.file, &at.line, &"removed", &""]))
+        self.facts.removed_loops.iter().try_for_each(|at| csv.row(&[&at.file, &at.line, &"removed", &""]))
     }
 }
 

@@ -7,4 +7,6 @@ pub mod code;
 pub mod explore;
 mod faults;
 pub(crate) mod problems;
+pub mod scale;
+pub mod slice;
 mod verdict;

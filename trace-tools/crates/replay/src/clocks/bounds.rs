@@ -9,7 +9,7 @@ use trace_format::{Event, Nanos};
 use trace_load::exchange::Exchange;
 use trace_load::{Rank, Run};
 
-use super::fit::Line;
+use super::line::Line;
 use super::sample::Sample;
 use crate::*;
 
@@ -62,7 +62,7 @@ impl Bounds {
         plan.replay_shared(&mut collector, exchange)?;
         collector.orders.values_mut().for_each(keep_hull);
         let mut collectives = false;
-        for (orders, spans) in exchange.gather((collector.orders, collector.collectives))? {
+        for (orders, spans) in exchange.allgather((collector.orders, collector.collectives))? {
             orders.into_iter().for_each(|(clocks, orders)| self.0.entry(clocks).or_default().extend(orders));
             collectives |= spans;
         }
@@ -138,11 +138,15 @@ impl Client for Collector<'_> {
     fn interest(&self, state: &mut State, _: &Event<'_>, start: &Start<'_>) -> Interest {
         let clock = |rank| self.run.position(rank).map(|place| self.clocks[place]);
         let number = match (start.place, start.role) {
-            (Place::Lane(lane), _) if clock(lane.from) == clock(lane.to) => return Interest::None,
-            (Place::Lane(lane), _) if self.sample.is_some_and(|sample| !sample.listens(lane.to)) => {
+            (Place::Envelope(envelope), _) if clock(envelope.from) == clock(envelope.to) => {
                 return Interest::None;
             }
-            (Place::Lane(_), Role::Receive) => {
+            (Place::Envelope(envelope), _)
+                if self.sample.is_some_and(|sample| !sample.listens(envelope.to)) =>
+            {
+                return Interest::None;
+            }
+            (Place::Envelope(_), Role::Receive) => {
                 state.receives += 1;
                 state.receives
             }

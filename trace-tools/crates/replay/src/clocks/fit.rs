@@ -6,8 +6,9 @@
 use std::collections::BinaryHeap;
 
 use super::bounds::Bounds;
+use super::line::Line;
 
-/// More than any quartz is off by.
+/// The greatest drift that is tried, which is more than that of any quartz.
 const MAX_DRIFT: f64 = 1e-3;
 /// A clock that has to move goes this far past the least that it must, if there is room: about a latency.
 const MARGIN: f64 = 5_000.0;
@@ -15,19 +16,6 @@ const MARGIN: f64 = 5_000.0;
 const ROUNDING: f64 = 4.0;
 /// How many orders may be looked at in all, which takes a few seconds.
 const EFFORT: usize = 400_000_000;
-
-/// A time `t` becomes `t + offset + drift * t`.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) struct Line {
-    pub offset: f64,
-    pub drift: f64,
-}
-
-impl Line {
-    pub fn apply(self, time: f64) -> f64 {
-        time + self.offset + self.drift * time
-    }
-}
 
 /// By how much the worst effect precedes its cause, or 0.
 pub(super) fn violation(bounds: &Bounds, lines: &[Line]) -> f64 {
@@ -80,7 +68,7 @@ fn one_by_one(bounds: &Bounds, count: usize, reference: usize) -> Vec<Line> {
         links[to].push((from, false, orders));
     }
     let (mut lines, mut corridors) = (vec![None; count], vec![Corridor::default(); count]);
-    // Those bounded on both sides go first, and among equals those reached first.
+    // Clocks with bounds on both sides are set first. Among equals, the clock that was reached first is.
     let (mut next, mut age) = (BinaryHeap::new(), 0i64);
     for seed in std::iter::once(reference).chain(0..count) {
         next.push((false, 0, seed));
@@ -123,7 +111,7 @@ impl Corridor {
         };
         let mut drift = 0.0;
         if room(0.0) < 0.0 {
-            // The room is concave in the drift. Of equals, the search keeps the drift nearer to none.
+            // The room is concave in the drift. Where two drifts leave the same room, the search keeps the smaller.
             let (mut low, mut high) = (-MAX_DRIFT, MAX_DRIFT);
             for _ in 0..80 {
                 let (a, b) = (low + (high - low) / 3.0, high - (high - low) / 3.0);

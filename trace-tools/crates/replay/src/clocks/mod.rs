@@ -6,6 +6,7 @@
 
 mod bounds;
 mod fit;
+mod line;
 mod sample;
 #[cfg(test)]
 mod tests;
@@ -20,7 +21,7 @@ use trace_load::{Rank, Run};
 
 use crate::Plan;
 use bounds::Bounds;
-use fit::Line;
+use line::Line;
 use sample::Sample;
 
 /// Which member entered a collective last shows only once the clocks are nearly right.
@@ -79,7 +80,7 @@ fn find_lines(run: &Run, exchange: &mut dyn Exchange) -> Result<Fit> {
         (run.ranks[0].clock, run.ranks.iter().map(|rank| rank.clock + 1).max().unwrap_or(1));
     let (mut bounds, mut lines) = (Bounds::default(), vec![Line::default(); count]);
     let plan = Plan::shared(run, exchange)?;
-    let events = exchange.gather(plan.ranks().iter().map(Rank::event_count).sum::<u64>())?;
+    let events = exchange.allgather(plan.ranks().iter().map(Rank::event_count).sum::<u64>())?;
     let sample = run.is_huge(events.into_iter().sum()).then(|| Sample::of(&plan, count));
     for _ in 0..ROUNDS {
         let collectives = bounds.collect(&plan, &lines, sample.as_ref(), exchange)?;

@@ -9,7 +9,7 @@ use trace_load::{Rank, Run};
 
 use crate::Plan;
 
-/// Of each clock's ranks, the first listens and then one in so many.
+/// One in this many of each clock's ranks listens, beginning with the first.
 const LISTENERS: usize = 32;
 
 pub(super) struct Sample<'a> {

@@ -6,7 +6,7 @@ use std::collections::BinaryHeap;
 use trace_format::Nanos;
 
 use super::bounds::Bounds;
-use super::fit::Line;
+use super::line::Line;
 
 /// For each clock, the greater of its two leeways; none if one is unlimited.
 pub(super) fn of(bounds: &Bounds, lines: &[Line], reference: usize) -> Vec<Option<Nanos>> {

@@ -78,8 +78,8 @@ impl Namer<'_> {
 
     pub(super) fn hand_over(&self, event: &Event<'_>, action: &Action, take: Take<'_>) {
         let parts = self.handovers.get(&(self.rank.id(), event.thread, event.number));
-        for &(role, lane) in parts.into_iter().flatten() {
-            let place = Place::Lane(lane);
+        for &(role, envelope) in parts.into_iter().flatten() {
+            let place = Place::Envelope(envelope);
             take(Turn::Start(Start { action, role, place, request: None, ambiguous: false, binding: false }));
         }
     }
@@ -97,8 +97,12 @@ impl Namer<'_> {
         let direction = if start.role == Role::Send { Direction::Out } else { Direction::In };
         let size = self.rank.peers(message.comm).map_or(0, Members::len);
         for peer in peers.iter().take_while(|peer| peer.0 < size) {
-            let lane = self.lane(direction, &Message { peer: Peer::Rank(peer), ..message }, channel, cargo);
-            take(Turn::Start(Start { place: lane.map_or_else(Place::Nowhere, Place::Lane), ..start }));
+            let envelope =
+                self.envelope(direction, &Message { peer: Peer::Rank(peer), ..message }, channel, cargo);
+            take(Turn::Start(Start {
+                place: envelope.map_or_else(Place::Nowhere, Place::Envelope),
+                ..start
+            }));
         }
     }
 }

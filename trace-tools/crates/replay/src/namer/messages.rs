@@ -1,28 +1,32 @@
-//! The lanes of sends, receives and probes.
+//! The envelopes of sends, receives and probes.
 
 use trace_format::*;
 
 use super::Namer;
 use crate::lookahead::{Fate, is_wildcard, outcome};
 use crate::repair::Phase;
-use crate::{Cargo, Lane, Place, Reason, Role, Start, Turn};
+use crate::{Cargo, Envelope, Place, Reason, Role, Start, Turn};
 
 impl Namer<'_> {
-    /// The lane of a send or receive, if its arguments alone tell that.
+    /// The envelope of a send or receive, if its arguments alone tell that.
     #[inline(always)]
-    pub(super) fn plain_lane(&self, direction: Direction, transfer: &Transfer) -> Option<Lane> {
+    pub(super) fn plain_envelope(&self, direction: Direction, transfer: &Transfer) -> Option<Envelope> {
         let is_plain = self.is_plain && transfer.channel == 0 && transfer.mode != Mode::Matched;
-        if is_plain { self.named_lane(direction, &transfer.message, 0, Cargo::Message).ok() } else { None }
+        if is_plain {
+            self.named_envelope(direction, &transfer.message, 0, Cargo::Message).ok()
+        } else {
+            None
+        }
     }
 
     #[inline(always)]
-    fn named_lane(
+    fn named_envelope(
         &self,
         direction: Direction,
         message: &Message,
         channel: u16,
         cargo: Cargo,
-    ) -> Result<Lane, Reason> {
+    ) -> Result<Envelope, Reason> {
         let peer = match message.peer {
             Peer::Rank(peer) if message.tag != Tag::ANY => peer,
             Peer::Null => return Err(Reason::NotNeeded),
@@ -32,25 +36,26 @@ impl Namer<'_> {
         let (own, peer) = (self.rank.id(), self.rank.peer(message.comm, peer).ok_or(Reason::OtherWorld)?);
         self.run.position(peer).ok_or(Reason::MissingRank)?;
         let (from, to) = if direction == Direction::Out { (own, peer) } else { (peer, own) };
-        Ok(Lane { comm, from, to, tag: message.tag, channel, cargo })
+        Ok(Envelope { comm, from, to, tag: message.tag, channel, cargo })
     }
 
-    pub(super) fn lane(
+    pub(super) fn envelope(
         &self,
         direction: Direction,
         message: &Message,
         channel: u16,
         cargo: Cargo,
-    ) -> Result<Lane, Reason> {
-        let lane = self.named_lane(direction, message, channel, cargo)?;
+    ) -> Result<Envelope, Reason> {
+        let envelope = self.named_envelope(direction, message, channel, cargo)?;
         match self.repair {
-            Some(repair) if !repair.admits(self.phase, &lane) => Err(Reason::Gap),
-            _ => Ok(lane),
+            Some(repair) if !repair.admits(self.phase, &envelope) => Err(Reason::Gap),
+            _ => Ok(envelope),
         }
     }
 
     pub(super) fn place(&self, direction: Direction, message: &Message, channel: u16) -> Place {
-        self.lane(direction, message, channel, Cargo::Message).map_or_else(Place::Nowhere, Place::Lane)
+        self.envelope(direction, message, channel, Cargo::Message)
+            .map_or_else(Place::Nowhere, Place::Envelope)
     }
 
     pub(super) fn start<'e>(
@@ -62,29 +67,29 @@ impl Namer<'_> {
         request: Option<RequestId>,
     ) -> Turn<'e> {
         let doubtful = !self.shadows.is_empty() || !self.doubted.is_empty();
-        let ambiguous = self.foresight.is_racing(event) || doubtful && self.doubts(action, place);
+        let ambiguous = self.lookahead.is_racing(event) || doubtful && self.doubts(action, place);
         Turn::Start(Start { ambiguous, ..Start::message(action, role, place, request) })
     }
 
     #[cold]
     fn doubts(&self, action: &Action, place: Place) -> bool {
-        let Place::Lane(lane) = place else { return false };
+        let Place::Envelope(envelope) = place else { return false };
         let shadowed = |comm| {
             let peer = self
                 .rank
                 .peers(comm)
-                .and_then(|peers| peers.position(lane.from))
+                .and_then(|peers| peers.position(envelope.from))
                 .map_or(Peer::Any, Peer::Rank);
-            let covers = [(Peer::Any, lane.tag), (Peer::Any, Tag::ANY), (peer, Tag::ANY)];
+            let covers = [(Peer::Any, envelope.tag), (Peer::Any, Tag::ANY), (peer, Tag::ANY)];
             covers.iter().any(|&(peer, tag)| self.shadows.contains(&(comm, peer, tag)))
         };
-        self.doubted.contains(&lane)
+        self.doubted.contains(&envelope)
             || !matches!(action, Action::Send(_)) && action.comm().is_some_and(shadowed)
     }
 
     fn fate(&mut self, event: &Event<'_>, request: Option<RequestId>, wanted: bool) -> Option<Fate> {
-        let id = request.filter(|_| wanted || self.foresight.cancels)?;
-        self.foresight.fate(&mut self.near, &self.rank.trace, event, id)
+        let id = request.filter(|_| wanted || self.lookahead.cancels)?;
+        self.lookahead.fate(&mut self.near, &self.rank.trace, event, id)
     }
 
     pub(super) fn send<'e>(

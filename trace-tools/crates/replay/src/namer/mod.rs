@@ -8,10 +8,10 @@ use trace_base::small_map::SmallMap;
 use trace_format::*;
 use trace_load::{GlobalComm, Rank, Run};
 
-use crate::locks::Handovers;
-use crate::lookahead::{Foresight, NearFates, outcome};
+use crate::lookahead::{Lookahead, NearFates, outcome};
 use crate::repair::{Phase, Repair};
-use crate::{Instance, Lane, Place, Plan, Role, Start, Step, Turn};
+use crate::turn::Handovers;
+use crate::{Envelope, Instance, Place, Role, Start, Step, Turn};
 
 const FINALIZE: Action = Action::Collective(Collective {
     comm: CommId::WORLD,
@@ -31,7 +31,7 @@ type Take<'t> = &'t mut dyn FnMut(Turn<'_>);
 pub struct Namer<'a> {
     run: &'a Run,
     rank: &'a Rank,
-    foresight: &'a Foresight,
+    lookahead: &'a Lookahead,
     repair: Option<&'a Repair>,
     phase: Phase,
     /// Whether nothing but its arguments bears on the turn of an operation that names its peer and tag.
@@ -44,24 +44,31 @@ pub struct Namer<'a> {
     counts: SmallMap<(GlobalComm, u16), u64>,
     /// Wildcards that took a message, if any, without the trace saying which.
     shadows: FxHashSet<(CommId, Peer, Tag)>,
-    /// Lanes in which an unrecorded operation was cancelled after it had taken its turn.
-    doubted: FxHashSet<Lane>,
+    /// Envelopes in which an unrecorded operation was cancelled after it had taken its turn.
+    doubted: FxHashSet<Envelope>,
     /// Partitioned sends, which begin when their last partition is ready.
     held: FxHashMap<RequestId, Transfer>,
 }
 
 impl<'a> Namer<'a> {
-    pub(crate) fn new(plan: &'a Plan<'a>, rank: &'a Rank, foresight: &'a Foresight) -> Self {
-        let repair = plan.repairs.get(&rank.id());
+    /// `unbroken` says that no rank of the run has gaps, pauses or excluded functions.
+    pub(crate) fn new(
+        run: &'a Run,
+        rank: &'a Rank,
+        lookahead: &'a Lookahead,
+        repair: Option<&'a Repair>,
+        unbroken: bool,
+        handovers: &'a Handovers,
+    ) -> Self {
         Self {
-            run: plan.run,
+            run,
             rank,
-            foresight,
+            lookahead,
             repair,
-            is_plain: repair.is_none() && foresight.is_plain(),
+            is_plain: repair.is_none() && lookahead.is_plain(),
             phase: Phase::Sound,
-            epochs: plan.unbroken,
-            handovers: &plan.handovers,
+            epochs: unbroken,
+            handovers,
             near: NearFates::default(),
             counts: SmallMap::default(),
             shadows: FxHashSet::default(),
@@ -71,12 +78,14 @@ impl<'a> Namer<'a> {
     }
 
     /// [Prefetches](prefetch) what its turns need of its rank.
+    #[inline]
     pub fn prefetch_rank(&self) {
         self.rank.prefetch();
         self.counts.prefetch();
     }
 
-    /// Prefetches what they need of its communicators.
+    /// Prefetches what its turns need of the rank's communicators.
+    #[inline]
     pub fn prefetch_comms(&self) {
         prefetch(self.rank.comms());
     }
@@ -101,16 +110,26 @@ impl<'a> Namer<'a> {
         while let Some(action) = actions.next() {
             match action {
                 Action::Send(send) => {
-                    if let Some(lane) = self.plain_lane(Direction::Out, send) {
+                    if let Some(envelope) = self.plain_envelope(Direction::Out, send) {
                         let request = request_if(send.pending);
-                        take(Turn::Start(Start::message(action, Role::Send, Place::Lane(lane), request)));
+                        take(Turn::Start(Start::message(
+                            action,
+                            Role::Send,
+                            Place::Envelope(envelope),
+                            request,
+                        )));
                         continue;
                     }
                 }
                 Action::Receive(receive) => {
-                    if let Some(lane) = self.plain_lane(Direction::In, receive) {
+                    if let Some(envelope) = self.plain_envelope(Direction::In, receive) {
                         let request = request_if(receive.pending);
-                        take(Turn::Start(Start::message(action, Role::Receive, Place::Lane(lane), request)));
+                        take(Turn::Start(Start::message(
+                            action,
+                            Role::Receive,
+                            Place::Envelope(envelope),
+                            request,
+                        )));
                         continue;
                     }
                 }
@@ -138,7 +157,7 @@ impl<'a> Namer<'a> {
     ) {
         match action {
             Action::Send(send) => match request {
-                Some(id) if send.channel > 0 && self.foresight.released_by(id).is_some() => {
+                Some(id) if send.channel > 0 && self.lookahead.released_by(id).is_some() => {
                     self.held.insert(id, *send);
                 }
                 _ => take(self.send(event, action, &send.message, send.channel, request)),
@@ -150,7 +169,7 @@ impl<'a> Namer<'a> {
             }
             Action::Collective(entered) => self.collective(action, entered, rest, request, take),
             Action::Request(news) if news.verb == Verb::Partition => {
-                let is_last = |id: &_| self.foresight.released_by(*id) == Some((event.thread, event.number));
+                let is_last = |id: &_| self.lookahead.released_by(*id) == Some((event.thread, event.number));
                 let id = event.request(news.request).filter(is_last);
                 if let Some(send) = id.and_then(|id| self.held.remove(&id)) {
                     take(self.send(event, &Action::Send(send), &send.message, send.channel, id));
@@ -192,7 +211,7 @@ impl<'a> Namer<'a> {
             repair
                 .skips
                 .iter()
-                .for_each(|&(direction, lane, count)| take(Turn::Skip(direction, lane, count)));
+                .for_each(|&(direction, envelope, count)| take(Turn::Skip(direction, envelope, count)));
             match &repair.counts {
                 Some(counts) => {
                     counts.iter().for_each(|&((comm, channel), n)| self.pass(comm, channel, n, take))
@@ -222,12 +241,13 @@ impl<'a> Namer<'a> {
                 return self.pass(comm, channel, now.saturating_add(count.unsigned_abs().into()), take);
             }
         };
-        if let Place::Lane(lane) = self.place(direction, &Message { peer, tag, ..Message::on(comm) }, channel)
+        if let Place::Envelope(envelope) =
+            self.place(direction, &Message { peer, tag, ..Message::on(comm) }, channel)
         {
             match u64::try_from(count) {
-                Ok(count) => take(Turn::Skip(direction, lane, count)),
+                Ok(count) => take(Turn::Skip(direction, envelope, count)),
                 Err(_) => {
-                    self.doubted.insert(lane);
+                    self.doubted.insert(envelope);
                     self.is_plain = false;
                 }
             }

@@ -1,44 +1,12 @@
 //! Calls: direct, through pointers, and back from libraries.
 
-use rustc_hash::FxHashSet;
-
+use super::callees::{Callee, IndirectCall};
 use super::library::Call;
-use super::memory::Value;
+use super::value::Value;
 use super::{Context, Lowerer, NOWHERE, UNKNOWN};
-use crate::graph::{InstanceId, Node, OUTSIDE, Role, SiteId};
+use crate::graph::{OUTSIDE, Role};
 use crate::ir::{Class, Expr, FunctionId, Op, StubId, SymbolId, Type};
 use crate::pointers::{Place, Ptr};
-
-/// A parameter or a result: for each leaf, whether it is needed and where it points.
-#[derive(Clone)]
-pub struct Slot {
-    pub leaves: Vec<(Node, Ptr)>,
-    pub is_struct: bool,
-}
-
-impl Slot {
-    pub fn value(&self) -> Value {
-        let mut leaves: Vec<_> =
-            self.leaves.iter().map(|&(node, to)| Value::of(vec![node], Some(to))).collect();
-        if self.is_struct { Value { leaves, ..Value::default() } } else { leaves.remove(0) }
-    }
-}
-
-#[derive(Clone)]
-pub struct Callee {
-    pub instance: InstanceId,
-    /// With one more at the end for the arguments of `...`.
-    pub parameters: Vec<Slot>,
-    pub result: Slot,
-}
-
-pub struct IndirectCall {
-    site: SiteId,
-    target: Ptr,
-    arguments: Vec<Value>,
-    result: (Node, Ptr),
-    bound: FxHashSet<Place>,
-}
 
 impl Lowerer<'_> {
     pub(super) fn function_address(&mut self, symbol: SymbolId) -> Ptr {

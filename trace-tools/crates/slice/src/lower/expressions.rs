@@ -1,7 +1,8 @@
 //! What each expression reads and writes.
 
 use super::Lowerer;
-use super::memory::{Location, Value};
+use super::memory::Location;
+use super::value::Value;
 use crate::graph::Target;
 use crate::ir::{Class, Constant, Expr, Op, Operator, Type};
 use crate::pointers::Extent;

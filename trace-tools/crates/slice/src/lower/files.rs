@@ -6,15 +6,14 @@
 
 use std::collections::BTreeSet;
 
-use rustc_hash::FxHashMap;
-
+use super::file_uses::{Pattern, Use};
 use super::library::Call;
 use super::library_table::{Model, model_of};
-use super::memory::Value;
+use super::value::Value;
 use super::{CONSOLE, Lowerer, UNKNOWN};
-use crate::graph::{Node, Remark, Role, SiteId};
+use crate::graph::{Node, Remark, Role};
 use crate::ir::StubId;
-use crate::pointers::{Extent, Place, Ptr};
+use crate::pointers::{Extent, Ptr};
 
 /// How to keep a call away from the user's files.
 pub enum Disarm {
@@ -31,30 +30,6 @@ pub fn disarming(name: &str) -> Option<Disarm> {
         _ => (model_of(name) == Some(Model::Open)).then_some(Disarm::Path),
     }
 }
-
-#[derive(Default)]
-pub struct Files {
-    pub literals: FxHashMap<Place, String>,
-    uses: Vec<Use>,
-    /// For each call that writes to a stream: the stream, the site, and the data.
-    outputs: Vec<(Option<Ptr>, SiteId, Node)>,
-}
-
-/// A use of a file by name.
-struct Use {
-    /// None for any file.
-    path: Option<Ptr>,
-    real: Node,
-    reads: bool,
-    writes: bool,
-    /// All ranks of a communicator open it together, though perhaps at different sites.
-    collective: bool,
-    /// By an unknown function, which can do so only if it is handed something of the program's.
-    unless_opaque: Option<Ptr>,
-}
-
-/// The start and the end of a file's name, without its folder. Either may be empty.
-type Pattern = (String, String);
 
 fn pattern(format: &str) -> Pattern {
     let name = format.rsplit('/').next().unwrap_or(format);

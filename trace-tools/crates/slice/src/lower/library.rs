@@ -1,8 +1,8 @@
 //! Calls of functions whose source is not given.
 
 use super::library_table::{Model, Returns, UNEXPLAINED, model_of};
-use super::memory::Value;
 use super::mpi_table::row_of;
+use super::value::Value;
 use super::{ALIVE, CONSOLE, ERRNO, Lowerer, STDIN, UNKNOWN};
 use crate::graph::{Node, Remark, Role};
 use crate::ir::{StubId, Symbol};

@@ -59,7 +59,7 @@ pub enum Returns {
 use Model::*;
 use Returns::*;
 
-/// These also exist with the suffixes `f` and `l`.
+/// The mathematical functions, which also exist with the suffixes `f` and `l`.
 const MATHEMATICS: &str = "acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf erfc exp exp10 exp2 \
     expm1 fabs fdim floor fma fmax fmin fmod hypot ilogb j0 j1 jn ldexp lgamma llrint llround log log10 log1p log2 \
     logb lrint lround nan nearbyint nextafter pow powi remainder rint round scalbn sin sinh sqrt tan tanh tgamma trunc \

@@ -3,12 +3,13 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::alignment::{Frequency, aligned};
-use super::memory::Value;
 use super::mpi_table::{Class, Family, MPI_CONSTANTS, Row};
+use super::transfers::{Envelope, Signature, Transfer};
+use super::value::Value;
 use super::{Lowerer, NOWHERE, UNKNOWN};
-use crate::graph::{Graph, Node, OUTSIDE, Role, SiteId};
+use crate::graph::{Node, Role, SiteId};
 use crate::ir::Constant;
-use crate::pointers::{Extent, Pointers, Ptr};
+use crate::pointers::{Extent, Ptr};
 
 /// What the user's reduction functions work on.
 const OPERANDS: &str = "operands";
@@ -25,89 +26,6 @@ pub struct Buffer<'v> {
 impl<'v> Buffer<'v> {
     pub fn new(address: &'v Value, sent: bool, received: bool) -> Self {
         Self { address, sent, received, count: None, datatype: None, tag: None }
-    }
-}
-
-/// What all ranks of a collective agree on, as far as it is constant.
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub struct Envelope {
-    pub root: Option<i64>,
-    /// For a reduction, its operation.
-    pub reduction: Option<Option<Constant>>,
-    pub world: bool,
-}
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-struct Signature {
-    /// The collective, or nothing for point-to-point.
-    operation: String,
-    family: Family,
-    tag: Option<i64>,
-    /// For a collective, whose counts must agree.
-    bytes: Option<u64>,
-    envelope: Envelope,
-}
-
-impl Signature {
-    fn matches(&self, other: &Self) -> bool {
-        fn agree<T: PartialEq>(a: Option<T>, b: Option<T>) -> bool {
-            a.is_none() || b.is_none() || a == b
-        }
-        let family = |signature: &Self| Some(signature.family).filter(|&family| family != Family::Any);
-        let reduction = |signature: &Self| signature.envelope.reduction.clone().flatten();
-        self.operation == other.operation
-            && agree(family(self), family(other))
-            && agree(self.tag, other.tag)
-            && agree(self.bytes, other.bytes)
-            && agree(self.envelope.root, other.envelope.root)
-            && agree(reduction(self), reduction(other))
-    }
-}
-
-struct Transfer {
-    signature: Signature,
-    site: SiteId,
-    frequency: Frequency,
-    sent: Option<Node>,
-    received: Option<Node>,
-}
-
-pub struct Messages {
-    transfers: Vec<Transfer>,
-    /// Needs the data of every send.
-    pub everything: Node,
-    /// The calls after which one rank can rely on what another has done.
-    pub sites: Vec<SiteId>,
-    /// Each `MPI_Finalize`, and its check that the program has not ended.
-    pub finalizations: Vec<(Node, Node)>,
-    pub finalize_sites: Vec<SiteId>,
-    pub windows: Ptr,
-    /// Windows and persistent buffers.
-    pub timeless: Ptr,
-    /// Pointers in messages, which mean something again when they come back.
-    carried: Ptr,
-    /// The objects whose addresses may be built into a datatype, and whether any such type is made.
-    displaced: Ptr,
-    pub has_displacements: bool,
-    /// The buffers of derived types that are not yet known to reach those objects.
-    derived: Vec<Ptr>,
-}
-
-impl Messages {
-    pub fn new(graph: &mut Graph, pointers: &mut Pointers) -> Self {
-        Self {
-            transfers: Vec::new(),
-            everything: graph.node(OUTSIDE, Role::Plain),
-            sites: Vec::new(),
-            finalizations: Vec::new(),
-            finalize_sites: Vec::new(),
-            windows: pointers.pointer(),
-            timeless: pointers.pointer(),
-            carried: pointers.pointer(),
-            displaced: pointers.pointer(),
-            has_displacements: false,
-            derived: Vec::new(),
-        }
     }
 }
 
@@ -195,7 +113,7 @@ impl Lowerer<'_> {
             return (address, Extent::Object, Family::Any, None);
         };
         let bytes = buffer.count.and_then(|count| u64::try_from(count).ok()?.checked_mul(size));
-        // These have a block for each rank.
+        // Gathers, scatters and all-to-alls have a block for each rank.
         let has_blocks = ["ather", "catter", "lltoall"].iter().any(|part| row.name.contains(part));
         let is_one_block = !has_blocks
             || row.name.contains("ather") && !buffer.received

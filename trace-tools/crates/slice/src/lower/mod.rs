@@ -1,100 +1,38 @@
 //! Builds the dependence graph and the pointer constraints, starting from `main`.
 
 mod alignment;
+mod callees;
 mod calls;
 mod expressions;
+mod file_uses;
 mod files;
 mod formats;
 mod library;
 mod library_table;
+mod lowerer;
 mod memory;
 mod messages;
 mod mpi;
 mod mpi_table;
 mod plan;
 mod statements;
+mod transfers;
+mod value;
 
 use rustc_hash::FxHashMap;
 
-use self::calls::{Callee, IndirectCall};
-use self::files::Files;
+use self::file_uses::Files;
 pub use self::files::{Disarm, disarming};
 pub use self::formats::conversions;
 pub use self::library_table::{ASSEMBLY, THREAD_BARRIER, UNEXPLAINED, is_pure};
-use self::memory::Value;
-use self::messages::Messages;
 pub use self::mpi_table::MPI_CONSTANTS;
+use self::transfers::Messages;
+use self::value::Value;
 use crate::control;
-use crate::graph::{Graph, Instance, InstanceId, Node, OUTSIDE, Role, Site, SiteId, Target};
-use crate::ir::{Constant, FunctionId, Program, Storage, SymbolId, VarId};
+use crate::graph::{Graph, Instance, InstanceId, Node, OUTSIDE, Role, Site, Target};
+use crate::ir::{Program, Storage, SymbolId, VarId};
 use crate::pointers::{Extent, Place, Pointers, Ptr};
-
-/// Where in the program the lowering is.
-#[derive(Clone, Copy)]
-struct Context {
-    site: SiteId,
-    /// The expression may be skipped although its statement runs.
-    conditional: bool,
-    /// Every rank comes here exactly once, unless it has ended; or once in each pass through `repeater`.
-    certain: bool,
-    repeater: Option<SiteId>,
-    /// The outermost loop, as an index into `rounds`.
-    round: Option<usize>,
-}
-
-const NOWHERE: Context =
-    Context { site: OUTSIDE, conditional: true, certain: false, repeater: None, round: None };
-
-struct Lowerer<'p> {
-    program: &'p Program,
-    precision: Precision,
-    coarse_heap: Vec<Place>,
-    graph: Graph,
-    pointers: Pointers<'p>,
-    /// For each function, whether each call gets an instance of its own.
-    copied: Vec<bool>,
-    shared: FxHashMap<FunctionId, Callee>,
-    at: Context,
-    position: u32,
-    /// The first and last position of each outermost loop, and the loop of each site.
-    rounds: Vec<(u32, u32)>,
-    round_of: Vec<Option<usize>>,
-    /// Counts what must not run under a wrong condition: accesses, divisions, writes and calls.
-    hazards: usize,
-    variables: FxHashMap<(InstanceId, VarId), Place>,
-    constants: FxHashMap<Place, Constant>,
-    /// The objects that stand for the library's own state, by name.
-    states: FxHashMap<&'static str, Place>,
-    functions: FxHashMap<SymbolId, Place>,
-    function_at: FxHashMap<Place, SymbolId>,
-    variadic: FxHashMap<InstanceId, Place>,
-    indirect: Vec<IndirectCall>,
-    /// Everything that unknown code can reach. All of it is needed, always. A pointer that comes from
-    /// unknown code therefore needs to point only to the state `UNKNOWN`, which stands for all of it.
-    escaped: Ptr,
-    /// The program has parts that were not given, which can use its globals and functions by name.
-    incomplete: bool,
-    uses_errno: bool,
-    /// The sites that allocate each object, and the calls that release one.
-    allocations: Vec<(Place, SiteId)>,
-    releases: Vec<(Ptr, Node)>,
-    files: Files,
-    messages: Messages,
-}
-
-const UNKNOWN: &str = "unknown";
-const CONSOLE: &str = "console";
-const STDIN: &str = "stdin";
-const ERRNO: &str = "errno";
-/// Written by each call that ends the program, and read by all that must not happen afterwards.
-const ALIVE: &str = "alive";
-
-#[derive(Clone, Copy, PartialEq)]
-enum Precision {
-    Full,
-    /// For thousands of allocations that all point to each other: the heap is a few objects.
-    Coarse,
-}
+use lowerer::{ALIVE, CONSOLE, Context, ERRNO, Lowerer, NOWHERE, Precision, STDIN, UNKNOWN};
 
 /// None if the pointers are too entangled to follow.
 pub fn lower(program: &Program) -> Option<(Graph, Pointers<'_>)> {
@@ -293,7 +231,7 @@ impl<'p> Lowerer<'p> {
         node
     }
 
-    /// These values must be right whenever the current site runs.
+    /// Notes that the `inputs` must be right whenever the current site runs.
     fn require(&mut self, inputs: impl IntoIterator<Item = Node>) {
         self.hazards += 1;
         self.graph.needs(self.site().runs, inputs);

@@ -2,9 +2,10 @@
 
 use super::Lowerer;
 use super::library::Call;
-use super::memory::Value;
-use super::messages::{Buffer, Envelope};
+use super::messages::Buffer;
 use super::mpi_table::{Class, Row, row_of};
+use super::transfers::Envelope;
+use super::value::Value;
 use crate::graph::{Node, Remark};
 use crate::ir::Constant;
 use crate::pointers::{Extent, Ptr};

@@ -3,7 +3,8 @@
 /// Which datatypes can match. MPI demands equal ones; integers of another width work in practice.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Family {
-    /// Bytes and packed data, which match anything, and characters, which people use as bytes; also what is not a datatype.
+    /// Bytes and packed data, which match anything, and characters, which people use as bytes; also what is
+    /// not a datatype.
     Any,
     Integer,
     Float,

@@ -1,7 +1,8 @@
 //! Makes an instance of a function: a site for each statement, in the order of the text.
 
-use super::calls::{Callee, Slot};
-use super::memory::{Location, Value};
+use super::callees::{Callee, Slot};
+use super::memory::Location;
+use super::value::Value;
 use super::{Context, Lowerer, NOWHERE};
 use crate::graph::{Instance, InstanceId, Role, Site, SiteId};
 use crate::ir::{Class, Expr, Function, FunctionId, Kind, Op, Statement, Type};

@@ -18,7 +18,7 @@ impl<'u> Parser<'_, 'u> {
         (self.files.get(&position.file) == Some(&self.main_file)).then_some(position.offset)
     }
 
-    /// Its text in the file being sliced, widened to whole uses of macros.
+    /// A cursor's text in the file being sliced, widened to whole uses of macros.
     pub(super) fn span(&self, cursor: Cursor<'u>) -> Option<Range<usize>> {
         Some(self.offset(cursor.start())?..self.end_offset(cursor)?)
     }

@@ -7,7 +7,7 @@ use super::clang::Cursor;
 use crate::ir::{Class, Constant, Expr, FieldId, Op, Operator, Type};
 use crate::lower::{ASSEMBLY, UNEXPLAINED, conversions};
 
-/// These do not evaluate their arguments.
+/// The builtins that do not evaluate their arguments.
 const UNEVALUATED: &[&str] = &["__builtin_constant_p", "__builtin_classify_type", "__builtin_object_size"];
 
 impl<'u> Parser<'_, 'u> {

@@ -8,6 +8,7 @@ mod cuts;
 mod declarations;
 mod expressions;
 mod jumbles;
+mod parser;
 mod spelling;
 mod statements;
 mod types;
@@ -23,33 +24,11 @@ use rustc_hash::FxHashMap;
 pub use self::clang::load_library;
 use self::clang::{Cursor, File, Unit};
 use crate::compiler::Compiler;
-use crate::ir::{FieldId, FileId, Op, Program, RecordId, SymbolId, VarId};
+use crate::ir::{FileId, Op, Program};
 use crate::lower::MPI_CONSTANTS;
 use crate::project::{Input, resolve_folder};
 use crate::text::Source;
-
-/// What the translation units share, by name.
-#[derive(Default)]
-struct Linker {
-    vars: FxHashMap<String, VarId>,
-    symbols: FxHashMap<String, SymbolId>,
-    /// By the names, offsets and sizes of the fields.
-    records: FxHashMap<String, RecordId>,
-}
-
-/// Reads one translation unit.
-struct Parser<'p, 'u> {
-    program: &'p mut Program,
-    linker: &'p mut Linker,
-    unit: &'u Unit,
-    main_file: FileId,
-    files: FxHashMap<File, FileId>,
-    vars: FxHashMap<Cursor<'u>, VarId>,
-    symbols: FxHashMap<Cursor<'u>, SymbolId>,
-    records: FxHashMap<Cursor<'u>, RecordId>,
-    fields: FxHashMap<Cursor<'u>, FieldId>,
-    body: statements::Body,
-}
+use parser::{Linker, Parser};
 
 /// The program, whose first files are the inputs in order, and the user's headers that it includes.
 pub fn parse(inputs: &[Input], compiler: &Compiler) -> Result<(Program, BTreeSet<PathBuf>)> {
@@ -87,7 +66,7 @@ pub fn parse(inputs: &[Input], compiler: &Compiler) -> Result<(Program, BTreeSet
             read_mpi_constants(&mut program, &arguments)?;
         }
     }
-    // These include the inputs themselves.
+    // The list of headers includes the inputs themselves.
     for path in &headers {
         let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
         let source = Source::new(path.clone(), bytes);
@@ -131,7 +110,7 @@ impl<'p, 'u> Parser<'p, 'u> {
             symbols: FxHashMap::default(),
             records: FxHashMap::default(),
             fields: FxHashMap::default(),
-            body: statements::Body::default(),
+            body: parser::Body::default(),
         }
     }
 

@@ -7,23 +7,9 @@ use clang_sys::*;
 use super::Parser;
 use super::clang::Cursor;
 use super::cuts::Room;
+use super::parser::Body;
 use crate::ir::{Constant, Cut, Expr, Function, FunctionId, Kind, Loop, Op, Statement, Type, VarId};
 use crate::lower::THREAD_BARRIER;
-
-/// The function being read.
-#[derive(Default)]
-pub(super) struct Body {
-    statements: Vec<Statement>,
-    open: Vec<usize>,
-    labels: Vec<(String, usize)>,
-    gotos: Vec<(String, usize)>,
-    /// Inside an OpenMP construct.
-    unordered: bool,
-    /// The parameters and locals so far, which a pragma may name.
-    pub names: Vec<VarId>,
-    /// Control goes where the tree does not show: a computed goto, or a jump out of an expression.
-    pub tangled: bool,
-}
 
 impl<'u> Parser<'_, 'u> {
     pub(super) fn function(&mut self, cursor: Cursor<'u>) {

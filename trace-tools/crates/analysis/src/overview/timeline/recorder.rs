@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use trace_format::*;
 use trace_load::{Filter, Run};
-use trace_replay::{Lane, Side};
+use trace_replay::{Envelope, Side};
 
 use super::layout::Layout;
 use crate::totals::Merge;
@@ -124,13 +124,19 @@ impl Merge for Recorder<'_> {
 }
 
 impl Observer for Recorder<'_> {
-    fn message(&mut self, lane: &Lane, send: &Side<Stamp>, receive: &Side<Stamp>, completion: &Event<'_>) {
+    fn message(
+        &mut self,
+        envelope: &Envelope,
+        send: &Side<Stamp>,
+        receive: &Side<Stamp>,
+        completion: &Event<'_>,
+    ) {
         let layout = self.layout;
         if layout.bins.is_some()
             || !layout.touches(&(send.start..completion.end))
             || !self.filter.keeps_function(send.function)
                 && !self.filter.keeps_function(completion.shape.function)
-            || !self.filter.keeps_comm(&self.run.comms[lane.comm])
+            || !self.filter.keeps_comm(&self.run.comms[envelope.comm])
         {
             return;
         }
@@ -139,7 +145,7 @@ impl Observer for Recorder<'_> {
         {
             self.messages += 1;
             if self.arrows.len() < MOST_ARROWS {
-                self.arrows.push((from, send.start, to, completion.end, send.bytes, lane.tag));
+                self.arrows.push((from, send.start, to, completion.end, send.bytes, envelope.tag));
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use trace_format::{CollectiveKind, Event, Family, Mode, Nanos};
 use trace_replay::completion::Buffering;
-use trace_replay::{Ended, Lane, Operation, Partner, Place, Reason, Role, Scope, Side};
+use trace_replay::{Ended, Envelope, Operation, Partner, Place, Reason, Role, Scope, Side};
 
 use super::stalled::stalled;
 use super::{Replay, Stamp, Thread, carries_data};
@@ -43,15 +43,15 @@ fn arrival(price: &Price, send: &Side<Stamp>, posted: &Moment, crowding: f64, ex
     ready.after(Trip { hops: 2.0, ..trip }, extra)
 }
 
-/// A message's lane, send and receive.
-type Incoming<'a> = (&'a Lane, &'a Side<Stamp>, &'a Side<Stamp>);
+/// A message's envelope, send and receive.
+type Incoming<'a> = (&'a Envelope, &'a Side<Stamp>, &'a Side<Stamp>);
 
 /// The message that a receive takes.
 #[inline(always)]
 fn incoming(operation: &Operation<Stamp>) -> Option<Incoming<'_>> {
     match (&operation.role, &operation.place, &operation.partner) {
-        (Role::Receive, Place::Lane(lane), Partner::Found(send)) if carries_data(lane) => {
-            Some((lane, send, &operation.own))
+        (Role::Receive, Place::Envelope(envelope), Partner::Found(send)) if carries_data(envelope) => {
+            Some((envelope, send, &operation.own))
         }
         _ => None,
     }
@@ -168,11 +168,11 @@ impl<O> Replay<'_, O> {
         &mut self,
         thread: &mut Thread,
         hold: &mut Hold,
-        (lane, send, own): Incoming<'_>,
+        (envelope, send, own): Incoming<'_>,
         last_send: f64,
     ) {
         let (price, sent) =
-            (self.prices.of(&self.scenario.network, lane, send.bytes), send.stamp.moment.time());
+            (self.prices.of(&self.scenario.network, envelope, send.bytes), send.stamp.moment.time());
         let overlap = 1.0 - (sent - last_send).abs() / price.trip.time();
         let crowding = if overlap > 0.0 { overlap * price.crowding } else { 0.0 };
         // MPI takes messages in whenever it waits, so an earlier call may have done some of the work.
@@ -188,9 +188,11 @@ impl<O> Replay<'_, O> {
     /// Whether it is a send that waits for no receive. It may know of one, for the sake of stalls.
     #[inline(always)]
     fn is_let_go(&self, operation: &Operation<Stamp>) -> bool {
-        let (Role::Send, Place::Lane(lane)) = (operation.role, &operation.place) else { return false };
-        let (limit, own) = (self.scenario.network.eager_limit(lane), &operation.own);
-        carries_data(lane) && !operation.binding && !Buffering::UpTo(limit).holds(own.mode, own.bytes)
+        let (Role::Send, Place::Envelope(envelope)) = (operation.role, &operation.place) else {
+            return false;
+        };
+        let (limit, own) = (self.scenario.network.eager_limit(envelope), &operation.own);
+        carries_data(envelope) && !operation.binding && !Buffering::UpTo(limit).holds(own.mode, own.bytes)
     }
 
     /// Ends anything but a receive with its message and a send that is let go.
@@ -210,9 +212,9 @@ impl<O> Replay<'_, O> {
                 (hold.kept_since, hold.unmatched) = (hold.kept_since.max(Some(Nanos(0))), true);
                 return;
             }
-            (Role::Send, Place::Lane(lane), Partner::Found(receive)) if carries_data(lane) => {
+            (Role::Send, Place::Envelope(envelope), Partner::Found(receive)) if carries_data(envelope) => {
                 let (price, posted) =
-                    (self.prices.of(&self.scenario.network, lane, own.bytes), &receive.stamp.moment);
+                    (self.prices.of(&self.scenario.network, envelope, own.bytes), &receive.stamp.moment);
                 let mut done = arrival(price, own, posted, 0.0, extra);
                 if price.eager && own.mode == Mode::Synchronous {
                     done.wait_for(posted);
@@ -220,13 +222,13 @@ impl<O> Replay<'_, O> {
                 }
                 done
             }
-            (Role::Send, Place::Lane(lane), partner) if carries_data(lane) => {
+            (Role::Send, Place::Envelope(envelope), partner) if carries_data(envelope) => {
                 self.deadlocks += u64::from(matches!(partner, Partner::Unknown(Reason::Standstill)));
                 hold.sent = true;
                 return thread.now.wait_for(&own.stamp.moment);
             }
-            (Role::Probe, Place::Lane(lane), Partner::Found(send)) => {
-                let price = self.prices.of(&self.scenario.network, lane, send.bytes);
+            (Role::Probe, Place::Envelope(envelope), Partner::Found(send)) => {
+                let price = self.prices.of(&self.scenario.network, envelope, send.bytes);
                 send.stamp.moment.after(if price.eager { price.trip } else { price.trip.bare(1.0) }, extra)
             }
             (Role::Collective(collective, _), ..) if collective.kind == CollectiveKind::Neighbour => return,
@@ -250,7 +252,7 @@ impl<O> Replay<'_, O> {
                 let mut start = own.stamp.moment;
                 match entered {
                     Some(all) => start.wait_for(&all.moment),
-                    // It only hands its data over.
+                    // A member that waits for nobody only hands its data over.
                     None if needed == Scope::Nobody || !operation.binding => {
                         start.spend(trip.time().min(trip.hops * wire.message(block).send));
                         return thread.now.wait_for(&start);

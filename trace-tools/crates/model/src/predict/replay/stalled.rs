@@ -34,9 +34,9 @@ fn price(traced: &Network, operation: &Operation<Stamp>) -> Option<f64> {
             Some(traced.wire(between).collective(quantity_of(&entered)?, ranks, group.stamp.block).time())
         }
         (Role::Collective(..), ..) => None,
-        (role, Place::Lane(lane), partner) if carries_data(lane) => {
+        (role, Place::Envelope(envelope), partner) if carries_data(envelope) => {
             let send = if role == Role::Send { &operation.own } else { partner.last()? };
-            let price = traced.wire(traced.nodes.are_apart(lane.from, lane.to)).message(send.bytes.0);
+            let price = traced.wire(traced.nodes.are_apart(envelope.from, envelope.to)).message(send.bytes.0);
             Some(match role {
                 Role::Send if price.eager && !operation.binding => 0.0,
                 _ => price.trip.time().max(price.receive),
