@@ -18,6 +18,8 @@ int main(int argc, char **argv) {
     } else if (rank == 1) {
         return 0;
     }
+    /* Open MPI 4's mpirun can hang or crash if one rank fails while another enters MPI_Finalize. */
+    sleep(2);
     MPI_Finalize();
     return 0;
 }
