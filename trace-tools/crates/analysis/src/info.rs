@@ -133,8 +133,9 @@ impl Merge for Vec<Progress> {
 pub fn info(run: &Run) -> Info {
     let add = |ranks: &mut Vec<_>, rank: &Rank, totals: &Totals| ranks.push(progress(run, rank, totals));
     let progress = totals::fold(run, &Filter::default(), Vec::new, add);
-    let (header, summary, traces) =
-        (run.header(), &run.runs[run.index], run.ranks.iter().map(|rank| &rank.trace));
+    let header = run.header();
+    let summary = &run.runs[run.index];
+    let traces = run.ranks.iter().map(|rank| &rank.trace);
     let accelerators = traces.clone().flat_map(|trace| trace.state.accelerators.iter().cloned());
     let calls = progress.iter().fold(0, |sum, rank| rank.calls.saturating_add(sum));
     Info {

@@ -75,8 +75,8 @@ impl<M: Fn(&Entry, &Blocks) -> Option<u64>> Balance<'_, M> {
         let taker = entries.iter().find(is_taker)?;
         entries.iter().filter(|giver| giver.rank != taker.rank).find_map(|giver| {
             let from = self.seat(giver).filter(|seat| seat.peer_group == group)?.rank;
-            let (given, taken) =
-                (self.blocks_with(giver, takers.first, true), self.blocks_with(taker, from, false));
+            let given = self.blocks_with(giver, takers.first, true);
+            let taken = self.blocks_with(taker, from, false);
             let measure = |blocks: &[(Option<u64>, Blocks)], at: usize| blocks.get(at).map(|block| block.0);
             let at =
                 (0..given.len().max(taken.len())).find(|&at| measure(&given, at) != measure(&taken, at))?;

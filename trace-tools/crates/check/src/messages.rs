@@ -91,8 +91,9 @@ impl Replay<'_, '_> {
         let (sent, posted) = (&self.operations[send as usize], &self.operations[receive as usize]);
         if !self.races.histories[at].choices.is_empty() {
             if let Some(choice) = self.races.choice(at, posted.post) {
-                (choice.got, choice.send, choice.after) =
-                    (Some((envelope.from, envelope.tag)), Some(sent.call), sent.after.clone());
+                choice.got = Some((envelope.from, envelope.tag));
+                choice.send = Some(sent.call);
+                choice.after = sent.after.clone();
                 choice.after.learn(&posted.after);
             }
             if taken {

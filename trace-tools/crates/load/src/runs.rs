@@ -159,8 +159,8 @@ impl Catalogue {
         files.sort_by_cached_key(started);
         let jobs: Vec<_> = files.iter().map(|files| job_of(files)).collect();
         let summary = |(index, files): (usize, &Vec<Claim>)| {
-            let (job, Claim { world: (_, ranks, spawned), user, wrong_launcher, .. }) =
-                (jobs[index].as_ref(), files[0].clone());
+            let job = jobs[index].as_ref();
+            let Claim { world: (_, ranks, spawned), user, wrong_launcher, .. } = files[0].clone();
             RunSummary {
                 run: index + 1,
                 program: programs_of(files),

@@ -219,8 +219,9 @@ impl<'p> Pointers<'p> {
         }
         let child = self.object();
         let storage = &mut self.places[child.index()];
-        (storage.root, storage.parent, storage.view) =
-            (root, Some((place, field)), self.fields[field.index()].inner);
+        storage.root = root;
+        storage.parent = Some((place, field));
+        storage.view = self.fields[field.index()].inner;
         for outer in self.enclosing(place).collect::<Vec<_>>() {
             self.copy(self.stored(outer), self.seen(child));
             self.copy(self.stored(child), self.seen(outer));

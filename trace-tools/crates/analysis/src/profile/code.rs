@@ -57,8 +57,8 @@ impl Code {
     /// The fields in JSON and CSV that these keys call for. `mpi` is the time in the row's calls.
     pub fn fields(&self, keys: &[Key], mpi: Nanos) -> Vec<(&'static str, Value)> {
         let mut fields = Vec::new();
-        let (by_path, by_region) =
-            (keys.contains(&Key::Path), keys.contains(&Key::Region) && cover_computation(keys));
+        let by_path = keys.contains(&Key::Path);
+        let by_region = keys.contains(&Key::Region) && cover_computation(keys);
         if by_path || by_region {
             fields.extend([
                 if by_path { ("samples", json!(self.samples)) } else { ("visits", json!(self.visits)) },

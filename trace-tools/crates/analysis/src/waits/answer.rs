@@ -162,8 +162,8 @@ impl Waits {
 
         let wall_ns = sums.ranks.iter().map(|own| own.run_time).max().unwrap_or_default();
         let computed = || sums.ranks.iter().map(|own| own.computed.0);
-        let (mean, most) =
-            (computed().map(u128::from).sum::<u128>() as f64 / ranks as f64, computed().max().unwrap_or(0));
+        let mean = computed().map(u128::from).sum::<u128>() as f64 / ranks as f64;
+        let most = computed().max().unwrap_or(0);
         let load_balance = if most > 0 { mean / most as f64 } else { 1.0 };
         let communication = if wall_ns > Nanos(0) { most as f64 / wall_ns.0 as f64 } else { 1.0 };
         Self {

@@ -72,8 +72,9 @@ impl Jumps {
         let _task = plan.run.pass("Following the critical path");
         let visited = plan.ranks().par_iter().zip(segments).filter(|(_, segments)| !segments.is_empty());
         let rows = visited.map(|(rank, segments)| {
-            let (segment, counted, times) =
-                (Nanos(0)..Nanos(0), Counted::new(rank, window), ByStretch::default());
+            let segment = Nanos(0)..Nanos(0);
+            let counted = Counted::new(rank, window);
+            let times = ByStretch::default();
             Overlay { segments, spill: &self.spill, segment, counted, times }.stretches(rank)
         });
         let rows = self.failure.take().map_or_else(|| rows.collect::<io::Result<Vec<_>>>(), Err);

@@ -94,8 +94,9 @@ impl<'a> Finder<'a> {
         if time > Nanos(0) && state.keeps(event) {
             let (pattern, late) = (Pattern::of(operation), (partner.function, partner.site));
             let cause = self.blame(state, partner, span.start, time, pattern);
-            let (rank, thread, partner) =
-                (state.rank.id(), event.thread, (partner.rank, partner.thread, late));
+            let rank = state.rank.id();
+            let thread = event.thread;
+            let partner = (partner.rank, partner.thread, late);
             state.ledger.add(
                 Wait { rank, thread, call: site_of(event), span, time, pattern, partner, cause },
                 &mut self.observer,
@@ -163,8 +164,8 @@ impl State<'_> {
         // of its own.
         let time = if end - start >= grain { end - start } else { std::mem::take(&mut self.owed) };
         self.owed = self.owed - time;
-        let (rank, key) =
-            (self.rank.id(), *self.keys.at(stretch).get_or_insert_with(|| stretch.key(self.run, self.rank)));
+        let rank = self.rank.id();
+        let key = *self.keys.at(stretch).get_or_insert_with(|| stretch.key(self.run, self.rank));
         self.chain.push(Leg { rank, stretch, key, start: end - time, end, time, visits: 1 });
     }
 }

@@ -130,8 +130,8 @@ impl Ledger {
             );
         }
         let Checkpoint { next_events, freed, older_sends, ended_early, .. } = checkpoint;
-        (self.start, self.past) =
-            (next_events, Checkpoint { freed, older_sends, ended_early, ..Checkpoint::default() });
+        self.start = next_events;
+        self.past = Checkpoint { freed, older_sends, ended_early, ..Checkpoint::default() };
     }
 
     /// Takes in an event, and gives the bytes that it sends.

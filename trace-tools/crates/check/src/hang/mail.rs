@@ -97,8 +97,9 @@ pub(super) fn inboxes(run: &Run, ledgers: &[Ledger]) -> Vec<Inbox> {
                 (0, _) if exact => {}
                 (..0, _) if exact => _ = inboxes[to].behind.insert(rank.id()),
                 (unreceived @ ..=MOST, Some(receiver)) if exact => {
-                    let (first, taken, sends) =
-                        (sent.before.max(taken.before), FxHashMap::default(), Vec::new());
+                    let first = sent.before.max(taken.before);
+                    let taken = FxHashMap::default();
+                    let sends = Vec::new();
                     backlogs.insert(
                         (from, (id, peer)),
                         Backlog { comm, receiver: (to, receiver), unreceived, first, taken, sends },

@@ -98,8 +98,8 @@ impl Estimator {
         alone: bool,
     ) {
         let (own, class) = (&operation.own, self.links[usize::from(between)].messages(operation.own.bytes.0));
-        let (posted, standard) =
-            (operation.partner.last().map(|receive| receive.start), own.mode == Mode::Standard);
+        let posted = operation.partner.last().map(|receive| receive.start);
+        let standard = own.mode == Mode::Standard;
         let late = posted.filter(|posted| *posted > own.start);
         if standard && matches!(operation.partner, Partner::Unknown(Reason::Later)) {
             class.largest_eager = class.largest_eager.max(own.bytes.0);

@@ -180,8 +180,9 @@ fn scenario(run: &Run, what_if: &WhatIf, fitted: &Machine) -> (Scenario, Machine
     }
     let mut network = Network::new(&machine, nodes);
     let wire = network.main_wire();
-    (wire.latency, wire.per_byte, wire.overhead) =
-        (what_if.latency.unwrap_or(wire.latency), what_if.per_byte, what_if.overhead);
+    wire.latency = what_if.latency.unwrap_or(wire.latency);
+    wire.per_byte = what_if.per_byte;
+    wire.overhead = what_if.overhead;
     let per_byte = wire.per_byte.unwrap_or(wire.link.per_byte());
     let used = NetworkUsed {
         source,

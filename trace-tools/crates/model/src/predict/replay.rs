@@ -191,16 +191,16 @@ impl<O: Observer> Client for Replay<'_, O> {
                 Action::Send(Transfer { message: Message { bytes, .. }, .. }),
             )
             | (Role::Send, Place::Envelope(envelope), Action::Give(Blocks { bytes, .. })) => {
-                let (price, departure) =
-                    (self.prices.of(&self.scenario.network, &envelope, *bytes), &mut stamp.moment);
+                let price = self.prices.of(&self.scenario.network, &envelope, *bytes);
+                let departure = &mut stamp.moment;
                 let queued = state.link_free[0] - departure.time();
                 if queued > 0.0 {
                     departure.path.transfer += queued;
                     departure.path.bytes += bytes.0 as f64 * (queued / price.gap.max(1e-9)).min(1e9);
                 }
                 departure.at = std::array::from_fn(|lane| later(departure.at[lane], state.link_free[lane]));
-                (state.link_free, state.last_send) =
-                    (departure.at.map(|at| at + price.gap), departure.time());
+                state.link_free = departure.at.map(|at| at + price.gap);
+                state.last_send = departure.time();
                 thread.now.spend(price.send);
                 thread.priced = true;
                 state.spent.overhead += price.send;

@@ -93,8 +93,8 @@ impl Times {
                 ..traced.clone()
             };
             let mut definitions = rank.trace.definitions.clone();
-            let (start, stretch) =
-                (rank.run_time().start, outcome.duration(0) / rank.duration().0.max(1) as f64);
+            let start = rank.run_time().start;
+            let stretch = outcome.duration(0) / rank.duration().0.max(1) as f64;
             let moved = |(at, on): (&Ticks, &bool)| {
                 (Ticks(start.0 + ((rank.timebase.time(*at) - start).0 as f64 * stretch) as u64), *on)
             };

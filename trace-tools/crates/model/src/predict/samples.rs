@@ -124,8 +124,8 @@ impl LinkSamples {
     }
 
     pub fn add_collective(&mut self, quantity: Quantity, ranks: u32, block: u64, time: f64, mutual: bool) {
-        let ((steps, blocks), sums) =
-            (quantity.repeats(ranks), &mut self.collectives[class(block)][quantity as usize]);
+        let (steps, blocks) = quantity.repeats(ranks);
+        let sums = &mut self.collectives[class(block)][quantity as usize];
         sums.bytes.add(blocks * block as f64 / steps);
         match mutual {
             true => sums.mutual.add(time / steps),

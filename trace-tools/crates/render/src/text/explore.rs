@@ -70,8 +70,9 @@ impl Render for Exploration<'_> {
     fn csv(&self, csv: &mut Csv<'_>) -> io::Result<()> {
         csv.cells(["kind", "status", "schedule", "traces", "output"])?;
         self.facts.failures.iter().try_for_each(|failure| {
-            let (schedule, traces, output) =
-                (failure.schedule.display(), failure.traces.display(), failure.output.display());
+            let schedule = failure.schedule.display();
+            let traces = failure.traces.display();
+            let output = failure.output.display();
             csv.row(&[&failure.kind.name(), &or_empty(failure.status), &schedule, &traces, &output])
         })
     }

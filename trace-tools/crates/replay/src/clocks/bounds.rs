@@ -28,8 +28,8 @@ fn keep_hull(orders: &mut Vec<Order>) {
     let mut kept = 0;
     for index in 0..orders.len() {
         while kept >= 2 {
-            let (middle, last) =
-                (from(orders[kept - 2], orders[kept - 1]), from(orders[kept - 2], orders[index]));
+            let middle = from(orders[kept - 2], orders[kept - 1]);
+            let last = from(orders[kept - 2], orders[index]);
             if middle.0.saturating_mul(last.1) > middle.1.saturating_mul(last.0) {
                 break;
             }

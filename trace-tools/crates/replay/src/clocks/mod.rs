@@ -76,8 +76,8 @@ struct Fit {
 }
 
 fn find_lines(run: &Run, exchange: &mut dyn Exchange) -> Result<Fit> {
-    let (reference, count) =
-        (run.ranks[0].clock, run.ranks.iter().map(|rank| rank.clock + 1).max().unwrap_or(1));
+    let reference = run.ranks[0].clock;
+    let count = run.ranks.iter().map(|rank| rank.clock + 1).max().unwrap_or(1);
     let (mut bounds, mut lines) = (Bounds::default(), vec![Line::default(); count]);
     let plan = Plan::shared(run, exchange)?;
     let events = exchange.allgather(plan.ranks().iter().map(Rank::event_count).sum::<u64>())?;

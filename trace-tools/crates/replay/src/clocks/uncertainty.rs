@@ -22,8 +22,8 @@ pub(super) fn of(bounds: &Bounds, lines: &[Line], reference: usize) -> Vec<Optio
 
 /// Slack adds up along a chain of clocks, so a leeway is a shortest path.
 fn leeways(slacks: &[Vec<(usize, Nanos)>], reference: usize) -> Vec<Option<Nanos>> {
-    let (mut leeways, mut next) =
-        (vec![None; slacks.len()], BinaryHeap::from([Reverse((Nanos(0), reference))]));
+    let mut leeways = vec![None; slacks.len()];
+    let mut next = BinaryHeap::from([Reverse((Nanos(0), reference))]);
     while let Some(Reverse((leeway, clock))) = next.pop() {
         if leeways[clock].is_none() {
             leeways[clock] = Some(leeway);

@@ -272,8 +272,8 @@ impl<'u> Parser<'_, 'u> {
         if cursor.kind() == CXCursor_DoStmt {
             shape.body = self.child(children, 0, inside);
             let test = self.expression(children[1]);
-            (shape.tests_first, shape.once) =
-                (false, matches!(test.op, Op::Constant(Some(Constant::Integer(0)))));
+            shape.tests_first = false;
+            shape.once = matches!(test.op, Op::Constant(Some(Constant::Integer(0))));
             let keyword =
                 self.span(children[1]).and_then(|span| self.source().token_from(span.start).checked_sub(2));
             shape.condition = keyword.and_then(|keyword| self.loop_header(keyword, b"while")?.pop());

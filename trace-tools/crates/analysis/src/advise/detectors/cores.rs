@@ -64,8 +64,9 @@ impl Detector for Finder {
 
     fn judge(evidence: &Evidence<'_>, _: &[(&Rank, &Self)]) -> impl IntoIterator<Item = Item<Self::Problem>> {
         let rank = evidence.ranks().max_by_key(|rank| (at_stake(evidence, rank), Reverse(rank.id())))?;
-        let (usage, cores, confined) =
-            (&rank.trace.state.usage, cores(rank), confined_with(evidence.run, rank));
+        let usage = &rank.trace.state.usage;
+        let cores = cores(rank);
+        let confined = confined_with(evidence.run, rank);
         let rival = if confined.len() > cores {
             Rival::Ranks(confined)
         } else if threads(usage) > cores && cores > 0 {

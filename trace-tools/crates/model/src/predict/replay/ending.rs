@@ -171,8 +171,8 @@ impl<O> Replay<'_, O> {
         (envelope, send, own): Incoming<'_>,
         last_send: f64,
     ) {
-        let (price, sent) =
-            (self.prices.of(&self.scenario.network, envelope, send.bytes), send.stamp.moment.time());
+        let price = self.prices.of(&self.scenario.network, envelope, send.bytes);
+        let sent = send.stamp.moment.time();
         let overlap = 1.0 - (sent - last_send).abs() / price.trip.time();
         let crowding = if overlap > 0.0 { overlap * price.crowding } else { 0.0 };
         // MPI takes messages in whenever it waits, so an earlier call may have done some of the work.
@@ -181,8 +181,9 @@ impl<O> Replay<'_, O> {
         thread.idle.end -= done;
         thread.now.spend(price.receive - done);
         thread.now.wait_for(&arrival(price, send, &own.stamp.moment, crowding, &self.scenario.extra));
-        (hold.partners, hold.overhead, hold.priced) =
-            (later(hold.partners, sent), hold.overhead + price.receive - done, true);
+        hold.partners = later(hold.partners, sent);
+        hold.overhead = hold.overhead + price.receive - done;
+        hold.priced = true;
     }
 
     /// Whether it is a send that waits for no receive. It may know of one, for the sake of stalls.
@@ -213,8 +214,8 @@ impl<O> Replay<'_, O> {
                 return;
             }
             (Role::Send, Place::Envelope(envelope), Partner::Found(receive)) if carries_data(envelope) => {
-                let (price, posted) =
-                    (self.prices.of(&self.scenario.network, envelope, own.bytes), &receive.stamp.moment);
+                let price = self.prices.of(&self.scenario.network, envelope, own.bytes);
+                let posted = &receive.stamp.moment;
                 let mut done = arrival(price, own, posted, 0.0, extra);
                 if price.eager && own.mode == Mode::Synchronous {
                     done.wait_for(posted);
@@ -235,12 +236,10 @@ impl<O> Replay<'_, O> {
             (Role::Collective(collective, needed), Place::Instance(instance), _)
                 if quantity_of(&collective).is_some() =>
             {
-                let (quantity, (ranks, between)) = (
-                    quantity_of(&collective).unwrap_or(Quantity::Barrier),
-                    scenario.network.nodes.comm(instance.comm),
-                );
-                let (wire, block) =
-                    (scenario.network.wire(between), entered.map_or(0, |all| all.block).max(own.stamp.block));
+                let quantity = quantity_of(&collective).unwrap_or(Quantity::Barrier);
+                let (ranks, between) = scenario.network.nodes.comm(instance.comm);
+                let wire = scenario.network.wire(between);
+                let block = entered.map_or(0, |all| all.block).max(own.stamp.block);
                 hold.priced = true;
                 if quantity == Quantity::Barrier && block == 0 {
                     self.barriers += 1;
@@ -271,7 +270,7 @@ impl<O> Replay<'_, O> {
             }
         };
         thread.now.wait_for(&done);
-        (hold.partners, hold.priced) =
-            (later(hold.partners, entered.map_or(0.0, |all| all.moment.time())), true);
+        hold.partners = later(hold.partners, entered.map_or(0.0, |all| all.moment.time()));
+        hold.priced = true;
     }
 }
