@@ -22,7 +22,8 @@ const ORDERS: &[(&str, Order)] = &[("rank", Order::Rank), ("time", Order::Time)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// Text, a JSON object per line, or CSV
-    #[arg(long, value_parser = one_of(FORMATS), default_value = "table", ignore_case = true, default_value_ifs = Shorthands::FORMATS)]
+    #[arg(long, value_parser = one_of(FORMATS), default_value = "table", ignore_case = true)]
+    #[arg(default_value_ifs = Shorthands::FORMATS)]
     format: Format,
     #[command(flatten)]
     shorthands: Shorthands,

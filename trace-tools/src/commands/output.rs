@@ -29,7 +29,8 @@ impl Shorthands {
 #[command(next_help_heading = "Output")]
 pub struct Output {
     /// A table for people, or JSON or CSV with whole nanoseconds and bytes
-    #[arg(long, value_parser = one_of(FORMATS), default_value = "table", ignore_case = true, default_value_ifs = Shorthands::FORMATS)]
+    #[arg(long, value_parser = one_of(FORMATS), default_value = "table", ignore_case = true)]
+    #[arg(default_value_ifs = Shorthands::FORMATS)]
     pub format: Format,
     /// Other ways to give the format.
     #[command(flatten)]

@@ -104,8 +104,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let prediction = args.input.read(|run| {
         ensure!(
             run.has_all_events(),
-            "predict replays every call, but {} has only totals for some or all of the run. Trace again without \
-             MPITRACE_MODE=summary and MPITRACE_KEEP",
+            "predict replays every call, but {} has only totals for some or all of the run. Trace again \
+             without MPITRACE_MODE=summary and MPITRACE_KEEP",
             run.folder.display()
         );
         let clocks = clocks::correct(run);
@@ -115,8 +115,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let prediction = match folder {
             Some(folder) => folder.write(|folder| predict(run, &what_if, Some(folder))),
             None => predict(run, &what_if, None),
-};
-Ok(Timed::new(&clocks, prediction?))
+        };
+        Ok(Timed::new(&clocks, prediction?))
     })?;
     if let Some(file) = file {
         file.write(|out| {

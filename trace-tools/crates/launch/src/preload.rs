@@ -61,7 +61,7 @@ pub(crate) fn with(library: &Path) -> Variables {
 }
 
 /// What to set so that they load some copy. `default` is the list for a process that has none, as
-/// [`with`] makes it.
+/// `with` makes it.
 pub fn where_missing(default: &OsStr) -> Variables {
     let own = env::var_os(PRELOAD).unwrap_or_else(|| default.into());
     let loaded = libraries(&own).chain(libraries(default)).find(|library| is_tracer(library));

@@ -136,7 +136,7 @@ fn route_with(rank: &Rank, direction: Direction, comm: GlobalComm, peer: WorldRa
     if direction == Direction::Out { (comm, rank.id(), peer) } else { (comm, peer, rank.id()) }
 }
 
-/// What an action adds to the counts of a [`Checkpoint`].
+/// What an action adds to the counts of a checkpoint.
 fn messages(action: &Action) -> Option<(Direction, Message, i64)> {
     Some(match *action {
         Action::Send(send) => (Direction::Out, send.message, 1),

@@ -8,7 +8,7 @@
 //! The upper layer is [`replay`]: a state machine per rank, which an analysis joins as a [`Client`].
 //! The client stamps each operation as it begins. The call that ends an operation is held until the
 //! partner's stamp is there, or cannot come. Ranks share no state, so they can be spread over the
-//! workers of an [`Exchange`], and every spread gives the same answers.
+//! workers of an [`Exchange`](trace_load::exchange::Exchange), and every spread gives the same answers.
 //!
 //! Only what is in flight is kept. Clocks never decide which send matches which receive.
 

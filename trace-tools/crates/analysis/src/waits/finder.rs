@@ -220,7 +220,8 @@ impl<'a> Client for Finder<'a> {
 
     #[inline(always)]
     fn wants_answer(&self, send: &Start<'_>) -> bool {
-        matches!(send.action, Action::Send(send) if Buffering::UpTo(ALWAYS_EAGER).holds(send.mode, send.message.bytes))
+        let Action::Send(send) = send.action else { return false };
+        Buffering::UpTo(ALWAYS_EAGER).holds(send.mode, send.message.bytes)
     }
 
     /// A rank that needs nobody's data may still be held up, as the root of a large broadcast is.

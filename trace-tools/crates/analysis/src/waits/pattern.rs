@@ -20,7 +20,8 @@ impl Late {
     }
 
     fn needs_data_of(&self, kind: CollectiveKind) -> bool {
-        matches!(self.role, Role::Collective(entered, needed) if entered.kind == kind && needed != Scope::Nobody)
+        let Role::Collective(entered, needed) = self.role else { return false };
+        entered.kind == kind && needed != Scope::Nobody
     }
 
     fn needs_no_data(&self) -> bool {

@@ -62,7 +62,7 @@ pub fn write(library: &Library, run: &Run, filter: &Filter, folder: &Path) -> Re
     archive.finish(|archive, writer| registry.write(run, archive, writer))
 }
 
-/// Whether a folder holds an archive such as [`write`] makes, and nothing else.
+/// Whether a folder holds an archive such as [`write()`] makes, and nothing else.
 pub fn is_archive(folder: &Path) -> bool {
     let holds_only = |folder: &Path, part: fn(&Path) -> Option<&OsStr>, allowed: &[&str]| {
         let is_allowed = |entry: fs::DirEntry| {

@@ -1,7 +1,7 @@
 //! Reruns a program under each different matching of its wildcards.
 //!
-//! There is no live scheduler. Each [`trial`] is an ordinary traced run that follows a schedule, and
-//! its trace gives the [`search`] the schedules to try next.
+//! There is no live scheduler. Each `trial` is an ordinary traced run that follows a schedule, and
+//! its trace gives the `search` the schedules to try next.
 
 mod answer;
 mod failure;

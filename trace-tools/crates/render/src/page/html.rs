@@ -58,7 +58,7 @@ pub fn write(page: &Page<'_>, out: &mut impl Write) -> Result<()> {
     Ok(())
 }
 
-/// Whether a file is a page that [`write`] made.
+/// Whether a file is a page that [`write()`] made.
 pub fn is_report(path: &Path) -> bool {
     let signature: String = TEMPLATE.split_inclusive('\n').take(2).collect();
     let mut start = vec![0; signature.len()];

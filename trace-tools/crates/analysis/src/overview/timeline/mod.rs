@@ -1,6 +1,6 @@
 //! The timeline: every call where they fit, and otherwise shares of time in bins.
 //!
-//! A [`Layout`] gives its rows. A [`Recorder`] observes the analysis of waiting, and then reads the calls.
+//! A `Layout` gives its rows. A `Recorder` observes the analysis of waiting, and then reads the calls.
 
 mod causes;
 mod layout;
