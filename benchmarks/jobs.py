@@ -41,7 +41,8 @@ class Outcome:
 def compiled(source: str, *flags: str) -> str:
     WORK.mkdir(parents=True, exist_ok=True)
     program = WORK / Path(source).stem
-    subprocess.run(["mpicc.openmpi", "-O2", "-g", HERE / source, "-o", program, *flags], check=True)
+    compiler = "mpif90.openmpi" if source.endswith(".f90") else "mpicc.openmpi"
+    subprocess.run([compiler, "-O2", "-g", HERE / source, "-o", program, *flags], check=True)
     return str(program)
 
 

@@ -4,14 +4,16 @@ import argparse
 from collections.abc import Callable
 from statistics import median, quantiles
 
-from jobs import HERE, LIBRARY, RANKS, Outcome, compiled, interleaved, lammps_seconds, launch, preloading
+from jobs import HERE, LIBRARY, RANKS, TARGET, Outcome, compiled, interleaved, lammps_seconds, launch, preloading
 from sampling import sampling
 
 ROUNDS = 2_000_000
+COUNTED_ROUNDS = 20_000
+WORKLOADS = "self multiple fortran python deep varied sendrecv persistent wide any pool collective put poll".split()
 TRACED = preloading(LIBRARY)
 EZTRACE = ["eztrace", "-t", "openmpi"]
 OPTIONS = [
-    ("STACK", "8"),
+    ("STACK", "1"),
     ("SAMPLE", "1000"),
     ("COUNTERS", "task-clock"),
     ("EXCLUDE", "MPI_Wait*,MPI_I*"),
@@ -22,8 +24,16 @@ OPTIONS = [
 ]
 
 
+def command(name: str, rounds: int, spans: int = 1) -> list[object]:
+    if name == "fortran":
+        return [compiled("calls_from_fortran.f90"), rounds]
+    if name == "python":
+        return [TARGET / "venv/bin/python", HERE / "calls_from_python.py", rounds]
+    return [compiled("calls.c"), name, rounds, spans]
+
+
 def workload(prefix: list[str], name: str, rounds: int = ROUNDS, spans: int = 1) -> Outcome:
-    return launch([*prefix, compiled("calls.c"), name, rounds, spans])
+    return launch([*prefix, *command(name, rounds, spans)])
 
 
 def nanoseconds_a_call(outcome: Outcome) -> float:
@@ -49,8 +59,29 @@ def compare(name: str, ways: dict[str, list[str]], repeats: int, rounds: int = R
 def calls(repeats: int) -> None:
     """Added time and bytes per call, beside two bare clock reads and EZTrace."""
     floor = preloading(compiled("clocks_only.c", "-shared", "-fPIC"))
-    for name in ["self", "halo", "poll", "varied"]:
-        compare(name, {"two clock reads": floor, "mpitrace": TRACED}, repeats)
+    for name in ["halo", *WORKLOADS]:
+        rounds = ROUNDS // 10 if name in ["pool", "python"] else ROUNDS
+        compare(name, {"two clock reads": floor, "mpitrace": TRACED}, repeats, rounds)
+
+
+def instructions_a_call(prefix: list[str], name: str) -> float:
+    """Of all threads. Two runs of different lengths are subtracted, so that start-up cancels out."""
+    counts = []
+    for rounds in [COUNTED_ROUNDS, 3 * COUNTED_ROUNDS]:
+        callgrind = ["valgrind", "--tool=callgrind", "--log-fd=1"]
+        outcome = launch([*prefix, *callgrind, *command(name, rounds)], ranks=1)
+        counts.append((int(outcome.output.split("Collected :")[1].split()[0]), outcome.report()["calls"]))
+    (few_instructions, few_calls), (many_instructions, many_calls) = counts
+    return float((many_instructions - few_instructions) / (many_calls - few_calls))
+
+
+def instructions(_repeats: int) -> None:
+    """The instructions that are added to a call, the flusher's included."""
+    for name in WORKLOADS:
+        untraced = instructions_a_call([], name)
+        ways = {name: TRACED} | ({"self, paused": preloading(LIBRARY, START="off")} if name == "self" else {})
+        for way, prefix in ways.items():
+            print(f"  {way:14} {instructions_a_call(prefix, name) - untraced:5.0f}", flush=True)
 
 
 def options(repeats: int) -> None:
@@ -102,7 +133,7 @@ def applications(repeats: int) -> None:
     slowdown("HPC Challenge", max(repeats, 2), lambda prefix: launch([*prefix, "hpcc"], files).seconds)
 
 
-PARTS = {part.__name__: part for part in [calls, options, sampling, startup, disk, applications]}
+PARTS = {part.__name__: part for part in [calls, instructions, options, sampling, startup, disk, applications]}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
