@@ -1,5 +1,5 @@
-/* 20 messages to itself. A pause or a region begins while the requests of the sixth are open, which
- * the fast path has started, and ends while those of the fourteenth are. */
+/* 20 messages to itself. A pause or a region begins while the requests of the sixth are open,
+ * and ends while those of the fourteenth are. */
 #include <mpitrace.h>
 
 #include "case.h"

@@ -13,7 +13,7 @@ OUT_OF_LINE void halo(void) {
     MPI_Request request;
     int out = 0, in;
     puts(" halo");
-    /* The fast path takes the first three, hands the failure over, and never sees the barrier. */
+    /* Calls of several kinds, of which one fails. */
     MPI_Irecv(&in, 1, MPI_INT, 0, 0, WORLD, &request);
     MPI_Send(&out, 1, MPI_INT, 0, 0, WORLD);
     MPI_Wait(&request, MPI_STATUS_IGNORE);

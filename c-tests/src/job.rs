@@ -11,7 +11,7 @@ use tempfile::TempDir;
 use trace_format::builder::TraceBuilder;
 
 use crate::process::{PATIENCE, kill_orphans_in};
-use crate::{Mpi, Outcome, Running, library, tool};
+use crate::{Family, Mpi, Outcome, Running, library, python, source, tool};
 
 /// The exit status by which a program says that its MPI lacks what it needs (`UNSUPPORTED` in `case.h`).
 pub const UNSUPPORTED: i32 = 77;
@@ -126,6 +126,23 @@ impl Job {
             return None;
         }
         Some(outcome.succeeded())
+    }
+
+    /// Runs a script under the wheel of mpi4py, which finds its MPI as it starts, and returns its output.
+    pub fn run_python(&mut self, script: &str, ranks: usize) -> String {
+        let library = self.mpi.library();
+        let (name, abi) = match self.mpi.family() {
+            Family::OpenMpi => ("libmpi.so.40", "openmpi"),
+            Family::Mpich | Family::Standard => ("libmpi.so.12", "mpich"),
+        };
+        // The wheel asks for the library by a name that Debian's MPICH does not have.
+        if self.mpi.prefix().is_none() && !library.ends_with(name) {
+            std::os::unix::fs::symlink(&library, self.path(name)).unwrap();
+            let folder = self.folder();
+            self.env("LD_LIBRARY_PATH", folder);
+        }
+        self.env("MPI4PY_MPIABI", abi);
+        self.launch(&self.mpirun(python(), ranks, &[source(script).to_str().unwrap()])).succeeded().stdout
     }
 
     /// Runs a program without the tracer and with it, and fails the test unless it prints the same.

@@ -42,21 +42,21 @@ fn constants_agree_with_the_header() {
         let check_mpi = |name: &str, value: i64| check(&format!("MPI_{}", name.to_uppercase()), value);
 
         for handle in ["Comm", "Request", "Datatype", "Message", "Win"] {
-            check(&format!("sizeof(MPI_{handle})"), ours.flavour.handle_bytes() as i64);
+            check(&format!("sizeof(MPI_{handle})"), ours.kind.handle_bytes() as i64);
         }
         check("sizeof(MPI_File)", 8);
         check("sizeof(MPI_Count)", 8);
-        check("sizeof(MPI_Status)", ours.flavour.status_bytes() as i64);
+        check("sizeof(MPI_Status)", ours.kind.status_bytes() as i64);
         for (index, field) in ["SOURCE", "TAG", "ERROR"].iter().enumerate() {
             check(
                 &format!("offsetof(MPI_Status, MPI_{field})"),
-                4 * (ours.flavour.status_fields() + index) as i64,
+                4 * (ours.kind.status_fields() + index) as i64,
             );
         }
 
         let addresses = [
-            ("status_ignore", ours.flavour.status_ignore()),
-            ("statuses_ignore", ours.flavour.status_ignore()),
+            ("status_ignore", ours.kind.status_ignore()),
+            ("statuses_ignore", ours.kind.status_ignore()),
             ("in_place", ours.in_place),
             ("comm_world", ours.comm_world.0),
             ("comm_self", ours.comm_self.0),

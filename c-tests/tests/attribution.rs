@@ -188,7 +188,7 @@ fn a_thread_is_measured_while_it_lives_and_one_without_mpi_is_named() {
 }
 
 #[test]
-fn requests_of_the_fast_path_end_within_a_pause_or_a_region() {
+fn requests_from_before_end_within_a_pause_or_a_region() {
     on_each_mpi(|job| {
         for (option, sends) in [("pause", 12), ("region", 20)] {
             let program = job.mpi.build("attribution/late_option.c", &["-I", &include("")]);

@@ -62,8 +62,9 @@ fn the_list_of_local_calls_hides_no_recorded_function() {
 #[test]
 fn the_library_exports_nothing_that_could_clash() {
     on_open_mpi(|job| {
-        // The hooks of -finstrument-functions are meant to replace glibc's, which do nothing.
-        let starts = ["MPI", "PMPI", "mpitrace_", "__cyg_profile_func_enter", "__cyg_profile_func_exit"];
+        // The hooks of -finstrument-functions are meant to replace glibc's, which do nothing. So is the
+        // one of AddressSanitizer.
+        let starts = ["MPI", "PMPI", "mpitrace_", "__cyg_profile_func_", "__asan_default_options"];
         let is_ours = |name: &String| starts.iter().any(|start| name.starts_with(start));
         let strangers: Vec<_> = exports(job, &library()).into_iter().filter(|name| !is_ours(name)).collect();
         assert!(strangers.is_empty(), "{strangers:?}");

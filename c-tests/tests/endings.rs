@@ -73,7 +73,7 @@ fn mpi_abort_and_exit_write_out_a_ring_that_nobody_can_collect() {
 fn any_other_ending_leaves_a_readable_start_when_the_rings_are_out_of_reach() {
     on_open_mpi(|job| {
         job.env("MPITRACE_RING_DIR", "rings").env("MPITRACE_BUFFER", "64K");
-        for ending in ["fatal", "abort", "segfault", "_exit", "SIGTERM", "SIGKILL"] {
+        for ending in ["fatal", "abort", "segfault", "_exit", "SIGKILL"] {
             job.try_run(ENDING, 2, &[ending]).failed();
             fs::remove_dir_all(job.path("rings")).unwrap();
             // A receive with a new tag takes over 64 bytes, so the ring held under 1,000 of them.

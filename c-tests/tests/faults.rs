@@ -110,6 +110,24 @@ fn a_disk_without_room_for_the_ring() {
 }
 
 #[test]
+fn run_names_a_disk_that_is_full_from_the_start() {
+    on_open_mpi(|job| {
+        fs::create_dir(job.path("traces")).unwrap();
+        let fill = "head -c 4096 /dev/zero >traces/ballast";
+        let run = format!("'{}' run -- sh -c", c_tests::tool().display());
+        // It is full before `run` starts, or becomes so before the job's first rank.
+        for script in [format!("{fill}; {run} true"), format!("{run} '{fill}'")] {
+            let script = format!("mount -t tmpfs -o size=4k none traces || exit 77; {script}");
+            let outcome = job.launch(&["unshare", "--map-root-user", "--mount", "sh", "-c", &script]);
+            if outcome.status == c_tests::UNSUPPORTED || outcome.stderr.starts_with("unshare") {
+                return eprintln!("skipped: this system lets us mount nothing");
+            }
+            assert!(outcome.stderr.contains("No space left"), "{outcome:?}");
+        }
+    });
+}
+
+#[test]
 fn a_disk_with_room_for_the_trace_alone() {
     on_open_mpi(|job| {
         if let Some(outcome) = run_on_small_disk(job.env("MPITRACE_BUFFER", "16M"), "8m") {

@@ -15,7 +15,6 @@ const ROUND: [&str; 7] =
 fn run_and_kill(job: &mut Job, seed: u64) -> u64 {
     let mut random = fastrand::Rng::with_seed(seed);
     let program = job.mpi.build("endings/counted.c", &[]);
-    // MPI_THREAD_MULTIPLE keeps the calls off the fast path.
     let level = if random.u8(..4) == 0 { "threaded" } else { "single" };
     // A launcher would only take time.
     let mut running = job.env("MPITRACE_BUFFER", "64K").spawn(&[program.to_str().unwrap(), level]);

@@ -1,6 +1,6 @@
 //! Every language gives the same events, each at the application's own line.
 
-use c_tests::{Family, Job, cells, on_each_mpi, on_open_mpi, python, source};
+use c_tests::{Family, Job, cells, on_each_mpi, on_open_mpi};
 
 #[test]
 fn cpp_names_the_inlined_member() {
@@ -67,28 +67,11 @@ fn a_fortran_callback_is_the_applications() {
     });
 }
 
-/// Runs a script under the wheel of mpi4py, which finds its MPI as it starts, and returns its output.
-fn run_python(job: &mut Job, script: &str, ranks: usize) -> String {
-    let library = job.mpi.library();
-    let (name, abi) = match job.mpi.family() {
-        Family::OpenMpi => ("libmpi.so.40", "openmpi"),
-        Family::Mpich | Family::Standard => ("libmpi.so.12", "mpich"),
-    };
-    // The wheel asks for the library by a name that Debian's MPICH does not have.
-    if job.mpi.prefix().is_none() && !library.ends_with(name) {
-        std::os::unix::fs::symlink(&library, job.path(name)).unwrap();
-        let folder = job.folder();
-        job.env("LD_LIBRARY_PATH", folder);
-    }
-    job.env("MPI4PY_MPIABI", abi);
-    job.launch(&job.mpirun(python(), ranks, &[source(script).to_str().unwrap()])).succeeded().stdout
-}
-
 #[test]
 fn python_names_the_line_of_the_script() {
     const SCRIPT: &str = "languages/exchange.py";
     on_each_mpi(|job| {
-        let pickled = run_python(job, SCRIPT, 2).trim().parse().unwrap();
+        let pickled = job.run_python(SCRIPT, 2).trim().parse().unwrap();
         assert_eq!(job.messages(), cells([(0, 1, 5, 480), (1, 0, 1, pickled)]));
         for (function, mark) in [("MPI_Isend", "isend"), ("MPI_Recv", "receive"), ("MPI_Barrier", "barrier")]
         {
@@ -103,7 +86,7 @@ fn python_names_the_line_of_the_script() {
 fn python_keeps_its_threads_and_exceptions() {
     const SCRIPT: &str = "languages/threads.py";
     on_each_mpi(|job| {
-        assert_eq!(run_python(job, SCRIPT, 1), "True\n");
+        assert_eq!(job.run_python(SCRIPT, 1), "True\n");
         assert_eq!(job.messages()[&(0, 0)].0, 800);
         job.assert_site("MPI_Isend", SCRIPT, "isend");
     });

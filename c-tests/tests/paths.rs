@@ -9,16 +9,9 @@ const WRAPPED: &str = "paths/wrapped.c";
 const HANG: &str = "paths/hang_in_library.c";
 const FORTRAN: &str = "paths/borrowed_lines.f90";
 
-fn with_paths(test: impl FnOnce(&mut Job)) {
-    on_open_mpi(|job| {
-        job.env("MPITRACE_STACK", "64");
-        test(job);
-    });
-}
-
 #[test]
 fn a_wait_in_a_wrapper_names_its_user() {
-    with_paths(|job| {
+    on_open_mpi(|job| {
         job.run_built_with(WRAPPED, 2, &["-O0"]);
         let path = json!(["main", "pressure", "wrapper_sum", "MPI_Allreduce"]);
         let user = format!("from pressure wrapped.c:{}", line_of(WRAPPED, "pressure"));
@@ -38,7 +31,7 @@ fn a_wait_in_a_wrapper_names_its_user() {
 
 #[test]
 fn a_hang_in_a_library_names_the_users_line() {
-    with_paths(|job| {
+    on_open_mpi(|job| {
         let library = job.path("libstore.so");
         fs::copy(job.mpi.build_library("paths/library.c", &["-g0"]), &library).unwrap();
         job.mpi.compile(&source(HANG), &job.path("app"), &[library.to_str().unwrap()]).unwrap();
@@ -69,7 +62,7 @@ fn line_of_first_agree(job: &Job) -> Value {
 #[test]
 fn fortran_calls_have_their_own_lines_in_every_frame() {
     for level in ["-O0", "-O2"] {
-        with_paths(|job| {
+        on_open_mpi(|job| {
             job.run_built_with(FORTRAN, 1, &[level, "-fno-inline"]);
             for (function, mark) in [("MPI_Init", "init"), ("MPI_Wait", "wait"), ("MPI_Barrier", "barrier")] {
                 job.assert_site(function, FORTRAN, mark);
@@ -81,7 +74,7 @@ fn fortran_calls_have_their_own_lines_in_every_frame() {
 
 #[test]
 fn without_its_source_a_fortran_call_has_the_line_that_works_out_its_arguments() {
-    with_paths(|job| {
+    on_open_mpi(|job| {
         let copy = job.path("borrowed_lines.f90");
         fs::copy(source(FORTRAN), &copy).unwrap();
         job.mpi.compile(&copy, &job.path("app"), &["-O0"]).unwrap();

@@ -10,7 +10,7 @@ fn the_trace_equals_the_books() {
             let most = if job.mpi.family() == Family::OpenMpi { 5 } else { 2 };
             let program = RandomProgram::new(seed, 2 + seed as usize % most, 200);
             if seed % 4 == 3 {
-                // Any option keeps the calls off the fast path. The programs never call this function.
+                // Any exclusion has the features see each call. The programs never call this function.
                 job.env("MPITRACE_EXCLUDE", "MPI_Comm_spawn");
             }
             program.run(job.env("MPITRACE_BUFFER", "64K"));

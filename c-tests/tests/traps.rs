@@ -2,8 +2,8 @@
 
 use c_tests::{Job, cells, on_each_mpi, on_open_mpi, ring};
 
-/// Values of `MPITRACE_EXCLUDE`. Leaving out any function, even an unused one, turns the fast path off.
-const EACH_PATH: [&str; 2] = ["", "MPI_Win_fence"];
+/// Values of `MPITRACE_EXCLUDE`. Leaving out any function, even an unused one, has the features see each call.
+const WITHOUT_AND_WITH_FEATURES: [&str; 2] = ["", "MPI_Win_fence"];
 
 #[test]
 fn wildcards_are_resolved_without_a_status_in_every_wait_and_test() {
@@ -22,9 +22,9 @@ fn finished_requests_may_share_a_handle() {
 }
 
 #[test]
-fn copies_of_a_shared_handle_end_oldest_first_on_the_fast_path_and_the_general_one() {
+fn copies_of_a_shared_handle_end_oldest_first_with_and_without_features() {
     on_each_mpi(|job| {
-        for excluded in EACH_PATH {
+        for excluded in WITHOUT_AND_WITH_FEATURES {
             job.env("MPITRACE_EXCLUDE", excluded).run("traps/moved_requests.c", 1, &[]);
             let waits = job.tool(&["dump", "--function", "MPI_Wait"]).succeeded().stdout;
             let tags = waits.split_whitespace().filter_map(|word| word.strip_prefix("tag=")?.parse().ok());
@@ -33,9 +33,9 @@ fn copies_of_a_shared_handle_end_oldest_first_on_the_fast_path_and_the_general_o
     });
 }
 
-/// Runs a program on the fast path and on the general one. Rank 0 must have the same events but for their times.
-fn assert_same_on_each_path(job: &mut Job, program: &str, ranks: usize) {
-    let [fast, general] = EACH_PATH.map(|excluded| {
+/// Runs a program without features and with them. Rank 0 must have the same events but for their times.
+fn assert_same_with_features(job: &mut Job, program: &str, ranks: usize) {
+    let [plain, featured] = WITHOUT_AND_WITH_FEATURES.map(|excluded| {
         job.env("MPITRACE_EXCLUDE", excluded).run(program, ranks, &[]);
         let dump = job.tool(&["dump", "--ranks", "0", "--format", "json"]).succeeded().stdout;
         let without_times = |line: &str| {
@@ -45,14 +45,14 @@ fn assert_same_on_each_path(job: &mut Job, program: &str, ranks: usize) {
         };
         dump.lines().map(without_times).collect::<Vec<_>>()
     });
-    fast.iter().zip(&general).for_each(|(fast, general)| assert_eq!(fast, general));
-    assert_eq!(fast.len(), general.len());
+    plain.iter().zip(&featured).for_each(|(plain, featured)| assert_eq!(plain, featured));
+    assert_eq!(plain.len(), featured.len());
 }
 
 #[test]
-fn a_loop_that_changes_gives_the_same_events_on_the_fast_path_and_the_general_one() {
+fn a_loop_that_changes_gives_the_same_events_with_and_without_features() {
     on_each_mpi(|job| {
-        assert_same_on_each_path(job, "traps/changing_loop.c", 1);
+        assert_same_with_features(job, "traps/changing_loop.c", 1);
         job.assert_calls(&[("MPI_Isend", 12 * 45), ("MPI_Barrier", 12)]);
     });
 }
@@ -60,7 +60,7 @@ fn a_loop_that_changes_gives_the_same_events_on_the_fast_path_and_the_general_on
 #[test]
 fn so_do_messages_that_change() {
     on_each_mpi(|job| {
-        assert_same_on_each_path(job, "traps/changing_messages.c", 2);
+        assert_same_with_features(job, "traps/changing_messages.c", 2);
         job.assert_calls(&[("MPI_Waitall", 4 * 300)]);
     });
 }

@@ -18,11 +18,11 @@ int main(void) {
     /* Stored backwards. */
     for (int i = 2; i >= 0; i--) MPI_Isend(NULL, 0, MPI_BYTE, MPI_PROC_NULL, tag++, WORLD, &requests[i]);
     wait_for_copies(&requests[2], 3, -1);
-    /* Every other one is of a mode that the fast path leaves to the general one. */
+    /* Every other one is of another mode. */
     for (int i = 0; i < 6; i++)
         (i % 2 ? MPI_Issend : MPI_Isend)(NULL, 0, MPI_BYTE, MPI_PROC_NULL, tag++, WORLD, &requests[i]);
     wait_for_copies(requests, 6, 1);
-    /* More than the fast path holds. */
+    /* More than a search by address looks at. */
     for (int i = 0; i < MANY; i++) MPI_Isend(NULL, 0, MPI_BYTE, MPI_PROC_NULL, tag++, WORLD, &requests[i]);
     wait_for_copies(requests, MANY, 1);
     return MPI_Finalize();

@@ -11,14 +11,12 @@ use trace_format::ring::Geometry;
 use trace_format::schedule::Schedule;
 use trace_format::settings::{self as common, Given, values};
 
-use crate::options::settings::{self, Globs, Settings};
+use crate::settings::{self, Globs, Settings};
 
 /// The settings of this process. [`common::Settings`] says what those mean that `trace-tools` reads too.
 pub struct Config {
-    #[expect(dead_code, reason = "the recording does not heed it yet")]
     pub off: bool,
     pub dir: PathBuf,
-    #[expect(dead_code, reason = "the flusher does not heed it yet")]
     pub private_dir: Option<PathBuf>,
     pub ring_dir: Option<PathBuf>,
     pub ring: Geometry,
@@ -61,14 +59,16 @@ impl Config {
 
 /// The file of defaults of the installation that this library belongs to.
 fn site_file() -> Option<PathBuf> {
-    let library = crate::loader::module_at(site_file as *const () as usize)?;
+    let library = crate::sys::loader::module_at(site_file as *const () as usize)?;
     common::installed_file(OsStr::from_bytes(library.name.to_bytes()).as_ref())
 }
 
 fn options(given: &mut Given) -> Settings {
     let rate = "a number of samples per second from 1 to 20000";
     Settings {
-        further_frames: given.parse("STACK", "a number from 1 to 256", settings::further_frames).unwrap_or(0),
+        frames: given
+            .parse("STACK", "a number from 1 to 256", settings::frames)
+            .unwrap_or(settings::DEFAULT_FRAMES),
         sample_rate: given.parse("SAMPLE", rate, settings::sample_rate).filter(|&rate| rate > 0),
         counters: given.list("COUNTERS", settings::counters),
         starts_paused: given.parse("START", "on or off", values::switch) == Some(false),

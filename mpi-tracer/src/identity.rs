@@ -7,6 +7,8 @@ use std::hash::{DefaultHasher, Hasher};
 use trace_format::batch::{BatchJob, own_environment};
 use trace_format::{Launcher, secrets, settings};
 
+use crate::sys::{loader, process};
+
 /// The launcher's name for this run, which all its ranks share; empty if there is none.
 pub fn run_key() -> String {
     // Open MPI's namespace repeats where process ids do, as in containers. Its transport key is random,
@@ -107,25 +109,18 @@ fn words_of(path: &str) -> Vec<String> {
 }
 
 pub fn host() -> String {
-    let mut name = [0u8; 256];
-    // SAFETY: the length leaves the last byte zero.
-    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
-    crate::loader::text(&name)
+    process::host_name()
 }
 
 /// The processors that this thread may run on, as ranges with both ends included.
 pub fn affinity() -> Vec<(u32, u32)> {
-    let mut mask = [0u64; 128];
-    // SAFETY: the kernel writes no more than the size given.
-    unsafe { libc::sched_getaffinity(0, size_of_val(&mask), mask.as_mut_ptr().cast()) };
-    let allowed: Vec<u32> =
-        (0..64 * mask.len() as u32).filter(|cpu| mask[*cpu as usize / 64] >> (cpu % 64) & 1 != 0).collect();
+    let allowed = process::allowed_processors();
     allowed.chunk_by(|a, b| a + 1 == *b).map(|run| (run[0], run[run.len() - 1])).collect()
 }
 
 /// The accelerator libraries that are loaded.
 pub fn accelerators() -> Vec<String> {
-    let modules = crate::loader::modules();
+    let modules = loader::modules();
     let libraries = [
         ("CUDA", "libcuda.so"),
         ("CUDA", "libcudart"),

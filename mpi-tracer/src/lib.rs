@@ -1,39 +1,38 @@
 //! `libmpitrace.so`: records the MPI calls of an unchanged program. It records facts and interprets none.
 //!
-//! A call enters through an export of [`wrappers`], and [`intercept`] takes it from there: it finds
-//! the [`sites`] and [`handles`], lets the wrapper describe the call, forwards it to the MPI that
-//! [`abi`] found, and puts the result into the thread's ring for the [`flusher`].
+//! A call comes in through an export that [`entry`] has made from a row of [`wrappers`], and takes the one
+//! way of [`call`]: its path from [`sites`], its [`handles`], the MPI that [`abi`] has found, and then the
+//! thread's ring, which the [`flusher`] writes out. Each module uses only those before it in this list.
 
+#![deny(unsafe_code)]
+
+#[allow(unsafe_code)]
+mod sys;
+
+#[allow(unsafe_code)]
 mod abi;
-mod clock;
+
+mod settings;
+
 mod config;
-mod flusher;
-mod handles;
+
 mod identity;
-mod intercept;
-mod loader;
-mod options;
-mod session;
+
+mod state;
+
+mod flusher;
+
 mod sites;
-mod steer;
-mod warn;
+
+mod handles;
+
+mod features;
+
+mod call;
+
+mod lifecycle;
+
+#[allow(unsafe_code)]
+mod entry;
+
 mod wrappers;
-
-/// Runs in every process that the library is loaded into, so it starts no thread, opens no file and
-/// prints nothing.
-extern "C" fn on_load() {
-    loader::note_permanent_modules();
-    abi::library::find_if_linked();
-}
-
-extern "C" fn on_exit() {
-    let _ = std::panic::catch_unwind(session::exiting);
-}
-
-#[used]
-#[unsafe(link_section = ".init_array")]
-static ON_LOAD: extern "C" fn() = on_load;
-
-#[used]
-#[unsafe(link_section = ".fini_array")]
-static ON_EXIT: extern "C" fn() = on_exit;

@@ -29,7 +29,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Bytes, CommId, CommRank, CounterId, DatatypeId, Function, RequestId, SiteId, Tag};
+use crate::{Bytes, CommId, CommRank, CounterId, DatatypeId, Function, RequestId, SiteId, Tag, TagAndSize};
 
 /// One thing that a call does.
 ///
@@ -394,14 +394,34 @@ impl Action {
         (comm != CommId::NONE).then_some(comm)
     }
 
-    /// The message of a send, of a receive or of news of a request.
-    pub(crate) fn message_mut(&mut self) -> Option<&mut Message> {
+    /// Its tag and size, as far as it has them.
+    #[inline]
+    pub fn tag_and_size(mut self) -> TagAndSize {
+        let (tag, bytes) = self.varying();
+        TagAndSize::new(tag.map_or(Tag::ANY, |tag| *tag), bytes.map_or(Bytes(0), |bytes| *bytes))
+    }
+
+    /// Makes this the action of a variant.
+    #[inline]
+    pub(crate) fn set_tag_and_size(&mut self, value: TagAndSize) {
+        let (tag, bytes) = self.varying();
+        tag.into_iter().for_each(|tag| *tag = value.tag());
+        bytes.into_iter().for_each(|bytes| *bytes = value.size_like(*bytes));
+    }
+
+    #[inline(always)]
+    fn varying(&mut self) -> (Option<&mut Tag>, Option<&mut Bytes>) {
         match self {
             Self::Send(Transfer { message, .. })
             | Self::Receive(Transfer { message, .. })
             | Self::Request(Request { message, .. })
-            | Self::Received(message) => Some(message),
-            _ => None,
+            | Self::Received(message)
+            | Self::Probe(message)
+            | Self::Found(message)
+            | Self::Claim { message, .. }
+            | Self::Access { message, .. } => (Some(&mut message.tag), Some(&mut message.bytes)),
+            Self::Give(blocks) | Self::Take(blocks) => (None, Some(&mut blocks.bytes)),
+            _ => (None, None),
         }
     }
 

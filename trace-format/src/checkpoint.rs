@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::block::Batch;
 use crate::totals::Totals;
-use crate::words::{actions_of, decode_shape};
+use crate::words::{actions_of, decode_shape, is_request};
 use crate::*;
 
 /// The sum of all the events that precede it in a rank's file.
@@ -229,8 +229,8 @@ impl Checkpoint {
             if next - first >= furthest_back {
                 break;
             }
-            let (words, requests) = batch.shape(index);
-            for (id, news) in ended(&words, thread, next).filter(|(id, _)| id.number < first) {
+            let (words, requests) = batch.kind(index);
+            for (id, news) in ended(words, thread, next).filter(|(id, _)| id.number < first) {
                 self.end(id, &news);
                 count += 1;
             }
@@ -248,17 +248,18 @@ impl Checkpoint {
             if unended == 0 {
                 break;
             }
-            let (words, requests) = batch.shape(index);
+            let (words, requests) = batch.kind(index);
             let numbers = next - u64::from(requests)..next;
             next = numbers.start;
-            gone.extend(ended(&words, thread, next).map(|(id, _)| id.number));
+            gone.extend(ended(words, thread, next).map(|(id, _)| id.number));
             let outliving: Vec<u64> = numbers.filter(|number| !gone.remove(number)).collect();
             if outliving.is_empty() {
                 continue;
             }
             unended = unended.saturating_sub(outliving.len() as u64);
             let mut actions = Vec::new();
-            let Some(shape) = decode_shape(&words, &mut actions).map(|head| head.with(&actions)) else {
+            let Some(shape) = decode_shape(&batch.shape(index), &mut actions).map(|head| head.with(&actions))
+            else {
                 continue;
             };
             let starts = actions.iter().enumerate().filter(|(_, action)| action.started().is_some());
@@ -316,11 +317,13 @@ impl Messages {
 
 /// The requests that a shape ends and refers to in the short form.
 fn ended(shape: &[u64], thread: ThreadId, next: u64) -> impl Iterator<Item = (RequestId, Request)> {
-    actions_of(shape).filter_map(move |words| match Action::decode(words)? {
-        Action::Request(news @ Request { request: RequestRef::Back(_), .. }) if news.verb.ends() => {
-            Some((news.request.resolve(thread, next)?, news))
+    actions_of(shape).filter(|words| is_request(words[0])).filter_map(move |words| {
+        match Action::decode(words)? {
+            Action::Request(news @ Request { request: RequestRef::Back(_), .. }) if news.verb.ends() => {
+                Some((news.request.resolve(thread, next)?, news))
+            }
+            _ => None,
         }
-        _ => None,
     })
 }
 

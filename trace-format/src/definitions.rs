@@ -137,7 +137,7 @@ pub enum Cut {
 
 impl Cut {
     /// How many different call paths a rank keeps whole.
-    pub const WHOLE_PATHS: usize = 1 << 15;
+    pub const WHOLE_PATHS: usize = 20_000;
 }
 
 /// One frame of a stack.

@@ -3,7 +3,7 @@
 //! ```text
 //!               63       40 39    32 31    16 15     0
 //! short call   | duration  | gap             | shape  |
-//! variant      | actions            | shape  | 0xFFFC |  an envelope for each action
+//! variant      | actions            | shape  | 0xFFFC |  a tag and size for each action
 //! long call    | zero               | shape  | 0xFFFD |  start, end, time, calls
 //! definition   | bytes              | zero   | 0xFFFE |  bincode, padded to words
 //! shape        | words              | zero   | 0xFFFF |  the shape's words
@@ -33,15 +33,16 @@ pub(crate) const LONG_WORDS: usize = 5;
 
 /// Where a thread stands between two events: all that is needed to read on from there.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
 pub struct Position {
     /// The thread.
     pub thread: ThreadId,
     /// The number of its next event.
     pub event: u64,
-    /// The number of its next request.
-    pub request: u64,
     /// The end of its last event.
     pub time: Ticks,
+    /// The number of its next request.
+    pub request: u64,
 }
 
 /// One record.
@@ -80,12 +81,12 @@ pub(crate) fn parse(words: &[u64], previous_end: Ticks) -> Option<(Record<'_>, u
     })
 }
 
-/// The template and envelopes of the variant at the start of `words`, if there is one, and the next word.
+/// The template and values of the variant at the start of `words`, if there is one, and the next word.
 #[inline(always)]
 pub(crate) fn variant_and_call(words: &[u64]) -> Option<(u16, &[u64], u64)> {
     let (&lead, rest) = words.split_first().filter(|&(&lead, _)| lead as u16 == VARIANT)?;
-    let (&next, envelopes) = rest.get(..=(lead >> 32) as usize)?.split_last()?;
-    Some(((lead >> 16) as u16, envelopes, next))
+    let (&next, values) = rest.get(..=(lead >> 32) as usize)?.split_last()?;
+    Some(((lead >> 16) as u16, values, next))
 }
 
 /// A single call in one word, if its times fit.
@@ -101,10 +102,11 @@ pub(crate) fn split_short_call(word: u64) -> (u16, u64, u64) {
     (word as u16, word >> 16 & ((1 << TIME_BITS) - 1), word >> (16 + TIME_BITS))
 }
 
-/// Whether a short call's gap is under 64 ticks and its duration under 128, so that each takes one byte.
+/// Whether a short call's gap and duration, as a block has them, take no more than so many `bytes` each.
 #[inline(always)]
-pub(crate) fn is_brief(word: u64) -> bool {
-    word & !(0xFFFF | 0x3F << 16 | 0x7F << (16 + TIME_BITS)) == 0
+pub(crate) fn times_fit(word: u64, bytes: u32) -> bool {
+    let most = (1 << (7 * bytes)) - 1;
+    word & !(0xFFFF | (most >> 1) << 16 | most << (16 + TIME_BITS)) == 0
 }
 
 /// Any call.
@@ -115,19 +117,19 @@ pub(crate) fn long_call(shape: u16, span: Span) -> [u64; LONG_WORDS] {
 /// The word that goes before a shape.
 #[inline(always)]
 pub(crate) fn shape_lead(shape: &[u64]) -> u64 {
-    lead_of(shape.len())
+    u64::from(SHAPE) | (shape.len() as u64) << 32
 }
 
-/// The same, for a shape of so many words.
-#[inline(always)]
-pub(crate) fn lead_of(words: usize) -> u64 {
-    u64::from(SHAPE) | (words as u64) << 32
-}
-
-/// The word that goes before the envelopes of a variant.
+/// The word that goes before the values of a variant.
 #[inline(always)]
 pub(crate) fn variant_lead(template: u16, actions: usize) -> u64 {
     u64::from(VARIANT) | u64::from(template) << 16 | (actions as u64) << 32
+}
+
+/// How many values follow such a word.
+#[inline(always)]
+pub(crate) fn variant_actions(lead: u64) -> usize {
+    (lead >> 32) as usize
 }
 
 /// A definition's record.
@@ -170,7 +172,7 @@ pub(crate) struct SeenShape {
 }
 
 impl SeenShape {
-    /// A shape's words, or a variant's envelopes.
+    /// A shape's words, or a variant's values.
     #[inline(always)]
     pub fn body<'a>(&self, segment: &'a [u64]) -> &'a [u64] {
         &segment[self.offset as usize..][..self.length as usize]
@@ -187,7 +189,7 @@ impl SeenShape {
     pub fn words<'a>(&self, segment: &'a [u64], shapes: &[Self]) -> Cow<'a, [u64]> {
         let Some(template) = self.template(segment) else { return self.body(segment).into() };
         let mut words = shapes[template].body(segment).to_vec();
-        crate::packed::vary(&mut words, self.body(segment));
+        crate::template::vary(&mut words, self.body(segment).iter().copied().map(crate::TagAndSize));
         words.into()
     }
 }

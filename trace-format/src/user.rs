@@ -1,10 +1,11 @@
 //! The user who runs this process.
 
 use std::ffi::{CStr, CString, OsStr, c_char, c_int};
-use std::fs::Metadata;
+use std::fs::{self, DirBuilder, Metadata};
+use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
 
 use crate::batch::Environment;
 
@@ -17,6 +18,17 @@ pub fn id() -> u32 {
 /// Whether a file is this user's.
 pub fn owns(file: &Metadata) -> bool {
     file.uid() == id()
+}
+
+/// Makes a folder that nobody else may enter, unless this user has it already.
+pub fn make_private_folder(folder: &Path) -> io::Result<()> {
+    folder.parent().map_or(Ok(()), fs::create_dir_all)?;
+    let made = DirBuilder::new().mode(0o700).create(folder);
+    let found = folder.symlink_metadata().map_err(|error| made.err().unwrap_or(error))?;
+    // Where all users make their folders side by side, another could have taken this name first.
+    owns(&found)
+        .then_some(())
+        .ok_or_else(|| io::Error::other(format!("{} is another user's", folder.display())))
 }
 
 /// The user's name. The environment comes first, since all the ranks of a job would ask the site's

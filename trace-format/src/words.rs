@@ -23,7 +23,7 @@ use crate::*;
 ///  63    32 31   26  25     24          23     16 15        0
 /// | site   | zero  | poll | truncated  | depth   | function  |
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Head(pub u64);
 
 impl Head {
@@ -59,6 +59,8 @@ impl Head {
 }
 
 const PENDING: u64 = 1 << 8;
+/// The code of an [`Action::Request`].
+pub(crate) const REQUEST: u8 = 13;
 const NO_RANK: u32 = u32::MAX;
 /// Actions that come in long lists have three words or more.
 const MAX_ACTIONS: usize = crate::segment::MAX_SHAPE_WORDS / 3;
@@ -67,6 +69,29 @@ const MAX_ACTIONS: usize = crate::segment::MAX_SHAPE_WORDS / 3;
 #[inline]
 pub(crate) fn width(word: u64) -> usize {
     (word & 7).max(1) as usize
+}
+
+#[inline]
+fn code(word: u64) -> u8 {
+    word as u8 >> 3
+}
+
+/// Whether the action that starts with `word` has a tag and a size.
+#[inline]
+pub(crate) fn has_message(word: u64) -> bool {
+    matches!(code(word), 0..=5 | 9 | REQUEST)
+}
+
+/// Whether it is news of a request.
+#[inline]
+pub(crate) fn is_request(word: u64) -> bool {
+    code(word) == REQUEST
+}
+
+/// Whether it has the size of a collective's blocks.
+#[inline]
+pub(crate) fn has_blocks(word: u64) -> bool {
+    matches!(code(word), 7 | 8)
 }
 
 /// The actions of a shape, still as words. Stops at one that is cut short.
@@ -100,8 +125,8 @@ pub(crate) fn decode_shape(shape: &[u64], actions: &mut Vec<Action>) -> Option<H
 }
 
 #[inline]
-pub(crate) fn pair(low: u32, high: u32) -> u64 {
-    u64::from(low) | u64::from(high) << 32
+pub(crate) const fn pair(low: u32, high: u32) -> u64 {
+    low as u64 | (high as u64) << 32
 }
 
 #[inline]
@@ -111,7 +136,7 @@ pub(crate) fn high(word: u64) -> u32 {
 
 impl Peer {
     #[inline]
-    fn encode(self) -> u32 {
+    pub(crate) fn encode(self) -> u32 {
         (match self {
             Self::Rank(rank) => rank.0 as i32,
             Self::Any => -1,
@@ -151,7 +176,7 @@ impl Lead {
     }
 
     #[inline(always)]
-    pub fn short(&self, message: &Message, detail: u32, back: u32) -> [u64; 4] {
+    fn short(&self, message: &Message, detail: u32, back: u32) -> [u64; 4] {
         [
             self.word(4, message.comm),
             pair(message.peer.encode(), message.tag.0 as u32),
@@ -220,7 +245,7 @@ impl Action {
             ]),
             Self::Begin => out.push(Lead { pending: true, ..lead(12) }.word(1, CommId::NONE)),
             Self::Request(r) => {
-                Lead { mode: r.verb as u8, kind: r.operation as u8, short: r.function.0, ..lead(13) }
+                Lead { mode: r.verb as u8, kind: r.operation as u8, short: r.function.0, ..lead(REQUEST) }
                     .message(&r.message, r.site.0, r.request, out)
             }
             Self::Make { kind, comm } => out.push(Lead { kind: *kind as u8, ..lead(14) }.word(1, *comm)),
@@ -278,7 +303,7 @@ impl Action {
             (None, 0) => RequestRef::Unrecorded,
             (None, back) => RequestRef::Back(back),
         };
-        Some(match lead >> 3 & 31 {
+        Some(match code(lead) {
             0 => Self::Send(transfer()?),
             1 => Self::Receive(transfer()?),
             2 => Self::Received(message),
@@ -306,7 +331,7 @@ impl Action {
                 pending,
             },
             12 => Self::Begin,
-            13 => Self::Request(Request {
+            REQUEST => Self::Request(Request {
                 verb: pick(Verb::ALL, mode)?,
                 request,
                 operation: pick(Operation::ALL, kind)?,

@@ -8,7 +8,7 @@ use super::Handle;
 
 /// A family of MPIs with one ABI.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Flavour {
+pub enum AbiKind {
     OpenMpi,
     /// MPICH, Intel MPI, MVAPICH and Cray's.
     Mpich,
@@ -16,8 +16,7 @@ pub enum Flavour {
     Standard,
 }
 
-/// The layouts, which are constants in code that is compiled for one flavour.
-impl Flavour {
+impl AbiKind {
     #[inline(always)]
     pub fn handle_bytes(self) -> usize {
         if self == Self::Mpich { 4 } else { 8 }
@@ -47,7 +46,7 @@ impl Flavour {
 
 /// What else differs between ABIs.
 pub struct Constants {
-    pub flavour: Flavour,
+    pub kind: AbiKind,
     pub in_place: usize,
     pub any_source: c_int,
     pub proc_null: c_int,
@@ -56,7 +55,6 @@ pub struct Constants {
     pub comm_self: Handle,
     pub comm_null: Handle,
     pub group_empty: Handle,
-    pub request_null: Handle,
     pub byte: Handle,
     pub thread_multiple: c_int,
     pub lock_exclusive: c_int,
@@ -109,7 +107,7 @@ impl Constants {
     pub fn standard() -> Self {
         let reductions = [0x23, 0x22, 0x21, 0x24, 0x30, 0x28, 0x31, 0x29, 0x32, 0x2a, 0x38, 0x39, 0x3c, 0x3d];
         Self {
-            flavour: Flavour::Standard,
+            kind: AbiKind::Standard,
             in_place: 1,
             any_source: -1,
             proc_null: -3,
@@ -118,7 +116,6 @@ impl Constants {
             comm_self: Handle(0x102),
             comm_null: Handle(0x100),
             group_empty: Handle(0x109),
-            request_null: Handle(0x180),
             byte: Handle(0x247),
             thread_multiple: 4096,
             lock_exclusive: 301,
@@ -139,7 +136,7 @@ impl Constants {
         let datatypes =
             [0x101, 0x10d, 0x10f, 0x405, 0x406, 0x40a, 0x807, 0x808, 0x809, 0x80b, 0x41b, 0x41c, 0x81f];
         Self {
-            flavour: Flavour::Mpich,
+            kind: AbiKind::Mpich,
             in_place: usize::MAX,
             any_source: -2,
             proc_null: -1,
@@ -148,7 +145,6 @@ impl Constants {
             comm_self: Handle(0x4400_0001),
             comm_null: Handle(0x0400_0000),
             group_empty: Handle(0x4800_0000),
-            request_null: Handle(0x2c00_0000),
             byte: Handle(0x4c00_010d),
             thread_multiple: 3,
             lock_exclusive: 234,
@@ -169,13 +165,12 @@ impl Constants {
             "max min sum prod land band lor bor lxor bxor minloc maxloc replace no_op".split(' ');
         let datatypes = "char byte packed int unsigned float long unsigned_long long_long_int double integer real dblprec";
         Some(Self {
-            flavour: Flavour::OpenMpi,
+            kind: AbiKind::OpenMpi,
             proc_null: -2,
             comm_world: handle("comm_world")?,
             comm_self: handle("comm_self")?,
             comm_null: handle("comm_null")?,
             group_empty: handle("group_empty")?,
-            request_null: Handle(symbol(c"ompi_request_null")?),
             byte: handle("byte")?,
             thread_multiple: 3,
             lock_exclusive: 1,

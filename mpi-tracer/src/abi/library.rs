@@ -1,10 +1,10 @@
 //! Finds the real MPI library, and the functions to forward to.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, c_int};
 use std::sync::OnceLock;
 
-use super::{Abi, Constants, Queries, missing};
-use crate::loader::{self, Loaded, Scope};
+use super::{Abi, Constants, Queries};
+use crate::sys::loader::{self, Loaded, Scope};
 
 /// A function that every MPI has and that we do not export.
 const WITNESS: &CStr = c"PMPI_Comm_rank";
@@ -33,14 +33,26 @@ fn adopt(witness: usize) -> Option<&'static Library> {
     let scope = Scope::of(&module)?;
     // No lock is held while the loader's is taken, since a constructor may call MPI under that.
     if LIBRARY.set(Library { module, scope, abi: OnceLock::new() }).is_ok() {
-        missing::hide(|name| scope.symbol(name).or_else(|| Scope::NEXT.symbol(name)).is_none());
+        // Programs test weak symbols, or call `dlsym`, to see what their MPI offers.
+        let is_mpi = |name: &CStr| [&b"MPI"[..], b"PMPI"].iter().any(|it| name.to_bytes().starts_with(it));
+        let is_lacking = |name: &CStr| scope.symbol(name).or_else(|| Scope::NEXT.symbol(name)).is_none();
+        loader::hide_exports(|name| is_mpi(name) && is_lacking(name));
     }
     LIBRARY.get()
 }
 
+/// The name of a library that has started MPI and that the loader looks at before ours, so that no call
+/// has reached us.
+pub fn started_ahead_of_us() -> Option<String> {
+    let module = loader::module_at(Scope::GLOBAL.symbol(c"PMPI_Init")?).filter(|module| !module.is_ours())?;
+    let (query, mut is_started) = (module.defines(c"PMPI_Initialized")?, 0);
+    // SAFETY: it has this signature in the standard, and may be called at any time.
+    unsafe { std::mem::transmute::<usize, extern "C" fn(&mut c_int) -> c_int>(query)(&mut is_started) };
+    (is_started != 0).then(|| module.file_name())
+}
+
 fn defined_elsewhere(name: &CStr) -> Option<usize> {
-    let ours = find as fn() -> _ as usize;
-    loader::modules().iter().filter(|module| !module.holds(ours)).find_map(|module| module.defines(name))
+    loader::modules().iter().filter(|module| !module.is_ours()).find_map(|module| module.defines(name))
 }
 
 /// What the application would have called without us: another tool's function, MPI's, or that of a
@@ -61,16 +73,27 @@ impl Library {
         self.abi.get()?.as_ref()
     }
 
+    /// The major version of the standard ABI. A library that has the query and another ABI answers -1.
+    fn standard_abi_version(&self) -> Option<c_int> {
+        type Query = extern "C" fn(&mut c_int, &mut c_int) -> c_int;
+        let (query, mut major, mut minor) = (self.module.defines(c"PMPI_Abi_get_version")?, -1, -1);
+        // SAFETY: it has this signature in the standard, and may be called at any time.
+        (unsafe { std::mem::transmute::<usize, Query>(query)(&mut major, &mut minor) } == 0).then_some(major)
+    }
+
     fn recognise(&self) -> Option<Abi> {
-        let has = |name| self.module.defines(name).is_some();
-        let constants = if has(c"ompi_mpi_comm_world") && !self.module.file_name().contains("mpi_abi") {
-            // The program may hold its own copy of a predefined object, which is then the one in use.
-            Constants::open_mpi(|name| Scope::GLOBAL.symbol(name).or_else(|| self.scope.symbol(name)))?
-        } else if has(c"MPIR_Dup_fn") {
-            Constants::mpich()
-        } else {
-            has(c"PMPI_Abi_get_version").then(Constants::standard)?
+        let constants = match self.standard_abi_version() {
+            Some(1) => Constants::standard(),
+            Some(2..) => return None,
+            // Open MPI 6 keeps its predefined objects in a library behind this one. The program may hold its
+            // own copy of one, which is then the one in use.
+            _ if self.scope.symbol(c"ompi_mpi_comm_world").is_some()
+                && !self.module.file_name().contains("mpi_abi") =>
+            {
+                Constants::open_mpi(|name| Scope::GLOBAL.symbol(name).or_else(|| self.scope.symbol(name)))?
+            }
+            _ => self.module.defines(c"MPIR_Dup_fn").map(|_| Constants::mpich())?,
         };
-        Some(Abi { constants, ask: Queries::find(|name| self.scope.symbol(name))? })
+        Some(Abi::new(constants, Queries::find(|name| self.scope.symbol(name))?))
     }
 }

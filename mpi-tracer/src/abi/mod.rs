@@ -1,65 +1,67 @@
 //! The MPI that the application uses: where it is, how it lays things out, and what we ask of it.
 
-mod arg;
+mod arguments;
+mod arrays;
 mod constants;
 pub mod library;
-mod missing;
 mod queries;
+mod signature;
 mod status;
+mod symbol;
 
 use std::ffi::c_int;
 
-pub use arg::{Arg, Handle};
-pub use constants::{Constants, Flavour};
-pub use queries::{Group, Queries};
+pub use arguments::{Arguments, Frame, RawCall};
+pub use arrays::{Array, SavedArray, SeenArray};
+pub use constants::{AbiKind, Constants};
+pub use queries::Queries;
+pub use signature::{KEY_WORDS, Role, Signature};
 pub use status::Status;
-use trace_format::{CommRank, Envelope, ErrorClass, Peer, ReduceOp, Tag};
+pub use symbol::Symbol;
+use trace_format::{CommRank, ErrorClass, Peer, ReduceOp, Tag};
+
+/// An MPI handle, as the application or MPI gave it, with any garbage cut off. The default is none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[repr(transparent)]
+pub struct Handle(usize);
+
+impl Handle {
+    #[inline(always)]
+    pub fn bits(self) -> u64 {
+        self.0 as u64
+    }
+
+    /// A value that no handle has, for something of ours that belongs to this one.
+    pub fn companion(self) -> Self {
+        Self(!self.0)
+    }
+
+    #[cfg(test)]
+    pub fn made_up(bits: usize) -> Self {
+        Self(bits)
+    }
+}
 
 /// An MPI whose ABI we know.
 pub struct Abi {
     pub constants: Constants,
     pub ask: Queries,
-}
-
-impl Flavour {
-    /// A handle passed by value. Where handles are `int`s, the rest of the register is garbage.
-    #[inline(always)]
-    pub fn handle(self, arg: Arg) -> Handle {
-        Handle(if self.handle_bytes() == 4 { arg.0 as u32 as usize } else { arg.0 })
-    }
-
-    /// The handle at `index` of an array that is known to be one.
-    #[inline(always)]
-    pub fn handle_result(self, array: Arg, index: usize) -> Handle {
-        Handle(if self.handle_bytes() == 4 {
-            array.result::<u32>(index) as usize
-        } else {
-            array.result(index)
-        })
-    }
-
-    /// The envelope of a call with this tag, as [`Abi::tag`] reads it if MPI accepts the call.
-    #[inline(always)]
-    pub fn envelope(self, tag: c_int, bytes: u32) -> Envelope {
-        // Only the standard ABI's `MPI_ANY_TAG` is not ours.
-        Envelope::new(Tag(if self == Self::Standard { tag.max(Tag::ANY.0) } else { tag }), bytes)
-    }
+    handle_bytes: usize,
+    status_bytes: usize,
+    status_ignore: usize,
 }
 
 impl Abi {
-    /// See [`Flavour::handle`].
-    #[inline(always)]
-    pub fn handle(&self, arg: Arg) -> Handle {
-        self.constants.flavour.handle(arg)
-    }
-
-    /// The handle at `index` of an array, or the one behind a pointer.
-    #[inline(always)]
-    pub fn handle_at(&self, array: Arg, index: usize) -> Option<Handle> {
-        array.is_pointer().then(|| self.constants.flavour.handle_result(array, index))
+    fn new(constants: Constants, ask: Queries) -> Self {
+        let (status_bytes, status_ignore) = (constants.kind.status_bytes(), constants.kind.status_ignore());
+        Self { handle_bytes: constants.kind.handle_bytes(), status_bytes, status_ignore, constants, ask }
     }
 
     #[inline(always)]
+    fn has_wide_handles(&self) -> bool {
+        self.handle_bytes == 8
+    }
+
     pub fn peer(&self, rank: c_int) -> Peer {
         match rank {
             0.. => Peer::Rank(CommRank(rank as u32)),
@@ -76,17 +78,14 @@ impl Abi {
         Tag(tag.max(Tag::ANY.0))
     }
 
-    pub fn reduction(&self, op: Arg) -> ReduceOp {
-        let known = self.constants.reductions.iter().find(|(handle, _)| *handle == self.handle(op));
+    pub fn reduction(&self, op: Handle) -> ReduceOp {
+        let known = self.constants.reductions.iter().find(|(handle, _)| *handle == op);
         known.map_or(ReduceOp::User, |(_, op)| *op)
     }
 
     pub fn error_class(&self, code: c_int) -> ErrorClass {
         let class = self.ask.error_class(code);
-        self.constants
-            .errors
-            .iter()
-            .find(|(number, _)| *number == class)
-            .map_or(ErrorClass::Other, |(_, class)| *class)
+        let known = self.constants.errors.iter().find(|(number, _)| *number == class);
+        known.map_or(ErrorClass::Other, |(_, class)| *class)
     }
 }

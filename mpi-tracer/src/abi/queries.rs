@@ -7,8 +7,8 @@ use std::ffi::{CStr, c_char, c_int};
 
 use trace_format::Bytes;
 
-use super::{Arg, Handle};
-use crate::loader::text;
+use super::Handle;
+use crate::sys::text;
 
 macro_rules! queries {
     ($($field:ident = $name:literal ($($parameter:ty),*);)*) => {
@@ -41,6 +41,9 @@ queries! {
     thread_level = c"PMPI_Query_thread"(Out);
     error_class = c"PMPI_Error_class"(c_int, Out);
     parent = c"PMPI_Comm_get_parent"(*mut Handle);
+    rank = c"PMPI_Comm_rank"(Handle, Out);
+    size = c"PMPI_Comm_size"(Handle, Out);
+    remote_size = c"PMPI_Comm_remote_size"(Handle, Out);
     is_inter = c"PMPI_Comm_test_inter"(Handle, Out);
     group = c"PMPI_Comm_group"(Handle, *mut Handle);
     remote_group = c"PMPI_Comm_remote_group"(Handle, *mut Handle);
@@ -50,8 +53,8 @@ queries! {
     free_group = c"PMPI_Group_free"(*mut Handle);
     type_size = c"PMPI_Type_size_x"(Handle, *mut i64);
     type_name = c"PMPI_Type_get_name"(Handle, *mut u8, Out);
-    elements = c"PMPI_Get_elements_x"(Arg, Handle, *mut i64);
-    cancelled = c"PMPI_Test_cancelled"(Arg, Out);
+    elements = c"PMPI_Get_elements_x"(usize, Handle, *mut i64);
+    cancelled = c"PMPI_Test_cancelled"(usize, Out);
     topology = c"PMPI_Topo_test"(Handle, Out);
     dimensions = c"PMPI_Cartdim_get"(Handle, Out);
     shift = c"PMPI_Cart_shift"(Handle, c_int, c_int, Out, Out);
@@ -108,14 +111,32 @@ impl Queries {
         result!(self.parent)
     }
 
+    pub(super) fn is_inter(&self, comm: Handle) -> bool {
+        c_int::ne(&result!(self.is_inter, comm), &0)
+    }
+
+    pub(super) fn rank(&self, comm: Handle) -> c_int {
+        result!(self.rank, comm)
+    }
+
+    /// The size of the local group.
+    pub(super) fn size(&self, comm: Handle) -> usize {
+        c_int::max(result!(self.size, comm), 0) as usize
+    }
+
+    /// The size of the group that peers belong to.
+    pub(super) fn peers(&self, comm: Handle) -> usize {
+        let query = if self.is_inter(comm) { self.remote_size } else { self.size };
+        c_int::max(result!(query, comm), 0) as usize
+    }
+
     pub fn group(&self, comm: Handle) -> Group<'_> {
         Group(result!(self.group, comm), self)
     }
 
     /// The remote group of an inter-communicator.
     pub fn remote_group(&self, comm: Handle) -> Option<Group<'_>> {
-        let inter: c_int = result!(self.is_inter, comm);
-        (inter != 0).then(|| Group(result!(self.remote_group, comm), self))
+        self.is_inter(comm).then(|| Group(result!(self.remote_group, comm), self))
     }
 
     /// The ranks that were started together, as a session sees them.
@@ -156,17 +177,17 @@ impl Queries {
         text(&name)
     }
 
-    pub fn elements(&self, status: Arg, datatype: Handle) -> u64 {
+    pub(super) fn elements(&self, status: usize, datatype: Handle) -> u64 {
         i64::max(result!(self.elements, status, datatype), 0) as u64
     }
 
-    pub fn cancelled(&self, status: Arg) -> bool {
+    pub(super) fn cancelled(&self, status: usize) -> bool {
         c_int::is_positive(result!(self.cancelled, status))
     }
 
-    /// The sources and the destinations of rank `own` in a neighbourhood collective, in the order
+    /// The sources and the destinations of this rank in a neighbourhood collective, in the order
     /// of its buffers. `kinds` are the constants for Cartesian, graph and distributed graph.
-    pub fn neighbours(&self, comm: Handle, own: c_int, kinds: [c_int; 3]) -> [Vec<c_int>; 2] {
+    pub fn neighbours(&self, comm: Handle, kinds: [c_int; 3]) -> [Vec<c_int>; 2] {
         let topology: c_int = result!(self.topology, comm);
         // One spare element keeps an empty array's pointer from being one of MPI's markers.
         let room = |count: c_int| vec![0; count as usize + 1];
@@ -182,6 +203,7 @@ impl Queries {
                 [ranks.clone(), ranks]
             }
             Some(1) => {
+                let own = self.rank(comm);
                 let degree = result!(self.graph_degree, comm, own);
                 let mut ranks = room(degree);
                 // SAFETY: the array has room for `degree` ranks.

@@ -5,8 +5,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
+
+use crate::sys::lock;
+use crate::sys::process::thread_id;
 
 type Tid = libc::c_long;
 
@@ -20,17 +23,12 @@ static CALLERS: Mutex<BTreeSet<Tid>> = Mutex::new(BTreeSet::new());
 
 /// Is called just before MPI starts.
 pub fn note_early_threads() {
-    EARLY.get_or_init(|| &threads() - &BTreeSet::from([own_id()]));
+    EARLY.get_or_init(|| &threads() - &BTreeSet::from([thread_id()]));
 }
 
 /// Is called at a thread's first call of MPI.
 pub fn note_caller() {
-    CALLERS.lock().unwrap_or_else(PoisonError::into_inner).insert(own_id());
-}
-
-fn own_id() -> Tid {
-    // SAFETY: it takes no arguments, and cannot fail.
-    unsafe { libc::syscall(libc::SYS_gettid) }
+    lock(&CALLERS).insert(thread_id());
 }
 
 fn file(thread: Tid, name: &str) -> Option<String> {
@@ -87,10 +85,10 @@ impl Census {
 
     /// The threads now, without those that have never called MPI and stay asleep.
     pub fn count(&mut self) -> u32 {
-        let mut callers = CALLERS.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let mut callers = lock(&CALLERS).clone();
         let threads = threads();
         for ended in callers.difference(&threads) {
-            CALLERS.lock().unwrap_or_else(PoisonError::into_inner).remove(ended);
+            lock(&CALLERS).remove(ended);
         }
         if self.seeks_sleepers {
             callers.extend(&self.founders);

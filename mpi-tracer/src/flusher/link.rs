@@ -1,161 +1,80 @@
 //! The application threads' end of the flusher.
 
 use std::io;
-use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::path::Path;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
 use trace_format::ring::{self, Producer};
 use trace_format::segment::Position;
-use trace_format::{Header, Nanos, Phase, State, Ticks, WorldRank};
+use trace_format::{Header, Phase, State, Ticks};
 
+use super::cadence::Cadence;
 use super::output::Output;
 use super::rings::Rings;
-use super::{Flusher, usage};
+use super::shared::{BELL, Shared};
+use super::sigterm;
+use super::usage::Meter;
+use super::worker::{Flusher, Job, Observer};
 use crate::config::Config;
-use crate::warn::{say, without_signals};
-use crate::{identity, session};
-
-/// How long a thread waits for a flusher that makes no progress.
-const PATIENCE: Duration = Duration::from_secs(30);
-
-type Work = Box<dyn FnOnce(&mut Flusher) -> io::Result<()> + Send>;
-
-pub enum Job {
-    /// A segment is full.
-    Wake,
-    Run(Work),
-}
-
-/// What both ends see.
-pub struct Shared {
-    rank: WorldRank,
-    folder: PathBuf,
-    /// Whether this rank is one that warns of failures to write.
-    warns: bool,
-    /// Something that the recording has survived so far.
-    caution: OnceLock<String>,
-    failed: AtomicBool,
-    progress: AtomicU64,
-    stalled: AtomicU64,
-    /// The flusher, while MPI is finished and no thread runs it.
-    parked: Mutex<Option<(Flusher, Receiver<Job>)>>,
-}
-
-impl Shared {
-    pub fn note_progress(&self) {
-        self.progress.fetch_add(1, Relaxed);
-    }
-
-    pub fn stalled(&self) -> Nanos {
-        Nanos(self.stalled.load(Relaxed))
-    }
-
-    /// Notes something that the recording survives. A rank warns only once, and a failure to write
-    /// often follows and matters more, so this waits until the end.
-    pub fn caution(&self, message: String) {
-        let _ = self.caution.set(message);
-    }
-
-    pub fn say_caution(&self) {
-        if let Some(message) = self.caution.get().filter(|_| self.rank == WorldRank(0)) {
-            say(format!("rank {}: {message}", self.rank));
-        }
-    }
-
-    /// Ends the recording, and gives the reason as text.
-    fn fail(&self, reason: impl std::fmt::Display) -> String {
-        session::stop();
-        if !self.failed.swap(true, Relaxed) && self.warns {
-            let (rank, folder) = (self.rank, self.folder.display());
-            say(format!("rank {rank}: cannot write to {folder}: {reason}. The job goes on unrecorded"));
-        }
-        reason.to_string()
-    }
-
-    /// Repeats `attempt`, which takes a moment, until it gives something or the flusher fails or stalls.
-    fn patiently<T>(&self, mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
-        // Attempts are added up, so that a job that was suspended meanwhile is not taken for stalled.
-        let (mut seen, mut waited) = (self.progress.load(Relaxed), Duration::ZERO);
-        loop {
-            let began = Instant::now();
-            if let result @ Some(_) = attempt() {
-                return result;
-            }
-            let progress = self.progress.load(Relaxed);
-            waited = if progress == seen {
-                waited + began.elapsed().min(Duration::from_secs(1))
-            } else {
-                Duration::ZERO
-            };
-            seen = progress;
-            if waited > PATIENCE {
-                self.fail(format!("nothing could be written for {} s", PATIENCE.as_secs()));
-            }
-            if self.failed.load(Relaxed) {
-                return None;
-            }
-        }
-    }
-
-    fn answer<T>(&self, answer: &Receiver<T>) -> Option<T> {
-        self.patiently(|| match answer.recv_timeout(Duration::from_millis(100)) {
-            Err(RecvTimeoutError::Timeout) => None,
-            answer => Some(answer.ok()),
-        })?
-    }
-}
+use crate::identity;
+use crate::sys::lock;
+use crate::sys::process::{self, keeping_errno, without_signals};
 
 /// Hands jobs to the flusher.
 #[derive(Clone)]
 pub struct Link {
     jobs: Sender<Job>,
     shared: Arc<Shared>,
+    /// The flusher, while MPI is finished and no thread runs it.
+    parked: Arc<Mutex<Option<(Flusher, Receiver<Job>)>>>,
 }
 
 impl Link {
     /// Starts the flusher, which creates the rank's file. Gives the time at which that was ready.
-    pub fn start(header: Header, config: &Config, directory: &Path, warns: bool) -> Option<(Self, Ticks)> {
+    pub fn start(
+        header: Header,
+        config: &Config,
+        directory: &Path,
+        warns: bool,
+        observer: Box<dyn Observer>,
+    ) -> Option<(Self, Ticks)> {
         let folder = directory.join(&config.dir);
         let (ring_dir, geometry) =
             (config.ring_dir.as_ref().map(|folder| directory.join(folder)), config.ring);
-        let shared = Arc::new(Shared {
-            rank: header.rank,
-            folder: folder.clone(),
-            warns,
-            caution: OnceLock::new(),
-            failed: false.into(),
-            progress: 0.into(),
-            stalled: 0.into(),
-            parked: Mutex::default(),
-        });
-        let ((jobs, inbox), (reply, ready)) = (mpsc::channel(), mpsc::channel());
-        let link = Self { jobs, shared: shared.clone() };
+        let private = config.private_dir.as_ref().map(|folder| directory.join(folder));
+        let shared = Arc::new(Shared::new(header.rank, folder.clone(), warns));
+        let ((jobs, inbox), (reply, ready)) = (unbounded(), bounded(1));
+        let link = Self { jobs, shared: shared.clone(), parked: Arc::default() };
         let state = State { accelerators: identity::accelerators(), ..State::default() };
         link.spawn(move || {
-            let (meter, mut header) = (usage::Meter::start(header.thread_multiple), header);
-            let created = Output::create_file(&folder, &header).and_then(|(path, file)| {
-                let rings = Rings::new(&path, ring_dir, geometry, &mut header, shared.clone());
-                Ok((rings, Output::start(path, file, &mut header)?))
-            });
+            let (meter, mut header) = (Meter::start(header.thread_multiple), header);
+            let created =
+                Output::create_file(&folder, private.as_deref(), &header).and_then(|(path, file)| {
+                    let rings = Rings::new(&path, ring_dir, geometry, &mut header, shared.clone());
+                    let output = Output::start(path, file, &rings.folder, &mut header)?;
+                    Ok((rings, output))
+                });
             let (rings, output) = created.map_err(|error| shared.fail(error)).ok()?;
+            if rings.apart {
+                sigterm::watch();
+            }
             reply.send(header.ready).ok()?;
-            rings.collect_stale();
-            let (clock, (watchdog, reported)) = (header.clock, Default::default());
-            Some((Flusher { output, rings, clock, state, meter, watchdog, reported, shared }, inbox))
+            rings.collect_abandoned();
+            let (clock, cadence) = (header.clock, Cadence::new(header.rank));
+            Some((Flusher { output, rings, clock, state, meter, observer, cadence, shared }, inbox))
         });
         let ready = link.shared.answer(&ready)?;
         Some((link, ready))
     }
 
     fn spawn(&self, prepare: impl FnOnce() -> Option<(Flusher, Receiver<Job>)> + Send + 'static) {
-        let shared = self.shared.clone();
+        let (shared, parked) = (self.shared.clone(), self.parked.clone());
         let work = move || {
             let (mut flusher, inbox) = prepare()?;
             // Held until the flusher is parked again, which whoever resumes it must wait for.
-            let mut parked = shared.parked.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut parked = lock(&parked);
             let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| flusher.run(&inbox)));
             match outcome.unwrap_or_else(|_| Err(io::Error::other("an internal error"))) {
                 Ok(()) => *parked = Some((flusher, inbox)),
@@ -176,9 +95,7 @@ impl Link {
 
     /// Starts the flusher again, for a session that begins after MPI was finished.
     pub fn resume(&self) -> bool {
-        let Some((mut flusher, inbox)) =
-            self.shared.parked.lock().unwrap_or_else(PoisonError::into_inner).take()
-        else {
+        let Some((mut flusher, inbox)) = lock(&self.parked).take() else {
             return false;
         };
         (flusher.state.phase, flusher.state.finalizing) = (Phase::Running, None);
@@ -187,17 +104,23 @@ impl Link {
         self.ask(|flusher| flusher.flush(Phase::Running)).is_some()
     }
 
-    /// Has the flusher do `work` soon.
-    pub fn tell(&self, work: impl FnOnce(&mut Flusher) -> io::Result<()> + Send + 'static) {
+    /// Has the flusher do `work` when it next wakes.
+    fn queue(&self, work: impl FnOnce(&mut Flusher) -> io::Result<()> + Send + 'static) {
         let _ = self.jobs.send(Job::Run(Box::new(work)));
     }
 
+    /// Has the flusher do `work` soon.
+    fn tell(&self, work: impl FnOnce(&mut Flusher) -> io::Result<()> + Send + 'static) {
+        self.queue(work);
+        BELL.ring();
+    }
+
     /// Has the flusher do `work`, and waits for the result. A failure ends the recording.
-    pub fn ask<T: Send + 'static>(
+    fn ask<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut Flusher) -> io::Result<T> + Send + 'static,
     ) -> Option<T> {
-        let (reply, answer) = mpsc::channel();
+        let (reply, answer) = bounded(1);
         self.tell(move |flusher| match work(flusher) {
             Ok(result) => {
                 // An asker that has run out of patience is gone.
@@ -218,10 +141,12 @@ impl Link {
         Some(Producer::new(self.ask(|flusher| flusher.rings.take())?, Box::new(self.clone())))
     }
 
-    /// Notes where the rank's run time ends.
+    /// Notes where the rank's run time ends. It wakes no thread, which could take the processor from this
+    /// rank just as all ranks set out into `MPI_Finalize`.
     pub fn finalizing(&self, at: Ticks) {
-        self.tell(move |flusher| {
-            flusher.meter.stop();
+        let used = process::usage(libc::RUSAGE_SELF);
+        self.queue(move |flusher| {
+            flusher.meter.stop(&used);
             flusher.state.finalizing = Some(at);
             Ok(())
         });
@@ -258,21 +183,25 @@ impl Link {
         };
         folder.display().to_string()
     }
-}
 
-impl ring::Flusher for Link {
-    fn make_room(&mut self, has_room: &dyn Fn() -> bool) -> bool {
-        let _ = self.jobs.send(Job::Wake);
-        if has_room() {
-            return true;
-        }
+    fn wait_for_room(&self, has_room: &dyn Fn() -> bool) -> bool {
         let began = Instant::now();
         let room = self.shared.patiently(|| {
             std::thread::sleep(Duration::from_micros(20));
             has_room().then_some(())
         });
-        self.shared.stalled.fetch_add(began.elapsed().as_nanos() as u64, Relaxed);
+        self.shared.note_stall(began.elapsed());
         room.is_some()
+    }
+}
+
+impl ring::Flusher for Link {
+    fn make_room(&mut self, has_room: &dyn Fn() -> bool) -> bool {
+        keeping_errno(|| {
+            let _ = self.jobs.send(Job::Wake);
+            BELL.ring();
+            has_room() || self.wait_for_room(has_room)
+        })
     }
 
     fn write_through(&mut self, position: Position, segment: Vec<u64>) -> bool {

@@ -2,17 +2,20 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use trace_format::Header;
-use trace_format::file::{self, Trimmer, Writer};
+use trace_format::file::{self, Mirror, Trimmer, Writer};
+use trace_format::{Header, Nanos, Retention, user};
 
-use crate::clock;
+use super::cadence::{Due, SUMMARY_TICKS, TICK};
+use crate::sys::clock;
+use crate::sys::files::{self, file_system, size_limit};
 
 pub struct Output {
+    /// The file that is written: in summary mode the working file, and else the one in the trace folder.
     path: PathBuf,
+    mirror: Option<Mirror>,
     writer: Writer,
     trimmer: Option<Trimmer>,
     /// The file's device and inode.
@@ -21,35 +24,24 @@ pub struct Output {
     on_nfs: bool,
 }
 
-/// The most that a file may grow to. Going past it would raise `SIGXFSZ`.
-pub fn size_limit() -> u64 {
-    let mut limit = libc::rlimit { rlim_cur: u64::MAX, rlim_max: u64::MAX };
-    // SAFETY: `limit` is a valid place to write to.
-    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
-    limit.rlim_cur
-}
-
-/// The magic number of the file system that holds `file`.
-pub fn file_system(file: &File) -> io::Result<libc::c_long> {
-    let mut system = std::mem::MaybeUninit::<libc::statfs>::uninit();
-    // SAFETY: on success the kernel has filled the structure in.
-    unsafe {
-        if libc::fstatfs(file.as_raw_fd(), system.as_mut_ptr()) == 0 {
-            Ok(system.assume_init().f_type)
-        } else {
-            Err(io::Error::last_os_error())
-        }
-    }
-}
-
 fn identity(file: &File) -> io::Result<(u64, u64)> {
     file.metadata().map(|metadata| (metadata.dev(), metadata.ino()))
 }
 
 impl Output {
-    /// Creates an empty file under a name that no other has.
-    pub fn create_file(folder: &Path, header: &Header) -> io::Result<(PathBuf, File)> {
-        fs::create_dir_all(folder)?;
+    /// Creates an empty file under a name that no other has. A part of its folder may have to be `private`.
+    pub fn create_file(
+        folder: &Path,
+        private: Option<&Path>,
+        header: &Header,
+    ) -> io::Result<(PathBuf, File)> {
+        let make =
+            || private.map_or(Ok(()), user::make_private_folder).and_then(|()| fs::create_dir_all(folder));
+        // NFS remembers for a while that a name was missing, until the folder above it is opened anew.
+        make().or_else(|_| {
+            Vec::from_iter(folder.ancestors()).into_iter().rev().for_each(|above| drop(fs::read_dir(above)));
+            make()
+        })?;
         let mut attempt = 0;
         loop {
             let path = folder.join(file::name(&header.run_key, header.rank, attempt));
@@ -61,14 +53,41 @@ impl Output {
         }
     }
 
-    /// Completes the header with the time, and writes it.
-    pub fn start(path: PathBuf, file: File, header: &mut Header) -> io::Result<Self> {
+    /// Completes the header with the time, and writes it to the new file at `path`.
+    pub fn start(path: PathBuf, file: File, ring_folder: &Path, header: &mut Header) -> io::Result<Self> {
+        let working = file::working_path(ring_folder, header.rank, header.nonce);
+        // A node that has no room for a working file has none for rings either.
+        let working_file = (header.retention == Retention::Totals)
+            .then(|| File::create_new(&working).ok()?.try_clone().ok())
+            .flatten();
+        let started = match working_file {
+            Some(working_file) => {
+                header.write_interval = Nanos((TICK * SUMMARY_TICKS).as_nanos() as u64);
+                let mirror = Mirror::new(path.clone(), &file);
+                mirror.and_then(|mirror| {
+                    Self::write_header(working.clone(), working_file, Some(mirror), header)
+                })
+            }
+            None => Self::write_header(path.clone(), file, None, header),
+        };
+        started.inspect_err(|_| [path, working].into_iter().for_each(|path| drop(fs::remove_file(path))))
+    }
+
+    fn write_header(
+        path: PathBuf,
+        file: File,
+        mirror: Option<Mirror>,
+        header: &mut Header,
+    ) -> io::Result<Self> {
         let (identity, on_nfs) = (identity(&file)?, file_system(&file)? == libc::NFS_SUPER_MAGIC);
         header.written = clock::reading(header.clock);
         header.ready = header.clock.ticks(header.written);
-        let writer =
-            Writer::create(file, header, size_limit()).inspect_err(|_| drop(fs::remove_file(&path)))?;
-        Ok(Self { trimmer: Trimmer::new(&path, header), path, writer, identity, on_nfs })
+        let writer = Writer::create(file, header, size_limit())?;
+        let mut output =
+            Self { trimmer: Trimmer::new(&path, header), path, mirror, writer, identity, on_nfs };
+        // NFS tells of a full disk only now.
+        output.publish(Due::ALL)?;
+        Ok(output)
     }
 
     /// The writer, if the descriptor is still our file's and the file still has a name.
@@ -98,18 +117,32 @@ impl Output {
     }
 
     pub fn is_deleted(&self) -> bool {
-        !self.path.exists()
+        !self.mirror.as_ref().map_or(&*self.path, Mirror::path).exists()
     }
 
-    /// Lets readers on other hosts see what is written.
-    pub fn publish(&self) -> io::Result<()> {
-        if self.on_nfs { self.writer.file().sync_data() } else { Ok(()) }
+    /// Lets readers on other hosts see what is written, if that is due.
+    pub fn publish(&mut self, due: Due) -> io::Result<()> {
+        match &self.mirror {
+            Some(mirror) if due.summary => {
+                if mirror.is_outdated(&self.writer) {
+                    self.trim(Trimmer::finish)?;
+                }
+                self.writer()?;
+                self.mirror.as_mut().map_or(Ok(()), |mirror| mirror.update(&self.writer))
+            }
+            None if due.state && self.on_nfs => self.writer.file().sync_data(),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn remove_working_file(&self) {
+        if self.mirror.is_some() {
+            let _ = fs::remove_file(&self.path);
+        }
     }
 
     /// Network file systems may report a full disk only when a descriptor is closed.
     pub fn check_closing(&mut self) -> io::Result<()> {
-        let copy = std::os::fd::IntoRawFd::into_raw_fd(self.writer()?.file().try_clone()?);
-        // SAFETY: the copy is ours.
-        if unsafe { libc::close(copy) } == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+        files::close(self.writer()?.file().try_clone()?)
     }
 }

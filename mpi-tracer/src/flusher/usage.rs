@@ -5,6 +5,7 @@ use std::time::Instant;
 use trace_format::{Nanos, Usage};
 
 use super::census::Census;
+use crate::sys::process;
 
 pub struct Meter {
     census: Census,
@@ -15,23 +16,17 @@ pub struct Meter {
     at_end: Option<Usage>,
 }
 
-fn used_by(who: libc::c_int) -> libc::rusage {
-    // SAFETY: all zeros is a valid `rusage`, which the kernel then fills in.
-    unsafe {
-        let mut used = std::mem::zeroed();
-        libc::getrusage(who, &mut used);
-        used
-    }
+fn so_far() -> Usage {
+    totals(&process::usage(libc::RUSAGE_SELF))
 }
 
-fn so_far() -> Usage {
-    let (own, used) = (used_by(libc::RUSAGE_THREAD), used_by(libc::RUSAGE_SELF));
-    let nanos = |time: libc::timeval| Nanos(time.tv_sec as u64 * 1_000_000_000 + time.tv_usec as u64 * 1000);
+fn totals(used: &libc::rusage) -> Usage {
+    let own = process::usage(libc::RUSAGE_THREAD);
     Usage {
-        cpu: nanos(used.ru_utime) + nanos(used.ru_stime),
+        cpu: process::processor_time(used),
         involuntary_switches: used.ru_nivcsw as u64,
         // The flusher's own sleeps would pass for the program's.
-        voluntary_switches: (used.ru_nvcsw - own.ru_nvcsw) as u64,
+        voluntary_switches: (used.ru_nvcsw - own.ru_nvcsw).max(0) as u64,
         page_faults: (used.ru_minflt + used.ru_majflt) as u64,
         ..Usage::default()
     }
@@ -48,9 +43,9 @@ impl Meter {
         }
     }
 
-    /// Stops the totals where the rank's run time ends.
-    pub fn stop(&mut self) {
-        self.at_end = Some(so_far());
+    /// Stops the totals where the rank's run time ends, when the process had `used` so much.
+    pub fn stop(&mut self, used: &libc::rusage) {
+        self.at_end = Some(totals(used));
     }
 
     /// Lets them run again, for a session that begins after MPI was finished.

@@ -38,7 +38,6 @@ pub struct Details {
 
 #[derive(Default)]
 pub struct Comms {
-    recent: (Handle, CommInfo),
     live: FxHashMap<(HandleKind, Handle), CommInfo>,
     details: FxHashMap<CommId, Details>,
     agreed: FxHashMap<(Members, Option<Members>, String), u32>,
@@ -46,14 +45,6 @@ pub struct Comms {
 }
 
 impl Comms {
-    #[inline(always)]
-    pub fn communicator(&mut self, handle: Handle) -> Option<CommInfo> {
-        if self.recent.0 != handle {
-            self.recent = (handle, self.get(HandleKind::Communicator, handle)?);
-        }
-        Some(self.recent.1)
-    }
-
     pub fn get(&self, kind: HandleKind, handle: Handle) -> Option<CommInfo> {
         self.live.get(&(kind, handle)).copied()
     }
@@ -76,7 +67,6 @@ impl Comms {
     pub fn insert(&mut self, handle: Handle, id: CommId, rank: CommRank, definition: Comm) -> CommInfo {
         let (size, peers) = (definition.members.len(), definition.peers().len());
         let info = CommInfo { id, rank, size, peers, inter: definition.remote.is_some() };
-        self.recent = Default::default();
         self.live.insert((definition.kind, handle), info);
         let partitioned = FxHashMap::default();
         let details = Details {
@@ -95,7 +85,6 @@ impl Comms {
     pub fn remove(&mut self, handle: Handle, id: CommId) -> Option<Comm> {
         let definition = self.details.remove(&id)?.definition;
         if self.get(definition.kind, handle).is_some_and(|info| info.id == id) {
-            self.recent = Default::default();
             self.live.remove(&(definition.kind, handle));
         }
         Some(definition)

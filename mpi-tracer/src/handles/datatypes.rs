@@ -18,19 +18,14 @@ pub struct TypeInfo {
 
 #[derive(Default)]
 pub struct Datatypes {
-    recent: (Handle, TypeInfo),
     live: FxHashMap<Handle, TypeInfo>,
     ids: FxHashMap<Datatype, DatatypeId>,
     newest: DatatypeId,
 }
 
 impl Datatypes {
-    #[inline(always)]
-    pub fn get(&mut self, handle: Handle) -> Option<TypeInfo> {
-        if self.recent.0 != handle {
-            self.recent = (handle, *self.live.get(&handle)?);
-        }
-        Some(self.recent.1)
+    pub fn get(&self, handle: Handle) -> Option<TypeInfo> {
+        self.live.get(&handle).copied()
     }
 
     pub fn insert(&mut self, handle: Handle, datatype: Datatype, producer: &mut Producer) -> TypeInfo {
@@ -43,14 +38,12 @@ impl Datatypes {
             producer.define(&Definition::Datatype(self.newest, datatype.clone()));
             self.newest
         });
-        self.recent = (handle, TypeInfo { id, size });
-        self.live.insert(handle, self.recent.1);
-        self.recent.1
+        self.live.insert(handle, TypeInfo { id, size });
+        TypeInfo { id, size }
     }
 
     /// Forgets a handle, whose value the next new type may get.
     pub fn remove(&mut self, handle: Handle) {
-        self.recent = Default::default();
         self.live.remove(&handle);
     }
 }

@@ -1,277 +1,226 @@
-//! The requests in flight.
+//! The table of requests in flight, by handle.
 //!
-//! One handle value can stand for several: MPI may give every send that finished at once the same
-//! one, and gives a completed request's value to another thread before we have seen it complete.
-//! So each value has a queue, and a wait *claims* its entries before the real call.
+//! One handle can stand for several. MPI gives every send that is complete at once the same one, and
+//! gives a completed request's handle to another thread before we have seen it complete.
 
-use rustc_hash::FxHashMap;
-use trace_format::{Action, CommId, Function, Message, Operation, RequestId, SiteId, ThreadId};
+use trace_format::Ticks;
 
-use super::fresh::{Fresh, FreshRequests};
+use super::queue::Queue;
+use super::request::{Request, Traits};
 use crate::abi::Handle;
+use crate::sys::rarely;
 
-/// The place of an entry.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Index(u32);
+/// 2^32 over the square of the golden ratio, which spreads evenly spaced handles well.
+const SPREAD: u64 = 0x61C8_8647;
+const FEWEST_SLOTS: usize = 256;
+/// A request is looked for by its address among so many at either end of its handle's queue.
+const NEAR: usize = 32;
 
-const NONE: Index = Index(u32::MAX);
-/// Empty queues are kept for their values to come back, up to this many.
-const SPARE_QUEUES: usize = 1024;
-
-/// The operations that one request stands for: one, or two for `MPI_Isendrecv` and collective I/O.
-#[derive(Clone, Copy)]
-pub struct Operations {
-    pub count: u32,
-    pub list: [(Operation, Message); 2],
-}
-
-impl Operations {
-    pub const NONE: Self = Self { count: 0, list: [(Operation::Other, Message::on(CommId::NONE)); 2] };
-}
-
-/// What each start of a persistent request does.
-pub struct Persistent {
-    /// Its actions, as words.
-    pub words: Vec<u64>,
-    pub made_at: SiteId,
-    pub comm: CommId,
-}
-
-/// One request.
-pub struct Entry {
-    /// The id of its first operation.
-    pub id: RequestId,
-    pub operations: Operations,
-    /// The call that started it.
-    pub function: Function,
-    pub site: SiteId,
-    /// Whether the trace has yet to hear of its end.
-    pub active: bool,
-    pub cancelling: bool,
-    /// Whether its status says nothing of the message, as for a partitioned receive.
-    pub as_posted: bool,
-    pub persistent: Option<Box<Persistent>>,
-    /// Where MPI stored the handle.
-    address: usize,
-    claimed: bool,
-    queue: u32,
-    /// Its neighbours in its queue, which is a circle.
-    previous: Index,
-    next: Index,
-}
-
-#[derive(Default)]
+/// A hash table with open addressing, since the standard one takes twice the instructions.
 pub struct Requests {
-    /// Those of the fast path, which come here as soon as any other call looks for a request.
-    pub fresh: FreshRequests,
-    /// Room to sort them on their way.
-    arriving: Vec<Fresh>,
-    entries: Vec<Entry>,
-    unused: Vec<Index>,
-    queues: FxHashMap<Handle, u32>,
-    /// The oldest entry of each queue.
-    heads: Vec<Index>,
-    unused_queues: Vec<u32>,
+    /// Their number is a power of two.
+    slots: Box<[Slot]>,
+    last: usize,
+    /// How many have a handle. A slot keeps its handle while it has no request, since handles come back.
+    taken: usize,
 }
 
-impl std::ops::Index<Index> for Requests {
-    type Output = Entry;
-
-    #[inline(always)]
-    fn index(&self, index: Index) -> &Entry {
-        &self.entries[index.0 as usize]
-    }
+/// The requests of one handle.
+#[derive(Default)]
+pub struct Slot {
+    handle: Handle,
+    count: usize,
+    /// The oldest, unless [`Requests::find`] has put another first.
+    pub first: Request,
+    /// Whether one of them cannot share its handle, so that all but the newest have completed.
+    is_reused: bool,
+    others: Option<Box<Queue>>,
 }
 
-impl std::ops::IndexMut<Index> for Requests {
-    #[inline(always)]
-    fn index_mut(&mut self, index: Index) -> &mut Entry {
-        &mut self.entries[index.0 as usize]
+impl Default for Requests {
+    fn default() -> Self {
+        Self::with_slots(FEWEST_SLOTS)
     }
 }
 
 impl Requests {
-    /// A new entry for the handle that MPI stored at `address`, to be filled in.
-    #[inline(always)]
-    pub fn insert(&mut self, handle: Handle, address: usize) -> &mut Entry {
-        let index = self.unused.pop().unwrap_or_else(|| self.grow());
-        self.link(index, handle);
-        let entry = &mut self[index];
-        (entry.address, entry.claimed, entry.cancelling, entry.as_posted) = (address, false, false, false);
-        entry
+    fn with_slots(count: usize) -> Self {
+        Self { slots: (0..count).map(|_| Slot::default()).collect(), last: count - 1, taken: 0 }
     }
 
+    /// Where the search for a handle's slot begins.
     #[inline(always)]
-    fn adopt_fresh(&mut self) {
-        if !self.fresh.is_empty() {
-            self.adopt_all();
+    fn home(&self, handle: Handle) -> usize {
+        (handle.bits().wrapping_mul(SPREAD) >> 24) as usize & self.last
+    }
+
+    /// The place of a handle's slot, or of the free one that it would get.
+    #[inline(always)]
+    fn place(&self, handle: Handle) -> usize {
+        let mut place = self.home(handle);
+        while self.slots[place].handle != handle {
+            rarely();
+            if self.slots[place].handle == Handle::default() {
+                break;
+            }
+            place = (place + 1) & self.last;
         }
+        place
     }
 
-    #[inline(never)]
-    fn adopt_all(&mut self) {
-        let mut arriving = std::mem::take(&mut self.arriving);
-        self.fresh.take_all(&mut arriving);
-        // Oldest first, so that none has far to go in its queue.
-        arriving.sort_unstable_by_key(|fresh| fresh.number);
-        arriving.drain(..).for_each(|fresh| self.adopt(fresh));
-        self.arriving = arriving;
+    /// Adds a request.
+    pub fn insert(&mut self, handle: Handle, request: Request) {
+        self.insert_with(handle, || request);
     }
 
-    /// Takes over a request from the fast path, which only the first thread uses.
-    #[inline(never)]
-    pub fn adopt(&mut self, fresh: Fresh) {
-        let Some(Action::Request(request)) = Action::decode(&fresh.awaited().0) else { return };
-        let entry = self.insert(fresh.handle, fresh.address);
-        entry.id = RequestId { thread: ThreadId(0), number: fresh.number };
-        entry.operations = Operations { count: 1, list: [(request.operation, request.message); 2] };
-        (entry.function, entry.site, entry.active) = (request.function, request.site, true);
-        self.head(fresh.handle).inspect(|&head| self.place_last_by_age(head));
-    }
-
-    /// Moves a queue's last entry ahead of those that began while it was still on the fast path.
-    fn place_last_by_age(&mut self, head: Index) {
-        let last = self[head].previous;
-        let id = self[last].id;
-        let is_younger = |other: RequestId| other.thread != id.thread || other.number > id.number;
-        let mut next = last;
-        while next != head && is_younger(self[self[next].previous].id) {
-            next = self[next].previous;
-        }
-        if next == last {
-            return;
-        }
-        self.unlink(last);
-        let previous = std::mem::replace(&mut self[next].previous, last);
-        self[previous].next = last;
-        (self[last].previous, self[last].next) = (previous, next);
-        if next == head {
-            let queue = self[head].queue as usize;
-            self.heads[queue] = last;
-        }
-    }
-
-    #[cold]
-    fn grow(&mut self) -> Index {
-        self.entries.push(Entry {
-            id: RequestId { thread: ThreadId(0), number: 0 },
-            operations: Operations::NONE,
-            function: Function::Start,
-            site: SiteId::NONE,
-            active: false,
-            cancelling: false,
-            as_posted: false,
-            persistent: None,
-            address: 0,
-            claimed: false,
-            queue: 0,
-            previous: NONE,
-            next: NONE,
-        });
-        Index(self.entries.len() as u32 - 1)
-    }
-
-    /// Takes the entry for the handle at `address` out of other calls' reach.
+    /// Adds the request that `make` gives. It is made in its place.
     #[inline(always)]
-    pub fn claim(&mut self, handle: Handle, address: usize) -> Option<Index> {
-        self.adopt_fresh();
-        let head = self.head(handle)?;
-        let index = if self[head].next == head { head } else { self.choose(head, address)? };
-        (!std::mem::replace(&mut self[index].claimed, true)).then_some(index)
-    }
-
-    /// Picks among several entries: one of the nearest at either end that was stored at `address`,
-    /// or else the oldest.
-    fn choose(&mut self, head: Index, address: usize) -> Option<Index> {
-        const NEAR: usize = 32;
-        let forwards =
-            std::iter::successors(Some(head), |&at| Some(self[at].next).filter(|&next| next != head));
-        let backwards =
-            std::iter::successors(Some(self[head].previous), |&at| (at != head).then(|| self[at].previous));
-        let mut near = forwards.clone().zip(backwards).take(NEAR).flat_map(|(older, newer)| [older, newer]);
-        let stored_here = near.find(|&at| !self[at].claimed && self[at].address == address);
-        let index = stored_here.or_else(|| forwards.clone().find(|&at| !self[at].claimed))?;
-        if index == head {
-            // The next claim starts behind this one, so a long array takes linear time.
-            let queue = self[head].queue as usize;
-            self.heads[queue] = self[head].next;
-        }
-        Some(index)
-    }
-
-    /// Gives up a claim.
-    #[inline(always)]
-    pub fn release(&mut self, index: Index) {
-        self[index].claimed = false;
-    }
-
-    /// The newest entry for a handle, claimed or not.
-    pub fn newest(&mut self, handle: Handle) -> Option<Index> {
-        self.adopt_fresh();
-        Some(self[self.head(handle)?].previous)
-    }
-
-    /// Removes an entry.
-    #[inline(always)]
-    pub fn remove(&mut self, index: Index) {
-        self.unlink(index);
-        self.unused.push(index);
-    }
-
-    /// Files an entry under another handle.
-    pub fn rekey(&mut self, index: Index, handle: Handle) {
-        if self.queues.get(&handle) != Some(&self[index].queue) {
-            self.unlink(index);
-            self.link(index, handle);
-        }
-    }
-
-    #[inline(always)]
-    fn head(&self, handle: Handle) -> Option<Index> {
-        Some(self.heads[*self.queues.get(&handle)? as usize]).filter(|&head| head != NONE)
-    }
-
-    #[inline(always)]
-    fn link(&mut self, index: Index, handle: Handle) {
-        let queue = self.queues.get(&handle).copied().unwrap_or_else(|| self.new_queue(handle));
-        let head = self.heads[queue as usize];
-        let (previous, next) = if head == NONE {
-            self.heads[queue as usize] = index;
-            (index, index)
+    pub fn insert_with(&mut self, handle: Handle, make: impl Fn() -> Request) {
+        let slot = &mut self.slots[self.home(handle)];
+        if slot.handle == handle && slot.count == 0 {
+            (slot.count, slot.first) = (1, make());
         } else {
-            let last = std::mem::replace(&mut self[head].previous, index);
-            self[last].next = index;
-            (last, head)
-        };
-        let entry = &mut self[index];
-        (entry.queue, entry.previous, entry.next) = (queue, previous, next);
+            rarely();
+            self.insert_anywhere(handle, make());
+        }
     }
 
-    #[inline(always)]
-    fn unlink(&mut self, index: Index) {
-        let Entry { queue, previous, next, .. } = self[index];
-        if next == index {
-            self.heads[queue as usize] = NONE;
+    #[inline(never)]
+    fn insert_anywhere(&mut self, handle: Handle, request: Request) {
+        let mut place = self.place(handle);
+        if self.slots[place].handle != handle {
+            place = self.take_slot(handle);
+        }
+        let slot = &mut self.slots[place];
+        slot.count += 1;
+        if slot.count == 1 {
+            slot.first = request;
             return;
         }
-        (self[previous].next, self[next].previous) = (next, previous);
-        if self.heads[queue as usize] == index {
-            self.heads[queue as usize] = next;
+        let has_own_handle =
+            (slot.first.traits | request.traits).intersects(Traits::RECEIVES | Traits::PERSISTENT);
+        slot.is_reused = has_own_handle || slot.is_reused && slot.count > 2;
+        slot.others.get_or_insert_default().push(request);
+    }
+
+    #[cold]
+    fn take_slot(&mut self, handle: Handle) -> usize {
+        if 4 * self.taken >= self.slots.len() {
+            let in_use =
+                Vec::from_iter(std::mem::take(&mut self.slots).into_iter().filter(|slot| slot.count > 0));
+            *self = Self::with_slots((6 * in_use.len()).next_power_of_two().max(FEWEST_SLOTS));
+            for slot in in_use {
+                let place = self.take_slot(slot.handle);
+                self.slots[place] = slot;
+            }
+        }
+        let place = self.place(handle);
+        self.slots[place].handle = handle;
+        self.taken += 1;
+        place
+    }
+
+    /// The slot of a handle, with that request first which a call means that `began` with the handle at `address`.
+    #[inline(always)]
+    pub fn find(&mut self, handle: Handle, address: impl Fn() -> usize, began: &Ticks) -> Option<&mut Slot> {
+        let slot = &mut self.slots[self.place(handle)];
+        match slot.count {
+            1 => {}
+            0 => return None,
+            _ if slot.first.address != address() || slot.is_reused => slot.choose(address(), *began),
+            _ => {}
+        }
+        Some(slot)
+    }
+
+    /// Removes the request that [`find`](Self::find) puts first.
+    pub fn take(&mut self, handle: Handle, address: usize, began: Ticks) -> Option<Request> {
+        let slot = self.find(handle, || address, &began)?;
+        let request = slot.first;
+        slot.remove_first();
+        Some(request)
+    }
+
+    /// The request that a call would wait for. Those that share a handle are complete already.
+    #[inline(always)]
+    pub fn awaited(&self, handle: Handle) -> Option<&Request> {
+        let slot = &self.slots[self.place(handle)];
+        match slot.count {
+            1 => Some(&slot.first),
+            0 => None,
+            _ => slot.newest_of_reused(),
+        }
+    }
+
+    /// The newest request of a handle.
+    #[inline(always)]
+    pub fn newest(&mut self, handle: Handle) -> Option<&mut Request> {
+        let slot = &mut self.slots[self.place(handle)];
+        match slot.count {
+            1 => Some(&mut slot.first),
+            0 => None,
+            _ => {
+                let last = slot.others.as_mut()?.last()?;
+                Some(if slot.is_reused && slot.first.since > last.since { &mut slot.first } else { last })
+            }
+        }
+    }
+}
+
+impl Slot {
+    #[inline]
+    fn newest_of_reused(&self) -> Option<&Request> {
+        let last = self.others.as_ref().filter(|_| self.is_reused)?.oldest.back()?;
+        Some(if self.first.since > last.since { &self.first } else { last })
+    }
+
+    /// Of a handle that was given out again, puts first the newest request from before the call. Of one
+    /// that is shared, puts first one that was stored at `address`, if it finds any.
+    #[cold]
+    #[inline(never)]
+    fn choose(&mut self, address: usize, began: Ticks) {
+        let Some(others) = self.others.as_mut().map(|others| &mut others.oldest) else { return };
+        let chosen = if self.is_reused {
+            let earlier = |request: &Request| Some(request.since).filter(|&since| since <= began);
+            let newest = (0..others.len()).max_by_key(|&place| earlier(&others[place]));
+            newest.filter(|&place| earlier(&others[place]) > earlier(&self.first))
+        } else if others.back().is_some_and(|newest| newest.address == self.first.address) {
+            // They went through one variable, as in a language binding, so addresses tell nothing.
+            None
+        } else {
+            let near = (0..others.len().min(NEAR)).flat_map(|step| [step, others.len() - 1 - step]);
+            near.into_iter().find(|&place| others[place].address == address)
+        };
+        if let Some(chosen) = chosen.and_then(|place| others.remove(place)) {
+            others.push_front(std::mem::replace(&mut self.first, chosen));
+        }
+    }
+
+    /// Notes that the first request has ended. It stays if it is persistent, or if the call `only_looks`.
+    #[inline(always)]
+    pub fn retire_first(&mut self, only_looks: bool) {
+        if only_looks || self.first.traits.contains(Traits::PERSISTENT) {
+            self.first.traits |= Traits::INACTIVE;
+        } else {
+            self.remove_first();
+        }
+    }
+
+    /// Removes the first request.
+    #[inline(always)]
+    fn remove_first(&mut self) {
+        self.count -= 1;
+        if self.count > 0 {
+            self.move_up();
         }
     }
 
     #[cold]
-    fn new_queue(&mut self, handle: Handle) -> u32 {
-        if self.queues.len() >= 2 * self.entries.len() + SPARE_QUEUES {
-            let empty = self.queues.extract_if(|_, queue| self.heads[*queue as usize] == NONE);
-            self.unused_queues.extend(empty.map(|(_, queue)| queue));
+    #[inline(never)]
+    fn move_up(&mut self) {
+        if let Some(next) = self.others.as_mut().and_then(|others| others.pop()) {
+            self.first = next;
         }
-        let queue = self.unused_queues.pop().unwrap_or_else(|| {
-            self.heads.push(NONE);
-            self.heads.len() as u32 - 1
-        });
-        self.queues.insert(handle, queue);
-        queue
     }
 }
 
@@ -279,41 +228,53 @@ impl Requests {
 mod tests {
     use super::*;
 
-    fn insert(requests: &mut Requests, handle: usize, address: usize, number: u64) {
-        requests.insert(Handle(handle), address).id.number = number;
+    fn insert(requests: &mut Requests, handle: usize, address: usize, number: u64, traits: Traits) {
+        let request = Request { address, number, traits, since: Ticks(number), ..Request::default() };
+        requests.insert(Handle::made_up(handle), request);
     }
 
-    fn claim(requests: &mut Requests, handle: usize, address: usize) -> Option<u64> {
-        requests.claim(Handle(handle), address).map(|index| requests[index].id.number)
-    }
-
-    #[test]
-    fn shared_handle_goes_by_address_and_then_by_age() {
-        let mut requests = Requests::default();
-        (0..4).for_each(|number| insert(&mut requests, 7, 100 + number, number as u64));
-        let claimed = [102, 0, 103, 0, 0].map(|address| claim(&mut requests, 7, address));
-        assert_eq!(claimed, [Some(2), Some(0), Some(3), Some(1), None]);
+    fn end(requests: &mut Requests, handle: usize, address: usize, began: u64) -> Option<u64> {
+        Some(requests.take(Handle::made_up(handle), address, Ticks(began))?.number)
     }
 
     #[test]
-    fn reused_value_is_not_confused_with_its_claimed_predecessor() {
+    fn a_shared_handle_goes_by_address_and_then_by_age() {
         let mut requests = Requests::default();
-        insert(&mut requests, 7, 100, 0);
-        let first = requests.claim(Handle(7), 100).unwrap();
-        insert(&mut requests, 7, 100, 1);
-        assert_eq!(claim(&mut requests, 7, 100), Some(1));
-        requests.remove(first);
-        assert_eq!(requests.newest(Handle(7)).map(|index| requests[index].id.number), Some(1));
+        (0..4).for_each(|number| insert(&mut requests, 7, 100 + number, number as u64, Traits::empty()));
+        let ended = [102, 0, 103, 0, 0].map(|address| end(&mut requests, 7, address, 9));
+        assert_eq!(ended, [Some(2), Some(0), Some(3), Some(1), None]);
     }
 
     #[test]
-    fn values_that_never_return_take_bounded_room() {
-        let mut requests = Requests::default();
-        for handle in 0..100_000 {
-            insert(&mut requests, handle, 0, 0);
-            let index = requests.claim(Handle(handle), 0).unwrap();
-            requests.remove(index);
+    fn a_handle_that_is_given_out_again_goes_by_time() {
+        for waits in [[(15, 10), (25, 20)], [(25, 20), (15, 10)]] {
+            let mut requests = Requests::default();
+            insert(&mut requests, 7, 100, 10, Traits::RECEIVES);
+            insert(&mut requests, 7, 100, 20, Traits::empty());
+            waits
+                .into_iter()
+                .for_each(|(began, number)| assert_eq!(end(&mut requests, 7, 100, began), Some(number)));
         }
-        assert!(requests.heads.len() <= SPARE_QUEUES + 2 && requests.entries.len() == 1);
+    }
+
+    #[test]
+    fn finding_a_request_twice_gives_the_same() {
+        let mut requests = Requests::default();
+        [10, 20].into_iter().for_each(|number| insert(&mut requests, 7, 100, number, Traits::RECEIVES));
+        let mut find = || requests.find(Handle::made_up(7), || 100, &Ticks(25)).map(|slot| slot.first.number);
+        assert_eq!([find(), find()], [Some(20); 2]);
+        assert_eq!(requests.awaited(Handle::made_up(7)).map(|request| request.number), Some(20));
+    }
+
+    #[test]
+    fn handles_that_never_return_take_bounded_room() {
+        let mut requests = Requests::default();
+        for handle in 1..100_000 {
+            insert(&mut requests, handle, 0, handle as u64, Traits::empty());
+            if handle > 300 {
+                assert_eq!(end(&mut requests, handle - 300, 0, 0), Some(handle as u64 - 300));
+            }
+        }
+        assert_eq!(requests.slots.len(), 2048);
     }
 }

@@ -1,4 +1,4 @@
-//! Gives each module and site of the process one id, and defines it in the trace when it is new.
+//! Gives each module, frame, call path and site of the process one id, and defines new sites in the trace.
 
 use std::ffi::{CString, OsStr};
 use std::fs;
@@ -6,50 +6,97 @@ use std::hash::Hash;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex};
 
-use rustc_hash::FxHashMap;
+use indexmap::IndexSet;
+use rustc_hash::FxBuildHasher;
 use trace_format::ring::Producer;
-use trace_format::{Bytes, Definition, Frame, Module, ModuleId, Nanos, RegionId, Site, SiteId};
+use trace_format::{Bytes, Cut, Definition, Frame, Module, ModuleId, Nanos, RegionId, Site, SiteId};
 
-use crate::loader::{self, Loaded};
+use crate::sys::loader::{self, Loaded};
+use crate::sys::lock;
 
-type Ids<K> = LazyLock<Mutex<FxHashMap<K, u32>>>;
+/// Past [`Cut::WHOLE_PATHS`] paths, new ones keep so many frames. Past twice as many, they keep one.
+const INNER_FRAMES: usize = 8;
 
-static SITES: Ids<Site> = LazyLock::new(Mutex::default);
-static SINGLE_FRAMES: LazyLock<Mutex<FxHashMap<SiteId, Frame>>> = LazyLock::new(Mutex::default);
+/// A frame of the process.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct FrameId(u32);
+
+/// A call path of the process.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct PathId(u32);
+
+impl PathId {
+    #[inline(always)]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// Values, each of which has its place as its id.
+type Ids<T> = LazyLock<Mutex<IndexSet<T, FxBuildHasher>>>;
+
 static MODULES: Ids<(CString, Vec<u8>)> = LazyLock::new(Mutex::default);
+static FRAMES: Ids<Frame> = LazyLock::new(Mutex::default);
+static PATHS: Ids<(Vec<FrameId>, Option<Cut>)> = LazyLock::new(Mutex::default);
+static SITES: Ids<(PathId, RegionId)> = LazyLock::new(Mutex::default);
 
-/// The id of `key`, from 1. For a new one, `define` runs before any other thread can use it.
-fn id_of<K: Hash + Eq>(ids: &Ids<K>, key: K, define: impl FnOnce(u32, &K)) -> u32 {
-    let mut ids = ids.lock().unwrap_or_else(PoisonError::into_inner);
-    let next = ids.len() as u32 + 1;
-    *ids.entry(key).or_insert_with_key(|key| {
-        define(next, key);
-        next
-    })
+/// The id of `key` in the trace, from 1. For a new one, `define` runs before any other thread can use it.
+fn defined<K: Hash + Eq>(ids: &Ids<K>, key: K, define: impl FnOnce(u32)) -> u32 {
+    let mut ids = lock(ids);
+    let (place, is_new) = ids.insert_full(key);
+    if is_new {
+        define(place as u32 + 1);
+    }
+    place as u32 + 1
 }
 
-pub fn intern(site: Site, producer: &mut Producer) -> SiteId {
-    SiteId(id_of(&SITES, site, |id, site| {
-        if let ([only], RegionId::NONE) = (&site.frames[..], site.region) {
-            SINGLE_FRAMES.lock().unwrap_or_else(PoisonError::into_inner).insert(SiteId(id), only.clone());
-        }
-        producer.define(&Definition::Site(SiteId(id), site.clone()));
-    }))
-}
-
-/// The frame, if it has one, of a site that [`Sites`](super::Sites) gave.
-pub fn frames_of(site: SiteId) -> Vec<Frame> {
-    SINGLE_FRAMES.lock().unwrap_or_else(PoisonError::into_inner).get(&site).cloned().into_iter().collect()
+pub fn frame(frame: Frame) -> FrameId {
+    FrameId(lock(&FRAMES).insert_full(frame).0 as u32)
 }
 
 /// The frame with this return address, unless it is in no module.
-pub fn frame(address: usize, producer: &mut Producer) -> Option<Frame> {
-    let loaded = loader::module_at(address)?;
-    let define = |id, _: &_| producer.define(&Definition::Module(ModuleId(id), describe(&loaded, address)));
-    let module = ModuleId(id_of(&MODULES, (loaded.name.clone(), loaded.build_id.clone()), define));
-    Some(Frame::Native { module, address: (address - loaded.bias) as u64 })
+pub fn native_frame(address: u64, producer: &mut Producer) -> Option<FrameId> {
+    let inside = address as usize - 1;
+    let loaded = loader::module_at(inside)?;
+    let define = |id| producer.define(&Definition::Module(ModuleId(id), describe(&loaded, inside)));
+    let module = ModuleId(defined(&MODULES, (loaded.name.clone(), loaded.build_id.clone()), define));
+    Some(frame(Frame::Native { module, address: address - loaded.bias() as u64 }))
+}
+
+/// How many frames a new path may have if the setting allows `most`, and why a longer one is cut.
+pub fn frames_allowed(most: usize) -> (usize, Cut) {
+    let allowed = match lock(&PATHS).len() / Cut::WHOLE_PATHS {
+        0 => most,
+        1 => INNER_FRAMES,
+        _ => 1,
+    };
+    if allowed < most { (allowed, Cut::TooManyPaths) } else { (most, Cut::Depth) }
+}
+
+/// The path with these frames, innermost first.
+pub fn path(frames: &[FrameId], cut: Option<Cut>) -> PathId {
+    PathId(lock(&PATHS).insert_full((frames.to_vec(), cut)).0 as u32)
+}
+
+/// The reverse of [`path`].
+pub fn frames_of(path: PathId) -> (Vec<FrameId>, Option<Cut>) {
+    lock(&PATHS)[path.index()].clone()
+}
+
+/// The site of calls on `path` within `region`.
+pub fn site(path: PathId, region: RegionId, producer: &mut Producer) -> SiteId {
+    SiteId(defined(&SITES, (path, region), |id| {
+        let (frames, cut) = frames_of(path);
+        let frames = frames.iter().map(|frame| lock(&FRAMES)[frame.0 as usize].clone()).collect();
+        producer.define(&Definition::Site(SiteId(id), Site { frames, region, cut }));
+    }))
+}
+
+/// The site of a region's own markers.
+pub fn region_site(region: RegionId, producer: &mut Producer) -> SiteId {
+    site(path(&[], None), region, producer)
 }
 
 /// The module that holds `address`, as the trace defines it.

@@ -5,139 +5,144 @@ use trace_format::*;
 
 use super::collectives::manage;
 use super::requests::track;
-use crate::abi::Handle;
-use crate::intercept::Call;
-use crate::intercept::export::wrappers;
+use crate::abi::{Handle, Role};
+use crate::call::Call;
+use crate::entry::export::wrappers;
+use crate::handles::CommInfo;
 
-wrappers! {
-    Comm_dup/2 => duplicate::<1>;
-    Comm_dup_with_info/3 => duplicate::<2>;
-    Comm_idup/3 => start_duplicate::<1>;
-    Comm_idup_with_info/4 => start_duplicate::<2>;
-    Comm_create/3 => derive::<0, 2>;
-    Comm_split/4 => derive::<0, 3>;
-    Comm_split_type/5 => derive::<0, 4>;
-    Intercomm_merge/3 => derive::<0, 2>;
-    Cart_create/6 => derive::<0, 5>;
-    Cart_sub/3 => derive::<0, 2>;
-    Graph_create/6 => derive::<0, 5>;
-    Dist_graph_create/9 => derive::<0, 8>;
-    Dist_graph_create_adjacent/10 => derive::<0, 9>;
-    Comm_spawn/8 => derive::<5, 6>;
-    Comm_spawn_multiple/9 => derive::<6, 7>;
-    Comm_connect/5 => join::<3, 4>;
-    Comm_accept/5 => join::<3, 4>;
-    Intercomm_create/6 => join::<0, 5>;
-    Comm_join/2 => |call| call.then(|call| _ = agreed(call, 1, String::new()));
-    Comm_create_group/4 => |call| among_members(call, |call| created(call, 3, call.args[2].int().to_string()));
-    Comm_create_from_group/5 => |call| among_members(call, |call| created(call, 4, call.args[1].text()));
-    Intercomm_create_from_groups/8 => |call| among_members(call, |call| created(call, 7, call.args[4].text()));
-    Comm_free/1 => |call| free(call, Communicator, call.abi.handle_at(call.args[0], 0));
-    Comm_disconnect/1 => |call| free(call, Communicator, call.abi.handle_at(call.args[0], 0));
-    Comm_set_info/2 => |call| { call.communicator(call.args[0]); manage(call, false) };
-    Comm_set_name/2 => |call| { call.communicator(call.args[0]); call.then(name) };
-    Open_port/2 => |_| ();
-    Close_port/1 => |_| ();
-    Publish_name/3 => |_| ();
-    Unpublish_name/3 => |_| ();
-    Lookup_name/3 => |_| ();
+wrappers! { Steps:
+    Comm_dup(Comm, NewHandle) => duplicate;
+    Comm_dup_with_info(Comm, Other, NewHandle) => duplicate;
+    Comm_idup(Comm, NewHandle, NewRequest) => duplicate;
+    Comm_idup_with_info(Comm, Other, NewHandle, NewRequest) => duplicate;
+    Comm_create(Comm, Other, NewHandle) => derive;
+    Comm_split(Comm, Other, Other, NewHandle) => derive;
+    Comm_split_type(Comm, Other, Other, Other, NewHandle) => derive;
+    Intercomm_merge(Comm, Other, NewHandle) => derive;
+    Cart_create(Comm, Other, Other, Other, Other, NewHandle) => derive;
+    Cart_sub(Comm, Other, NewHandle) => derive;
+    Graph_create(Comm, Other, Other, Other, Other, NewHandle) => derive;
+    Dist_graph_create(Comm, Other, Other, Other, Other, Other, Other, Other, NewHandle) => derive;
+    Dist_graph_create_adjacent(Comm, Other, Other, Other, Other, Other, Other, Other, Other, NewHandle) => derive;
+    Comm_spawn(Other, Other, Other, Other, Other, Comm, NewHandle, Other) => derive;
+    Comm_spawn_multiple(Other, Other, Other, Other, Other, Other, Comm, NewHandle, Other) => derive;
+    Comm_connect(Other, Other, Other, Comm, NewHandle) => join;
+    Comm_accept(Other, Other, Other, Comm, NewHandle) => join;
+    Intercomm_create(Comm, Other, Other, Other, Other, NewHandle) => join;
+    Comm_join(Other, NewHandle) => |call| call.then(joined);
+    Comm_create_group(Other, Other, Number, NewHandle) => among_members;
+    Comm_create_from_group(Other, Text, Other, Other, NewHandle) => among_members;
+    Intercomm_create_from_groups(Other, Other, Other, Other, Text, Other, Other, NewHandle) => among_members;
+    Comm_free(OldHandle) => |call| free(call, Communicator, Role::OldHandle);
+    Comm_disconnect(OldHandle) => |call| free(call, Communicator, Role::OldHandle);
+    Comm_set_info(Comm, Other) => together;
+    Comm_set_name(Comm, Text) => |call| {
+        call.communicator();
+        call.then(|call| name(call, call.draft.comm.id));
+    };
+    Open_port(Other, Other) => |_| ();
+    Close_port(Other) => |_| ();
+    Publish_name(Other, Other, Other) => |_| ();
+    Unpublish_name(Other, Other, Other) => |_| ();
+    Lookup_name(Other, Other, Other) => |_| ();
 }
 
-/// The new communicator that argument `index` points to, unless this rank got none.
-fn result(call: &Call, index: usize) -> Option<Handle> {
-    call.abi.handle_at(call.args[index], 0).filter(|&handle| handle != call.abi.constants.comm_null)
+/// Describes a call that all ranks of its communicator make together.
+pub fn together(call: &mut Call) {
+    call.communicator();
+    manage(call);
+}
+
+/// The call's new communicator, unless this rank got none.
+fn result(call: &mut Call) -> Option<Handle> {
+    call.args().handle_at(Role::NewHandle).filter(|&handle| handle != call.abi().constants.comm_null)
 }
 
 /// The origin of what the call makes from its communicator. Ranks that get nothing count too.
 fn next_origin(call: &mut Call) -> Option<Origin> {
-    let parent = call.comm.id;
-    let offspring = &mut call.handles().comms.details(parent)?.offspring;
+    let parent = call.draft.comm.id;
+    let offspring = &mut call.tables().comms.details(parent)?.offspring;
     Some(Origin::Derived { parent, count: std::mem::replace(offspring, *offspring + 1) })
 }
 
 /// Defines something with the members of the call's communicator, without asking MPI about it.
 pub fn copy(call: &mut Call, kind: HandleKind, handle: Option<Handle>) -> Option<CommId> {
-    let (origin, parent, site) = (next_origin(call)?, call.comm, call.site);
+    let (origin, parent, site) = (next_origin(call)?, call.draft.comm, call.site());
     let definition =
-        Comm { kind, origin, site, ..call.handles().comms.details(parent.id)?.definition.clone() };
+        Comm { kind, origin, site, ..call.tables().comms.details(parent.id)?.definition.clone() };
     let comm = call.define_comm(handle?, parent.rank, definition).id;
     call.push(Action::Make { kind, comm });
     Some(comm)
 }
 
-fn duplicate<const RESULT: usize>(call: &mut Call) {
-    call.communicator(call.args[0]);
-    manage(call, false);
-    call.then(|call| _ = copy(call, Communicator, result(call, RESULT)));
-}
-
-/// The copy is unusable until the request completes, so it is defined from its parent.
-fn start_duplicate<const RESULT: usize>(call: &mut Call) {
-    call.communicator(call.args[0]);
-    manage(call, true);
+/// The copy of a non-blocking call is unusable until its request completes, so each is defined from its parent.
+fn duplicate(call: &mut Call) {
+    together(call);
     call.then(|call| {
-        copy(call, Communicator, result(call, RESULT));
-        track(call, call.args[RESULT + 1]);
+        let handle = result(call);
+        copy(call, Communicator, handle);
+        track(call);
     });
 }
 
-fn derive<const PARENT: usize, const RESULT: usize>(call: &mut Call) {
-    call.communicator(call.args[PARENT]);
-    manage(call, false);
+fn derive(call: &mut Call) {
+    together(call);
     call.then(|call| {
-        if let (Some(origin), Some(handle)) = (next_origin(call), result(call, RESULT)) {
-            let comm = call.adopt_communicator(handle, Ok(origin)).id;
-            call.push(Action::Make { kind: Communicator, comm });
+        if let Some(comm) = next_origin(call).and_then(|origin| adopt_result(call, Ok(origin))) {
+            call.push(Action::Make { kind: Communicator, comm: comm.id });
         }
     });
 }
 
+fn adopt_result(call: &mut Call, origin: Result<Origin, String>) -> Option<CommInfo> {
+    let handle = result(call)?;
+    Some(call.adopt_communicator(handle, origin, call.site()))
+}
+
 /// Two groups meet, each from a parent of its own. Only their leaders know the tag.
-fn join<const LOCAL: usize, const RESULT: usize>(call: &mut Call) {
-    call.communicator(call.args[LOCAL]);
-    manage(call, false);
-    call.then(|call| _ = agreed(call, RESULT, String::new()));
+fn join(call: &mut Call) {
+    together(call);
+    call.then(joined);
 }
 
-fn agreed(call: &mut Call, index: usize, tag: String) -> Option<CommId> {
-    let comm = call.adopt_communicator(result(call, index)?, Err(tag)).id;
-    call.push(Action::Make { kind: Communicator, comm });
-    Some(comm)
-}
-
-/// A call that is collective over the communicator that it makes.
-fn among_members(call: &mut Call, afterwards: fn(&mut Call)) {
-    manage(call, false);
-    call.then(afterwards);
-}
-
-fn created(call: &mut Call, index: usize, tag: String) {
-    call.clear();
-    if let Some(handle) = result(call, index) {
-        call.comm = call.adopt_communicator(handle, Err(tag));
-        manage(call, false);
-        call.push(Action::Make { kind: Communicator, comm: call.comm.id });
+fn joined(call: &mut Call) {
+    if let Some(comm) = adopt_result(call, Err(String::new())) {
+        call.push(Action::Make { kind: Communicator, comm: comm.id });
     }
+}
+
+/// A call that is collective over the communicator that it makes. Its tag is a number or a text.
+fn among_members(call: &mut Call) {
+    manage(call);
+    call.then(|call| {
+        let tag = if call.has(Role::Text) { call.args().text() } else { call.int(Role::Number).to_string() };
+        call.draft.clear();
+        if let Some(comm) = adopt_result(call, Err(tag)) {
+            call.draft.comm = comm;
+            manage(call);
+            call.push(Action::Make { kind: Communicator, comm: comm.id });
+        }
+    });
 }
 
 /// Frees a communicator, window or file. Its callbacks may still use it, so it is forgotten afterwards.
-pub fn free(call: &mut Call, kind: HandleKind, handle: Option<Handle>) {
-    call.noted = handle.unwrap_or_default();
-    if call.object(kind, call.noted).id == CommId::NONE {
+pub fn free(call: &mut Call, kind: HandleKind, role: Role) {
+    call.draft.noted = call.args().handle_at(role).unwrap_or_default();
+    if call.object(kind, call.draft.noted).id == CommId::NONE {
         return;
     }
-    manage(call, false);
+    manage(call);
     call.then(|call| {
-        let (handle, comm) = (call.noted, call.comm.id);
-        call.forget_templates();
-        if let Some(Comm { kind, site, .. }) = call.handles().comms.remove(handle, comm) {
+        let (handle, comm) = (call.draft.noted, call.draft.comm.id);
+        call.forget(handle);
+        if let Some(Comm { kind, site, .. }) = call.tables().comms.remove(handle, comm) {
             call.push(Action::Free { kind, comm, made_at: site });
         }
     });
 }
 
-/// Names the call's communicator or window after argument 1.
-pub fn name(call: &mut Call) {
-    let name = Definition::CommName(call.comm.id, call.args[1].text());
-    call.producer().define(&name);
+/// Names a communicator, window or file after the call's text.
+pub fn name(call: &mut Call, comm: CommId) {
+    let name = call.args().text();
+    call.producer.define(&Definition::CommName(comm, name));
 }

@@ -1,88 +1,83 @@
 //! Starting, ending and aborting.
 
-use trace_format::{Action, CommId, CommRank, HandleKind, Phase};
+use trace_format::{Action, CommId, CommRank, Definitions, HandleKind, Phase};
 
 use super::collectives::manage;
 use super::objects::{free, make};
-use crate::intercept::export::wrappers;
-use crate::intercept::{Call, hooks};
-use crate::options::selection;
-use crate::session;
+use crate::abi::Role;
+use crate::call::Call;
+use crate::entry::export::wrappers;
+use crate::lifecycle;
+use crate::sys::lock;
 
-wrappers! {
-    Init/2 => |call| call.then(start_world);
-    Init_thread/4 => |call| call.then(start_world);
-    Finalize/0 => finalize;
-    Abort/2 => abort;
+wrappers! { Steps:
+    Init(Other, Other) => |call| call.then(start_world);
+    Init_thread(Other, Other, Other, Other) => |call| call.then(start_world);
+    Finalize() => finalize;
+    Abort(Other, Number) => abort;
     // Other tools take further arguments, such as a region's name.
-    Pcontrol/6 => control;
-    Session_init/3 => |call| call.then(start_session);
-    Session_finalize/1 => finalize_session;
+    Pcontrol(Number, Other, Other, Other, Other, Other) => control;
+    Session_init(Other, Other, NewHandle) => |call| call.then(start_session);
+    Session_finalize(OldHandle) => finalize_session;
 }
 
 fn start_world(call: &mut Call) {
-    let Some(session) = session::get() else { return };
-    session.users().world = true;
-    for (id, definition) in session.predefined().comms {
-        let constants = &call.abi.constants;
-        let (handle, rank) = if id == CommId::WORLD {
-            (constants.comm_world, session.rank.0)
-        } else {
-            (constants.comm_self, 0)
+    let (recorder, constants) = (call.recorder, &call.abi().constants);
+    lock(&recorder.users).world = true;
+    for (id, definition) in Definitions::predefined(recorder.rank, recorder.world_size).comms {
+        let (handle, rank) = match id {
+            CommId::WORLD => (constants.comm_world, recorder.rank.0),
+            _ => (constants.comm_self, 0),
         };
-        call.handles().comms.insert(handle, id, CommRank(rank), definition);
+        call.tables().comms.insert(handle, id, CommRank(rank), definition);
     }
 }
 
 /// `MPI_Finalize` is collective over the world.
 fn finalize(call: &mut Call) {
-    let Some(session) = session::get() else { return };
-    call.object(HandleKind::Communicator, call.abi.constants.comm_world);
-    manage(call, false);
-    if session.users().sessions.is_empty() {
-        hooks::finalizing(call, session);
-        session.flusher.finalizing(call.now());
+    call.object(HandleKind::Communicator, call.abi().constants.comm_world);
+    manage(call);
+    if lock(&call.recorder.users).sessions.is_empty() {
+        call.end_run_time();
     }
-    call.then(|_| session::get().into_iter().for_each(|session| session.users().world = false));
+    call.then(|call| lock(&call.recorder.users).world = false);
+    call.draft.steps.once_recorded = Some(lifecycle::finish_if_over);
 }
 
 /// The standard gives level 0 as off and 1 as on. Higher levels are for other tools.
 fn control(call: &mut Call) {
-    call.push(Action::Value(call.args[0].int()));
+    let level = call.int(Role::Number);
+    call.push(Action::Value(level));
     call.then(|call| {
-        if let level @ (0 | 1) = call.args[0].int() {
-            selection::switch(level == 1, call.now(), call.producer());
+        if let level @ (0 | 1) = call.int(Role::Number) {
+            call.switch_recording(level == 1);
         }
     });
 }
 
 /// It does not return, so the trace is written out first, with this call in progress.
 fn abort(call: &mut Call) {
-    call.push(Action::Value(call.args[1].int()));
-    let ticket = call.announce(call.now());
-    session::flush(Phase::Aborted);
-    call.producer().leave(ticket);
+    let code = call.int(Role::Number);
+    call.push(Action::Value(code));
+    call.draft.steps.once_entered = Some(|| lifecycle::flush(Phase::Aborted));
 }
 
 fn start_session(call: &mut Call) {
-    if let (Some(session), Some(handle)) = (session::get(), call.abi.handle_at(call.args[2], 0)) {
-        session::share();
-        session.users().sessions.push(handle);
-        make(call, HandleKind::Session, handle);
+    if let Some(session) = call.args().handle_at(Role::NewHandle) {
+        lock(&call.recorder.users).sessions.push(session);
+        make(call, HandleKind::Session, session);
     }
 }
 
 fn finalize_session(call: &mut Call) {
-    let Some(session) = session::get() else { return };
-    call.noted = call.abi.handle_at(call.args[0], 0).unwrap_or_default();
-    if Some(session.users()).is_some_and(|users| !users.world && users.sessions == [call.noted]) {
-        hooks::finalizing(call, session);
-        session.flusher.finalizing(call.now());
+    let session = call.args().handle_at(Role::OldHandle).unwrap_or_default();
+    call.draft.noted = session;
+    if Some(lock(&call.recorder.users)).is_some_and(|users| !users.world && users.sessions == [session]) {
+        call.end_run_time();
     }
     call.then(|call| {
         free(call, HandleKind::Session);
-        session::get()
-            .into_iter()
-            .for_each(|session| session.users().sessions.retain(|&live| live != call.noted));
+        lock(&call.recorder.users).sessions.retain(|&live| live != call.draft.noted);
     });
+    call.draft.steps.once_recorded = Some(lifecycle::finish_if_over);
 }

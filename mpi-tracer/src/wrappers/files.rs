@@ -1,152 +1,137 @@
 //! MPI-IO. A write counts where it starts, and a read where it ends, with the bytes that really came.
 
 use trace_format::Direction::{In, Out};
-use trace_format::HandleKind::File;
-use trace_format::{Action, CollectiveKind, CommId, Definition, Direction, Message, Verb};
+use trace_format::{Action, CollectiveKind, CommId, Direction, HandleKind, Verb};
 
-use super::collectives::{entry, manage};
-use super::communicators::{copy, free};
-use super::requests::{report, track, track_as};
-use crate::abi::Handle;
-use crate::intercept::Call;
-use crate::intercept::export::wrappers;
+use super::collectives::{enter, manage};
+use super::communicators::{copy, free, name, together};
+use super::requests::{push_reports, track, track_under};
+use crate::abi::Role;
+use crate::call::{Amount, Call};
+use crate::entry::export::wrappers;
+use crate::handles::Traits;
 
-const TOGETHER: bool = true;
-const ALONE: bool = false;
+wrappers! { Steps:
+    File_open(Comm, Text, Other, Other, NewFile) => open;
+    File_close(OldFile) => |call| free(call, HandleKind::File, Role::OldFile);
+    File_delete(Other, Other) => |_| ();
+    File_set_size(File, Other) => change;
+    File_preallocate(File, Other) => change;
+    File_set_info(File, Other) => change;
+    File_set_view(File, Other, Other, Other, Other, Other) => change;
+    File_set_atomicity(File, Other) => change;
+    File_sync(File) => change;
+    File_seek_shared(File, Other, Other) => change;
+    File_seek(Other, Other, Other) => |_| ();
+    File_get_position_shared(Other, Other) => |_| ();
+    File_get_size(Other, Other) => |_| ();
 
-wrappers! {
-    File_open/5 => open;
-    File_close/1 => |call| free(call, File, call.args[0].read(0).map(Handle));
-    File_delete/2 => |_| ();
-    File_set_size/2 => change;
-    File_preallocate/2 => change;
-    File_set_info/2 => change;
-    File_set_view/6 => change;
-    File_set_atomicity/2 => change;
-    File_sync/1 => change;
-    File_seek_shared/3 => change;
-    File_seek/3 => |_| ();
-    File_get_position_shared/2 => |_| ();
-    File_get_size/2 => |_| ();
-    File_read/5 +c => |call| access::<2>(call, In, ALONE);
-    File_iread/5 +c => |call| start::<2>(call, In, ALONE);
-    File_read_at/6 +c => |call| access::<3>(call, In, ALONE);
-    File_iread_at/6 +c => |call| start::<3>(call, In, ALONE);
-    File_read_shared/5 +c => |call| access::<2>(call, In, ALONE);
-    File_iread_shared/5 +c => |call| start::<2>(call, In, ALONE);
-    File_read_all/5 +c => |call| access::<2>(call, In, TOGETHER);
-    File_iread_all/5 +c => |call| start::<2>(call, In, TOGETHER);
-    File_read_all_begin/4 +c => begin_read::<2>;
-    File_read_all_end/3 => end_read;
-    File_read_at_all/6 +c => |call| access::<3>(call, In, TOGETHER);
-    File_iread_at_all/6 +c => |call| start::<3>(call, In, TOGETHER);
-    File_read_at_all_begin/5 +c => begin_read::<3>;
-    File_read_at_all_end/3 => end_read;
-    File_read_ordered/5 +c => |call| access::<2>(call, In, TOGETHER);
-    File_read_ordered_begin/4 +c => begin_read::<2>;
-    File_read_ordered_end/3 => end_read;
-    File_write/5 +c => |call| access::<2>(call, Out, ALONE);
-    File_iwrite/5 +c => |call| start::<2>(call, Out, ALONE);
-    File_write_at/6 +c => |call| access::<3>(call, Out, ALONE);
-    File_iwrite_at/6 +c => |call| start::<3>(call, Out, ALONE);
-    File_write_shared/5 +c => |call| access::<2>(call, Out, ALONE);
-    File_iwrite_shared/5 +c => |call| start::<2>(call, Out, ALONE);
-    File_write_all/5 +c => |call| access::<2>(call, Out, TOGETHER);
-    File_iwrite_all/5 +c => |call| start::<2>(call, Out, TOGETHER);
-    File_write_all_begin/4 +c => |call| describe(call, 2, Out, TOGETHER, false);
-    File_write_all_end/3 => |_| ();
-    File_write_at_all/6 +c => |call| access::<3>(call, Out, TOGETHER);
-    File_iwrite_at_all/6 +c => |call| start::<3>(call, Out, TOGETHER);
-    File_write_at_all_begin/5 +c => |call| describe(call, 3, Out, TOGETHER, false);
-    File_write_at_all_end/3 => |_| ();
-    File_write_ordered/5 +c => |call| access::<2>(call, Out, TOGETHER);
-    File_write_ordered_begin/4 +c => |call| describe(call, 2, Out, TOGETHER, false);
-    File_write_ordered_end/3 => |_| ();
+    File_read(File, Buffer, FixedCount, Datatype, Status) +c => |call| alone(call, In);
+    File_iread(File, Buffer, FixedCount, Datatype, NewRequest) +c => |call| alone(call, In);
+    File_read_at(File, Other, Buffer, FixedCount, Datatype, Status) +c => |call| alone(call, In);
+    File_iread_at(File, Other, Buffer, FixedCount, Datatype, NewRequest) +c => |call| alone(call, In);
+    File_read_shared(File, Buffer, FixedCount, Datatype, Status) +c => |call| alone(call, In);
+    File_iread_shared(File, Buffer, FixedCount, Datatype, NewRequest) +c => |call| alone(call, In);
+    File_read_all(File, Buffer, FixedCount, Datatype, Status) +c => |call| collective(call, In);
+    File_iread_all(File, Buffer, FixedCount, Datatype, NewRequest) +c => |call| collective(call, In);
+    File_read_all_begin(File, Buffer, FixedCount, Datatype) +c => begin_read;
+    File_read_all_end(File, Buffer, Status) => end_read;
+    File_read_at_all(File, Other, Buffer, FixedCount, Datatype, Status) +c => |call| collective(call, In);
+    File_iread_at_all(File, Other, Buffer, FixedCount, Datatype, NewRequest) +c => |call| collective(call, In);
+    File_read_at_all_begin(File, Other, Buffer, FixedCount, Datatype) +c => begin_read;
+    File_read_at_all_end(File, Buffer, Status) => end_read;
+    File_read_ordered(File, Buffer, FixedCount, Datatype, Status) +c => |call| collective(call, In);
+    File_read_ordered_begin(File, Buffer, FixedCount, Datatype) +c => begin_read;
+    File_read_ordered_end(File, Buffer, Status) => end_read;
+
+    File_write(File, Buffer, FixedCount, Datatype, Other) +c => |call| alone(call, Out);
+    File_iwrite(File, Buffer, FixedCount, Datatype, NewRequest) +c => |call| alone(call, Out);
+    File_write_at(File, Other, Buffer, FixedCount, Datatype, Other) +c => |call| alone(call, Out);
+    File_iwrite_at(File, Other, Buffer, FixedCount, Datatype, NewRequest) +c => |call| alone(call, Out);
+    File_write_shared(File, Buffer, FixedCount, Datatype, Other) +c => |call| alone(call, Out);
+    File_iwrite_shared(File, Buffer, FixedCount, Datatype, NewRequest) +c => |call| alone(call, Out);
+    File_write_all(File, Buffer, FixedCount, Datatype, Other) +c => |call| collective(call, Out);
+    File_iwrite_all(File, Buffer, FixedCount, Datatype, NewRequest) +c => |call| collective(call, Out);
+    File_write_all_begin(File, Buffer, FixedCount, Datatype) +c => |call| collective(call, Out);
+    File_write_all_end(Other, Buffer, Other) => |_| ();
+    File_write_at_all(File, Other, Buffer, FixedCount, Datatype, Other) +c => |call| collective(call, Out);
+    File_iwrite_at_all(File, Other, Buffer, FixedCount, Datatype, NewRequest) +c => |call| collective(call, Out);
+    File_write_at_all_begin(File, Other, Buffer, FixedCount, Datatype) +c => |call| collective(call, Out);
+    File_write_at_all_end(Other, Buffer, Other) => |_| ();
+    File_write_ordered(File, Buffer, FixedCount, Datatype, Other) +c => |call| collective(call, Out);
+    File_write_ordered_begin(File, Buffer, FixedCount, Datatype) +c => |call| collective(call, Out);
+    File_write_ordered_end(Other, Buffer, Other) => |_| ();
 }
 
-/// The file at argument 0. A file's handle is a pointer even where the others are `int`s.
 fn file(call: &mut Call) -> CommId {
-    call.object(File, Handle(call.args[0].0)).id
+    let handle = call.handle(Role::File);
+    call.object(HandleKind::File, handle).id
 }
 
 fn open(call: &mut Call) {
-    call.communicator(call.args[0]);
-    manage(call, false);
+    together(call);
     call.then(|call| {
-        if let Some(file) = copy(call, File, call.args[4].read(0).map(Handle)) {
-            let name = Definition::CommName(file, call.args[1].text());
-            call.producer().define(&name);
-        }
+        let handle = call.args().handle_at(Role::NewFile);
+        copy(call, HandleKind::File, handle).inspect(|&file| name(call, file));
     });
 }
 
 fn change(call: &mut Call) {
     file(call);
-    manage(call, false);
+    manage(call);
 }
 
-fn together(call: &mut Call) {
-    file(call);
-    call.push(Action::Collective(entry(call, CollectiveKind::Io, false)));
-}
-
-/// An access whose count is argument `count`, with the datatype after it.
-fn describe(call: &mut Call, count: usize, direction: Direction, collective: bool, pending: bool) {
-    let file = file(call);
-    if collective {
-        call.push(Action::Collective(entry(call, CollectiveKind::Io, pending)));
-    }
-    let (bytes, _) = call.payload(call.count(call.args[count]), call.abi.handle(call.args[count + 1]));
+fn push_access(call: &mut Call, direction: Direction, pending: bool) {
+    let (file, datatype) = (file(call), call.handle(Role::Datatype));
+    let bytes = call.payload(Amount::Of(Role::FixedCount), datatype).bytes;
     call.push(Action::Io { file, direction, bytes, pending });
 }
 
-fn access<const COUNT: usize>(call: &mut Call, direction: Direction, collective: bool) {
-    describe(call, COUNT, direction, collective, false);
-    if direction == In {
-        call.want_statuses(COUNT + 2, 1);
-        call.then(if collective {
-            |call| read(call, COUNT + 2, TOGETHER)
-        } else {
-            |call| read(call, COUNT + 2, ALONE)
-        });
+/// An access that this rank makes by itself.
+fn alone(call: &mut Call, direction: Direction) {
+    push_access(call, direction, call.is_pending());
+    if call.is_pending() {
+        call.then(track);
+    } else if direction == In {
+        call.then(correct_read);
     }
 }
 
-fn start<const COUNT: usize>(call: &mut Call, direction: Direction, collective: bool) {
-    describe(call, COUNT, direction, collective, true);
-    call.then(|call| _ = track(call, call.args[COUNT + 2]));
+/// An access that all ranks of the file make together.
+fn collective(call: &mut Call, direction: Direction) {
+    file(call);
+    enter(call, CollectiveKind::Io);
+    alone(call, direction);
 }
 
-/// A file has at most one split access at a time, which is kept as a request under a value that no
-/// handle has.
-fn split_access(call: &Call) -> Handle {
-    Handle(!call.args[0].0)
+/// Gives a finished read the size that its status has.
+fn correct_read(call: &mut Call) {
+    let came = call.args().status().bytes();
+    if let Some(Action::Io { bytes, .. }) = call.draft.actions.last_mut() {
+        *bytes = came;
+    }
 }
 
-fn begin_read<const COUNT: usize>(call: &mut Call) {
-    together(call);
-    describe(call, COUNT, In, ALONE, true);
-    call.then(|call| _ = track_as(call, split_access(call), 0));
+/// A file has at most one split access at a time, which is kept as a request under a handle of our own.
+fn begin_read(call: &mut Call) {
+    file(call);
+    enter(call, CollectiveKind::Io);
+    push_access(call, In, true);
+    call.then(|call| {
+        let handle = call.handle(Role::File).companion();
+        track_under(call, handle, Traits::empty());
+    });
 }
 
 fn end_read(call: &mut Call) {
     file(call);
-    call.want_statuses(2, 1);
     call.then(|call| {
-        let (handle, bytes) = (split_access(call), call.abi.status(call.args[2], 0).bytes());
-        if let Some(index) = call.handles().requests.newest(handle) {
-            report(call, index, Verb::Completed, |_, posted| Message { bytes, ..posted });
-            call.handles().requests.remove(index);
+        let (handle, status, began) =
+            (call.handle(Role::File).companion(), call.args().status(), call.draft.start);
+        let in_flight = &mut call.tables().in_flight;
+        if let Some(request) = in_flight.requests.take(handle, 0, began) {
+            let reports = in_flight.end(handle, &request, Verb::Completed, Some(status));
+            push_reports(call, reports);
         }
     });
-}
-
-/// Describes a finished read by the status at argument `status`.
-fn read(call: &mut Call, status: usize, collective: bool) {
-    call.clear();
-    if collective {
-        together(call);
-    }
-    let bytes = call.abi.status(call.args[status], 0).bytes();
-    call.push(Action::Io { file: call.comm.id, direction: In, bytes, pending: false });
 }

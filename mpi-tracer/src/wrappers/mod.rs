@@ -1,15 +1,15 @@
-//! The wrappers, a file per family. Each says only what is particular to its function.
+//! The table of MPI's functions, a file for each chapter of the standard.
 //!
-//! A wrapper runs before the real call. It pushes the call's actions, which show in the trace while
-//! the call is in progress, and leaves a step for afterwards with `Call::then`. It must not read an
-//! argument that MPI ignores, and must be able to run twice (see `Call::may_ask`).
+//! A row gives the role of each argument, and describes a call before the real one is made. The actions
+//! that it pushes show in the trace while the call is in progress. It must not read an argument that MPI
+//! ignores, and must be able to run twice (see [`Call::may_ask`](crate::call::Call::may_ask)).
 
+mod blocks;
 mod collectives;
 mod communicators;
 mod completion;
 mod datatypes;
 mod environment;
-mod fast;
 mod files;
 mod objects;
 mod one_sided;

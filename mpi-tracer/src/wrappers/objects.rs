@@ -3,102 +3,101 @@
 use trace_format::HandleKind::{self, Errhandler, Group, Info, Keyval, Op};
 use trace_format::{Action, CommId};
 
-use crate::abi::Handle;
-use crate::intercept::export::wrappers;
-use crate::intercept::{Call, callbacks};
-use crate::sites::Role;
+use crate::abi::{Handle, Role};
+use crate::call::Call;
+use crate::entry::callbacks;
+use crate::entry::export::wrappers;
 
-macro_rules! makes {
-    ($kind:expr, $result:literal $(, callbacks $($callback:literal)*)?) => {
-        |call| {
-            $($(wrap_callback(call, $callback, $kind == Errhandler);)*)?
-            call.then(|call| make(call, $kind, read(call, $kind, $result)))
+/// Exports the functions that make a `$kind` of handle, and those that free one.
+macro_rules! objects {
+    ($kind:ident: $($maker:ident $roles:tt $(+ $large:ident)?),*; $($freer:ident $old:tt),*) => {
+        wrappers! { Steps:
+            $($maker $roles $(+ $large)? => |call| {
+                callbacks::wrap(call);
+                call.then(|call| {
+                    let handle = pointed_to(call, Role::NewHandle, Role::NewKey);
+                    make(call, $kind, handle);
+                });
+            };)*
+            $($freer $old => |call| {
+                call.draft.noted = pointed_to(call, Role::OldHandle, Role::OldKey);
+                call.then(|call| free(call, $kind));
+            };)*
         }
     };
 }
 
-macro_rules! frees {
-    ($kind:expr) => {
-        |call| {
-            call.noted = read(call, $kind, 0);
-            call.then(|call| free(call, $kind))
-        }
-    };
+objects! { Group:
+    Comm_group(Other, NewHandle),
+    Comm_remote_group(Other, NewHandle),
+    Win_get_group(Other, NewHandle),
+    File_get_group(Other, NewHandle),
+    Group_union(Other, Other, NewHandle),
+    Group_intersection(Other, Other, NewHandle),
+    Group_difference(Other, Other, NewHandle),
+    Group_incl(Other, Other, Other, NewHandle),
+    Group_excl(Other, Other, Other, NewHandle),
+    Group_range_incl(Other, Other, Other, NewHandle),
+    Group_range_excl(Other, Other, Other, NewHandle),
+    Group_from_session_pset(Other, Other, NewHandle);
+    Group_free(OldHandle)
 }
 
-wrappers! {
-    Comm_group/2 => makes!(Group, 1);
-    Comm_remote_group/2 => makes!(Group, 1);
-    Win_get_group/2 => makes!(Group, 1);
-    File_get_group/2 => makes!(Group, 1);
-    Group_union/3 => makes!(Group, 2);
-    Group_intersection/3 => makes!(Group, 2);
-    Group_difference/3 => makes!(Group, 2);
-    Group_incl/4 => makes!(Group, 3);
-    Group_excl/4 => makes!(Group, 3);
-    Group_range_incl/4 => makes!(Group, 3);
-    Group_range_excl/4 => makes!(Group, 3);
-    Group_from_session_pset/3 => makes!(Group, 2);
-    Group_free/1 => frees!(Group);
-    Op_create/3 +c => makes!(Op, 2);
-    Op_free/1 => frees!(Op);
-    Info_create/1 => makes!(Info, 0);
-    Info_create_env/3 => makes!(Info, 2);
-    Info_dup/2 => makes!(Info, 1);
-    Comm_get_info/2 => makes!(Info, 1);
-    Win_get_info/2 => makes!(Info, 1);
-    File_get_info/2 => makes!(Info, 1);
-    Session_get_info/2 => makes!(Info, 1);
-    Session_get_pset_info/3 => makes!(Info, 2);
-    Info_free/1 => frees!(Info);
-    Comm_create_errhandler/2 => makes!(Errhandler, 1, callbacks 0);
-    Win_create_errhandler/2 => makes!(Errhandler, 1, callbacks 0);
-    File_create_errhandler/2 => makes!(Errhandler, 1, callbacks 0);
-    Session_create_errhandler/2 => makes!(Errhandler, 1, callbacks 0);
-    Errhandler_create/2 => makes!(Errhandler, 1, callbacks 0);
-    Errhandler_free/1 => frees!(Errhandler);
-    Comm_create_keyval/4 => makes!(Keyval, 2, callbacks 0 1);
-    Win_create_keyval/4 => makes!(Keyval, 2, callbacks 0 1);
-    Type_create_keyval/4 => makes!(Keyval, 2, callbacks 0 1);
-    Keyval_create/4 => makes!(Keyval, 2, callbacks 0 1);
-    Comm_free_keyval/1 => frees!(Keyval);
-    Win_free_keyval/1 => frees!(Keyval);
-    Type_free_keyval/1 => frees!(Keyval);
-    Keyval_free/1 => frees!(Keyval);
+objects! { Op:
+    Op_create(Other, Other, NewHandle) +c;
+    Op_free(OldHandle)
 }
 
-/// The handle that argument `index` points to. A key is an `int` on every MPI.
-fn read(call: &Call, kind: HandleKind, index: usize) -> Handle {
-    let pointer = call.args[index];
-    if kind == Keyval {
-        Handle(pointer.int_result() as usize)
-    } else {
-        call.abi.handle_at(pointer, 0).unwrap_or_default()
-    }
+objects! { Info:
+    Info_create(NewHandle),
+    Info_create_env(Other, Other, NewHandle),
+    Info_dup(Other, NewHandle),
+    Comm_get_info(Other, NewHandle),
+    Win_get_info(Other, NewHandle),
+    File_get_info(Other, NewHandle),
+    Session_get_info(Other, NewHandle),
+    Session_get_pset_info(Other, Other, NewHandle);
+    Info_free(OldHandle)
+}
+
+objects! { Errhandler:
+    Comm_create_errhandler(ErrorHandler, NewHandle),
+    Win_create_errhandler(ErrorHandler, NewHandle),
+    File_create_errhandler(ErrorHandler, NewHandle),
+    Session_create_errhandler(ErrorHandler, NewHandle),
+    Errhandler_create(ErrorHandler, NewHandle);
+    Errhandler_free(OldHandle)
+}
+
+objects! { Keyval:
+    Comm_create_keyval(Callback, SecondCallback, NewKey, Other),
+    Win_create_keyval(Callback, SecondCallback, NewKey, Other),
+    Type_create_keyval(Callback, SecondCallback, NewKey, Other),
+    Keyval_create(Callback, SecondCallback, NewKey, Other);
+    Comm_free_keyval(OldKey),
+    Win_free_keyval(OldKey),
+    Type_free_keyval(OldKey),
+    Keyval_free(OldKey)
+}
+
+/// The handle or the key that an argument points to, whichever the call has.
+fn pointed_to(call: &mut Call, handle: Role, key: Role) -> Handle {
+    let role = if call.has(key) { key } else { handle };
+    call.args().handle_at(role).unwrap_or_default()
 }
 
 pub fn make(call: &mut Call, kind: HandleKind, handle: Handle) {
     // `MPI_GROUP_EMPTY` need not be freed.
-    if kind != Group || handle != call.abi.constants.group_empty {
-        let site = call.site;
-        call.handles().others.made(kind, handle, site);
+    if kind != Group || handle != call.abi().constants.group_empty {
+        let site = call.site();
+        call.tables().others.made(kind, handle, site);
         call.push(Action::Make { kind, comm: CommId::NONE });
     }
 }
 
 /// Records that the noted handle is freed.
 pub fn free(call: &mut Call, kind: HandleKind) {
-    let handle = call.noted;
-    let made_at = call.handles().others.freed(kind, handle);
+    let handle = call.draft.noted;
+    let made_at = call.tables().others.freed(kind, handle);
     call.push(Action::Free { kind, comm: CommId::NONE, made_at });
-}
-
-/// Puts a trampoline in the place of the callback at argument `index`, unless that is MPI's own.
-pub fn wrap_callback(call: &mut Call, index: usize, handles_errors: bool) {
-    let callback = call.args[index];
-    if callback.is_pointer()
-        && matches!(call.thread().sites.role(callback.0), Role::Application | Role::Python)
-    {
-        call.args[index] = callbacks::wrap(callback, handles_errors);
-    }
 }

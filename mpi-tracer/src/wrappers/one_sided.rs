@@ -1,105 +1,128 @@
 //! Windows, one-sided communication and its synchronisation.
 
 use trace_format::Direction::{In, Out};
-use trace_format::HandleKind::Window;
 use trace_format::*;
 
-use super::collectives::{entry, manage};
-use super::communicators::{copy, free, name};
-use super::requests::track_at;
-use crate::abi::Arg;
-use crate::intercept::Call;
-use crate::intercept::export::wrappers;
+use super::collectives::{enter, manage};
+use super::communicators::{copy, free, name, together};
+use super::requests::track;
+use crate::abi::Role;
+use crate::call::{Amount, Call};
+use crate::entry::export::wrappers;
 
-wrappers! {
-    Win_create/6 +c => create::<4, 5>;
-    Win_allocate/6 +c => create::<3, 5>;
-    Win_allocate_shared/6 +c => create::<3, 5>;
-    Win_create_dynamic/3 => create::<1, 2>;
-    Win_free/1 => |call| free(call, Window, call.abi.handle_at(call.args[0], 0));
-    Win_set_info/2 => |call| { window(call, 0); manage(call, false) };
-    Win_set_name/2 => |call| { window(call, 0); call.then(name) };
-    Put/8 +c => |call| one_way(call, Out, 7, false);
-    Get/8 +c => |call| one_way(call, In, 7, false);
-    Accumulate/9 +c => |call| one_way(call, Out, 8, false);
-    Get_accumulate/12 +c => |call| both_ways(call, false);
-    Rput/9 +c => |call| { one_way(call, Out, 7, true); call.then(track_at::<8>) };
-    Rget/9 +c => |call| { one_way(call, In, 7, true); call.then(track_at::<8>) };
-    Raccumulate/10 +c => |call| { one_way(call, Out, 8, true); call.then(track_at::<9>) };
-    Rget_accumulate/13 +c => |call| { both_ways(call, true); call.then(track_at::<12>) };
-    Fetch_and_op/7 => fetch_and_op;
-    Compare_and_swap/7 => compare_and_swap;
-    Win_fence/2 => |call| { window(call, 1); call.push(Action::Collective(entry(call, CollectiveKind::Fence, false))) };
-    Win_start/3 => |call| open_epoch(call, SyncKind::Start, Out);
-    Win_post/3 => |call| open_epoch(call, SyncKind::Post, In);
-    Win_complete/1 => |call| { window(call, 0); with_epoch(call, SyncKind::Complete, Out) };
-    Win_wait/1 => |call| { window(call, 0); with_epoch(call, SyncKind::Wait, In) };
-    Win_test/2 => test;
-    Win_lock/4 => lock;
-    Win_unlock/2 => |call| with_one(call, SyncKind::Unlock, 0, 1);
-    Win_flush/2 => |call| with_one(call, SyncKind::Flush, 0, 1);
-    Win_flush_local/2 => |call| with_one(call, SyncKind::FlushLocal, 0, 1);
-    Win_lock_all/2 => |call| with_all(call, SyncKind::LockShared, 1);
-    Win_unlock_all/1 => |call| with_all(call, SyncKind::Unlock, 0);
-    Win_flush_all/1 => |call| with_all(call, SyncKind::Flush, 0);
-    Win_flush_local_all/1 => |call| with_all(call, SyncKind::FlushLocal, 0);
-    Win_sync/1 => |_| ();
+wrappers! { None:
+    Put(Buffer, Count, Datatype, Target, Other, Other, Other, Window) +c => |call| one_way(call, Out);
+    Get(Buffer, Count, Datatype, Target, Other, Other, Other, Window) +c => |call| one_way(call, In);
+    Accumulate(Buffer, Count, Datatype, Target, Other, Other, Other, Other, Window) +c => |call| one_way(call, Out);
+    Get_accumulate(
+        Buffer, Count, Datatype, Buffer, ReceiveCount, ReceiveType, Target, Other, Other, Other, Op, Window
+    ) +c => both_ways;
+    Fetch_and_op(Buffer, Buffer, Datatype, Target, Other, Op, Window) => fetch_and_op;
+    Compare_and_swap(Buffer, Buffer, Buffer, Datatype, Target, Other, Window) => compare_and_swap;
+    Win_fence(Other, Window) => |call| {
+        window(call);
+        enter(call, CollectiveKind::Fence);
+    };
+    Win_lock(LockKind, Target, Other, Window) => lock;
+    Win_unlock(Target, Window) => |call| with_target(call, SyncKind::Unlock);
+    Win_flush(Target, Window) => |call| with_target(call, SyncKind::Flush);
+    Win_flush_local(Target, Window) => |call| with_target(call, SyncKind::FlushLocal);
+    Win_lock_all(Other, Window) => |call| with_all(call, SyncKind::LockShared);
+    Win_unlock_all(Window) => |call| with_all(call, SyncKind::Unlock);
+    Win_flush_all(Window) => |call| with_all(call, SyncKind::Flush);
+    Win_flush_local_all(Window) => |call| with_all(call, SyncKind::FlushLocal);
+    Win_sync(Other) => |_| ();
 }
 
-fn window(call: &mut Call, index: usize) -> CommId {
-    call.object(Window, call.abi.handle(call.args[index])).id
+wrappers! { Request:
+    Rput(Buffer, Count, Datatype, Target, Other, Other, Other, Window, NewRequest) +c => |call| one_way(call, Out);
+    Rget(Buffer, Count, Datatype, Target, Other, Other, Other, Window, NewRequest) +c => |call| one_way(call, In);
+    Raccumulate(
+        Buffer, Count, Datatype, Target, Other, Other, Other, Other, Window, NewRequest
+    ) +c => |call| one_way(call, Out);
 }
 
-fn create<const COMM: usize, const RESULT: usize>(call: &mut Call) {
-    call.communicator(call.args[COMM]);
-    manage(call, false);
-    call.then(|call| _ = copy(call, Window, call.abi.handle_at(call.args[RESULT], 0)));
+wrappers! { Steps:
+    Win_create(Buffer, Other, Other, Other, Comm, NewHandle) +c => create;
+    Win_allocate(Other, Other, Other, Comm, Other, NewHandle) +c => create;
+    Win_allocate_shared(Other, Other, Other, Comm, Other, NewHandle) +c => create;
+    Win_create_dynamic(Other, Comm, NewHandle) => create;
+    Win_free(OldHandle) => |call| free(call, HandleKind::Window, Role::OldHandle);
+    Win_set_info(Window, Other) => |call| {
+        window(call);
+        manage(call);
+    };
+    Win_set_name(Window, Text) => |call| {
+        window(call);
+        call.then(|call| name(call, call.draft.comm.id));
+    };
+    Rget_accumulate(
+        Buffer, Count, Datatype, Buffer, ReceiveCount, ReceiveType, Target, Other, Other, Other, Op, Window, NewRequest
+    ) +c => |call| {
+        both_ways(call);
+        call.then(track);
+    };
+    Win_start(Group, Other, Window) => |call| open_epoch(call, SyncKind::Start, Out);
+    Win_post(Group, Other, Window) => |call| open_epoch(call, SyncKind::Post, In);
+    Win_complete(Window) => |call| with_epoch(call, SyncKind::Complete, Out);
+    Win_wait(Window) => |call| with_epoch(call, SyncKind::Wait, In);
+    Win_test(Window, Flag) => test;
 }
 
-fn access(call: &mut Call, direction: Direction, count: u64, datatype: Arg, target: Arg, pending: bool) {
-    let message = call.message(count, datatype, target, Arg(Tag::ANY.0 as usize));
-    call.push(Action::Access { message, direction, pending });
+fn window(call: &mut Call) -> CommId {
+    let handle = call.handle(Role::Window);
+    call.object(HandleKind::Window, handle).id
 }
 
-fn one_way(call: &mut Call, direction: Direction, window_at: usize, pending: bool) {
-    let [_, count, datatype, target, ..] = call.args;
-    window(call, window_at);
-    access(call, direction, call.count(count), datatype, target, pending);
+fn create(call: &mut Call) {
+    together(call);
+    call.then(|call| {
+        let handle = call.args().handle_at(Role::NewHandle);
+        copy(call, HandleKind::Window, handle);
+    });
+}
+
+fn access(call: &mut Call, direction: Direction, amount: Amount, datatype: Role) {
+    let (message, payload) = call.message(amount, datatype, Role::Target, Tag::ANY);
+    call.push_with(Action::Access { message, direction, pending: call.is_pending() }, payload);
+}
+
+fn one_way(call: &mut Call, direction: Direction) {
+    window(call);
+    access(call, direction, Amount::Of(Role::Count), Role::Datatype);
 }
 
 /// With `MPI_NO_OP` the origin's buffer is ignored, and nothing goes out.
-fn both_ways(call: &mut Call, pending: bool) {
-    let [_, count, datatype, _, result_count, result_type, target, _, _, _, op, ..] = call.args;
-    window(call, 11);
-    if call.abi.reduction(op) != ReduceOp::NoOp {
-        access(call, Out, call.count(count), datatype, target, pending);
+fn send_operand(call: &mut Call, amount: Amount) {
+    window(call);
+    if call.reduction() != ReduceOp::NoOp {
+        access(call, Out, amount, Role::Datatype);
     }
-    access(call, In, call.count(result_count), result_type, target, pending);
+}
+
+fn both_ways(call: &mut Call) {
+    send_operand(call, Amount::Of(Role::Count));
+    access(call, In, Amount::Of(Role::ReceiveCount), Role::ReceiveType);
 }
 
 fn fetch_and_op(call: &mut Call) {
-    let [_, _, datatype, target, _, op, ..] = call.args;
-    window(call, 6);
-    if call.abi.reduction(op) != ReduceOp::NoOp {
-        access(call, Out, 1, datatype, target, false);
-    }
-    access(call, In, 1, datatype, target, false);
+    send_operand(call, Amount::Exactly(1));
+    access(call, In, Amount::Exactly(1), Role::Datatype);
 }
 
 /// The new value and the one to compare with both go to the target.
 fn compare_and_swap(call: &mut Call) {
-    let [_, _, _, datatype, target, ..] = call.args;
-    window(call, 6);
-    access(call, Out, 2, datatype, target, false);
-    access(call, In, 1, datatype, target, false);
+    window(call);
+    access(call, Out, Amount::Exactly(2), Role::Datatype);
+    access(call, In, Amount::Exactly(1), Role::Datatype);
 }
 
 fn open_epoch(call: &mut Call, kind: SyncKind, side: Direction) {
-    let (id, group) = (window(call, 2), call.abi.handle(call.args[0]));
-    let known =
-        group == call.abi.constants.group_empty || call.handles().others.knows(HandleKind::Group, group);
-    let members = if known || call.may_ask() { call.members(group) } else { Members::default() };
-    if let Some(details) = call.handles().comms.details(id) {
+    let (id, group) = (window(call), call.handle(Role::Group));
+    let is_known =
+        group == call.abi().constants.group_empty || call.tables().others.knows(HandleKind::Group, group);
+    let members = if is_known || call.may_ask() { call.members(group) } else { Members::default() };
+    if let Some(details) = call.tables().comms.details(id) {
         let ranks = members.iter().filter_map(|member| details.definition.members.position(member?));
         details.epochs[side as usize] = ranks.map(|rank| rank.0).collect();
         details.epochs[side as usize].sort_unstable();
@@ -108,8 +131,8 @@ fn open_epoch(call: &mut Call, kind: SyncKind, side: Direction) {
 }
 
 fn with_epoch(call: &mut Call, kind: SyncKind, side: Direction) {
-    let window = call.comm.id;
-    let ranks = call.handles().comms.details(window).map(|details| details.epochs[side as usize].clone());
+    let window = window(call);
+    let ranks = call.tables().comms.details(window).map(|details| details.epochs[side as usize].clone());
     for run in ranks.unwrap_or_default().chunk_by(|a, b| a + 1 == *b) {
         call.push(Action::Sync {
             window,
@@ -120,30 +143,27 @@ fn with_epoch(call: &mut Call, kind: SyncKind, side: Direction) {
 }
 
 fn test(call: &mut Call) {
-    window(call, 0);
     with_epoch(call, SyncKind::Test, In);
     call.then(|call| {
-        call.failed_poll = call.args[1].int_result() == 0;
-        if !call.failed_poll {
-            call.clear();
-            with_epoch(call, SyncKind::Wait, In);
-        }
+        call.draft.is_failed_poll = call.args().int_at(Role::Flag) == Some(0);
+        call.draft.clear();
+        with_epoch(call, SyncKind::Wait, In);
     });
 }
 
 fn lock(call: &mut Call) {
-    let exclusive = call.args[0].int() == call.abi.constants.lock_exclusive;
-    with_one(call, if exclusive { SyncKind::LockExclusive } else { SyncKind::LockShared }, 1, 3);
+    let is_exclusive = call.int(Role::LockKind) == call.abi().constants.lock_exclusive;
+    with_target(call, if is_exclusive { SyncKind::LockExclusive } else { SyncKind::LockShared });
 }
 
-fn with_one(call: &mut Call, kind: SyncKind, rank_at: usize, window_at: usize) {
-    let window = window(call, window_at);
-    if let Peer::Rank(rank) = call.abi.peer(call.args[rank_at].int()) {
+fn with_target(call: &mut Call, kind: SyncKind) {
+    let window = window(call);
+    if let Peer::Rank(rank) = call.peer(Role::Target) {
         call.push(Action::Sync { window, kind, peers: Peers::one(rank) });
     }
 }
 
-fn with_all(call: &mut Call, kind: SyncKind, window_at: usize) {
-    let window = window(call, window_at);
-    call.push(Action::Sync { window, kind, peers: Peers::range(0, call.comm.peers) });
+fn with_all(call: &mut Call, kind: SyncKind) {
+    let window = window(call);
+    call.push(Action::Sync { window, kind, peers: Peers::range(0, call.draft.comm.peers) });
 }

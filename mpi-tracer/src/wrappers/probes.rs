@@ -3,93 +3,92 @@
 //! A matched probe takes its message out of the queue, so it is recorded as the post of a receive,
 //! which `MPI_Mrecv` later completes.
 
+use std::ffi::c_int;
+
 use trace_format::*;
 
-use super::fast;
-use super::point_to_point::truncated;
-use super::requests::track;
-use crate::intercept::Call;
-use crate::intercept::export::wrappers;
+use crate::abi::Role;
+use crate::call::{Amount, Call};
+use crate::entry::export::wrappers;
+use crate::handles::{self, Pending, Traits, reference};
 
-wrappers! {
-    Probe/4 => |call| { probe(call, 3); call.then(found::<3>) };
-    #[fast::Probe] Iprobe/5 => |call| { probe(call, 4); call.then(|call| if_any(call, found::<4>)) };
-    Mprobe/5 => |call| { probe(call, 4); post(call); call.then(matched::<4>) };
-    Improbe/6 => |call| { probe(call, 5); call.then(|call| if_any(call, matched::<5>)) };
-    Mrecv/5 +c => receive;
-    Imrecv/5 +c => start_receive;
+wrappers! { Probe:
+    Probe(Source, Tag, Comm, Status) => probe;
+    Iprobe(Source, Tag, Comm, Flag, Status) => probe;
+    Mprobe(Source, Tag, Comm, NewHandle, Status) => |call| {
+        probe(call);
+        post(call);
+        call.then(matched);
+    };
+    Improbe(Source, Tag, Comm, Flag, NewHandle, Status) => |call| {
+        probe(call);
+        call.then(matched);
+    };
 }
 
-#[inline(always)]
-fn asked(call: &Call) -> Message {
-    Message {
-        peer: call.abi.peer(call.args[0].int()),
-        tag: call.abi.tag(call.args[1].int()),
-        ..Message::on(call.comm.id)
+wrappers! { Steps:
+    Mrecv(Buffer, FixedCount, Datatype, OldHandle, Other) +c => receive;
+    Imrecv(Buffer, FixedCount, Datatype, OldHandle, NewRequest) +c => start_receive;
+}
+
+fn probe(call: &mut Call) {
+    let comm = call.communicator().id;
+    let asked = Message { peer: call.peer(Role::Source), tag: call.tag(Role::Tag), ..Message::on(comm) };
+    call.push(Action::Probe(asked));
+}
+
+fn posted(message: Message) -> Action {
+    Action::Receive(Transfer { message, mode: Mode::Matched, pending: true, channel: 0 })
+}
+
+/// Turns the probe into a receive. One of `MPI_PROC_NULL` gives a message that need not be received.
+fn post(call: &mut Call) {
+    if let [Action::Probe(asked)] = call.draft.actions[..]
+        && asked.peer != Peer::Null
+    {
+        call.draft.actions[0] = posted(asked);
     }
 }
 
-#[inline(always)]
-fn probe(call: &mut Call, status: usize) {
-    call.communicator(call.args[2]);
-    call.push(Action::Probe(asked(call)));
-    call.want_statuses(status, 1);
-}
-
-#[inline(always)]
-fn if_any(call: &mut Call, found: fn(&mut Call)) {
-    if call.args[3].int_result() == 0 { call.failed_poll = true } else { found(call) }
-}
-
-fn found<const STATUS: usize>(call: &mut Call) {
-    call.push(Action::Found(call.abi.status(call.args[STATUS], 0).message(call.comm.id)));
-}
-
-fn post(call: &mut Call) {
-    call.clear();
-    let message = asked(call);
-    // A probe of `MPI_PROC_NULL` gives a message that need not be received.
-    call.push(match message.peer {
-        Peer::Null => Action::Probe(message),
-        _ => Action::Receive(Transfer { message, mode: Mode::Matched, pending: true, channel: 0 }),
-    });
-}
-
-fn matched<const STATUS: usize>(call: &mut Call) {
+fn matched(call: &mut Call) {
     post(call);
-    found::<STATUS>(call);
-    let message = call.abi.status(call.args[STATUS], 0).message(call.comm.id);
-    if let Some(handle) = call.abi.handle_at(call.args[STATUS - 1], 0).filter(|_| call.started.count > 0) {
-        let (handles, producer) = call.parts();
-        handles.messages.insert(
-            handle,
-            (RequestId { thread: producer.thread(), number: producer.next_request() }, message),
-        );
+    let (args, is_posted) = (call.args(), matches!(call.draft.actions[..], [Action::Receive(_)]));
+    let found = args.status().message(call.draft.comm.id);
+    call.push(Action::Found(found));
+    if let Some(handle) = args.handle_at(Role::NewHandle).filter(|_| is_posted) {
+        let id = call.first_request();
+        call.tables().messages.insert(handle, (id, found));
     }
 }
 
 /// Takes over the receive that the probe posted. The message's handle may be reused once MPI has it.
 fn take_message(call: &mut Call) {
-    let handle = call.abi.handle_at(call.args[3], 0).unwrap_or_default();
-    call.matched = call.handles().messages.remove(&handle);
+    call.draft.noted = call.args().handle_at(Role::OldHandle).unwrap_or_default();
+    let handle = call.draft.noted;
+    call.draft.matched = call.tables().messages.remove(&handle);
     claim(call);
     call.describe_only_once();
 }
 
-fn claim(call: &mut Call) -> Option<(RequestRef, Message)> {
-    let (id, found) = call.matched?;
-    let request = RequestRef::to(id, call.producer().thread(), call.producer().next_request());
-    let (bytes, datatype) = call.payload(call.count(call.args[1]), call.abi.handle(call.args[2]));
-    call.comm.id = found.comm;
-    call.clear();
-    call.push(Action::Claim { request, message: Message { bytes, datatype, ..found } });
-    Some((request, found))
+/// Describes the call as the claim of its message. Gives the probe's receive, and what that found.
+fn claim(call: &mut Call) -> Option<(RequestId, Message)> {
+    let (id, found) = call.draft.matched?;
+    let datatype = call.handle(Role::Datatype);
+    let room = call.payload(Amount::Of(Role::FixedCount), datatype);
+    let request = reference(id, call.producer.next_request());
+    call.draft.comm.id = found.comm;
+    call.draft.clear();
+    call.push(Action::Claim {
+        request,
+        message: Message { bytes: room.bytes, datatype: room.datatype, ..found },
+    });
+    Some((id, found))
 }
 
 /// After a refusal the message is still there.
-fn put_back(call: &mut Call) -> bool {
-    if let (Some(matched), Some(handle)) = (call.matched, call.abi.handle_at(call.args[3], 0)) {
-        call.handles().messages.insert(handle, matched);
+fn put_back(call: &mut Call, _: c_int) -> bool {
+    if let (handle, Some(matched)) = (call.draft.noted, call.draft.matched) {
+        call.tables().messages.insert(handle, matched);
     }
     false
 }
@@ -97,14 +96,20 @@ fn put_back(call: &mut Call) -> bool {
 fn receive(call: &mut Call) {
     take_message(call);
     call.then(|call| end(call, Verb::Completed));
-    call.on_failure(|call, code| {
-        truncated(call, code).then(|| end(call, Verb::Failed)).is_some() || put_back(call)
+    call.draft.steps.on_failure = Some(|call, code| {
+        // A message that is too long for its buffer is received all the same.
+        if call.abi().error_class(code) != ErrorClass::Truncate {
+            return put_back(call, code);
+        }
+        end(call, Verb::Failed);
+        true
     });
 }
 
 fn end(call: &mut Call, verb: Verb) {
-    if let Some((request, message)) = claim(call) {
-        let (function, site) = (call.function, call.site);
+    if let Some((id, message)) = claim(call) {
+        let (request, function, site) =
+            (reference(id, call.producer.next_request()), call.function, call.site());
         call.push(Action::Request(Request {
             verb,
             request,
@@ -118,13 +123,16 @@ fn end(call: &mut Call, verb: Verb) {
 
 fn start_receive(call: &mut Call) {
     take_message(call);
-    call.on_failure(|call, _| put_back(call));
+    call.draft.steps.on_failure = Some(put_back);
     call.then(|call| {
-        if let (Some((id, found)), Some(_)) = (call.matched, claim(call))
-            && let Some(entry) = track(call, call.args[4])
+        let args = call.args();
+        if let Some((id, found)) = claim(call)
+            && let Some(pending) = Pending::started_by(&posted(found), call.draft.head)
+            && let Some(handle) = args.handle_at(Role::NewRequest)
         {
-            (entry.id, entry.as_posted, entry.operations.count) = (id, true, 1);
-            entry.operations.list[0] = (Operation::Receive, found);
+            let as_found = Pending { traits: Traits::empty(), ..pending };
+            let request = handles::Request::new(as_found, id, args.address(Role::NewRequest), call.draft.end);
+            call.tables().in_flight.insert(handle, request, None);
         }
     });
 }

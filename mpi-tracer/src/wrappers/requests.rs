@@ -1,176 +1,164 @@
 //! Making, starting, cancelling and freeing requests.
 
-use trace_format::*;
+use trace_format::{Action, HandleKind, Operation, Verb};
 
-use crate::abi::{Arg, Handle};
-use crate::handles::{Entry, Index, Persistent};
-use crate::intercept::export::wrappers;
-use crate::intercept::{Call, Claim};
+use crate::abi::{Handle, Role};
+use crate::call::Call;
+use crate::entry::callbacks;
+use crate::entry::export::wrappers;
+use crate::handles::{Persistent, Report, Traits};
 
-wrappers! {
-    Start/1 => |call| start(call, 1, call.args[0]);
-    Startall/2 => |call| start(call, call.args[0].int(), call.args[1]);
-    Cancel/1 => |call| mention(call, call.abi.handle_at(call.args[0], 0), Verb::Cancelling);
-    Request_free/1 => free;
-    Grequest_start/5 => generalised;
-    Grequest_complete/1 => |_| ();
-    Pready/2 => |call| mention(call, Some(call.abi.handle(call.args[1])), Verb::Partition);
-    Pready_range/3 => |call| mention(call, Some(call.abi.handle(call.args[2])), Verb::Partition);
-    Pready_list/3 => |call| mention(call, Some(call.abi.handle(call.args[2])), Verb::Partition);
-    Parrived/3 => arrived;
-    Buffer_attach/2 +c => |_| ();
-    Buffer_detach/2 +c => |_| ();
-    Buffer_flush/0 => |_| ();
-    Buffer_iflush/1 => begin::<0>;
-    Comm_attach_buffer/3 +c => |_| ();
-    Comm_detach_buffer/3 +c => |_| ();
-    Comm_flush_buffer/1 => |_| ();
-    Comm_iflush_buffer/2 => begin::<1>;
-    Session_attach_buffer/3 +c => |_| ();
-    Session_detach_buffer/3 +c => |_| ();
-    Session_flush_buffer/1 => |_| ();
-    Session_iflush_buffer/2 => begin::<1>;
+wrappers! { Start:
+    Start(Requests) => start;
+    Startall(Length, Requests) => start;
 }
 
-/// Notes the operations that the call started, under the request that it stored at `request`.
-#[inline(always)]
-pub fn track(call: &mut Call, request: Arg) -> Option<&mut Entry> {
-    Some(track_as(call, call.abi.handle_at(request, 0)?, request.0))
+wrappers! { Steps:
+    Cancel(OldHandle) => cancel;
+    Request_free(OldHandle) => free;
+    Grequest_start(Callback, SecondCallback, ThirdCallback, Other, NewRequest) => |call| {
+        callbacks::wrap(call);
+        begin(call);
+    };
+    Grequest_complete(Other) => |_| ();
+    Pready(Other, Request) => |call| mention(call, Verb::Partition);
+    Pready_range(Other, Other, Request) => |call| mention(call, Verb::Partition);
+    Pready_list(Other, Other, Request) => |call| mention(call, Verb::Partition);
+    Parrived(Request, Other, Flag) => arrived;
+    Buffer_attach(Buffer, Other) +c => |_| ();
+    Buffer_detach(Other, Other) +c => |_| ();
+    Buffer_flush() => |_| ();
+    Buffer_iflush(NewRequest) => begin;
+    Comm_attach_buffer(Other, Buffer, Other) +c => |_| ();
+    Comm_detach_buffer(Other, Other, Other) +c => |_| ();
+    Comm_flush_buffer(Other) => |_| ();
+    Comm_iflush_buffer(Other, NewRequest) => begin;
+    Session_attach_buffer(Other, Buffer, Other) +c => |_| ();
+    Session_detach_buffer(Other, Other, Other) +c => |_| ();
+    Session_flush_buffer(Other) => |_| ();
+    Session_iflush_buffer(Other, NewRequest) => begin;
 }
 
-#[inline(always)]
-pub fn track_as(call: &mut Call, handle: Handle, address: usize) -> &mut Entry {
-    let (operations, function, site) = (call.started, call.function, call.site);
-    let (handles, producer) = call.parts();
-    let entry = handles.requests.insert(handle, address);
-    entry.id = RequestId { thread: producer.thread(), number: producer.next_request() };
-    (entry.operations, entry.function, entry.site, entry.active) = (operations, function, site, true);
-    entry
+/// Notes the operations that the call has started, under its new request.
+pub fn track(call: &mut Call) {
+    track_without(call, Traits::empty());
 }
 
-/// [`track`], as a step for afterwards, with the request at argument `AT`.
-#[inline(always)]
-pub fn track_at<const AT: usize>(call: &mut Call) {
-    track(call, call.args[AT]);
+/// The same, for a request whose status cannot be trusted to say which message came.
+pub fn track_as_posted(call: &mut Call) {
+    track_without(call, Traits::RECEIVES);
 }
 
-/// Notes a persistent request, which does nothing until it is started.
-pub fn track_persistent(call: &mut Call, request: Arg) -> Option<&mut Entry> {
-    let (words, made_at, comm) = (std::mem::take(&mut call.template), call.site, call.comm.id);
-    call.push(Action::Make { kind: HandleKind::PersistentRequest, comm });
-    let entry = track(call, request)?;
-    // Its one operation is still first in the list, from when it was described.
-    entry.operations.count = 1;
-    (entry.active, entry.persistent) = (false, Some(Box::new(Persistent { words, made_at, comm })));
-    Some(entry)
-}
-
-/// Claims the requests of an array that we know.
-#[inline(always)]
-pub fn claim(call: &mut Call, count: std::ffi::c_int, array: Arg) {
-    for position in 0..count.max(0) as usize {
-        let Some(handle) = call.abi.handle_at(array, position) else { break };
-        let address = array.0 + position * call.abi.constants.flavour.handle_bytes();
-        if let entry @ Some(_) = call.handles().requests.claim(handle, address) {
-            call.claims.push(Claim { position, entry });
-        }
+fn track_without(call: &mut Call, unwanted: Traits) {
+    if let Some(handle) = call.args().handle_at(Role::NewRequest) {
+        track_under(call, handle, unwanted);
     }
 }
 
-/// Pushes news of each operation of an active request. `outcome` may correct an operation's message.
-#[inline(always)]
-pub fn report(call: &mut Call, index: Index, verb: Verb, outcome: impl Fn(Operation, Message) -> Message) {
-    let entry = &call.handles().requests[index];
-    let (id, function, site) = (entry.id, entry.function, entry.site);
-    for nth in 0..if entry.active { entry.operations.count } else { 0 } {
-        let (handles, producer) = call.parts();
-        let (operation, posted) = handles.requests[index].operations.list[nth as usize % 2];
-        let id = RequestId { number: id.number + u64::from(nth), ..id };
-        let request = RequestRef::to(id, producer.thread(), producer.next_request());
-        call.push(Action::Request(Request {
-            verb,
-            request,
-            operation,
-            function,
-            site,
-            message: outcome(operation, posted),
-        }));
+/// Notes the operations that the call has started under `handle`, without the `unwanted` traits.
+pub fn track_under(call: &mut Call, handle: Handle, unwanted: Traits) {
+    let address = call.args().address(Role::NewRequest);
+    if let Some((mut request, mut second)) = call.request_of(&call.draft.actions, address) {
+        request.traits -= unwanted;
+        second.iter_mut().for_each(|second| second.traits -= unwanted);
+        call.tables().in_flight.insert(handle, request, second);
     }
 }
 
-fn start(call: &mut Call, count: std::ffi::c_int, array: Arg) {
-    claim(call, count, array);
-    for nth in 0..call.claims.len() {
-        call.claims[nth].entry.inspect(|&index| call.push_start(index));
-    }
+/// Keeps the actions so far for each start of the request that the call makes.
+pub fn make_persistent(call: &mut Call) {
+    call.holds_only_once();
+    call.draft.for_starts = call.draft.actions.clone();
+    call.draft.clear();
     call.then(|call| {
-        let array = call.args[usize::from(call.function == Function::Startall)];
-        let (thread, mut number) = (call.producer().thread(), call.producer().next_request());
-        for nth in 0..call.claims.len() {
-            let Claim { position, entry: Some(index) } = call.claims[nth] else { continue };
-            let (handle, function, site) = (call.abi.handle_at(array, position), call.function, call.site);
-            let requests = &mut call.handles().requests;
-            let entry = &mut requests[index];
-            if entry.persistent.is_some() {
-                (entry.id, entry.function, entry.site) = (RequestId { thread, number }, function, site);
-                (entry.active, entry.cancelling) = (true, false);
-                number += u64::from(entry.operations.count);
-                // MPI may have put another request in the place of the one that it was given.
-                handle.inspect(|&handle| requests.rekey(index, handle));
-            }
+        let (args, actions) = (call.args(), std::mem::take(&mut call.draft.for_starts));
+        let (made_at, comm) = (call.site(), call.draft.comm.id);
+        call.push(Action::Make { kind: HandleKind::PersistentRequest, comm });
+        let Some(handle) = args.handle_at(Role::NewRequest) else { return };
+        let Some((mut request, _)) = call.request_of(&actions, args.address(Role::NewRequest)) else {
+            return;
+        };
+        request.traits |= Traits::PERSISTENT | Traits::INACTIVE;
+        call.tables().in_flight.insert(handle, request, None);
+        // Another thread may have freed one with the same handle, and not have said so yet.
+        if call.tables().in_flight.persistent.insert(handle, Persistent { actions, made_at, comm }).is_some()
+        {
+            call.forget(handle);
         }
     });
 }
 
+/// Pushes news of a request's operations.
+pub fn push_reports(call: &mut Call, reports: [Option<Report>; 2]) {
+    let next = call.producer.next_request();
+    reports.into_iter().flatten().for_each(|report| call.push(report.action(next)));
+}
+
+fn start(call: &mut Call) {
+    let requests = call.array(Role::Requests);
+    (0..requests.len()).for_each(|position| call.push_start(requests.handle(position)));
+}
+
 /// A call about a request that another thread may be waiting for.
-fn mention(call: &mut Call, handle: Option<Handle>, verb: Verb) {
-    let requests = &mut call.handles().requests;
-    if let Some(index) = handle.and_then(|handle| requests.newest(handle)) {
-        requests[index].cancelling |= verb == Verb::Cancelling;
-        report(call, index, verb, |_, message| message);
-    }
+fn mention(call: &mut Call, verb: Verb) {
+    let handle = call.handle(Role::Request);
+    report_newest(call, handle, verb, Traits::empty());
+}
+
+fn cancel(call: &mut Call) {
+    let handle = call.args().handle_at(Role::OldHandle).unwrap_or_default();
+    report_newest(call, handle, Verb::Cancelling, Traits::CANCELLING);
+}
+
+fn report_newest(call: &mut Call, handle: Handle, verb: Verb, gained: Traits) {
+    let in_flight = &mut call.tables().in_flight;
+    let Some(request) = in_flight.requests.newest(handle) else { return };
+    request.traits |= gained;
+    let request = *request;
+    let reports = in_flight.reports(handle, &request, verb);
+    push_reports(call, reports);
 }
 
 fn arrived(call: &mut Call) {
-    mention(call, Some(call.abi.handle(call.args[0])), Verb::Awaited);
+    mention(call, Verb::Awaited);
     call.then(|call| {
-        call.failed_poll = call.args[2].int_result() == 0;
-        call.clear();
-        mention(
-            call,
-            Some(call.abi.handle(call.args[0])),
-            if call.failed_poll { Verb::Awaited } else { Verb::Partition },
-        );
+        call.draft.is_failed_poll = call.args().int_at(Role::Flag) == Some(0);
+        call.draft.clear();
+        mention(call, Verb::Partition);
     });
 }
 
 fn free(call: &mut Call) {
-    claim(call, 1, call.args[0]);
+    call.draft.noted = call.args().handle_at(Role::OldHandle).unwrap_or_default();
     call.then(|call| {
-        let Some(Claim { entry: Some(index), .. }) = call.claims.pop() else { return };
+        let (handle, address, began) =
+            (call.draft.noted, call.args().address(Role::OldHandle), call.draft.start);
+        let in_flight = &mut call.tables().in_flight;
+        let Some(request) = in_flight.requests.take(handle, address, began) else { return };
         // A receive that is cancelled and then freed is the usual way to withdraw one.
-        let entry = &call.handles().requests[index];
-        let withdrawn = entry.cancelling && entry.operations.list[0].0 == Operation::Receive;
-        report(call, index, if withdrawn { Verb::Cancelled } else { Verb::Freed }, |_, message| message);
-        let requests = &mut call.handles().requests;
-        let persistent = requests[index].persistent.take();
-        requests.remove(index);
-        if let Some(made) = persistent {
-            call.push(Action::Free {
-                kind: HandleKind::PersistentRequest,
-                comm: made.comm,
-                made_at: made.made_at,
-            });
+        let is_withdrawn =
+            request.traits.contains(Traits::CANCELLING) && request.news.operation() == Operation::Receive;
+        let reports =
+            in_flight.end(handle, &request, if is_withdrawn { Verb::Cancelled } else { Verb::Freed }, None);
+        push_reports(call, reports);
+        if request.traits.contains(Traits::PERSISTENT) {
+            free_persistent(call, handle);
         }
     });
 }
 
-fn begin<const REQUEST: usize>(call: &mut Call) {
-    call.push(Action::Begin);
-    call.then(track_at::<REQUEST>);
+fn free_persistent(call: &mut Call, handle: Handle) {
+    let in_flight = &mut call.tables().in_flight;
+    let Some(&Persistent { made_at, comm, .. }) = in_flight.persistent.get(&handle) else { return };
+    // Another thread may have got the handle for a new one already.
+    if !in_flight.requests.newest(handle).is_some_and(|newer| newer.traits.contains(Traits::PERSISTENT)) {
+        in_flight.persistent.remove(&handle);
+    }
+    call.forget(handle);
+    call.push(Action::Free { kind: HandleKind::PersistentRequest, comm, made_at });
 }
 
-fn generalised(call: &mut Call) {
-    (0..3).for_each(|index| super::objects::wrap_callback(call, index, false));
-    begin::<4>(call);
+fn begin(call: &mut Call) {
+    call.push(Action::Begin);
+    call.then(track);
 }

@@ -139,7 +139,7 @@ impl Filling<'_> {
             // Short calls only move forwards in time, so the first event has settled the earliest start.
             while let (Some(&word), 1..) = (self.rest.first(), self.events) {
                 let before = self.events;
-                if self.common[usize::from(word as u16)] != 0 {
+                if self.seen.get(usize::from(word as u16)).is_some_and(|shape| shape.in_block != 0) {
                     self.repeats()
                 } else if segment::variant_and_call(self.rest).is_some() {
                     self.variations()
@@ -163,7 +163,7 @@ impl Filling<'_> {
             segment::parse(self.rest, self.time).filter(|_| self.events < self.gaps.len())?;
         match record {
             Record::Call(number, span) => self.call(number, span)?,
-            Record::Variant(template, envelopes) if !self.suits(template, envelopes) => return None,
+            Record::Variant(template, values) if !self.suits(template, values) => return None,
             Record::Shape(body) | Record::Variant(_, body) => {
                 let shape = Some(self.next_shape(body)).filter(|_| self.seen.len() < MAX_SHAPES)?;
                 self.seen.push(shape);
@@ -176,10 +176,11 @@ impl Filling<'_> {
         Some(())
     }
 
-    /// Whether `template` is a whole shape, with an action for each of the envelopes.
-    fn suits(&self, template: u16, envelopes: &[u64]) -> bool {
+    /// Whether `template` is a whole shape, with an action for each of the values.
+    fn suits(&self, template: u16, values: &[u64]) -> bool {
         self.seen.get(usize::from(template)).is_some_and(|template| {
-            template.template(self.segment).is_none() && template.length as usize == 1 + 4 * envelopes.len()
+            template.template(self.segment).is_none()
+                && crate::words::actions_of(template.body(self.segment)).count() == values.len()
         })
     }
 

@@ -6,10 +6,10 @@ use std::io;
 use zstd::bulk::Compressor;
 use zstd::zstd_safe::{CParameter, ParamSwitch};
 
+use super::Summary;
 use super::columns::Columns;
 use super::shapes::Kind;
 use super::varint::put;
-use super::{COLUMNS, Summary};
 use crate::segment::{Progress, SeenShape};
 
 /// Turns records into blocks. It keeps its buffers from one block to the next.
@@ -18,13 +18,22 @@ pub struct Encoder {
     patterns: Compressor<'static>,
     /// For times, which are noise: it hardly looks for repeats, and codes bytes by their frequency.
     noise: Compressor<'static>,
+    /// For the lowest bits of long times, which are all equally likely: it only stores them.
+    white_noise: Compressor<'static>,
     columns: Columns,
     packed: Vec<u8>,
     body: Vec<u8>,
 }
 
-/// The columns that hold times.
-const NOISY: [bool; COLUMNS] = [false, false, true, true, true, false];
+/// The columns that hold the first bytes of times, and the one that holds their further bytes.
+const FIRST_BYTES: [usize; 2] = [2, 3];
+const TAILS: usize = 4;
+
+/// Whether nearly all of these first bytes are of times that have more, judged by a few of them.
+fn are_long(first_bytes: &[u8]) -> bool {
+    let sample = first_bytes.iter().step_by(first_bytes.len() / 128 | 1);
+    8 * sample.clone().filter(|&&byte| byte < 0x80).count() < sample.count()
+}
 
 /// What was new in a segment.
 pub struct Batch<'a> {
@@ -49,6 +58,7 @@ impl Encoder {
         Ok(Self {
             patterns: Compressor::new(1)?,
             noise,
+            white_noise: Compressor::new(-1000)?,
             columns: Columns::new(),
             packed: Vec::new(),
             body: Vec::new(),
@@ -71,11 +81,15 @@ impl Encoder {
         self.body.clear();
         if summary.events > 0 {
             put(&mut self.body, previous_end.0);
-            for (column, noisy) in self.columns.bytes().into_iter().zip(NOISY) {
+            for (index, column) in self.columns.bytes().into_iter().enumerate() {
                 self.packed.clear();
                 if !column.is_empty() {
                     self.packed.reserve(zstd::zstd_safe::compress_bound(column.len()));
-                    let compressor = if noisy { &mut self.noise } else { &mut self.patterns };
+                    let compressor = match FIRST_BYTES.contains(&index) {
+                        true if are_long(column) => &mut self.white_noise,
+                        false if index != TAILS => &mut self.patterns,
+                        _ => &mut self.noise,
+                    };
                     compressor.compress_to_buffer(column, &mut self.packed)?;
                 }
                 put(&mut self.body, column.len() as u64);
@@ -96,10 +110,15 @@ impl Batch<'_> {
         self.kinds.iter().map(move |kind| (words(kind), kind.events.into()))
     }
 
-    /// The words of the shape with this index, and how many requests it starts.
-    pub(crate) fn shape(&self, index: u16) -> (Cow<'_, [u64]>, u32) {
-        let shape = &self.shapes[usize::from(self.used[usize::from(index)])];
-        (shape.words(self.segment, self.shapes), self.kinds[shape.kind as usize].requests)
+    /// The words of the shape with this index.
+    pub(crate) fn shape(&self, index: u16) -> Cow<'_, [u64]> {
+        self.shapes[usize::from(self.used[usize::from(index)])].words(self.segment, self.shapes)
+    }
+
+    /// The words of a shape of the same [`Kind`] as that, and how many requests it starts.
+    pub(crate) fn kind(&self, index: u16) -> (&[u64], u32) {
+        let kind = &self.kinds[self.shapes[usize::from(self.used[usize::from(index)])].kind as usize];
+        (&self.segment[kind.offset as usize..][..kind.length as usize], kind.requests)
     }
 
     /// The index of each event's shape, from the first event on.

@@ -3,7 +3,7 @@
 use super::shapes::GROUP;
 use super::varint::{take, unzigzag};
 use crate::words::{decode_shape, requests_started};
-use crate::{Action, Bytes, Head, prefetch};
+use crate::{Action, Bytes, Head, Tag, TagAndSize, prefetch};
 
 /// The decoded shapes of a block.
 #[derive(Debug, Default)]
@@ -59,10 +59,10 @@ impl ShapeTable {
     fn add_variant(&mut self, earlier: &Entry, bytes: &mut &[u8]) -> Option<()> {
         for index in earlier.actions.clone() {
             let mut action = self.actions[index as usize];
-            let message = action.message_mut()?;
-            message.tag.0 = message.tag.0.wrapping_add(unzigzag(take(bytes)?) as i32);
-            message.bytes =
-                Bytes((message.bytes.0 as u32).wrapping_add(unzigzag(take(bytes)?) as u32).into());
+            let before = action.tag_and_size();
+            let tag = Tag(before.tag().0.wrapping_add(unzigzag(take(bytes)?) as i32));
+            let size = before.low_size().wrapping_add(unzigzag(take(bytes)?) as u32);
+            action.set_tag_and_size(TagAndSize::new(tag, Bytes(size.into())));
             self.actions.push(action);
         }
         Some(())

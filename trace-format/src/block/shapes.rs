@@ -9,7 +9,7 @@
 use rustc_hash::FxHashMap;
 
 use super::varint::{Pen, zigzag};
-use crate::Envelope;
+use crate::TagAndSize;
 use crate::words::{actions_of, requests_started};
 
 /// The words that one mask covers.
@@ -126,15 +126,15 @@ impl Last {
     }
 }
 
-/// Codes a variant of the shape that came `back` places earlier and had the envelopes `old`, in a block
+/// Codes a variant of the shape that came `back` places earlier and had the tags and sizes `old`, in a block
 /// with so many `heads`.
 #[inline(always)]
 pub fn encode_variant(heads: usize, back: u32, old: &[u64], new: &[u64], out: &mut Pen<'_>) {
     out.put(heads as u64 + u64::from(back));
     for (&old, &new) in old.iter().zip(new) {
-        let (old, new) = (Envelope(old), Envelope(new));
+        let (old, new) = (TagAndSize(old), TagAndSize(new));
         out.put(zigzag(new.tag().0.wrapping_sub(old.tag().0).into()));
-        out.put(zigzag((new.bytes().wrapping_sub(old.bytes()) as i32).into()));
+        out.put(zigzag((new.low_size().wrapping_sub(old.low_size()) as i32).into()));
     }
 }
 

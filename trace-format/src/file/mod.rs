@@ -12,6 +12,7 @@ mod source;
 mod tails;
 mod trace;
 mod trimmer;
+mod working;
 mod writer;
 
 use std::path::Path;
@@ -21,6 +22,8 @@ pub(crate) use salvage::salvage;
 pub use tails::{OpenCall, ThreadState};
 pub use trace::{BlockRef, CheckpointRef, Ending, RankTrace, SamplesRef};
 pub use trimmer::Trimmer;
+pub(crate) use working::find_working;
+pub use working::{Mirror, working_path};
 pub use writer::Writer;
 
 use crate::WorldRank;

@@ -7,7 +7,7 @@ use super::liveness::OBSERVER;
 use super::scan::Scan;
 use super::source::Source;
 use super::trace::Body;
-use super::{CheckpointRef, Ending, Loss, ReadError, format_1, frame};
+use super::{CheckpointRef, Ending, Loss, ReadError, find_working, format_1, frame};
 use crate::block::Summary;
 use crate::*;
 
@@ -40,12 +40,14 @@ impl RankTrace {
         let running = header.process.is_running(&OBSERVER);
         // The rings come first: whatever leaves them from now on is in the file.
         let (rings, damaged_rings) = ring::remainders(path, &header);
+        let working = find_working(path, &header).and_then(|working| Scan::open(&working).ok());
+        let is_working = working.is_some();
         let header = if header.retention == Retention::Everything {
             scan.refresh()?;
             header
         } else {
             // Meanwhile the name may have passed to a trimmed successor.
-            let reopened = Scan::open(path)?;
+            let reopened = working.map_or_else(|| Scan::open(path), Ok)?;
             scan = reopened.0;
             reopened.1
         };
@@ -66,7 +68,7 @@ impl RankTrace {
         };
         trace.tail_unknown = rings.is_empty() && trace.state.phase == Phase::Running;
         // A rank trims its file once more after it has written that it is finished.
-        if is_alive {
+        if is_alive || is_working {
             trace.source.pin(&scan, &trace.header)?;
         }
         // A write that was under way is no loss while its events are still in a ring.

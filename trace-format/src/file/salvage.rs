@@ -9,14 +9,20 @@ use super::Loss;
 use super::frame::{self, Kind};
 use super::scan::Scan;
 use super::tails::read_rings;
+use super::working::replace_with_copy;
 use crate::block::{Batch, Summary};
 use crate::ring::Remainder;
 use crate::{Bytes, Phase, RankTrace, State, record, user};
 
 /// Appends the events that the file at `path` lacks, and a last state with the calls in progress.
+/// A rank's `working` file first takes its place.
 /// Gives the bytes added. Afterwards the rings add nothing, and after a failure the file reads as before.
-pub(crate) fn salvage(path: &Path, rings: &[Remainder]) -> io::Result<Bytes> {
-    let file = open_own(path)?;
+pub(crate) fn salvage(path: &Path, working: Option<&Path>, rings: &[Remainder]) -> io::Result<Bytes> {
+    let mut file = open_own(path)?;
+    if let Some(working) = working {
+        replace_with_copy(path, &open_own(working)?)?;
+        file = open_own(path)?;
+    }
     let (mut scan, header) = Scan::open(path).map_err(io::Error::other)?;
     let trace = RankTrace::index(path, header, &mut scan).map_err(io::Error::other)?;
     if trace.state.phase == Phase::Finished {
@@ -40,14 +46,19 @@ fn open_own(path: &Path) -> io::Result<File> {
     if !path.symlink_metadata()?.is_file() {
         return Err(refusal());
     }
-    let file = File::options().write(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path)?;
+    let file = File::options()
+        .read(true)
+        .write(true)
+        .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK)
+        .open(path)?;
     if user::owns(&file.metadata()?) { Ok(file) } else { Err(refusal()) }
 }
 
 fn missing_frames(trace: &RankTrace, rings: &[Remainder]) -> io::Result<Vec<u8>> {
     let (mut frames, mut next_events) = (Vec::new(), trace.next_events());
-    let ends =
-        read_rings(rings, &mut next_events, |batch: &Batch<'_>| frame::append_batch(&mut frames, batch))?;
+    let ends = read_rings(rings, &trace.state.threads, &mut next_events, |batch: &Batch<'_>| {
+        frame::append_batch(&mut frames, batch)
+    })?;
     if let Some(ring) = ends.damaged.first() {
         return Err(io::Error::other(format!("its ring {} is damaged", ring.display())));
     }

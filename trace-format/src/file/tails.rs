@@ -64,6 +64,28 @@ impl ThreadState {
     }
 }
 
+/// A ring's activity with its truncated shapes made whole, where the flusher has `reported` the same
+/// calls and polls. A ring does not list the requests of a long array.
+fn completed(mut activity: Activity, reported: &[Activity]) -> Activity {
+    let is_same =
+        |other: &&Activity| (other.thread, other.next_event) == (activity.thread, activity.next_event);
+    let Some(reported) = reported.iter().find(is_same) else { return activity };
+    let is_whole_form = |whole: &[u64], cut: &[u64]| {
+        whole.first().is_some_and(|&head| head & Head::TRUNCATED == 0 && head | Head::TRUNCATED == cut[0])
+    };
+    for (call, whole) in activity.calls.iter_mut().zip(&reported.calls) {
+        if call.start == whole.start && is_whole_form(&whole.shape, &call.shape) {
+            call.shape.clone_from(&whole.shape);
+        }
+    }
+    for (fold, whole) in activity.folds.iter_mut().zip(&reported.folds) {
+        if is_whole_form(&whole.shape, &fold.shape) {
+            fold.shape.clone_from(&whole.shape);
+        }
+    }
+    activity
+}
+
 /// What a rank's rings say besides their events.
 pub(super) struct RingEnds {
     /// What each thread had begun.
@@ -73,8 +95,10 @@ pub(super) struct RingEnds {
 }
 
 /// Gives `take` the events of the rings from `next_events` on, which it moves past them.
+/// `reported` is what the flusher last said of the threads.
 pub(super) fn read_rings(
     rings: &[Remainder],
+    reported: &[Activity],
     next_events: &mut BTreeMap<ThreadId, u64>,
     mut take: impl FnMut(&Batch<'_>) -> io::Result<()>,
 ) -> io::Result<RingEnds> {
@@ -93,9 +117,10 @@ pub(super) fn read_rings(
             ends.damaged.push(ring.path.clone());
             continue;
         }
-        let Position { event: next_event, request: next_request, .. } = progress.position;
-        let activity = ring.activity.clone();
-        ends.activities.extend(activity.map(|activity| Activity { next_event, next_request, ..activity }));
+        let Position { event, request, .. } = progress.position;
+        let activity =
+            ring.activity.clone().map(|activity| activity.numbered(ring.untimed.clone(), event, request));
+        ends.activities.extend(activity.map(|activity| completed(activity, reported)));
     }
     Ok(ends)
 }
@@ -119,7 +144,7 @@ impl RankTrace {
         }
         let mut next_events = self.next_events();
         if !rings.is_empty() {
-            let ends = read_rings(&rings, &mut next_events, |batch| {
+            let ends = read_rings(&rings, &activities, &mut next_events, |batch| {
                 self.add_batch(batch);
                 Ok(())
             })?;
@@ -133,18 +158,15 @@ impl RankTrace {
                 self.threads.push(ThreadState { thread, events, open_folds: 0, calls: Vec::new() });
                 continue;
             }
-            let mut words = Vec::new();
-            for (number, fold) in (0..=u8::MAX).zip(&activity.folds) {
-                words.push(segment::shape_lead(&fold.shape));
-                words.extend(fold.shape.iter().copied().chain(segment::long_call(number.into(), fold.span)));
+            let request = activity.next_request;
+            progress.restart(Position { thread, event: events, request, time: Ticks(0) });
+            // A fold may be as long as a segment, so each has its own.
+            for Fold { shape, span } in &activity.folds {
+                let words =
+                    [&[segment::shape_lead(shape)], &shape[..], &segment::long_call(0, *span)].concat();
+                progress.restart(progress.position);
+                self.add_batch(&encoder.encode(&words, &mut progress, 0)?);
             }
-            progress.restart(Position {
-                thread,
-                event: events,
-                request: activity.next_request,
-                time: Ticks(0),
-            });
-            self.add_batch(&encoder.encode(&words, &mut progress, 0)?);
             let calls = activity.calls.iter().map_while(|call| {
                 let mut actions = Vec::new();
                 let head = decode_shape(&call.shape, &mut actions)?;

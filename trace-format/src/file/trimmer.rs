@@ -55,6 +55,11 @@ struct Successor {
     seen: u64,
 }
 
+/// Where the next form of the file at `path` is written.
+pub(super) fn successor_path(path: &Path) -> PathBuf {
+    path.with_file_name(format!(".{}.next", path.file_name().unwrap_or_default().to_string_lossy()))
+}
+
 impl Trimmer {
     /// The trimmer of the file at `path`, unless its header says to keep everything.
     pub fn new(path: &Path, header: &Header) -> Option<Self> {
@@ -88,7 +93,7 @@ impl Trimmer {
         self.advance(writer)
     }
 
-    /// The last step. It leaves a summary without events, and no successor half done.
+    /// Catches up at once. It leaves a summary without events, and no successor half done.
     pub fn finish(&mut self, writer: &mut Writer) -> io::Result<()> {
         if self.header.retention == Retention::Totals {
             self.mark(writer)?;
@@ -149,8 +154,7 @@ impl Trimmer {
         let saved = offset as i64 - start.len() as i64;
         writer.check_room(writer.length().saturating_add_signed(-saved))?;
 
-        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
-        let path = self.path.with_file_name(format!(".{name}.next"));
+        let path = successor_path(&self.path);
         // A copy of a descriptor is never 0, 1 or 2, which a program may write to though closed.
         let file = File::create_new(&path)?.try_clone()?;
         let successor = Successor { path, file, header, saved, copied: offset, seen: writer.length() };

@@ -28,6 +28,8 @@ pub struct Writer {
     checkpoint_due: (u64, u64),
     /// The body of the latest state.
     state: Vec<u8>,
+    /// How often it has gone on in another file.
+    moves: u64,
 }
 
 struct Output {
@@ -75,6 +77,7 @@ impl Writer {
             events: 0,
             checkpoint_due: (CHECKPOINT_EVENTS, 0),
             state: Vec::new(),
+            moves: 0,
         })
     }
 
@@ -138,8 +141,12 @@ impl Writer {
     }
 }
 
-/// What a [`Trimmer`](super::Trimmer) needs.
+/// What a [`Trimmer`](super::Trimmer) and a [`Mirror`](super::Mirror) need.
 impl Writer {
+    pub(super) fn moves(&self) -> u64 {
+        self.moves
+    }
+
     pub(super) fn sum(&self) -> &Checkpoint {
         &self.sum
     }
@@ -182,6 +189,6 @@ impl Writer {
         for offset in [length, &mut self.checkpoint_due.1].into_iter().chain(last_state) {
             *offset = offset.saturating_add_signed(-saved);
         }
-        self.output.file = file;
+        (self.output.file, self.moves) = (file, self.moves + 1);
     }
 }

@@ -1,111 +1,119 @@
-//! Numbers the shapes of the open segment, and writes each new one into it.
+//! Numbers the shapes and variants of the open segment, and writes each new one into it.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use super::words::{Word, holds, load, store, store_all};
+use crate::{TagAndSize, segment};
 
-use super::copy::{GOLDEN, Words};
-use crate::{Envelope, segment};
+/// 2^64 over the golden ratio. Multiplying by it spreads similar numbers evenly over the upper bits.
+pub const GOLDEN: u64 = 0x9E37_79B9_7F4A_7C15;
 
-const SETS: usize = 1024;
-const VARIANT_BITS: u32 = 11;
+const BITS: u32 = 13;
 
-/// Two small hash tables. They may forget a shape, which is then merely written again.
+/// Two small hash tables. They may forget a record, which is then merely written again.
 pub struct ShapeCache {
-    sets: Box<[[Entry; 2]; SETS]>,
-    /// An empty entry points at the first record, which is never a variant.
-    variants: Box<[Numbered; 1 << VARIANT_BITS]>,
+    shapes: Box<[Numbered; 1 << BITS]>,
+    variants: Box<[Numbered; 1 << BITS]>,
     count: u16,
 }
 
-#[derive(Clone, Copy, Default)]
-#[repr(C, align(8))]
-struct Entry {
-    /// Some bits of its hash; 0 in an empty entry.
-    check: u32,
-    shape: Numbered,
-}
-
-/// A shape that the open segment has.
-#[derive(Clone, Copy, Default)]
+/// A shape or a variant that the open segment has.
+#[derive(Clone, Copy)]
+#[repr(align(4))]
 pub struct Numbered {
     /// Where its record begins in the segment.
-    pub(super) offset: u16,
-    pub(super) number: u16,
+    pub offset: u16,
+    pub number: u16,
 }
 
-/// An empty table. It never is on the stack, which is the application's and may be small.
-fn table<T: Clone + Default, const N: usize>() -> Box<[T; N]> {
-    vec![T::default(); N].try_into().unwrap_or_else(|_| unreachable!("it has that length"))
+/// No segment is so long.
+const EMPTY: Numbered = Numbered { offset: u16::MAX, number: 0 };
+
+#[inline(always)]
+fn place(words: impl Iterator<Item = u64>, lead: u64) -> usize {
+    let sum = words.fold(lead, |sum, word| sum.rotate_left(19).wrapping_add(word));
+    (sum.wrapping_mul(GOLDEN) >> (u64::BITS - BITS)) as usize
 }
 
 impl ShapeCache {
     pub fn new() -> Self {
-        Self { sets: table(), variants: table(), count: 0 }
+        // A table is never on the stack, which is the application's and may be small.
+        let table = || vec![EMPTY; 1 << BITS].try_into().unwrap_or_else(|_| unreachable!("it is so long"));
+        Self { shapes: table(), variants: table(), count: 0 }
     }
 
     pub fn clear(&mut self) {
         if std::mem::take(&mut self.count) > 0 {
-            self.sets.fill(Default::default());
-            self.variants.fill(Numbered::default());
+            self.shapes.fill(EMPTY);
+            self.variants.fill(EMPTY);
         }
     }
 
-    /// The entry of `shape`, and how many words were added for it at `length`: none if it is known.
-    ///
-    /// # Safety
-    /// `records` must be those of all calls since the last `clear`, with room for the shape's record.
-    #[inline(always)]
-    pub unsafe fn number(
-        &mut self,
-        shape: Words<'_>,
-        records: *const AtomicU64,
-        length: usize,
-    ) -> (Numbered, usize) {
-        let (hash, lead) = (shape.hash(), segment::lead_of(shape.len()));
-        let (set, check) = (&mut self.sets[(hash >> 32) as usize % SETS], hash as u32 | 1);
-        if set[0].check != check && set[1].check == check {
-            set.swap(0, 1);
+    /// The record of `shape`, and how many words were added for it at `length` of the segment's `records`.
+    pub fn shape(&mut self, shape: &[u64], records: &[Word], length: usize) -> (Numbered, usize) {
+        let lead = segment::shape_lead(shape);
+        let entry = &mut self.shapes[place(shape.iter().copied(), lead)];
+        let known = records.get(usize::from(entry.offset)..usize::from(entry.offset) + 1 + shape.len());
+        let words = std::iter::once(lead).chain(shape.iter().copied());
+        if known.is_some_and(|known| holds(known, words.clone())) {
+            return (*entry, 0);
         }
-        // SAFETY: an entry's record is within the segment, and as long as its lead says.
-        unsafe {
-            let known = records.add(set[0].shape.offset.into());
-            if set[0].check == check && (*known).load(Relaxed) == lead && shape.stand_at(known.add(1)) {
-                return (set[0].shape, 0);
-            }
-            (*records.add(length)).store(lead, Relaxed);
-            shape.store(records.add(length + 1));
-        }
-        let numbered = Numbered { offset: length as u16, number: self.count };
-        *set = [Entry { check, shape: numbered }, set[0]];
-        self.count = self.count.wrapping_add(1);
-        (numbered, 1 + shape.len())
+        store_all(&records[length..], words);
+        (entry.assign(&mut self.count, length), 1 + shape.len())
     }
 
-    /// As [`number`](Self::number), for the variant whose record is `lead` and these envelopes.
-    ///
-    /// # Safety
-    /// The same, and the records must hold its template.
+    /// The number of the variant whose record begins with `lead`, and how many words were added for it.
     #[inline(always)]
-    pub unsafe fn number_variant(
+    pub fn variant(
         &mut self,
         lead: u64,
-        envelopes: &[Envelope],
-        records: *const AtomicU64,
+        values: &[TagAndSize],
+        records: &[Word],
         length: usize,
     ) -> (u16, usize) {
-        let sum = envelopes.iter().fold(lead, |sum, envelope| sum.rotate_left(19).wrapping_add(envelope.0));
-        let entry = &mut self.variants[(sum.wrapping_mul(GOLDEN) >> (u64::BITS - VARIANT_BITS)) as usize];
-        // SAFETY: an entry's record is within the segment, and as long as its lead says.
-        let word = |at: usize| unsafe { &*records.add(at) };
-        let known = usize::from(entry.offset);
-        if word(known).load(Relaxed) == lead
-            && envelopes.iter().zip(1..).all(|(envelope, at)| word(known + at).load(Relaxed) == envelope.0)
+        let entry = &mut self.variants[variant_place(lead, values)];
+        let offset = usize::from(entry.offset);
+        if let Some([known_lead, known @ ..]) = records.get(offset..offset + 1 + values.len())
+            && load(known_lead) == lead
+            && first_difference(known, values).is_none_or(|index| index >= segment::variant_actions(lead))
         {
             return (entry.number, 0);
         }
-        let number = self.count;
-        (*entry, self.count) = (Numbered { offset: length as u16, number }, number.wrapping_add(1));
-        word(length).store(lead, Relaxed);
-        envelopes.iter().zip(1..).for_each(|(envelope, at)| word(length + at).store(envelope.0, Relaxed));
-        (number, 1 + envelopes.len())
+        // The call's own record will overwrite any values that are left over.
+        let record = &records[length..length + 1 + values.len()];
+        store(&record[0], lead);
+        store_all(&record[1..], values.iter().map(|value| value.0));
+        (entry.assign(&mut self.count, length).number, 1 + segment::variant_actions(lead))
+    }
+}
+
+/// Three values at most go into the hash, so that it takes no loop.
+#[inline(always)]
+fn variant_place(lead: u64, values: &[TagAndSize]) -> usize {
+    let sum = match *values {
+        [] => 0,
+        [only] => only.0,
+        [first, .., last] => first.0.rotate_left(19) ^ values[values.len() / 2].0.rotate_left(38) ^ last.0,
+    };
+    (lead.rotate_left(25).wrapping_add(sum).wrapping_mul(GOLDEN) >> (u64::BITS - BITS)) as usize
+}
+
+#[inline(always)]
+fn first_difference(known: &[Word], values: &[TagAndSize]) -> Option<usize> {
+    let (known, mut index) = (&known[..values.len()], 0);
+    while index < values.len() {
+        if load(&known[index]) != values[index].0 {
+            return Some(index);
+        }
+        index += 1;
+    }
+    None
+}
+
+impl Numbered {
+    /// Makes this the record at `offset`, which takes the next number.
+    #[inline(always)]
+    fn assign(&mut self, count: &mut u16, offset: usize) -> Self {
+        *self = Self { offset: offset as u16, number: *count };
+        *count = count.wrapping_add(1);
+        *self
     }
 }

@@ -4,16 +4,16 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::files::{EXTENSION, RingFile};
 use super::{Owner, remainders};
-use crate::file::salvage;
+use crate::file::{find_working, salvage};
 use crate::{Bytes, Header, Process, RankTrace, ReadError, user};
 
 /// A ring whose trace is not where it was written is kept for so long, since the folder may only have
@@ -35,25 +35,64 @@ pub struct Collected {
     pub failed: Vec<(PathBuf, io::Error)>,
 }
 
-/// This user's folder in the node's memory, where rings go when the trace folder cannot hold them.
+/// The node's memory, where rings go when the trace folder cannot hold them.
 pub fn memory_folder() -> PathBuf {
-    format!("/dev/shm/mpitrace-{}", user::id()).into()
+    "/dev/shm".into()
 }
 
-/// Collects all of this user's rings in `folder`, each to the trace that it was written for.
+/// What the names of this user's folders begin with. The name of the usual one is just that.
+fn own_name() -> String {
+    format!("mpitrace-{}", user::id())
+}
+
+fn is_own_folder(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|found| found.is_dir() && user::owns(&found))
+}
+
+/// Makes a folder for this user's rings within `shared`, which nobody else can enter. If someone else has
+/// taken its usual name, it gets one with the rank's `nonce`.
+pub fn make_private_folder(shared: &Path, nonce: u64) -> io::Result<PathBuf> {
+    let make = |name: String| {
+        let folder = shared.join(name);
+        user::make_private_folder(&folder)?;
+        is_own_folder(&folder).then_some(()).ok_or(io::ErrorKind::NotADirectory)?;
+        fs::set_permissions(&folder, Permissions::from_mode(0o700)).map(|()| folder)
+    };
+    make(own_name()).or_else(|_| make(format!("{}-{nonce:016x}", own_name())))
+}
+
+/// Collects all of this user's rings in `folder` and in the user's private folders there, each to the trace that it was written for.
 pub fn collect(folder: &Path) -> Collected {
     let mut collected = Collected::default();
     collected.add_ring_folder(folder);
     collected
 }
 
+/// The same for the rings that nobody has collected for a day, so that they do not pile up in a node's memory.
+pub fn collect_abandoned(folder: &Path) {
+    Collected::default().add_rings(folder, is_old);
+}
+
 impl Collected {
     /// Goes on with another folder, as [`collect`] does.
     pub fn add_ring_folder(&mut self, folder: &Path) {
+        self.add_rings(folder, |_| true);
+    }
+
+    fn add_rings(&mut self, folder: &Path, is_wanted: fn(&Path) -> bool) {
         let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-        let paths: Vec<_> = paths.filter(|path| path.extension() == Some(OsStr::new(EXTENSION))).collect();
+        let is_ring = |path: &PathBuf| path.extension() == Some(OsStr::new(EXTENSION));
+        let (paths, others): (Vec<_>, Vec<_>) = paths.partition(is_ring);
+        let is_named_ours = |path: &&PathBuf| {
+            path.file_name().is_some_and(|it| it.as_bytes().starts_with(own_name().as_bytes()))
+        };
+        others
+            .iter()
+            .filter(is_named_ours)
+            .filter(|path| is_own_folder(path))
+            .for_each(|own| self.add_rings(own, is_wanted));
         let mut seen = BTreeSet::new();
-        for path in &paths {
+        for path in paths.iter().filter(|path| is_wanted(path)) {
             let Some(owner) = owner_of(path) else { continue };
             let (trace, is_new) = (home_of(&owner), seen.insert(owner.nonce));
             match RankTrace::header_of(trace) {
@@ -65,7 +104,11 @@ impl Collected {
                 Err(ReadError::Io(error)) if error.kind() != io::ErrorKind::NotFound => {
                     self.failed.extend(is_new.then(|| (trace.into(), error)));
                 }
-                _ if is_dead(&owner) && is_old(path) => _ = fs::remove_file(path),
+                _ if is_dead(&owner) && is_old(path) => {
+                    [&path.with_extension("work"), path]
+                        .into_iter()
+                        .for_each(|path| drop(fs::remove_file(path)));
+                }
                 _ => self.missing.extend(is_new.then(|| trace.into())),
             }
         }
@@ -101,14 +144,15 @@ fn move_rings(trace: &Path, header: &Header, owner: &Owner, paths: &[PathBuf]) -
     if let Some(path) = damaged.iter().chain(strangers).next() {
         return Err(io::Error::other(format!("{} is damaged, or not this user's file", path.display())));
     }
-    let bytes = salvage(trace, &rings)?;
+    let working = find_working(trace, header);
+    let bytes = salvage(trace, working.as_deref(), &rings)?;
     // Where `trace` is a copy, the original needs these rings too, unless it has its own beside it.
     let original = home_of(owner);
     let is_shared = paths[0].parent() != trace.parent();
     if is_shared && is_another_file_of(original, trace, header) {
-        salvage(original, &rings)?;
+        salvage(original, working.as_deref(), &rings)?;
     }
-    paths.iter().rev().try_for_each(fs::remove_file)?;
+    working.iter().chain(paths.iter().rev()).try_for_each(fs::remove_file)?;
     Ok(Some(bytes))
 }
 

@@ -6,7 +6,7 @@ use super::layout::{Ring, at, read_position, segment_at};
 use super::snapshot;
 use crate::Activity;
 use crate::file::Writer;
-use crate::segment::Progress;
+use crate::segment::{Position, Progress};
 
 /// Writes a ring's segments to the rank's file, and hands them back to the producer.
 pub struct Drain {
@@ -15,12 +15,14 @@ pub struct Drain {
     generation: u64,
     begun: bool,
     progress: Progress,
+    /// The records of that segment, as far as they are written out.
+    records: Vec<u64>,
 }
 
 impl Drain {
     /// The drain of a new ring. A ring must have no other.
     pub fn new(ring: Ring) -> Self {
-        Self { ring, generation: 1, begun: false, progress: Progress::default() }
+        Self { ring, generation: 1, begun: false, progress: Progress::default(), records: Vec::new() }
     }
 
     /// The ring.
@@ -54,10 +56,8 @@ impl Drain {
         if self.generation == snapshot.generation {
             self.write(writer, snapshot.length)?;
         }
-        let position = self.progress.position;
-        let numbered =
-            |activity| Activity { next_event: position.event, next_request: position.request, ..activity };
-        Ok(snapshot.activity.map(numbered))
+        let Position { event, request, .. } = self.progress.position;
+        Ok(snapshot.activity.map(|activity| activity.numbered(snapshot.untimed, event, request)))
     }
 
     fn segment(&self) -> usize {
@@ -68,9 +68,9 @@ impl Drain {
         let segment = self.segment();
         if !std::mem::replace(&mut self.begun, true) {
             self.progress.restart(read_position(&self.ring, segment).unwrap_or_default());
+            self.records.clear();
         }
-        // SAFETY: the producer has published these words, and leaves them alone until they are released.
-        let records = unsafe { self.ring.settled(segment + segment_at::RECORDS, length) };
-        writer.write_segment(records, &mut self.progress).map(drop)
+        self.ring.copy_out(segment + segment_at::RECORDS, length, &mut self.records);
+        writer.write_segment(&self.records, &mut self.progress).map(drop)
     }
 }

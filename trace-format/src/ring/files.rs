@@ -5,13 +5,15 @@ use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::Acquire;
+use std::sync::atomic::fence;
 
 use serde::{Deserialize, Serialize};
 
 use super::layout::{Geometry, MAGIC, Memory, at, read_position, segment_at};
 use super::snapshot;
 use crate::segment::{self, Position};
-use crate::{Activity, Bytes, Header, Process};
+use crate::{Activity, Bytes, Entered, Header, Process};
 
 pub(super) const EXTENSION: &str = "ring";
 
@@ -40,6 +42,7 @@ pub(crate) struct Remainder {
     pub segments: Vec<(Position, Vec<u64>)>,
     /// What the thread had begun after the last segment, without its numbers.
     pub activity: Option<Activity>,
+    pub untimed: Option<Entered>,
 }
 
 pub(super) struct RingFile {
@@ -53,6 +56,7 @@ impl Memory for File {
     fn read(&self, at: usize, length: usize) -> Option<Vec<u64>> {
         let mut bytes = vec![0; 8 * length];
         self.read_exact_at(&mut bytes, 8 * at as u64).ok()?;
+        fence(Acquire);
         Some(bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect())
     }
 }
@@ -61,7 +65,7 @@ impl RingFile {
     pub fn open(path: &Path) -> Option<Self> {
         let size = path.metadata().ok().filter(|metadata| metadata.is_file())?.len();
         let file = File::open(path).ok()?;
-        let header = Memory::read(&file, 0, at::CALLS).filter(|header| header[at::MAGIC] == MAGIC)?;
+        let header = Memory::read(&file, 0, at::FRAMES).filter(|header| header[at::MAGIC] == MAGIC)?;
         let geometry =
             Geometry::new(header[at::BUFFER]).filter(|geometry| geometry.bytes() as u64 <= size)?;
         let owner: Vec<u8> =
@@ -96,7 +100,7 @@ impl Remainder {
         let activity = snapshot.activity.filter(|_| matches!(segments.last(), Some(Some(_))));
         let (size, stopped) = (Bytes(geometry.bytes() as u64), memory.word(at::STOPPED)? != 0);
         let segments = segments.into_iter().flatten().collect();
-        Some(Self { path: path.into(), size, stopped, segments, activity })
+        Some(Self { path: path.into(), size, stopped, segments, activity, untimed: snapshot.untimed })
     }
 }
 

@@ -1,12 +1,17 @@
 //! Folds the failed polls of each site into one event, in the ring's header where a crash spares them.
+//!
+//! A fold is its shape's length, its start, end, time and calls, and then the shape.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Release;
 
-use super::copy::{Words, copy, holds};
-use super::layout::{Cursor, FOLD_HEAD, FOLDS};
-use super::producer::{Producer, Ticket};
+use super::frames::Ticket;
+use super::layout::{Cursor, FOLD_HEAD, FOLDS, Geometry, Memory, RUNS, at};
+use super::pace::{Estimate, Pace};
+use super::producer::Producer;
+use super::untimed::UntimedPolls;
+use super::words::{Word, holds, load, store, store_all};
 use crate::words::{actions_of, width};
-use crate::{Head, Span, Ticks};
+use crate::{Fold, Head, Span, Template, Ticks};
 
 const LENGTH: usize = 0;
 const START: usize = 1;
@@ -21,83 +26,117 @@ pub struct OpenFolds {
     keys: [(u64, u32); FOLDS],
     /// Where in each the next action polled is likely to stand, since loops go round in order.
     hints: [usize; FOLDS],
-    /// The fold that the last call went to, if that was an outermost poll and not the fold's first.
-    pub(super) latest: Option<&'static [AtomicU64; FOLD_HEAD]>,
+    runs: [Run; RUNS],
+    /// Room for the shape of the poll that is being folded, and for that of the fold being closed.
+    polled: Vec<u64>,
+    closed: Template,
 }
 
-impl OpenFolds {
-    #[inline(always)]
-    pub(super) fn forget_latest(&mut self) {
-        self.latest = None;
-    }
+/// The latest polls of one function, for as long as they go to one fold.
+#[derive(Default)]
+struct Run {
+    /// That fold, and its count of calls after the run's last timed poll.
+    fold: Option<(usize, u64)>,
+    pace: Pace,
+}
+
+/// What a poll needs for the next ones to go untimed.
+#[derive(Clone, Copy)]
+pub struct Pacing {
+    /// Which of the [`RUNS`] is that of its function.
+    pub run: usize,
+    /// The longest that one round of a loop may take for its polls to go untimed.
+    pub close: Ticks,
 }
 
 impl Producer {
-    /// Ends a failed poll that is just like the one before it, or returns `false`.
-    #[inline(always)]
-    pub(super) fn fold_if_alike(
+    /// Ends a call that polled and found nothing, with the actions that it was entered with.
+    ///
+    /// With `pacing`, it may allow a number of polls that are just like this one to go untimed.
+    pub fn fold(
         &mut self,
         ticket: Ticket,
-        shape: Words<'_>,
-        start: Ticks,
+        head: Head,
         end: Ticks,
-    ) -> bool {
-        let Some(times) = self.folds.latest else { return false };
-        let failed = Words { head: shape.head | Head::FAILED_POLL, ..shape };
-        // SAFETY: a fold's times are followed by as many words as its length says.
-        let alike = times[LENGTH].load(Relaxed) == shape.len() as u64
-            && unsafe {
-                failed.stand_at(self.ring.words.as_ptr().with_addr(times.as_ptr_range().end.addr()))
-            };
-        if alike {
-            count(times, start, end);
-            self.leave(ticket);
+        pacing: Option<Pacing>,
+    ) -> Option<UntimedPolls> {
+        let (mut shape, span) = (std::mem::take(&mut self.folds.polled), Span::call(ticket.start, end));
+        if self.entered_shape(ticket, &mut shape).is_none() {
+            shape = vec![head.0 | Head::TRUNCATED];
         }
-        alike
-    }
-
-    /// Ends a call that polled and found nothing.
-    pub fn fold(&mut self, ticket: Ticket, shape: &[u64], start: Ticks, end: Ticks) {
-        self.fold_and_note(ticket, shape, start, end);
-        self.folds.forget_latest();
-    }
-
-    /// The same, and notes the fold for [`fold_if_alike`](Self::fold_if_alike).
-    #[inline(always)]
-    pub(super) fn fold_and_note(&mut self, ticket: Ticket, shape: &[u64], start: Ticks, end: Ticks) {
-        self.folds.forget_latest();
         let key = (shape[0], shape.get(1).map_or(0, |lead| (lead >> 32) as u32));
-        let open = self.cursor.folds().end.min(FOLDS);
-        let index = self.folds.keys[..open].iter().position(|&open| open == key);
-        let Some(index) = index else { return self.open_fold(ticket, key, shape, Span::call(start, end)) };
+        let open = &self.folds.keys[..self.cursor.folds().end.min(FOLDS)];
+        let found = open.iter().position(|&open| open == key);
+        let index = found.unwrap_or_else(|| self.open_fold(key, span.start));
+        self.widen(index, &shape);
+        self.folds.polled = shape;
+
+        let untimed = pacing.map_or(0, |Pacing { run, .. }| self.settle(run, span.start));
         let fold = self.fold_words(index);
-        if !holds(&fold[FOLD_HEAD + 1..FOLD_HEAD + fold[LENGTH].load(Relaxed) as usize], &shape[1..]) {
-            self.widen(index, shape);
-        }
-        self.folds.latest = fold.first_chunk().inspect(|times| count(times, start, end));
+        store(&fold[END], span.end.0);
+        store(&fold[TIME], load(&fold[TIME]).wrapping_add(span.time.0));
+        store(&fold[CALLS], load(&fold[CALLS]) + 1);
         self.leave(ticket);
+        pacing.and_then(|pacing| self.grant(pacing, index, untimed, span))
+    }
+
+    /// Ends a run whose last untimed poll came back at `end` with something. Gives that poll's start.
+    pub fn end_run(&mut self, run: usize, end: Ticks) -> Ticks {
+        let untimed = self.untimed(run);
+        let start = self.folds.runs[run].pace.interrupted(untimed, end);
+        self.settle(run, start);
+        start
+    }
+
+    /// How many polls of a run have gone untimed since its last timed one.
+    fn untimed(&self, run: usize) -> u64 {
+        let since = |(index, counted): (usize, u64)| load(&self.fold_words(index)[CALLS]) - counted;
+        self.folds.runs[run].fold.map_or(0, since)
+    }
+
+    /// Adds the time of a run's untimed polls, which ended before `next`, to its fold, and allows no more
+    /// of them. Gives their number.
+    fn settle(&mut self, run: usize, next: Ticks) -> u64 {
+        let untimed = self.untimed(run);
+        store(&self.header[at::LIMITS + run], 0);
+        if let (Some((index, counted)), 1..) = (self.folds.runs[run].fold, untimed) {
+            let Estimate { time, end } = self.folds.runs[run].pace.estimate(untimed, next);
+            let fold = self.fold_words(index);
+            store(&fold[TIME], load(&fold[TIME]).wrapping_add(time.0));
+            store(&fold[END], load(&fold[END]).max(end.0));
+            self.folds.runs[run].fold = Some((index, counted + untimed));
+        }
+        untimed
+    }
+
+    /// Notes a timed poll that followed so many `untimed` ones, and decides how many may follow it.
+    fn grant(&mut self, pacing: Pacing, index: usize, untimed: u64, poll: Span) -> Option<UntimedPolls> {
+        let count = &self.fold_words(index)[CALLS];
+        let (run, calls) = (&mut self.folds.runs[pacing.run], load(count));
+        let goes_on = run.fold.replace((index, calls)) == Some((index, calls - 1));
+        if !goes_on {
+            run.pace.restart();
+        }
+        let granted = run.pace.timed(if goes_on { untimed } else { 0 }, poll, pacing.close);
+        store(&self.header[at::LIMITS + pacing.run], calls + granted);
+        (granted > 0).then(|| UntimedPolls::new(self.header, count, index))
     }
 
     #[inline(always)]
-    fn fold_words(&self, index: usize) -> &'static [AtomicU64] {
+    fn fold_words(&self, index: usize) -> &'static [Word] {
         &self.ring.words[self.ring.geometry.fold(index)..][..self.ring.geometry.fold_words]
     }
 
-    fn open_fold(&mut self, ticket: Ticket, key: (u64, u32), shape: &[u64], span: Span) {
+    /// Opens a fold without actions or calls. The cursor that has it is not yet published.
+    fn open_fold(&mut self, key: (u64, u32), start: Ticks) -> usize {
         if self.cursor.folds().end == FOLDS {
-            self.close_folds();
+            self.close_folds(start);
         }
         let index = self.cursor.folds().end;
         (self.folds.keys[index], self.folds.hints[index]) = (key, 0);
-        let fold = self.fold_words(index);
-        copy(fold, &[1, span.start.0, span.end.0, span.time.0, 1, shape[0] | Head::FAILED_POLL]);
-        for action in actions_of(shape) {
-            if !add(fold, action) {
-                break;
-            }
-        }
+        store_all(self.fold_words(index), [1, start.0, start.0, 0, 0, key.0 | Head::FAILED_POLL]);
         self.cursor.0 += Cursor::ONE_OPENED;
-        self.leave(ticket);
+        index
     }
 
     /// Adds to a fold whichever of the actions of `shape` it lacks.
@@ -105,53 +144,68 @@ impl Producer {
         let fold = self.fold_words(index);
         let hint = &mut self.folds.hints[index];
         for action in actions_of(shape) {
-            if fold[FOLD_HEAD].load(Relaxed) & Head::TRUNCATED != 0 {
+            if load(&fold[FOLD_HEAD]) & Head::TRUNCATED != 0 {
                 return;
             }
-            let known = &fold[FOLD_HEAD + 1..FOLD_HEAD + fold[LENGTH].load(Relaxed) as usize];
-            let next = |&at: &usize| known.get(at).map(|lead| at + width(lead.load(Relaxed)));
-            let places = std::iter::once(*hint).chain(std::iter::successors(Some(0), next));
-            match places.take_while(|&at| at <= known.len()).find(|&at| holds(&known[at..], action)) {
+            let known = &fold[FOLD_HEAD + 1..FOLD_HEAD + load(&fold[LENGTH]) as usize];
+            let stands_at = |at: usize| {
+                known.get(at..at + action.len()).is_some_and(|it| holds(it, action.iter().copied()))
+            };
+            let next = |&at: &usize| known.get(at).map(|lead| at + width(load(lead)));
+            let mut places = std::iter::successors(Some(0), next);
+            match Some(*hint).filter(|&at| stands_at(at)).or_else(|| places.find(|&at| stands_at(at))) {
                 Some(at) => *hint = at + action.len(),
-                None => drop(add(fold, action)),
+                None => add(fold, action),
             }
         }
     }
 
-    /// Turns the open folds into events.
-    pub fn close_folds(&mut self) {
+    /// Turns the open folds into events, because something else begins at `next`.
+    #[inline(never)]
+    pub(super) fn close_folds(&mut self, next: Ticks) {
+        if self.cursor.folds().is_empty() {
+            return;
+        }
+        for run in 0..RUNS {
+            if self.folds.runs[run].fold.is_some() {
+                self.settle(run, next);
+                self.folds.runs[run].fold = None;
+            }
+        }
+        let mut closed = std::mem::take(&mut self.folds.closed);
         for index in self.cursor.folds() {
-            let (ring, fold) = (self.ring, self.fold_words(index));
-            let [length, start, end, time, calls] =
-                [LENGTH, START, END, TIME, CALLS].map(|at| fold[at].load(Relaxed));
-            // SAFETY: only this producer writes to its folds, and `append` does not.
-            let shape = unsafe { ring.settled(ring.geometry.fold(index) + FOLD_HEAD, length as usize) };
-            let span = Span { start: Ticks(start), end: Ticks(end.max(start)), time: Ticks(time), calls };
-            self.append(shape, 0, span);
+            let fold = self.fold_words(index);
+            closed.words.clear();
+            closed.words.extend(fold[FOLD_HEAD..][..load(&fold[LENGTH]) as usize].iter().map(load));
+            closed.changed(0);
+            self.append(&mut closed, span(std::array::from_fn(|at| load(&fold[at]))));
             self.publish(self.cursor.0 + Cursor::ONE_CLOSED);
         }
-        self.folds.forget_latest();
+        self.folds.closed = closed;
         self.publish(self.cursor.0 & !Cursor::FOLD_BITS);
     }
 }
 
-/// Adds one more poll to a fold's times.
-#[inline(always)]
-pub(super) fn count(times: &[AtomicU64; FOLD_HEAD], start: Ticks, end: Ticks) {
-    times[END].store(end.0, Relaxed);
-    times[TIME].store(times[TIME].load(Relaxed).wrapping_add((end - start).0), Relaxed);
-    times[CALLS].store(times[CALLS].load(Relaxed).wrapping_add(1), Relaxed);
+/// Appends an action to a fold's shape, or marks that as truncated.
+fn add(fold: &[Word], action: &[u64]) {
+    let length = load(&fold[LENGTH]) as usize;
+    if FOLD_HEAD + length + action.len() <= fold.len() {
+        store_all(&fold[FOLD_HEAD + length..], action.iter().copied());
+        fold[LENGTH].store((length + action.len()) as u64, Release);
+    } else {
+        store(&fold[FOLD_HEAD], load(&fold[FOLD_HEAD]) | Head::TRUNCATED);
+    }
 }
 
-/// Appends an action to a fold's shape, or marks that as truncated and returns `false`.
-fn add(fold: &[AtomicU64], action: &[u64]) -> bool {
-    let length = fold[LENGTH].load(Relaxed) as usize;
-    let fits = FOLD_HEAD + length + action.len() <= fold.len();
-    if fits {
-        copy(&fold[FOLD_HEAD + length..], action);
-        fold[LENGTH].store((length + action.len()) as u64, std::sync::atomic::Ordering::Release);
-    } else {
-        fold[FOLD_HEAD].store(fold[FOLD_HEAD].load(Relaxed) | Head::TRUNCATED, Relaxed);
-    }
-    fits
+fn span(head: [u64; FOLD_HEAD]) -> Span {
+    let (start, end) = (Ticks(head[START]), Ticks(head[END]));
+    Span { start, end: end.max(start), time: Ticks(head[TIME]), calls: head[CALLS] }
+}
+
+/// Reads one of the open folds.
+pub fn read(memory: &impl Memory, geometry: &Geometry, index: usize) -> Option<Fold> {
+    let head: [u64; FOLD_HEAD] = memory.read(geometry.fold(index), FOLD_HEAD)?.try_into().ok()?;
+    let length = Some(head[LENGTH] as usize)
+        .filter(|length| (1..=geometry.fold_words - FOLD_HEAD).contains(length))?;
+    Some(Fold { shape: memory.read(geometry.fold(index) + FOLD_HEAD, length)?, span: span(head) })
 }

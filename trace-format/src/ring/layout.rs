@@ -1,8 +1,9 @@
 //! Where things are in a ring, counted in 64-bit words.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::Ordering::{Acquire, Release};
 
 use super::Owner;
+use super::words::{Word, fence, load};
 use crate::segment::{self, MAX_SEGMENT_WORDS, Position};
 use crate::{ThreadId, Ticks};
 
@@ -16,13 +17,21 @@ pub mod at {
     /// Set when the tracer has given up, since a full disk leaves no other place to say so.
     pub const STOPPED: usize = 3;
     pub const CURSOR: usize = 16;
+    /// Raised before the frame of a call in progress is written.
+    pub const SEQUENCE: usize = 17;
+    /// While an untimed poll is in progress, the number of its fold from 1.
+    pub const POLLING: usize = 18;
+    /// For each run of polls, the count of its fold up to which they may go untimed.
+    pub const LIMITS: usize = 20;
     /// How many segments the flusher has written out.
     pub const RELEASED: usize = 32;
     pub const OWNER: usize = 48;
-    /// The envelopes of a call in progress that refers to a template.
-    pub const ENVELOPES: usize = CALLS - super::MAX_ENVELOPES;
-    pub const CALLS: usize = 1024;
+    pub const OWNER_END: usize = 1008;
+    pub const FRAMES: usize = 1024;
 }
+
+/// The header, and the room for frames that every ring has.
+pub type Header = [Word; at::FRAMES + MIN_FRAME_WORDS];
 
 /// The words of a segment's own header.
 pub mod segment_at {
@@ -34,23 +43,12 @@ pub mod segment_at {
     pub const RECORDS: usize = 8;
 }
 
-/// A call in progress is its shape's length, its start, the next request number, then the shape.
-pub const CALL_HEAD: usize = 3;
-
-/// The most actions in a variant.
-pub const MAX_ENVELOPES: usize = 16;
-
-/// The first word of a call in progress, as its shape's length and, if the shape is not spelt out
-/// after the call, the place of its template in the ring. Only the outermost call can have a template.
-#[inline(always)]
-pub fn split_call_word(word: u64) -> (usize, Option<usize>) {
-    (word as u32 as usize, Some((word >> 32) as usize).filter(|&place| place != 0))
-}
-
-/// The least room for calls in progress.
-pub const MIN_CALL_WORDS: usize = 1024;
-/// A fold is its shape's length, its start, end, time and calls, then the shape.
+/// The least room for the frames of calls in progress.
+const MIN_FRAME_WORDS: usize = 1024;
+/// The words of a fold before its shape.
 pub const FOLD_HEAD: usize = 5;
+/// How many functions can have a run of untimed polls at once.
+pub const RUNS: usize = 8;
 /// How many sites' polls can be open at once.
 pub const FOLDS: usize = 32;
 
@@ -102,7 +100,7 @@ pub struct Geometry {
     buffer: u64,
     pub(super) slots: usize,
     pub(super) segment_words: usize,
-    pub(super) call_words: usize,
+    pub(super) frame_words: usize,
     pub(super) fold_words: usize,
 }
 
@@ -112,6 +110,11 @@ impl Geometry {
     /// The largest buffer, in bytes.
     pub const MAX: u64 = 1 << 30;
 
+    /// A ring that is small enough for the model checker.
+    #[cfg(all(test, feature = "loom"))]
+    pub(super) const TINY: Self =
+        Self { buffer: 0, slots: 2, segment_words: 13, frame_words: MIN_FRAME_WORDS, fold_words: 0 };
+
     /// The geometry for `buffer` bytes of segments, if that is within the limits.
     pub fn new(buffer: u64) -> Option<Self> {
         let words = (buffer / 8) as usize;
@@ -120,7 +123,7 @@ impl Geometry {
             buffer,
             slots: words / segment_words,
             segment_words,
-            call_words: (words / 8).clamp(MIN_CALL_WORDS, 1 << 22),
+            frame_words: (words / 8).clamp(MIN_FRAME_WORDS, 1 << 22),
             fold_words: (words / 256).clamp(64, MAX_SEGMENT_WORDS / FOLDS - 8),
         })
     }
@@ -132,7 +135,7 @@ impl Geometry {
 
     #[inline(always)]
     pub(super) fn fold(&self, index: usize) -> usize {
-        at::CALLS + self.call_words + index * self.fold_words
+        at::FRAMES + self.frame_words + index * self.fold_words
     }
 
     pub(super) fn segment(&self, slot: usize) -> usize {
@@ -147,7 +150,7 @@ impl Geometry {
 
 /// The words of a ring, in memory or in a file.
 pub trait Memory {
-    /// Copies words out, in order after all earlier reads.
+    /// Copies words out, in order after all earlier reads and before all later ones.
     fn read(&self, at: usize, length: usize) -> Option<Vec<u64>>;
 
     fn word(&self, at: usize) -> Option<u64> {
@@ -158,13 +161,13 @@ pub trait Memory {
 /// A ring in memory that is never given back.
 #[derive(Clone, Copy)]
 pub struct Ring {
-    pub(super) words: &'static [AtomicU64],
+    pub(super) words: &'static [Word],
     pub(super) geometry: Geometry,
 }
 
 impl Ring {
     /// Sets up a ring in zeroed `words`, which must cover [`Geometry::bytes`].
-    pub fn new(words: &'static [AtomicU64], geometry: Geometry) -> Self {
+    pub fn new(words: &'static [Word], geometry: Geometry) -> Self {
         let ring = Self { words: &words[..geometry.bytes() / 8], geometry };
         ring.store(at::BUFFER, geometry.buffer);
         ring.store(at::CURSOR, Cursor::VACANT);
@@ -174,7 +177,7 @@ impl Ring {
     /// Says whose ring this is. A reader ignores it until then.
     pub fn claim(&self, owner: &Owner) {
         let bytes = crate::record::encode(owner);
-        (at::OWNER..at::ENVELOPES).zip(segment::to_words(&bytes)).for_each(|(at, word)| self.store(at, word));
+        (at::OWNER..at::OWNER_END).zip(segment::to_words(&bytes)).for_each(|(at, word)| self.store(at, word));
         self.store(at::OWNER_BYTES, bytes.len() as u64);
         self.store(at::MAGIC, MAGIC);
     }
@@ -186,41 +189,30 @@ impl Ring {
 
     #[inline(always)]
     pub(super) fn store(&self, at: usize, word: u64) {
-        self.words[at].store(word, Ordering::Release);
+        self.words[at].store(word, Release);
     }
 
     #[inline(always)]
     pub(super) fn load(&self, at: usize) -> u64 {
-        self.words[at].load(Ordering::Acquire)
+        self.words[at].load(Acquire)
     }
 
-    /// Words that nobody changes while the slice lives.
-    ///
-    /// # Safety
-    /// The caller must be the only writer of those words, or know that their writer leaves them alone.
-    #[inline(always)]
-    pub(super) unsafe fn settled(&self, at: usize, length: usize) -> &[u64] {
-        let words = &self.words[at..at + length];
-        // SAFETY: `AtomicU64` has the layout of `u64`, and the caller rules out writes.
-        unsafe { std::slice::from_raw_parts(words.as_ptr().cast(), length) }
+    /// Copies out words that an acquiring load has shown to be written, as far as `copy` lacks them.
+    pub(super) fn copy_out(&self, at: usize, length: usize, copy: &mut Vec<u64>) {
+        copy.extend(self.words[at + copy.len()..at + length.max(copy.len())].iter().map(load));
     }
 }
 
 impl Memory for Ring {
     fn read(&self, at: usize, length: usize) -> Option<Vec<u64>> {
-        Some(self.words.get(at..)?.get(..length)?.iter().map(|word| word.load(Ordering::Acquire)).collect())
+        let words = self.words.get(at..)?.get(..length)?.iter().map(load).collect();
+        fence(Acquire);
+        Some(words)
     }
 }
 
 pub fn position_words(position: Position) -> [u64; 4] {
     [position.thread.0.into(), position.event, position.request, position.time.0]
-}
-
-/// The shape of a call in progress whose template is the `length` words at `place`.
-pub fn read_variant(memory: &impl Memory, place: usize, length: usize) -> Option<Vec<u64>> {
-    let mut shape = memory.read(place, length)?;
-    crate::packed::vary(&mut shape, &memory.read(at::ENVELOPES, MAX_ENVELOPES)?);
-    Some(shape)
 }
 
 /// Where the segment at `segment` begins.

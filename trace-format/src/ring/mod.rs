@@ -11,25 +11,28 @@
 
 mod cache;
 mod collect;
-mod copy;
 mod drain;
 mod files;
 mod folds;
+mod frames;
 mod layout;
-mod outermost;
+mod pace;
 mod producer;
 mod snapshot;
-#[cfg(test)]
+#[cfg(all(test, not(feature = "loom")))]
 mod tests;
-mod variants;
+#[cfg(all(test, feature = "loom"))]
+mod under_loom;
+mod untimed;
+mod words;
 
-pub use cache::Numbered;
-pub use collect::{Collected, collect, memory_folder};
-pub use copy::GOLDEN;
+pub use cache::GOLDEN;
+pub use collect::{Collected, collect, collect_abandoned, make_private_folder, memory_folder};
 pub use drain::Drain;
 pub use files::{Owner, path};
 pub(crate) use files::{Remainder, remainders};
-pub use layout::{Geometry, MAX_ENVELOPES, Ring};
-pub use outermost::Outermost;
-pub use producer::{Flusher, Producer, Ticket};
-pub use variants::{Reference, Template};
+pub use folds::Pacing;
+pub use frames::{MOST_VALUES, Ticket};
+pub use layout::{Geometry, RUNS, Ring};
+pub use producer::{Flusher, Producer};
+pub use untimed::UntimedPolls;

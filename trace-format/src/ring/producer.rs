@@ -1,16 +1,16 @@
 //! The application thread's side of a ring: no lock, allocation or system call until a segment is full.
 
-use std::sync::atomic::{AtomicU64, Ordering, fence};
+use std::sync::atomic::Ordering::Release;
 
 use super::cache::{Numbered, ShapeCache};
-use super::copy::{Words, copy};
 use super::folds::OpenFolds;
-use super::layout::{
-    CALL_HEAD, Cursor, MAX_ENVELOPES, Ring, at, position_words, read_variant, segment_at, split_call_word,
-};
+use super::frames::{self, Ticket};
+use super::layout::{Cursor, Header, Ring, at, position_words, segment_at};
+use super::words::{Word, fence, store, store_all};
 use crate::segment::{self, LONG_WORDS, MAX_SHAPE_WORDS, Position};
+use crate::template::{Placed, vary};
 use crate::words::actions_of;
-use crate::{Definition, Head, Span, ThreadId, Ticks};
+use crate::{Definition, RequestId, Span, TagAndSize, Template, ThreadId, Ticks};
 
 /// What a producer needs from whoever drains its ring.
 pub trait Flusher: Send {
@@ -25,34 +25,24 @@ pub trait Flusher: Send {
 /// Writes one thread's calls into a ring.
 pub struct Producer {
     pub(super) ring: Ring,
-    pub(super) cursor: Cursor,
+    pub(super) header: &'static Header,
+    pub(super) frames: &'static [Word],
     /// The records of the open segment; empty once the recording has ended.
-    pub(super) records: &'static [AtomicU64],
-    /// A cursor below this has no call in progress, no open fold, and room for a variant and its call.
-    pub(super) variant_limit: u64,
-    era: u64,
-    pub(super) calls: &'static [AtomicU64],
-    published: &'static AtomicU64,
+    records: &'static [Word],
+    pub(super) cursor: Cursor,
     pub(super) position: Position,
-    /// The thread that requests are put down to.
-    owner: ThreadId,
-    pub(super) cache: ShapeCache,
     pub(super) folds: OpenFolds,
-    generation: u64,
+    cache: ShapeCache,
+    /// The number of the open segment, from 1.
+    pub(super) generation: u64,
     ended: bool,
     flusher: Box<dyn Flusher>,
 }
 
-/// Stands for a call in progress, until it is given back with the call's outcome.
-#[must_use]
-#[derive(Clone, Copy)]
-pub struct Ticket {
-    depth: u64,
-}
-
-impl Ticket {
-    /// The ticket of a call within no other.
-    pub const OUTERMOST: Self = Self { depth: Cursor::ONE_DEEPER };
+/// The most words that an event takes besides its template.
+#[inline(always)]
+fn event_words(variant: &[TagAndSize]) -> usize {
+    1 + variant.len() + LONG_WORDS
 }
 
 impl Producer {
@@ -60,16 +50,13 @@ impl Producer {
     pub fn new(ring: Ring, flusher: Box<dyn Flusher>) -> Self {
         Self {
             ring,
-            cursor: Cursor(Cursor::VACANT),
+            header: ring.words.first_chunk().expect("every ring has a header"),
+            frames: &ring.words[at::FRAMES..][..ring.geometry.frame_words],
             records: &[],
-            variant_limit: 0,
-            era: 0,
-            calls: &ring.words[at::CALLS..][..ring.geometry.call_words],
-            published: &ring.words[at::CURSOR],
+            cursor: Cursor(Cursor::VACANT),
             position: Position::default(),
-            owner: ThreadId(0),
-            cache: ShapeCache::new(),
             folds: OpenFolds::default(),
+            cache: ShapeCache::new(),
             generation: 0,
             ended: false,
             flusher,
@@ -79,110 +66,20 @@ impl Producer {
     /// Gives a vacant ring to a thread.
     pub fn adopt(&mut self, thread: ThreadId, now: Ticks) {
         self.position = Position { thread, event: 0, request: 0, time: now };
-        self.owner = thread;
         self.cursor.0 &= 0xFFFF_FFFF;
         self.next_segment();
     }
 
     /// Ends a thread's use of the ring.
-    pub fn vacate(&mut self) {
-        self.close_folds();
+    pub fn vacate(&mut self, now: Ticks) {
+        self.close_folds(now);
         self.publish(self.cursor.0 & 0xFFFF_FFFF | Cursor::VACANT);
     }
 
-    /// The thread.
+    /// The id that the thread's next request will have.
     #[inline(always)]
-    pub fn thread(&self) -> ThreadId {
-        self.owner
-    }
-
-    /// Makes [`thread`](Self::thread) give another answer, or the true one again. Events are not affected.
-    pub fn pose_as(&mut self, thread: Option<ThreadId>) {
-        self.owner = thread.unwrap_or(self.position.thread);
-    }
-
-    /// The number that the thread's next request will have.
-    #[inline(always)]
-    pub fn next_request(&self) -> u64 {
-        self.position.request
-    }
-
-    /// For as long as this stays the same, templates hold. It is never 0 once a thread has the ring.
-    #[inline(always)]
-    pub fn era(&self) -> u64 {
-        self.era
-    }
-
-    /// Starts a new [`era`](Self::era), as each segment does.
-    pub fn end_era(&mut self) {
-        self.era += 1;
-    }
-
-    /// Notes that a call has begun, with what is known of it so far.
-    #[inline(always)]
-    pub fn enter(&mut self, shape: &[u64], start: Ticks) -> Ticket {
-        self.folds.forget_latest();
-        let top = self.top();
-        match self.calls.get(top..top + CALL_HEAD + shape.len()) {
-            Some(frame) if self.cursor.depth() < u8::MAX => {
-                copy(frame, &[shape.len() as u64, start.0, self.position.request]);
-                copy(&frame[CALL_HEAD..], shape);
-                self.publish(self.cursor.0 + Cursor::ONE_DEEPER);
-                Ticket { depth: Cursor::ONE_DEEPER }
-            }
-            _ => self.enter_truncated(shape, start),
-        }
-    }
-
-    /// The words of `calls` that are in use.
-    #[inline(always)]
-    fn top(&self) -> usize {
-        let past =
-            |top: usize, _| top + CALL_HEAD + split_call_word(self.calls[top].load(Ordering::Relaxed)).0;
-        (0..self.cursor.depth()).fold(0, past)
-    }
-
-    /// Writes the outermost call's whole shape into its frame, if it was entered as a variant.
-    pub(super) fn spell_out(&mut self) {
-        if let (length, Some(place)) = split_call_word(self.calls[0].load(Ordering::Relaxed)) {
-            copy(&self.calls[CALL_HEAD..], &read_variant(&self.ring, place, length).unwrap_or_default());
-            self.calls[0].store(length as u64, Ordering::Release);
-        }
-    }
-
-    /// The place in the ring of a shape's first word.
-    #[inline(always)]
-    pub(super) fn place_of(&self, shape: Numbered) -> usize {
-        (self.records.as_ptr().addr() - self.ring.words.as_ptr().addr()) / 8 + usize::from(shape.offset) + 1
-    }
-
-    /// Adds a shape to the open segment if it is new there, without publishing that. Fails if that is full.
-    #[inline(always)]
-    pub(super) fn number(&mut self, shape: Words<'_>) -> Option<Numbered> {
-        if !self.has_room(shape) {
-            return None;
-        }
-        // SAFETY: there is room, and the cache is cleared with each segment.
-        let (numbered, added) =
-            unsafe { self.cache.number(shape, self.records.as_ptr(), self.cursor.length()) };
-        self.cursor.0 += added as u64;
-        Some(numbered)
-    }
-
-    #[cold]
-    fn enter_truncated(&mut self, shape: &[u64], start: Ticks) -> Ticket {
-        let room = (self.calls.len() - self.top()) / 2;
-        if room <= CALL_HEAD || self.cursor.depth() == u8::MAX {
-            return Ticket { depth: 0 };
-        }
-        let mut cut = vec![shape[0] | Head::TRUNCATED];
-        for action in actions_of(shape) {
-            if cut.len() + action.len() > room {
-                break;
-            }
-            cut.extend_from_slice(action);
-        }
-        self.enter(&cut, start)
+    pub fn next_request(&self) -> RequestId {
+        RequestId { thread: self.position.thread, number: self.position.request }
     }
 
     /// Ends a call without an event.
@@ -191,20 +88,41 @@ impl Producer {
         self.publish(self.cursor.0 - ticket.depth);
     }
 
-    /// Ends a call with an event, whose shape starts `requests` requests.
+    /// Ends a call with an event: a variant of `template`, or with no values the template itself.
+    /// Values beyond its actions are ignored.
     #[inline(always)]
-    pub fn record(&mut self, ticket: Ticket, shape: &[u64], requests: u32, start: Ticks, end: Ticks) {
-        if self.cursor.0 & Cursor::FOLD_BITS != 0 {
-            self.close_folds();
+    pub fn record(&mut self, ticket: Ticket, template: &mut Template, variant: &[TagAndSize], end: Ticks) {
+        let is_ready = self.cursor.0 & Cursor::FOLD_BITS == 0
+            && template.generation == self.generation
+            && self.has_room(event_words(variant));
+        if !is_ready && !self.prepare(template, variant, Span::call(ticket.start, end)) {
+            return self.leave(ticket);
         }
-        self.append(shape, requests, Span::call(start, end));
-        self.leave(ticket);
+        let (records, mut cursor, mut number) = (self.records, self.cursor, template.placed.number);
+        if !variant.is_empty() {
+            let added;
+            (number, added) =
+                self.cache.variant(template.placed.variant_lead, variant, records, cursor.length());
+            cursor.0 += added as u64;
+        }
+        match segment::short_call(number, self.position.time, ticket.start, end) {
+            Some(word) => {
+                store(&records[cursor.length()], word);
+                self.advance(template.requests, end);
+                self.publish(cursor.0 + 1 - ticket.depth);
+            }
+            None => {
+                self.cursor = cursor;
+                self.put_event(template, number, Span::call(ticket.start, end));
+                self.leave(ticket);
+            }
+        }
     }
 
     /// Adds a marker, which is an event but no call.
-    pub fn mark(&mut self, shape: &[u64], span: Span) {
-        self.close_folds();
-        self.append(shape, 0, span);
+    pub fn mark(&mut self, template: &mut Template, span: Span) {
+        self.close_folds(span.start);
+        self.append(template, span);
         self.publish(self.cursor.0);
     }
 
@@ -213,7 +131,7 @@ impl Producer {
         let record = segment::definition(definition);
         if record.len() > self.ring.geometry.capacity() {
             self.write_through(record);
-        } else if self.cursor.length() + record.len() <= self.records.len() || self.next_segment() {
+        } else if self.has_room(record.len()) || self.next_segment() {
             self.put(&record);
             self.publish(self.cursor.0);
         }
@@ -222,64 +140,89 @@ impl Producer {
     #[inline(always)]
     pub(super) fn publish(&mut self, cursor: u64) {
         self.cursor.0 = cursor;
-        self.published.store(cursor, Ordering::Release);
+        self.header[at::CURSOR].store(cursor, Release);
     }
 
-    /// Writes an event, and moves the cursor past it without publishing that.
-    pub(super) fn append(&mut self, shape: &[u64], requests: u32, span: Span) {
-        let words = Words::of(shape);
-        if (self.has_room(words) || self.make_room(shape, requests, span))
-            && let Some(shape) = self.number(words)
-        {
-            self.append_numbered(shape.number, requests, span);
+    /// Writes an event that is no variant, and moves the cursor past it without publishing that.
+    pub(super) fn append(&mut self, template: &mut Template, span: Span) {
+        if self.place(template, event_words(&[])) {
+            self.put_event(template, template.placed.number, span);
+        } else {
+            self.append_apart(template, &[], span);
         }
     }
 
-    /// The same, for a shape that the open segment has, and with room for the longest form.
-    #[inline(always)]
-    pub(super) fn append_numbered(&mut self, shape: u16, requests: u32, span: Span) {
-        let plain = span == Span::call(span.start, span.end);
-        match segment::short_call(shape, self.position.time, span.start, span.end).filter(|_| plain) {
-            Some(word) => self.put(&[word]),
-            None => self.put_long_call(shape, span),
-        }
-        self.advance(requests, span.end);
-    }
-
+    /// Gets the open segment ready for a call's event. If none has room, it deals with the event and says no.
     #[cold]
-    pub(super) fn put_long_call(&mut self, shape: u16, span: Span) {
-        self.put(&segment::long_call(shape, span));
+    fn prepare(&mut self, template: &mut Template, variant: &[TagAndSize], span: Span) -> bool {
+        self.close_folds(span.start);
+        let is_placed = self.place(template, event_words(variant));
+        if !is_placed {
+            self.append_apart(template, variant, span);
+        }
+        is_placed
+    }
+
+    /// Sees to it that the open segment has `template` and so many `further` words of room, if any can.
+    pub(super) fn place(&mut self, template: &mut Template, further: usize) -> bool {
+        if template.generation == self.generation && self.has_room(further) {
+            return true;
+        }
+        let needed = 1 + template.words.len() + further;
+        if !self.has_room(needed) && (needed > self.ring.geometry.capacity() || !self.next_segment()) {
+            return false;
+        }
+        let (Numbered { offset, number }, added) =
+            self.cache.shape(&template.words, self.records, self.cursor.length());
+        self.cursor.0 += added as u64;
+        let shape_at =
+            self.ring.geometry.segment(self.cursor.slot()) + segment_at::RECORDS + usize::from(offset) + 1;
+        let variant_lead = segment::variant_lead(number, actions_of(&template.words).count());
+        let frame_lead = frames::reference(shape_at, template.words.len());
+        (template.generation, template.placed) =
+            (self.generation, Placed { number, variant_lead, frame_lead });
+        true
+    }
+
+    /// Writes an event whose shape has this `number`, where there is room for that.
+    #[cold]
+    fn put_event(&mut self, template: &Template, number: u16, span: Span) {
+        let is_one_call = span == Span::call(span.start, span.end);
+        match segment::short_call(number, self.position.time, span.start, span.end).filter(|_| is_one_call) {
+            Some(word) => self.put(&[word]),
+            None => self.put(&segment::long_call(number, span)),
+        }
+        self.advance(template.requests, span.end);
+    }
+
+    /// Hands the flusher an event that no segment has room for.
+    #[cold]
+    fn append_apart(&mut self, template: &Template, variant: &[TagAndSize], span: Span) {
+        let mut shape = template.words.clone();
+        vary(&mut shape, variant.iter().copied());
+        self.write_through(
+            [&[segment::shape_lead(&shape)], &shape[..], &segment::long_call(0, span)].concat(),
+        );
+        self.advance(template.requests, span.end);
+        self.next_segment();
     }
 
     #[inline(always)]
-    fn has_room(&self, shape: Words<'_>) -> bool {
-        self.cursor.length() + 1 + shape.len() + LONG_WORDS <= self.records.len()
+    fn has_room(&self, words: usize) -> bool {
+        self.cursor.length() + words <= self.records.len()
     }
 
     /// Appends words for which there is room.
-    #[inline(always)]
     fn put(&mut self, words: &[u64]) {
-        copy(self.records.get(self.cursor.length()..).unwrap_or_default(), words);
+        store_all(&self.records[self.cursor.length()..], words.iter().copied());
         self.cursor.0 += words.len() as u64;
     }
 
     #[inline(always)]
-    pub(super) fn advance(&mut self, requests: u32, end: Ticks) {
+    fn advance(&mut self, requests: u32, end: Ticks) {
         self.position.event += 1;
         self.position.request += u64::from(requests);
         self.position.time = end;
-    }
-
-    /// Gets a segment with room for the event, or disposes of the event and returns `false`.
-    #[cold]
-    fn make_room(&mut self, shape: &[u64], requests: u32, span: Span) -> bool {
-        if 1 + shape.len() + LONG_WORDS <= self.ring.geometry.capacity() {
-            return self.next_segment();
-        }
-        self.write_through([&[segment::shape_lead(shape)], shape, &segment::long_call(0, span)].concat());
-        self.advance(requests, span.end);
-        self.next_segment();
-        false
     }
 
     fn write_through(&mut self, record: Vec<u64>) {
@@ -291,7 +234,7 @@ impl Producer {
     }
 
     fn end(&mut self) {
-        (self.ended, self.records, self.variant_limit) = (true, &[], 0);
+        (self.ended, self.records) = (true, &[]);
         self.ring.mark_stopped();
     }
 
@@ -301,7 +244,7 @@ impl Producer {
         if self.ended {
             return false;
         }
-        self.spell_out();
+        self.detach_outermost_frame();
         let (ring, slots) = (self.ring, self.ring.geometry.slots as u64);
         if self.generation > 0 {
             ring.store(
@@ -318,16 +261,13 @@ impl Producer {
         let segment = ring.geometry.segment(slot);
         self.generation += 1;
         ring.store(segment + segment_at::GENERATION, 0);
-        fence(Ordering::Release);
+        fence(Release);
         ring.store(segment + segment_at::SEALED, 0);
-        copy(&ring.words[segment + segment_at::POSITION..], &position_words(self.position));
+        store_all(&ring.words[segment + segment_at::POSITION..], position_words(self.position));
         ring.store(segment + segment_at::GENERATION, self.generation);
         self.publish(self.cursor.at_start_of(slot).0);
         self.records = &ring.words[segment + segment_at::RECORDS..][..ring.geometry.capacity()];
-        self.variant_limit =
-            self.cursor.0 as u32 as u64 + (self.records.len() - MAX_ENVELOPES - LONG_WORDS) as u64;
         self.cache.clear();
-        self.end_era();
         true
     }
 }

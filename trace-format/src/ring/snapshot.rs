@@ -1,10 +1,8 @@
 //! A consistent look at what a producer is doing, taken while it goes on.
 
-use super::layout::{
-    CALL_HEAD, Cursor, FOLD_HEAD, FOLDS, Geometry, Memory, at, read_position, read_variant, segment_at,
-    split_call_word,
-};
-use crate::{Activity, Entered, Fold, Span, Ticks};
+use super::layout::{Cursor, FOLDS, Geometry, Memory, at, read_position, segment_at};
+use super::{folds, frames};
+use crate::{Activity, Entered, Fold, Head};
 
 /// A ring's open segment, and what its thread has begun beyond the events there.
 pub struct Snapshot {
@@ -12,6 +10,16 @@ pub struct Snapshot {
     pub length: usize,
     /// Without its numbers, which only a walk of the segment gives. `None` if the ring is vacant.
     pub activity: Option<Activity>,
+    /// The poll in progress, if it is untimed and so has no frame. Its request number is not known yet.
+    pub untimed: Option<Entered>,
+}
+
+impl Activity {
+    /// Fills in the numbers of a snapshot's activity, and adds its untimed poll.
+    pub(crate) fn numbered(mut self, untimed: Option<Entered>, next_event: u64, next_request: u64) -> Self {
+        self.calls.splice(..0, untimed.map(|poll| Entered { next_request, ..poll }));
+        Self { next_event, next_request, ..self }
+    }
 }
 
 /// Takes a snapshot. A thread that makes events meanwhile is seen with no calls and no folds.
@@ -20,49 +28,39 @@ pub fn take(memory: &impl Memory, geometry: &Geometry) -> Option<Snapshot> {
         let slot = Some(Cursor(memory.word(at::CURSOR)?).slot()).filter(|&slot| slot < geometry.slots)?;
         let segment = geometry.segment(slot);
         let generation = memory.word(segment + segment_at::GENERATION)?;
-        let cursor = Cursor(memory.word(at::CURSOR)?);
+        // The sequence number comes first: a cursor read after it shows no frame that is half written.
+        let (sequence, cursor) = (memory.word(at::SEQUENCE)?, Cursor(memory.word(at::CURSOR)?));
         let thread = read_position(memory, segment)?.thread;
-        let (folds, calls) = (folds(memory, geometry, cursor), calls(memory, geometry, cursor));
-        let after = Cursor(memory.word(at::CURSOR)?);
+        let open = cursor.folds().filter(|&index| index < FOLDS);
+        let folds: Option<Vec<Fold>> = open.map(|index| folds::read(memory, geometry, index)).collect();
+        let calls = frames::read(memory, geometry, cursor.depth());
+        let polling = memory.word(at::POLLING)? as usize;
+
+        let (same_calls, after) = (memory.word(at::SEQUENCE)? == sequence, Cursor(memory.word(at::CURSOR)?));
         let same_events = (after.length(), after.folds().start) == (cursor.length(), cursor.folds().start);
-        let activity = Activity {
-            thread,
-            folds: folds.filter(|_| same_events).unwrap_or_default(),
-            calls: calls.filter(|_| after == cursor).unwrap_or_default(),
-            ..Activity::default()
-        };
+        let folds = folds.filter(|_| same_events).unwrap_or_default();
+        let calls = calls.filter(|_| same_calls && after == cursor).unwrap_or_default();
+        let untimed = polling.checked_sub(1 + cursor.folds().start).and_then(|at| folds.get(at)).map(as_call);
         let stayed = [cursor.slot(), after.slot()] == [slot; 2]
             && memory.word(segment + segment_at::GENERATION)? == generation;
-        let activity = (cursor.0 & Cursor::VACANT == 0).then_some(activity);
-        stayed.then_some(Snapshot { generation, length: cursor.length().min(geometry.capacity()), activity })
+        let activity = (cursor.0 & Cursor::VACANT == 0).then(|| Activity {
+            thread,
+            folds,
+            calls,
+            ..Activity::default()
+        });
+        stayed.then_some(Snapshot {
+            generation,
+            length: cursor.length().min(geometry.capacity()),
+            activity,
+            untimed,
+        })
     })
 }
 
-fn folds(memory: &impl Memory, geometry: &Geometry, cursor: Cursor) -> Option<Vec<Fold>> {
-    let read = |index| {
-        let [length, start, end, time, calls] =
-            memory.read(geometry.fold(index), FOLD_HEAD)?.try_into().ok()?;
-        let length =
-            Some(length as usize).filter(|length| (1..=geometry.fold_words - FOLD_HEAD).contains(length))?;
-        let span = Span { start: Ticks(start), end: Ticks(end.max(start)), time: Ticks(time), calls };
-        Some(Fold { shape: memory.read(geometry.fold(index) + FOLD_HEAD, length)?, span })
-    };
-    cursor.folds().filter(|&index| index < FOLDS).map(read).collect()
-}
-
-fn calls(memory: &impl Memory, geometry: &Geometry, cursor: Cursor) -> Option<Vec<Entered>> {
-    let mut top = 0;
-    let read = |_| {
-        let [length, start, next_request] = memory.read(at::CALLS + top, CALL_HEAD)?.try_into().ok()?;
-        let room = geometry.call_words.checked_sub(top + CALL_HEAD)?;
-        let (length, place) =
-            Some(split_call_word(length)).filter(|(length, _)| (1..=room).contains(length))?;
-        let shape = match place {
-            Some(place) => read_variant(memory, place, length)?,
-            None => memory.read(at::CALLS + top + CALL_HEAD, length)?,
-        };
-        top += CALL_HEAD + length;
-        Some(Entered { shape, start: Ticks(start), next_request })
-    };
-    (0..cursor.depth()).map(read).collect()
+/// One more of a fold's polls, in progress since the last that was timed.
+fn as_call(fold: &Fold) -> Entered {
+    let mut shape = fold.shape.clone();
+    shape[0] &= !Head::FAILED_POLL;
+    Entered { shape, start: fold.span.end, next_request: 0 }
 }

@@ -40,12 +40,12 @@ struct Application {
 
 impl Application {
     fn step(&mut self) {
-        let shape = [Head::new(Function::Test, SiteId(self.finished), 0).0];
-        let now = Ticks(self.finished.into());
+        let (head, now) = (Head::new(Function::Test, SiteId(self.finished), 0), Ticks(self.finished.into()));
+        let mut template = Template::new(head, &[]);
         match self.in_call.take() {
-            None => return self.in_call = Some(self.producer.enter(&shape, now)),
-            Some(ticket) if self.random.bool() => self.producer.fold(ticket, &shape, now, now),
-            Some(ticket) => self.producer.record(ticket, &shape, 0, now, now),
+            None => return self.in_call = Some(self.producer.enter(&mut template, &[], now)),
+            Some(ticket) if self.random.bool() => _ = self.producer.fold(ticket, head, now, None),
+            Some(ticket) => self.producer.record(ticket, &mut template, &[], now),
         }
         self.finished += 1;
     }

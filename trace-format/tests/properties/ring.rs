@@ -7,16 +7,14 @@ use std::thread;
 
 use fastrand::Rng;
 use trace_format::file::Writer;
-use trace_format::ring::{
-    Drain, Flusher, Geometry, MAX_ENVELOPES, Outermost, Producer, Reference, Template, Ticket,
-};
+use trace_format::ring::{Drain, Flusher, Geometry, Producer, Ticket};
 use trace_format::segment::{Position, Progress};
 use trace_format::*;
 
 use crate::books::{Books, Entry, assert_same, requests_started, sound_books};
 use crate::for_each_seed;
 use crate::random::{self, number, pick};
-use crate::specimens::{file_and_ring, ring_of, words};
+use crate::specimens::{file_and_ring, ring_of};
 
 /// How many sites' polls are folded at once.
 const FOLDS: usize = 32;
@@ -65,13 +63,8 @@ struct Application {
     usual: Vec<Vec<Action>>,
     /// How many steps in a hundred are polls, and from how many sites.
     polling: (u8, u32),
-    /// For each site of transfers, with the era in which they hold.
-    templates: [Option<(u64, Template, Reference)>; 4],
-    variants: u64,
-}
-
-fn packed(entry: &Entry) -> Vec<Packed> {
-    words(entry.head, &entry.actions)[1..].as_chunks().0.iter().copied().map(Packed).collect()
+    /// The template of each site of transfers.
+    templates: [Option<Template>; 4],
 }
 
 impl Application {
@@ -89,8 +82,7 @@ impl Application {
             names: 0,
             usual: (0..pick(random, &[2, 100])).map(|_| random::actions(random, 40)).collect(),
             polling: pick(random, &[(10, 2), (50, 3), (97, 60)]),
-            templates: [None; _],
-            variants: 0,
+            templates: Default::default(),
         };
         (application, disk, path)
     }
@@ -116,28 +108,19 @@ impl Application {
         std::mem::take(&mut self.folds).into_iter().for_each(|fold| self.book(fold));
     }
 
-    fn outermost(&mut self) -> Outermost {
-        // SAFETY: the callers have no call in progress, and drop this before they use the producer again.
-        unsafe { Outermost::new(&mut self.producer) }
+    /// Makes a call that is no variant, up to its return.
+    fn enter(&mut self, call: &Entry) -> Ticket {
+        self.producer.enter(&mut Template::new(call.head, &call.actions), &[], call.span.start)
     }
 
-    /// Enters a call with nothing but messages as the tracer's fast path does.
-    fn enter_quickly(&mut self, entry: &Entry) -> Outermost {
-        let ring = self.outermost();
-        ring.set_head(entry.head.0);
-        packed(entry).into_iter().enumerate().for_each(|(index, action)| ring.set_action(index, action));
-        ring.enter(entry.actions.len(), entry.span.start);
-        ring
-    }
-
-    /// Makes one of a few calls with some tags and sizes, as a variant where the ring takes one.
+    /// Makes one of a few calls with some tags and sizes, as a variant of the first from its site.
     /// It may leave that in progress.
     fn transfer(&mut self, random: &mut Rng) {
         if !self.calls.is_empty() {
             return;
         }
         let site = random.usize(..self.templates.len());
-        let (count, bits) = ([1, 1, 2, MAX_ENVELOPES][site], pick(random, &[1, 1, 8, 32]));
+        let (count, bits) = ([1, 1, 2, 40][site], pick(random, &[1, 1, 8, 32]));
         let send = |peer| {
             let (tag, bytes) =
                 (Tag(number(random, bits) as i32 & i32::MAX), Bytes(number(random, bits) as u32 as u64));
@@ -147,29 +130,13 @@ impl Application {
         };
         let actions = (0..count as u32).map(send).collect();
         let call = self.entry(random, 100 + site as u32, actions);
-        let (ring, requests, end) = (self.outermost(), requests_started(&call.actions) as u32, call.span.end);
-        if let Some((_, template, reference)) =
-            self.templates[site].filter(|known| ring.takes_variant(known.0))
-        {
-            let envelopes = Vec::from_iter(packed(&call).into_iter().map(Packed::envelope));
-            envelopes.iter().enumerate().for_each(|(index, &envelope)| ring.set_envelope(index, envelope));
-            ring.enter_variant(reference, call.span.start);
-            self.variants += 1;
-            if random.u8(..10) == 0 {
-                return self.calls.push((Ticket::OUTERMOST, call));
-            }
-            // SAFETY: the ring has just said that it takes one.
-            unsafe { ring.record_variant(template, &envelopes, requests, end) };
-        } else {
-            self.enter_quickly(&call);
-            match ring.try_record(ring.actions(count), requests, end) {
-                Some(shape) => {
-                    self.templates[site] =
-                        Some((ring.era(), Template::new(shape, count), ring.refer(shape, count)));
-                }
-                None => ring.record(ring.actions(count), requests, end),
-            }
+        let template = self.templates[site].get_or_insert_with(|| Template::new(call.head, &call.actions));
+        let variant = Vec::from_iter(call.actions.iter().map(|action| action.tag_and_size()));
+        let ticket = self.producer.enter(template, &variant, call.span.start);
+        if random.u8(..10) == 0 {
+            return self.calls.push((ticket, call));
         }
+        self.producer.record(ticket, template, &variant, call.span.end);
         self.book_folds();
         self.book(call);
     }
@@ -181,17 +148,9 @@ impl Application {
 
     fn poll(&mut self, random: &mut Rng) {
         let mut poll = self.probe(random);
-        let Span { start, end, time, .. } = poll.span;
-        if self.calls.is_empty() && random.bool() {
-            let ring = self.enter_quickly(&poll);
-            if !ring.try_fold(ring.actions(1), end) {
-                ring.fold(ring.actions(1), end);
-            }
-        } else {
-            let shape = words(poll.head, &poll.actions);
-            let ticket = self.producer.enter(&shape, start);
-            self.producer.fold(ticket, &shape, start, end);
-        }
+        let Span { end, time, .. } = poll.span;
+        let ticket = self.enter(&poll);
+        self.producer.fold(ticket, poll.head, end, None);
         poll.head.0 |= Head::FAILED_POLL;
         if let Some(Entry { span, actions, .. }) = self.folds.iter_mut().find(|fold| fold.head == poll.head) {
             *span = Span { start: span.start, end, time: span.time + time, calls: span.calls + 1 };
@@ -210,7 +169,7 @@ impl Application {
         }
         match (random.u8(..40), self.calls.len()) {
             (0, 0) => {
-                self.producer.vacate();
+                self.producer.vacate(self.now.time);
                 self.book_folds();
                 self.now =
                     Position { thread: ThreadId(self.now.thread.0 + 1), event: 0, request: 0, ..self.now };
@@ -223,16 +182,19 @@ impl Application {
             }
             (2, _) => {
                 let marker = self.entry(random, 0, Vec::new());
-                self.producer.mark(&[marker.head.0], marker.span);
+                self.producer.mark(&mut Template::new(marker.head, &[]), marker.span);
                 self.book_folds();
                 self.book(marker);
             }
             (3..15, 0) => {
                 let call = self.probe(random);
-                let ring = self.enter_quickly(&call);
-                if ring.try_record(ring.actions(1), 0, call.span.end).is_none() {
-                    ring.record(ring.actions(1), 0, call.span.end);
-                }
+                let ticket = self.enter(&call);
+                self.producer.record(
+                    ticket,
+                    &mut Template::new(call.head, &call.actions),
+                    &[],
+                    call.span.end,
+                );
                 self.book_folds();
                 self.book(call);
             }
@@ -240,14 +202,13 @@ impl Application {
             (_, 0) | (..10, ..4) => {
                 let actions = self.usual[random.usize(..self.usual.len())].clone();
                 let call = self.entry(random, 1, actions);
-                self.calls
-                    .push((self.producer.enter(&words(call.head, &call.actions), call.span.start), call));
+                let ticket = self.enter(&call);
+                self.calls.push((ticket, call));
             }
             _ => {
                 let (ticket, call) = self.calls.pop().unwrap();
-                let (span, started) =
-                    (Span::call(call.span.start, self.tick(random)), requests_started(&call.actions) as u32);
-                self.producer.record(ticket, &words(call.head, &call.actions), started, span.start, span.end);
+                let span = Span::call(call.span.start, self.tick(random));
+                self.producer.record(ticket, &mut Template::new(call.head, &call.actions), &[], span.end);
                 self.book_folds();
                 self.book(Entry { span, ..call });
             }
@@ -273,7 +234,6 @@ impl Application {
 
 #[test]
 fn a_reader_finds_everything_between_any_two_steps() {
-    let variants = AtomicU64::new(0);
     for_each_seed(40, |random| {
         let folder = tempfile::tempdir().unwrap();
         let (mut application, disk, path) = Application::start(random, folder.path());
@@ -293,9 +253,7 @@ fn a_reader_finds_everything_between_any_two_steps() {
         disk.write_all();
         std::fs::remove_file(ring_of(&path)).unwrap();
         application.assert_all_in(&path);
-        variants.fetch_add(application.variants, SeqCst);
     });
-    assert!(variants.into_inner() > 1000);
 }
 
 /// What a reader saw of a producer that went on: the events, and how many were finished when it began.

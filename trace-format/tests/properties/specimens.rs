@@ -36,12 +36,6 @@ pub fn ring_of(trace: &Path) -> PathBuf {
     ring::path(trace.parent().unwrap(), WorldRank(0), 0, 0)
 }
 
-pub fn words(head: Head, actions: &[Action]) -> Vec<u64> {
-    let mut words = vec![head.0];
-    actions.iter().for_each(|action| action.encode(&mut words));
-    words
-}
-
 /// A file with every kind of frame, whose rank has finished or else died in a call.
 pub fn rank_file(folder: &Path, finished: bool) -> PathBuf {
     let mut rank = RankBuilder::new(0, 4);
@@ -83,13 +77,13 @@ pub fn rank_with_ring(folder: &Path) -> PathBuf {
     let (mut producer, mut drain) = (Producer::new(ring, Box::new(Idle)), Drain::new(ring));
     producer.adopt(ThreadId(0), Ticks(0));
     let head = Head::new(Function::Probe, SiteId(1), 0);
-    let probe = |tag| words(head, &[Action::Probe(Message { tag: Tag(tag), ..Message::on(CommId::WORLD) })]);
+    let mut probe = Template::new(head, &[Action::Probe(Message::on(CommId::WORLD))]);
     for step in 0..30 {
-        let (shape, start) = (probe(step / 2), Ticks(1 << step));
-        let ticket = producer.enter(&shape, start);
+        let (variant, start) = ([TagAndSize::new(Tag(step / 2), Bytes(0))], Ticks(1 << step));
+        let ticket = producer.enter(&mut probe, &variant, start);
         match step {
-            ..27 => producer.record(ticket, &shape, 0, start, start + Ticks(1)),
-            27..29 => producer.fold(ticket, &shape, start, start + Ticks(1)),
+            ..27 => producer.record(ticket, &mut probe, &variant, start + Ticks(1)),
+            27..29 => _ = producer.fold(ticket, head, start + Ticks(1), None),
             _ => producer.define(&Definition::CommName(CommId::WORLD, "all".into())),
         }
         if step == 3 {

@@ -121,8 +121,14 @@ fn run_untraced(launch: Launch, args: &Args) -> Result<ExitCode> {
 /// The folder stays even if nothing is traced. NFS clients remember for a while that a name is missing
 /// and what a folder held, and writing to the folder is what makes this node look again.
 fn make_and_try(folder: &Path) -> Result<()> {
-    let attempt = std::fs::create_dir_all(folder).and_then(|()| tempfile::NamedTempFile::new_in(folder));
-    attempt.map(drop).with_context(|| {
+    let attempt = || {
+        std::fs::create_dir_all(folder)?;
+        // A full disk still takes an empty file, and NFS tells of it only when the data is sent.
+        let file = tempfile::NamedTempFile::new_in(folder)?;
+        std::fs::write(&file, [0; 1024])?;
+        file.as_file().sync_data()
+    };
+    attempt().with_context(|| {
         format!("cannot write traces to {} (--output names another folder)", folder.display())
     })
 }
@@ -178,7 +184,7 @@ impl<'a> OwnJob<'a> {
 
     /// The folder's runs and the places of the job's own among them, or why there is none.
     fn runs(&self, command: &[OsString], status: u8) -> Result<(Catalogue, Vec<usize>)> {
-        _ = make_and_try(self.folder);
+        let is_writable = make_and_try(self.folder);
         let is_new = |file: &PathBuf| !self.files_before.contains(file);
         if folder::files(self.folder).unwrap_or_default().iter().any(is_new) {
             let catalogue = Catalogue::of(self.folder)?;
@@ -192,6 +198,7 @@ impl<'a> OwnJob<'a> {
                 return Ok((catalogue, runs));
             }
         }
+        is_writable.context("nothing was traced")?;
         bail!("nothing was traced: {}", why_untraced(self.folder, command, status))
     }
 }

@@ -2,11 +2,9 @@
 
 use std::env;
 use std::ffi::OsString;
-use std::fs::DirBuilder;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use trace_format::settings::{Given, Settings, installed_file};
 use trace_format::user;
 
@@ -27,13 +25,5 @@ pub fn in_force() -> Settings {
 
 /// Makes the user's part of a site's trace folder, which nobody else may enter.
 pub fn make_private(folder: &Path) -> Result<()> {
-    let cannot_make = || format!("cannot make the folder {}", folder.display());
-    if let Some(parent) = folder.parent() {
-        std::fs::create_dir_all(parent).with_context(cannot_make)?;
-    }
-    let made = DirBuilder::new().mode(0o700).create(folder);
-    let found = folder.symlink_metadata().map_err(|error| made.err().unwrap_or(error));
-    // Where all users make their folders side by side, another could have taken this name first.
-    ensure!(user::owns(&found.with_context(cannot_make)?), "{} is another user's", folder.display());
-    Ok(())
+    user::make_private_folder(folder).with_context(|| format!("cannot make the folder {}", folder.display()))
 }

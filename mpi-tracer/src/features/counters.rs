@@ -1,0 +1,187 @@
+//! One thread's counters. They are read before and after each call, and at each end of a region.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+
+use trace_format::{Action, Counter, CounterId};
+
+use crate::settings::MAX_COUNTERS;
+use crate::sys::messages::say;
+use crate::sys::perf::{self, sys};
+use crate::sys::process;
+
+/// A group counts only while all of it fits into the processor, and nearly all have room for four.
+/// The kernel lets groups take turns.
+const HARDWARE_GROUP: usize = 4;
+
+/// What each counter has counted so far; none where it is absent or has not had its turn yet.
+pub type Reading = [Option<u64>; MAX_COUNTERS];
+
+type FromUsage = fn(&libc::rusage) -> u64;
+
+#[derive(Default)]
+pub struct Counters {
+    groups: Vec<Group>,
+    from_usage: Vec<(usize, FromUsage)>,
+    last: Reading,
+    /// What no event has reported yet: outside MPI, and inside.
+    unreported: [[u64; 2]; MAX_COUNTERS],
+}
+
+/// Events that one system call reads.
+struct Group {
+    hardware: bool,
+    /// Each counter's place and descriptor, the leader first.
+    members: Vec<(usize, OwnedFd)>,
+}
+
+/// Which side of MPI the counts since the last reading belong to.
+#[derive(Clone, Copy)]
+pub enum Side {
+    Outside,
+    Inside,
+}
+
+impl Counters {
+    /// Starts the counters on the calling thread.
+    pub fn open(wanted: &[(String, Counter)], warns: bool) -> Self {
+        let mut counters = Self::default();
+        let mut absent = BTreeMap::<String, Vec<&str>>::new();
+        for (place, (name, counter)) in wanted.iter().enumerate() {
+            let Err(error) = counters.add(place, *counter) else { continue };
+            match from_usage(*counter) {
+                Some(read) => counters.from_usage.push((place, read)),
+                None => absent.entry(perf::explain(&error)).or_default().push(name),
+            }
+        }
+        for (reason, names) in absent.iter().filter(|_| warns) {
+            say(format!("MPITRACE_COUNTERS: no count of {}: {reason}", names.join(", ")));
+        }
+        counters.read(Side::Outside);
+        counters.unreported = Default::default();
+        counters
+    }
+
+    fn add(&mut self, place: usize, counter: Counter) -> io::Result<()> {
+        let mut event = match counter {
+            Counter::Hardware(config) => perf::event(sys::PERF_TYPE_HARDWARE, config),
+            Counter::Software(config) => perf::event(sys::PERF_TYPE_SOFTWARE, config),
+            Counter::Cache(config) => perf::event(sys::PERF_TYPE_HW_CACHE, config),
+            Counter::Raw(config) => perf::event(sys::PERF_TYPE_RAW, config),
+            Counter::FloatingPoint => {
+                return Err(io::Error::other(
+                    "it has no portable event; give this processor's as NAME=rCODE",
+                ));
+            }
+        };
+        event.read_format = (sys::PERF_FORMAT_GROUP
+            | sys::PERF_FORMAT_TOTAL_TIME_ENABLED
+            | sys::PERF_FORMAT_TOTAL_TIME_RUNNING)
+            .into();
+        // These two happen in the kernel, and without it they would count nothing.
+        let in_kernel = [sys::PERF_COUNT_SW_CONTEXT_SWITCHES, sys::PERF_COUNT_SW_CPU_MIGRATIONS];
+        if !in_kernel.iter().any(|&config| counter == Counter::Software(config.into())) {
+            event = perf::without_kernel(event);
+        }
+        let hardware = !matches!(counter, Counter::Software(_));
+        let has_room = |group: &&mut Group| {
+            group.hardware == hardware && (!hardware || group.members.len() < HARDWARE_GROUP)
+        };
+        for group in self.groups.iter_mut().filter(has_room) {
+            if let Ok(member) = perf::open(event, Some(group.members[0].1.as_fd())) {
+                group.members.push((place, member));
+                return Ok(());
+            }
+        }
+        self.groups.push(Group { hardware, members: vec![(place, perf::open(event, None)?)] });
+        Ok(())
+    }
+
+    #[inline]
+    pub fn any(&self) -> bool {
+        !self.groups.is_empty() || !self.from_usage.is_empty()
+    }
+
+    /// Reads all counters, and keeps what they have counted since the last time for [`report`](Self::report).
+    pub fn read(&mut self, side: Side) -> Reading {
+        let mut now = self.last;
+        // If the program has closed a descriptor, its number is no longer ours to read or close.
+        self.groups.extract_if(.., |group| !group.read(&mut now)).for_each(std::mem::forget);
+        if !self.from_usage.is_empty() {
+            let usage = process::usage(libc::RUSAGE_THREAD);
+            self.from_usage.iter().for_each(|&(place, read)| now[place] = Some(read(&usage)));
+        }
+        for ((last, now), unreported) in self.last.iter_mut().zip(now).zip(&mut self.unreported) {
+            // The estimate for a counter that takes turns may fall.
+            unreported[side as usize] += now.unwrap_or(0).saturating_sub(last.unwrap_or(0));
+            *last = now.max(*last);
+        }
+        self.last
+    }
+
+    /// Appends what is unreported to an event's actions. For the end of a region, `since` is the reading at its beginning.
+    pub fn report(&mut self, since: Option<&Reading>, actions: &mut Vec<Action>) {
+        for (place, (last, [before, inside])) in self.last.iter().zip(&mut self.unreported).enumerate() {
+            let Some(last) = last else { continue };
+            let inside = match since {
+                Some(since) => last - since[place].unwrap_or(0),
+                None => std::mem::take(inside),
+            };
+            actions.push(Action::Counted {
+                counter: CounterId(place as u8),
+                before: std::mem::take(before),
+                inside,
+            });
+        }
+    }
+
+    /// The last reading, to be given to [`report`](Self::report) as `since` where nothing is inside.
+    pub fn last(&self) -> Reading {
+        self.last
+    }
+}
+
+impl Group {
+    /// Fills in the members' counts, and says whether the descriptor still works.
+    fn read(&self, reading: &mut Reading) -> bool {
+        let mut words = [0u64; 3 + MAX_COUNTERS];
+        let works = perf::read(self.members[0].1.as_fd(), &mut words[..3 + self.members.len()]);
+        let [_, enabled, running, counts @ ..] = words;
+        for ((place, _), count) in self.members.iter().zip(counts) {
+            reading[*place] = estimate(count, enabled, running).or(reading[*place]);
+        }
+        works
+    }
+}
+
+/// The count over all of the time `enabled`, from that over the part in which it was `running`.
+fn estimate(count: u64, enabled: u64, running: u64) -> Option<u64> {
+    (u128::from(count) * u128::from(enabled)).checked_div(running.into()).map(|count| count as u64)
+}
+
+/// How `getrusage` stands in for a counter.
+fn from_usage(counter: Counter) -> Option<FromUsage> {
+    let Counter::Software(config) = counter else { return None };
+    Some(match config as u32 {
+        sys::PERF_COUNT_SW_CONTEXT_SWITCHES => |usage| (usage.ru_nvcsw + usage.ru_nivcsw) as u64,
+        sys::PERF_COUNT_SW_PAGE_FAULTS => |usage| (usage.ru_minflt + usage.ru_majflt) as u64,
+        sys::PERF_COUNT_SW_PAGE_FAULTS_MIN => |usage| usage.ru_minflt as u64,
+        sys::PERF_COUNT_SW_PAGE_FAULTS_MAJ => |usage| usage.ru_majflt as u64,
+        sys::PERF_COUNT_SW_TASK_CLOCK | sys::PERF_COUNT_SW_CPU_CLOCK => {
+            |usage| process::processor_time(usage).0
+        }
+        _ => return None,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_counter_that_takes_turns_is_scaled_and_one_without_a_turn_is_absent() {
+        assert_eq!(estimate(u64::MAX / 4, 3_000_000, 1_000_000), Some(u64::MAX / 4 * 3));
+        assert_eq!(estimate(0, 1000, 0), None);
+    }
+}

@@ -1,0 +1,313 @@
+//! The recording's life: from the first call that starts MPI to the last that ends it, and each thread's part.
+
+use std::cell::Cell;
+use std::ffi::c_int;
+use std::hash::{BuildHasher, RandomState};
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::{Mutex, Once};
+
+use trace_format::ring::Producer;
+use trace_format::*;
+
+use crate::abi::{Abi, RawCall, Role, library};
+use crate::call::{self, Returned, Row, Thread};
+use crate::config::Config;
+use crate::features::watchdog::Watchdog;
+use crate::features::{self, sampler};
+use crate::flusher::{FLUSHER, Link, Observer, census, contained};
+use crate::state::{self, Mode, RECORDER, Recorder};
+use crate::sys::messages::{quoted, say};
+use crate::sys::process::{self, ForkHandlers, keeping_errno};
+use crate::sys::{clock, lock, thread_slot};
+use crate::{handles, identity};
+
+/// Of failures to write, only so many ranks warn.
+const WARNING_RANKS: u32 = 4;
+
+/// Whether the closing line is still to be printed.
+static CLOSES: AtomicBool = AtomicBool::new(false);
+/// The rings of threads that have ended.
+static SPARE_RINGS: Mutex<Vec<Producer>> = Mutex::new(Vec::new());
+
+thread_local! {
+    static STARTING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether the calling thread is inside the call that starts MPI, or being given its state.
+pub fn is_starting() -> bool {
+    STARTING.get()
+}
+
+fn while_starting<T>(work: impl FnOnce() -> T) -> T {
+    struct Reset;
+    impl Drop for Reset {
+        fn drop(&mut self) {
+            STARTING.set(false);
+        }
+    }
+    STARTING.set(true);
+    let _reset = Reset;
+    work()
+}
+
+/// What is noted before the call that starts MPI.
+struct Beginning {
+    config: Config,
+    clock: Clock,
+    reading: ClockReading,
+    directory: PathBuf,
+}
+
+impl Beginning {
+    /// Gives nothing if the settings turn the recording off.
+    fn now() -> Option<Self> {
+        let config = Config::read(std::env::vars_os());
+        if config.off {
+            state::stop();
+            return None;
+        }
+        static HOOK: Once = Once::new();
+        HOOK.call_once(|| std::panic::set_hook(Box::new(|panic| say(panic))));
+        census::note_early_threads();
+        let clock = clock::choose();
+        Some(Self {
+            config,
+            clock,
+            directory: std::env::current_dir().unwrap_or_default(),
+            reading: clock::reading(clock),
+        })
+    }
+}
+
+/// If this is a call that starts MPI, forwards it, starts the recording with it, and gives its code.
+pub fn start_mpi(row: &'static Row, call: RawCall<'_>) -> Option<c_int> {
+    if !row.starts_mpi() || state::mode() != Mode::Idle || is_starting() {
+        return None;
+    }
+    let (code, times) = while_starting(|| {
+        let before = keeping_errno(|| contained(Beginning::now)).flatten();
+        let code = call.forward();
+        (code, before.filter(|_| code == 0).and_then(|before| contained(|| start(before, row, call))?))
+    });
+    if let Some((start, end)) = times {
+        with_thread(|thread| {
+            call::record_afterwards(thread, row, call, Returned { code, start, end });
+            contained(|| {
+                let state = &mut *thread.state.borrow_mut();
+                features::start(
+                    thread.recorder,
+                    end,
+                    &mut state.producer,
+                    &mut state.handles.lock().in_flight.skipped,
+                );
+                state::end_epoch();
+                state.features.start(&mut state.producer);
+            });
+        });
+    }
+    Some(code)
+}
+
+/// Starts or resumes the recording once MPI has started. Gives the start and end of that call.
+fn start(before: Beginning, row: &Row, call: RawCall<'_>) -> Option<(Ticks, Ticks)> {
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let _alone = lock(&ONE_AT_A_TIME);
+    let opened = before.reading;
+    let (clock, end) = match RECORDER.get() {
+        _ if state::mode() == Mode::Off => return None,
+        Some(earlier) => {
+            if state::mode() == Mode::Idle && FLUSHER.get()?.resume() {
+                state::change_mode(Mode::Idle, Mode::Recording);
+            }
+            (earlier.clock, clock::now(earlier.clock))
+        }
+        None => open(before, row, call).or_else(|| {
+            state::stop();
+            None
+        })?,
+    };
+    Some((clock.ticks(opened), end))
+}
+
+/// The ABI of the MPI that has started. If it is none that we know, the first rank says so.
+fn known_abi() -> Option<&'static Abi> {
+    let mpi = library::find()?;
+    if mpi.abi().is_none() && is_first_rank() {
+        let name = mpi.module.name.to_string_lossy();
+        say(format!(
+            "{name} is not Open MPI, a relative of MPICH or the standard ABI, so nothing is recorded"
+        ));
+    }
+    mpi.abi()
+}
+
+fn open(before: Beginning, row: &Row, call: RawCall<'_>) -> Option<(Clock, Ticks)> {
+    let abi = known_abi()?;
+    let session = call.on(abi).handle_at(Role::NewHandle).filter(|_| row.function == Function::Session_init);
+    let world = match session {
+        Some(session) => abi.ask.session_world(session)?,
+        None => abi.ask.group(abi.constants.comm_world),
+    };
+    let (rank, world_size) =
+        (WorldRank(abi.ask.group_rank(world.handle())), abi.ask.group_size(world.handle()));
+    let config = before.config;
+    if rank.0 == 0 {
+        config.warnings.iter().for_each(say);
+    }
+    let mut header = Header {
+        rank,
+        world_size,
+        run_key: identity::run_key(),
+        job_id: identity::job_id(),
+        array_task: identity::array_task(),
+        job_step: identity::job_step(),
+        user: identity::user(),
+        token: identity::token(),
+        wrong_launcher: identity::wrong_launcher(world_size),
+        spawned: session.is_none() && abi.ask.parent() != abi.constants.comm_null,
+        host: config.host.clone().unwrap_or_else(identity::host),
+        process: Process::current(),
+        command: identity::command(),
+        mpi: abi.ask.library_version(),
+        thread_multiple: session.is_some() || abi.ask.thread_level() == abi.constants.thread_multiple,
+        affinity: identity::affinity(),
+        settings: config.accepted.clone(),
+        retention: config.retention,
+        opened: before.reading,
+        nonce: RandomState::new().hash_one(before.reading.realtime),
+        ..Header::default()
+    };
+    let now = clock::reading(before.clock);
+    header.clock = clock::coarsened(before.clock, before.reading, now);
+    let clock = header.clock;
+    let microsecond = Ticks((1000.0 / clock.timebase(before.reading, now, Nanos(0)).nanos_per_tick()) as u64);
+    CLOSES.store(rank.0 == 0 && !header.spawned && !config.quiet, Relaxed);
+    features::prepare(&config.options);
+    let (warns, observer) = (rank.0 < WARNING_RANKS, Box::<Lookout>::default());
+    let (flusher, ready) = Link::start(header, &config, &before.directory, warns, observer)?;
+    FLUSHER.set(flusher).ok()?;
+    RECORDER
+        .set(Recorder { abi, config, clock, microsecond, rank, world_size, users: Mutex::default() })
+        .ok()?;
+
+    /// A child shares the rings' files, and has no flusher.
+    extern "C" fn in_child() {
+        state::stop();
+        thread_slot::with(|thread| thread.map(Thread::end_runs));
+    }
+    ForkHandlers { in_child: Some(in_child), ..ForkHandlers::default() }.install();
+    state::change_mode(Mode::Idle, Mode::Recording).then_some((clock, ready))
+}
+
+/// What the flusher does with each look at the threads.
+#[derive(Default)]
+struct Lookout(Watchdog);
+
+impl Observer for Lookout {
+    fn complete(&self, threads: &mut [Activity]) {
+        handles::list_awaited(threads);
+    }
+
+    fn watch(&mut self, threads: &[Activity]) {
+        self.0.look(threads);
+    }
+}
+
+/// Runs `work` with the calling thread's state, if calls are being recorded.
+pub fn with_recording_thread<T>(work: impl FnOnce(&Thread) -> T) -> Option<T> {
+    if state::mode() != Mode::Recording || is_starting() {
+        return None;
+    }
+    let is_new = thread_slot::with(|thread: Option<&Thread>| thread.is_none());
+    with_thread(|thread| {
+        if is_new {
+            let state = &mut *thread.state.borrow_mut();
+            keeping_errno(|| contained(|| state.features.start(&mut state.producer)));
+        }
+        work(thread)
+    })
+}
+
+/// Runs `work` with the calling thread's state, which a new thread is given first.
+fn with_thread<T>(work: impl FnOnce(&Thread) -> T) -> Option<T> {
+    if thread_slot::with(|thread: Option<&Thread>| thread.is_none()) {
+        keeping_errno(|| while_starting(|| contained(attach)));
+    }
+    thread_slot::with(|thread| thread.map(work))
+}
+
+#[cold]
+fn attach() -> Option<()> {
+    static THREADS: AtomicU32 = AtomicU32::new(0);
+    let (recorder, spare) = (RECORDER.get()?, lock(&SPARE_RINGS).pop());
+    let mut producer = spare.or_else(|| FLUSHER.get()?.new_producer())?;
+    census::note_caller();
+    producer.adopt(ThreadId(THREADS.fetch_add(1, Relaxed)), clock::now(recorder.clock));
+    thread_slot::fill(Box::new(Thread::new(recorder, producer)));
+    Some(())
+}
+
+/// Ends the part of a thread that is ending. The next new thread takes its ring over.
+pub fn detach(thread: Box<Thread>) {
+    // In a child, the locks that dropping it takes may be those of threads that are gone.
+    if state::mode() == Mode::Off {
+        return std::mem::forget(thread);
+    }
+    contained(|| {
+        let (now, mut state) = (thread.now(), thread.state.into_inner());
+        // While MPI is finished no flusher runs, so nothing may be added to the ring.
+        if state::mode() == Mode::Recording {
+            state.features.regions(&mut state.producer).close(0);
+            state.handles.lock().long_waits.forget(state.producer.next_request().thread, 0);
+            state.producer.vacate(now);
+            lock(&SPARE_RINGS).push(state.producer);
+        }
+    });
+}
+
+/// Writes everything out, because the process is about to end in this way.
+pub fn flush(phase: Phase) {
+    if let (Some(recorder), Some(flusher), Mode::Recording) = (RECORDER.get(), FLUSHER.get(), state::mode()) {
+        sampler::flush(recorder, false);
+        flusher.flush(phase);
+    }
+}
+
+/// Has the trace written out in `exit`. Later exit handlers may still call MPI, so the recording goes on.
+pub fn watch_exit() {
+    extern "C" fn exiting() {
+        contained(|| if RECORDER.get().is_some() { flush(Phase::Exited) } else { warn_if_bypassed() });
+    }
+    process::at_exit(exiting);
+}
+
+/// Says why nothing was recorded, if the program has used an MPI that comes before this library.
+fn warn_if_bypassed() {
+    if let Some(name) =
+        library::started_ahead_of_us().filter(|_| is_first_rank() && !Config::read(std::env::vars_os()).off)
+    {
+        say(format!(
+            "nothing was recorded, since the MPI in {name} comes before this library. Put libmpitrace.so first in LD_PRELOAD"
+        ));
+    }
+}
+
+/// Whether the launcher has started this process as rank 0, or does not say.
+fn is_first_rank() -> bool {
+    ["PMIX_RANK", "PMI_RANK", "SLURM_PROCID"].iter().find_map(std::env::var_os).is_none_or(|rank| rank == "0")
+}
+
+/// Completes the trace if nothing keeps MPI running any more.
+pub fn finish_if_over() {
+    let (Some(recorder), Some(flusher)) = (RECORDER.get(), FLUSHER.get()) else { return };
+    let is_over = Some(lock(&recorder.users)).is_some_and(|users| !users.world && users.sessions.is_empty());
+    if is_over
+        && state::change_mode(Mode::Recording, Mode::Idle)
+        && flusher.finish(identity::accelerators())
+        && CLOSES.swap(false, Relaxed)
+    {
+        let folder = flusher.folder_as_typed(&recorder.config);
+        say(format!("the trace is in {folder}; next: trace-tools profile {}", quoted(&folder)));
+    }
+}

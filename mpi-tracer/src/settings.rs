@@ -1,0 +1,173 @@
+//! The values of the options' settings, as people type them.
+
+use std::collections::BTreeSet;
+
+use trace_format::{Counter, Function};
+use wildmatch::WildMatch;
+
+/// The most frames that are kept of a stack.
+pub const MAX_FRAMES: usize = 256;
+pub const DEFAULT_FRAMES: usize = 128;
+const MAX_SAMPLE_RATE: f64 = 20_000.0;
+/// The most counters at once.
+pub const MAX_COUNTERS: usize = 16;
+
+/// What `cpi` stands for in a list of counters: all that the breakdown of cycles can use.
+const BREAKDOWN: &str = "cycles,instructions,branches,branch-misses,L1-dcache-loads,L1-dcache-load-misses,\
+    cache-misses,L1-icache-load-misses,dTLB-load-misses,iTLB-load-misses";
+
+/// What the options are set to.
+#[derive(Default)]
+pub struct Settings {
+    /// The most frames that are kept of a call path.
+    pub frames: usize,
+    pub sample_rate: Option<u32>,
+    /// Each counter's name and event.
+    pub counters: Vec<(String, Counter)>,
+    pub starts_paused: bool,
+    pub excluded: BTreeSet<Function>,
+    /// The regions to record, if not all.
+    pub regions: Option<Globs>,
+    pub excluded_regions: Globs,
+}
+
+impl Settings {
+    pub fn records_region(&self, name: &str) -> bool {
+        // The Fortran module's own routines may be instrumented along with the program.
+        !name.starts_with("mpitrace::")
+            && self.regions.as_ref().is_none_or(|only| only.matches(name))
+            && !self.excluded_regions.matches(name)
+    }
+}
+
+/// Patterns with `*` and `?`, for any letter case.
+#[derive(Default)]
+pub struct Globs(Vec<WildMatch>);
+
+impl Globs {
+    /// Names of regions may have spaces, so those do not separate.
+    pub fn parse(text: &str) -> Option<Self> {
+        let patterns = text.split([',', ';', '\n']).map(str::trim).filter(|pattern| !pattern.is_empty());
+        Some(Self(patterns.map(WildMatch::new_case_insensitive).collect()))
+    }
+
+    /// A name matches as a whole, or without its namespaces and modules.
+    fn matches(&self, name: &str) -> bool {
+        let mut forms = [name].into_iter().chain(name.match_indices("::").map(|(at, _)| &name[at + 2..]));
+        forms.any(|form| self.0.iter().any(|pattern| pattern.matches(form)))
+    }
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| matches!(c, ',' | ';' | '"' | '\'') || c.is_whitespace())
+        .filter(|word| !word.is_empty())
+}
+
+pub fn frames(text: &str) -> Option<usize> {
+    text.parse().ok().filter(|frames| (1..=MAX_FRAMES).contains(frames))
+}
+
+/// `1000`, `1000 Hz` or `1kHz`. `off` and 0 give 0.
+pub fn sample_rate(text: &str) -> Option<u32> {
+    let text = text.to_lowercase();
+    let number = text.trim_end_matches("hz").trim_end();
+    let rate = match (number, number.strip_suffix('k')) {
+        ("on" | "yes" | "true", _) => 1000.0,
+        ("off" | "no" | "false" | "0", _) => return Some(0),
+        (_, Some(thousands)) => thousands.trim_end().parse::<f64>().ok()? * 1000.0,
+        _ => f64::from(number.parse::<u32>().ok()?),
+    };
+    (1.0..=MAX_SAMPLE_RATE).contains(&rate).then_some(rate as u32)
+}
+
+/// The functions that the patterns match, with or without `MPI_`.
+pub fn excluded(text: &str, warnings: &mut Vec<String>) -> BTreeSet<Function> {
+    let mut functions = BTreeSet::new();
+    for word in words(text) {
+        let pattern = WildMatch::new_case_insensitive(word);
+        let named = |name: &str| pattern.matches(name) || pattern.matches(&name["MPI_".len()..]);
+        let matching = || Function::all().filter(|function| function.is_mpi() && named(function.name()));
+        if matching().next().is_none() {
+            warnings.push(format!("MPITRACE_EXCLUDE: {word} matches no function that is recorded"));
+        } else if matching().all(is_always_recorded) {
+            warnings.push(format!("MPITRACE_EXCLUDE: {word} is always recorded"));
+        }
+        functions.extend(matching().filter(|&function| !is_always_recorded(function)));
+    }
+    functions
+}
+
+/// These say where a rank's run and its pauses begin and end.
+pub fn is_always_recorded(function: Function) -> bool {
+    function.family() == trace_format::Family::Environment
+}
+
+/// The counters of a list, each by the name that it was given. `NAME=EVENT` names an event.
+pub fn counters(text: &str, warnings: &mut Vec<String>) -> Vec<(String, Counter)> {
+    let mut counters: Vec<(String, Counter)> = Vec::new();
+    for word in
+        words(text).flat_map(|word| words(if word.eq_ignore_ascii_case("cpi") { BREAKDOWN } else { word }))
+    {
+        // `perf`'s mark for the program's own code, which is what is counted anyway.
+        let word = word.strip_suffix(":u").unwrap_or(word);
+        let (name, event) = word.split_once('=').unwrap_or((word, word));
+        match Counter::named(event) {
+            _ if counters.iter().any(|known| known.0.eq_ignore_ascii_case(name)) => {}
+            Some(_) if counters.len() == MAX_COUNTERS => {
+                warnings.push(format!("MPITRACE_COUNTERS: {name} is left out; {MAX_COUNTERS} is the most"));
+            }
+            Some(counter) => counters.push((name.into(), counter)),
+            None if event.to_uppercase().starts_with("PAPI_") => warnings.push(format!(
+                "MPITRACE_COUNTERS: {event} has no portable event; give this processor's as {event}=rCODE"
+            )),
+            None => {
+                let distance = |known: &String| strsim::damerau_levenshtein(&event.to_lowercase(), known);
+                let nearest = Counter::names().min_by_key(distance).unwrap_or_default();
+                warnings
+                    .push(format!("MPITRACE_COUNTERS: {event} is not a counter; did you mean {nearest}?"));
+            }
+        }
+    }
+    counters
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn functions_are_named_in_any_way() {
+        let mut warnings = Vec::new();
+        let functions = excluded("mpi_allgather?, 'Bcast';MPI_SEND  MPI_Final*,,MPI_Sned\r", &mut warnings);
+        assert_eq!(functions, [Function::Send, Function::Bcast, Function::Allgatherv].into());
+        assert!(warnings[0].contains("always recorded") && warnings[1].contains("MPI_Sned"), "{warnings:?}");
+    }
+
+    #[test]
+    fn rates_are_read_with_their_units() {
+        let rates = ["1000", "1 kHz", "1000Hz", "on", "off", "1,000", "1.000", "-5", "1e9"].map(sample_rate);
+        assert_eq!(rates, [Some(1000), Some(1000), Some(1000), Some(1000), Some(0), None, None, None, None]);
+    }
+
+    #[test]
+    fn an_unknown_counter_spares_the_others() {
+        let mut warnings = Vec::new();
+        let list = counters("cycels, PAPI_TOT_INS:u, flops=r03c7, papi_tot_ins", &mut warnings);
+        assert_eq!(
+            list,
+            [("PAPI_TOT_INS".into(), Counter::Hardware(1)), ("flops".into(), Counter::Raw(0x3C7))]
+        );
+        assert_eq!(warnings, ["MPITRACE_COUNTERS: cycels is not a counter; did you mean cycles?"]);
+    }
+
+    #[test]
+    fn regions_match_without_their_namespaces() {
+        let settings = Settings {
+            regions: Globs::parse("Solver::*, time step"),
+            excluded_regions: Globs::parse("dot").unwrap(),
+            ..Settings::default()
+        };
+        let names = ["app::Solver::run", "Time Step", "app::Solver::dot", "main"];
+        assert_eq!(names.map(|name| settings.records_region(name)), [true, true, false, false]);
+    }
+}

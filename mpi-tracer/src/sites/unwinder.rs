@@ -1,0 +1,241 @@
+//! Walks a stack by the modules' unwind tables, which needs no frame pointers.
+//!
+//! It never reads memory that may go away: a library that can be unloaded has its tables copied, and
+//! the stack is read through the caller's own function.
+
+use std::borrow::Cow;
+use std::ops::{ControlFlow, Range};
+use std::sync::{Arc, Mutex, Weak};
+
+use framehop::{ExplicitModuleSectionInfo, FrameAddress, MayAllocateDuringUnwind, Unwinder as _};
+use trace_format::Module;
+
+use super::interner::describe;
+use super::module_kind::ModuleKind;
+use crate::settings::MAX_FRAMES;
+use crate::sys::loader::{self, Loaded};
+use crate::sys::lock;
+use crate::sys::stack::Registers;
+
+type Bytes = Cow<'static, [u8]>;
+
+/// How a walk has come to a frame.
+#[derive(Clone, Copy)]
+pub struct Step {
+    /// The frame's return address; for the first of a sample, one past its instruction.
+    pub address: u64,
+    /// The frame pointer before the step and after it.
+    pub frame_before: u64,
+    pub frame_after: u64,
+    /// The frame's stack pointer, if the frame before had aligned its own anew and saved this one.
+    pub realigned_from: Option<u64>,
+}
+
+/// A module that a walk has met.
+pub struct Code {
+    pub loaded: Loaded,
+    pub described: Module,
+    pub kind: ModuleKind,
+    /// Whether it is MPI, or a library that MPI moves data with.
+    pub serves_mpi: bool,
+    /// Whether it is the C library or the loader.
+    pub starts_threads: bool,
+    tables: framehop::Module<Bytes>,
+}
+
+/// One walker's knowledge of the modules.
+#[derive(Default)]
+pub struct Unwinder {
+    rules: framehop::UnwinderNative<Bytes, MayAllocateDuringUnwind>,
+    cache: framehop::CacheNative<MayAllocateDuringUnwind>,
+    /// The modules with the addresses of their instructions.
+    known: Vec<(Range<u64>, Arc<Code>)>,
+    /// Whether any of them can be unloaded.
+    has_plug_ins: bool,
+    unloads: u64,
+    /// Whether libraries were forgotten since the last [`refresh`](Self::refresh). A walk may do that too.
+    has_forgotten: bool,
+}
+
+impl Unwinder {
+    /// Forgets the libraries that may have been unloaded, and says whether any have gone since the last time.
+    #[inline]
+    pub fn refresh(&mut self) -> bool {
+        self.forget_unloaded();
+        std::mem::take(&mut self.has_forgotten)
+    }
+
+    #[inline]
+    fn forget_unloaded(&mut self) {
+        if !self.has_plug_ins || loader::unloads() == self.unloads {
+            return;
+        }
+        for (span, _) in self.known.extract_if(.., |(_, code)| !code.loaded.is_permanent()) {
+            self.rules.remove_module(span.start);
+        }
+        self.has_plug_ins = false;
+        self.has_forgotten = true;
+    }
+
+    /// The module with an instruction at `address`.
+    pub fn code_at(&mut self, address: u64) -> Option<&Code> {
+        let place = self.find(address).or_else(|| self.learn(address))?;
+        Some(&self.known[place].1)
+    }
+
+    /// Gives `visit` each frame with its module, innermost first, until it has had enough or a frame is in
+    /// no module. Says whether the walk came to the stack's end. The first frame is about to run an instruction.
+    pub fn walk(
+        &mut self,
+        registers: Registers,
+        read: impl Fn(u64) -> Option<u64>,
+        visit: impl FnMut(Step, Option<&Code>) -> ControlFlow<()>,
+    ) -> bool {
+        self.walk_from(FrameAddress::InstructionPointer(registers.instruction), registers, read, visit)
+    }
+
+    /// The same where the first frame is in a call.
+    pub fn walk_from_call(
+        &mut self,
+        registers: Registers,
+        read: impl Fn(u64) -> Option<u64>,
+        visit: impl FnMut(Step, Option<&Code>) -> ControlFlow<()>,
+    ) -> bool {
+        let start = FrameAddress::from_return_address(registers.instruction);
+        start.is_some_and(|start| self.walk_from(start, registers, read, visit))
+    }
+
+    fn walk_from(
+        &mut self,
+        mut address: FrameAddress,
+        start: Registers,
+        read: impl Fn(u64) -> Option<u64>,
+        mut visit: impl FnMut(Step, Option<&Code>) -> ControlFlow<()>,
+    ) -> bool {
+        let (mut registers, mut place) = (native(start), Some(0));
+        let (mut frame_before, mut realigned_from) = (start.frame, None);
+        // Wrong tables could lead round in a circle.
+        for _ in 0..4 * MAX_FRAMES {
+            let inside = address.address_for_lookup();
+            let is_there =
+                |&place: &usize| self.known.get(place).is_some_and(|known| known.0.contains(&inside));
+            place = place.filter(is_there).or_else(|| self.find(inside)).or_else(|| self.learn(inside));
+            let frame_after = frame_pointer(&registers);
+            let step = Step { address: inside.wrapping_add(1), frame_before, frame_after, realigned_from };
+            if visit(step, place.map(|place| &*self.known[place].1)).is_break() || place.is_none() {
+                break;
+            }
+            frame_before = frame_after;
+            match self
+                .rules
+                .unwind_frame(address, &mut registers, &mut self.cache, &mut |at| read(at).ok_or(()))
+            {
+                Ok(next) => match next.and_then(FrameAddress::from_return_address) {
+                    Some(next) => address = next,
+                    None => return true,
+                },
+                Err(_) => break,
+            }
+            realigned_from = undo_realignment(frame_before, &mut registers, &read);
+        }
+        false
+    }
+
+    #[inline]
+    fn find(&self, address: u64) -> Option<usize> {
+        self.known.iter().position(|known| known.0.contains(&address))
+    }
+
+    #[cold]
+    fn learn(&mut self, address: u64) -> Option<usize> {
+        self.forget_unloaded();
+        let unloads = loader::unloads();
+        let code = shared_code_at(address as usize)?;
+        self.rules.add_module(code.tables.clone());
+        if !code.loaded.is_permanent() && !std::mem::replace(&mut self.has_plug_ins, true) {
+            self.unloads = unloads;
+        }
+        self.known.push((code.tables.avma_range(), code));
+        Some(self.known.len() - 1)
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+fn native(registers: Registers) -> framehop::UnwindRegsNative {
+    framehop::UnwindRegsNative::new(registers.instruction, registers.stack, registers.frame)
+}
+
+/// Return addresses may carry a signature in their upper bits.
+#[cfg(target_arch = "aarch64")]
+fn native(registers: Registers) -> framehop::UnwindRegsNative {
+    let mask = framehop::aarch64::PtrAuthMask::from_max_known_address(registers.stack);
+    framehop::UnwindRegsNative::new_with_ptr_auth_mask(mask, registers.link, registers.stack, registers.frame)
+}
+
+fn frame_pointer(registers: &framehop::UnwindRegsNative) -> u64 {
+    #[cfg(target_arch = "x86_64")]
+    return registers.bp();
+    #[cfg(target_arch = "aarch64")]
+    return registers.fp();
+}
+
+/// GCC aligns a frame for wide vectors by copying the return address, and keeps the caller's stack
+/// pointer among the registers that it saves. Its rule for that reads memory, which framehop cannot
+/// do: it follows the frame pointer instead, and so stops at the copy. Gives the true stack pointer.
+#[cfg(target_arch = "x86_64")]
+fn undo_realignment(
+    frame: u64,
+    after: &mut framehop::UnwindRegsNative,
+    read: impl Fn(u64) -> Option<u64>,
+) -> Option<u64> {
+    const WIDEST_ALIGNMENT: u64 = 128;
+    let (stack, address) = (after.sp(), after.ip());
+    if stack != frame.wrapping_add(16) || !stack.is_multiple_of(32) {
+        return None;
+    }
+    let original = (1..=6).find_map(|saved| {
+        let original = read(frame.wrapping_sub(8 * saved))?;
+        let is_near = (stack + 8..=stack + 8 + WIDEST_ALIGNMENT).contains(&original);
+        (is_near && read(original - 8) == Some(address)).then_some(original)
+    });
+    original.inspect(|&original| after.set_sp(original))
+}
+
+#[cfg(target_arch = "aarch64")]
+fn undo_realignment<R>(_: u64, _: &mut R, _: impl Fn(u64) -> Option<u64>) -> Option<u64> {
+    None
+}
+
+/// The module with an instruction at `address`. Threads share it, and with it any copy of its tables.
+fn shared_code_at(address: usize) -> Option<Arc<Code>> {
+    static SHARED: Mutex<Vec<(u64, Weak<Code>)>> = Mutex::new(Vec::new());
+    let (unloads, loaded) = (loader::unloads(), loader::module_at(address)?);
+    let span = loaded.instructions().filter(|span| span.contains(&address))?;
+    let span = span.start as u64..span.end as u64;
+    let is_it = |(seen, code): &(u64, Weak<Code>)| {
+        code.upgrade().filter(|code| *seen == unloads && code.tables.avma_range() == span)
+    };
+    if let Some(code) = lock(&SHARED).iter().find_map(is_it) {
+        return Some(code);
+    }
+    let sections = loaded.unwind_tables().map(|[index, frames]| ExplicitModuleSectionInfo {
+        eh_frame_hdr_svma: Some(index.0),
+        eh_frame_hdr: Some(index.1),
+        eh_frame_svma: Some(frames.0),
+        eh_frame: Some(frames.1),
+        ..Default::default()
+    });
+    let tables =
+        framehop::Module::new(String::new(), span, loaded.bias() as u64, sections.unwrap_or_default());
+    let (kind, name) = (ModuleKind::of(&loaded), loaded.file_name());
+    let is_one_of = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
+    let transports = ["libopen-pal", "libfabric", "libucp", "libuct", "libucs", "libpsm", "libpmix"];
+    let serves_mpi = kind == ModuleKind::Mpi || is_one_of(&transports);
+    let starts_threads = is_one_of(&["libc.so", "libpthread.so", "ld-linux"]);
+    let described = describe(&loaded, address);
+    let code = Arc::new(Code { kind, serves_mpi, starts_threads, described, loaded, tables });
+    let mut shared = lock(&SHARED);
+    shared.retain(|(_, code)| code.strong_count() > 0);
+    shared.push((unloads, Arc::downgrade(&code)));
+    Some(code)
+}

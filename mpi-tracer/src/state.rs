@@ -1,0 +1,85 @@
+//! What the whole process knows of its recording. Data only.
+
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicU8, AtomicU64};
+use std::sync::{Mutex, OnceLock};
+
+use trace_format::{Clock, Misses, Ticks, WorldRank};
+
+use crate::abi::{Abi, Handle};
+use crate::config::Config;
+
+/// How calls are treated.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    /// MPI is not running: calls are forwarded, and one that starts it starts the recording.
+    Idle,
+    Recording,
+    /// Forwarding only, for good: after a failure, and in a forked child.
+    Off,
+}
+
+static MODE: AtomicU8 = AtomicU8::new(Mode::Idle as u8);
+static EPOCH: AtomicU64 = AtomicU64::new(1);
+pub static RECORDER: OnceLock<Recorder> = OnceLock::new();
+pub static MISSES: MissCounts = MissCounts { calls: AtomicU64::new(0), paths: AtomicU64::new(0) };
+
+/// This process's recording.
+pub struct Recorder {
+    pub abi: &'static Abi,
+    pub config: Config,
+    pub clock: Clock,
+    /// The ticks in a microsecond, roughly.
+    pub microsecond: Ticks,
+    pub rank: WorldRank,
+    pub world_size: u32,
+    pub users: Mutex<Users>,
+}
+
+/// What keeps MPI running.
+#[derive(Default)]
+pub struct Users {
+    pub world: bool,
+    pub sessions: Vec<Handle>,
+}
+
+/// See [`Misses`].
+pub struct MissCounts {
+    pub calls: AtomicU64,
+    pub paths: AtomicU64,
+}
+
+impl MissCounts {
+    pub fn now(&self) -> Misses {
+        Misses { calls: self.calls.load(Relaxed), paths: self.paths.load(Relaxed) }
+    }
+}
+
+pub fn mode() -> Mode {
+    [Mode::Idle, Mode::Recording, Mode::Off][usize::from(MODE.load(SeqCst))]
+}
+
+/// Changes the mode, and says whether it was `from`.
+pub fn change_mode(from: Mode, to: Mode) -> bool {
+    let changed = MODE.compare_exchange(from as u8, to as u8, SeqCst, Relaxed).is_ok();
+    end_epoch();
+    changed
+}
+
+/// Ends the recording for good, and says whether it was going on.
+pub fn stop() -> bool {
+    let was = MODE.swap(Mode::Off as u8, SeqCst);
+    end_epoch();
+    was != Mode::Off as u8
+}
+
+/// For as long as this stays the same, what threads have cached still holds. It is never 0.
+#[inline(always)]
+pub fn epoch() -> u64 {
+    EPOCH.load(Relaxed)
+}
+
+/// Has every thread drop its caches before its next call. Gives the epoch that has ended.
+pub fn end_epoch() -> u64 {
+    EPOCH.fetch_add(1, SeqCst)
+}

@@ -1,0 +1,144 @@
+//! Changes what the loader has bound: hides exports of ours, and hears of libraries being unloaded.
+
+use std::ffi::{CStr, c_int, c_void};
+use std::sync::OnceLock;
+
+use libc::Elf64_Sym;
+use rustc_hash::FxHashSet;
+
+use super::dynamic::{Dynamic, each_dynamic};
+use super::{Loaded, Scope, is_load, own_address, segments, span};
+use crate::sys::process::page_size;
+
+const DT_PLTRELSZ: u64 = 2;
+const DT_RELA: u64 = 7;
+const DT_RELASZ: u64 = 8;
+const DT_JMPREL: u64 = 23;
+const DT_RELACOUNT: u64 = 0x6fff_fff9;
+const STB_WEAK: u8 = 2;
+
+/// The kinds of relocation that fill a slot of the global offset table: `GLOB_DAT` and `JUMP_SLOT`.
+const SLOT_KINDS: [u32; 2] = if cfg!(target_arch = "x86_64") { [6, 7] } else { [1025, 1026] };
+
+/// Hides those of our exports that are `unwanted`, from `dlsym` and from weak references.
+///
+/// The loader skips a symbol whose value is zero, so this zeroes those in our own table, and nulls the
+/// weak references that were bound to them before.
+pub fn hide_exports(unwanted: impl Fn(&CStr) -> bool) {
+    let mut exports = Vec::new();
+    each_dynamic(|module| {
+        exports.extend(module.is_ours().then(|| module.exports()).into_iter().flatten().flatten())
+    });
+    exports.retain(|(name, ..)| unwanted(name));
+    let hidden: FxHashSet<usize> = exports.iter().map(|(_, address, _)| *address).collect();
+    let is_bound_weakly = |reference: &Reference| {
+        // SAFETY: the loader itself has written to this place.
+        let target = || unsafe { *(reference.place as *const usize) };
+        reference.symbol.st_info >> 4 == STB_WEAK && hidden.contains(&target())
+    };
+    each_dynamic(|module| {
+        if module.is_ours() {
+            patch(module, exports.iter().map(|(.., value)| *value).collect(), 0);
+        } else if !hidden.is_empty() {
+            patch(module, module.references().filter(is_bound_weakly).map(|it| it.place).collect(), 0);
+        }
+    });
+}
+
+/// Has `notify` called after each `dlclose` by `module`, which must be permanent or have run code: the
+/// loader may still be writing to any other.
+pub fn watch_unloading(module: &Loaded, notify: fn()) {
+    type Close = unsafe extern "C" fn(*mut c_void) -> c_int;
+    static HOOKED: OnceLock<(Close, fn())> = OnceLock::new();
+    unsafe extern "C" fn close_and_notify(library: *mut c_void) -> c_int {
+        let (close, notify) = HOOKED.wait();
+        // SAFETY: the application has asked for just this.
+        let result = unsafe { close(library) };
+        notify();
+        result
+    }
+    // Our own reference may be bound to a stub of the program's, which would lead back to the hook.
+    let Some(close) = Scope::NEXT.symbol(c"dlclose") else { return };
+    // SAFETY: that function has this signature.
+    HOOKED.get_or_init(|| (unsafe { std::mem::transmute::<usize, Close>(close) }, notify));
+    let is_slot = |it: &Reference| SLOT_KINDS.contains(&it.kind) && it.name == c"dlclose";
+    each_dynamic(|found| {
+        if found.info.dlpi_addr as usize == module.bias && !found.is_ours() {
+            let hook = close_and_notify as Close as usize;
+            patch(found, found.references().filter(is_slot).map(|it| it.place).collect(), hook);
+        }
+    });
+}
+
+/// A word that the loader binds to a symbol of another module.
+struct Reference<'a> {
+    place: usize,
+    kind: u32,
+    symbol: &'a Elf64_Sym,
+    name: &'a CStr,
+}
+
+impl Dynamic<'_> {
+    fn is_ours(&self) -> bool {
+        let bias = self.info.dlpi_addr as usize;
+        segments(self.info).iter().any(|it| is_load(it) && span(bias, it).contains(&own_address()))
+    }
+
+    /// The name and address of each symbol that the module defines, and where its value is stored.
+    fn exports(&self) -> Option<Vec<(&'static CStr, usize, usize)>> {
+        let symbols = self.candidates(None)?.filter_map(|index| self.symbol(index));
+        Some(
+            symbols
+                .map(|(symbol, name)| (name, self.address(symbol), &raw const symbol.st_value as usize))
+                .collect(),
+        )
+    }
+
+    fn references(&self) -> impl Iterator<Item = Reference<'_>> {
+        let relative = self.value(DT_RELACOUNT).unwrap_or(0);
+        let relocations = |(table, size, skipped): (u64, u64, usize)| {
+            let (table, size) = (self.table::<[u64; 3]>(table)?, self.value(size)?);
+            // SAFETY: the dynamic section describes this array of place, symbol and kind, and addend.
+            unsafe { std::slice::from_raw_parts(table, size / 24) }.get(skipped..)
+        };
+        let tables = [(DT_RELA, DT_RELASZ, relative), (DT_JMPREL, DT_PLTRELSZ, 0)];
+        tables.into_iter().filter_map(relocations).flatten().filter_map(|&[offset, info, _]| {
+            let ((symbol, name), place) = (self.symbol((info >> 32) as usize)?, self.info.dlpi_addr + offset);
+            let reference = Reference { place: place as usize, kind: info as u32, symbol, name };
+            (symbol.st_shndx == 0 && place.is_multiple_of(8)).then_some(reference)
+        })
+    }
+
+    fn protection(&self, page: usize, page_size: usize) -> Option<i32> {
+        let bias = self.info.dlpi_addr as usize;
+        let pages = |segment| span(bias, segment).start / page_size * page_size..span(bias, segment).end;
+        let all = segments(self.info);
+        // The loader seals only the whole pages of the part that is read-only after relocation.
+        if all.iter().any(|s| {
+            s.p_type == libc::PT_GNU_RELRO && pages(s).contains(&page) && page + page_size <= pages(s).end
+        }) {
+            return Some(libc::PROT_READ);
+        }
+        let flags = all.iter().rfind(|segment| is_load(segment) && pages(segment).contains(&page))?.p_flags;
+        let rights =
+            [(libc::PF_R, libc::PROT_READ), (libc::PF_W, libc::PROT_WRITE), (libc::PF_X, libc::PROT_EXEC)];
+        Some(rights.into_iter().filter(|(flag, _)| flags & flag != 0).map(|(_, right)| right).sum())
+    }
+}
+
+/// Sets words of a module, whatever their pages' protection.
+fn patch(module: &Dynamic, mut places: Vec<usize>, value: usize) {
+    let page_size = page_size();
+    places.sort_unstable();
+    for on_page in places.chunk_by(|a, b| a / page_size == b / page_size) {
+        let page = on_page[0] / page_size * page_size;
+        let Some(protection) = module.protection(page, page_size) else { continue };
+        // SAFETY: the page only gains a right for a moment, and the words are aligned and ours to change.
+        unsafe {
+            if libc::mprotect(page as *mut _, page_size, protection | libc::PROT_WRITE) == 0 {
+                on_page.iter().for_each(|&place| (place as *mut usize).write_volatile(value));
+                libc::mprotect(page as *mut _, page_size, protection);
+            }
+        }
+    }
+}

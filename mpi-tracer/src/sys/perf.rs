@@ -1,0 +1,66 @@
+//! Opens events of `perf_event_open` on the calling thread.
+
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+
+pub use perf_event_open_sys::bindings as sys;
+
+/// Descriptors from here on are the last that a program is given after it has closed ours.
+const OUT_OF_THE_WAY: i32 = 768;
+
+/// The description of an event, to be filled in further.
+pub fn event(kind: u32, config: u64) -> sys::perf_event_attr {
+    let size = size_of::<sys::perf_event_attr>() as u32;
+    sys::perf_event_attr { type_: kind, config, size, ..Default::default() }
+}
+
+/// Starts an event, in the group of `leader` if there is one.
+pub fn open(mut event: sys::perf_event_attr, leader: Option<BorrowedFd<'_>>) -> io::Result<OwnedFd> {
+    let (leader, flags) = (leader.map_or(-1, |leader| leader.as_raw_fd()), sys::PERF_FLAG_FD_CLOEXEC.into());
+    // SAFETY: the description is valid, and each descriptor that is returned is new and ours.
+    unsafe {
+        let low = match perf_event_open_sys::perf_event_open(&mut event, 0, -1, leader, flags) {
+            ..0 => return Err(io::Error::last_os_error()),
+            opened => OwnedFd::from_raw_fd(opened),
+        };
+        match libc::fcntl(low.as_raw_fd(), libc::F_DUPFD_CLOEXEC, OUT_OF_THE_WAY) {
+            ..0 => Ok(low),
+            high => Ok(OwnedFd::from_raw_fd(high)),
+        }
+    }
+}
+
+/// Reads an event's counts into `words`, and says whether it filled them.
+pub fn read(event: BorrowedFd<'_>, words: &mut [u64]) -> bool {
+    // SAFETY: `words` has room for so many bytes.
+    unsafe {
+        libc::read(event.as_raw_fd(), words.as_mut_ptr().cast(), size_of_val(words))
+            == size_of_val(words) as isize
+    }
+}
+
+/// `event` for the program's own code only, which needs no privileges on most systems.
+pub fn without_kernel(mut event: sys::perf_event_attr) -> sys::perf_event_attr {
+    event.set_exclude_kernel(1);
+    event.set_exclude_hv(1);
+    event
+}
+
+/// The first event on a machine takes tens of milliseconds, while the kernel patches its scheduler.
+/// That lasts for a second after the event is closed.
+pub fn wake() {
+    drop(open(without_kernel(event(sys::PERF_TYPE_SOFTWARE, sys::PERF_COUNT_SW_TASK_CLOCK.into())), None));
+}
+
+/// Why an event could not be opened, for a warning.
+pub fn explain(error: &io::Error) -> String {
+    match error.raw_os_error() {
+        Some(libc::EACCES | libc::EPERM) => {
+            "the system forbids it (see /proc/sys/kernel/perf_event_paranoid)".into()
+        }
+        Some(libc::ENOENT | libc::ENODEV | libc::EOPNOTSUPP | libc::EINVAL | libc::ENOSYS) => {
+            "this machine lacks it".into()
+        }
+        _ => error.to_string(),
+    }
+}

@@ -1,0 +1,101 @@
+//! What the system knows of this process and its threads.
+
+use std::mem::MaybeUninit;
+
+use trace_format::Nanos;
+
+pub fn host_name() -> String {
+    let mut name = [0u8; 256];
+    // SAFETY: the length leaves the last byte zero.
+    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
+    super::text(&name)
+}
+
+/// The processors that this thread may run on.
+pub fn allowed_processors() -> Vec<u32> {
+    let mut mask = [0u64; 128];
+    // SAFETY: the kernel writes no more than the size given.
+    unsafe { libc::sched_getaffinity(0, size_of_val(&mask), mask.as_mut_ptr().cast()) };
+    (0..64 * mask.len() as u32).filter(|cpu| mask[*cpu as usize / 64] >> (cpu % 64) & 1 != 0).collect()
+}
+
+/// The kernel's id for the calling thread.
+pub fn thread_id() -> libc::c_long {
+    // SAFETY: it takes no arguments, and cannot fail.
+    unsafe { libc::syscall(libc::SYS_gettid) }
+}
+
+pub fn page_size() -> usize {
+    // SAFETY: it has no preconditions.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
+
+/// What `RUSAGE_SELF` or `RUSAGE_THREAD` has used.
+pub fn usage(who: libc::c_int) -> libc::rusage {
+    // SAFETY: all zeros is a valid `rusage`, which the kernel then fills in.
+    unsafe {
+        let mut used = std::mem::zeroed();
+        libc::getrusage(who, &mut used);
+        used
+    }
+}
+
+/// The processor time in a [`usage`], in and out of the kernel.
+pub fn processor_time(used: &libc::rusage) -> Nanos {
+    let nanos = |time: libc::timeval| Nanos(time.tv_sec as u64 * 1_000_000_000 + time.tv_usec as u64 * 1000);
+    nanos(used.ru_utime) + nanos(used.ru_stime)
+}
+
+/// Runs `work`, and leaves `errno` as it was: the application may be about to read it.
+#[inline]
+pub fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
+    // SAFETY: this is the calling thread's own `errno`.
+    let (errno, saved) = unsafe { (libc::__errno_location(), *libc::__errno_location()) };
+    let result = work();
+    // SAFETY: as above.
+    unsafe { *errno = saved };
+    result
+}
+
+/// Runs `work` with every signal blocked on this thread. A thread that it spawns keeps them blocked.
+pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
+    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: `sigfillset` fills the first set, and `pthread_sigmask` the second.
+    unsafe {
+        libc::sigfillset(all.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
+    }
+    let result = work();
+    // SAFETY: `before` was filled above.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut()) };
+    result
+}
+
+/// What to run around each `fork`. In the child, only the thread that forked exists.
+#[derive(Default)]
+pub struct ForkHandlers {
+    pub before: Option<extern "C" fn()>,
+    pub in_parent: Option<extern "C" fn()>,
+    pub in_child: Option<extern "C" fn()>,
+}
+
+impl ForkHandlers {
+    pub fn install(self) {
+        let [before, in_parent, in_child] = [self.before, self.in_parent, self.in_child]
+            .map(|it| it.map(|it| it as unsafe extern "C" fn()));
+        // SAFETY: the handlers are safe functions of this library, which stays loaded.
+        unsafe { libc::pthread_atfork(before, in_parent, in_child) };
+    }
+}
+
+/// Has `exit` run `handler` once it is done with the application's own handlers and static objects.
+pub fn at_exit(handler: extern "C" fn()) {
+    // SAFETY: the handler is a safe function, and the C library runs it before this library is unloaded.
+    unsafe { libc::atexit(handler) };
+}
+
+/// Ends the process without its exit handlers.
+pub fn exit_at_once(status: i32) -> ! {
+    // SAFETY: it has no preconditions.
+    unsafe { libc::_exit(status) }
+}

@@ -1,0 +1,78 @@
+//! Does a last piece of work when `SIGTERM` comes, and then exactly what would have happened without that.
+
+use std::ffi::{c_int, c_void};
+use std::sync::OnceLock;
+
+use libc::{SIG_DFL, SIG_IGN, SIGTERM, siginfo_t};
+
+use super::process::keeping_errno;
+
+type Handler = extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
+
+struct Installed {
+    previous: libc::sigaction,
+    work: fn(bool),
+    /// A child inherits the handler, and has nothing to do.
+    process: u32,
+}
+
+static INSTALLED: OnceLock<Installed> = OnceLock::new();
+
+fn current() -> libc::sigaction {
+    // SAFETY: all zeros is a valid action, which the kernel then fills in.
+    unsafe {
+        let mut action = std::mem::zeroed();
+        libc::sigaction(SIGTERM, std::ptr::null(), &mut action);
+        action
+    }
+}
+
+/// Has `work` run first, if the signal has its default action or a handler whose address `may_precede` accepts.
+///
+/// `work` is told whether the process is sure to end. It must be async-signal-safe, and bounded in time.
+pub fn watch(work: fn(bool), may_precede: impl FnOnce(usize) -> bool) {
+    let (previous, process) = (current(), std::process::id());
+    let is_replaceable = match previous.sa_sigaction {
+        // The first process of a container ignores a signal that has its default action.
+        SIG_DFL => process != 1,
+        SIG_IGN => false,
+        handler => may_precede(handler),
+    };
+    if is_replaceable && INSTALLED.set(Installed { previous, work, process }).is_ok() {
+        let flags = if previous.sa_sigaction == SIG_DFL {
+            libc::SA_RESTART | libc::SA_ONSTACK
+        } else {
+            previous.sa_flags
+        };
+        let ours = libc::sigaction {
+            sa_sigaction: handle as Handler as usize,
+            sa_flags: flags | libc::SA_SIGINFO,
+            ..previous
+        };
+        // SAFETY: the handler has the signature that its flags say, and this library stays loaded.
+        unsafe { libc::sigaction(SIGTERM, &ours, std::ptr::null_mut()) };
+    }
+}
+
+extern "C" fn handle(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
+    let Some(Installed { previous, work, process }) = INSTALLED.get() else { return };
+    // A program may have installed a handler of its own since, which calls this one and then decides.
+    let is_fatal = previous.sa_sigaction == SIG_DFL && current().sa_sigaction == handle as Handler as usize;
+    if std::process::id() == *process {
+        keeping_errno(|| work(is_fatal));
+    }
+    // SAFETY: the previous action is put back as it was, or called as its flags say.
+    unsafe {
+        match previous.sa_sigaction {
+            SIG_DFL if is_fatal => {
+                libc::sigaction(SIGTERM, previous, std::ptr::null_mut());
+                libc::raise(SIGTERM);
+            }
+            SIG_DFL => {}
+            handler if previous.sa_flags & libc::SA_SIGINFO != 0 => {
+                std::mem::transmute::<usize, Handler>(handler)(signal, info, context);
+            }
+            handler => std::mem::transmute::<usize, extern "C" fn(c_int)>(handler)(signal),
+        }
+    }
+}
