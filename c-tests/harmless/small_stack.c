@@ -1,4 +1,4 @@
-/* A thread with a stack of 64 KiB, as task libraries make them, sends 4 bytes. */
+/* A thread with a stack of 32 KiB, as task libraries make them, sends 4 bytes. */
 #include "case.h"
 
 #include <limits.h>
@@ -15,7 +15,7 @@ int main(void) {
     pthread_attr_t attributes;
     begin_threaded();
     pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, PTHREAD_STACK_MIN > 65536 ? PTHREAD_STACK_MIN : 65536);
+    pthread_attr_setstacksize(&attributes, PTHREAD_STACK_MIN > 32768 ? PTHREAD_STACK_MIN : 32768);
     EXPECT(pthread_create(&thread, &attributes, work, NULL) == 0);
     pthread_join(thread, NULL);
     return MPI_Finalize();

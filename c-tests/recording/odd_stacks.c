@@ -13,7 +13,7 @@ FRAME barriers(void) {
 FRAME coroutine(void) {
     static ucontext_t caller, callee;
     getcontext(&callee);
-    callee.uc_stack = (stack_t){.ss_sp = malloc(1 << 20), .ss_size = 1 << 20};
+    callee.uc_stack = (stack_t){.ss_sp = malloc(1 << 15), .ss_size = 1 << 15};
     callee.uc_link = &caller;
     makecontext(&callee, barriers, 0);
     swapcontext(&caller, &callee);

@@ -19,6 +19,7 @@ use crate::flusher::{FLUSHER, Link, Observer, census, contained};
 use crate::state::{self, Mode, RECORDER, Recorder};
 use crate::sys::messages::{quoted, say};
 use crate::sys::process::{self, ForkHandlers, keeping_errno};
+use crate::sys::stack::on_spare_stack;
 use crate::sys::{clock, lock, thread_slot};
 use crate::{handles, identity};
 
@@ -85,6 +86,12 @@ pub fn start_mpi(row: &'static Row, call: RawCall<'_>) -> Option<c_int> {
     if !row.starts_mpi() || state::mode() != Mode::Idle || is_starting() {
         return None;
     }
+    Some(forward_and_start(row, call))
+}
+
+/// It is a function of its own, so that its large frame is not every call's.
+#[inline(never)]
+fn forward_and_start(row: &'static Row, call: RawCall<'_>) -> c_int {
     let (code, times) = while_starting(|| {
         let before = keeping_errno(|| contained(Beginning::now)).flatten();
         let code = call.forward();
@@ -106,7 +113,7 @@ pub fn start_mpi(row: &'static Row, call: RawCall<'_>) -> Option<c_int> {
             });
         });
     }
-    Some(code)
+    code
 }
 
 /// Starts or resumes the recording once MPI has started. Gives the start and end of that call.
@@ -232,12 +239,12 @@ pub fn with_recording_thread<T>(work: impl FnOnce(&Thread) -> T) -> Option<T> {
 /// Runs `work` with the calling thread's state, which a new thread is given first.
 fn with_thread<T>(work: impl FnOnce(&Thread) -> T) -> Option<T> {
     if thread_slot::with(|thread: Option<&Thread>| thread.is_none()) {
-        keeping_errno(|| while_starting(|| contained(attach)));
+        keeping_errno(|| while_starting(|| contained(|| on_spare_stack(attach))));
     }
     thread_slot::with(|thread| thread.map(work))
 }
 
-#[cold]
+#[inline(never)]
 fn attach() -> Option<()> {
     static THREADS: AtomicU32 = AtomicU32::new(0);
     let (recorder, spare) = (RECORDER.get()?, lock(&SPARE_RINGS).pop());

@@ -20,7 +20,7 @@ use trace_format::ring::Producer;
 use walk::{Origin, Walker};
 
 use crate::state::{self, MISSES};
-use crate::sys::stack::Caller;
+use crate::sys::stack::{Caller, on_spare_stack};
 
 /// One thread's knowledge of its call paths.
 pub struct Paths {
@@ -54,7 +54,7 @@ impl Paths {
             if self.forget_unloaded() {
                 state::end_epoch();
             }
-            let (origin, words) = self.walker.walk(caller, callback, producer);
+            let (origin, words) = on_spare_stack(|| self.walker.walk(caller, callback, producer));
             words.inspect(|words| self.footprints.add(caller, words, origin));
             origin
         });

@@ -44,6 +44,12 @@ pub fn bounds() -> Range<u64> {
     start as u64..start as u64 + size as u64
 }
 
+/// Runs `work` on a new stack. The application's may be a coroutine's of a few pages, too small for unwinding.
+#[inline(never)]
+pub fn on_spare_stack<T>(work: impl FnOnce() -> T) -> T {
+    stacker::grow(256 << 10, work)
+}
+
 /// The stack of the thread that made this.
 pub struct Stack {
     lowest: u64,
