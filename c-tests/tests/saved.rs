@@ -3,9 +3,11 @@
 
 use c_tests::{Job, on_open_mpi, ring, source};
 
-/// Runs a test on one of the saved traces. They are of two ranks of `long_jobs/steps.c`, unless a test says otherwise.
-fn with_saved(name: &str, test: impl FnOnce(&Job)) {
-    on_open_mpi(|job| test(job.env("MPITRACE_DIR", source("saved").join(name))));
+/// Runs a test on a saved trace of each format. They are of two ranks of `long_jobs/steps.c`, unless a test says otherwise.
+fn with_saved(name: &str, test: impl Fn(&Job)) {
+    for format in 1..=trace_format::file::VERSION {
+        on_open_mpi(|job| test(job.env("MPITRACE_DIR", source(format!("saved/format-{format}/{name}")))));
+    }
 }
 
 fn assert_ten_steps(job: &Job, last_sends: u64) {
@@ -20,8 +22,8 @@ fn assert_ten_steps(job: &Job, last_sends: u64) {
 }
 
 #[test]
-fn format_1_finished() {
-    with_saved("format-1/finished", |job| {
+fn a_saved_trace_that_finished() {
+    with_saved("finished", |job| {
         assert_ten_steps(job, 1);
         let info = job.ask("info", &[]);
         assert_eq!((&info["complete"], &info["calls"]), (&true.into(), &90.into()));
@@ -31,16 +33,17 @@ fn format_1_finished() {
 }
 
 #[test]
-fn format_1_summary() {
-    with_saved("format-1/summary", |job| {
+fn a_saved_trace_of_totals() {
+    with_saved("summary", |job| {
         assert_ten_steps(job, 1);
         assert_eq!(job.ask("info", &[])["complete"], true);
     });
 }
 
+/// From format 2 on, this one is a summary with its working files.
 #[test]
-fn format_1_killed_with_its_events_in_the_rings() {
-    with_saved("format-1/killed", |job| {
+fn a_saved_trace_killed_with_its_events_in_the_rings() {
+    with_saved("killed", |job| {
         assert_ten_steps(job, 0);
         let info = job.tool(&["info"]).succeeded().stdout;
         assert!(info.contains("MPI_Wait"), "{info}");
@@ -49,8 +52,8 @@ fn format_1_killed_with_its_events_in_the_rings() {
 
 /// This one is of `saved/tags.c`.
 #[test]
-fn format_1_killed_with_variants_in_blocks_and_rings() {
-    with_saved("format-1/variants", |job| {
+fn a_saved_trace_killed_with_variants_in_blocks_and_rings() {
+    with_saved("variants", |job| {
         assert_eq!(job.matrix(&[]), ring(2, 401, 3200));
         let dump = job.tool(&["dump", "--ranks", "0"]).succeeded().stdout;
         for step in 0..=400 {
