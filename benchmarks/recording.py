@@ -4,12 +4,25 @@ import argparse
 from collections.abc import Callable
 from statistics import median, quantiles
 
-from jobs import HERE, LIBRARY, RANKS, TARGET, Outcome, compiled, interleaved, lammps_seconds, launch, preloading
+from jobs import (
+    HERE,
+    LIBRARY,
+    RANKS,
+    TARGET,
+    Outcome,
+    compiled,
+    interleaved,
+    lammps_seconds,
+    launch,
+    preloading,
+)
 from sampling import sampling
 
 ROUNDS = 2_000_000
 COUNTED_ROUNDS = 20_000
-WORKLOADS = "self multiple fortran python deep varied sendrecv persistent wide any pool collective put poll".split()
+WORKLOADS = (
+    "self multiple fortran python deep varied sendrecv persistent wide any pool collective put poll".split()
+)
 TRACED = preloading(LIBRARY)
 EZTRACE = ["eztrace", "-t", "openmpi"]
 OPTIONS = [
@@ -133,7 +146,9 @@ def applications(repeats: int) -> None:
     slowdown("HPC Challenge", max(repeats, 2), lambda prefix: launch([*prefix, "hpcc"], files).seconds)
 
 
-PARTS = {part.__name__: part for part in [calls, instructions, options, sampling, startup, disk, applications]}
+PARTS = {
+    part.__name__: part for part in [calls, instructions, options, sampling, startup, disk, applications]
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)

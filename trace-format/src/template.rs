@@ -162,9 +162,8 @@ impl Rewriter<'_> {
     #[inline(always)]
     pub fn push<const N: usize>(&mut self, action: [u64; N]) {
         let before = self.template.words[self.length..].first_chunk::<N>();
-        if !before.is_some_and(|before| (0..N).fold(0, |changes, at| changes | before[at] ^ action[at]) == 0)
-        {
-            self.template.replace_from(self.length, std::array::from_fn::<_, N, _>(|at| action[at]));
+        if before != Some(&action) {
+            self.template.replace_from(self.length, action);
         }
         self.length += N;
     }

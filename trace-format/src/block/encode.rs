@@ -31,7 +31,7 @@ const TAILS: usize = 4;
 
 /// Whether nearly all of these first bytes are of times that have more, judged by a few of them.
 fn are_long(first_bytes: &[u8]) -> bool {
-    let sample = first_bytes.iter().step_by(first_bytes.len() / 128 | 1);
+    let sample = first_bytes.iter().step_by((first_bytes.len() / 128) | 1);
     8 * sample.clone().filter(|&&byte| byte < 0x80).count() < sample.count()
 }
 
