@@ -48,7 +48,7 @@ fn a_programs_own_use_of_sigterm_is_left_alone() {
 fn rings_outside_the_trace_folder_are_private_even_if_their_folders_name_is_a_link() {
     on_open_mpi(|job| {
         ["rings", "decoy"].into_iter().for_each(|folder| fs::create_dir(job.path(folder)).unwrap());
-        let usual = format!("rings/mpitrace-{}", trace_format::user::id());
+        let usual = format!("rings/mpitrace-{}", trace_format::model::user::id());
         std::os::unix::fs::symlink(job.path("decoy"), job.path(usual)).unwrap();
         job.env("MPITRACE_RING_DIR", "rings").try_run("endings/ending.c", 2, &["SIGKILL"]).failed();
         let rings = job.files_in("rings");

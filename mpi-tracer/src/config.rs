@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use trace_format::Retention;
+use trace_format::model::schedule::Schedule;
 use trace_format::ring::Geometry;
-use trace_format::schedule::Schedule;
 use trace_format::settings::{self as common, Given, values};
 
 use crate::settings::{self, Globs, Settings};

@@ -4,8 +4,9 @@ use std::env::var;
 use std::fs;
 use std::hash::{DefaultHasher, Hasher};
 
-use trace_format::batch::{BatchJob, own_environment};
-use trace_format::{Launcher, secrets, settings};
+use trace_format::model::batch::{BatchJob, own_environment};
+use trace_format::model::secrets;
+use trace_format::{Launcher, settings};
 
 use crate::sys::{loader, process};
 
@@ -71,7 +72,7 @@ pub fn job_step() -> Option<u32> {
 }
 
 pub fn user() -> String {
-    trace_format::user::name(&own_environment)
+    trace_format::model::user::name(&own_environment)
 }
 
 /// The mark of the `trace-tools run` that started the job, or nothing.

@@ -1,62 +1,37 @@
 //! What a trace is, and how it is written and read. This crate knows no MPI library.
 //!
 //! A call is a [`Shape`] (function, site and a list of [`Action`]s) plus its times. The tracer puts
-//! calls into a [`ring`], the flusher turns the ring's [`segment`]s into [`block`]s of a rank's
+//! calls into a [`ring`], the flusher turns the ring's [segments](codec::segment) into [blocks](codec::block) of a rank's
 //! [`file`], and [`RankTrace`] reads them back. `docs/format.md` gives the byte layouts.
+//!
+//! Each module uses only those before it in this order: `model`, `codec`, `sums`, `ring`, `settings`, `file`, `builder`.
 
-mod action;
-pub mod batch;
-pub mod block;
 pub mod builder;
-pub mod checkpoint;
-mod compression;
-mod counter;
-mod definitions;
-mod event;
+pub mod codec;
 pub mod file;
-mod function;
-mod header;
-mod ids;
-pub mod names;
-mod news;
-mod prefetch;
-mod process;
-mod ranks;
-mod record;
-mod recording;
-mod retention;
+pub mod model;
 pub mod ring;
-mod samples;
-pub mod schedule;
-pub mod secrets;
-pub mod segment;
 pub mod settings;
-mod state;
-mod template;
-mod time;
-pub mod totals;
-pub mod traffic;
-pub mod typed;
-pub mod user;
-mod words;
+pub mod sums;
 
-pub use action::*;
-pub use block::Block;
-pub use counter::Counter;
-pub use definitions::*;
-pub use event::*;
+pub use codec::block::Block;
+pub use codec::news::News;
+pub use codec::prefetch::prefetch;
+pub use codec::samples::{Sample, SampleSource, SampledFrame, Samples};
+pub use codec::template::{Rewriter, Template};
+pub use codec::words::{Head, MAX_SHAPE_WORDS};
 pub use file::{BlockRef, Problem, RankTrace, ReadError, SamplesRef};
-pub use function::*;
-pub use header::*;
-pub use ids::*;
-pub use news::News;
-pub use prefetch::prefetch;
-pub use process::*;
-pub use ranks::*;
-pub use recording::*;
-pub use retention::*;
-pub use samples::{Sample, SampleSource, SampledFrame, Samples};
-pub use state::*;
-pub use template::{Rewriter, TagAndSize, Template};
-pub use time::*;
-pub use words::Head;
+pub use model::action::*;
+pub use model::counter::Counter;
+pub use model::definitions::*;
+pub use model::event::*;
+pub use model::function::*;
+pub use model::header::*;
+pub use model::ids::*;
+pub use model::process::*;
+pub use model::ranks::*;
+pub use model::recording::*;
+pub use model::retention::*;
+pub use model::state::*;
+pub use model::tag_and_size::TagAndSize;
+pub use model::time::*;

@@ -2,7 +2,7 @@
 
 use c_tests::{Job, Mpi, Value};
 use trace_format::builder::{RankBuilder, TraceBuilder};
-use trace_format::checkpoint::OlderSends;
+use trace_format::sums::checkpoint::OlderSends;
 use trace_format::{CollectiveKind, CommId, Function, Nanos, Retention};
 
 use crate::{kinds, list, text};

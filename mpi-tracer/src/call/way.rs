@@ -33,10 +33,15 @@ pub struct Returned {
 
 /// Records and forwards a call, and gives its code. It does nothing if the call is not to be recorded at `level`.
 ///
-/// Each type `Copy` has a copy of the closures here, so that the compiler inlines them with their row's constants.
+/// Each type `Instance` has a copy of the closures here, so that the compiler inlines them with their row's constants.
 #[inline(always)]
 #[expect(clippy::extra_unused_type_parameters)]
-pub fn record<Copy>(thread: &Thread, level: &Level, row: &'static Row, call: RawCall<'_>) -> Option<c_int> {
+pub fn record<Instance>(
+    thread: &Thread,
+    level: &Level,
+    row: &'static Row,
+    call: RawCall<'_>,
+) -> Option<c_int> {
     let own = &mut *level.state.try_borrow_mut().ok()?;
     let way = Way { thread, level, row, args: call.on(thread.abi) };
     way.args.with_statuses(

@@ -8,8 +8,8 @@ pub mod steer;
 pub mod watchdog;
 
 use counters::{Counters, Side};
+use trace_format::model::schedule::Wildcard;
 use trace_format::ring::{Producer, Ticket};
-use trace_format::schedule::Wildcard;
 use trace_format::*;
 
 use crate::handles::{Handles, Tally};

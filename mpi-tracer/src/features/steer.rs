@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
-use trace_format::schedule::{Class, Schedule, Series, Wildcard};
+use trace_format::model::schedule::{Class, Schedule, Series, Wildcard};
 use trace_format::*;
 
 use crate::abi::Arguments;

@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
+use trace_format::codec::segment::Position;
 use trace_format::ring::{self, Producer};
-use trace_format::segment::Position;
 use trace_format::{Header, Phase, State, Ticks};
 
 use super::cadence::Cadence;
@@ -22,13 +22,16 @@ use crate::identity;
 use crate::sys::lock;
 use crate::sys::process::{self, keeping_errno, without_signals};
 
+/// All that a thread needs to run the flusher.
+type Runnable = (Flusher, Receiver<Job>);
+
 /// Hands jobs to the flusher.
 #[derive(Clone)]
 pub struct Link {
     jobs: Sender<Job>,
     shared: Arc<Shared>,
     /// The flusher, while MPI is finished and no thread runs it.
-    parked: Arc<Mutex<Option<(Flusher, Receiver<Job>)>>>,
+    parked: Arc<Mutex<Option<Runnable>>>,
 }
 
 impl Link {
@@ -69,7 +72,7 @@ impl Link {
         Some((link, ready))
     }
 
-    fn spawn(&self, prepare: impl FnOnce() -> Option<(Flusher, Receiver<Job>)> + Send + 'static) {
+    fn spawn(&self, prepare: impl FnOnce() -> Option<Runnable> + Send + 'static) {
         let (shared, parked) = (self.shared.clone(), self.parked.clone());
         let work = move || {
             let (mut flusher, inbox) = prepare()?;

@@ -6,7 +6,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use trace_format::file::{self, Mirror, Trimmer, Writer};
-use trace_format::{Header, Nanos, Retention, user};
+use trace_format::model::user;
+use trace_format::{Header, Nanos, Retention};
 
 use super::cadence::{Due, SUMMARY_TICKS, TICK};
 use crate::sys::clock;

@@ -11,7 +11,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use trace_format::ring::{self, Drain, Geometry, Owner, Ring};
+use trace_format::file;
+use trace_format::file::Drain;
+use trace_format::ring::{self, Geometry, Owner, Ring};
 use trace_format::{Header, WorldRank};
 
 use super::shared::Shared;
@@ -50,7 +52,7 @@ impl Rings {
         let home = trace.parent().unwrap_or(trace);
         let private_within = |shared: &Path| {
             fs::create_dir_all(shared).and_then(|()| reserves_space(shared))?;
-            ring::make_private_folder(shared, header.nonce)
+            file::make_private_folder(shared, header.nonce)
         };
         let named = wanted.and_then(|wanted| {
             let warn = |error: &io::Error| {
@@ -63,7 +65,7 @@ impl Rings {
             };
             private_within(&wanted).inspect_err(warn).ok()
         });
-        let in_memory = || private_within(&ring::memory_folder()).unwrap_or_else(|_| ring::memory_folder());
+        let in_memory = || private_within(&file::memory_folder()).unwrap_or_else(|_| file::memory_folder());
         let folder =
             named.unwrap_or_else(|| reserves_space(home).map_or_else(|_| in_memory(), |()| home.into()));
         let apart = folder != home;
@@ -88,7 +90,7 @@ impl Rings {
     /// Sends home the rings that this user's earlier jobs have left on the node for a day.
     pub fn collect_abandoned(&self) {
         if self.apart {
-            ring::collect_abandoned(&self.folder);
+            file::collect_abandoned(&self.folder);
         }
     }
 

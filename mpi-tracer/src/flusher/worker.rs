@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use crossbeam_channel::{Receiver, TryRecvError};
+use trace_format::codec::segment::{Position, Progress};
 use trace_format::file::Trimmer;
-use trace_format::segment::{Position, Progress};
 use trace_format::{Activity, Clock, Phase, State};
 
 use super::cadence::{Cadence, Due, TICK};

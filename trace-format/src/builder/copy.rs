@@ -5,8 +5,8 @@ use std::io;
 use std::path::Path;
 
 use super::rank::{Step, Thread, reading};
+use crate::codec::segment::{self, Position, Progress};
 use crate::file::{self, Writer};
-use crate::segment::{self, Position, Progress};
 use crate::*;
 
 /// One rank's new file, whose ticks are nanoseconds. It holds one block in memory.

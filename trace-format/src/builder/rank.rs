@@ -7,8 +7,8 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::Posted;
+use crate::codec::segment::{self, MAX_SEGMENT_WORDS, Position, Progress};
 use crate::file::{self, Trimmer, Writer};
-use crate::segment::{self, MAX_SEGMENT_WORDS, Position, Progress};
 use crate::*;
 
 /// The wall clock at time zero, long enough ago for a rank without an ending to count as dead.
@@ -72,7 +72,7 @@ impl Thread {
             Some(word) if span == Span::call(span.start, span.end) => self.words.push(word),
             _ => self.words.extend(segment::long_call(number, span)),
         }
-        let request = self.now.request + u64::from(crate::words::requests_started(shape));
+        let request = self.now.request + u64::from(crate::codec::words::requests_started(shape));
         self.now = Position { event: self.now.event + 1, request, time: span.end, ..self.now };
     }
 

@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use crate::codec::record;
 use crate::*;
 
 /// The fields that each definition had. Format 1 gives no lengths, so only these tell where one ends.

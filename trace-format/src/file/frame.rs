@@ -11,8 +11,9 @@
 use std::io;
 
 use super::{MAGIC, VERSION};
-use crate::block::{Batch, Summary};
-use crate::{Header, Samples, ThreadId, Ticks, record};
+use crate::codec::block::{Batch, Summary};
+use crate::codec::record;
+use crate::{Header, Samples, ThreadId, Ticks};
 
 pub const HEAD: usize = 60;
 pub const SYNC: [u8; 4] = *b"\xF5mpf";
@@ -80,7 +81,7 @@ pub fn append_batch(out: &mut Vec<u8>, batch: &Batch<'_>) -> io::Result<()> {
 /// The list of records in the body of a frame of definitions, unless it is malformed.
 pub fn definitions(body: &[u8]) -> Option<Vec<u8>> {
     let size = zstd::zstd_safe::get_frame_content_size(body).ok()??;
-    crate::compression::decompress(body, usize::try_from(size).ok().filter(|&size| size <= MAX_BODY)?)
+    crate::codec::compression::decompress(body, usize::try_from(size).ok().filter(|&size| size <= MAX_BODY)?)
 }
 
 /// Appends the frame of a batch of samples.

@@ -1,5 +1,7 @@
 //! A rank's file: a magic number, a version, then checksummed frames.
 
+mod collect;
+mod drain;
 mod format_1;
 mod frame;
 mod liveness;
@@ -17,8 +19,9 @@ mod writer;
 
 use std::path::Path;
 
+pub use collect::{Collected, collect, collect_abandoned, make_private_folder, memory_folder};
+pub use drain::Drain;
 pub use problem::{Loss, Problem, ReadError};
-pub(crate) use salvage::salvage;
 pub use tails::{OpenCall, ThreadState};
 pub use trace::{BlockRef, CheckpointRef, Ending, RankTrace, SamplesRef};
 pub use trimmer::Trimmer;

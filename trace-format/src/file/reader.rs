@@ -8,7 +8,9 @@ use super::scan::Scan;
 use super::source::Source;
 use super::trace::Body;
 use super::{CheckpointRef, Ending, Loss, ReadError, find_working, format_1, frame};
-use crate::block::Summary;
+use crate::codec::block::Summary;
+use crate::codec::record;
+use crate::model::secrets;
 use crate::*;
 
 /// Why a recording stopped, where only a ring says that it did.

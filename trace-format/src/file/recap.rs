@@ -9,8 +9,9 @@ use std::io;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::frame;
-use crate::checkpoint::Checkpoint;
-use crate::samples::SampleSums;
+use crate::codec::record;
+use crate::codec::samples::SampleSums;
+use crate::sums::checkpoint::Checkpoint;
 use crate::*;
 
 /// So many of the latest freed communicators, and of the latest pauses, stay as they were.

@@ -10,9 +10,11 @@ use super::frame::{self, Kind};
 use super::scan::Scan;
 use super::tails::read_rings;
 use super::working::replace_with_copy;
-use crate::block::{Batch, Summary};
+use crate::codec::block::{Batch, Summary};
+use crate::codec::record;
+use crate::model::user;
 use crate::ring::Remainder;
-use crate::{Bytes, Phase, RankTrace, State, record, user};
+use crate::{Bytes, Phase, RankTrace, State};
 
 /// Appends the events that the file at `path` lacks, and a last state with the calls in progress.
 /// A rank's `working` file first takes its place.

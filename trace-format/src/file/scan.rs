@@ -7,7 +7,8 @@ use std::path::Path;
 
 use super::frame::{FrameHead, HEAD, Kind, SYNC};
 use super::{Loss, MAGIC, ReadError, VERSION};
-use crate::{Header, MAX_RANKS, record};
+use crate::codec::record;
+use crate::{Header, MAX_RANKS};
 
 /// Where a frame's body lies.
 #[derive(Clone, Copy, Debug)]

@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use super::trace::Body;
 use super::{Loss, ReadError};
-use crate::block::{Batch, Encoder};
+use crate::codec::block::{Batch, Encoder};
+use crate::codec::segment::{self, Position, Progress};
+use crate::codec::words::decode_shape;
 use crate::ring::Remainder;
-use crate::segment::{self, Position, Progress};
-use crate::words::decode_shape;
 use crate::*;
 
 /// What a thread was doing when the rank was last heard of.

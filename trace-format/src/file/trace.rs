@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::scan::Extent;
 use super::source::Source;
 use super::{Loss, Problem, ThreadState};
-use crate::block::Summary;
-use crate::checkpoint::Checkpoint;
+use crate::codec::block::Summary;
+use crate::codec::record;
+use crate::sums::checkpoint::Checkpoint;
 use crate::*;
 
 /// One rank's trace: everything but its events, which [`read`](Self::read) fetches by the block.

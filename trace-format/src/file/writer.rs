@@ -6,11 +6,12 @@ use std::os::unix::fs::FileExt;
 
 use super::frame::{self, Kind};
 use super::recap::Recap;
-use crate::block::{Encoder, Summary};
-use crate::checkpoint::Checkpoint;
-use crate::segment::Progress;
-use crate::totals::Totals;
-use crate::{Header, Retention, Samples, State, record};
+use crate::codec::block::{Encoder, Summary};
+use crate::codec::record;
+use crate::codec::segment::Progress;
+use crate::sums::checkpoint::Checkpoint;
+use crate::sums::totals::Totals;
+use crate::{Header, Retention, Samples, State};
 
 /// A checkpoint is due after so many events, unless it would be a large part of the file.
 const CHECKPOINT_EVENTS: u64 = 1 << 20;

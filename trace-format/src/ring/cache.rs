@@ -1,7 +1,8 @@
 //! Numbers the shapes and variants of the open segment, and writes each new one into it.
 
 use super::words::{Word, holds, load, store, store_all};
-use crate::{TagAndSize, segment};
+use crate::TagAndSize;
+use crate::codec::segment;
 
 /// 2^64 over the golden ratio. Multiplying by it spreads similar numbers evenly over the upper bits.
 pub const GOLDEN: u64 = 0x9E37_79B9_7F4A_7C15;

@@ -12,10 +12,10 @@ use serde::{Deserialize, Serialize};
 
 use super::layout::{Geometry, MAGIC, Memory, at, read_position, segment_at};
 use super::snapshot;
-use crate::segment::{self, Position};
+use crate::codec::segment::{self, Position};
 use crate::{Activity, Bytes, Entered, Header, Process};
 
-pub(super) const EXTENSION: &str = "ring";
+pub(crate) const EXTENSION: &str = "ring";
 
 /// Whose ring it is.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,7 +45,7 @@ pub(crate) struct Remainder {
     pub untimed: Option<Entered>,
 }
 
-pub(super) struct RingFile {
+pub(crate) struct RingFile {
     path: PathBuf,
     pub file: File,
     geometry: Geometry,
@@ -70,13 +70,13 @@ impl RingFile {
             Geometry::new(header[at::BUFFER]).filter(|geometry| geometry.bytes() as u64 <= size)?;
         let owner: Vec<u8> =
             segment::to_bytes(&header[at::OWNER..], header[at::OWNER_BYTES] as usize).collect();
-        Some(Self { path: path.into(), file, geometry, owner: crate::record::decode(&owner)? })
+        Some(Self { path: path.into(), file, geometry, owner: crate::codec::record::decode(&owner)? })
     }
 }
 
 impl Remainder {
     /// Copies out a ring, whose producer and flusher may go on meanwhile.
-    pub(super) fn read(memory: &impl Memory, geometry: &Geometry, path: &Path) -> Option<Self> {
+    pub(crate) fn read(memory: &impl Memory, geometry: &Geometry, path: &Path) -> Option<Self> {
         let released = memory.word(at::RELEASED)?;
         let snapshot = snapshot::take(memory, geometry)?;
         let oldest =

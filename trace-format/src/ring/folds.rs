@@ -10,7 +10,7 @@ use super::pace::{Estimate, Pace};
 use super::producer::Producer;
 use super::untimed::UntimedPolls;
 use super::words::{Word, holds, load, store, store_all};
-use crate::words::{actions_of, width};
+use crate::codec::words::{actions_of, width};
 use crate::{Fold, Head, Span, Template, Ticks};
 
 const LENGTH: usize = 0;

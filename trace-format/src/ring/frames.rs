@@ -19,8 +19,8 @@ use std::sync::atomic::Ordering::Release;
 use super::layout::{Cursor, Geometry, Memory, at};
 use super::producer::Producer;
 use super::words::{Word, fence, load, store_all};
-use crate::template::vary;
-use crate::words::actions_of;
+use crate::codec::template::vary;
+use crate::codec::words::actions_of;
 use crate::{Entered, Head, TagAndSize, Template, Ticks};
 
 const FRAME_HEAD: usize = 3;

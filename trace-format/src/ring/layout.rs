@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use super::Owner;
 use super::words::{Word, fence, load};
-use crate::segment::{self, MAX_SEGMENT_WORDS, Position};
+use crate::codec::segment::{self, MAX_SEGMENT_WORDS, Position};
 use crate::{ThreadId, Ticks};
 
 pub const MAGIC: u64 = u64::from_le_bytes(*b"MPIRING1");
@@ -98,10 +98,10 @@ impl Cursor {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Geometry {
     buffer: u64,
-    pub(super) slots: usize,
-    pub(super) segment_words: usize,
-    pub(super) frame_words: usize,
-    pub(super) fold_words: usize,
+    pub(crate) slots: usize,
+    pub(crate) segment_words: usize,
+    pub(crate) frame_words: usize,
+    pub(crate) fold_words: usize,
 }
 
 impl Geometry {
@@ -112,7 +112,7 @@ impl Geometry {
 
     /// A ring that is small enough for the model checker.
     #[cfg(all(test, feature = "loom"))]
-    pub(super) const TINY: Self =
+    pub(crate) const TINY: Self =
         Self { buffer: 0, slots: 2, segment_words: 13, frame_words: MIN_FRAME_WORDS, fold_words: 0 };
 
     /// The geometry for `buffer` bytes of segments, if that is within the limits.
@@ -134,16 +134,16 @@ impl Geometry {
     }
 
     #[inline(always)]
-    pub(super) fn fold(&self, index: usize) -> usize {
+    pub(crate) fn fold(&self, index: usize) -> usize {
         at::FRAMES + self.frame_words + index * self.fold_words
     }
 
-    pub(super) fn segment(&self, slot: usize) -> usize {
+    pub(crate) fn segment(&self, slot: usize) -> usize {
         self.fold(FOLDS) + slot * self.segment_words
     }
 
     /// The words of records that fit a segment.
-    pub(super) fn capacity(&self) -> usize {
+    pub(crate) fn capacity(&self) -> usize {
         self.segment_words - segment_at::RECORDS
     }
 }
@@ -161,8 +161,8 @@ pub trait Memory {
 /// A ring in memory that is never given back.
 #[derive(Clone, Copy)]
 pub struct Ring {
-    pub(super) words: &'static [Word],
-    pub(super) geometry: Geometry,
+    pub(crate) words: &'static [Word],
+    pub(crate) geometry: Geometry,
 }
 
 impl Ring {
@@ -176,7 +176,7 @@ impl Ring {
 
     /// Says whose ring this is. A reader ignores it until then.
     pub fn claim(&self, owner: &Owner) {
-        let bytes = crate::record::encode(owner);
+        let bytes = crate::codec::record::encode(owner);
         (at::OWNER..at::OWNER_END).zip(segment::to_words(&bytes)).for_each(|(at, word)| self.store(at, word));
         self.store(at::OWNER_BYTES, bytes.len() as u64);
         self.store(at::MAGIC, MAGIC);
@@ -188,17 +188,17 @@ impl Ring {
     }
 
     #[inline(always)]
-    pub(super) fn store(&self, at: usize, word: u64) {
+    pub(crate) fn store(&self, at: usize, word: u64) {
         self.words[at].store(word, Release);
     }
 
     #[inline(always)]
-    pub(super) fn load(&self, at: usize) -> u64 {
+    pub(crate) fn load(&self, at: usize) -> u64 {
         self.words[at].load(Acquire)
     }
 
     /// Copies out words that an acquiring load has shown to be written, as far as `copy` lacks them.
-    pub(super) fn copy_out(&self, at: usize, length: usize, copy: &mut Vec<u64>) {
+    pub(crate) fn copy_out(&self, at: usize, length: usize, copy: &mut Vec<u64>) {
         copy.extend(self.words[at + copy.len()..at + length.max(copy.len())].iter().map(load));
     }
 }

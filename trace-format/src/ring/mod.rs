@@ -10,15 +10,13 @@
 //! progress. So at any instant each call is in exactly one of those places.
 
 mod cache;
-mod collect;
-mod drain;
 mod files;
 mod folds;
 mod frames;
-mod layout;
+pub(crate) mod layout;
 mod pace;
 mod producer;
-mod snapshot;
+pub(crate) mod snapshot;
 #[cfg(all(test, not(feature = "loom")))]
 mod tests;
 #[cfg(all(test, feature = "loom"))]
@@ -27,10 +25,8 @@ mod untimed;
 mod words;
 
 pub use cache::GOLDEN;
-pub use collect::{Collected, collect, collect_abandoned, make_private_folder, memory_folder};
-pub use drain::Drain;
+pub(crate) use files::{EXTENSION, Remainder, RingFile, remainders};
 pub use files::{Owner, path};
-pub(crate) use files::{Remainder, remainders};
 pub use folds::Pacing;
 pub use frames::{MOST_VALUES, Ticket};
 pub use layout::{Geometry, RUNS, Ring};

@@ -7,9 +7,9 @@ use super::folds::OpenFolds;
 use super::frames::{self, Ticket};
 use super::layout::{Cursor, Header, Ring, at, position_words, segment_at};
 use super::words::{Word, fence, store, store_all};
-use crate::segment::{self, LONG_WORDS, MAX_SHAPE_WORDS, Position};
-use crate::template::{Placed, vary};
-use crate::words::actions_of;
+use crate::codec::segment::{self, LONG_WORDS, Position};
+use crate::codec::template::{Placed, vary};
+use crate::codec::words::{MAX_SHAPE_WORDS, actions_of};
 use crate::{Definition, RequestId, Span, TagAndSize, Template, ThreadId, Ticks};
 
 /// What a producer needs from whoever drains its ring.

@@ -8,8 +8,8 @@ use fastrand::Rng;
 
 use super::layout::{Memory, at};
 use super::{Flusher, Geometry, Producer, Remainder, Ring, Ticket};
-use crate::block::Encoder;
-use crate::segment::{Position, Progress};
+use crate::codec::block::Encoder;
+use crate::codec::segment::{Position, Progress};
 use crate::*;
 
 /// Hands back a segment only when the producer needs it, and keeps no events.

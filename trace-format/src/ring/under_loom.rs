@@ -6,7 +6,7 @@ use std::path::Path;
 use super::layout::at;
 use super::words::Word;
 use super::{Flusher, Geometry, Producer, Remainder, Ring, snapshot};
-use crate::segment::{self, Position};
+use crate::codec::segment::{self, Position};
 use crate::*;
 
 /// Hands back a segment as soon as the producer needs it.

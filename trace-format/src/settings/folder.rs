@@ -4,8 +4,8 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use crate::batch::{BatchJob, Environment};
-use crate::user;
+use crate::model::batch::{BatchJob, Environment};
+use crate::model::user;
 
 /// What `%j` stands for outside a batch job.
 const NO_JOB: &str = "no-job";

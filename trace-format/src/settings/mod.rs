@@ -5,6 +5,7 @@ mod given;
 mod site;
 #[cfg(test)]
 mod tests;
+pub mod typed;
 pub mod values;
 
 use std::path::PathBuf;

@@ -78,7 +78,7 @@ fn a_folder_has_its_placeholders_filled_in() {
     let dir = |pattern: &str| {
         read(&[("MPITRACE_DIR", pattern), ("HOME", "/h/%u"), ("USER", "ann"), ("PBS_JOBID", "7.pbs")]).0.dir
     };
-    let root_home = crate::user::home_of("root".as_ref()).unwrap();
+    let root_home = crate::model::user::home_of("root".as_ref()).unwrap();
     let cases = [
         ("", "traces"),
         ("my traces\r", "my traces"),

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::Retention;
 use crate::ring::Geometry;
-use crate::typed::{parse_duration, parse_size};
+use crate::settings::typed::{parse_duration, parse_size};
 
 /// `MPITRACE_MODE`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

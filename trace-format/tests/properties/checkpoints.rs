@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use fastrand::Rng;
 use trace_format::builder::RankBuilder;
-use trace_format::checkpoint::{Checkpoint, OlderSends, OpenRequest};
+use trace_format::sums::checkpoint::{Checkpoint, OlderSends, OpenRequest};
 use trace_format::*;
 
 use crate::books::{Books, Entry, sound_books};

@@ -4,8 +4,8 @@ use std::fs;
 use std::path::Path;
 
 use trace_format::builder::RankBuilder;
+use trace_format::codec::segment::MAX_SEGMENT_WORDS;
 use trace_format::file::{Ending, Loss};
-use trace_format::segment::{MAX_SEGMENT_WORDS, MAX_SHAPE_WORDS};
 use trace_format::*;
 
 use crate::books::{Books, assert_same, read_books, sound_books};

@@ -6,9 +6,10 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 
 use fastrand::Rng;
+use trace_format::codec::segment::{Position, Progress};
+use trace_format::file::Drain;
 use trace_format::file::Writer;
-use trace_format::ring::{Drain, Flusher, Geometry, Producer, Ticket};
-use trace_format::segment::{Position, Progress};
+use trace_format::ring::{Flusher, Geometry, Producer, Ticket};
 use trace_format::*;
 
 use crate::books::{Books, Entry, assert_same, requests_started, sound_books};

@@ -6,10 +6,11 @@ use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
 use trace_format::builder::RankBuilder;
+use trace_format::codec::segment::Position;
+use trace_format::file::Drain;
 use trace_format::file::{self, Writer};
-use trace_format::ring::{self, Drain, Flusher, Geometry, Owner, Producer, Ring};
-use trace_format::segment::Position;
-use trace_format::totals::Totals;
+use trace_format::ring::{self, Flusher, Geometry, Owner, Producer, Ring};
+use trace_format::sums::totals::Totals;
 use trace_format::*;
 
 /// A rank's new file in `folder`, and its ring beside it, mapped as the tracer would.

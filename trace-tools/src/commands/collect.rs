@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use trace_base::units;
 use trace_format::RankTrace;
-use trace_format::ring::{self, Collected};
+use trace_format::file::{self, Collected};
 use trace_load::{folder, settings};
 
 use super::output::{note, to_stdout, warn};
@@ -71,8 +71,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 /// Collects from the node's own folders of rings. It reads no trace that has no rings here.
 pub fn from_this_node() -> Collected {
-    let mut collected = ring::collect(&ring::memory_folder());
-    if let Some(folder) = settings::in_force().ring_dir.filter(|folder| *folder != ring::memory_folder()) {
+    let mut collected = file::collect(&file::memory_folder());
+    if let Some(folder) = settings::in_force().ring_dir.filter(|folder| *folder != file::memory_folder()) {
         collected.add_ring_folder(&folder);
     }
     collected

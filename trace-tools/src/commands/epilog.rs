@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use trace_base::text::shell_word;
 use trace_base::units;
-use trace_format::batch::{BatchJob, own_environment};
+use trace_format::model::batch::{BatchJob, own_environment};
 use trace_launch::settle;
 use trace_load::runs::Catalogue;
 use trace_load::{Run, folder};

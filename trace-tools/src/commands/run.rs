@@ -11,7 +11,7 @@ use std::{env, io};
 use anyhow::{Context, Result, bail};
 use trace_base::units;
 use trace_format::Nanos;
-use trace_format::batch::{BatchJob, own_environment};
+use trace_format::model::batch::{BatchJob, own_environment};
 use trace_format::settings::{self as library_settings, TOKEN};
 use trace_launch::{Job, Launch, Stopwatch, diagnose, exit_code, library, settle};
 use trace_load::runs::Catalogue;

@@ -10,7 +10,8 @@ use std::sync::{LazyLock, Mutex};
 use object::read::elf::ElfFile64;
 use object::{NativeEndian, Object, ObjectSymbol, ReadCache, SymbolKind};
 use rustc_hash::FxHashMap;
-use trace_format::{Module, names};
+use trace_format::Module;
+use trace_format::model::names;
 
 use crate::sites;
 use crate::sys::loader::{self, Loaded};

@@ -5,7 +5,7 @@ use std::fs::File;
 use proptest::prelude::*;
 
 use super::*;
-use crate::segment::{self, Position, Progress};
+use crate::codec::segment::{self, Position, Progress};
 use crate::*;
 
 /// A rank whose every segment has one call, which ends at its number times 100.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Serialize, Serializer};
 use trace_base::units::RankSet;
 use trace_format::file::Ending;
-use trace_format::totals::Totals;
+use trace_format::sums::totals::Totals;
 use trace_format::{Bytes, Event, Nanos, Retention, WorldRank};
 use trace_load::symbols::{Call, Location};
 use trace_load::{Filter, Rank, Run, RunSummary, runs};

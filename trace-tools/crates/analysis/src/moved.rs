@@ -1,6 +1,6 @@
 //! The bytes that one event moves, summed over its peers.
 
-use trace_format::traffic::{Traffic, flows};
+use trace_format::sums::traffic::{Traffic, flows};
 use trace_format::{Direction, Shape};
 
 /// As in the profile, but a receive's bytes are those of the call that completes it.

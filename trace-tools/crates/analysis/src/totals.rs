@@ -3,8 +3,8 @@
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use trace_base::units;
-use trace_format::checkpoint::Checkpoint;
-use trace_format::totals::{CallKey, Totals};
+use trace_format::sums::checkpoint::Checkpoint;
+use trace_format::sums::totals::{CallKey, Totals};
 use trace_format::{BlockRef, Nanos, Ticks};
 use trace_load::{Filter, Rank, Run};
 

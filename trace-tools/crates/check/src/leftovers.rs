@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use trace_format::file::Ending;
-use trace_format::schedule::Schedule;
+use trace_format::model::schedule::Schedule;
 use trace_format::*;
 use trace_load::Rank;
 use trace_replay::Envelope;

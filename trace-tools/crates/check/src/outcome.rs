@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use trace_format::file::Ending;
-use trace_format::schedule::{Class, Schedule, Series, Wildcard};
+use trace_format::model::schedule::{Class, Schedule, Series, Wildcard};
 use trace_format::{CommRank, Function, Tag};
 use trace_load::{Rank, Run};
 use trace_replay::Envelope;

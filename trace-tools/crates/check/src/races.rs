@@ -8,7 +8,7 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use rustc_hash::FxHashMap;
-use trace_format::schedule::{Class, Series, Wildcard};
+use trace_format::model::schedule::{Class, Series, Wildcard};
 use trace_format::{Peer, Tag, WorldRank};
 use trace_load::GlobalComm;
 

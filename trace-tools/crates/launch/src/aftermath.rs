@@ -1,8 +1,8 @@
 //! Puts the trace of a job that has ended in order.
 
 use trace_format::Process;
+use trace_format::file::Collected;
 use trace_format::file::Ending;
-use trace_format::ring::Collected;
 use trace_load::Run;
 
 /// Collects the rings that the run has on this node, and leaves word that its ranks on other nodes

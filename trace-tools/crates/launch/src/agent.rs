@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, io};
 
-use trace_format::batch::Environment;
+use trace_format::model::batch::Environment;
 
 use crate::preload::Variables;
 use crate::{preload, programs};

@@ -6,7 +6,7 @@
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
-use trace_format::batch::Environment;
+use trace_format::model::batch::Environment;
 
 use crate::agent;
 use crate::preload::Variables;

@@ -22,7 +22,7 @@ use std::path::{self, Path};
 use std::process::Command;
 
 use anyhow::{Context, Result, anyhow};
-use trace_format::batch::{BatchJob, own_environment};
+use trace_format::model::batch::{BatchJob, own_environment};
 use trace_format::settings::{PREFIX, literal};
 
 pub use aftermath::settle;

@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use trace_base::progress;
-use trace_format::checkpoint::Checkpoint;
 use trace_format::file::{CheckpointRef, Ending, Loss};
+use trace_format::sums::checkpoint::Checkpoint;
 use trace_format::*;
 
 use crate::{GlobalComm, comms};

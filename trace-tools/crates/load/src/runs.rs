@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 use trace_base::{progress, units};
-use trace_format::batch::BatchJob;
+use trace_format::model::batch::BatchJob;
 use trace_format::{Header, Launcher, Nanos, RankTrace, WorldRank, file};
 
 /// How far the wall clocks of two hosts are taken to differ, where nothing else tells runs apart.

@@ -5,8 +5,8 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use trace_format::model::user;
 use trace_format::settings::{Given, Settings, installed_file};
-use trace_format::user;
 
 /// The installation's file of defaults, if it has one.
 pub fn site_file() -> Option<PathBuf> {

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
-use trace_format::block::Cursor;
+use trace_format::codec::block::Cursor;
 use trace_format::{Block, BlockRef, Event, Nanos, ThreadId, Timebase};
 
 use crate::Rank;

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 use trace_analysis::profile::is_start_or_end;
 use trace_analysis::totals::{self, Merge};
-use trace_format::totals::Totals;
+use trace_format::sums::totals::Totals;
 use trace_format::{Function, Nanos, SiteId};
 use trace_load::symbols::{Call, Location, PathWeights};
 use trace_load::{Filter, Rank, Run};

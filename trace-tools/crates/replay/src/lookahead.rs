@@ -7,6 +7,7 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
+use trace_format::codec::block;
 use trace_format::*;
 use trace_load::Rank;
 

@@ -6,7 +6,7 @@
 //! the end. Between ranks whose totals differ it stays unknown.
 
 use rustc_hash::FxHashSet;
-use trace_format::checkpoint::Checkpoint;
+use trace_format::sums::checkpoint::Checkpoint;
 use trace_format::*;
 use trace_load::{GlobalComm, Rank};
 

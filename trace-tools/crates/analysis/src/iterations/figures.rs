@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use serde::Serialize;
-use trace_format::traffic::{Traffic, flows};
+use trace_format::sums::traffic::{Traffic, flows};
 use trace_format::{Action, Bytes, Direction, Event, Function, Nanos, SiteId, ThreadId};
 use trace_load::{Filter, Rank, Run};
 

@@ -4,8 +4,8 @@ use std::ops::AddAssign;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use trace_format::totals::Totals;
-use trace_format::traffic::Traffic;
+use trace_format::sums::totals::Totals;
+use trace_format::sums::traffic::Traffic;
 use trace_format::*;
 use trace_load::{Filter, Rank, Run};
 

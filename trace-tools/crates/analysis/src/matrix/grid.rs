@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use trace_format::traffic::Traffic;
+use trace_format::sums::traffic::Traffic;
 use trace_format::{Members, WorldRank};
 
 use super::{Entry, Flows, Partners, Side, Volume};

@@ -13,7 +13,7 @@ use std::collections::BinaryHeap;
 use serde::Serialize;
 use trace_base::units::RankSet;
 use trace_format::WorldRank;
-use trace_format::traffic::Traffic;
+use trace_format::sums::traffic::Traffic;
 
 use crate::totals::Headline;
 pub use axis::Axis;

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use trace_format::totals::{SizeClass, Totals};
-use trace_format::{Bytes, Direction, traffic};
+use trace_format::sums::totals::{SizeClass, Totals};
+use trace_format::sums::traffic;
+use trace_format::{Bytes, Direction};
 use trace_load::{Filter, Rank, Run};
 
 use crate::matrix::{Axis, By, Flows, Kinds, Metric, Picture, Room, Side, Volume};

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use trace_format::file::Ending;
-use trace_format::totals::{CallKey, Totals};
+use trace_format::sums::totals::{CallKey, Totals};
 use trace_format::{BlockRef, CounterId, Function, Nanos, SiteId, ThreadId};
 use trace_load::{Filter, Rank, Run};
 

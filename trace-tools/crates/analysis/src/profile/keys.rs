@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use trace_format::totals::{CallKey, SizeClass};
+use trace_format::sums::totals::{CallKey, SizeClass};
 use trace_format::{Cut, Function, ThreadId, WorldRank};
 use trace_load::symbols::Location;
 use trace_load::{Rank, Run};

@@ -7,4 +7,4 @@ pub use numbers::{
     bandwidth, bytes, count, parse_duration, percent, plural, share, short_count, signed_percent, time,
 };
 pub use rank_set::{RankSet, merged, range, ranks};
-pub use trace_format::typed::{parse_percent, parse_size};
+pub use trace_format::settings::typed::{parse_percent, parse_size};

@@ -12,7 +12,7 @@ pub fn parse_duration(text: &str) -> Result<Nanos, String> {
         }
         _ => text.into(),
     };
-    trace_format::typed::parse_duration(&spelled)
+    trace_format::settings::typed::parse_duration(&spelled)
 }
 
 /// Three significant digits of `value`, in the first of `units` (each 1,000 of the last) where they fit.

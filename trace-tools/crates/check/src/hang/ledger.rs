@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use rustc_hash::FxHashMap;
-use trace_format::checkpoint::Checkpoint;
 use trace_format::file::CheckpointRef;
+use trace_format::sums::checkpoint::Checkpoint;
 use trace_format::*;
 use trace_load::{Item, Rank};
 

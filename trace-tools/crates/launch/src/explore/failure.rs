@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use trace_check::{Finding, Options, Outcome, Severity, check};
-use trace_format::schedule::Schedule;
+use trace_format::model::schedule::Schedule;
 use trace_load::{Choice, Run};
 
 use super::Difference;

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use trace_check::Outcome;
-use trace_format::schedule::Schedule;
+use trace_format::model::schedule::Schedule;
 use trace_load::Run;
 
 use crate::{Launch, last_lines};

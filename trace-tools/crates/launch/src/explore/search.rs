@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use rustc_hash::FxHashSet;
 use trace_format::CommRank;
-use trace_format::schedule::Wildcard;
+use trace_format::model::schedule::Wildcard;
 
 /// The senders of some wildcards.
 pub type Matches = BTreeMap<Wildcard, CommRank>;

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result};
 use trace_check::{Check, Depth, Doing, Options, Outcome, check};
-use trace_format::schedule::Schedule;
+use trace_format::model::schedule::Schedule;
 use trace_load::{Choice, Run};
 
 use crate::{Job, Launch, exit_code, interrupted, settle};

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use addr2line::{Loader, gimli};
 use object::{Object, ObjectSymbol, SymbolKind};
 use rustc_hash::FxHashMap;
-use trace_format::{Module, names};
+use trace_format::Module;
+use trace_format::model::names;
 
 use super::fortran::{Evidence, FortranLines};
 use super::search::{self, Elf};

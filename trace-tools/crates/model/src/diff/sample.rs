@@ -6,7 +6,7 @@ use anyhow::Result;
 use trace_analysis::matrix::{Flows, Partners, Side};
 use trace_analysis::waits;
 use trace_format::WorldRank;
-use trace_format::traffic::Traffic;
+use trace_format::sums::traffic::Traffic;
 use trace_load::{Filter, Run};
 
 use crate::summary::{Summary, Sums};

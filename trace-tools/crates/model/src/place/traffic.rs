@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use trace_analysis::matrix::{Entry, Flows, Partners};
-use trace_format::traffic::Traffic;
+use trace_format::sums::traffic::Traffic;
 use trace_format::{Bytes, CommRank, Peers};
 
 use super::graph::Graph;

@@ -6,7 +6,7 @@ use std::io;
 use serde_json::Value;
 use trace_analysis::profile::{Key, Profile, RankTime, Row, RowKey, cover_computation, is_start_or_end};
 use trace_base::units;
-use trace_format::totals::SizeClass;
+use trace_format::sums::totals::SizeClass;
 use trace_format::{Bytes, Nanos};
 
 use super::counters::counter_tables;

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use trace_format::codec::block;
 use trace_format::*;
 use trace_load::{Filter, Rank, RankFilter, Run};
 

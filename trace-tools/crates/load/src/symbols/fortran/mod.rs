@@ -21,7 +21,8 @@ use std::sync::Arc;
 use addr2line::Loader;
 use object::{Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, RelocationTarget};
 use rustc_hash::FxHashMap;
-use trace_format::{Module, names};
+use trace_format::Module;
+use trace_format::model::names;
 
 use super::search;
 use instructions::{Effect, Instruction, Target};

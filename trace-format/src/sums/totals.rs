@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::traffic::{Traffic, flows};
+use crate::sums::traffic::{Traffic, flows};
 use crate::*;
 
 /// The sums over some events of one rank.
@@ -55,7 +55,7 @@ pub struct CallSums {
     pub nested: Ticks,
 }
 
-/// What flows are told apart by. See [`Flow`](crate::traffic::Flow).
+/// What flows are told apart by. See [`Flow`](crate::sums::traffic::Flow).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[allow(missing_docs)]
 pub struct FlowKey {

@@ -10,7 +10,7 @@ use super::Summary;
 use super::columns::Columns;
 use super::shapes::Kind;
 use super::varint::put;
-use crate::segment::{Progress, SeenShape};
+use crate::codec::segment::{Progress, SeenShape};
 
 /// Turns records into blocks. It keeps its buffers from one block to the next.
 pub struct Encoder {

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::varint::{Pen, zigzag};
 use crate::TagAndSize;
-use crate::words::{actions_of, requests_started};
+use crate::codec::words::{actions_of, requests_started};
 
 /// The words that one mask covers.
 pub const GROUP: usize = 4;

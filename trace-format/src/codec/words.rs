@@ -58,12 +58,14 @@ impl Head {
     }
 }
 
+/// The most words in one shape: an all-to-all with two million peers, no two blocks alike.
+pub const MAX_SHAPE_WORDS: usize = 12 << 20;
 const PENDING: u64 = 1 << 8;
 /// The code of an [`Action::Request`].
 pub(crate) const REQUEST: u8 = 13;
 const NO_RANK: u32 = u32::MAX;
 /// Actions that come in long lists have three words or more.
-const MAX_ACTIONS: usize = crate::segment::MAX_SHAPE_WORDS / 3;
+const MAX_ACTIONS: usize = MAX_SHAPE_WORDS / 3;
 
 /// The width in words of the action that starts with `word`.
 #[inline]

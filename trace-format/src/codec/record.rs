@@ -8,6 +8,8 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::{Definition, Definitions};
+
 /// The longest record that is written or read.
 pub const MAX_BYTES: usize = 1 << 28;
 /// The zeros that stand in for the fields that an older record lacks. Most fields take one.
@@ -48,6 +50,21 @@ pub fn append(list: &mut Vec<u8>, record: &[u8]) {
 pub fn take_from_list<'a>(list: &mut &'a [u8]) -> Option<&'a [u8]> {
     let length: usize = take(list)?;
     list.split_off(..length)
+}
+
+impl Definitions {
+    /// Takes in a list of records, and says whether it was sound.
+    pub(crate) fn add_encoded(&mut self, mut list: &[u8]) -> bool {
+        while !list.is_empty() {
+            let Some(entry) = take_from_list(&mut list) else { return false };
+            match decode(entry) {
+                Some(definition) => self.add(definition),
+                None if decode(entry).is_some_and(|kind: u32| kind >= Definition::KINDS) => {}
+                None => return false,
+            }
+        }
+        true
+    }
 }
 
 #[cfg(test)]

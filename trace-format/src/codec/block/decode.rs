@@ -3,7 +3,8 @@
 use super::shape_table::{Entry, ShapeTable};
 use super::varint::{join, take, unzigzag};
 use super::{COLUMNS, Summary};
-use crate::segment::{MAX_SEGMENT_WORDS, MAX_SHAPE_WORDS};
+use crate::codec::segment::MAX_SEGMENT_WORDS;
+use crate::codec::words::MAX_SHAPE_WORDS;
 use crate::{Event, Shape, Span, Ticks, Timebase, prefetch};
 
 /// A decoded block. It takes about four bytes an event, and its shapes.
@@ -44,7 +45,7 @@ fn column(body: &mut &[u8], limit: usize) -> Option<Vec<u8>> {
     if size == 0 {
         return Some(Vec::new());
     }
-    crate::compression::decompress(packed, size)
+    crate::codec::compression::decompress(packed, size)
 }
 
 /// The index of each event's shape.

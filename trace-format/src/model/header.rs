@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::batch::BatchJob;
+use crate::model::batch::BatchJob;
 use crate::{Clock, ClockReading, Dropped, Nanos, Process, Retention, Ticks, WorldRank};
 
 /// The most ranks that a trace may have.
@@ -28,7 +28,7 @@ pub struct Header {
     pub host: String,
     /// The process.
     pub process: Process,
-    /// The program and its arguments, with [secrets](crate::secrets) blanked.
+    /// The program and its arguments, with [secrets](crate::model::secrets) blanked.
     pub command: Vec<String>,
     /// The first line of the MPI library's version.
     pub mpi: String,

@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use crate::batch::Environment;
+use crate::model::batch::Environment;
 
 /// The effective user id.
 pub fn id() -> u32 {

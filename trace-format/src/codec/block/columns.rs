@@ -7,7 +7,7 @@ use super::COLUMNS;
 use super::Summary;
 use super::shapes::{BYTES_PER_WORD, ShapeEncoder, encode_variant};
 use super::varint::{Pen, zigzag};
-use crate::segment::{self, MAX_SHAPES, Position, Progress, Record, SeenShape};
+use crate::codec::segment::{self, MAX_SHAPES, Position, Progress, Record, SeenShape};
 use crate::{Span, Ticks};
 
 /// So many of a block's shapes have a number that takes one byte.
@@ -169,7 +169,10 @@ impl Filling<'_> {
                 self.seen.push(shape);
             }
             Record::Definition(length, words) => {
-                crate::record::append(self.definitions, &Vec::from_iter(segment::to_bytes(words, length)));
+                crate::codec::record::append(
+                    self.definitions,
+                    &Vec::from_iter(segment::to_bytes(words, length)),
+                );
             }
         }
         self.rest = &self.rest[width..];
@@ -180,7 +183,7 @@ impl Filling<'_> {
     fn suits(&self, template: u16, values: &[u64]) -> bool {
         self.seen.get(usize::from(template)).is_some_and(|template| {
             template.template(self.segment).is_none()
-                && crate::words::actions_of(template.body(self.segment)).count() == values.len()
+                && crate::codec::words::actions_of(template.body(self.segment)).count() == values.len()
         })
     }
 

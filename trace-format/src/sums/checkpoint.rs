@@ -6,9 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-use crate::block::Batch;
-use crate::totals::Totals;
-use crate::words::{actions_of, decode_shape, is_request};
+use crate::codec::block::Batch;
+use crate::codec::words::{actions_of, decode_shape, is_request};
+use crate::sums::totals::Totals;
 use crate::*;
 
 /// The sum of all the events that precede it in a rank's file.

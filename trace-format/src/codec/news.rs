@@ -1,6 +1,7 @@
 //! A pending operation in the form from which the tracer writes its [`Action::Request`]s quickest.
 
-use crate::words::{Lead, high, pair};
+use crate::codec::words;
+use crate::codec::words::{Lead, high, pair};
 use crate::*;
 
 /// What each [`Request`] about one operation repeats, but for its [`TagAndSize`].

@@ -2,7 +2,7 @@
 
 use super::shapes::GROUP;
 use super::varint::{take, unzigzag};
-use crate::words::{decode_shape, requests_started};
+use crate::codec::words::{decode_shape, requests_started};
 use crate::{Action, Bytes, Head, Tag, TagAndSize, prefetch};
 
 /// The decoded shapes of a block.

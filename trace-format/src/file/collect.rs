@@ -11,10 +11,11 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::files::{EXTENSION, RingFile};
-use super::{Owner, remainders};
-use crate::file::{find_working, salvage};
-use crate::{Bytes, Header, Process, RankTrace, ReadError, user};
+use super::find_working;
+use super::salvage::salvage;
+use crate::model::user;
+use crate::ring::{self, EXTENSION, Owner, RingFile, remainders};
+use crate::{Bytes, Header, Process, RankTrace, ReadError};
 
 /// A ring whose trace is not where it was written is kept for so long, since the folder may only have
 /// been renamed. After that it would just take up the node's memory.
@@ -167,7 +168,7 @@ fn own_rings(trace: &Path, header: &Header) -> Vec<PathBuf> {
     let elsewhere = header.ring_dir.as_ref().map(|folder| Path::new(OsStr::from_bytes(folder)));
     let find = |index| {
         let folders = [elsewhere, trace.parent()].into_iter().flatten();
-        folders.map(|folder| super::path(folder, header.rank, header.nonce, index)).find(|path| is_own(path))
+        folders.map(|folder| ring::path(folder, header.rank, header.nonce, index)).find(|path| is_own(path))
     };
     (0..).map_while(find).collect()
 }

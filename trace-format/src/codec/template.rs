@@ -3,41 +3,8 @@
 //! Such a call is a *variant*: its template, and a [`TagAndSize`] for each action. An action without a
 //! tag ignores that half, and one without a size both.
 
-use crate::words::{self, actions_of, high, pair};
-use crate::{Action, Bytes, Head, Tag};
-
-/// A tag, and the lower 32 bits of a size. The upper bits are the template's.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct TagAndSize(pub u64);
-
-impl TagAndSize {
-    /// That of an action without a message.
-    pub const NONE: Self = Self::new(Tag::ANY, Bytes(0));
-
-    /// This tag and size.
-    #[inline(always)]
-    pub const fn new(tag: Tag, bytes: Bytes) -> Self {
-        Self(pair(bytes.0 as u32, tag.0 as u32))
-    }
-
-    /// The tag.
-    #[inline(always)]
-    pub fn tag(self) -> Tag {
-        Tag(high(self.0) as i32)
-    }
-
-    /// The size's lower bits.
-    #[inline(always)]
-    pub fn low_size(self) -> u32 {
-        self.0 as u32
-    }
-
-    /// `size` with these lower bits.
-    #[inline(always)]
-    pub(crate) fn size_like(self, size: Bytes) -> Bytes {
-        Bytes(pair(self.low_size(), high(size.0)))
-    }
-}
+use crate::codec::words::{self, actions_of, pair};
+use crate::{Action, Bytes, Head, TagAndSize};
 
 /// Gives the actions of `shape` the tags and sizes of a variant.
 pub(crate) fn vary(shape: &mut [u64], variant: impl IntoIterator<Item = TagAndSize>) {

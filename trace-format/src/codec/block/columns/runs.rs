@@ -4,9 +4,9 @@ use std::array::from_fn;
 
 use super::{COMMON, Filling};
 use crate::Ticks;
-use crate::block::shapes::encode_variant;
-use crate::block::varint::Pen;
-use crate::segment::{self, MAX_SHAPES, Record, SeenShape};
+use crate::codec::block::shapes::encode_variant;
+use crate::codec::block::varint::Pen;
+use crate::codec::segment::{self, MAX_SHAPES, Record, SeenShape};
 
 /// How many brief calls are taken at once.
 const RUN: usize = 32;

@@ -24,8 +24,6 @@ const TIME_BITS: u32 = 24;
 
 /// The most words in a segment that holds more than one record. Its shapes then fit 16 bits.
 pub const MAX_SEGMENT_WORDS: usize = 1 << 17;
-/// The most words in one shape: an all-to-all with two million peers, no two blocks alike.
-pub const MAX_SHAPE_WORDS: usize = 12 << 20;
 /// The most shapes in a segment.
 pub(crate) const MAX_SHAPES: usize = VARIANT as usize;
 /// The words of the longest form of a call.
@@ -134,7 +132,7 @@ pub(crate) fn variant_actions(lead: u64) -> usize {
 
 /// A definition's record.
 pub(crate) fn definition(definition: &Definition) -> Vec<u64> {
-    let bytes = crate::record::encode(definition);
+    let bytes = crate::codec::record::encode(definition);
     std::iter::once(u64::from(DEFINITION) | (bytes.len() as u64) << 32).chain(to_words(&bytes)).collect()
 }
 
@@ -189,7 +187,7 @@ impl SeenShape {
     pub fn words<'a>(&self, segment: &'a [u64], shapes: &[Self]) -> Cow<'a, [u64]> {
         let Some(template) = self.template(segment) else { return self.body(segment).into() };
         let mut words = shapes[template].body(segment).to_vec();
-        crate::template::vary(&mut words, self.body(segment).iter().copied().map(crate::TagAndSize));
+        crate::codec::template::vary(&mut words, self.body(segment).iter().copied().map(crate::TagAndSize));
         words.into()
     }
 }

@@ -31,7 +31,7 @@ pub enum Definition {
 
 impl Definition {
     /// How many variants there are. A reader skips those of later releases.
-    const KINDS: u32 = 9;
+    pub(crate) const KINDS: u32 = 9;
 }
 
 /// A communicator, or a window or file: anything with members that call collectives together.
@@ -239,19 +239,6 @@ impl Definitions {
             Definition::Switch(at, on) => drop(self.recording.switches.insert(at, on)),
             Definition::Excluded(functions) => self.recording.excluded.extend(functions),
         }
-    }
-
-    /// Takes in a list of records, and says whether it was sound.
-    pub(crate) fn add_encoded(&mut self, mut list: &[u8]) -> bool {
-        while !list.is_empty() {
-            let Some(entry) = record::take_from_list(&mut list) else { return false };
-            match record::decode(entry) {
-                Some(definition) => self.add(definition),
-                None if record::decode(entry).is_some_and(|kind: u32| kind >= Definition::KINDS) => {}
-                None => return false,
-            }
-        }
-        true
     }
 
     /// The entries that would make these definitions.

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::record;
+use crate::codec::record;
 use crate::{Module, Nanos, ThreadId, Ticks};
 
 /// The most bytes that a batch takes before compression.

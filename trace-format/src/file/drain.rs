@@ -2,11 +2,11 @@
 
 use std::io;
 
-use super::layout::{Ring, at, read_position, segment_at};
-use super::snapshot;
+use super::Writer;
 use crate::Activity;
-use crate::file::Writer;
-use crate::segment::{Position, Progress};
+use crate::codec::segment::{Position, Progress};
+use crate::ring::layout::{Ring, at, read_position, segment_at};
+use crate::ring::snapshot;
 
 /// Writes a ring's segments to the rank's file, and hands them back to the producer.
 pub struct Drain {

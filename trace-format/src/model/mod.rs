@@ -1,0 +1,21 @@
+//! What a trace says: ids, functions, actions, events and definitions, and the process that recorded them.
+
+pub(crate) mod action;
+pub mod batch;
+pub(crate) mod counter;
+pub(crate) mod definitions;
+pub(crate) mod event;
+pub(crate) mod function;
+pub(crate) mod header;
+pub(crate) mod ids;
+pub mod names;
+pub(crate) mod process;
+pub(crate) mod ranks;
+pub(crate) mod recording;
+pub(crate) mod retention;
+pub mod schedule;
+pub mod secrets;
+pub(crate) mod state;
+pub(crate) mod tag_and_size;
+pub(crate) mod time;
+pub mod user;

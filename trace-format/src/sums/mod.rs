@@ -1,0 +1,5 @@
+//! What is summed over events: traffic, totals and checkpoints.
+
+pub mod checkpoint;
+pub mod totals;
+pub mod traffic;
