@@ -89,7 +89,7 @@ fn a_call_is_either_in_progress_or_an_event() {
 
 /// A definition that has a segment to itself.
 fn filler(number: u32) -> Definition {
-    Definition::CommName(CommId(number), number.to_string().repeat(8))
+    Definition::CommName(CommId(number), number.to_string().repeat(24))
 }
 
 #[test]
