@@ -163,7 +163,7 @@ fn ranks_on_one_core_are_told_so() {
 #[test]
 fn lammps_with_all_atoms_on_one_rank_is_blamed_on_that_rank() {
     on_open_mpi(|job| {
-        let input = source("applications/half-empty.lammps");
+        let input = source("../docs/examples/half-empty.lammps");
         job.launch(&job.mpirun("lmp", 2, &["-in", input.to_str().unwrap(), "-var", "steps", "100"]))
             .succeeded();
         let waits = job.ask("waits", &[]);

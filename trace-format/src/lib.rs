@@ -2,7 +2,7 @@
 //!
 //! A call is a [`Shape`] (function, site and a list of [`Action`]s) plus its times. The tracer puts
 //! calls into a [`ring`], the flusher turns the ring's [`segment`]s into [`block`]s of a rank's
-//! [`file`], and [`RankTrace`] reads them back. `docs/format.md` gives the byte layouts.
+//! [`file`], and [`RankTrace`] reads them back. `docs/dev/format.md` gives the byte layouts.
 
 mod action;
 pub mod batch;

@@ -2,7 +2,7 @@
 //!
 //! A call that comes between only some of the rounds is either the body of a loop around them, or extra
 //! work that some steps do. The sequence alone cannot always say which, so these rules go by how
-//! programs are written. `docs/iterations.md` lists them.
+//! programs are written. `docs/dev/analyses.md` lists them.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;

@@ -287,7 +287,7 @@ fn killed_job_has_the_waits_that_ended_and_says_what_it_lacks() {
 
 #[test]
 fn every_pattern_is_defined_in_the_docs() {
-    let docs = include_str!("../../../../../../docs/waits.md").replace('`', "");
+    let docs = include_str!("../../../../../../docs/commands.md").replace('`', "");
     for pattern in Pattern::ALL {
         assert!(docs.contains(&format!("| {} | {} |", pattern.name(), pattern.definition())), "{pattern:?}");
     }
