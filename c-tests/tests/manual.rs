@@ -153,7 +153,7 @@ fn stable_part(line: &str) -> &str {
 /// The words of an output with one space between them, and `~` for each that can differ between runs.
 fn stable_text(output: &str, user: &str) -> String {
     let lines = output.lines().map(stable_part);
-    let is_punctuation = |c: char| "()<+-.,:".contains(c);
+    let is_punctuation = |c: char| "()<+-.,:;".contains(c);
     let mut words = lines.flat_map(str::split_whitespace).peekable();
     let mut stable = Vec::new();
     while let Some(word) = words.next() {
