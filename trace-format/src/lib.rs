@@ -2,7 +2,7 @@
 //!
 //! A call is a [`Shape`] (function, site and a list of [`Action`]s) plus its times. The tracer puts
 //! calls into a [`ring`], the flusher turns the ring's [segments](codec::segment) into [blocks](codec::block) of a rank's
-//! [`file`], and [`RankTrace`] reads them back. `docs/format.md` gives the byte layouts.
+//! [`file`], and [`RankTrace`] reads them back. `docs/dev/format.md` gives the byte layouts.
 //!
 //! Each module uses only those before it in this order: `model`, `codec`, `sums`, `ring`, `settings`, `file`, `builder`.
 
