@@ -20,7 +20,7 @@ int main(int argc, char **argv) {
     EXPECT(argc == 2);
     begin();
     sigaction(SIGTERM, NULL, &now);
-    if (!strcmp(argv[1], "own")) EXPECT(now.sa_sigaction == count);
+    EXPECT(strcmp(argv[1], "own") ? now.sa_handler == SIG_DFL : now.sa_sigaction == count);
     if (!strcmp(argv[1], "chained")) sigaction(SIGTERM, &own, &before);
     for (int barrier = 0; barrier < 1000; barrier++) MPI_Barrier(WORLD);
     if (!strcmp(argv[1], "child")) {

@@ -108,3 +108,50 @@ fn an_odd_stack_ends_the_walk_and_loses_no_call() {
         });
     }
 }
+
+#[test]
+fn untimed_polls_are_counted_at_their_own_site() {
+    on_each_mpi(|job| {
+        job.run("recording/two_pollers.c", 1, &[]);
+        let rows = job.rows("site").into_iter().filter(|row| row["function"] == "MPI_Iprobe");
+        let mut counts = Vec::from_iter(rows.map(|row| number(&row["calls"])));
+        counts.sort_unstable();
+        assert_eq!(counts, [2000, 80_000]);
+    });
+}
+
+#[test]
+fn an_excluded_wait_for_any_still_ends_the_recorded_requests() {
+    on_each_mpi(|job| {
+        job.env("MPITRACE_EXCLUDE", "MPI_Waitany").run("recording/any_of_two.c", 1, &[]);
+        assert_eq!(job.messages(), cells([(0, 0, 10, 40)]));
+        assert!(list(&job.ask("check", &[])["findings"]).is_empty());
+    });
+}
+
+#[test]
+fn frames_that_point_into_each_other_or_are_aligned_anew_are_all_on_the_path() {
+    for flag in ["-fno-omit-frame-pointer", "-fomit-frame-pointer"] {
+        on_open_mpi(|job| {
+            job.run_built_with("recording/frames.c", 1, &["-O2", flag]);
+            let paths = Vec::from_iter(job.rows("path").iter().map(|row| row["path"].clone()));
+            for (function, depth) in [("chain", 9), ("aligned", 3)] {
+                let path = [vec!["main"], vec![function; depth], vec!["MPI_Barrier"]].concat();
+                assert!(paths.contains(&path.into()), "{flag}: {paths:?}");
+            }
+        });
+    }
+}
+
+#[test]
+fn a_python_thread_is_recorded_without_the_interpreters_lock_and_freed_code_keeps_its_lines() {
+    on_open_mpi(|job| {
+        let library = job.mpi.build_library("recording/held_lock.c", &[]);
+        job.env("HELD_LOCK", library).run_python("recording/held_lock.py", 1);
+        assert_eq!(job.site_of("MPI_Send")["path"].to_string().matches("produce").count(), 1);
+        let rows = job.rows("site").into_iter().filter(|row| row["function"] == "MPI_Barrier");
+        let mut lines = Vec::from_iter(rows.map(|row| (number(&row["line"]), number(&row["calls"]))));
+        lines.sort_unstable();
+        assert_eq!(lines, [(1, 500), (2, 500)]);
+    });
+}

@@ -17,6 +17,7 @@ use super::row::Effect;
 use super::thread::{LevelState, ThreadState};
 use super::way::Way;
 use crate::abi::{Arguments, Array, Handle, Role, Status};
+use crate::features::selection::Omission;
 use crate::handles::{Handles, InFlight, Likeness, LongWaits, Report, Request, Requests, Traits, reference};
 use crate::sys::rarely;
 
@@ -55,6 +56,7 @@ pub struct Listing {
     /// For each action, what its request was like, and its tag and size in the latest call.
     requests: Vec<Likeness>,
     pub values: Vec<TagAndSize>,
+    omission: Omission,
 }
 
 impl Listing {
@@ -207,7 +209,13 @@ pub(super) fn conclude(way: &Way<'_>, own: &mut LevelState, state: &mut ThreadSt
     if way.row.polls() && listing.values.is_empty() {
         return way.apart(move |way| polls::fold(way, own, state, end));
     }
-    state.commit(&mut listing.template, &listing.values, treatment, &own.ticket, end);
+    state.commit(
+        &mut listing.template,
+        &listing.values,
+        (treatment, &mut listing.omission),
+        &own.ticket,
+        end,
+    );
 }
 
 /// Ends the requests of a call that has returned the error `code`, since one that ends in an error has

@@ -24,11 +24,22 @@ pub(super) fn apply(way: &Way<'_>, own: &mut LevelState, state: &mut ThreadState
             way.apart(|way| expect_message(way, plan));
         }
         own.values[values] = TagAndSize::new(tag, bytes);
-        state.commit(&mut plan.outcome, &own.values[..values + 1], &mut plan.treatment, &own.ticket, end);
+        state.commit(
+            &mut plan.outcome,
+            &own.values[..values + 1],
+            (&plan.treatment, &mut plan.omission),
+            &own.ticket,
+            end,
+        );
         return;
     }
-    let first =
-        state.commit(&mut plan.template, &own.values[..values], &mut plan.treatment, &own.ticket, end);
+    let first = state.commit(
+        &mut plan.template,
+        &own.values[..values],
+        (&plan.treatment, &mut plan.omission),
+        &own.ticket,
+        end,
+    );
     if way.row.effect == Effect::Request
         && let Some(handle) = args.handle_at(Role::NewRequest)
     {

@@ -9,6 +9,7 @@ use super::describe::{Scale, Steps};
 use super::row::Row;
 use crate::abi::{Arguments, KEY_WORDS, Role, SeenArray};
 use crate::features::Treatment;
+use crate::features::selection::Omission;
 use crate::handles::{CommInfo, Pending};
 use crate::sites::{Footprint, PathId};
 
@@ -58,6 +59,8 @@ pub struct Plan {
     /// Whether a handle was unknown, and could not safely be asked about.
     pub needs_second_look: bool,
     pub treatment: Treatment,
+    /// For whichever of `template` and `outcome` its calls end with.
+    pub omission: Omission,
 }
 
 /// The tags and sizes of one call, with room for one more from its status.

@@ -120,12 +120,14 @@ pub(super) fn fold(way: Way<'_>, own: &mut LevelState, state: &mut ThreadState, 
     let can_repeat = way.level.depth == 0 && (!has_requests(args) || own.awaited.get().is_some());
     let close = way.thread.recorder.microsecond * CLOSE_MICROSECONDS;
     let pacing = way.row.run().filter(|_| can_repeat).map(|run| Pacing { run, close });
-    if let Some((untimed, pacing)) =
-        state.producer.fold(ticket, plan.template.head(), end, pacing).zip(pacing)
-    {
-        let requests = own.awaited.clone();
-        let footprint = Some(&plan.footprint).filter(|it| it.fits(args.raw.caller())).cloned();
-        own.runs[pacing.run] =
-            footprint.map(|footprint| Run { untimed, footprint, probed: probed(args), requests });
+    let untimed = state.producer.fold(ticket, plan.template.head(), end, pacing);
+    // Whatever the run was before, it has ended: its count may be another site's by now.
+    if let Some(Pacing { run, .. }) = pacing {
+        own.runs[run] = untimed.filter(|_| plan.footprint.fits(args.raw.caller())).map(|untimed| Run {
+            untimed,
+            footprint: plan.footprint.clone(),
+            probed: probed(args),
+            requests: own.awaited.clone(),
+        });
     }
 }

@@ -100,5 +100,11 @@ fn commit_draft(own: &mut LevelState, state: &mut ThreadState) {
     let scratch = own.plans.scratch();
     scratch.outcome.set(own.draft.head, &own.draft.actions);
     (scratch.treatment.is_hidden, scratch.treatment.wildcard) = (own.draft.is_hidden, wildcard);
-    state.commit(&mut scratch.outcome, &[], &mut scratch.treatment, &own.ticket, own.draft.end);
+    state.commit(
+        &mut scratch.outcome,
+        &[],
+        (&scratch.treatment, &mut scratch.omission),
+        &own.ticket,
+        own.draft.end,
+    );
 }

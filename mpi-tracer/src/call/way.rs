@@ -9,6 +9,7 @@ use super::row::{Effect, Row};
 use super::thread::{Level, LevelState, Thread, ThreadState};
 use super::{completion, effects, miss, polls, unusual};
 use crate::abi::{Arguments, RawCall};
+use crate::features::selection::Omission;
 use crate::features::{Outcome, Treatment};
 use crate::flusher::contained;
 use crate::state;
@@ -199,7 +200,7 @@ impl ThreadState {
         &mut self,
         template: &mut Template,
         variant: &[TagAndSize],
-        treatment: &mut Treatment,
+        (treatment, omission): (&Treatment, &mut Omission),
         ticket: &Ticket,
         end: Ticks,
     ) -> RequestId {
@@ -210,7 +211,7 @@ impl ThreadState {
         }
         rarely();
         if treatment.is_hidden
-            && let Some(thread) = treatment.omission.count(template, variant, &mut self.handles)
+            && let Some(thread) = omission.count(template, variant, &mut self.handles)
         {
             self.producer.leave(*ticket);
             return RequestId { thread, ..self.producer.next_request() };

@@ -67,7 +67,6 @@ pub struct Treatment {
     pub is_hidden: bool,
     /// Their wildcard, if a schedule is being followed.
     pub wildcard: Option<Wildcard>,
-    pub omission: selection::Omission,
 }
 
 impl Features {

@@ -9,6 +9,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use crate::sys::loader;
 use crate::sys::stack::{Caller, StackWord};
 
 /// Past so many words in all, every footprint is dropped. Each counts for a few more than it has.
@@ -20,13 +21,23 @@ const OVERHEAD_WORDS: usize = 8;
 pub struct Footprint {
     start: Caller,
     pairs: Rc<[[StackWord; 2]]>,
+    /// If the walk has met a library that may be unloaded, how many had been by then.
+    unloads: Option<u64>,
+}
+
+/// What has decided a walk.
+#[derive(Clone, Copy)]
+pub struct Evidence<'a> {
+    pub words: &'a [StackWord],
+    /// Whether one of them leads into a library that may be unloaded, and leave its addresses to another.
+    pub has_plug_in: bool,
 }
 
 impl Footprint {
     /// Whether a call has this footprint.
     #[inline(always)]
     pub fn fits(&self, caller: Caller) -> bool {
-        self.start == caller && self.is_unchanged()
+        self.start == caller && self.is_unchanged() && self.is_current()
     }
 
     /// Makes this a copy of `other`, which it mostly is already.
@@ -45,6 +56,12 @@ impl Footprint {
             }
         }
         true
+    }
+
+    /// Whether its addresses still mean what they did. Only the loader knows of every `dlclose`.
+    #[inline(always)]
+    fn is_current(&self) -> bool {
+        self.unloads.is_none_or(|unloads| unloads == loader::unloads())
     }
 
     fn words(&self) -> &[StackWord] {
@@ -89,7 +106,7 @@ impl<T: Copy> Footprints<T> {
             Some(place) => self.branch_off(root, place).ok()?,
             None => root,
         };
-        Some(&self.all[found as usize])
+        Some(&self.all[found as usize]).filter(|(footprint, _)| footprint.is_current())
     }
 
     /// Follows the branches from a footprint whose word at `place` has changed, to the one that fits
@@ -108,8 +125,8 @@ impl<T: Copy> Footprints<T> {
         }
     }
 
-    /// Remembers the result of a walk that has just read these `words`.
-    pub fn add(&mut self, start: Caller, words: &[StackWord], result: T) {
+    /// Remembers the result of a walk that has just been made.
+    pub fn add(&mut self, start: Caller, Evidence { words, has_plug_in }: Evidence<'_>, result: T) {
         if self.words > MOST_WORDS {
             self.clear();
         }
@@ -127,7 +144,7 @@ impl<T: Copy> Footprints<T> {
             self.branches.insert(branch, index);
         }
         let pairs = words.chunks(2).map(|pair| [pair[0], pair[pair.len() - 1]]).collect();
-        self.all.push((Footprint { start, pairs }, result));
+        self.all.push((Footprint { start, pairs, unloads: has_plug_in.then(loader::unloads) }, result));
         self.words += words.len() + OVERHEAD_WORDS;
     }
 
@@ -162,7 +179,7 @@ mod tests {
                 let known = added.iter().position(|earlier| *earlier == words);
                 prop_assert_eq!(footprints.find(caller).map(|(_, result)| *result), known);
                 if known.is_none() {
-                    footprints.add(caller, &words, added.len());
+                    footprints.add(caller, Evidence { words: &words, has_plug_in: false }, added.len());
                     added.push(words);
                 }
             }

@@ -54,8 +54,8 @@ impl Paths {
             if self.forget_unloaded() {
                 state::end_epoch();
             }
-            let (origin, words) = on_spare_stack(|| self.walker.walk(caller, callback, producer));
-            words.inspect(|words| self.footprints.add(caller, words, origin));
+            let (origin, evidence) = on_spare_stack(|| self.walker.walk(caller, callback, producer));
+            evidence.inspect(|&evidence| self.footprints.add(caller, evidence, origin));
             origin
         });
         match origin {

@@ -47,7 +47,10 @@ impl PythonPaths {
         MISSES.paths.fetch_add(1, Relaxed);
         let lines =
             Interpreter::running().map(|it| it.lines(self.most_frames + SPARE_FRAMES)).unwrap_or_default();
-        let is_programs = |line: &Line| !line.file.starts_with("<frozen") && !line.file.contains("/mpi4py/");
+        let is_programs = |line: &Line| {
+            !["<frozen", "<shim>"].iter().any(|it| line.file.starts_with(it))
+                && !line.file.contains("/mpi4py/")
+        };
         let frame =
             |Line { function, file, number }| interner::frame(Frame::Source { function, file, line: number });
         let (mut frames, cut) = interner::frames_of(native);

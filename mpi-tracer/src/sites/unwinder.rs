@@ -4,10 +4,11 @@
 //! the stack is read through the caller's own function.
 
 use std::borrow::Cow;
-use std::ops::{ControlFlow, Range};
+use std::ops::{ControlFlow, Deref, Range};
 use std::sync::{Arc, Mutex, Weak};
 
 use framehop::{ExplicitModuleSectionInfo, FrameAddress, MayAllocateDuringUnwind, Unwinder as _};
+use rustc_hash::FxHashMap;
 use trace_format::Module;
 
 use super::interner::describe;
@@ -17,7 +18,17 @@ use crate::sys::loader::{self, Loaded};
 use crate::sys::lock;
 use crate::sys::stack::Registers;
 
-type Bytes = Cow<'static, [u8]>;
+/// A section of a module, which the unwinder and [`Code`] share.
+#[derive(Clone, Default)]
+struct Bytes(Arc<Cow<'static, [u8]>>);
+
+impl Deref for Bytes {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
+}
 
 /// How a walk has come to a frame.
 #[derive(Clone, Copy)]
@@ -41,6 +52,39 @@ pub struct Code {
     /// Whether it is the C library or the loader.
     pub starts_threads: bool,
     tables: framehop::Module<Bytes>,
+    /// Its `.eh_frame_hdr` and `.eh_frame`, with their addresses as the module counts them.
+    sections: Option<[(Range<u64>, Bytes); 2]>,
+}
+
+impl Code {
+    /// Where the frame of the instruction at `address` has saved its caller's stack pointer, as a distance from
+    /// its frame pointer, if it has.
+    ///
+    /// GCC does that to align a frame for wide vectors. Its rule reads memory, which framehop cannot do: that
+    /// follows the frame pointer instead, and so finds the return address but not the caller's stack.
+    fn saved_stack_pointer(&self, address: u64) -> Option<i64> {
+        use gimli::{CfaRule, NativeEndian, Operation, UnwindSection, X86_64};
+        let [(index_at, index), (frames_at, frames)] = self.sections.as_ref()?;
+        let bases =
+            gimli::BaseAddresses::default().set_eh_frame_hdr(index_at.start).set_eh_frame(frames_at.start);
+        let (frames, address) =
+            (gimli::EhFrame::new(frames, NativeEndian), address - self.loaded.bias() as u64);
+        let index = gimli::EhFrameHdr::new(index, NativeEndian).parse(&bases, 8).ok()?;
+        let entry =
+            index.table()?.fde_for_address(&frames, &bases, address, gimli::EhFrame::cie_from_offset).ok()?;
+        let mut context = gimli::UnwindContext::new();
+        let row = entry.unwind_info_for_address(&frames, &bases, &mut context, address).ok()?;
+        let CfaRule::Expression(rule) = row.cfa() else { return None };
+        let mut steps = rule.get(&frames).ok()?.operations(entry.cie().encoding());
+        match [steps.next().ok()?, steps.next().ok()?, steps.next().ok()?] {
+            [
+                Some(Operation::RegisterOffset { register: X86_64::RBP, offset, .. }),
+                Some(Operation::Deref { .. }),
+                None,
+            ] => Some(offset),
+            _ => None,
+        }
+    }
 }
 
 /// One walker's knowledge of the modules.
@@ -50,7 +94,9 @@ pub struct Unwinder {
     cache: framehop::CacheNative<MayAllocateDuringUnwind>,
     /// The modules with the addresses of their instructions.
     known: Vec<(Range<u64>, Arc<Code>)>,
-    /// Whether any of them can be unloaded.
+    /// What [`Code::saved_stack_pointer`] has said of each address.
+    saved_stack_pointers: FxHashMap<u64, Option<i64>>,
+    /// Whether any of the modules can be unloaded.
     has_plug_ins: bool,
     unloads: u64,
     /// Whether libraries were forgotten since the last [`refresh`](Self::refresh). A walk may do that too.
@@ -73,6 +119,7 @@ impl Unwinder {
         for (span, _) in self.known.extract_if(.., |(_, code)| !code.loaded.is_permanent()) {
             self.rules.remove_module(span.start);
         }
+        self.saved_stack_pointers.clear();
         self.has_plug_ins = false;
         self.has_forgotten = true;
     }
@@ -136,7 +183,16 @@ impl Unwinder {
                 },
                 Err(_) => break,
             }
-            realigned_from = undo_realignment(frame_before, &mut registers, &read);
+            let (code, may_be_realigned) =
+                (place.map(|place| &self.known[place].1), is_aligned_for_vectors(frame_before, &registers));
+            realigned_from = code.filter(|_| may_be_realigned).and_then(|code| {
+                let saved = self
+                    .saved_stack_pointers
+                    .entry(inside)
+                    .or_insert_with(|| code.saved_stack_pointer(inside));
+                read(frame_before.wrapping_add_signed((*saved)?))
+            });
+            realigned_from.inspect(|&stack| registers.set_sp(stack));
         }
         false
     }
@@ -179,31 +235,9 @@ fn frame_pointer(registers: &framehop::UnwindRegsNative) -> u64 {
     return registers.fp();
 }
 
-/// GCC aligns a frame for wide vectors by copying the return address, and keeps the caller's stack
-/// pointer among the registers that it saves. Its rule for that reads memory, which framehop cannot
-/// do: it follows the frame pointer instead, and so stops at the copy. Gives the true stack pointer.
-#[cfg(target_arch = "x86_64")]
-fn undo_realignment(
-    frame: u64,
-    after: &mut framehop::UnwindRegsNative,
-    read: impl Fn(u64) -> Option<u64>,
-) -> Option<u64> {
-    const WIDEST_ALIGNMENT: u64 = 128;
-    let (stack, address) = (after.sp(), after.ip());
-    if stack != frame.wrapping_add(16) || !stack.is_multiple_of(32) {
-        return None;
-    }
-    let original = (1..=6).find_map(|saved| {
-        let original = read(frame.wrapping_sub(8 * saved))?;
-        let is_near = (stack + 8..=stack + 8 + WIDEST_ALIGNMENT).contains(&original);
-        (is_near && read(original - 8) == Some(address)).then_some(original)
-    });
-    original.inspect(|&original| after.set_sp(original))
-}
-
-#[cfg(target_arch = "aarch64")]
-fn undo_realignment<R>(_: u64, _: &mut R, _: impl Fn(u64) -> Option<u64>) -> Option<u64> {
-    None
+/// Whether a step has followed the `frame` pointer, to a stack pointer that may have been aligned anew.
+fn is_aligned_for_vectors(frame: u64, after: &framehop::UnwindRegsNative) -> bool {
+    cfg!(target_arch = "x86_64") && after.sp() == frame.wrapping_add(16) && after.sp().is_multiple_of(16)
 }
 
 /// The module with an instruction at `address`. Threads share it, and with it any copy of its tables.
@@ -218,7 +252,8 @@ fn shared_code_at(address: usize) -> Option<Arc<Code>> {
     if let Some(code) = lock(&SHARED).iter().find_map(is_it) {
         return Some(code);
     }
-    let sections = loaded.unwind_tables().map(|[index, frames]| ExplicitModuleSectionInfo {
+    let sections = loaded.unwind_tables().map(|both| both.map(|(place, bytes)| (place, Bytes(bytes.into()))));
+    let explicit = sections.clone().map(|[index, frames]| ExplicitModuleSectionInfo {
         eh_frame_hdr_svma: Some(index.0),
         eh_frame_hdr: Some(index.1),
         eh_frame_svma: Some(frames.0),
@@ -226,14 +261,14 @@ fn shared_code_at(address: usize) -> Option<Arc<Code>> {
         ..Default::default()
     });
     let tables =
-        framehop::Module::new(String::new(), span, loaded.bias() as u64, sections.unwrap_or_default());
+        framehop::Module::new(String::new(), span, loaded.bias() as u64, explicit.unwrap_or_default());
     let (kind, name) = (ModuleKind::of(&loaded), loaded.file_name());
     let is_one_of = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
     let transports = ["libopen-pal", "libfabric", "libucp", "libuct", "libucs", "libpsm", "libpmix"];
     let serves_mpi = kind == ModuleKind::Mpi || is_one_of(&transports);
     let starts_threads = is_one_of(&["libc.so", "libpthread.so", "ld-linux"]);
     let described = describe(&loaded, address);
-    let code = Arc::new(Code { kind, serves_mpi, starts_threads, described, loaded, tables });
+    let code = Arc::new(Code { kind, serves_mpi, starts_threads, described, loaded, tables, sections });
     let mut shared = lock(&SHARED);
     shared.retain(|(_, code)| code.strong_count() > 0);
     shared.push((unloads, Arc::downgrade(&code)));

@@ -3,15 +3,14 @@
 use std::cell::RefCell;
 use std::ops::ControlFlow;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use trace_format::Cut;
 use trace_format::ring::Producer;
 
+use super::footprints::Evidence;
 use super::interner::{self, FrameId, PathId};
 use super::module_kind::ModuleKind;
 use super::unwinder::{Code, Step, Unwinder};
-use crate::state;
-use crate::sys::loader;
 use crate::sys::stack::{Caller, Registers, Stack, StackWord};
 
 /// Who has made a call.
@@ -30,8 +29,6 @@ pub struct Walker {
     stack: Stack,
     most_frames: usize,
     frame_ids: FxHashMap<u64, FrameId>,
-    /// The modules, by their bias, whose calls of `dlclose` are watched.
-    watched: FxHashSet<usize>,
     seen: Seen,
 }
 
@@ -49,14 +46,14 @@ struct Seen {
     /// The kind of the first frame that is no language binding or other tool.
     first: Option<ModuleKind>,
     is_python: bool,
-    /// An address in each library that can be unloaded.
-    plug_ins: Vec<u64>,
+    /// Whether a frame is in a library that may be unloaded.
+    has_plug_in: bool,
 }
 
 impl Walker {
     pub fn new(most_frames: usize) -> Self {
-        let (unwinder, frame_ids, watched, seen) = Default::default();
-        Self { unwinder, stack: Stack::of_this_thread(), most_frames, frame_ids, watched, seen }
+        let (unwinder, frame_ids, seen) = Default::default();
+        Self { unwinder, stack: Stack::of_this_thread(), most_frames, frame_ids, seen }
     }
 
     /// Says whether a library has been unloaded since the last time.
@@ -64,7 +61,6 @@ impl Walker {
         let has_forgotten = self.unwinder.refresh();
         if has_forgotten {
             self.frame_ids.clear();
-            self.watched.clear();
         }
         has_forgotten
     }
@@ -73,20 +69,19 @@ impl Walker {
         self.unwinder.code_at(address).map_or(ModuleKind::Application, |code| code.kind)
     }
 
-    /// The origin of a call, and the words that decide it, if only words do.
+    /// The origin of a call, and what decides it, if only the stack does.
     pub fn walk(
         &mut self,
         caller: Caller,
         callback: usize,
         producer: &mut Producer,
-    ) -> (Origin, Option<&[StackWord]>) {
+    ) -> (Origin, Option<Evidence<'_>>) {
         if self.kind_at(caller.address - 1) == ModuleKind::Mpi {
-            return (Origin::Mpi, Some(&[]));
+            return (Origin::Mpi, Some(Evidence { words: &[], has_plug_in: false }));
         }
         let (most, too_long) = interner::frames_allowed(self.most_frames);
         let is_whole = self.read_stack(caller, most);
-        self.watch_plug_ins();
-        let Seen { addresses, words, first, is_python, .. } = &mut self.seen;
+        let Seen { addresses, words, first, is_python, has_plug_in, .. } = &mut self.seen;
         // A callback that has left by a tail call has no frame: the first is that of our trampoline.
         let is_tail_call = *first == Some(ModuleKind::Tracer) && callback != 0;
         if is_tail_call {
@@ -104,7 +99,7 @@ impl Walker {
         let frames: Vec<FrameId> = addresses.iter().take(most).filter_map(&mut frame_id).collect();
         let path = interner::path(&frames, cut);
         let origin = if *is_python { Origin::Python(path) } else { Origin::Native(path) };
-        (origin, (!is_tail_call).then_some(words))
+        (origin, (!is_tail_call).then_some(Evidence { words, has_plug_in: *has_plug_in }))
     }
 
     /// Fills in `seen` until it has more than `most` frames. Says whether it has all that belong to the path.
@@ -142,24 +137,6 @@ impl Walker {
         }
         has_ended && is_start || seen.is_python
     }
-
-    /// Has the caches dropped whenever a plug-in of the last walk may have been unloaded.
-    fn watch_plug_ins(&mut self) {
-        let notify = || _ = state::end_epoch();
-        for address in std::mem::take(&mut self.seen.plug_ins) {
-            let Some(code) = self.unwinder.code_at(address) else { continue };
-            if self.watched.is_empty() {
-                let modules = loader::modules();
-                modules
-                    .iter()
-                    .filter(|it| it.is_permanent())
-                    .for_each(|it| loader::watch_unloading(it, notify));
-            }
-            if self.watched.insert(code.loaded.bias()) {
-                loader::watch_unloading(&code.loaded, notify);
-            }
-        }
-    }
 }
 
 impl Seen {
@@ -167,7 +144,7 @@ impl Seen {
         self.addresses.clear();
         self.words.clear();
         (self.frame_pointer, self.outermost) = (frame_pointer, Default::default());
-        (self.first, self.is_python) = (None, false);
+        (self.first, self.is_python, self.has_plug_in) = (None, false, false);
     }
 
     /// Keeps those of the words that a step has `read` on which its outcome depends.
@@ -191,9 +168,8 @@ impl Seen {
 
     fn note_frame(&mut self, address: u64, code: &Code) {
         self.outermost = [self.outermost[1], self.outermost[2], (self.words.len(), code.starts_threads)];
-        if !code.loaded.is_permanent() && !code.serves_mpi {
-            self.plug_ins.push(address - 1);
-        }
+        self.has_plug_in |=
+            code.kind == ModuleKind::Application && !code.loaded.is_permanent() && !code.serves_mpi;
         let belongs = match code.kind {
             ModuleKind::Binding | ModuleKind::Tool => return,
             ModuleKind::Python => return self.is_python = true,

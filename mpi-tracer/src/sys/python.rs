@@ -1,11 +1,14 @@
 //! Where the calling thread is in a Python program, asked of the CPython interpreter in this process.
 //!
-//! The C API needs the interpreter's lock, which mpi4py lets go of around its calls and another thread may
-//! keep for milliseconds. So it is asked only about new stacks. To recognise an old one, the thread reads
-//! its own frames, which stand still while it is in native code.
+//! The thread never waits for the interpreter's lock: the thread that has it may be waiting in MPI for this
+//! very call. So it reads its own frames, which stand still while it is in native code, and calls only
+//! functions that change nothing.
 
 use std::ffi::{CStr, c_char, c_int};
+use std::hash::BuildHasher;
 use std::sync::OnceLock;
+
+use rustc_hash::FxBuildHasher;
 
 use super::loader::Scope;
 
@@ -29,44 +32,104 @@ api! {
     is_running = c"Py_IsInitialized": extern "C" fn() -> c_int;
     version = c"Py_GetVersion": extern "C" fn() -> *const c_char;
     thread_state = c"PyGILState_GetThisThreadState": extern "C" fn() -> Object;
+    line_at = c"PyCode_Addr2Line": extern "C" fn(Object, c_int) -> c_int;
+    text_length = c"PyUnicode_GetLength": extern "C" fn(Object) -> isize;
+    character = c"PyUnicode_ReadChar": extern "C" fn(Object, isize) -> u32;
+    has_lock = c"PyGILState_Check": extern "C" fn() -> c_int;
+    main_interpreter = c"PyInterpreterState_Main": extern "C" fn() -> Object;
+    newest_thread = c"PyInterpreterState_ThreadHead": extern "C" fn(Object) -> Object;
+    older_thread = c"PyThreadState_Next": extern "C" fn(Object) -> Object;
+
+    // These are for a build whose layout is unknown.
     lock = c"PyGILState_Ensure": extern "C" fn() -> c_int;
     unlock = c"PyGILState_Release": extern "C" fn(c_int);
     set_error_aside = c"PyErr_Fetch": extern "C" fn(&mut Object, &mut Object, &mut Object);
     restore_error = c"PyErr_Restore": extern "C" fn(Object, Object, Object);
-    of_sys = c"PySys_GetObject": extern "C" fn(*const c_char) -> Object;
     frame = c"PyEval_GetFrame": extern "C" fn() -> Object;
     line = c"PyFrame_GetLineNumber": extern "C" fn(Object) -> c_int;
     attribute = c"PyObject_GetAttrString": extern "C" fn(Object, *const c_char) -> Object;
-    utf8 = c"PyUnicode_AsUTF8": extern "C" fn(Object) -> *const c_char;
-    hold = c"Py_IncRef": extern "C" fn(Object);
     release = c"Py_DecRef": extern "C" fn(Object);
 }
+
+/// Where the default builds have any object's type, a type's size, and a string's hash.
+const TYPE: usize = 8;
+const BASIC_SIZE: usize = 32;
+const HASH: usize = 24;
 
 /// Where the default build of one version of CPython keeps a thread's frames, as offsets in bytes.
 struct Layout {
     /// The pointers that lead from a thread's state to its innermost frame.
     innermost: &'static [usize],
+    frame: FrameLayout,
+    code: CodeLayout,
+    /// The bytes of code for each step of a frame's instruction, or none where that is an address.
+    instruction_unit: Option<c_int>,
+    code_type: Object,
+    text_type: Object,
+}
+
+struct FrameLayout {
     caller: usize,
     code: usize,
-    /// The index or the address of the frame's instruction. Either way its lower 32 bits tell the line.
     instruction: usize,
+}
+
+struct CodeLayout {
+    first_line: usize,
+    file: usize,
+    name: usize,
 }
 
 impl Layout {
     fn of(minor_version: &str) -> Option<Self> {
-        let (innermost, caller, code, instruction): (&[usize], _, _, _) = match minor_version {
-            "8" | "9" => (&[24], 24, 32, 104),
-            "10" => (&[24], 24, 32, 96),
-            "11" => (&[56, 8], 48, 32, 56),
-            "12" => (&[56, 0], 8, 0, 56),
-            "13" | "14" => (&[72], 8, 0, 56),
+        let frame = |caller, code, instruction| FrameLayout { caller, code, instruction };
+        let code = |first_line, file, name| CodeLayout { first_line, file, name };
+        let (innermost, frame, code, instruction_unit): (&[usize], _, _, _) = match minor_version {
+            "8" | "9" => (&[24], frame(24, 32, 104), code(40, 104, 112), Some(1)),
+            "10" => (&[24], frame(24, 32, 96), code(40, 104, 112), Some(2)),
+            "11" => (&[56, 8], frame(48, 32, 56), code(72, 112, 120), None),
+            "12" => (&[56, 0], frame(8, 0, 56), code(68, 112, 120), None),
+            "13" | "14" => (&[72], frame(8, 0, 56), code(68, 112, 120), None),
             _ => return None,
         };
-        Some(Self { innermost, caller, code, instruction })
+        let (code_type, text_type) =
+            (Scope::GLOBAL.symbol(c"PyCode_Type")?, Scope::GLOBAL.symbol(c"PyUnicode_Type")?);
+        Some(Self { innermost, frame, code, instruction_unit, code_type, text_type })
+    }
+
+    /// The code of each frame of the calling thread's `state`, with its instruction's offset, innermost first.
+    #[inline]
+    fn frames(&self, state: Object) -> impl Iterator<Item = (Object, c_int)> {
+        let follow = |object: Object, offset: usize| Some(field(object, offset)).filter(|&next| next != 0);
+        let innermost = self.innermost.iter().copied().try_fold(state, follow);
+        std::iter::successors(innermost, move |&frame| follow(frame, self.frame.caller)).filter_map(|frame| {
+            // From 3.14 on the reference has flags in its lowest bits. The interpreter's own frames may have no code.
+            let code = Some(field(frame, self.frame.code) & !3)
+                .filter(|&code| code != 0 && field(code, TYPE) == self.code_type)?;
+            let instruction = field(frame, self.frame.instruction);
+            let offset = match self.instruction_unit {
+                Some(unit) => (instruction as c_int).wrapping_mul(unit),
+                None => instruction.wrapping_sub(code + field(self.code_type, BASIC_SIZE)) as c_int,
+            };
+            Some((code, offset))
+        })
+    }
+
+    /// A code object's file and name.
+    #[inline]
+    fn names(&self, code: Object) -> [Object; 2] {
+        [field(code, self.code.file), field(code, self.code.name)]
     }
 }
 
-/// A code object and a place in it. It keeps its meaning once [`Interpreter::lines`] has seen that frame.
+/// A word of the thread's own state, of one of its live frames, or of an object that such a frame keeps alive.
+#[inline(always)]
+fn field(object: Object, offset: usize) -> usize {
+    // SAFETY: only `Layout` and its users call this, with its offsets and for the objects that they belong to.
+    unsafe { ((object + offset) as *const usize).read_unaligned() }
+}
+
+/// A hash of a function's code, and a place in it.
 pub type Position = [usize; 2];
 
 /// A line of Python.
@@ -80,6 +143,7 @@ pub struct Line {
 pub struct Interpreter {
     api: Api,
     layout: Option<Layout>,
+    is_free_threaded: bool,
 }
 
 impl Interpreter {
@@ -87,7 +151,7 @@ impl Interpreter {
     #[inline]
     pub fn running() -> Option<&'static Self> {
         static FOUND: OnceLock<Interpreter> = OnceLock::new();
-        // No lock of ours is held while the interpreter's is taken.
+        // No lock of ours is held while the loader's is taken.
         let found = FOUND.get().or_else(|| Self::find().map(|found| FOUND.get_or_init(|| found)));
         found.filter(|found| (found.api.is_running)() != 0)
     }
@@ -95,44 +159,68 @@ impl Interpreter {
     #[cold]
     fn find() -> Option<Self> {
         let api = Api::find().filter(|api| (api.is_running)() != 0)?;
-        // Debug and free-threaded builds, which have other layouts, say so in these flags.
-        let flags = api.locked(|| api.text((api.of_sys)(c"abiflags".as_ptr())));
-        let version = text((api.version)())?;
+        // SAFETY: it gives a C string that stays.
+        let version = unsafe { CStr::from_ptr((api.version)()) }.to_string_lossy();
+        // Debug and free-threaded builds have other layouts, and each exports a function of its own.
+        let [is_debug, is_free_threaded] =
+            [c"_Py_NegativeRefcount", c"_Py_DecRefShared"].map(|it| Scope::GLOBAL.symbol(it).is_some());
         let minor_version = version.strip_prefix("3.").and_then(|rest| rest.split('.').next());
-        let layout = minor_version.filter(|_| flags.as_deref() == Some("")).and_then(Layout::of);
-        Some(Self { api, layout })
+        let layout = minor_version.filter(|_| !is_debug && !is_free_threaded).and_then(Layout::of);
+        Some(Self { api, layout, is_free_threaded })
     }
 
     /// Adds the positions of the thread's innermost frames to `positions`, up to `most` of them.
     #[inline]
     pub fn positions(&self, most: usize, positions: &mut Vec<Position>) {
-        let Some(layout) = &self.layout else {
-            let position = |(frame, code)| [code, (self.api.line)(frame) as usize];
-            return self.api.locked(|| positions.extend(self.api.frames().take(most).map(position)));
+        let (Some(layout), state @ 1..) = (&self.layout, (self.api.thread_state)()) else {
+            let position = |line: Line| {
+                [FxBuildHasher.hash_one((line.function, line.file)) as usize, line.number as usize]
+            };
+            return positions.extend(self.lines(most).into_iter().map(position));
         };
-        // SAFETY: these are fields of the thread's own state and of its live frames, in this layout.
-        let field = |object: Object, offset: usize| unsafe { *((object + offset) as *const usize) };
-        let follow = |object: Object, offset: usize| if object == 0 { 0 } else { field(object, offset) };
-        let mut frame = layout.innermost.iter().copied().fold((self.api.thread_state)(), follow);
-        for _ in 0..most {
-            if frame == 0 {
-                break;
+        // Code that is freed leaves its address to other code, so the address alone does not do.
+        positions.extend(layout.frames(state).take(most).map(|(code, offset)| {
+            let ([file, name], first_line) = (layout.names(code), field(code, layout.code.first_line) as u32);
+            let identity = (code, file, name, field(file, HASH), field(name, HASH), first_line);
+            [FxBuildHasher.hash_one(identity) as usize, offset as usize]
+        }));
+    }
+
+    /// The thread's innermost lines, up to `most`.
+    pub fn lines(&self, most: usize) -> Vec<Line> {
+        let (api, state) = (&self.api, (self.api.thread_state)());
+        let line = |[file, name]: [Object; 2], number: c_int| {
+            let number = u32::try_from(number).ok().filter(|&number| number > 0)?;
+            Some(Line { function: api.text(name), file: api.text(file), number })
+        };
+        match &self.layout {
+            _ if state == 0 => Vec::new(),
+            Some(layout) => {
+                let is_plain = |&(code, _): &(Object, c_int)| {
+                    layout.names(code).iter().all(|&it| field(it, TYPE) == layout.text_type)
+                };
+                let frames = layout.frames(state).take(most).filter(is_plain);
+                frames
+                    .filter_map(|(code, offset)| line(layout.names(code), (api.line_at)(code, offset)))
+                    .collect()
             }
-            positions.push([field(frame, layout.code), field(frame, layout.instruction) as u32 as usize]);
-            frame = field(frame, layout.caller);
+            None if self.can_lock_at_once(state) => api.locked(|| {
+                let names = |code| Some([api.borrow(code, c"co_filename")?, api.borrow(code, c"co_name")?]);
+                api.frames()
+                    .take(most)
+                    .filter_map(|(frame, code)| line(names(code)?, (api.line)(frame)))
+                    .collect()
+            }),
+            None => Vec::new(),
         }
     }
 
-    /// The thread's innermost lines, up to `most`. Their code is kept alive, so that no other gets its address.
-    pub fn lines(&self, most: usize) -> Vec<Line> {
+    /// Whether the thread with this `state` has the interpreter's lock, or nobody else can have it.
+    fn can_lock_at_once(&self, state: Object) -> bool {
         let api = &self.api;
-        let line = |(frame, code)| {
-            (api.hold)(code);
-            let text = |name| api.text(api.borrow(code, name)?);
-            let number = (api.line)(frame).max(0) as u32;
-            Some(Line { function: text(c"co_name")?, file: text(c"co_filename")?, number })
-        };
-        api.locked(|| api.frames().take(most).filter_map(line).collect())
+        let is_alone =
+            || (api.newest_thread)((api.main_interpreter)()) == state && (api.older_thread)(state) == 0;
+        self.is_free_threaded || (api.has_lock)() != 0 || is_alone()
     }
 }
 
@@ -162,12 +250,10 @@ impl Api {
         Some(value)
     }
 
-    fn text(&self, string: Object) -> Option<String> {
-        (string != 0).then(|| text((self.utf8)(string)))?
+    /// The characters of a string. Asking for its UTF-8 would change it.
+    fn text(&self, string: Object) -> String {
+        let character =
+            |at| char::from_u32((self.character)(string, at)).unwrap_or(char::REPLACEMENT_CHARACTER);
+        (0..(self.text_length)(string)).map(character).collect()
     }
-}
-
-fn text(from_api: *const c_char) -> Option<String> {
-    // SAFETY: the API gives null or a C string.
-    (!from_api.is_null()).then(|| unsafe { CStr::from_ptr(from_api) }.to_string_lossy().into())
 }

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use dynamic::each_dynamic;
 use libc::{Elf64_Phdr, dl_phdr_info};
-pub use patch::{hide_exports, watch_unloading};
+pub use patch::{hide_exports, redirect};
 
 /// How many modules were loaded with the program. They are never unloaded, and come first in the list.
 static PERMANENT: AtomicUsize = AtomicUsize::new(0);
@@ -50,6 +50,7 @@ pub fn note_permanent_modules() {
 }
 
 /// How many modules have been unloaded so far. While this stays the same, addresses keep their meaning.
+#[inline(never)]
 pub fn unloads() -> u64 {
     let mut count = 0;
     visit(|info| {

@@ -1,13 +1,12 @@
-//! Changes what the loader has bound: hides exports of ours, and hears of libraries being unloaded.
+//! Changes what the loader has bound: hides exports of ours, and hooks functions of the C library.
 
-use std::ffi::{CStr, c_int, c_void};
-use std::sync::OnceLock;
+use std::ffi::CStr;
 
 use libc::Elf64_Sym;
 use rustc_hash::FxHashSet;
 
 use super::dynamic::{Dynamic, each_dynamic};
-use super::{Loaded, Scope, is_load, own_address, segments, span};
+use super::{Loaded, is_load, modules, own_address, segments, span};
 use crate::sys::process::page_size;
 
 const DT_PLTRELSZ: u64 = 2;
@@ -45,27 +44,16 @@ pub fn hide_exports(unwanted: impl Fn(&CStr) -> bool) {
     });
 }
 
-/// Has `notify` called after each `dlclose` by `module`, which must be permanent or have run code: the
-/// loader may still be writing to any other.
-pub fn watch_unloading(module: &Loaded, notify: fn()) {
-    type Close = unsafe extern "C" fn(*mut c_void) -> c_int;
-    static HOOKED: OnceLock<(Close, fn())> = OnceLock::new();
-    unsafe extern "C" fn close_and_notify(library: *mut c_void) -> c_int {
-        let (close, notify) = HOOKED.wait();
-        // SAFETY: the application has asked for just this.
-        let result = unsafe { close(library) };
-        notify();
-        result
-    }
-    // Our own reference may be bound to a stub of the program's, which would lead back to the hook.
-    let Some(close) = Scope::NEXT.symbol(c"dlclose") else { return };
-    // SAFETY: that function has this signature.
-    HOOKED.get_or_init(|| (unsafe { std::mem::transmute::<usize, Close>(close) }, notify));
-    let is_slot = |it: &Reference| SLOT_KINDS.contains(&it.kind) && it.name == c"dlclose";
-    each_dynamic(|found| {
-        if found.info.dlpi_addr as usize == module.bias && !found.is_ours() {
-            let hook = close_and_notify as Close as usize;
-            patch(found, found.references().filter(is_slot).map(|it| it.place).collect(), hook);
+/// Has the modules that came with the program call `hook` in the place of the function `name`.
+///
+/// # Safety
+/// `hook` must be the address of a function that can stand for that one.
+pub unsafe fn redirect(name: &CStr, hook: usize) {
+    let permanent = Vec::from_iter(modules().iter().filter(|it| it.is_permanent()).map(Loaded::bias));
+    let is_slot = |it: &Reference| SLOT_KINDS.contains(&it.kind) && it.name == name;
+    each_dynamic(|module| {
+        if permanent.contains(&(module.info.dlpi_addr as usize)) && !module.is_ours() {
+            patch(module, module.references().filter(is_slot).map(|it| it.place).collect(), hook);
         }
     });
 }

@@ -17,15 +17,19 @@ pub fn line_of(calls: &[Compiled], at: usize, statements: &[RangeInclusive<u32>]
     let statement_of = |call: &Compiled| statements.iter().position(|lines| lines.contains(&call.line));
     // A call may borrow the line of a later one. Only code that was moved has that of an earlier one.
     let is_in_place = |(at, call)| statement_of(call).is_none_or(|statement| statement >= at);
+    let is_free = |&it: &usize| calls.iter().all(|call| statement_of(call) != Some(it));
 
     let chosen = if calls.len() == statements.len() && calls.iter().enumerate().all(is_in_place) {
         at
     } else if let Some(own) = statement_of(&own) {
-        own
+        // Calls in a row may all have the first one's line. The statements after that then have no call.
+        let is_in_same_row =
+            |call: &&Compiled| (call.line, call.line_before) == (calls[at].line, calls[at].line_before);
+        let later = own + calls[..at].iter().rev().take_while(is_in_same_row).count();
+        if later < statements.len() && (own + 1..=later).all(|it| is_free(&it)) { later } else { own }
     } else {
         // The optimiser has moved or copied calls. Of the statements whose line no call has, this one's
         // is the next after the code that leads to it.
-        let is_free = |&it: &usize| calls.iter().all(|call| statement_of(call) != Some(it));
         let mut free = (0..statements.len()).filter(is_free);
         let before = own.line_before.unwrap_or(own.line);
         free.clone().find(|&it| *statements[it].end() >= before).or_else(|| free.next_back())?
