@@ -72,8 +72,10 @@ pub fn watch(work: fn(bool), may_precede: impl FnOnce(usize) -> bool) {
         unsafe { libc::sigaction(SIGTERM, &ours, std::ptr::null_mut()) };
         // SAFETY: each has the signature of the function that it stands for, and calls that.
         unsafe {
-            loader::redirect(c"sigaction", sigaction as Sigaction as usize);
-            loader::redirect(c"signal", signal as Signal as usize);
+            loader::redirect(&[
+                (c"sigaction", sigaction as Sigaction as usize),
+                (c"signal", signal as Signal as usize),
+            ]);
         }
     }
 }

@@ -8,11 +8,13 @@ use crate::{Span, Ticks};
 /// So many polls in a row must come closely before any goes untimed.
 const STEADY: u64 = 16;
 const MOST_UNTIMED: u64 = 255;
-/// Untimed polls hide whether a delay among them was inside MPI or outside. After one, all are timed
-/// until so many times its length have passed without doubt, which bounds the share of a run that is in doubt.
-const CAUTION_AFTER_FAILURE: u64 = 10;
-/// A poll that finds something may go on to move a whole message, so there a delay is likelier MPI's.
-const CAUTION_AFTER_SUCCESS: u64 = 100;
+/// Untimed polls hide whether a delay among them was inside MPI or outside. Each delay must be made up for
+/// by so many times its length without doubt, and until then all polls are timed.
+const CAUTION: u64 = 10;
+/// A poll that finds something may go on to move a large message, so there a long delay is likelier MPI's.
+const CAUTION_AFTER_TRANSFER: u64 = 100;
+/// Such a delay is at least so many times the longest close round: about what a megabyte takes.
+const TRANSFER: u64 = 10;
 
 /// Of the time before a delay, so many times the longest close round counts towards that: a second, as a rule.
 const MOST_CREDIT: u64 = 100_000;
@@ -27,6 +29,8 @@ pub struct Pace {
     period: Ticks,
     /// How many polls in a row have come closely.
     steady: u64,
+    /// The longest period that counts as close.
+    close: Ticks,
     cautious_until: Ticks,
     random: u64,
 }
@@ -56,6 +60,7 @@ impl Pace {
         if self.cautious_until == Ticks(0) {
             self.cautious_until = poll.start;
         }
+        self.close = close;
         let elapsed = poll.end - std::mem::replace(&mut self.end, poll.end);
         // Rounding up keeps the period from being zero on a coarse clock.
         (self.time, self.period) = (poll.time, Ticks(elapsed.0.div_ceil(untimed + 1)));
@@ -64,8 +69,7 @@ impl Pace {
         } else {
             self.steady = 0;
             if untimed > 0 {
-                self.cautious_until =
-                    self.cautious_until.max(poll.end - close * MOST_CREDIT) + elapsed * CAUTION_AFTER_FAILURE;
+                self.doubt(elapsed, poll.end);
             }
         }
         if self.steady < STEADY || poll.end < self.cautious_until {
@@ -79,11 +83,18 @@ impl Pace {
     /// Notes that after so many `untimed` polls, one more found something at `end`. Gives its start.
     pub fn interrupted(&mut self, untimed: u64, end: Ticks) -> Ticks {
         let unexplained = end - self.end - self.period * (untimed + 1);
-        if unexplained > Ticks(0) {
-            self.cautious_until = self.cautious_until.max(end + unexplained * CAUTION_AFTER_SUCCESS);
+        if unexplained > self.close * TRANSFER {
+            self.cautious_until = self.cautious_until.max(end + unexplained * CAUTION_AFTER_TRANSFER);
+        } else {
+            self.doubt(unexplained, end);
         }
         self.steady = 0;
         (end - self.time).max(self.end)
+    }
+
+    /// Notes a `delay` among untimed polls that has ended by `now`.
+    fn doubt(&mut self, delay: Ticks, now: Ticks) {
+        self.cautious_until = self.cautious_until.max(now - self.close * MOST_CREDIT) + delay * CAUTION;
     }
 }
 
@@ -125,6 +136,22 @@ mod tests {
         let pace = Pace { end: Ticks(100), time: Ticks(4), period: Ticks(10), ..Pace::default() };
         assert_eq!(pace.estimate(5, Ticks(900)), Estimate { time: Ticks(20), end: Ticks(150) });
         assert_eq!(pace.estimate(5, Ticks(110)), Estimate { time: Ticks(10), end: Ticks(110) });
+    }
+
+    #[test]
+    fn short_delays_have_polls_timed_only_once_they_are_a_tenth_of_the_time() {
+        for (polls, is_mostly_timed) in [(2000, false), (100, true)] {
+            let (mut pace, mut timed) = (Pace::default(), 0);
+            for from in (0..100).map(|round| 5000 + round * (polls * 10 + 900)) {
+                let own = spin(&mut pace, from, polls, (3, 10)).0;
+                if own < polls {
+                    pace.interrupted(0, pace.end + Ticks(900));
+                }
+                pace.restart();
+                timed += own;
+            }
+            assert_eq!(timed > 100 * polls / 2, is_mostly_timed, "{timed}");
+        }
     }
 
     #[test]

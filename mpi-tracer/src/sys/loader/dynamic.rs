@@ -16,6 +16,8 @@ const DT_GNU_HASH: u64 = 0x6fff_fef5;
 pub struct Dynamic<'a> {
     pub info: &'a dl_phdr_info,
     entries: &'a [[u64; 2]],
+    symbols: Option<*const Elf64_Sym>,
+    names: Option<*const c_char>,
 }
 
 /// Calls `look` for each module, while the loader keeps them all in place.
@@ -25,7 +27,8 @@ pub fn each_dynamic(mut look: impl FnMut(&Dynamic)) {
             let place = span(info.dlpi_addr as usize, segment);
             // SAFETY: the dynamic section is loaded, and is an array of tags with values.
             let entries = unsafe { std::slice::from_raw_parts(place.start as *const _, place.len() / 16) };
-            look(&Dynamic { info, entries });
+            let bare = Dynamic { info, entries, symbols: None, names: None };
+            look(&Dynamic { symbols: bare.table(DT_SYMTAB), names: bare.table(DT_STRTAB), ..bare });
         }
         ControlFlow::Continue(())
     });
@@ -43,13 +46,16 @@ impl Dynamic<'_> {
         Some(if address < bias { address + bias } else { address } as *const T)
     }
 
-    /// The symbol at an index that one of this module's tables gave, and its name.
-    pub fn symbol(&self, index: usize) -> Option<(&'static Elf64_Sym, &'static CStr)> {
-        let (symbols, names) = (self.table::<Elf64_Sym>(DT_SYMTAB)?, self.table::<c_char>(DT_STRTAB)?);
+    /// The symbol at an index that one of this module's tables gave.
+    pub fn symbol(&self, index: usize) -> Option<&'static Elf64_Sym> {
         // SAFETY: the loader trusts these tables too. Callers keep nothing of a module that may be unloaded.
-        unsafe {
-            Some((&*symbols.add(index), CStr::from_ptr(names.add((*symbols.add(index)).st_name as usize))))
-        }
+        Some(unsafe { &*self.symbols?.add(index) })
+    }
+
+    /// The name of one of its symbols.
+    pub fn name(&self, symbol: &Elf64_Sym) -> Option<&'static CStr> {
+        // SAFETY: as for the symbol.
+        Some(unsafe { CStr::from_ptr(self.names?.add(symbol.st_name as usize)) })
     }
 
     pub fn address(&self, symbol: &Elf64_Sym) -> usize {
@@ -80,9 +86,7 @@ impl Dynamic<'_> {
     /// The address of a symbol that the module itself defines.
     pub fn definition(&self, name: &CStr) -> Option<usize> {
         let mut symbols = self.candidates(Some(name))?.filter_map(|index| self.symbol(index));
-        symbols
-            .find(|(symbol, found)| symbol.st_shndx != 0 && *found == name)
-            .map(|(symbol, _)| self.address(symbol))
+        symbols.find(|it| it.st_shndx != 0 && self.name(it) == Some(name)).map(|it| self.address(it))
     }
 }
 

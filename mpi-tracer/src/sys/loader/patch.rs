@@ -30,40 +30,47 @@ pub fn hide_exports(unwanted: impl Fn(&CStr) -> bool) {
     });
     exports.retain(|(name, ..)| unwanted(name));
     let hidden: FxHashSet<usize> = exports.iter().map(|(_, address, _)| *address).collect();
-    let is_bound_weakly = |reference: &Reference| {
+    let is_bound_weakly = |module: &Dynamic, reference: &Relocation| {
         // SAFETY: the loader itself has written to this place.
         let target = || unsafe { *(reference.place as *const usize) };
-        reference.symbol.st_info >> 4 == STB_WEAK && hidden.contains(&target())
+        module.import(reference).is_some_and(|it| it.st_info >> 4 == STB_WEAK) && hidden.contains(&target())
     };
     each_dynamic(|module| {
         if module.is_ours() {
             patch(module, exports.iter().map(|(.., value)| *value).collect(), 0);
         } else if !hidden.is_empty() {
-            patch(module, module.references().filter(is_bound_weakly).map(|it| it.place).collect(), 0);
+            let weak = module.relocations().filter(|it| is_bound_weakly(module, it));
+            patch(module, weak.map(|it| it.place).collect(), 0);
         }
     });
 }
 
-/// Has the modules that came with the program call `hook` in the place of the function `name`.
+/// Has the modules that came with the program call each hook in the place of the function of that name.
 ///
 /// # Safety
-/// `hook` must be the address of a function that can stand for that one.
-pub unsafe fn redirect(name: &CStr, hook: usize) {
+/// Each hook must be the address of a function that can stand for that one.
+pub unsafe fn redirect(hooks: &[(&CStr, usize)]) {
     let permanent = Vec::from_iter(modules().iter().filter(|it| it.is_permanent()).map(Loaded::bias));
-    let is_slot = |it: &Reference| SLOT_KINDS.contains(&it.kind) && it.name == name;
     each_dynamic(|module| {
-        if permanent.contains(&(module.info.dlpi_addr as usize)) && !module.is_ours() {
-            patch(module, module.references().filter(is_slot).map(|it| it.place).collect(), hook);
+        if !permanent.contains(&(module.info.dlpi_addr as usize)) || module.is_ours() {
+            return;
         }
+        let mut places = vec![Vec::new(); hooks.len()];
+        for slot in module.relocations().filter(|it| SLOT_KINDS.contains(&it.kind)) {
+            let name = module.import(&slot).and_then(|symbol| module.name(symbol));
+            if let Some(hook) = hooks.iter().position(|&(hooked, _)| name == Some(hooked)) {
+                places[hook].push(slot.place);
+            }
+        }
+        places.into_iter().zip(hooks).for_each(|(places, &(_, hook))| patch(module, places, hook));
     });
 }
 
-/// A word that the loader binds to a symbol of another module.
-struct Reference<'a> {
+/// A word that the loader binds to a symbol. A large C++ program has hundreds of thousands.
+struct Relocation {
     place: usize,
     kind: u32,
-    symbol: &'a Elf64_Sym,
-    name: &'a CStr,
+    symbol: usize,
 }
 
 impl Dynamic<'_> {
@@ -75,14 +82,10 @@ impl Dynamic<'_> {
     /// The name and address of each symbol that the module defines, and where its value is stored.
     fn exports(&self) -> Option<Vec<(&'static CStr, usize, usize)>> {
         let symbols = self.candidates(None)?.filter_map(|index| self.symbol(index));
-        Some(
-            symbols
-                .map(|(symbol, name)| (name, self.address(symbol), &raw const symbol.st_value as usize))
-                .collect(),
-        )
+        symbols.map(|it| Some((self.name(it)?, self.address(it), &raw const it.st_value as usize))).collect()
     }
 
-    fn references(&self) -> impl Iterator<Item = Reference<'_>> {
+    fn relocations(&self) -> impl Iterator<Item = Relocation> {
         let relative = self.value(DT_RELACOUNT).unwrap_or(0);
         let relocations = |(table, size, skipped): (u64, u64, usize)| {
             let (table, size) = (self.table::<[u64; 3]>(table)?, self.value(size)?);
@@ -90,11 +93,16 @@ impl Dynamic<'_> {
             unsafe { std::slice::from_raw_parts(table, size / 24) }.get(skipped..)
         };
         let tables = [(DT_RELA, DT_RELASZ, relative), (DT_JMPREL, DT_PLTRELSZ, 0)];
-        tables.into_iter().filter_map(relocations).flatten().filter_map(|&[offset, info, _]| {
-            let ((symbol, name), place) = (self.symbol((info >> 32) as usize)?, self.info.dlpi_addr + offset);
-            let reference = Reference { place: place as usize, kind: info as u32, symbol, name };
-            (symbol.st_shndx == 0 && place.is_multiple_of(8)).then_some(reference)
-        })
+        let all = tables.into_iter().filter_map(relocations).flatten().map(|&[offset, info, _]| {
+            let place = self.info.dlpi_addr.wrapping_add(offset) as usize;
+            Relocation { place, kind: info as u32, symbol: (info >> 32) as usize }
+        });
+        all.filter(|it| it.place.is_multiple_of(8))
+    }
+
+    /// A relocation's symbol, if it is another module's.
+    fn import(&self, relocation: &Relocation) -> Option<&Elf64_Sym> {
+        self.symbol(relocation.symbol).filter(|symbol| symbol.st_shndx == 0)
     }
 
     fn protection(&self, page: usize, page_size: usize) -> Option<i32> {
