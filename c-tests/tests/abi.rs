@@ -72,7 +72,14 @@ fn constants_agree_with_the_header() {
             ("any_source", ours.any_source),
             ("proc_null", ours.proc_null),
             ("root", ours.root),
-            ("thread_multiple", ours.thread_multiple),
+            ("thread_single", ours.thread_levels[0]),
+            ("thread_funneled", ours.thread_levels[1]),
+            ("thread_serialized", ours.thread_levels[2]),
+            ("thread_multiple", ours.thread_levels[3]),
+            ("order_c", ours.order_c),
+            ("distribute_cyclic", ours.distribute_cyclic),
+            ("distribute_dflt_darg", ours.distribute_default),
+            ("distribute_none", ours.distribute_none),
             ("lock_exclusive", ours.lock_exclusive),
             ("cart", ours.topologies[0]),
             ("graph", ours.topologies[1]),
@@ -85,8 +92,16 @@ fn constants_agree_with_the_header() {
             check_mpi(name, value.into());
         }
 
-        assert_eq!((ours.errors.len(), ours.reductions.len()), (14, 14));
-        ours.errors.iter().for_each(|(value, class)| check_mpi(&format!("err_{class:?}"), (*value).into()));
+        assert_eq!((ours.errors.len(), ours.reductions.len()), (16, 14));
+        for (value, class) in &ours.errors {
+            check_mpi(&format!("err_{class:?}").replace("Rma", "rma_"), (*value).into());
+        }
+        for (value, combiner) in &ours.combiners {
+            check_mpi(&format!("combiner_{combiner:?}").replace("Block", "_block"), (*value).into());
+        }
+        for (value, assertion) in ours.assertions.iter().zip(trace_format::Assertion::ALL) {
+            check_mpi(&format!("mode_{assertion:?}"), (*value).into());
+        }
         for (handle, operation) in &ours.reductions {
             check_mpi(&format!("{operation:?}").replace("NoOp", "no_op"), handle.0 as i64);
         }

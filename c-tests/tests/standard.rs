@@ -142,3 +142,31 @@ fn a_port_within_one_world_joins_its_ranks() {
         }
     });
 }
+
+#[test]
+fn an_access_has_its_displacement_and_the_layout_that_mpi_gives_its_datatype() {
+    use trace_format::{Action, Function, Nanos, RankTrace, Ticks, Timebase};
+    on_each_mpi(|job| {
+        let written = job.run("standard/layouts.c", 1, &[]).stdout;
+        let trace = RankTrace::open(&job.files_in("traces")[0]).unwrap();
+        let (mut layouts, mut places) = (String::new(), Vec::new());
+        for block in &trace.blocks {
+            for event in trace.read(block).unwrap().events(Timebase::new(Ticks(0), Nanos(0), 1.0)) {
+                let Some(Action::Target(target)) = event.shape.actions.last() else { continue };
+                if event.shape.function == Function::Put {
+                    let datatype = &trace.definitions.datatypes[&target.datatype];
+                    let runs =
+                        datatype.elements(target.bytes).into_iter().flat_map(|(it, count)| it.runs(count));
+                    let bytes = std::collections::BTreeSet::from_iter(runs.flatten());
+                    layouts.extend(bytes.iter().map(|byte| format!("{byte} ")).chain(["\n".into()]));
+                } else {
+                    places.push((target.displacement, target.bytes.0));
+                }
+            }
+        }
+        assert_eq!(Vec::from_iter(layouts.lines()), Vec::from_iter(written.lines()));
+        let expected = (0..4000).step_by(4).flat_map(|at| [(at, 4 + 4 * (at as u64 % 3)), (at, 4), (at, 4)]);
+        assert_eq!(places, Vec::from_iter(expected));
+        assert!(trace.state.misses.calls < 1000, "{:?}", trace.state.misses);
+    });
+}

@@ -75,6 +75,7 @@ fn options(given: &mut Given) -> Settings {
         excluded: given.list("EXCLUDE", settings::excluded),
         regions: given.parse("REGIONS", "a list", Globs::parse),
         excluded_regions: given.parse("EXCLUDE_REGIONS", "a list", Globs::parse).unwrap_or_default(),
+        checks_buffers: given.parse("CHECK", "buffers or off", settings::checks_buffers) == Some(true),
     }
 }
 

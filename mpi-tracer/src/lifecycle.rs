@@ -162,6 +162,7 @@ fn open(before: Beginning, row: &Row, call: RawCall<'_>) -> Option<(Clock, Ticks
     if rank.0 == 0 {
         config.warnings.iter().for_each(say);
     }
+    let thread_level = session.is_none().then(|| abi.thread_level()).flatten();
     let mut header = Header {
         rank,
         world_size,
@@ -177,7 +178,8 @@ fn open(before: Beginning, row: &Row, call: RawCall<'_>) -> Option<(Clock, Ticks
         process: Process::current(),
         command: identity::command(),
         mpi: abi.ask.library_version(),
-        thread_multiple: session.is_some() || abi.ask.thread_level() == abi.constants.thread_multiple,
+        thread_multiple: session.is_some() || thread_level == Some(ThreadLevel::Multiple),
+        thread_level,
         affinity: identity::affinity(),
         settings: config.accepted.clone(),
         retention: config.retention,

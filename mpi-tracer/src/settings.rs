@@ -29,6 +29,8 @@ pub struct Settings {
     /// The regions to record, if not all.
     pub regions: Option<Globs>,
     pub excluded_regions: Globs,
+    /// `MPITRACE_CHECK=buffers`.
+    pub checks_buffers: bool,
 }
 
 impl Settings {
@@ -61,6 +63,12 @@ impl Globs {
 fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| matches!(c, ',' | ';' | '"' | '\'') || c.is_whitespace())
         .filter(|word| !word.is_empty())
+}
+
+/// `buffers`, or off.
+pub fn checks_buffers(text: &str) -> Option<bool> {
+    let is_off = trace_format::settings::values::switch(text) == Some(false);
+    (is_off || text.eq_ignore_ascii_case("buffers")).then_some(!is_off)
 }
 
 pub fn frames(text: &str) -> Option<usize> {

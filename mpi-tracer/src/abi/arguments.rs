@@ -88,6 +88,12 @@ impl<'a> RawCall<'a> {
         self.signature.place(role).map_or(0, |place| unsafe { *self.slot(place) })
     }
 
+    /// The argument at `place`, or 0 if there is none.
+    pub(super) fn word_at(self, place: usize) -> usize {
+        // SAFETY: the place is below the arity.
+        if place < self.signature.arity { unsafe { *self.slot(place) } } else { 0 }
+    }
+
     #[inline(always)]
     pub(super) fn replace(self, role: Role, word: usize) {
         // SAFETY: as above.
@@ -163,6 +169,9 @@ impl Arguments<'_> {
         use Role::*;
         match role {
             Count | ReceiveCount | FixedCount | FixedReceiveCount => self.raw.signature.is_large,
+            TargetCount | WindowUnit => self.raw.signature.is_large,
+            TargetType => self.abi.has_wide_handles(),
+            Displacement | WindowSize => true,
             Comm | Window | Datatype | ReceiveType | Op | Request | Group => self.abi.has_wide_handles(),
             NewRequest | NewHandle | OldHandle => self.abi.has_wide_handles(),
             LargeCount | File | NewFile | OldFile => true,
@@ -179,7 +188,16 @@ impl Arguments<'_> {
     /// What an argument gives to the key, before its [`mask`](Self::mask).
     #[inline(always)]
     pub fn key_word(self, role: Role) -> u64 {
-        if role == Role::SendBuffer { self.is_in_place().into() } else { self.raw.word(role) as u64 }
+        match role {
+            Role::SendBuffer => self.is_in_place().into(),
+            Role::Displacement => self.raw.word(role) as u64 >> 32,
+            _ => self.raw.word(role) as u64,
+        }
+    }
+
+    /// The address of the call's `nth` payload.
+    pub fn buffer(self, nth: usize) -> usize {
+        self.signature().buffers().get(nth).map_or(0, |&place| self.raw.word_at(place.into()))
     }
 
     #[inline(always)]

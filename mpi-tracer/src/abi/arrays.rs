@@ -107,6 +107,14 @@ impl<'a> Arguments<'a> {
         self.array_of(role, length)
     }
 
+    /// The displacements of a collective's blocks, which are the argument after their `counts`.
+    pub fn displacements(self, counts: Role) -> Array<'a> {
+        let start = self.signature().place(counts).map_or(0, |place| self.raw.word_at(place + 1));
+        let are_addresses = self.signature().is_large || self.has(Role::OutTypes);
+        let length = if start < FIRST_ADDRESS { 0 } else { self.array(counts).len() };
+        Array { start, length, width: if are_addresses { 8 } else { 4 }, call: PhantomData }
+    }
+
     fn is_root(self) -> bool {
         let (ask, comm) = (&self.abi.ask, self.handle(Role::Comm));
         self.int(Role::Root) == if ask.is_inter(comm) { self.abi.constants.root } else { ask.rank(comm) }
@@ -191,8 +199,14 @@ impl<'a> Array<'a> {
     /// An element of an array of counts or indices, unless it is negative.
     #[inline(always)]
     pub fn number(self, index: usize) -> Option<u64> {
+        u64::try_from(self.signed(index)?).ok()
+    }
+
+    /// An element of an array of numbers.
+    #[inline(always)]
+    pub fn signed(self, index: usize) -> Option<i64> {
         let word = self.word(index)?;
-        u64::try_from(if self.width == 8 { word as i64 } else { (word as c_int).into() }).ok()
+        Some(if self.width == 8 { word as i64 } else { (word as c_int).into() })
     }
 
     #[inline(always)]

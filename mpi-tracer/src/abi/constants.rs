@@ -2,7 +2,7 @@
 
 use std::ffi::{CString, c_int};
 
-use trace_format::{ErrorClass as E, ReduceOp as R};
+use trace_format::{Assertion, ErrorClass as E, ReduceOp as R};
 
 use super::Handle;
 
@@ -56,7 +56,16 @@ pub struct Constants {
     pub comm_null: Handle,
     pub group_empty: Handle,
     pub byte: Handle,
-    pub thread_multiple: c_int,
+    /// From `MPI_THREAD_SINGLE` to `MPI_THREAD_MULTIPLE`.
+    pub thread_levels: [c_int; 4],
+    /// The bit of each of [`Assertion::ALL`].
+    pub assertions: [c_int; Assertion::ALL.len()],
+    /// The constructors of derived datatypes.
+    pub combiners: Vec<(c_int, Combiner)>,
+    pub order_c: c_int,
+    pub distribute_cyclic: c_int,
+    pub distribute_default: c_int,
+    pub distribute_none: c_int,
     pub lock_exclusive: c_int,
     /// `MPI_CART`, `MPI_GRAPH` and `MPI_DIST_GRAPH`.
     pub topologies: [c_int; 3],
@@ -67,6 +76,31 @@ pub struct Constants {
     pub reductions: Vec<(Handle, R)>,
     /// Predefined datatypes that every installation has, so that asking about them cannot fail.
     pub sure_datatypes: Vec<Handle>,
+}
+
+/// A constructor of datatypes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Combiner {
+    Dup,
+    Contiguous,
+    Vector,
+    Hvector,
+    Indexed,
+    Hindexed,
+    IndexedBlock,
+    HindexedBlock,
+    Struct,
+    Subarray,
+    Darray,
+    Resized,
+}
+
+/// Each [`Combiner`] with its number, given those in the order of its variants.
+fn combiners(numbers: [c_int; 12]) -> Vec<(c_int, Combiner)> {
+    use Combiner::*;
+    let regular = [Dup, Contiguous, Vector, Hvector];
+    let others = [Indexed, Hindexed, IndexedBlock, HindexedBlock, Struct, Subarray, Darray, Resized];
+    numbers.into_iter().zip(regular.into_iter().chain(others)).collect()
 }
 
 const REDUCTIONS: [R; 14] = [
@@ -85,7 +119,7 @@ const REDUCTIONS: [R; 14] = [
     R::Replace,
     R::NoOp,
 ];
-const ERRORS: [E; 14] = [
+const ERRORS: [E; 16] = [
     E::Buffer,
     E::Count,
     E::Type,
@@ -100,6 +134,8 @@ const ERRORS: [E; 14] = [
     E::Dims,
     E::Arg,
     E::Truncate,
+    E::RmaSync,
+    E::RmaRange,
 ];
 
 impl Constants {
@@ -117,13 +153,19 @@ impl Constants {
             comm_null: Handle(0x100),
             group_empty: Handle(0x109),
             byte: Handle(0x247),
-            thread_multiple: 4096,
+            thread_levels: [0, 1024, 2048, 4096],
+            assertions: [1024, 8192, 4096, 2048, 16384],
+            combiners: combiners([102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 112, 116]),
+            order_c: 12,
+            distribute_cyclic: 18,
+            distribute_default: 19,
+            distribute_none: 16,
             lock_exclusive: 301,
             topologies: [211, 212, 213],
             err_in_status: 19,
             err_pending: 18,
             err_unsupported: 55,
-            errors: (1..=13).chain([15]).zip(ERRORS).collect(),
+            errors: (1..=13).chain([15, 50, 48]).zip(ERRORS).collect(),
             reductions: reductions.map(Handle).into_iter().zip(REDUCTIONS).collect(),
             sure_datatypes: [0x207, 0x209, 0x20a, 0x20b, 0x20d, 0x20e, 0x210, 0x214, 0x243, 0x247]
                 .map(Handle)
@@ -146,13 +188,19 @@ impl Constants {
             comm_null: Handle(0x0400_0000),
             group_empty: Handle(0x4800_0000),
             byte: Handle(0x4c00_010d),
-            thread_multiple: 3,
+            thread_levels: [0, 1, 2, 3],
+            assertions: [1024, 2048, 4096, 8192, 16384],
+            combiners: combiners([2, 3, 4, 6, 7, 9, 10, 19, 12, 13, 14, 18]),
+            order_c: 56,
+            distribute_cyclic: 122,
+            distribute_default: -49767,
+            distribute_none: 123,
             lock_exclusive: 234,
             topologies: [2, 1, 3],
             err_in_status: 17,
             err_pending: 18,
             err_unsupported: 44,
-            errors: (1..=6).chain([19, 7, 8, 9, 10, 11, 12, 14]).zip(ERRORS).collect(),
+            errors: (1..=6).chain([19, 7, 8, 9, 10, 11, 12, 14, 50, 55]).zip(ERRORS).collect(),
             reductions: (0x5800_0001..).map(Handle).zip(REDUCTIONS).collect(),
             sure_datatypes: datatypes.map(|low| Handle(0x4c00_0000 + low)).into(),
         }
@@ -172,12 +220,19 @@ impl Constants {
             comm_null: handle("comm_null")?,
             group_empty: handle("group_empty")?,
             byte: handle("byte")?,
-            thread_multiple: 3,
+            thread_levels: [0, 1, 2, 3],
+            assertions: [1, 8, 4, 2, 16],
+            combiners: combiners([1, 2, 3, 5, 6, 8, 9, 18, 11, 12, 13, 17]),
+            order_c: 0,
+            distribute_cyclic: 1,
+            distribute_default: -1,
+            distribute_none: 2,
             lock_exclusive: 1,
             topologies: [1, 2, 3],
             err_in_status: 18,
             err_pending: 19,
             err_unsupported: 52,
+            errors: (1..=13).chain([15, 47, 68]).zip(ERRORS).collect(),
             reductions: reductions
                 .zip(REDUCTIONS)
                 .filter_map(|(name, op)| Some((handle(&format!("op_{name}"))?, op)))

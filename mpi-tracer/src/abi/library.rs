@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_int};
 use std::sync::OnceLock;
 
-use super::{Abi, Constants, Queries};
+use super::{Abi, Constants, Queries, TypeQueries};
 use crate::sys::loader::{self, Loaded, Scope};
 
 /// A function that every MPI has and that we do not export.
@@ -94,6 +94,7 @@ impl Library {
             }
             _ => self.module.defines(c"MPIR_Dup_fn").map(|_| Constants::mpich())?,
         };
-        Some(Abi::new(constants, Queries::find(|name| self.scope.symbol(name))?))
+        let symbol = |name: &std::ffi::CStr| self.scope.symbol(name);
+        Some(Abi::new(constants, Queries::find(symbol)?, TypeQueries::find(symbol)?))
     }
 }

@@ -3,6 +3,7 @@
 mod arguments;
 mod arrays;
 mod constants;
+mod contents;
 pub mod library;
 mod queries;
 mod signature;
@@ -13,12 +14,13 @@ use std::ffi::c_int;
 
 pub use arguments::{Arguments, Frame, RawCall};
 pub use arrays::{Array, SavedArray, SeenArray};
-pub use constants::{AbiKind, Constants};
+pub use constants::{AbiKind, Combiner, Constants};
+pub use contents::{Contents, TypeQueries};
 pub use queries::Queries;
 pub use signature::{KEY_WORDS, Role, Signature};
 pub use status::Status;
 pub use symbol::Symbol;
-use trace_format::{CommRank, ErrorClass, Peer, ReduceOp, Tag};
+use trace_format::{CommRank, ErrorClass, Peer, ReduceOp, Tag, ThreadLevel};
 
 /// An MPI handle, as the application or MPI gave it, with any garbage cut off. The default is none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -46,15 +48,23 @@ impl Handle {
 pub struct Abi {
     pub constants: Constants,
     pub ask: Queries,
+    pub types: TypeQueries,
     handle_bytes: usize,
     status_bytes: usize,
     status_ignore: usize,
 }
 
 impl Abi {
-    fn new(constants: Constants, ask: Queries) -> Self {
+    fn new(constants: Constants, ask: Queries, types: TypeQueries) -> Self {
         let (status_bytes, status_ignore) = (constants.kind.status_bytes(), constants.kind.status_ignore());
-        Self { handle_bytes: constants.kind.handle_bytes(), status_bytes, status_ignore, constants, ask }
+        Self {
+            handle_bytes: constants.kind.handle_bytes(),
+            status_bytes,
+            status_ignore,
+            constants,
+            ask,
+            types,
+        }
     }
 
     #[inline(always)]
@@ -81,6 +91,13 @@ impl Abi {
     pub fn reduction(&self, op: Handle) -> ReduceOp {
         let known = self.constants.reductions.iter().find(|(handle, _)| *handle == op);
         known.map_or(ReduceOp::User, |(_, op)| *op)
+    }
+
+    /// The thread level that MPI provides.
+    pub fn thread_level(&self) -> Option<ThreadLevel> {
+        use ThreadLevel::*;
+        let (provided, levels) = (self.ask.thread_level(), [Single, Funneled, Serialized, Multiple]);
+        Some(levels[self.constants.thread_levels.iter().position(|&level| level == provided)?])
     }
 
     pub fn error_class(&self, code: c_int) -> ErrorClass {

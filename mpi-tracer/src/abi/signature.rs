@@ -14,6 +14,8 @@ pub enum Role {
     ReceiveCount,
     Tag,
     ReceiveTag,
+    /// The count of a one-sided access at its target.
+    TargetCount,
 
     // These make up the key.
     /// A payload that may be `MPI_IN_PLACE`.
@@ -29,6 +31,10 @@ pub enum Role {
     Target,
     Op,
     LockKind,
+    Assertions,
+    TargetType,
+    /// Where in its target's window an access begins. Only the upper half is in the key, and the lower goes beside it.
+    Displacement,
     /// A count that decides more of the call's shape than one size.
     FixedCount,
     FixedReceiveCount,
@@ -60,6 +66,9 @@ pub enum Role {
     Number,
     /// An `MPI_Count` in a function that has no large-count form.
     LargeCount,
+    /// The size of a window's memory, and the unit of its displacements.
+    WindowSize,
+    WindowUnit,
     Text,
 
     // Pointers to what the call sets or frees.
@@ -108,6 +117,9 @@ pub struct Signature {
     /// Whether it is a large-count form, whose counts are 64 bits wide.
     pub(super) is_large: bool,
     places: [u8; ROLES],
+    /// The places of the payloads, in order.
+    buffers: [u8; 3],
+    buffer_count: usize,
     key: [Role; KEY_WORDS],
     key_words: usize,
     /// Whether it has arrays that a description reads. Those of a wait or a test are its effect's.
@@ -117,8 +129,16 @@ pub struct Signature {
 impl Signature {
     pub const fn new(roles: &[Role], is_large: bool) -> Self {
         let (places, key) = ([ABSENT; _], [Role::Other; _]);
-        let mut signature =
-            Self { arity: roles.len(), is_large, places, key, key_words: 0, describes_by_arrays: false };
+        let mut signature = Self {
+            arity: roles.len(),
+            is_large,
+            places,
+            buffers: [ABSENT; _],
+            buffer_count: 0,
+            key,
+            key_words: 0,
+            describes_by_arrays: false,
+        };
         let mut place = 0;
         while place < roles.len() {
             let role = roles[place];
@@ -128,6 +148,10 @@ impl Signature {
             );
             signature.places[role as usize] = place as u8;
             signature.describes_by_arrays |= role.is_array();
+            if matches!(role, Role::Buffer | Role::SendBuffer) {
+                signature.buffers[signature.buffer_count] = place as u8;
+                signature.buffer_count += 1;
+            }
             if role.is_in_key() {
                 signature.key[signature.key_words] = role;
                 signature.key_words += 1;
@@ -150,6 +174,12 @@ impl Signature {
     #[inline(always)]
     pub(super) fn place(&self, role: Role) -> Option<usize> {
         self.has(role).then_some(self.places[role as usize].into())
+    }
+
+    /// The places of its payloads, in order.
+    #[inline(always)]
+    pub fn buffers(&self) -> &[u8] {
+        &self.buffers[..self.buffer_count]
     }
 
     /// The roles of the arguments that make up the key.

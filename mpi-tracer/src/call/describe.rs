@@ -13,7 +13,7 @@ use trace_format::*;
 use crate::abi::{Abi, Arguments, Array, Handle, Role, SeenArray};
 use crate::features::{Features, selection};
 use crate::flusher::FLUSHER;
-use crate::handles::{CommInfo, Handles, Pending, Request, TypeInfo};
+use crate::handles::{CommInfo, Handles, Pending, Placement, Request, TypeInfo};
 use crate::sites::Paths;
 use crate::state::Recorder;
 use crate::sys::{clock, lock};
@@ -63,6 +63,9 @@ pub struct Draft {
     pub matched: Option<(RequestId, Message)>,
     /// The actions of each start of a persistent request that is being made.
     pub for_starts: Vec<Action>,
+    /// The call's buffers, and those of each such start, if buffers are being checked.
+    pub placements: Vec<Placement>,
+    pub placements_for_starts: Vec<Placement>,
     /// Whether the call has polled and found nothing.
     pub is_failed_poll: bool,
     /// When MPI was called, and when it returned.
@@ -99,6 +102,7 @@ impl Draft {
     pub fn clear(&mut self) {
         self.actions.clear();
         self.scales.clear();
+        self.placements.clear();
     }
 
     pub(super) fn has_read(&self, role: Role) -> bool {
@@ -106,7 +110,8 @@ impl Draft {
     }
 }
 
-/// The bytes for each of a call's `Count` and of its `ReceiveCount`.
+/// The bytes for each of a call's `Count` and of its `ReceiveCount`. For the target of a one-sided access, the
+/// first are those for each of its `TargetCount`.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Scale([u64; 2]);
 
@@ -117,6 +122,16 @@ impl Scale {
         let part = |role, unit: u64| (args.count(role) as u64).wrapping_mul(unit);
         part(Role::Count, self.0[0]).wrapping_add(part(Role::ReceiveCount, self.0[1]))
     }
+
+    /// The size of one side of a one-sided access. The atomic calls that have no counts have fixed sizes.
+    #[inline(always)]
+    pub(super) fn accessed_bytes(self, args: Arguments<'_>, is_target: bool) -> u64 {
+        match (args.has(Role::Count), is_target) {
+            (false, _) => self.0[0],
+            (true, false) => self.bytes(args),
+            (true, true) => (args.count(Role::TargetCount) as u64).wrapping_mul(self.0[0]),
+        }
+    }
 }
 
 /// How many elements a buffer has.
@@ -125,6 +140,8 @@ pub enum Amount {
     /// As many as an argument says.
     Of(Role),
     Exactly(u64),
+    /// So many in every call of a one-sided function without counts.
+    Always(u64),
 }
 
 /// The size and type of a buffer.
@@ -189,6 +206,11 @@ impl<'a> Call<'a> {
         self.abi().tag(self.args.int(role))
     }
 
+    pub fn displacement(&mut self) -> i64 {
+        self.draft.varies = true;
+        self.reading(Role::Displacement).count(Role::Displacement)
+    }
+
     pub fn reduction(&mut self) -> ReduceOp {
         self.abi().reduction(self.handle(Role::Op))
     }
@@ -210,7 +232,8 @@ impl<'a> Call<'a> {
     /// The size and type of a buffer. The type of an empty one may be anything, and is not asked about.
     pub fn payload(&mut self, amount: Amount, datatype: Handle) -> Payload {
         let (count, beside_key) = match amount {
-            Amount::Of(role @ Role::Count) => (self.args.count(role), Some(0)),
+            Amount::Always(count) => (count as i64, None),
+            Amount::Of(role @ (Role::Count | Role::TargetCount)) => (self.args.count(role), Some(0)),
             Amount::Of(role @ Role::ReceiveCount) => (self.args.count(role), Some(1)),
             Amount::Of(role) => (self.count(role) as i64, None),
             Amount::Exactly(count) => (count.min(i64::MAX as u64) as i64, None),
@@ -222,10 +245,24 @@ impl<'a> Call<'a> {
             self.draft.varies = true;
             self.draft.can_repeat &= known.is_some() && count >= 0;
         }
+        if let Amount::Always(count) = amount {
+            scale.0[0] = (size * count).0;
+            self.draft.can_repeat &= known.is_some();
+        }
         if self.draft.looked_up.last() != Some(&datatype) {
             self.draft.looked_up.push(datatype);
         }
         Payload { bytes: size * count.max(0) as u64, datatype: id, scale }
+    }
+
+    /// The [`payload`](Self::payload) of a buffer, with a type that has its layout. A summary has no use for that.
+    pub fn laid_out_payload(&mut self, amount: Amount, datatype: Handle) -> Payload {
+        let payload = self.payload(amount, datatype);
+        if self.recorder.config.retention == Retention::Totals {
+            return payload;
+        }
+        let laid_out = self.tables.datatypes.laid_out(datatype, self.args.abi, self.producer);
+        Payload { datatype: laid_out.map_or(payload.datatype, |(id, _)| id), ..payload }
     }
 
     /// A message on the call's communicator, window or file, which must have been looked up.
@@ -268,6 +305,39 @@ impl Call<'_> {
         self.draft.actions.push(action);
     }
 
+    /// Whether the call's buffers are to be noted.
+    pub fn checks_buffers(&self) -> bool {
+        self.recorder.config.options.checks_buffers
+    }
+
+    /// Notes that the call reads (`Out`) or writes (`In`) `count` elements at `address`.
+    pub fn note_buffer(&mut self, direction: Direction, address: usize, count: u64, datatype: Handle) {
+        self.holds_only_once();
+        let bytes = self.payload(Amount::Exactly(count), datatype).bytes;
+        if bytes > Bytes(0)
+            && let Some((id, datatype)) =
+                self.tables.datatypes.laid_out(datatype, self.args.abi, self.producer)
+        {
+            let buffer =
+                LocalBuffer { direction, address: address as u64, bytes, datatype: id, operation: 0 };
+            match self.draft.placements.last_mut() {
+                Some(last) if last.is_continued_by(&buffer) => last.buffer.bytes += bytes,
+                _ => self.draft.placements.push(Placement { buffer, datatype }),
+            }
+        }
+    }
+
+    /// Notes the call's `nth` buffer, if buffers are being checked.
+    pub fn note_nth_buffer(&mut self, direction: Direction, nth: usize, amount: Amount, datatype: Role) {
+        if self.checks_buffers() {
+            let count = match amount {
+                Amount::Of(role) => self.count(role),
+                Amount::Exactly(count) | Amount::Always(count) => count,
+            };
+            self.note_buffer(direction, self.args.buffer(nth), count, self.args.handle(datatype));
+        }
+    }
+
     /// Sets what is done if the real call succeeds.
     pub fn then(&mut self, step: fn(&mut Call<'_>)) {
         self.draft.steps.on_success = Some(step);
@@ -296,7 +366,7 @@ impl Call<'_> {
         }
         let (size, name) = (abi.ask.type_size(handle), abi.ask.type_name(handle));
         let signature = if name.starts_with("MPI_") { Signature::Named(name) } else { Signature::Unknown };
-        Some(self.define_datatype(handle, Datatype { size, signature }))
+        Some(self.define_datatype(handle, Datatype { size, signature, layout: None }))
     }
 
     pub fn define_datatype(&mut self, handle: Handle, datatype: Datatype) -> TypeInfo {
@@ -370,12 +440,16 @@ impl Call<'_> {
         self.tables.comms.insert(handle, id, rank, definition)
     }
 
-    /// Adds the actions of one start of a request, if it is a persistent one.
-    pub fn push_start(&mut self, request: Handle) {
+    /// Adds the actions of one start of a request, if it is a persistent one. The call starts so many before it.
+    pub fn push_start(&mut self, request: Handle, before: u32) {
         self.draft.looked_up.push(request);
-        match self.tables.in_flight.persistent.get(&request) {
-            Some(persistent) => self.draft.actions.extend(&persistent.actions),
-            None => self.draft.can_repeat = false,
+        let Some(persistent) = self.tables.in_flight.persistent.get(&request) else {
+            return self.holds_only_once();
+        };
+        self.draft.actions.extend(&persistent.actions);
+        for mut placement in persistent.placements.iter().cloned() {
+            placement.buffer.operation = before;
+            self.draft.placements.push(placement);
         }
     }
 

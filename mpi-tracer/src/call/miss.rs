@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use trace_format::Head;
+use trace_format::{Action, Head};
 
 use super::describe::{Call, Draft};
 use super::plan::{KeyWord, MOST_VARIED, Plan, Values};
@@ -93,6 +93,7 @@ pub(super) fn fill_scratch(way: Way<'_>, own: &mut LevelState) -> bool {
         draft.actions.iter().find_map(|it| Pending::started_by(it, draft.head)).unwrap_or_default();
     (plan.source, plan.comm, plan.steps, plan.treatment.is_hidden) =
         (None, draft.comm, draft.steps, draft.is_hidden);
+    plan.treatment.placements = std::mem::take(&mut draft.placements);
     plan.needs_second_look = draft.needs_second_look;
     // A matched probe that finds nothing has no use for its step.
     plan.is_unusual = draft.needs_second_look || draft.steps.follow_success() && !way.row.polls();
@@ -110,6 +111,7 @@ pub(super) fn fill_scratch(way: Way<'_>, own: &mut LevelState) -> bool {
 /// Has the plan's tags and sizes follow the arguments if they need to. Says whether that gives this call's.
 fn fit_scales(way: Way<'_>, plan: &mut Plan, draft: &Draft, values: &mut Values) -> bool {
     plan.scales = std::array::from_fn(|index| draft.scales.get(index).copied().unwrap_or_default());
+    plan.target_place = draft.actions.iter().position(|action| matches!(action, Action::Target(_)));
     plan.varies = draft.varies && !draft.actions.is_empty();
     let sizes_fit = plan.vary(way.row, &way.args, values);
     let described = draft.actions.iter().map(|action| action.tag_and_size());

@@ -61,6 +61,8 @@ pub struct Plan {
     pub treatment: Treatment,
     /// For whichever of `template` and `outcome` its calls end with.
     pub omission: Omission,
+    /// Which of the template's actions is the target of a one-sided access.
+    pub target_place: Option<usize>,
 }
 
 /// The tags and sizes of one call, with room for one more from its status.
@@ -95,11 +97,29 @@ impl Plan {
     /// Works out a call's tags and sizes, and says whether the sizes are all from 0 to 4 GiB.
     #[inline(always)]
     pub fn vary(&self, row: &Row, args: &Arguments<'_>, values: &mut Values) -> bool {
+        if args.has(Role::Displacement) {
+            return self.vary_access(row, args, values);
+        }
         let tag = |role| if args.has(role) { args.abi.tag(args.int(role)) } else { Tag::ANY };
         let (tags, mut all_bits) = ([tag(Role::Tag), tag(Role::ReceiveTag), Tag::ANY], 0);
         for index in 0..row.values().unwrap_or(MOST_VARIED) {
             let bytes = self.scales[index].bytes(*args);
             values[index] = TagAndSize::new(tags[index], Bytes(bytes));
+            all_bits |= bytes;
+        }
+        all_bits >> 32 == 0
+    }
+
+    /// The same for a one-sided access, whose target has the lower half of its displacement for a tag.
+    #[inline(always)]
+    fn vary_access(&self, row: &Row, args: &Arguments<'_>, values: &mut Values) -> bool {
+        let (count, mut all_bits) = (row.values().unwrap_or(MOST_VARIED), 0);
+        for (index, value) in values[..count].iter_mut().enumerate() {
+            // Only a call that also fetches can lack one of the actions before its target.
+            let is_target = if count == 2 { index == 1 } else { self.target_place == Some(index) };
+            let tag = if is_target { Tag(args.int(Role::Displacement)) } else { Tag::ANY };
+            let bytes = self.scales[index].accessed_bytes(*args, is_target);
+            *value = TagAndSize::new(tag, Bytes(bytes));
             all_bits |= bytes;
         }
         all_bits >> 32 == 0

@@ -28,7 +28,7 @@ pub struct Plans {
     dependents: FxHashMap<Handle, FxHashSet<u16>>,
 }
 
-/// Only arguments that MPI never ignores go into the hash, and only their lower 32 bits.
+/// Only arguments that MPI never ignores go into the hash, and only 32 bits of each.
 #[inline(always)]
 fn hash(path: PathId, region: RegionId, args: &Arguments<'_>) -> usize {
     use Role::*;
@@ -40,6 +40,9 @@ fn hash(path: PathId, region: RegionId, args: &Arguments<'_>) -> usize {
     }
     if args.has(Datatype) && [Destination, Source, Target].into_iter().any(|peer| args.has(peer)) {
         sum ^= args.int(Datatype) as u32;
+    }
+    if args.has(Displacement) {
+        sum ^= (args.key_word(Displacement) as u32).rotate_left(22);
     }
     if args.has(Requests) && !args.has(Status) && !args.has(Statuses) {
         sum ^= args.requests().handle(0).bits() as u32;

@@ -72,8 +72,8 @@ impl Row {
         match self.effect {
             Effect::Steps => None,
             _ if has(Role::Tag) => Some(1 + usize::from(has(Role::ReceiveTag))),
+            _ if has(Role::Displacement) => Some(2 + usize::from(self.signature.buffers().len() > 1)),
             _ if !has(Role::Count) => Some(0),
-            _ if has(Role::Target) => Some(1 + usize::from(has(Role::ReceiveCount))),
             _ => Some(MOST_VARIED),
         }
     }

@@ -97,7 +97,11 @@ pub(super) fn conclude_thrown(way: Way<'_>, own: &mut LevelState) {
 /// Records the draft's actions. The scratch plan, which has served its call by now, carries them.
 fn commit_draft(own: &mut LevelState, state: &mut ThreadState) {
     let wildcard = own.plans.current().treatment.wildcard;
+    if own.draft.placements.is_empty() {
+        own.draft.placements.clone_from(&own.plans.current().treatment.placements);
+    }
     let scratch = own.plans.scratch();
+    scratch.treatment.placements = std::mem::take(&mut own.draft.placements);
     scratch.outcome.set(own.draft.head, &own.draft.actions);
     (scratch.treatment.is_hidden, scratch.treatment.wildcard) = (own.draft.is_hidden, wildcard);
     state.commit(

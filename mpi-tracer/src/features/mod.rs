@@ -1,5 +1,7 @@
-//! What is off unless asked for: samples, counters, regions, selective recording and steering.
+//! What is off unless asked for: samples, counters, regions, selective recording, steering and the
+//! check of buffers.
 
+mod buffers;
 pub mod counters;
 pub mod regions;
 pub mod sampler;
@@ -12,7 +14,7 @@ use trace_format::model::schedule::Wildcard;
 use trace_format::ring::{Producer, Ticket};
 use trace_format::*;
 
-use crate::handles::{Handles, Tally};
+use crate::handles::{Handles, Placement, Tally};
 use crate::settings::Settings;
 use crate::state::Recorder;
 use crate::sys::biased_lock::Access;
@@ -50,6 +52,8 @@ pub struct Features {
     /// Room for the actions of a call, and for the shape that is made of them.
     actions: Vec<Action>,
     shape: Template,
+    /// The changes of buffers that were seen as the call in progress began.
+    changes: Vec<Action>,
 }
 
 /// A call that has returned.
@@ -67,6 +71,8 @@ pub struct Treatment {
     pub is_hidden: bool,
     /// Their wildcard, if a schedule is being followed.
     pub wildcard: Option<Wildcard>,
+    /// Their buffers, if those are being checked.
+    pub placements: Vec<Placement>,
 }
 
 impl Features {
@@ -81,7 +87,12 @@ impl Features {
             _sampled: None,
             actions,
             shape,
+            changes: Vec::new(),
         }
+    }
+
+    fn checks_buffers(&self) -> bool {
+        self.recorder.config.options.checks_buffers
     }
 
     /// Starts to measure the calling thread, unless that has begun.
@@ -99,7 +110,8 @@ impl Features {
     /// Catches up with what has changed since the last [epoch](crate::state::epoch).
     pub fn refresh(&mut self, producer: &mut Producer) {
         if self.has_started {
-            self.take_part = self.counters.any() || selection::is_in_use() || steer::is_on();
+            self.take_part =
+                self.counters.any() || selection::is_in_use() || steer::is_on() || self.checks_buffers();
             self.regions(producer).catch_up();
         }
     }
@@ -134,6 +146,9 @@ impl Features {
             self.actions.extend(template.actions(variant));
             self.write_counts(tally, template.head().with(&[]).function == Function::Pcontrol, producer);
         }
+        if self.checks_buffers() {
+            self.changes = buffers::before(template.actions(variant), producer.next_request());
+        }
         self.read_counters(Side::Outside);
     }
 
@@ -153,7 +168,8 @@ impl Features {
             self.counters.read(Side::Inside);
         }
         self.actions.clear();
-        if call.treatment.is_hidden || counts || steer::is_on() {
+        let checks = self.checks_buffers();
+        if call.treatment.is_hidden || counts || checks || steer::is_on() {
             self.actions.extend(call.template.actions(call.variant));
             steer::concluded(call.treatment.wildcard, &self.actions, call.is_failed_poll, next);
         }
@@ -164,8 +180,14 @@ impl Features {
         }
         if call.is_failed_poll {
             producer.fold(ticket, head, end, None);
-        } else if counts {
-            self.counters.report(None, &mut self.actions);
+        } else if counts || checks {
+            if checks {
+                buffers::after(head, &call.treatment.placements, &mut self.actions, next);
+                self.actions.append(&mut self.changes);
+            }
+            if counts {
+                self.counters.report(None, &mut self.actions);
+            }
             self.shape.set(head, &self.actions);
             producer.record(ticket, &mut self.shape, &[], end);
         } else {

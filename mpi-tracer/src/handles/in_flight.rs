@@ -12,6 +12,8 @@ use crate::abi::{Handle, Status};
 /// What each start of a persistent request does.
 pub struct Persistent {
     pub actions: Vec<Action>,
+    /// Its buffers, if they are being checked.
+    pub placements: Vec<super::Placement>,
     pub made_at: SiteId,
     pub comm: CommId,
 }

@@ -4,6 +4,7 @@
 mod comms;
 mod datatypes;
 mod in_flight;
+mod layouts;
 mod long_waits;
 mod others;
 mod queue;
@@ -14,7 +15,7 @@ mod skipped;
 use std::sync::LazyLock;
 
 pub use comms::{CommInfo, Comms};
-pub use datatypes::{Datatypes, TypeInfo};
+pub use datatypes::{Datatypes, Placement, TypeInfo};
 pub use in_flight::{InFlight, Persistent, Report};
 pub use long_waits::LongWaits;
 use others::Others;

@@ -5,6 +5,7 @@ pub mod biased_lock;
 pub mod clock;
 pub mod files;
 pub mod loader;
+pub mod memory;
 pub mod messages;
 pub mod perf;
 pub mod process;

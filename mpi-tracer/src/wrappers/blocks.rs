@@ -2,7 +2,7 @@
 
 use trace_format::{Action, Blocks, Bytes, Direction, Peers};
 
-use crate::abi::{Array, Role};
+use crate::abi::{Array, Handle, Role};
 use crate::call::{Amount, Call, Payload};
 
 /// One side of a collective, by the roles of its count and its datatype. Either may be an array.
@@ -19,6 +19,8 @@ pub struct Buffer<'a> {
     side: Side,
     counts: Option<Array<'a>>,
     datatypes: Option<Array<'a>>,
+    /// They are read only if buffers are being checked.
+    displacements: Option<Array<'a>>,
 }
 
 impl Side {
@@ -63,7 +65,10 @@ impl Side {
     pub fn read<'a>(self, call: &mut Call<'a>) -> Buffer<'a> {
         let [counts, datatypes] =
             [self.count, self.datatype].map(|role| role.is_array().then(|| call.array(role)));
-        Buffer { side: self, counts, datatypes }
+        let has_displacements = counts.is_some() && self.count != Role::LocalCounts;
+        let displacements =
+            (has_displacements && call.checks_buffers()).then(|| call.args().displacements(self.count));
+        Buffer { side: self, counts, datatypes, displacements }
     }
 
     /// Pushes the blocks for `peers`, with neighbouring equal ones as one.
@@ -92,9 +97,30 @@ impl Buffer<'_> {
             Some(counts) => Amount::Exactly(counts.number(index).unwrap_or(0)),
             None => Amount::Of(self.side.count),
         };
-        let datatype =
-            self.datatypes.map_or_else(|| call.handle(self.side.datatype), |types| types.handle(index));
+        let datatype = self.datatype(call, index);
         call.payload(amount, datatype)
+    }
+
+    /// The type of that block's elements.
+    pub fn datatype(&self, call: &mut Call, index: usize) -> Handle {
+        self.datatypes.map_or_else(|| call.handle(self.side.datatype), |types| types.handle(index))
+    }
+
+    /// How many they are.
+    pub fn count(&self, call: &mut Call, index: usize) -> u64 {
+        self.counts.map_or_else(|| call.count(self.side.count), |counts| counts.number(index).unwrap_or(0))
+    }
+
+    /// How many bytes into the buffer that block begins, unless it is empty or its type is not yet known.
+    pub fn offset(&self, call: &mut Call, index: usize) -> Option<i64> {
+        let (count, datatype) = (self.count(call, index), self.datatype(call, index));
+        (call.payload(Amount::Exactly(count), datatype).bytes > Bytes(0)).then_some(())?;
+        let displacement = match self.displacements {
+            Some(displacements) => displacements.signed(index)?,
+            None => (count as i64).checked_mul(index as i64)?,
+        };
+        // With a type for each block, the displacements are in bytes.
+        displacement.checked_mul(if self.datatypes.is_some() { 1 } else { call.abi().types.extent(datatype) })
     }
 }
 

@@ -8,6 +8,7 @@ use trace_format::Direction::{In, Out};
 use trace_format::*;
 
 use super::blocks::{Side, push_blocks};
+use super::buffers;
 use super::point_to_point::next_channel;
 use super::requests::make_persistent;
 use crate::abi::Role;
@@ -107,6 +108,9 @@ pub fn manage(call: &mut Call) {
 fn describe(call: &mut Call, blocks: fn(&mut Call)) {
     if call.communicator().id != CommId::NONE {
         blocks(call);
+        if call.checks_buffers() {
+            buffers::of_collective(call);
+        }
     }
 }
 

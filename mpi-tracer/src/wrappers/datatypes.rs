@@ -56,7 +56,7 @@ fn structure(call: &mut Call) {
 
 fn made(call: &mut Call, handle: Handle, parts: Vec<(DatatypeId, u64)>) {
     let size = call.abi().ask.type_size(handle);
-    call.define_datatype(handle, Datatype { size, signature: Signature::Sequence(parts) });
+    call.define_datatype(handle, Datatype { size, signature: Signature::Sequence(parts), layout: None });
     objects::make(call, HandleKind::Datatype, handle);
 }
 

@@ -5,6 +5,7 @@
 //! ignores, and must be able to run twice (see [`Call::may_ask`](crate::call::Call::may_ask)).
 
 mod blocks;
+mod buffers;
 mod collectives;
 mod communicators;
 mod completion;

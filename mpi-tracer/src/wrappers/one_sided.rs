@@ -7,27 +7,34 @@ use super::collectives::{enter, manage};
 use super::communicators::{copy, free, name, together};
 use super::requests::track;
 use crate::abi::Role;
-use crate::call::{Amount, Call};
+use crate::call::{Amount, Call, Payload};
 use crate::entry::export::wrappers;
 
 wrappers! { None:
-    Put(Buffer, Count, Datatype, Target, Other, Other, Other, Window) +c => |call| one_way(call, Out);
-    Get(Buffer, Count, Datatype, Target, Other, Other, Other, Window) +c => |call| one_way(call, In);
-    Accumulate(Buffer, Count, Datatype, Target, Other, Other, Other, Other, Window) +c => |call| one_way(call, Out);
+    Put(Buffer, Count, Datatype, Target, Displacement, TargetCount, TargetType, Window) +c => |call| one_way(call, Out);
+    Get(Buffer, Count, Datatype, Target, Displacement, TargetCount, TargetType, Window) +c => |call| one_way(call, In);
+    Accumulate(
+        Buffer, Count, Datatype, Target, Displacement, TargetCount, TargetType, Op, Window
+    ) +c => |call| one_way(call, Out);
     Get_accumulate(
-        Buffer, Count, Datatype, Buffer, ReceiveCount, ReceiveType, Target, Other, Other, Other, Op, Window
+        Buffer, Count, Datatype, Buffer, ReceiveCount, ReceiveType, Target, Displacement, TargetCount, TargetType, Op,
+        Window
     ) +c => both_ways;
-    Fetch_and_op(Buffer, Buffer, Datatype, Target, Other, Op, Window) => fetch_and_op;
-    Compare_and_swap(Buffer, Buffer, Buffer, Datatype, Target, Other, Window) => compare_and_swap;
-    Win_fence(Other, Window) => |call| {
+    Fetch_and_op(Buffer, Buffer, Datatype, Target, Displacement, Op, Window) => fetch_and_op;
+    Compare_and_swap(Buffer, Buffer, Buffer, Datatype, Target, Displacement, Window) => compare_and_swap;
+    Win_fence(Assertions, Window) => |call| {
         window(call);
         enter(call, CollectiveKind::Fence);
+        assertions(call);
     };
-    Win_lock(LockKind, Target, Other, Window) => lock;
+    Win_lock(LockKind, Target, Assertions, Window) => lock;
     Win_unlock(Target, Window) => |call| with_target(call, SyncKind::Unlock);
     Win_flush(Target, Window) => |call| with_target(call, SyncKind::Flush);
     Win_flush_local(Target, Window) => |call| with_target(call, SyncKind::FlushLocal);
-    Win_lock_all(Other, Window) => |call| with_all(call, SyncKind::LockShared);
+    Win_lock_all(Assertions, Window) => |call| {
+        with_all(call, SyncKind::LockShared);
+        assertions(call);
+    };
     Win_unlock_all(Window) => |call| with_all(call, SyncKind::Unlock);
     Win_flush_all(Window) => |call| with_all(call, SyncKind::Flush);
     Win_flush_local_all(Window) => |call| with_all(call, SyncKind::FlushLocal);
@@ -35,19 +42,32 @@ wrappers! { None:
 }
 
 wrappers! { Request:
-    Rput(Buffer, Count, Datatype, Target, Other, Other, Other, Window, NewRequest) +c => |call| one_way(call, Out);
-    Rget(Buffer, Count, Datatype, Target, Other, Other, Other, Window, NewRequest) +c => |call| one_way(call, In);
+    Rput(
+        Buffer, Count, Datatype, Target, Displacement, TargetCount, TargetType, Window, NewRequest
+    ) +c => |call| one_way(call, Out);
+    Rget(
+        Buffer, Count, Datatype, Target, Displacement, TargetCount, TargetType, Window, NewRequest
+    ) +c => |call| one_way(call, In);
     Raccumulate(
-        Buffer, Count, Datatype, Target, Other, Other, Other, Other, Window, NewRequest
+        Buffer, Count, Datatype, Target, Displacement, TargetCount, TargetType, Op, Window, NewRequest
     ) +c => |call| one_way(call, Out);
 }
 
 wrappers! { Steps:
-    Win_create(Buffer, Other, Other, Other, Comm, NewHandle) +c => create;
-    Win_allocate(Other, Other, Other, Comm, Other, NewHandle) +c => create;
-    Win_allocate_shared(Other, Other, Other, Comm, Other, NewHandle) +c => create;
+    Win_create(Buffer, WindowSize, WindowUnit, Other, Comm, NewHandle) +c => create;
+    Win_allocate(WindowSize, WindowUnit, Other, Comm, Other, NewHandle) +c => create;
+    Win_allocate_shared(WindowSize, WindowUnit, Other, Comm, Other, NewHandle) +c => create;
     Win_create_dynamic(Other, Comm, NewHandle) => create;
     Win_free(OldHandle) => |call| free(call, HandleKind::Window, Role::OldHandle);
+    Win_attach(Window, Buffer, WindowSize) => |call| {
+        let (window, address) = (window(call), call.args().buffer(0) as u64);
+        let bytes = Bytes(call.count(Role::WindowSize));
+        call.push(Action::Attach { window, address, bytes });
+    };
+    Win_detach(Window, Buffer) => |call| {
+        let (window, address) = (window(call), call.args().buffer(0) as u64);
+        call.push(Action::Detach { window, address });
+    };
     Win_set_info(Window, Other) => |call| {
         window(call);
         manage(call);
@@ -57,13 +77,14 @@ wrappers! { Steps:
         call.then(|call| name(call, call.draft.comm.id));
     };
     Rget_accumulate(
-        Buffer, Count, Datatype, Buffer, ReceiveCount, ReceiveType, Target, Other, Other, Other, Op, Window, NewRequest
+        Buffer, Count, Datatype, Buffer, ReceiveCount, ReceiveType, Target, Displacement, TargetCount, TargetType, Op,
+        Window, NewRequest
     ) +c => |call| {
         both_ways(call);
         call.then(track);
     };
-    Win_start(Group, Other, Window) => |call| open_epoch(call, SyncKind::Start, Out);
-    Win_post(Group, Other, Window) => |call| open_epoch(call, SyncKind::Post, In);
+    Win_start(Group, Assertions, Window) => |call| open_epoch(call, SyncKind::Start, Out);
+    Win_post(Group, Assertions, Window) => |call| open_epoch(call, SyncKind::Post, In);
     Win_complete(Window) => |call| with_epoch(call, SyncKind::Complete, Out);
     Win_wait(Window) => |call| with_epoch(call, SyncKind::Wait, In);
     Win_test(Window, Flag) => test;
@@ -78,7 +99,11 @@ fn create(call: &mut Call) {
     together(call);
     call.then(|call| {
         let handle = call.args().handle_at(Role::NewHandle);
-        copy(call, HandleKind::Window, handle);
+        if let Some(window) = copy(call, HandleKind::Window, handle) {
+            let (bytes, unit) = (Bytes(call.count(Role::WindowSize)), call.count(Role::WindowUnit).max(1));
+            let memory = WindowMemory { made_by: call.function.base(), bytes, unit };
+            call.producer.define(&Definition::Window(window, memory));
+        }
     });
 }
 
@@ -87,9 +112,29 @@ fn access(call: &mut Call, direction: Direction, amount: Amount, datatype: Role)
     call.push_with(Action::Access { message, direction, pending: call.is_pending() }, payload);
 }
 
+/// Pushes the target's side of the access, which has so many elements of a `datatype`, and notes the origin's
+/// `buffers`, each with its direction, its amount and its datatype.
+fn at_target(call: &mut Call, (amount, datatype): (Amount, Role), buffers: &[(Direction, Amount, Role)]) {
+    let Peer::Rank(rank) = call.peer(Role::Target) else { return };
+    let (window, displacement, datatype) = (call.draft.comm.id, call.displacement(), call.handle(datatype));
+    let op = if call.has(Role::Op) { call.reduction() } else { ReduceOp::None };
+    let payload @ Payload { bytes, datatype, .. } = call.laid_out_payload(amount, datatype);
+    call.push_with(Action::Target(TargetBuffer { window, rank, displacement, bytes, datatype, op }), payload);
+    for (nth, &(direction, amount, datatype)) in buffers.iter().enumerate() {
+        if direction == In || op != ReduceOp::NoOp {
+            call.note_nth_buffer(direction, nth, amount, datatype);
+        }
+    }
+}
+
+const COUNTED: (Amount, Role) = (Amount::Of(Role::TargetCount), Role::TargetType);
+const ONE: Amount = Amount::Always(1);
+
 fn one_way(call: &mut Call, direction: Direction) {
+    let amount = Amount::Of(Role::Count);
     window(call);
-    access(call, direction, Amount::Of(Role::Count), Role::Datatype);
+    access(call, direction, amount, Role::Datatype);
+    at_target(call, COUNTED, &[(direction, amount, Role::Datatype)]);
 }
 
 /// With `MPI_NO_OP` the origin's buffer is ignored, and nothing goes out.
@@ -101,20 +146,33 @@ fn send_operand(call: &mut Call, amount: Amount) {
 }
 
 fn both_ways(call: &mut Call) {
-    send_operand(call, Amount::Of(Role::Count));
-    access(call, In, Amount::Of(Role::ReceiveCount), Role::ReceiveType);
+    let (sent, fetched) = (Amount::Of(Role::Count), Amount::Of(Role::ReceiveCount));
+    send_operand(call, sent);
+    access(call, In, fetched, Role::ReceiveType);
+    at_target(call, COUNTED, &[(Out, sent, Role::Datatype), (In, fetched, Role::ReceiveType)]);
 }
 
 fn fetch_and_op(call: &mut Call) {
-    send_operand(call, Amount::Exactly(1));
-    access(call, In, Amount::Exactly(1), Role::Datatype);
+    send_operand(call, ONE);
+    access(call, In, ONE, Role::Datatype);
+    at_target(call, (ONE, Role::Datatype), &[Out, In].map(|direction| (direction, ONE, Role::Datatype)));
 }
 
 /// The new value and the one to compare with both go to the target.
 fn compare_and_swap(call: &mut Call) {
     window(call);
-    access(call, Out, Amount::Exactly(2), Role::Datatype);
-    access(call, In, Amount::Exactly(1), Role::Datatype);
+    access(call, Out, Amount::Always(2), Role::Datatype);
+    access(call, In, ONE, Role::Datatype);
+    at_target(call, (ONE, Role::Datatype), &[Out, Out, In].map(|direction| (direction, ONE, Role::Datatype)));
+}
+
+fn assertions(call: &mut Call) {
+    let given = call.int(Role::Assertions);
+    for (bit, &assertion) in call.abi().constants.assertions.into_iter().zip(Assertion::ALL) {
+        if given & bit != 0 {
+            call.push(Action::Assert(assertion));
+        }
+    }
 }
 
 fn open_epoch(call: &mut Call, kind: SyncKind, side: Direction) {
@@ -128,11 +186,15 @@ fn open_epoch(call: &mut Call, kind: SyncKind, side: Direction) {
         details.epochs[side as usize].sort_unstable();
     }
     with_epoch(call, kind, side);
+    assertions(call);
 }
 
 fn with_epoch(call: &mut Call, kind: SyncKind, side: Direction) {
     let window = window(call);
     let ranks = call.tables().comms.details(window).map(|details| details.epochs[side as usize].clone());
+    if ranks.as_ref().is_some_and(Vec::is_empty) {
+        call.push(Action::Sync { window, kind, peers: Peers::range(0, 0) });
+    }
     for run in ranks.unwrap_or_default().chunk_by(|a, b| a + 1 == *b) {
         call.push(Action::Sync {
             window,
@@ -154,6 +216,7 @@ fn test(call: &mut Call) {
 fn lock(call: &mut Call) {
     let is_exclusive = call.int(Role::LockKind) == call.abi().constants.lock_exclusive;
     with_target(call, if is_exclusive { SyncKind::LockExclusive } else { SyncKind::LockShared });
+    assertions(call);
 }
 
 fn with_target(call: &mut Call, kind: SyncKind) {

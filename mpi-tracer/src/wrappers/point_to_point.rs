@@ -68,7 +68,17 @@ fn transfer(
 ) {
     let tag = call.tag(tag);
     let (message, payload) = call.message(Amount::Of(count), datatype, peer, tag);
-    call.push_with(side(Transfer { message, mode, pending: call.is_pending(), channel: 0 }), payload);
+    let action = side(Transfer { message, mode, pending: call.is_pending(), channel: 0 });
+    call.push_with(action, payload);
+    // An exchange that replaces its one buffer counts as writing it.
+    let is_replaced = call.has(Role::ReceiveTag) && !call.has(Role::ReceiveCount);
+    let (direction, nth) = match action {
+        _ if message.peer == Peer::Null => return,
+        Action::Send(_) if is_replaced => return,
+        Action::Send(_) => (Direction::Out, 0),
+        _ => (Direction::In, usize::from(count == Role::ReceiveCount)),
+    };
+    call.note_nth_buffer(direction, nth, Amount::Of(count), datatype);
 }
 
 fn send(call: &mut Call, mode: Mode) {

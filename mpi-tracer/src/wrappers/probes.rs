@@ -82,6 +82,7 @@ fn claim(call: &mut Call) -> Option<(RequestId, Message)> {
         request,
         message: Message { bytes: room.bytes, datatype: room.datatype, ..found },
     });
+    call.note_nth_buffer(Direction::In, 0, Amount::Of(Role::FixedCount), Role::Datatype);
     Some((id, found))
 }
 

@@ -69,8 +69,10 @@ pub fn track_under(call: &mut Call, handle: Handle, unwanted: Traits) {
 pub fn make_persistent(call: &mut Call) {
     call.holds_only_once();
     call.draft.for_starts = call.draft.actions.clone();
+    call.draft.placements_for_starts = std::mem::take(&mut call.draft.placements);
     call.draft.clear();
     call.then(|call| {
+        let placements = std::mem::take(&mut call.draft.placements_for_starts);
         let (args, actions) = (call.args(), std::mem::take(&mut call.draft.for_starts));
         let (made_at, comm) = (call.site(), call.draft.comm.id);
         call.push(Action::Make { kind: HandleKind::PersistentRequest, comm });
@@ -81,7 +83,12 @@ pub fn make_persistent(call: &mut Call) {
         request.traits |= Traits::PERSISTENT | Traits::INACTIVE;
         call.tables().in_flight.insert(handle, request, None);
         // Another thread may have freed one with the same handle, and not have said so yet.
-        if call.tables().in_flight.persistent.insert(handle, Persistent { actions, made_at, comm }).is_some()
+        if call
+            .tables()
+            .in_flight
+            .persistent
+            .insert(handle, Persistent { actions, placements, made_at, comm })
+            .is_some()
         {
             call.forget(handle);
         }
@@ -96,7 +103,7 @@ pub fn push_reports(call: &mut Call, reports: [Option<Report>; 2]) {
 
 fn start(call: &mut Call) {
     let requests = call.array(Role::Requests);
-    (0..requests.len()).for_each(|position| call.push_start(requests.handle(position)));
+    (0..requests.len()).for_each(|position| call.push_start(requests.handle(position), position as u32));
 }
 
 /// A call about a request that another thread may be waiting for.

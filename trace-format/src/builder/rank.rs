@@ -189,7 +189,11 @@ impl RankBuilder {
 
     /// Sets the datatype of the next calls, such as `("MPI_INT", 4)`.
     pub fn datatype(&mut self, name: &str, size: u64) -> &mut Self {
-        self.derived_datatype(Datatype { size: Bytes(size), signature: Signature::Named(name.into()) })
+        self.derived_datatype(Datatype {
+            size: Bytes(size),
+            signature: Signature::Named(name.into()),
+            layout: None,
+        })
     }
 
     /// Sets the datatype of the next calls. Types are numbered from 1 in the order of first use.

@@ -63,6 +63,7 @@ pub const MAX_SHAPE_WORDS: usize = 12 << 20;
 const PENDING: u64 = 1 << 8;
 /// The code of an [`Action::Request`].
 pub(crate) const REQUEST: u8 = 13;
+const TARGET: u8 = 20;
 const NO_RANK: u32 = u32::MAX;
 /// Actions that come in long lists have three words or more.
 const MAX_ACTIONS: usize = MAX_SHAPE_WORDS / 3;
@@ -81,7 +82,7 @@ fn code(word: u64) -> u8 {
 /// Whether the action that starts with `word` has a tag and a size.
 #[inline]
 pub(crate) fn has_message(word: u64) -> bool {
-    matches!(code(word), 0..=5 | 9 | REQUEST)
+    matches!(code(word), 0..=5 | 9 | REQUEST | TARGET)
 }
 
 /// Whether it is news of a request.
@@ -271,6 +272,28 @@ impl Action {
                 *before,
                 *inside,
             ]),
+            Self::Target(t) => out.extend_from_slice(&[
+                Lead { short: t.op as u16, ..lead(TARGET) }.word(4, t.window),
+                pair(t.rank.0, t.displacement as u32),
+                t.bytes.0,
+                pair(t.datatype.0, high(t.displacement as u64)),
+            ]),
+            Self::Assert(assertion) => {
+                out.push(Lead { kind: *assertion as u8, ..lead(21) }.word(1, CommId::NONE))
+            }
+            Self::Attach { window, address, bytes } => {
+                out.extend_from_slice(&[lead(22).word(3, *window), *address, bytes.0]);
+            }
+            Self::Detach { window, address } => out.extend_from_slice(&[lead(23).word(2, *window), *address]),
+            Self::Buffer(b) => out.extend_from_slice(&[
+                Lead { mode: b.direction as u8, ..lead(24) }.word(4, CommId::NONE),
+                b.address,
+                b.bytes.0,
+                pair(b.datatype.0, b.operation),
+            ]),
+            Self::Changed { function, site } => {
+                out.push(Lead { short: function.0, ..lead(25) }.word(1, CommId(site.0)));
+            }
         }
     }
 
@@ -354,6 +377,25 @@ impl Action {
                 count: word(2) as i32,
             }),
             19 => Self::Counted { counter: CounterId(short as u8), before: word(1), inside: word(2) },
+            TARGET => Self::Target(TargetBuffer {
+                window: comm,
+                rank: peers.first,
+                displacement: pair(high(word(1)), high(word(3))) as i64,
+                bytes: message.bytes,
+                datatype: message.datatype,
+                op: pick(ReduceOp::ALL, short.into())?,
+            }),
+            21 => Self::Assert(pick(Assertion::ALL, kind)?),
+            22 => Self::Attach { window: comm, address: word(1), bytes: message.bytes },
+            23 => Self::Detach { window: comm, address: word(1) },
+            24 => Self::Buffer(LocalBuffer {
+                direction: pick(Direction::ALL, mode)?,
+                address: word(1),
+                bytes: message.bytes,
+                datatype: message.datatype,
+                operation: high(word(3)),
+            }),
+            25 => Self::Changed { function: Function(short), site: SiteId(comm.0) },
             _ => return None,
         })
     }

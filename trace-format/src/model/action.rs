@@ -17,14 +17,16 @@
 //! | `MPI_Start` | What the non-blocking form has |
 //! | A collective | `Collective`, then its `Give`s and `Take`s |
 //! | Making or freeing a communicator, window or file | `Collective` (manage), then `Make` or `Free` |
-//! | `MPI_Put`, `MPI_Get` | `Access`; calls that do both have two |
-//! | `MPI_Win_fence` | `Collective` on the window; other synchronisation has `Sync` |
+//! | `MPI_Put`, `MPI_Get` | `Access`, then `Target`; calls that do both have two `Access`es |
+//! | `MPI_Win_fence` | `Collective` on the window; other synchronisation has `Sync`. Then any `Assert`s |
+//! | `MPI_Win_attach`, `MPI_Win_detach` | `Attach`, `Detach` |
 //! | File access | `Io`, after a `Collective` if it is collective |
 //! | `Region_begin`, `Region_end` | None. The site has the region, and the end's `time` is the region's length |
 //! | `Skipped` | See [`Recording`](crate::Recording) |
 //! | A refused call | `Failure` alone |
 //! | A receive or wait that fails as it completes | As usual, then `Failure` |
 //!
+//! Under `MPITRACE_CHECK=buffers`, a call's `Buffer`s and `Changed`s follow these.
 //! With counters on, any event but a fold of polls ends with a `Counted` for each.
 
 use serde::{Deserialize, Serialize};
@@ -69,7 +71,7 @@ pub enum Action {
         /// Whether this starts a request.
         pending: bool,
     },
-    /// Synchronises a window with some of its ranks. A scattered group takes several.
+    /// Synchronises a window with some of its ranks. A scattered group takes several, and an empty one has no peers.
     Sync {
         /// The window.
         window: CommId,
@@ -131,6 +133,67 @@ pub enum Action {
         /// a region: all that it counted since the region began.
         inside: u64,
     },
+    /// What the `Access`es before it touch in the target's window.
+    Target(TargetBuffer),
+    /// What a call that synchronises a window promises.
+    Assert(Assertion),
+    /// Adds memory to a dynamic window.
+    Attach {
+        /// The window.
+        window: CommId,
+        /// Where the memory begins.
+        address: u64,
+        /// Its size.
+        bytes: Bytes,
+    },
+    /// Takes memory out of a dynamic window.
+    Detach {
+        /// The window.
+        window: CommId,
+        /// As in its `Attach`.
+        address: u64,
+    },
+    /// Where one of the call's own buffers lies.
+    Buffer(LocalBuffer),
+    /// This call ends an operation whose outgoing data is no longer what it was at the start.
+    Changed {
+        /// The function that started it.
+        function: Function,
+        /// Where it was started.
+        site: SiteId,
+    },
+}
+
+/// The target's side of a one-sided access.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct TargetBuffer {
+    /// The window.
+    pub window: CommId,
+    /// The target.
+    pub rank: CommRank,
+    /// Where the buffer begins, in the target's units. A variant has its lower half in the place of a tag.
+    pub displacement: i64,
+    /// The size of its payload.
+    pub bytes: Bytes,
+    /// The type of its elements, which has a layout.
+    pub datatype: DatatypeId,
+    /// What an accumulating call does to it.
+    pub op: ReduceOp,
+}
+
+/// Memory of the calling process that an operation reads or writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct LocalBuffer {
+    /// `Out` if MPI only reads it.
+    pub direction: Direction,
+    /// Where it begins.
+    pub address: u64,
+    /// The size of its payload.
+    pub bytes: Bytes,
+    /// The type of its elements, which has a layout.
+    pub datatype: DatatypeId,
+    /// Which of the requests that the call starts it belongs to, from 0.
+    pub operation: u32,
 }
 
 /// Unrecorded operations that match in one queue.
@@ -336,6 +399,10 @@ codes! {
         Flush,
         FlushLocal,
     }
+    /// One of the `MPI_MODE_NO...` assertions of one-sided synchronisation.
+    Assertion {
+        NoCheck, NoStore, NoPut, NoPrecede, NoSucceed,
+    }
     /// What happens to a pending operation.
     Verb {
         /// The call waits for it, or found it unfinished.
@@ -365,6 +432,7 @@ codes! {
         Other, Buffer, Count, Type, Tag, Comm, Rank, Request, Root, Group, Op, Topology, Dims, Arg, Truncate,
         /// The error handler threw an exception.
         Thrown,
+        RmaSync, RmaRange,
     }
 }
 
@@ -383,6 +451,9 @@ impl Action {
             Self::Collective(Collective { comm, .. })
             | Self::Skipped(Skipped { comm, .. })
             | Self::Sync { window: comm, .. }
+            | Self::Target(TargetBuffer { window: comm, .. })
+            | Self::Attach { window: comm, .. }
+            | Self::Detach { window: comm, .. }
             | Self::Io { file: comm, .. }
             | Self::Make { comm, .. }
             | Self::Free { comm, .. }
@@ -390,6 +461,7 @@ impl Action {
             Self::Give(_) | Self::Take(_) | Self::Begin | Self::Value(_) | Self::Counted { .. } => {
                 CommId::NONE
             }
+            Self::Assert(_) | Self::Buffer(_) | Self::Changed { .. } => CommId::NONE,
         };
         (comm != CommId::NONE).then_some(comm)
     }
@@ -397,6 +469,9 @@ impl Action {
     /// Its tag and size, as far as it has them.
     #[inline]
     pub fn tag_and_size(mut self) -> TagAndSize {
+        if let Self::Target(target) = self {
+            return TagAndSize::new(Tag(target.displacement as i32), target.bytes);
+        }
         let (tag, bytes) = self.varying();
         TagAndSize::new(tag.map_or(Tag::ANY, |tag| *tag), bytes.map_or(Bytes(0), |bytes| *bytes))
     }
@@ -404,6 +479,9 @@ impl Action {
     /// Makes this the action of a variant.
     #[inline]
     pub(crate) fn set_tag_and_size(&mut self, value: TagAndSize) {
+        if let Self::Target(TargetBuffer { displacement, .. }) = self {
+            *displacement = *displacement >> 32 << 32 | i64::from(value.tag().0 as u32);
+        }
         let (tag, bytes) = self.varying();
         tag.into_iter().for_each(|tag| *tag = value.tag());
         bytes.into_iter().for_each(|bytes| *bytes = value.size_like(*bytes));
@@ -421,6 +499,7 @@ impl Action {
             | Self::Claim { message, .. }
             | Self::Access { message, .. } => (Some(&mut message.tag), Some(&mut message.bytes)),
             Self::Give(blocks) | Self::Take(blocks) => (None, Some(&mut blocks.bytes)),
+            Self::Target(target) => (None, Some(&mut target.bytes)),
             _ => (None, None),
         }
     }

@@ -27,11 +27,13 @@ pub enum Definition {
     Switch(Ticks, bool),
     /// These functions are not recorded.
     Excluded(Vec<Function>),
+    /// This rank's part of a window.
+    Window(CommId, WindowMemory),
 }
 
 impl Definition {
     /// How many variants there are. A reader skips those of later releases.
-    pub(crate) const KINDS: u32 = 9;
+    pub(crate) const KINDS: u32 = 10;
 }
 
 /// A communicator, or a window or file: anything with members that call collectives together.
@@ -80,13 +82,33 @@ impl Comm {
     }
 }
 
-/// A datatype's size and type signature. Its layout in memory is not kept.
+/// The memory that one rank has in a window.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct WindowMemory {
+    /// The function that made the window, without its `_c`. A dynamic window has only what is attached to it.
+    pub made_by: Function,
+    /// Its size.
+    pub bytes: Bytes,
+    /// The bytes in one unit of a displacement.
+    pub unit: u64,
+}
+
+/// A datatype's size and type signature.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Datatype {
     /// The payload of one element.
     pub size: Bytes,
     /// What it is made of.
     pub signature: Signature,
+    /// Where its data lies. Only the types of a [`TargetBuffer`] or a [`LocalBuffer`] say so.
+    pub layout: Option<Layout>,
+}
+
+impl Datatype {
+    /// The layout of a buffer with a payload of so many `bytes`, and how many whole elements those are.
+    pub fn elements(&self, bytes: Bytes) -> Option<(&Layout, u64)> {
+        Some((self.layout.as_ref()?, bytes.0.checked_div(self.size.0)?))
+    }
 }
 
 /// The sequence of basic types in a datatype.
@@ -205,6 +227,7 @@ pub struct Definitions {
     pub regions: Arc<BTreeMap<RegionId, Region>>,
     pub counters: BTreeMap<CounterId, String>,
     pub recording: Recording,
+    pub windows: BTreeMap<CommId, WindowMemory>,
 }
 
 impl Definitions {
@@ -238,6 +261,7 @@ impl Definitions {
             Definition::Counter(id, name) => drop(self.counters.insert(id, name)),
             Definition::Switch(at, on) => drop(self.recording.switches.insert(at, on)),
             Definition::Excluded(functions) => self.recording.excluded.extend(functions),
+            Definition::Window(id, memory) => drop(self.windows.insert(id, memory)),
         }
     }
 
@@ -249,9 +273,11 @@ impl Definitions {
         ) -> impl Iterator<Item = Definition> {
             map.iter().map(move |(&id, value)| entry(id, value.clone()))
         }
-        let Self { comms, comm_names, datatypes, modules, sites, regions, counters, recording } = self;
+        let Self { comms, comm_names, datatypes, modules, sites, regions, counters, recording, windows } =
+            self;
         each(comms, Definition::Comm)
             .chain(each(comm_names, Definition::CommName))
+            .chain(each(windows, Definition::Window))
             .chain(each(datatypes, Definition::Datatype))
             .chain(each(modules, Definition::Module))
             .chain(each(sites, Definition::Site))

@@ -96,6 +96,7 @@ functions! {
         Accumulate Get_accumulate Fetch_and_op Compare_and_swap Rput Rget Raccumulate Rget_accumulate
         Win_fence Win_post Win_start Win_complete Win_wait Win_test Win_lock Win_unlock Win_lock_all
         Win_unlock_all Win_flush Win_flush_all Win_flush_local Win_flush_local_all Win_sync Win_set_name
+        Win_attach Win_detach
     }
     File = 10 {
         File_open File_close File_delete File_set_size File_preallocate File_set_info File_set_view

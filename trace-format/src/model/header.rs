@@ -67,6 +67,21 @@ pub struct Header {
     pub job_step: Option<u32>,
     /// The launcher, if it started several processes and this one is alone in its world.
     pub wrong_launcher: Option<Launcher>,
+    /// The level that `MPI_Init` or `MPI_Init_thread` has provided, unless a session started MPI.
+    pub thread_level: Option<ThreadLevel>,
+}
+
+/// Which threads may call MPI, and when.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ThreadLevel {
+    /// There is only one.
+    Single,
+    /// The one that started MPI.
+    Funneled,
+    /// Any, one at a time.
+    Serialized,
+    /// Any, at any time.
+    Multiple,
 }
 
 /// What started a rank.

@@ -8,6 +8,7 @@ pub(crate) mod event;
 pub(crate) mod function;
 pub(crate) mod header;
 pub(crate) mod ids;
+pub(crate) mod layout;
 pub mod names;
 pub(crate) mod process;
 pub(crate) mod ranks;

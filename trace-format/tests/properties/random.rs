@@ -47,7 +47,8 @@ pub fn action(random: &mut Rng) -> Action {
     let transfer = Transfer { message, mode: pick(random, Mode::ALL), pending, channel };
     let peers = Peers { first: CommRank(narrow(random)), count: narrow(random) };
     let (direction, operation) = (pick(random, Direction::ALL), pick(random, Operation::ALL));
-    match random.u8(..20) {
+    let address = number(random, 64);
+    match random.u8(..26) {
         0 => Action::Send(transfer),
         1 => Action::Receive(transfer),
         2 => Action::Received(message),
@@ -86,6 +87,19 @@ pub fn action(random: &mut Rng) -> Action {
             let (Message { peer, tag, .. }, count) = (message, narrow(random) as i32);
             Action::Skipped(Skipped { operation, comm, peer, tag, channel, count })
         }
+        20 => Action::Target(TargetBuffer {
+            window: comm,
+            rank: peers.first,
+            displacement: address as i64,
+            bytes,
+            datatype,
+            op: pick(random, ReduceOp::ALL),
+        }),
+        21 => Action::Assert(pick(random, Assertion::ALL)),
+        22 => Action::Attach { window: comm, address, bytes },
+        23 => Action::Detach { window: comm, address },
+        24 => Action::Buffer(LocalBuffer { direction, address, bytes, datatype, operation: narrow(random) }),
+        25 => Action::Changed { function: function(random), site },
         _ => {
             Action::Counted { counter: CounterId(random.u8(..)), before: bytes.0, inside: number(random, 64) }
         }

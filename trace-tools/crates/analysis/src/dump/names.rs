@@ -142,6 +142,21 @@ impl<'r> Names<'r> {
             Action::Io { direction, bytes, .. } => {
                 (either(direction, "write", "read"), vec![("bytes", json!(bytes)), self.comm(comm)])
             }
+            Action::Target(TargetBuffer { displacement, bytes, datatype, op, .. }) => {
+                let op = ("op", json!((*op != ReduceOp::None).then(|| word(op))));
+                let place = [("displacement", json!(displacement)), ("bytes", json!(bytes))];
+                ("target", place.into_iter().chain([self.datatype(*datatype), op]).collect())
+            }
+            Action::Assert(assertion) => ("assert", vec![("kind", word(assertion))]),
+            Action::Attach { address, bytes, .. } => {
+                ("attach", vec![at(*address), ("bytes", json!(bytes)), self.comm(comm)])
+            }
+            Action::Detach { address, .. } => ("detach", vec![at(*address), self.comm(comm)]),
+            Action::Buffer(LocalBuffer { direction, address, bytes, datatype, .. }) => (
+                either(direction, "send_buffer", "receive_buffer"),
+                vec![at(*address), ("bytes", json!(bytes)), self.datatype(*datatype)],
+            ),
+            Action::Changed { function, .. } => ("changed", vec![("function", json!(function.name()))]),
             Action::Begin => ("begin", Vec::new()),
             Action::Request(news) => {
                 let id = ("request", request(event.request(news.request)));
@@ -166,6 +181,10 @@ impl<'r> Names<'r> {
             }
         }
     }
+}
+
+fn at(address: u64) -> (&'static str, Value) {
+    ("address", json!(format!("{address:#x}")))
 }
 
 /// `THREAD.NUMBER`, which is unique within a rank.
