@@ -1,13 +1,5 @@
-/* Ways to hang, each on a pair of ranks with a communicator of its own: as many as there are pairs.
- *
- * With the argument `wrong` no pair can go on. With `right` the first rank of each pair waits just as
- * long, but only because its partner stays outside MPI until the test says go. */
-#include "case.h"
-
-static int wrong, side, number;
-static MPI_Comm pair, twin;
-
-static void send_int(int tag) { MPI_Send(&rank, 1, MPI_INT, 1 - side, tag, pair); }
+/* Ways to hang on messages and collectives. */
+#include "pairs.h"
 
 static void both_receive(void) {
     if (side == 1 && !wrong) send_int(0);
@@ -78,17 +70,8 @@ int main(int argc, char **argv) {
         both_receive, another_tag, another_communicator, large_sends, skipped_barrier, wildcard, all_or_any,
         polls, another_collective,
     };
-    begin();
-    wrong = argc > 1 && !strcmp(argv[1], "wrong");
-    side = rank % 2;
-    MPI_Comm_split(WORLD, rank / 2, rank, &pair);
-    MPI_Comm_dup(pair, &twin);
-    if (side == 1 && !wrong) await_go("away");
-    cases[rank / 2]();
-    if (!wrong) {
-        MPI_Comm_free(&twin);
-        MPI_Comm_free(&pair);
-    }
-    MPI_Finalize();
-    return 0;
+    int own = begin_pairs(argc, argv);
+    be_slow();
+    cases[own]();
+    return end_pairs();
 }

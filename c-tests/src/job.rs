@@ -130,6 +130,11 @@ impl Job {
 
     /// Runs a script under the wheel of mpi4py, which finds its MPI as it starts, and returns its output.
     pub fn run_python(&mut self, script: &str, ranks: usize) -> String {
+        self.start_python(script, ranks).wait().succeeded().stdout
+    }
+
+    /// Starts such a script in the background.
+    pub fn start_python(&mut self, script: &str, ranks: usize) -> Running {
         let library = self.mpi.library();
         let (name, abi) = match self.mpi.family() {
             Family::OpenMpi => ("libmpi.so.40", "openmpi"),
@@ -142,7 +147,7 @@ impl Job {
             self.env("LD_LIBRARY_PATH", folder);
         }
         self.env("MPI4PY_MPIABI", abi);
-        self.launch(&self.mpirun(python(), ranks, &[source(script).to_str().unwrap()])).succeeded().stdout
+        self.spawn(&self.mpirun(python(), ranks, &[source(script).to_str().unwrap()]))
     }
 
     /// Runs a program without the tracer and with it, and fails the test unless it prints the same.

@@ -56,10 +56,12 @@ fn every_ending_keeps_everything_with_the_rings_elsewhere() {
 }
 
 #[test]
-fn mpi_abort_and_exit_write_out_a_ring_that_nobody_can_collect() {
+fn mpi_abort_exit_and_a_crash_write_out_a_ring_that_nobody_can_collect() {
     on_each_mpi(|job| {
         job.env("MPITRACE_RING_DIR", "rings");
-        for (ending, state) in [("MPI_Abort", "aborted"), ("exit", "exited")] {
+        for (ending, state) in
+            [("MPI_Abort", "aborted"), ("exit", "exited"), ("_exit", "died"), ("segfault", "died")]
+        {
             job.try_run(ENDING, 2, &[ending]).failed();
             fs::remove_dir_all(job.path("rings")).unwrap();
             assert_eq!(job.matrix(&["--side", "recv"]), cells([(1, 0, 4000, 16_000)]), "{ending}");
@@ -70,18 +72,16 @@ fn mpi_abort_and_exit_write_out_a_ring_that_nobody_can_collect() {
 }
 
 #[test]
-fn any_other_ending_leaves_a_readable_start_when_the_rings_are_out_of_reach() {
+fn sigkill_leaves_a_readable_start_when_the_rings_are_out_of_reach() {
     on_open_mpi(|job| {
         job.env("MPITRACE_RING_DIR", "rings").env("MPITRACE_BUFFER", "64K");
-        for ending in ["fatal", "abort", "segfault", "_exit", "SIGKILL"] {
-            job.try_run(ENDING, 2, &[ending]).failed();
-            fs::remove_dir_all(job.path("rings")).unwrap();
-            // A receive with a new tag takes over 64 bytes, so the ring held under 1,000 of them.
-            let (messages, bytes) = job.matrix(&["--side", "recv"])[&(1, 0)];
-            assert!((3000..=4000).contains(&messages) && bytes == 4 * messages, "{ending}: {messages}");
-            let warnings = job.tool(&["info"]).succeeded().stderr;
-            assert!(warnings.contains("the last second's events may be missing"), "{ending}: {warnings}");
-        }
+        job.try_run(ENDING, 2, &["SIGKILL"]).failed();
+        fs::remove_dir_all(job.path("rings")).unwrap();
+        // A receive with a new tag takes over 64 bytes, so the ring held under 1,000 of them.
+        let (messages, bytes) = job.matrix(&["--side", "recv"])[&(1, 0)];
+        assert!((3000..=4000).contains(&messages) && bytes == 4 * messages, "{messages}");
+        let warnings = job.tool(&["info"]).succeeded().stderr;
+        assert!(warnings.contains("the last second's events may be missing"), "{warnings}");
     });
 }
 

@@ -2,16 +2,59 @@
 
 use std::env::var;
 use std::fs;
-use std::hash::{DefaultHasher, Hasher};
+use std::hash::{BuildHasher, DefaultHasher, Hasher, RandomState};
 
 use trace_format::model::batch::{BatchJob, own_environment};
 use trace_format::model::secrets;
-use trace_format::{Launcher, settings};
+use trace_format::{ClockReading, Header, Launcher, Process, WorldRank, settings};
 
+use crate::config::Config;
 use crate::sys::{loader, process};
 
+/// A rank's header, as far as that can be had without MPI. The clocks were read before its first call.
+pub fn header(rank: WorldRank, world_size: u32, config: &Config, opened: ClockReading) -> Header {
+    Header {
+        rank,
+        world_size,
+        run_key: run_key(),
+        job_id: job_id(),
+        array_task: array_task(),
+        job_step: job_step(),
+        user: user(),
+        token: token(),
+        wrong_launcher: wrong_launcher(world_size),
+        host: config.host.clone().unwrap_or_else(host),
+        process: Process::current(),
+        command: command(),
+        affinity: affinity(),
+        settings: config.accepted.clone(),
+        opened,
+        nonce: RandomState::new().hash_one(opened.realtime),
+        ..Header::default()
+    }
+}
+
+/// This process's rank and the size of its world, as the launcher says before MPI has started.
+pub fn place_by_launcher() -> Option<(WorldRank, u32)> {
+    // An `mpirun` may be inside a step of Slurm's, and never the other way round.
+    let variables = [
+        ["OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"],
+        ["PMI_RANK", "PMI_SIZE"],
+        ["SLURM_PROCID", "SLURM_STEP_NUM_TASKS"],
+    ];
+    variables.into_iter().find_map(|names| {
+        let [rank, size] = names.map(|name| var(name).ok()?.parse::<u32>().ok());
+        rank.zip(size).filter(|(rank, size)| rank < size).map(|(rank, size)| (WorldRank(rank), size))
+    })
+}
+
+/// Whether the launcher says that `MPI_Comm_spawn` has started this process.
+pub fn seems_spawned() -> bool {
+    var("OMPI_PARENT_PORT").is_ok() || var("PMI_SPAWNED").is_ok_and(|spawned| spawned == "1")
+}
+
 /// The launcher's name for this run, which all its ranks share; empty if there is none.
-pub fn run_key() -> String {
+fn run_key() -> String {
     // Open MPI's namespace repeats where process ids do, as in containers. Its transport key is random,
     // and guards the job's traffic, so only a digest of it is kept.
     let pmix = || {
@@ -59,30 +102,30 @@ fn job() -> Option<BatchJob> {
 }
 
 /// The batch system's id for the job.
-pub fn job_id() -> Option<String> {
+fn job_id() -> Option<String> {
     Some(job()?.id)
 }
 
-pub fn array_task() -> Option<String> {
+fn array_task() -> Option<String> {
     job()?.array_task
 }
 
-pub fn job_step() -> Option<u32> {
+fn job_step() -> Option<u32> {
     job()?.step
 }
 
-pub fn user() -> String {
+fn user() -> String {
     trace_format::model::user::name(&own_environment)
 }
 
 /// The mark of the `trace-tools run` that started the job, or nothing.
-pub fn token() -> String {
+fn token() -> String {
     var(settings::TOKEN).unwrap_or_default()
 }
 
 /// The launcher, if it started several processes and MPI takes this one to be alone. That is what
 /// happens when the two do not speak the same protocol.
-pub fn wrong_launcher(world_size: u32) -> Option<Launcher> {
+fn wrong_launcher(world_size: u32) -> Option<Launcher> {
     if world_size > 1 {
         return None;
     }
@@ -97,7 +140,7 @@ pub fn wrong_launcher(world_size: u32) -> Option<Launcher> {
 }
 
 /// The program and its first arguments, without secrets.
-pub fn command() -> Vec<String> {
+fn command() -> Vec<String> {
     let words = secrets::blank(&words_of("/proc/self/cmdline"));
     words.into_iter().take(64).map(|word| word.chars().take(1024).collect()).collect()
 }
@@ -109,12 +152,12 @@ fn words_of(path: &str) -> Vec<String> {
         .collect()
 }
 
-pub fn host() -> String {
+fn host() -> String {
     process::host_name()
 }
 
 /// The processors that this thread may run on, as ranges with both ends included.
-pub fn affinity() -> Vec<(u32, u32)> {
+fn affinity() -> Vec<(u32, u32)> {
     let allowed = process::allowed_processors();
     allowed.chunk_by(|a, b| a + 1 == *b).map(|run| (run[0], run[run.len() - 1])).collect()
 }

@@ -2,7 +2,6 @@
 
 use std::cell::Cell;
 use std::ffi::c_int;
-use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Mutex, Once};
@@ -13,13 +12,16 @@ use trace_format::*;
 use crate::abi::{Abi, RawCall, Role, library};
 use crate::call::{self, Returned, Row, Thread};
 use crate::config::Config;
+use crate::features::backtraces::{self, Backtraces};
+use crate::features::slow_start::{SlowStart, Starting};
 use crate::features::watchdog::Watchdog;
 use crate::features::{self, sampler};
-use crate::flusher::{FLUSHER, Link, Observer, census, contained};
+use crate::flusher::{FLUSHER, Link, Observer, census, contained, last_words};
 use crate::state::{self, Mode, RECORDER, Recorder};
 use crate::sys::messages::{quoted, say};
 use crate::sys::process::{self, ForkHandlers, keeping_errno};
 use crate::sys::stack::on_spare_stack;
+use crate::sys::termination::Notice;
 use crate::sys::{clock, lock, thread_slot};
 use crate::{handles, identity};
 
@@ -79,6 +81,12 @@ impl Beginning {
             reading: clock::reading(clock),
         })
     }
+
+    fn watch(&self, row: &Row, call: RawCall<'_>) -> Option<SlowStart> {
+        let Self { config, clock, reading, directory } = self;
+        let (function, caller) = (row.function, call.caller());
+        SlowStart::watch(Starting { function, caller, clock: *clock, began: *reading, config, directory })
+    }
 }
 
 /// If this is a call that starts MPI, forwards it, starts the recording with it, and gives its code.
@@ -94,7 +102,10 @@ pub fn start_mpi(row: &'static Row, call: RawCall<'_>) -> Option<c_int> {
 fn forward_and_start(row: &'static Row, call: RawCall<'_>) -> c_int {
     let (code, times) = while_starting(|| {
         let before = keeping_errno(|| contained(Beginning::now)).flatten();
+        let watch = |before: &Beginning| keeping_errno(|| contained(|| before.watch(row, call)))?;
+        let slow_start = before.as_ref().filter(|_| RECORDER.get().is_none()).and_then(watch);
         let code = call.forward();
+        keeping_errno(|| drop(slow_start));
         (code, before.filter(|_| code == 0).and_then(|before| contained(|| start(before, row, call))?))
     });
     if let Some((start, end)) = times {
@@ -164,28 +175,12 @@ fn open(before: Beginning, row: &Row, call: RawCall<'_>) -> Option<(Clock, Ticks
     }
     let thread_level = session.is_none().then(|| abi.thread_level()).flatten();
     let mut header = Header {
-        rank,
-        world_size,
-        run_key: identity::run_key(),
-        job_id: identity::job_id(),
-        array_task: identity::array_task(),
-        job_step: identity::job_step(),
-        user: identity::user(),
-        token: identity::token(),
-        wrong_launcher: identity::wrong_launcher(world_size),
         spawned: session.is_none() && abi.ask.parent() != abi.constants.comm_null,
-        host: config.host.clone().unwrap_or_else(identity::host),
-        process: Process::current(),
-        command: identity::command(),
         mpi: abi.ask.library_version(),
         thread_multiple: session.is_some() || thread_level == Some(ThreadLevel::Multiple),
         thread_level,
-        affinity: identity::affinity(),
-        settings: config.accepted.clone(),
         retention: config.retention,
-        opened: before.reading,
-        nonce: RandomState::new().hash_one(before.reading.realtime),
-        ..Header::default()
+        ..identity::header(rank, world_size, &config, before.reading)
     };
     let now = clock::reading(before.clock);
     header.clock = clock::coarsened(before.clock, before.reading, now);
@@ -211,15 +206,23 @@ fn open(before: Beginning, row: &Row, call: RawCall<'_>) -> Option<(Clock, Ticks
 
 /// What the flusher does with each look at the threads.
 #[derive(Default)]
-struct Lookout(Watchdog);
+struct Lookout {
+    watchdog: Watchdog,
+    backtraces: Backtraces,
+}
 
 impl Observer for Lookout {
     fn complete(&self, threads: &mut [Activity]) {
         handles::list_awaited(threads);
     }
 
-    fn watch(&mut self, threads: &[Activity]) {
-        self.0.look(threads);
+    fn watch(&mut self, threads: &[Activity], state: &mut State) -> bool {
+        self.watchdog.look(threads);
+        self.backtraces.tick(threads, &mut state.backtraces)
+    }
+
+    fn note_end(&self, notice: Notice, state: &mut State) {
+        backtraces::note_end(notice, state);
     }
 }
 
@@ -251,8 +254,11 @@ fn attach() -> Option<()> {
     static THREADS: AtomicU32 = AtomicU32::new(0);
     let (recorder, spare) = (RECORDER.get()?, lock(&SPARE_RINGS).pop());
     let mut producer = spare.or_else(|| FLUSHER.get()?.new_producer())?;
+    let id = ThreadId(THREADS.fetch_add(1, Relaxed));
     census::note_caller();
-    producer.adopt(ThreadId(THREADS.fetch_add(1, Relaxed)), clock::now(recorder.clock));
+    last_words::watch_thread();
+    backtraces::note_thread(id);
+    producer.adopt(id, clock::now(recorder.clock));
     thread_slot::fill(Box::new(Thread::new(recorder, producer)));
     Some(())
 }
@@ -265,6 +271,7 @@ pub fn detach(thread: Box<Thread>) {
     }
     contained(|| {
         let (now, mut state) = (thread.now(), thread.state.into_inner());
+        backtraces::forget_thread(state.producer.next_request().thread);
         // While MPI is finished no flusher runs, so nothing may be added to the ring.
         if state::mode() == Mode::Recording {
             state.features.regions(&mut state.producer).close(0);

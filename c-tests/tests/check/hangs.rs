@@ -1,8 +1,8 @@
 //! What `check`, `watch` and the hang timeout say of jobs that stand still.
 
-use c_tests::{Job, Value, line_of, on_each_mpi, on_open_mpi, wait_until};
+use c_tests::{Value, line_of, on_each_mpi, on_open_mpi, wait_until};
 
-use crate::{assert_findings, finding_at, findings, kinds, list, text};
+use crate::{assert_findings, finding_at, findings, kinds, list, text, watch_until};
 
 const HANGS: &str = "check/hangs.c";
 const LONG: &str = "check/long_then_stuck.c";
@@ -18,16 +18,15 @@ const PAIRS: [(&str, &str); 9] = [
     ("collective_mismatch", "another_collective"),
 ];
 
-/// The first answer of `watch` of which the condition holds.
-#[track_caller]
-fn watch_until(job: &Job, what: &str, condition: impl Fn(&Value) -> bool) -> Value {
-    let mut answer = Value::Null;
-    wait_until(what, || {
-        answer = serde_json::from_str(&job.tool(&["watch", "--format", "json"]).stdout).unwrap_or_default();
-        !answer.is_null() && condition(&answer)
-    });
-    answer
-}
+const HELD_UP: &str = "check/held_up.c";
+const HELD_UP_PAIRS: [(&str, &str); 6] = [
+    ("deadlock", "many_requests"),
+    ("deadlock", "lock_across_barrier"),
+    ("deadlock", "start_before_post"),
+    ("deadlock", "leaders_tags"),
+    ("deadlock", "members_tags"),
+    ("collective_mismatch", "drift"),
+];
 
 /// How many groups of ranks have waited in MPI for longer than it takes to be sure of a deadlock.
 fn long_waits(answer: &Value) -> usize {
@@ -43,7 +42,8 @@ fn each_way_to_hang_gives_one_finding_while_it_hangs_and_afterwards() {
             watch_until(job, "all pairs hang", |answer| list(&answer["findings"]).len() >= PAIRS.len());
         assert_eq!(answer["hangs"], true);
         let found = findings(job);
-        assert_findings(&found, HANGS, &PAIRS);
+        let while_running = |(kind, mark)| (if mark == "polls" { "polling_standstill" } else { kind }, mark);
+        assert_findings(&found, HANGS, &PAIRS.map(while_running));
         for (mark, words) in
             [("another_tag", "another tag"), ("another_communicator", "another communicator")]
         {
@@ -74,6 +74,44 @@ fn waiting_for_a_slow_rank_is_no_deadlock() {
         job.go();
         running.wait().succeeded();
         assert_findings(&findings(job), HANGS, &[]);
+    });
+}
+
+#[test]
+fn hangs_on_many_requests_windows_new_communicators_and_drifted_collectives_are_found() {
+    on_each_mpi(|job| {
+        job.go();
+        for (number, (kind, mark)) in HELD_UP_PAIRS.into_iter().enumerate() {
+            job.run(HELD_UP, 2, &["right", &number.to_string()]);
+            assert_findings(&findings(job), HELD_UP, &[]);
+            let running = job.start(HELD_UP, 2, &["wrong", &number.to_string()]);
+            // MPI may notice the mismatch, and end the job.
+            watch_until(job, mark, |answer| !list(&answer["findings"]).is_empty());
+            running.kill();
+            let found = findings(job);
+            assert_findings(&found, HELD_UP, &[(kind, mark)]);
+            assert_eq!(
+                text(&found[0], "message").contains("another tag"),
+                mark.ends_with("_tags"),
+                "{found:#?}"
+            );
+            if mark == "drift" {
+                let mut first = [0, 1].map(|at| found[0]["calls"][at]["line"].as_u64().unwrap());
+                first.sort_unstable();
+                assert_eq!(first, ["drift", "in_its_place"].map(|mark| line_of(HELD_UP, mark)));
+            }
+        }
+    });
+}
+
+#[test]
+fn waiting_in_those_calls_for_a_slow_rank_is_no_deadlock() {
+    on_open_mpi(|job| {
+        let running = job.start(HELD_UP, 2 * HELD_UP_PAIRS.len(), &["right"]);
+        watch_until(job, "all pairs wait", |answer| long_waits(answer) == HELD_UP_PAIRS.len());
+        assert_findings(&findings(job), HELD_UP, &[]);
+        job.go();
+        running.wait().succeeded();
     });
 }
 

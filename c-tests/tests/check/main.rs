@@ -1,15 +1,27 @@
 //! `check`, `watch` and `explore`: each finding has a wrong program, and a right one that looks like it.
 
+mod early_ends;
 mod ended;
 mod explore;
 mod hangs;
 mod model;
 mod synthetic;
 
-use c_tests::{Job, Value, line_of, list};
+use c_tests::{Job, Value, line_of, list, wait_until};
 
 fn findings(job: &Job) -> Vec<Value> {
     list(&job.ask("check", &[])["findings"]).to_vec()
+}
+
+/// The first answer of `watch` of which the condition holds.
+#[track_caller]
+fn watch_until(job: &Job, what: &str, condition: impl Fn(&Value) -> bool) -> Value {
+    let mut answer = Value::Null;
+    wait_until(what, || {
+        answer = serde_json::from_str(&job.tool(&["watch", "--format", "json"]).stdout).unwrap_or_default();
+        !answer.is_null() && condition(&answer)
+    });
+    answer
 }
 
 fn kinds(findings: &[Value]) -> Vec<&str> {

@@ -3,7 +3,7 @@
 use c_tests::{Job, Mpi, Value};
 use trace_format::builder::{RankBuilder, TraceBuilder};
 use trace_format::sums::checkpoint::OlderSends;
-use trace_format::{CollectiveKind, CommId, Function, Nanos, Retention};
+use trace_format::{CollectiveKind, CommId, Function, Nanos, RegionId, Retention};
 
 use crate::{kinds, list, text};
 
@@ -106,6 +106,60 @@ fn collectives_out_of_step_are_one_finding_however_many_follow() {
 }
 
 #[test]
+fn a_mismatch_is_followed_back_to_a_call_that_was_left_out_and_not_to_a_roots_own_branch() {
+    let first_lines = |left_out: Option<u64>| {
+        let trace = TraceBuilder::ranks(2).each(|rank, r| {
+            for step in 0..10 {
+                let (root, start) = (step as u32 % 2, 10 * step + 1);
+                r.line(if rank == root { 3 } else { 4 }).at(start..start + 1).bcast(root, 8);
+            }
+            for step in 0..left_out.map_or(0, |_| 10) {
+                let start = 10 * step + 200;
+                if rank == 0 || Some(step) != left_out {
+                    r.line(5).at(start..start + 1).allreduce(8);
+                }
+                r.line(6).at(start + 2..start + 3).allreduce(8);
+            }
+            match (rank, left_out) {
+                (0, None) => r.line(7).at(500..501).allreduce(8),
+                _ => r.line(8).at(500..501).barrier(),
+            }
+        });
+        let finding = assert_kinds(trace, &["collective_mismatch"]);
+        [0, 1].map(|at| finding["calls"][at]["line"].as_u64().unwrap())
+    };
+    assert_eq!([first_lines(Some(3)), first_lines(None)], [[5, 6], [7, 8]]);
+}
+
+#[test]
+fn the_tree_of_many_ranks_has_the_odd_one_first() {
+    let trace = TraceBuilder::ranks(MANY).each(|rank, r| match rank {
+        17 => stuck(r.stack(&["main", "solve", "halo"], RegionId::NONE)).recv(0, 8),
+        _ => stuck(r.stack(&["main", "solve", "sum"], RegionId::NONE)).barrier(),
+    });
+    let shown = job_with(trace).tool(&["check"]).stdout;
+    let tree =
+        shown.lines().skip_while(|line| !line.contains("Stack")).skip(1).take_while(|line| !line.is_empty());
+    let rows: Vec<_> = tree
+        .map(|row| row.split_whitespace().filter(|word| !word.contains(':')).collect::<Vec<_>>().join(" "))
+        .collect();
+    let expected =
+        ["0-999 main", "solve", "17 +- halo", "| MPI_Recv dead", "0-16,18-999 +- sum", "MPI_Barrier dead"];
+    assert_eq!(rows, expected, "{shown}");
+}
+
+#[test]
+fn all_that_is_left_unchecked_is_listed() {
+    let trace = TraceBuilder::ranks(3)
+        .rank(0, |r| r.at(1..2).pcontrol(0).at(3..4).pcontrol(1))
+        .rank(1, |r| stuck(r).recv(2, 8));
+    let reasons = job_with(trace).ask("check", &[])["not_checked"].to_string();
+    for words in ["not in the trace", "without a trace", "other nodes", "have not finished"] {
+        assert!(reasons.contains(words), "{reasons}");
+    }
+}
+
+#[test]
 fn one_odd_amount_among_many_is_found() {
     let gather = |rank, r: &mut RankBuilder| {
         r.at(1..2).collective(
@@ -128,7 +182,7 @@ fn a_rank_without_a_file_is_blamed_for_nothing() {
     let trace = TraceBuilder::ranks(3)
         .rank(0, |r| stuck(r.at(1..2).send(2, 8)).recv(2, 8))
         .rank(1, |r| stuck(r).recv(0, 8));
-    assert_kinds(trace, &[]);
+    assert_kinds(trace, &["unexplained_end"]);
 }
 
 #[test]

@@ -170,7 +170,7 @@ impl Arguments<'_> {
         match role {
             Count | ReceiveCount | FixedCount | FixedReceiveCount => self.raw.signature.is_large,
             TargetCount | WindowUnit => self.raw.signature.is_large,
-            TargetType => self.abi.has_wide_handles(),
+            TargetType | PeerComm => self.abi.has_wide_handles(),
             Displacement | WindowSize => true,
             Comm | Window | Datatype | ReceiveType | Op | Request | Group => self.abi.has_wide_handles(),
             NewRequest | NewHandle | OldHandle => self.abi.has_wide_handles(),

@@ -62,6 +62,8 @@ pub enum Role {
     /// A request that is passed by value.
     Request,
     Group,
+    /// A second communicator, which only some ranks need to give.
+    PeerComm,
     /// An `int` of any other meaning.
     Number,
     /// An `MPI_Count` in a function that has no large-count form.

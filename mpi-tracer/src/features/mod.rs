@@ -1,11 +1,13 @@
-//! What is off unless asked for: samples, counters, regions, selective recording, steering and the
-//! check of buffers.
+//! What is recorded beside the calls: the stacks of a rank that stands still or dies, and what is off unless
+//! asked for, which is samples, counters, regions, selective recording, steering and the check of buffers.
 
+pub mod backtraces;
 mod buffers;
 pub mod counters;
 pub mod regions;
 pub mod sampler;
 pub mod selection;
+pub mod slow_start;
 pub mod steer;
 pub mod watchdog;
 

@@ -9,9 +9,7 @@ use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use crate::sys::lock;
-use crate::sys::process::thread_id;
-
-type Tid = libc::c_long;
+use crate::sys::process::{Tid, thread_file, thread_id};
 
 /// A pool that rests for less than this between two loops is still at work.
 const REST: Duration = Duration::from_millis(500);
@@ -31,17 +29,12 @@ pub fn note_caller() {
     lock(&CALLERS).insert(thread_id());
 }
 
-fn file(thread: Tid, name: &str) -> Option<String> {
-    let bytes = fs::read(format!("/proc/self/task/{thread}/{name}")).ok()?;
-    Some(String::from_utf8_lossy(&bytes).into_owned())
-}
-
 /// The threads of the process, without the tracer's own.
 fn threads() -> BTreeSet<Tid> {
     let tasks = fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
     tasks
         .filter_map(|task| task.file_name().to_str()?.parse().ok())
-        .filter(|&thread| file(thread, "comm").is_some_and(|name| !name.starts_with("mpitrace")))
+        .filter(|&thread| thread_file(thread, "comm").is_some_and(|name| !name.starts_with("mpitrace")))
         .collect()
 }
 
@@ -58,8 +51,8 @@ fn is_endless_wait(syscall: &str) -> bool {
 
 /// How often a thread has gone to sleep, if it is now in a sleep that only another thread can end.
 fn endless_sleep(thread: Tid) -> Option<u64> {
-    file(thread, "syscall").filter(|syscall| is_endless_wait(syscall))?;
-    let status = file(thread, "status")?;
+    thread_file(thread, "syscall").filter(|syscall| is_endless_wait(syscall))?;
+    let status = thread_file(thread, "status")?;
     status.lines().find_map(|line| line.strip_prefix("voluntary_ctxt_switches:"))?.trim().parse().ok()
 }
 

@@ -11,10 +11,11 @@ use trace_format::ring::{self, Producer};
 use trace_format::{Header, Phase, State, Ticks};
 
 use super::cadence::Cadence;
+use super::last_words;
+use super::memory::MemoryWatch;
 use super::output::Output;
 use super::rings::Rings;
 use super::shared::{BELL, Shared};
-use super::sigterm;
 use super::usage::Meter;
 use super::worker::{Flusher, Job, Observer};
 use crate::config::Config;
@@ -60,13 +61,12 @@ impl Link {
                     Ok((rings, output))
                 });
             let (rings, output) = created.map_err(|error| shared.fail(error)).ok()?;
-            if rings.apart {
-                sigterm::watch();
-            }
+            last_words::watch();
             reply.send(header.ready).ok()?;
             rings.collect_abandoned();
             let (clock, cadence) = (header.clock, Cadence::new(header.rank));
-            Some((Flusher { output, rings, clock, state, meter, observer, cadence, shared }, inbox))
+            let memory = MemoryWatch::start();
+            Some((Flusher { output, rings, clock, state, meter, memory, observer, cadence, shared }, inbox))
         });
         let ready = link.shared.answer(&ready)?;
         Some((link, ready))

@@ -5,18 +5,21 @@
 
 mod cadence;
 pub mod census;
+pub mod last_words;
 mod link;
+mod memory;
 mod output;
 mod rings;
 mod shared;
-mod sigterm;
 mod usage;
 mod worker;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::OnceLock;
 
+pub use cadence::{Cadence, TICK};
 pub use link::Link;
+pub use output::Output;
 pub use worker::Observer;
 
 use crate::state;

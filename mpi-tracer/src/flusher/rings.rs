@@ -16,6 +16,7 @@ use trace_format::file::Drain;
 use trace_format::ring::{self, Geometry, Owner, Ring};
 use trace_format::{Header, WorldRank};
 
+use super::last_words;
 use super::shared::Shared;
 use crate::sys::files::{self, file_system, size_limit};
 use crate::sys::messages::say;
@@ -28,7 +29,7 @@ pub struct Rings {
     geometry: Geometry,
     pub folder: PathBuf,
     /// Whether the folder is not the trace's.
-    pub apart: bool,
+    apart: bool,
     rank: WorldRank,
     owner: Owner,
     files: Vec<PathBuf>,
@@ -113,6 +114,7 @@ impl Rings {
         };
         let ring = Ring::new(words, self.geometry);
         ring.claim(&self.owner);
+        last_words::note_ring(ring);
         self.drains.push(Drain::new(ring));
         Ok(ring)
     }

@@ -5,18 +5,21 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use crossbeam_channel::{Receiver, TryRecvError};
+use trace_format::LastWords::Crashed;
 use trace_format::codec::segment::{Position, Progress};
 use trace_format::file::Trimmer;
 use trace_format::{Activity, Clock, Phase, State};
 
 use super::cadence::{Cadence, Due, TICK};
+use super::last_words;
+use super::memory::MemoryWatch;
 use super::output::Output;
 use super::rings::Rings;
 use super::shared::{BELL, Shared};
-use super::sigterm;
 use super::usage::Meter;
 use crate::state::MISSES;
 use crate::sys::clock;
+use crate::sys::termination::Notice;
 
 type Work = Box<dyn FnOnce(&mut Flusher) -> io::Result<()> + Send>;
 
@@ -32,8 +35,11 @@ pub trait Observer: Send {
     /// Adds what their rings leave out.
     fn complete(&self, threads: &mut [Activity]);
 
-    /// Is shown the result, once a tick.
-    fn watch(&mut self, threads: &[Activity]);
+    /// Is shown the result once a tick, and says whether it has news for the next `state`.
+    fn watch(&mut self, threads: &[Activity], state: &mut State) -> bool;
+
+    /// Adds to a `state` what a thread has given `notice` of.
+    fn note_end(&self, notice: Notice, state: &mut State);
 }
 
 /// The flusher's own state.
@@ -44,6 +50,7 @@ pub struct Flusher {
     /// What the next state will say.
     pub state: State,
     pub meter: Meter,
+    pub memory: MemoryWatch,
     pub observer: Box<dyn Observer>,
     pub cadence: Cadence,
     pub shared: Arc<Shared>,
@@ -57,15 +64,18 @@ impl Flusher {
             match jobs.try_recv() {
                 Ok(Job::Run(job)) => job(self)?,
                 Ok(Job::Wake) => self.write_sealed()?,
-                Err(TryRecvError::Empty) => BELL.wait(next_tick.saturating_duration_since(Instant::now())),
+                Err(TryRecvError::Empty) => {
+                    BELL.wait(next_tick.min(self.memory.next_look).saturating_duration_since(Instant::now()));
+                }
                 Err(TryRecvError::Disconnected) => break,
             }
             if self.state.phase == Phase::Finished {
                 break;
             }
-            sigterm::serve(|is_fatal| {
-                self.flush(if is_fatal { Phase::Killed } else { self.state.phase.clone() })
-            })?;
+            last_words::serve(|notice| self.write_last_words(notice))?;
+            if self.memory.look(&mut self.state.memory) {
+                self.flush(self.state.phase.clone())?;
+            }
             if Instant::now() >= next_tick {
                 self.tick()?;
                 next_tick = Instant::now() + TICK;
@@ -103,8 +113,9 @@ impl Flusher {
     fn tick(&mut self) -> io::Result<()> {
         let mut threads = self.write_all()?;
         self.observer.complete(&mut threads);
-        self.observer.watch(&threads);
+        let has_news = self.state.phase != Phase::Killed && self.observer.watch(&threads, &mut self.state);
         let due = self.cadence.tick(&threads);
+        let due = Due { state: due.state || has_news, ..due };
         if due.state || due.summary {
             self.write_state(threads)?;
         }
@@ -134,8 +145,26 @@ impl Flusher {
         self.output.publish(Due::ALL)
     }
 
+    fn write_last_words(&mut self, notice: Notice) -> io::Result<()> {
+        // What follows the first fatal signal, or `MPI_Abort`, is only its consequence.
+        if matches!(self.state.phase, Phase::Killed | Phase::Aborted) {
+            return Ok(());
+        }
+        self.observer.note_end(notice, &mut self.state);
+        // A launcher may send `SIGKILL` at any moment now.
+        self.output.writer()?.keep_state();
+        let has_exited =
+            self.state.phase == Phase::Exited && !matches!(self.state.last_words, Some(Crashed(_)));
+        self.flush(if notice.is_fatal && !has_exited { Phase::Killed } else { self.state.phase.clone() })?;
+        if !notice.is_fatal {
+            self.state.last_words = None;
+        }
+        Ok(())
+    }
+
     pub fn finish(&mut self, accelerators: Vec<String>) -> io::Result<()> {
         self.state.accelerators = accelerators;
+        self.state.backtraces.clear();
         self.write_out(Phase::Finished)?;
         self.output.trim(Trimmer::finish)?;
         self.output.publish(Due::ALL)?;

@@ -16,6 +16,7 @@ use footprints::Footprints;
 pub use interner::{PathId, describe, region_site, site};
 pub use module_kind::ModuleKind;
 use python::PythonPaths;
+pub use python::python_frames;
 use trace_format::ring::Producer;
 use walk::{Origin, Walker};
 

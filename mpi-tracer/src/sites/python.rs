@@ -14,6 +14,15 @@ const SPARE_FRAMES: usize = 32;
 /// Past so many positions in all, every stack is forgotten.
 const MOST_POSITIONS: usize = 1 << 19;
 
+/// The frames of those `lines` that are the program's, and not the interpreter's or mpi4py's.
+pub fn python_frames(lines: Vec<Line>) -> impl Iterator<Item = Frame> {
+    let is_programs = |line: &Line| {
+        !["<frozen", "<shim>"].iter().any(|it| line.file.starts_with(it)) && !line.file.contains("/mpi4py/")
+    };
+    let frame = |Line { function, file, number }| Frame::Source { function, file, line: number };
+    lines.into_iter().filter(is_programs).map(frame)
+}
+
 /// One thread's stacks of Python.
 pub struct PythonPaths {
     most_frames: usize,
@@ -47,14 +56,8 @@ impl PythonPaths {
         MISSES.paths.fetch_add(1, Relaxed);
         let lines =
             Interpreter::running().map(|it| it.lines(self.most_frames + SPARE_FRAMES)).unwrap_or_default();
-        let is_programs = |line: &Line| {
-            !["<frozen", "<shim>"].iter().any(|it| line.file.starts_with(it))
-                && !line.file.contains("/mpi4py/")
-        };
-        let frame =
-            |Line { function, file, number }| interner::frame(Frame::Source { function, file, line: number });
         let (mut frames, cut) = interner::frames_of(native);
-        frames.extend(lines.into_iter().filter(is_programs).map(frame));
+        frames.extend(python_frames(lines).map(interner::frame));
         let (most, too_long) = interner::frames_allowed(self.most_frames);
         let cut = if frames.len() > most { Some(too_long) } else { cut };
         let path = interner::path(&frames[..frames.len().min(most)], cut);

@@ -35,6 +35,8 @@ impl Deref for Bytes {
 pub struct Step {
     /// The frame's return address; for the first of a sample, one past its instruction.
     pub address: u64,
+    /// The frame's stack pointer.
+    pub stack: u64,
     /// The frame pointer before the step and after it.
     pub frame_before: u64,
     pub frame_after: u64,
@@ -51,19 +53,25 @@ pub struct Code {
     pub serves_mpi: bool,
     /// Whether it is the C library or the loader.
     pub starts_threads: bool,
+    /// Whether it is that, or another part of the runtime of C, C++ or Fortran.
+    pub is_runtime: bool,
     tables: framehop::Module<Bytes>,
     /// Its `.eh_frame_hdr` and `.eh_frame`, with their addresses as the module counts them.
     sections: Option<[(Range<u64>, Bytes); 2]>,
 }
 
+type Section<'a> = gimli::EndianSlice<'a, gimli::NativeEndian>;
+
+/// The unwind rules of one function.
+struct Rules<'a> {
+    entry: gimli::FrameDescriptionEntry<Section<'a>>,
+    frames: gimli::EhFrame<Section<'a>>,
+    bases: gimli::BaseAddresses,
+}
+
 impl Code {
-    /// Where the frame of the instruction at `address` has saved its caller's stack pointer, as a distance from
-    /// its frame pointer, if it has.
-    ///
-    /// GCC does that to align a frame for wide vectors. Its rule reads memory, which framehop cannot do: that
-    /// follows the frame pointer instead, and so finds the return address but not the caller's stack.
-    fn saved_stack_pointer(&self, address: u64) -> Option<i64> {
-        use gimli::{CfaRule, NativeEndian, Operation, UnwindSection, X86_64};
+    fn rules_at(&self, address: u64) -> Option<Rules<'_>> {
+        use gimli::{NativeEndian, UnwindSection};
         let [(index_at, index), (frames_at, frames)] = self.sections.as_ref()?;
         let bases =
             gimli::BaseAddresses::default().set_eh_frame_hdr(index_at.start).set_eh_frame(frames_at.start);
@@ -72,6 +80,23 @@ impl Code {
         let index = gimli::EhFrameHdr::new(index, NativeEndian).parse(&bases, 8).ok()?;
         let entry =
             index.table()?.fde_for_address(&frames, &bases, address, gimli::EhFrame::cie_from_offset).ok()?;
+        Some(Rules { entry, frames, bases })
+    }
+
+    /// The start of the function with an instruction at `address`.
+    pub fn function_start(&self, address: u64) -> Option<u64> {
+        Some(self.rules_at(address)?.entry.initial_address() + self.loaded.bias() as u64)
+    }
+
+    /// Where the frame of the instruction at `address` has saved its caller's stack pointer, as a distance from
+    /// its frame pointer, if it has.
+    ///
+    /// GCC does that to align a frame for wide vectors. Its rule reads memory, which framehop cannot do: that
+    /// follows the frame pointer instead, and so finds the return address but not the caller's stack.
+    fn saved_stack_pointer(&self, address: u64) -> Option<i64> {
+        use gimli::{CfaRule, Operation, X86_64};
+        let Rules { entry, frames, bases } = self.rules_at(address)?;
+        let address = address - self.loaded.bias() as u64;
         let mut context = gimli::UnwindContext::new();
         let row = entry.unwind_info_for_address(&frames, &bases, &mut context, address).ok()?;
         let CfaRule::Expression(rule) = row.cfa() else { return None };
@@ -168,7 +193,13 @@ impl Unwinder {
                 |&place: &usize| self.known.get(place).is_some_and(|known| known.0.contains(&inside));
             place = place.filter(is_there).or_else(|| self.find(inside)).or_else(|| self.learn(inside));
             let frame_after = frame_pointer(&registers);
-            let step = Step { address: inside.wrapping_add(1), frame_before, frame_after, realigned_from };
+            let step = Step {
+                address: inside.wrapping_add(1),
+                stack: registers.sp(),
+                frame_before,
+                frame_after,
+                realigned_from,
+            };
             if visit(step, place.map(|place| &*self.known[place].1)).is_break() || place.is_none() {
                 break;
             }
@@ -267,8 +298,11 @@ fn shared_code_at(address: usize) -> Option<Arc<Code>> {
     let transports = ["libopen-pal", "libfabric", "libucp", "libuct", "libucs", "libpsm", "libpmix"];
     let serves_mpi = kind == ModuleKind::Mpi || is_one_of(&transports);
     let starts_threads = is_one_of(&["libc.so", "libpthread.so", "ld-linux"]);
+    let runtimes = ["libm.so", "libgcc_s", "libstdc++", "libc++", "libgfortran", "libifcore", "linux-vdso"];
+    let is_runtime = starts_threads || is_one_of(&runtimes);
     let described = describe(&loaded, address);
-    let code = Arc::new(Code { kind, serves_mpi, starts_threads, described, loaded, tables, sections });
+    let code =
+        Arc::new(Code { kind, serves_mpi, starts_threads, is_runtime, described, loaded, tables, sections });
     let mut shared = lock(&SHARED);
     shared.retain(|(_, code)| code.strong_count() > 0);
     shared.push((unloads, Arc::downgrade(&code)));

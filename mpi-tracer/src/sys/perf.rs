@@ -1,9 +1,11 @@
-//! Opens events of `perf_event_open` on the calling thread.
+//! Opens events of `perf_event_open` on threads of this process.
 
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 
 pub use perf_event_open_sys::bindings as sys;
+
+use super::process::{Tid, thread_id};
 
 /// Descriptors from here on are the last that a program is given after it has closed ours.
 const OUT_OF_THE_WAY: i32 = 768;
@@ -14,12 +16,21 @@ pub fn event(kind: u32, config: u64) -> sys::perf_event_attr {
     sys::perf_event_attr { type_: kind, config, size, ..Default::default() }
 }
 
-/// Starts an event, in the group of `leader` if there is one.
-pub fn open(mut event: sys::perf_event_attr, leader: Option<BorrowedFd<'_>>) -> io::Result<OwnedFd> {
+/// Starts an event on the calling thread, in the group of `leader` if there is one.
+pub fn open(event: sys::perf_event_attr, leader: Option<BorrowedFd<'_>>) -> io::Result<OwnedFd> {
+    open_on(thread_id(), event, leader)
+}
+
+/// The same on any thread.
+pub fn open_on(
+    thread: Tid,
+    mut event: sys::perf_event_attr,
+    leader: Option<BorrowedFd<'_>>,
+) -> io::Result<OwnedFd> {
     let (leader, flags) = (leader.map_or(-1, |leader| leader.as_raw_fd()), sys::PERF_FLAG_FD_CLOEXEC.into());
     // SAFETY: the description is valid, and each descriptor that is returned is new and ours.
     unsafe {
-        let low = match perf_event_open_sys::perf_event_open(&mut event, 0, -1, leader, flags) {
+        let low = match perf_event_open_sys::perf_event_open(&mut event, thread as _, -1, leader, flags) {
             ..0 => return Err(io::Error::last_os_error()),
             opened => OwnedFd::from_raw_fd(opened),
         };

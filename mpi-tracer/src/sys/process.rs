@@ -19,8 +19,17 @@ pub fn allowed_processors() -> Vec<u32> {
     (0..64 * mask.len() as u32).filter(|cpu| mask[*cpu as usize / 64] >> (cpu % 64) & 1 != 0).collect()
 }
 
+/// The kernel's id for a thread.
+pub type Tid = libc::c_long;
+
+/// The text of one of the files in which the kernel shows a thread of this process.
+pub fn thread_file(thread: Tid, name: &str) -> Option<String> {
+    let bytes = std::fs::read(format!("/proc/self/task/{thread}/{name}")).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
+}
+
 /// The kernel's id for the calling thread.
-pub fn thread_id() -> libc::c_long {
+pub fn thread_id() -> Tid {
     // SAFETY: it takes no arguments, and cannot fail.
     unsafe { libc::syscall(libc::SYS_gettid) }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use trace_format::{Nanos, SampleSource};
 
 use super::perf::{self, sys};
-use super::process::page_size;
+use super::process::{Tid, page_size};
 use super::sample::{STACK_BYTES, Source, Taken};
 use super::stack::Registers;
 
@@ -38,7 +38,7 @@ pub struct Buffer {
 unsafe impl Send for Buffer {}
 
 impl Buffer {
-    pub fn open(period: Duration) -> io::Result<Self> {
+    pub fn open_on(thread: Tid, period: Duration) -> io::Result<Self> {
         let mut event = perf::event(sys::PERF_TYPE_SOFTWARE, sys::PERF_COUNT_SW_TASK_CLOCK.into());
         event.__bindgen_anon_1.sample_period = period.as_nanos() as u64;
         event.sample_type = u64::from(
@@ -53,9 +53,12 @@ impl Buffer {
         event.clockid = libc::CLOCK_MONOTONIC;
         event.set_use_clockid(1);
         // Where it is allowed, time in the kernel is sampled too, as the code that entered it.
-        let (file, blind_period) = match perf::open(event, None) {
+        let (file, blind_period) = match perf::open_on(thread, event, None) {
             Ok(file) => (file, None),
-            Err(_) => (perf::open(perf::without_kernel(event), None)?, Some(Nanos(period.as_nanos() as u64))),
+            Err(_) => (
+                perf::open_on(thread, perf::without_kernel(event), None)?,
+                Some(Nanos(period.as_nanos() as u64)),
+            ),
         };
         let page = page_size();
         for size in [BUFFER_BYTES, BUFFER_BYTES / 4] {

@@ -14,7 +14,7 @@ use trace_format::{Nanos, SampleSource};
 
 use super::sample::{BUFFERED, STACK_BYTES, Source, Taken};
 use super::stack::{self, Registers};
-use super::{clock, process};
+use super::{clock, machine, process};
 
 struct Slot {
     at: Nanos,
@@ -134,7 +134,7 @@ extern "C" fn handle(_: c_int, _: *mut libc::siginfo_t, context: *mut c_void) {
     // SAFETY: the slot is empty, so it is ours; and the kernel passes the interrupted context.
     let (slot, context) =
         unsafe { (&mut *ring.slots[filled % BUFFERED].get(), &*context.cast::<libc::ucontext_t>()) };
-    slot.registers = registers(&context.uc_mcontext);
+    slot.registers = machine::registers(context);
     slot.at = clock::system(libc::CLOCK_MONOTONIC);
     slot.cpu = clock::system(libc::CLOCK_THREAD_CPUTIME_ID) - ring.cpu_at_start;
     let start = slot.registers.stack;
@@ -145,18 +145,6 @@ extern "C" fn handle(_: c_int, _: *mut libc::siginfo_t, context: *mut c_void) {
         word.copy_from_slice(&unsafe { (at as *const [u8; 8]).cast::<u64>().read_volatile() }.to_ne_bytes());
     }
     ring.filled.store(filled + 1, Ordering::Release);
-}
-
-#[cfg(target_arch = "x86_64")]
-fn registers(context: &libc::mcontext_t) -> Registers {
-    let [instruction, stack, frame] =
-        [libc::REG_RIP, libc::REG_RSP, libc::REG_RBP].map(|at| context.gregs[at as usize] as u64);
-    Registers { instruction, stack: stack & !7, frame, link: 0 }
-}
-
-#[cfg(target_arch = "aarch64")]
-fn registers(context: &libc::mcontext_t) -> Registers {
-    Registers { instruction: context.pc, stack: context.sp, frame: context.regs[29], link: context.regs[30] }
 }
 
 impl Source for Timer {

@@ -1,130 +1,130 @@
-//! Does a last piece of work when `SIGTERM` comes, and then exactly what would have happened without that.
+//! Does a last piece of work when a signal or `_exit` ends the process, and then exactly what would have
+//! happened without that.
 
 use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
 
-use libc::{SIG_DFL, SIG_IGN, SIGTERM, siginfo_t};
+use libc::{SIGINT, SIGTERM, siginfo_t};
+use trace_format::FatalSignal;
 
+use super::hidden_handler::{self, Watched};
 use super::loader::{self, Scope};
-use super::process::keeping_errno;
+use super::process::{Tid, keeping_errno, thread_id};
+use super::stack::Registers;
+use super::{machine, signal_stack};
 
-type Handler = extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
+/// The signals by which a job is ended from outside.
+const REQUESTS: [c_int; 2] = [SIGTERM, SIGINT];
 
-type Sigaction = unsafe extern "C" fn(c_int, *const libc::sigaction, *mut libc::sigaction) -> c_int;
-type Signal = unsafe extern "C" fn(c_int, libc::sighandler_t) -> libc::sighandler_t;
+type Exit = unsafe extern "C" fn(c_int) -> !;
 
-struct Installed {
-    /// What the program would have called. Our own references may be bound to stubs of the program's,
-    /// which lead back to the hooks.
-    real: (Sigaction, Signal),
-    previous: libc::sigaction,
-    work: fn(bool),
-    /// A child inherits the handler, and has nothing to do.
-    process: u32,
+/// What is happening to a thread, which stands still until the last work is done.
+#[derive(Clone, Copy)]
+pub struct Notice {
+    pub cause: Cause,
+    /// Whether the process is sure to end.
+    pub is_fatal: bool,
+    pub thread: Tid,
+    pub registers: Registers,
 }
 
-static INSTALLED: OnceLock<Installed> = OnceLock::new();
-
-fn current() -> libc::sigaction {
-    // SAFETY: all zeros is a valid action, which the kernel then fills in.
-    unsafe {
-        let mut action = std::mem::zeroed();
-        libc::sigaction(SIGTERM, std::ptr::null(), &mut action);
-        action
-    }
+#[derive(Clone, Copy)]
+pub enum Cause {
+    Signal(c_int, Sender),
+    /// `_exit`, with this status.
+    Exit(c_int),
 }
 
-/// Has `work` run first, if the signal has its default action or a handler whose address `may_precede` accepts.
-///
-/// `work` is told whether the process is sure to end. It must be async-signal-safe, and bounded in time.
-pub fn watch(work: fn(bool), may_precede: impl FnOnce(usize) -> bool) {
-    let (previous, process) = (current(), std::process::id());
-    let is_replaceable = match previous.sa_sigaction {
-        // The first process of a container ignores a signal that has its default action.
-        SIG_DFL => process != 1,
-        SIG_IGN => false,
-        handler => may_precede(handler),
-    };
-    let [Some(real_sigaction), Some(real_signal)] =
-        [c"sigaction", c"signal"].map(|name| Scope::NEXT.symbol(name))
-    else {
+/// Where a signal comes from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sender {
+    /// From a fault at this address.
+    Kernel(u64),
+    ThisProcess,
+    AnotherProcess,
+}
+
+static WORK: OnceLock<fn(Notice)> = OnceLock::new();
+static REAL_EXIT: OnceLock<Exit> = OnceLock::new();
+
+/// Has `work` run before `_exit`, and before each such signal that has its default action or a handler whose
+/// address `is_a_runtimes` accepts. `work` must be async-signal-safe, and bounded in time.
+pub fn watch(work: fn(Notice), is_a_runtimes: impl Fn(usize) -> bool) {
+    if WORK.set(work).is_err() {
         return;
-    };
-    // SAFETY: those functions have these signatures.
-    let real = unsafe {
-        (
-            std::mem::transmute::<usize, Sigaction>(real_sigaction),
-            std::mem::transmute::<usize, Signal>(real_signal),
-        )
-    };
-    if is_replaceable && INSTALLED.set(Installed { real, previous, work, process }).is_ok() {
-        let flags = if previous.sa_sigaction == SIG_DFL {
-            libc::SA_RESTART | libc::SA_ONSTACK
-        } else {
-            previous.sa_flags
-        };
-        let ours = libc::sigaction {
-            sa_sigaction: handle as Handler as usize,
-            sa_flags: flags | libc::SA_SIGINFO,
-            ..previous
-        };
-        // SAFETY: the handler has the signature that its flags say, and this library stays loaded.
-        unsafe { libc::sigaction(SIGTERM, &ours, std::ptr::null_mut()) };
-        // SAFETY: each has the signature of the function that it stands for, and calls that.
-        unsafe {
-            loader::redirect(&[
-                (c"sigaction", sigaction as Sigaction as usize),
-                (c"signal", signal as Signal as usize),
-            ]);
-        }
+    }
+    // The first process of a container ignores a request that has its default action.
+    let requests = REQUESTS.into_iter().filter(|_| std::process::id() != 1);
+    let signals = Vec::from_iter(requests.chain(FatalSignal::ALL.map(FatalSignal::number)));
+    let mut hooks = hidden_handler::install(&signals, handle, is_a_runtimes);
+    if let Some(real) = Scope::NEXT.symbol(c"_exit") {
+        // SAFETY: it has this signature.
+        REAL_EXIT.get_or_init(|| unsafe { std::mem::transmute::<usize, Exit>(real) });
+        hooks.extend([c"_exit", c"_Exit"].map(|name| (name, exit as Exit as usize)));
+    }
+    // SAFETY: each hook has the signature of the function that it stands for, and calls that.
+    unsafe { loader::redirect(&hooks) };
+}
+
+/// Gives the calling thread a stack for our handler, so that it also runs when the thread's own is used up.
+pub fn prepare_thread() {
+    if Watched::of(libc::SIGSEGV).is_some_and(Watched::is_ours) {
+        signal_stack::provide();
     }
 }
 
-/// The program's `sigaction`. It is told of the action that ours has replaced, since a program may install
-/// its own handler only over the default.
-unsafe extern "C" fn sigaction(
-    number: c_int,
-    new: *const libc::sigaction,
-    old: *mut libc::sigaction,
-) -> c_int {
-    let Some(Installed { previous, real, .. }) = INSTALLED.get() else { return -1 };
-    // SAFETY: these are the program's own arguments, and on success `old` is null or filled in.
+fn work(cause: Cause, is_fatal: bool, context: &libc::ucontext_t) {
+    if let Some(work) = WORK.get().filter(|_| hidden_handler::is_own_process()) {
+        work(Notice { cause, is_fatal, thread: thread_id(), registers: machine::registers(context) });
+    }
+}
+
+fn sender(info: &siginfo_t) -> Sender {
+    // SAFETY: the code says which of the fields are filled in.
     unsafe {
-        let result = real.0(number, new, old);
-        if result == 0 && !old.is_null() && (*old).sa_sigaction == handle as Handler as usize {
-            *old = *previous;
+        match info.si_code {
+            1.. => Sender::Kernel(info.si_addr() as u64),
+            _ if info.si_pid() == libc::getpid() => Sender::ThisProcess,
+            _ => Sender::AnotherProcess,
         }
-        result
     }
-}
-
-/// The same for `signal`.
-unsafe extern "C" fn signal(number: c_int, new: libc::sighandler_t) -> libc::sighandler_t {
-    let Some(Installed { previous, real, .. }) = INSTALLED.get() else { return libc::SIG_ERR };
-    // SAFETY: these are the program's own arguments.
-    let old = unsafe { real.1(number, new) };
-    if old == handle as Handler as usize { previous.sa_sigaction } else { old }
 }
 
 extern "C" fn handle(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
-    let Some(Installed { previous, work, process, .. }) = INSTALLED.get() else { return };
-    // A program may have installed a handler of its own since, which calls this one and then decides.
-    let is_fatal = previous.sa_sigaction == SIG_DFL && current().sa_sigaction == handle as Handler as usize;
-    if std::process::id() == *process {
-        keeping_errno(|| work(is_fatal));
-    }
-    // SAFETY: the previous action is put back as it was, or called as its flags say.
-    unsafe {
-        match previous.sa_sigaction {
-            SIG_DFL if is_fatal => {
-                libc::sigaction(SIGTERM, previous, std::ptr::null_mut());
-                libc::raise(SIGTERM);
+    let Some(watched) = Watched::of(signal) else { return };
+    keeping_errno(|| {
+        // A program may have installed a handler of its own since, which calls this one and then decides.
+        let is_ours = watched.is_ours();
+        let is_request = REQUESTS.contains(&signal);
+        let is_fatal = if is_request {
+            is_ours && watched.covers_default()
+        } else {
+            is_ours || !watched.covers_default()
+        };
+        // SAFETY: the kernel passes both, and a handler that calls this one passes them on or passes null.
+        let given = unsafe { info.as_ref().zip(context.cast::<libc::ucontext_t>().as_mut()) };
+        if let Some((info, context)) = given {
+            if is_fatal || is_request {
+                work(Cause::Signal(signal, sender(info)), is_fatal, context);
             }
-            SIG_DFL => {}
-            handler if previous.sa_flags & libc::SA_SIGINFO != 0 => {
-                std::mem::transmute::<usize, Handler>(handler)(signal, info, context);
+            if is_ours {
+                signal_stack::withdraw(context);
+                return watched.deliver_again(info);
             }
-            handler => std::mem::transmute::<usize, extern "C" fn(c_int)>(handler)(signal),
         }
+        // SAFETY: these are this handler's arguments.
+        unsafe { watched.call_beneath(info, context) };
+    });
+}
+
+/// The program's `_exit`.
+unsafe extern "C" fn exit(status: c_int) -> ! {
+    // SAFETY: all zeros is a valid context, which is filled in and never resumed. The hook is installed only
+    // once the real function is known.
+    unsafe {
+        let mut context = std::mem::zeroed();
+        libc::getcontext(&mut context);
+        work(Cause::Exit(status), true, &context);
+        REAL_EXIT.get().unwrap_unchecked()(status)
     }
 }

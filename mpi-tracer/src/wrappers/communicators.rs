@@ -1,5 +1,8 @@
 //! Making and freeing communicators, and what windows and files share with them.
 
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
 use trace_format::HandleKind::Communicator;
 use trace_format::*;
 
@@ -9,6 +12,9 @@ use crate::abi::{Handle, Role};
 use crate::call::Call;
 use crate::entry::export::wrappers;
 use crate::handles::CommInfo;
+
+/// How many different hashes the tags that are texts have.
+const TEXT_TAGS: u64 = 1_000_003;
 
 wrappers! { Steps:
     Comm_dup(Comm, NewHandle) => duplicate;
@@ -28,10 +34,10 @@ wrappers! { Steps:
     Comm_spawn_multiple(Other, Other, Other, Other, Other, Other, Comm, NewHandle, Other) => derive;
     Comm_connect(Other, Other, Other, Comm, NewHandle) => join;
     Comm_accept(Other, Other, Other, Comm, NewHandle) => join;
-    Intercomm_create(Comm, Other, Other, Other, Other, NewHandle) => join;
+    Intercomm_create(Comm, Root, PeerComm, Target, Number, NewHandle) => join_by_leaders;
     Comm_join(Other, NewHandle) => |call| call.then(joined);
-    Comm_create_group(Other, Other, Number, NewHandle) => among_members;
-    Comm_create_from_group(Other, Text, Other, Other, NewHandle) => among_members;
+    Comm_create_group(PeerComm, Group, Number, NewHandle) => among_members;
+    Comm_create_from_group(Group, Text, Other, Other, NewHandle) => among_members;
     Intercomm_create_from_groups(Other, Other, Other, Other, Text, Other, Other, NewHandle) => among_members;
     Comm_free(OldHandle) => |call| free(call, Communicator, Role::OldHandle);
     Comm_disconnect(OldHandle) => |call| free(call, Communicator, Role::OldHandle);
@@ -105,6 +111,46 @@ fn join(call: &mut Call) {
     call.then(joined);
 }
 
+/// While the call is in progress, a leader's also says that it looks for the other leader.
+fn join_by_leaders(call: &mut Call) {
+    together(call);
+    if call.peer(Role::Root) == Peer::Rank(call.draft.comm.rank)
+        && let Some((comm, leader)) = peer_comm(call).zip(call.peer(Role::Target).rank())
+    {
+        look_for(call, comm, leader);
+    }
+    call.then(|call| {
+        call.draft.actions.truncate(1);
+        joined(call);
+    });
+}
+
+fn peer_comm(call: &mut Call) -> Option<CommId> {
+    let handle = call.args().handle(Role::PeerComm);
+    Some(call.tables().comms.get(Communicator, handle)?.id)
+}
+
+/// Says that the call looks for the same call on a rank of `comm`, with the same tag. A text stands as its hash.
+fn look_for(call: &mut Call, comm: CommId, peer: CommRank) {
+    let tag = match call.has(Role::Text) {
+        true => (FxBuildHasher.hash_one(call.args().text()) % TEXT_TAGS) as i32,
+        false => call.int(Role::Number),
+    };
+    call.push(Action::Probe(Message { peer: Peer::Rank(peer), tag: Tag(tag), ..Message::on(comm) }));
+}
+
+/// The member of the call's group that follows this rank, as a rank of the parent or else of the world.
+fn next_member(call: &mut Call) -> Option<(CommId, CommRank)> {
+    let group = call.has(Role::Group).then(|| call.handle(Role::Group))?;
+    let members = call.tables().others.knows(HandleKind::Group, group).then(|| call.members(group))?;
+    let next = members.get(CommRank((members.position(call.recorder.rank)?.0 + 1) % members.len()))?;
+    if !call.has(Role::PeerComm) {
+        return Some((CommId::WORLD, CommRank(next.0)));
+    }
+    let parent = peer_comm(call)?;
+    Some((parent, call.tables().comms.details(parent)?.definition.members.position(next)?))
+}
+
 fn joined(call: &mut Call) {
     if let Some(comm) = adopt_result(call, Err(String::new())) {
         call.push(Action::Make { kind: Communicator, comm: comm.id });
@@ -114,6 +160,9 @@ fn joined(call: &mut Call) {
 /// A call that is collective over the communicator that it makes. Its tag is a number or a text.
 fn among_members(call: &mut Call) {
     manage(call);
+    if let Some((comm, next)) = next_member(call) {
+        look_for(call, comm, next);
+    }
     call.then(|call| {
         let tag = if call.has(Role::Text) { call.args().text() } else { call.int(Role::Number).to_string() };
         call.draft.clear();

@@ -81,9 +81,25 @@ impl RankTrace {
         if !matches!(trace.ending, Ending::Running | Ending::Finished) {
             damaged_rings.into_iter().for_each(|ring| trace.lose(Loss::Ring(ring)));
         }
+        trace.state.last_words = trace.last_words(&rings);
         trace.add_tails(rings)?;
         trace.order_blocks();
+        trace.define_backtraces();
         Ok(trace)
+    }
+
+    /// What has ended the rank: as its state says, or else as its rings do.
+    pub(super) fn last_words(&self, rings: &[ring::Remainder]) -> Option<LastWords> {
+        self.state.last_words.or_else(|| rings.iter().find_map(|ring| ring.last_words))
+    }
+
+    /// Gives each backtrace a site, so that it is named as the paths of calls are.
+    fn define_backtraces(&mut self) {
+        for backtrace in &self.state.backtraces {
+            let (site, definitions) = backtrace.as_site(&self.definitions);
+            definitions.into_iter().for_each(|definition| self.definitions.add(definition));
+            self.backtrace_sites.push(site);
+        }
     }
 
     /// What the file alone holds, for a scan that has read just the header. The ending is not worked out.
@@ -102,6 +118,7 @@ impl RankTrace {
             checkpoints: Vec::new(),
             samples: Vec::new(),
             threads: Vec::new(),
+            backtrace_sites: Vec::new(),
             problems: Vec::new(),
         };
         trace.add_frames(scan)?;

@@ -75,6 +75,7 @@ fn missing_frames(trace: &RankTrace, rings: &[Remainder]) -> io::Result<Vec<u8>>
         phase,
         events: events.max(trace.state.events),
         threads: ends.activities,
+        last_words: trace.last_words(rings),
         ..trace.state.clone()
     };
     frame::append(&mut frames, Kind::STATE, &Summary::default(), &record::encode(&state));

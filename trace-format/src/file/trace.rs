@@ -44,6 +44,8 @@ pub struct RankTrace {
     pub samples: Vec<SamplesRef>,
     /// What each living thread was last doing. A thread that was too busy to be seen has no calls.
     pub threads: Vec<ThreadState>,
+    /// For each of the state's backtraces, the site that has its frames.
+    pub backtrace_sites: Vec<SiteId>,
     /// What is known to be damaged. Blocks are checked only as they are read.
     pub problems: Vec<Problem>,
     #[serde(skip)]
@@ -156,6 +158,11 @@ impl RankTrace {
     pub fn read_samples(&self, batch: &SamplesRef) -> Result<Samples, Problem> {
         let decoded = self.fetch(&batch.extent).and_then(|body| Samples::decode(&body));
         decoded.ok_or_else(|| self.unreadable(batch.extent.damaged()))
+    }
+
+    /// The stacks of its last state, each with its site.
+    pub fn backtraces(&self) -> impl Iterator<Item = (&Backtrace, SiteId)> {
+        self.state.backtraces.iter().zip(self.backtrace_sites.iter().copied())
     }
 
     /// The blocks of each thread in turn.

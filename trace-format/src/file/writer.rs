@@ -11,7 +11,7 @@ use crate::codec::record;
 use crate::codec::segment::Progress;
 use crate::sums::checkpoint::Checkpoint;
 use crate::sums::totals::Totals;
-use crate::{Header, Retention, Samples, State};
+use crate::{Definition, Header, Retention, Samples, State};
 
 /// A checkpoint is due after so many events, unless it would be a large part of the file.
 const CHECKPOINT_EVENTS: u64 = 1 << 20;
@@ -120,6 +120,19 @@ impl Writer {
         let summary = Summary { first_event: self.events, end: self.sum.at, ..Summary::default() };
         frame::append(&mut self.output.queued, Kind::CHECKPOINT, &summary, &body);
         self.output.append()
+    }
+
+    /// Writes definitions that come from no ring.
+    pub fn write_definitions(&mut self, definitions: &[Definition]) -> io::Result<()> {
+        let mut list = Vec::new();
+        definitions.iter().for_each(|definition| record::append(&mut list, &record::encode(definition)));
+        frame::append_definitions(&mut self.output.queued, &list)?;
+        self.output.append()
+    }
+
+    /// Has the next state go after the last, and not in its place, where a kill could leave half of each.
+    pub fn keep_state(&mut self) {
+        self.output.last_state = None;
     }
 
     /// Writes a batch of samples.

@@ -17,6 +17,7 @@
 //! | `MPI_Start` | What the non-blocking form has |
 //! | A collective | `Collective`, then its `Give`s and `Take`s |
 //! | Making or freeing a communicator, window or file | `Collective` (manage), then `Make` or `Free` |
+//! | `MPI_Intercomm_create` on a leader, `MPI_Comm_create_group` | While in progress also a `Probe`, for the other leader or the next member |
 //! | `MPI_Put`, `MPI_Get` | `Access`, then `Target`; calls that do both have two `Access`es |
 //! | `MPI_Win_fence` | `Collective` on the window; other synchronisation has `Sync`. Then any `Assert`s |
 //! | `MPI_Win_attach`, `MPI_Win_detach` | `Attach`, `Detach` |

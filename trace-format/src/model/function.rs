@@ -120,6 +120,9 @@ impl Function {
         Self(self.0 | LARGE)
     }
 
+    /// What a place outside MPI calls, such as that of a crash. No event has it, and its name is empty.
+    pub const NONE: Self = Self(u16::MAX);
+
     /// Whether this is a large-count form.
     pub const fn is_large(self) -> bool {
         self.0 & LARGE != 0
@@ -138,7 +141,8 @@ impl Function {
 
     /// The C name, such as `MPI_Send`.
     pub fn name(self) -> &'static str {
-        self.row().map_or("MPI_unknown", |(_, names)| names[usize::from(self.is_large())])
+        let otherwise = if self == Self::NONE { "" } else { "MPI_unknown" };
+        self.row().map_or(otherwise, |(_, names)| names[usize::from(self.is_large())])
     }
 
     /// The family. A function from a later release counts as `Environment`.

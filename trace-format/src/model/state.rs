@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ClockReading, Nanos, ThreadId, Ticks};
+use crate::{Backtrace, ClockReading, LastWords, MemoryShortage, Nanos, ThreadId, Ticks};
 
 /// A rank at one moment. A reader wants the last one.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -25,6 +25,12 @@ pub struct State {
     pub threads: Vec<Activity>,
     /// How often the tracer's caches lacked a call.
     pub misses: Misses,
+    /// The stacks of threads that have stayed outside MPI, and of the one that had the last words.
+    pub backtraces: Vec<Backtrace>,
+    /// What has ended the process, or is about to.
+    pub last_words: Option<LastWords>,
+    /// Its memory, if that is near a limit.
+    pub memory: Option<MemoryShortage>,
 }
 
 /// The calls that the tracer had to work out anew. It found all the others in its caches.

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::layout::{Geometry, MAGIC, Memory, at, read_position, segment_at};
 use super::snapshot;
 use crate::codec::segment::{self, Position};
-use crate::{Activity, Bytes, Entered, Header, Process};
+use crate::{Activity, Bytes, Entered, Header, LastWords, Process};
 
 pub(crate) const EXTENSION: &str = "ring";
 
@@ -38,6 +38,7 @@ pub(crate) struct Remainder {
     pub path: PathBuf,
     pub size: Bytes,
     pub stopped: bool,
+    pub last_words: Option<LastWords>,
     /// Oldest first.
     pub segments: Vec<(Position, Vec<u64>)>,
     /// What the thread had begun after the last segment, without its numbers.
@@ -100,7 +101,17 @@ impl Remainder {
         let activity = snapshot.activity.filter(|_| matches!(segments.last(), Some(Some(_))));
         let (size, stopped) = (Bytes(geometry.bytes() as u64), memory.word(at::STOPPED)? != 0);
         let segments = segments.into_iter().flatten().collect();
-        Some(Self { path: path.into(), size, stopped, segments, activity, untimed: snapshot.untimed })
+        let signal = Some(memory.word(at::SIGNAL)? as i32).filter(|&number| number != 0);
+        let last_words = signal.map(LastWords::of_signal);
+        Some(Self {
+            path: path.into(),
+            size,
+            stopped,
+            last_words,
+            segments,
+            activity,
+            untimed: snapshot.untimed,
+        })
     }
 }
 

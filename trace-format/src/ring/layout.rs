@@ -16,6 +16,8 @@ pub mod at {
     pub const OWNER_BYTES: usize = 2;
     /// Set when the tracer has given up, since a full disk leaves no other place to say so.
     pub const STOPPED: usize = 3;
+    /// The signal that is ending the process, in case the flusher gets no time to say so.
+    pub const SIGNAL: usize = 7;
     pub const CURSOR: usize = 16;
     /// Raised before the frame of a call in progress is written.
     pub const SEQUENCE: usize = 17;
@@ -185,6 +187,13 @@ impl Ring {
     /// Tells readers that the rank went on after the last event here.
     pub fn mark_stopped(&self) {
         self.store(at::STOPPED, 1);
+    }
+
+    /// Tells readers that a signal is ending the process, unless one already is. A signal handler may call this.
+    pub fn mark_signal(&self, number: i32) {
+        if self.load(at::SIGNAL) == 0 {
+            self.store(at::SIGNAL, number as u64);
+        }
     }
 
     #[inline(always)]

@@ -60,7 +60,7 @@ impl<'a> Lookout<'a> {
     }
 
     /// Prints the diagnosis the first time that a rank has waited for too long, and again if that turns
-    /// into a deadlock. Says whether the job is lost: in a deadlock, or with every rank waiting so long.
+    /// into a deadlock. Says whether the job is lost: in a deadlock, or with every rank blocked so long.
     pub fn look(&mut self, input: &Input) -> bool {
         let began = self.stopwatch.read().running;
         let is_lost = self.diagnose(input).unwrap_or(false);
@@ -77,7 +77,8 @@ impl<'a> Lookout<'a> {
         }
         let now = check(&run, &Options { depth: Depth::Present, opened: Some(opened) });
         let longest = now.longest_wait().filter(|&longest| longest >= self.timeout)?;
-        let is_lost = now.hangs || now.standstill() >= Some(self.timeout + spread_of_states(&run, opened));
+        let stands_still = now.standstill() >= Some(self.timeout + spread_of_states(&run, opened));
+        let is_lost = now.hangs || stands_still && !now.has_polling_ranks();
         if is_lost && run.ranks.iter().any(|rank| self.is_out_of_sight(rank)) {
             let since = self.lost.insert(lost_before.unwrap_or_else(Instant::now));
             if since.elapsed() < SECOND_LOOK {

@@ -48,7 +48,7 @@ pub struct Args {
     /// Say why, once a rank has waited in MPI for this long. The job goes on
     #[arg(long, value_name = "TIME", value_parser = units::parse_duration)]
     hang_timeout: Option<Nanos>,
-    /// After --hang-timeout, end the job if it is in a deadlock or all its ranks have waited that long
+    /// After --hang-timeout, end the job if it is in a deadlock or all its ranks have been blocked that long
     #[arg(long, requires = "hang_timeout")]
     end_on_hang: bool,
     /// Print no summary

@@ -6,8 +6,7 @@
 
 mod batch;
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Mutex, TryLockError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use batch::Batch;
@@ -16,8 +15,9 @@ use trace_format::{Recording, ThreadId, Ticks};
 use crate::flusher::{FLUSHER, contained};
 use crate::sites::unwinder::Unwinder;
 use crate::state::{self, Mode, RECORDER, Recorder};
+use crate::sys::fork_guard::NoFork;
 use crate::sys::messages::say;
-use crate::sys::process::{ForkHandlers, without_signals};
+use crate::sys::process::{thread_id, without_signals};
 use crate::sys::sample::{BUFFERED, Source};
 use crate::sys::{clock, lock, perf, sample_buffer, sample_timer};
 
@@ -40,7 +40,7 @@ pub struct Sampled(ThreadId);
 /// Starts to sample the calling thread at `rate` per second of processor time.
 pub fn start(recorder: &'static Recorder, thread: ThreadId, rate: u32, warns: bool) -> Option<Sampled> {
     let period = Duration::from_secs(1) / rate;
-    let source: Box<dyn Source> = match sample_buffer::Buffer::open(period) {
+    let source: Box<dyn Source> = match sample_buffer::Buffer::open_on(thread_id(), period) {
         Ok(buffer) => Box::new(buffer),
         Err(refusal) => match sample_timer::Timer::start(period) {
             Ok(timer) => Box::new(timer),
@@ -55,14 +55,11 @@ pub fn start(recorder: &'static Recorder, thread: ThreadId, rate: u32, warns: bo
     };
     lock(&PAUSES).get_or_insert_default();
     let mut guard = lock(&SAMPLER);
-    let sampler = guard.get_or_insert_with(|| {
-        hold_still_during_fork();
-        Sampler {
-            threads: Vec::new(),
-            unwinder: Unwinder::default(),
-            written: Instant::now(),
-            has_worker: false,
-        }
+    let sampler = guard.get_or_insert_with(|| Sampler {
+        threads: Vec::new(),
+        unwinder: Unwinder::default(),
+        written: Instant::now(),
+        has_worker: false,
     });
     let batch = Batch::new(thread, source.kind(), clock::reading(recorder.clock));
     sampler.threads.push((source, batch));
@@ -73,23 +70,6 @@ pub fn start(recorder: &'static Recorder, thread: ThreadId, rate: u32, warns: bo
     }
     Some(Sampled(thread))
 }
-
-/// Our walks take the loader's lock, which a child would inherit as taken for good.
-fn hold_still_during_fork() {
-    extern "C" fn before() {
-        FORKING.store(true, Relaxed);
-        let deadline = Instant::now() + Duration::from_millis(200);
-        while matches!(SAMPLER.try_lock(), Err(TryLockError::WouldBlock)) && Instant::now() < deadline {
-            std::thread::yield_now();
-        }
-    }
-    extern "C" fn after() {
-        FORKING.store(false, Relaxed);
-    }
-    ForkHandlers { before: Some(before), in_parent: Some(after), in_child: None }.install();
-}
-
-static FORKING: AtomicBool = AtomicBool::new(false);
 
 fn work(recorder: &'static Recorder, nap: Duration) {
     loop {
@@ -103,7 +83,7 @@ fn work(recorder: &'static Recorder, nap: Duration) {
             sampler.has_worker = false;
             return;
         }
-        if !FORKING.load(Relaxed) {
+        if let Some(_no_fork) = NoFork::begin() {
             let due = sampler.written.elapsed() >= BATCH_TIME;
             contained(|| sampler.collect(recorder, due));
         }

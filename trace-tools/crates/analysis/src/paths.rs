@@ -28,7 +28,9 @@ fn by_name<S: Serializer>(cut: &Cut, serializer: S) -> Result<S::Ok, S::Error> {
 pub fn cut_paths(run: &Run) -> Vec<CutPaths> {
     let mut counts = BTreeMap::<Cut, BTreeMap<WorldRank, u64>>::new();
     for rank in &run.ranks {
-        let marked = rank.trace.definitions.sites.iter().filter(|(_, site)| site.cut.is_some());
+        let of_calls =
+            rank.trace.definitions.sites.iter().filter(|(id, _)| !rank.trace.backtrace_sites.contains(id));
+        let marked = of_calls.filter(|(_, site)| site.cut.is_some());
         for cut in marked.filter_map(|(&site, _)| run.path(rank, site).cut) {
             *counts.entry(cut).or_default().entry(rank.id()).or_default() += 1;
         }

@@ -7,7 +7,7 @@ use trace_load::{Rank, Run};
 use crate::{Call, arguments};
 
 /// One operation of one call.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct CallRef {
     pub rank: WorldRank,
     pub thread: ThreadId,

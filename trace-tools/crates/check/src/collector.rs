@@ -24,7 +24,7 @@ pub(crate) type Place = (Function, u32);
 /// The facts and calls of a finding's first occurrence.
 #[derive(Clone, Debug)]
 pub(crate) struct Story {
-    fault: Fault,
+    pub fault: Fault,
     pub calls: Vec<CallRef>,
     links: Vec<Link>,
     near_miss: Option<(CallRef, Mismatch)>,
@@ -100,10 +100,19 @@ impl<'a> Collector<'a> {
     pub fn add(
         &mut self,
         kind: Kind,
-        (causes, others): (&[CallRef], &[CallRef]),
+        calls: (&[CallRef], &[CallRef]),
         times: u64,
         story: impl FnOnce(&Run) -> Story,
     ) {
+        self.add_to_case(kind, calls, story).count += times;
+    }
+
+    fn add_to_case(
+        &mut self,
+        kind: Kind,
+        (causes, others): (&[CallRef], &[CallRef]),
+        story: impl FnOnce(&Run) -> Story,
+    ) -> &mut Case {
         let places: Vec<Place> = causes.iter().chain(others).map(|call| self.place(call)).collect();
         let mut key = match kind.is_leak() {
             true => causes.iter().map(|call| self.own_line(call)).collect(),
@@ -113,7 +122,6 @@ impl<'a> Collector<'a> {
         key.dedup();
         let new = || Case { story: story(self.run), count: 0, ranks: FxHashMap::default() };
         let case = self.cases.entry((kind, key)).or_insert_with(new);
-        case.count += times;
         for (place, call) in places.into_iter().zip(causes.iter().chain(others)) {
             let is_another_use = kind.is_leak() && !case.ranks.is_empty() && !case.ranks.contains_key(&place);
             if is_another_use && case.story.calls.len() < SHOWN_USES {
@@ -121,11 +129,27 @@ impl<'a> Collector<'a> {
             }
             case.ranks.entry(place).or_default().insert(call.rank);
         }
+        case
     }
 
     /// Notes `times` occurrences of a fault that one call has by itself.
     pub fn add_call(&mut self, kind: Kind, call: CallRef, times: u64, fault: Fault) {
         self.add(kind, (&[call], &[]), times, |_| Story::new(fault, [call]));
+    }
+
+    /// Makes the finding with this `key` a part of the one that has these `causes`.
+    pub fn reassign(&mut self, key: &(Kind, Vec<Place>), kind: Kind, causes: &[CallRef], story: Story) {
+        let Some(old) = self.cases.remove(key) else { return };
+        let case = self.add_to_case(kind, (causes, &[]), |_| story);
+        case.count = 1;
+        old.ranks.into_iter().for_each(|(place, ranks)| case.ranks.entry(place).or_default().extend(ranks));
+    }
+
+    /// Whether there is a finding that may be why the job, or one `rank` of it, has not finished.
+    pub fn explains_an_end(&self, rank: Option<WorldRank>) -> bool {
+        let concerns =
+            |case: &Case| rank.is_none_or(|rank| case.ranks.values().any(|all| all.contains(&rank)));
+        self.cases.iter().any(|((kind, _), case)| kind.may_end_a_job() && concerns(case))
     }
 
     /// Whether there is a finding of a kind.

@@ -6,11 +6,14 @@ use trace_load::Rank;
 
 use crate::call_ref::CallRef;
 use crate::collector::{Collector, Story};
+use crate::hang::has_crashed;
 use crate::{Fault, Invalid, Kind};
 
 /// Reports them, given the last call of each rank.
 pub(crate) fn report(last_calls: &[Option<CallRef>], found: &mut Collector<'_>) {
-    let is_explained = found.has(Kind::Truncation) || found.has(Kind::CollectiveMismatch);
+    let is_explained = found.has(Kind::Truncation)
+        || found.has(Kind::CollectiveMismatch)
+        || found.run.ranks.iter().any(has_crashed);
     for (rank, last) in found.run.ranks.iter().zip(last_calls) {
         let inside = rank.open_calls().last();
         let invalid = inside

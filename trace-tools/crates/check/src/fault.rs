@@ -1,7 +1,7 @@
 //! What happened in a finding, beyond what its calls show. "The first" and "the second" are of those calls.
 
 use trace_base::units::RankSet;
-use trace_format::{ErrorClass, HandleKind, ReduceOp, WorldRank};
+use trace_format::{Crash, ErrorClass, HandleKind, MemoryShortage, Nanos, ReduceOp, WorldRank};
 
 use crate::arguments::{Amount, Party};
 
@@ -14,6 +14,11 @@ pub enum Fault {
     HiddenCycle(usize),
     /// The first two calls should have been alike.
     Disagreement(Disagreement),
+    /// The first two calls are the first collectives at which two ranks differ. The third is so many later.
+    Drift(u64),
+    /// The job has not finished, and no rule of MPI says why. The calls are where its ranks were, but for
+    /// those of these ranks, which are only their last.
+    EarlyEnd(EarlyEnd, RankSet),
     /// These members finished without joining the first call's collective.
     Absent(RankSet),
     /// What the first call sends does not fit what the second expects.
@@ -41,6 +46,37 @@ pub enum Fault {
         /// The sender that it could have matched.
         rival: WorldRank,
     },
+}
+
+/// How a job has ended early.
+#[derive(Clone, Debug, PartialEq)]
+pub enum EarlyEnd {
+    /// A rank has crashed.
+    Crash {
+        /// Which.
+        rank: WorldRank,
+        /// How.
+        crash: Crash,
+        /// The library's function in which the fault lies, unless that is the first call's.
+        callee: Option<String>,
+        /// Whether the first call is the place of the fault.
+        has_stack: bool,
+    },
+    /// This rank was killed while memory was short.
+    OutOfMemory(WorldRank, MemoryShortage),
+    /// This rank called `_exit` with this status.
+    ExitedAtOnce(WorldRank, i32),
+    /// These ranks died without a word, and not as those of a job that is ended from outside.
+    Vanished(RankSet),
+    /// It was ended while it made no progress.
+    Standstill {
+        /// For how long it had made no call.
+        time: Nanos,
+        /// The ranks that were not waiting in MPI.
+        outside: RankSet,
+    },
+    /// It was ended in the call that starts MPI. These ranks have no trace.
+    InStart(RankSet),
 }
 
 /// Why ranks can never go on.

@@ -40,7 +40,7 @@ pub struct Call {
     pub alike: RankSet,
     /// The rank's thread.
     pub thread: ThreadId,
-    /// What was called.
+    /// What was called. It is empty for a place outside any call, such as that of a crash.
     pub function: &'static str,
     /// What it was called with, apart from its communicator.
     #[serde(skip)]

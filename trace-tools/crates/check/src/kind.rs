@@ -50,12 +50,16 @@ kinds! {
     CollectiveMismatch "collective_mismatch" Error "The members of a collective disagree."
     Truncation "truncation" Error "A message is longer than its receive has room for."
     FailedCall "failed_call" Error "MPI refused a call."
+    Crash "crash" Error "A signal that reports a fault ended a rank."
+    OutOfMemory "out_of_memory" Error "A rank was killed while memory was running out."
+    UnexplainedEnd "unexplained_end" Error "The job did not finish, and nothing else says why."
     BufferingDeadlock "buffering_deadlock" Error "Only the buffering of a send prevented a deadlock."
     TypeMismatch "type_mismatch" Error "The two sides have different type signatures."
     MissingFinalize "missing_finalize" Error "A rank exits without ending MPI."
     UnmatchedSend "unmatched_send" Error "A message is never received."
     UnmatchedReceive "unmatched_receive" Error "A receive never gets a message."
     RequestLeak "request_leak" Error "A request is never completed."
+    PollingStandstill "polling_standstill" Warning "Ranks of a running job poll for what cannot come."
     SynchronisationDeadlock "synchronisation_deadlock" Warning "A collective that synchronised would deadlock."
     CommunicatorLeak "communicator_leak" Warning "A communicator is never freed."
     WindowLeak "window_leak" Warning "A window is never freed."
@@ -72,6 +76,12 @@ kinds! {
 }
 
 impl Kind {
+    /// Whether it may be why a job has not finished. A deadlock that buffering hid is over, and a leak shows
+    /// only at a rank's regular end.
+    pub(crate) fn may_end_a_job(self) -> bool {
+        self.severity() == Severity::Error && self != Self::BufferingDeadlock && !self.is_leak()
+    }
+
     /// Whether it is about something that is made and never ended.
     pub fn is_leak(self) -> bool {
         self.name().ends_with("_leak")

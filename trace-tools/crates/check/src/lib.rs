@@ -23,6 +23,7 @@ mod kind;
 mod leftovers;
 mod messages;
 mod near_miss;
+mod not_checked;
 mod outcome;
 mod races;
 mod replay;
@@ -32,23 +33,25 @@ mod signature;
 mod starving;
 mod vector_clock;
 
+use std::collections::BTreeSet;
 use std::time::SystemTime;
 
 use rustc_hash::FxHashSet;
 use trace_base::units::RankSet;
 use trace_format::Nanos;
 use trace_format::file::Ending;
-use trace_load::{GlobalComm, Rank, Run};
+use trace_load::{GlobalComm, Run};
 
 pub use arguments::{Amount, Argument, Party};
 use collector::Collector;
-pub use fault::{Deadlock, Disagreement, Fault, Invalid, Knot, Mismatch};
+pub use fault::{Deadlock, Disagreement, EarlyEnd, Fault, Invalid, Knot, Mismatch};
 pub use finding::{Call, Finding, Link, LinkKind};
 use hang::Scene;
-pub use hang::{Doing, RankGroup, may_have_waited};
+pub use hang::{Branch, Doing, RankGroup, may_have_waited};
 use inspector::Inspector;
 use inspectors::Inspectors;
 pub use kind::{Kind, Severity};
+pub use not_checked::NotChecked;
 pub use outcome::{Decision, Incomplete, Outcome};
 use replay::Replay;
 
@@ -97,25 +100,12 @@ pub struct Check {
     pub findings: Vec<Finding>,
     /// What the ranks of an unfinished job are doing, or were last.
     pub states: Vec<RankGroup>,
+    /// Their stacks, merged.
+    pub stacks: Vec<Branch>,
+    /// The ranks without a trace.
+    pub missing_ranks: RankSet,
     /// What could not be checked, and why.
-    pub not_checked: Option<NotChecked>,
-}
-
-/// What could not be checked.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum NotChecked {
-    /// All but hangs, since the trace has totals only.
-    Summary,
-    /// The past of a long job, which [`Depth::Full`] would check.
-    LongPast,
-    /// All that needs the calls that were dropped, paused or excluded.
-    MissingCalls,
-    /// Races, and all that involves a rank without a trace.
-    MissingRanks,
-    /// Races, from where the trace no longer shows the order of the calls.
-    LaterRaces,
-    /// Races on all but so many of the ranks that use wildcards.
-    RacesBeyond(u32),
+    pub not_checked: BTreeSet<NotChecked>,
 }
 
 impl Check {
@@ -130,6 +120,11 @@ impl Check {
             |group: &&RankGroup| matches!(group.state, Doing::Finished | Doing::Dead | Doing::Exited);
         let live = self.states.iter().filter(|group| !has_ended(group));
         live.map(|group| group.state.is_waiting().then_some(group.quiet_ns)).min().flatten()
+    }
+
+    /// Whether some rank only polls. Its loop may have a time limit of its own.
+    pub fn has_polling_ranks(&self) -> bool {
+        self.states.iter().any(|group| group.state == Doing::Polling)
     }
 
     /// For how long the rank that has waited longest in MPI has.
@@ -153,20 +148,23 @@ pub fn check(run: &Run, options: &Options) -> Check {
         }
         _ => true,
     };
-    let (tainted, not_checked) = match options.depth {
+    let (tainted, mut not_checked) = match options.depth {
         _ if replays => check_past(&mut found),
-        Depth::Present => (FxHashSet::default(), None),
-        _ if is_summary => (FxHashSet::default(), Some(NotChecked::Summary)),
-        _ => (FxHashSet::default(), Some(NotChecked::LongPast)),
+        Depth::Present => Default::default(),
+        _ if is_summary => (FxHashSet::default(), [NotChecked::Summary].into()),
+        _ => (FxHashSet::default(), [NotChecked::LongPast].into()),
     };
     if options.depth != Depth::Present {
         request_leaks::report_from_checkpoints(&mut found);
+        not_checked.extend(not_checked::of(run));
     }
-    let (mut hangs, mut states, mut but_for_threads) = (false, Vec::new(), None);
+    let hangs = scene.as_ref().is_some_and(|scene| scene.diagnose(&mut found, &tainted));
+    hang::drift::trace_back(&mut found);
+    let (mut states, mut stacks, mut but_for_threads) = (Vec::new(), Vec::new(), None);
     if let Some(scene) = scene {
-        hangs = scene.diagnose(&mut found, &tainted);
         exits::report(&scene.last_calls(), &mut found);
-        states = hang::groups(&scene, &mut found);
+        hang::early_end::report(&scene, &mut found);
+        (states, stacks) = (hang::groups(&scene, &mut found), hang::stack_tree(&scene));
         but_for_threads = if hangs { None } else { scene.but_for_threads() };
     }
     Check {
@@ -179,12 +177,14 @@ pub fn check(run: &Run, options: &Options) -> Check {
         replayed: replays,
         findings: found.finish(),
         states,
+        stacks,
+        missing_ranks: run.missing_ranks(),
         not_checked,
     }
 }
 
 /// Replays the run. Gives the communicators whose collectives are out of step, and what the trace hides.
-fn check_past(found: &mut Collector<'_>) -> (FxHashSet<GlobalComm>, Option<NotChecked>) {
+fn check_past(found: &mut Collector<'_>) -> (FxHashSet<GlobalComm>, BTreeSet<NotChecked>) {
     let mut replay = Replay::of(found, false);
     replay.close_gatherings();
     let (sends, _) = replay.settle(None);
@@ -200,15 +200,11 @@ fn check_past(found: &mut Collector<'_>) -> (FxHashSet<GlobalComm>, Option<NotCh
         .map(|(rank, player)| (&player.inspectors, rank.is_complete() && !player.gapped));
     Inspectors::finish(&Vec::from_iter(inspected), found);
 
-    let not_checked = if run.ranks.iter().any(Rank::is_partial) || players.iter().any(|player| player.gapped)
-    {
-        Some(NotChecked::MissingCalls)
-    } else if run.ranks.len() < run.size as usize {
-        Some(NotChecked::MissingRanks)
-    } else if races.blind && races.histories.iter().any(|history| !history.choices.is_empty()) {
-        Some(NotChecked::LaterRaces)
-    } else {
-        races.overflowed.then_some(NotChecked::RacesBeyond(races.most_slots))
-    };
-    (tainted, not_checked)
+    let has_choices = races.histories.iter().any(|history| !history.choices.is_empty());
+    let not_checked = [
+        players.iter().any(|player| player.gapped).then_some(NotChecked::MissingCalls),
+        (races.blind && has_choices).then_some(NotChecked::LaterRaces),
+        races.overflowed.then_some(NotChecked::RacesBeyond(races.most_slots)),
+    ];
+    (tainted, not_checked.into_iter().flatten().collect())
 }

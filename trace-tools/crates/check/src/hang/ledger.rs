@@ -8,6 +8,7 @@ use trace_format::sums::checkpoint::Checkpoint;
 use trace_format::*;
 use trace_load::{Item, Rank};
 
+use super::epochs::Epochs;
 use crate::call_ref::CallRef;
 
 /// How many of the last collectives on a communicator are kept, to be compared with the others'.
@@ -50,7 +51,10 @@ pub(super) struct Ledger {
     pub last: Option<CallRef>,
     /// When any of its threads last returned from a call other than a failed poll.
     pub last_return: Nanos,
+    /// The longest time from one such return to the next.
+    pub longest_pause: Nanos,
     pub polls: Vec<Polls>,
+    pub epochs: Epochs,
     /// Calls and bytes sent per second, lately.
     pub rates: (f64, f64),
     start: BTreeMap<ThreadId, u64>,
@@ -76,12 +80,16 @@ pub(super) fn movement(action: &Action) -> Option<(Direction, &Message, i64)> {
     }
 }
 
+/// The checkpoints after which all events are kept.
+pub(super) fn usable_checkpoints(rank: &Rank) -> &[CheckpointRef] {
+    let (checkpoints, dropped) = (&rank.trace.checkpoints, rank.trace.header.dropped.count());
+    &checkpoints[checkpoints.partition_point(|checkpoint| checkpoint.events < dropped)..]
+}
+
 /// The last checkpoint that leaves enough events to read, or else the first from which all are kept.
 fn starting_point(rank: &Rank) -> Option<&CheckpointRef> {
-    let checkpoints = &rank.trace.checkpoints;
-    let dropped = rank.trace.header.dropped.count();
+    let (usable, dropped) = (usable_checkpoints(rank), rank.trace.header.dropped.count());
     let events = dropped.saturating_add(rank.event_count());
-    let usable = &checkpoints[checkpoints.partition_point(|checkpoint| checkpoint.events < dropped)..];
     let with_tail = usable.iter().rfind(|checkpoint| events.saturating_sub(checkpoint.events) >= TAIL);
     with_tail.or(usable.first().filter(|_| dropped > 0))
 }
@@ -93,8 +101,10 @@ impl Ledger {
         if let Some(checkpoint) = starting_point(rank).and_then(|checkpoint| rank.read_checkpoint(checkpoint))
         {
             since = since.max(rank.timebase.time(checkpoint.at));
+            ledger.last_return = rank.timebase.time(checkpoint.at);
             ledger.resume(rank, checkpoint);
         }
+        ledger.last_return = ledger.last_return.max(rank.run_time().start);
         let (mut stream, mut calls, mut bytes) = (rank.stream_from(&ledger.start), 0u64, Bytes(0));
         while let Some(item) = stream.next() {
             let Item::Event(event) = item else {
@@ -103,7 +113,9 @@ impl Ledger {
             };
             let sent = ledger.add(rank, &event);
             if event.shape.function.is_mpi() && !event.shape.failed_poll {
-                ledger.last_return = event.end;
+                ledger.longest_pause = ledger.longest_pause.max(event.end - ledger.last_return);
+                ledger.last_return = ledger.last_return.max(event.end);
+                event.shape.actions.iter().for_each(|action| ledger.epochs.add(rank, action));
                 if event.end >= since {
                     (calls, bytes) = (calls + 1, bytes + sent);
                 }
@@ -114,6 +126,11 @@ impl Ledger {
         ledger.rates = (calls as f64 / seconds, bytes.0 as f64 / seconds);
         ledger.sound &= rank.problems().is_empty();
         ledger
+    }
+
+    /// Whether it has seen every call of the rank.
+    pub fn is_whole(&self) -> bool {
+        self.sound && self.start.is_empty()
     }
 
     fn resume(&mut self, rank: &Rank, checkpoint: Checkpoint) {
@@ -222,6 +239,7 @@ impl Ledger {
             | Action::Receive(_)
             | Action::Probe(_)
             | Action::Collective(_)
+            | Action::Access { .. }
             | Action::Sync { .. } => Some(CallRef::of(rank, event, Some(action))),
             _ => None,
         };

@@ -24,6 +24,8 @@ pub(super) struct Inbox {
     pub waiting: Vec<(GlobalComm, CallRef)>,
     /// The posted receives that no send fits.
     pub empty: Vec<CallRef>,
+    /// The calls of both lists. A wait may have many thousands to look up.
+    pub unmatched: FxHashSet<CallRef>,
     /// The senders whose unreceived messages may be others, or more, than those in `waiting`.
     pub doubtful: FxHashSet<WorldRank>,
     /// The senders whose traces are behind this rank's.
@@ -127,6 +129,8 @@ pub(super) fn inboxes(run: &Run, ledgers: &[Ledger]) -> Vec<Inbox> {
             inboxes[to].waiting.extend(sends.into_iter().map(|send| (comm, send)));
         }
     }
+    let mut listed =
+        FxHashSet::from_iter(inboxes.iter().flat_map(|inbox| &inbox.waiting).map(|(_, send)| *send));
     let open: Vec<_> = run.ranks.iter().zip(ledgers).map(|(rank, ledger)| unfinished(rank, ledger)).collect();
     for (from, (rank, calls)) in run.ranks.iter().zip(&open).enumerate() {
         for call in calls {
@@ -137,7 +141,7 @@ pub(super) fn inboxes(run: &Run, ledgers: &[Ledger]) -> Vec<Inbox> {
                 && let (Some(global), Some(to)) =
                     (rank.comm(comm), rank.peer(comm, peer).and_then(|to| run.position(to)))
                 && (inboxes[to].doubtful.contains(&rank.id()) || !ledgers[from].sound)
-                && !inboxes[to].waiting.contains(&(global, *call))
+                && listed.insert(*call)
             {
                 inboxes[to].waiting.push((global, *call));
             }
@@ -176,6 +180,7 @@ impl Inbox {
         }
         let mut taken = taken.into_iter();
         self.waiting.retain(|_| taken.next() == Some(false));
+        self.unmatched = self.waiting.iter().map(|(_, send)| send).chain(&self.empty).copied().collect();
     }
 }
 

@@ -1,13 +1,19 @@
 //! Why a job that has not finished stands still. It reads only the ends of the traces, so it takes
 //! as long for a job of a week as for one of a minute.
 
+pub(crate) mod drift;
+pub(crate) mod early_end;
+mod epochs;
 mod graph;
 mod ledger;
 mod mail;
+mod meetings;
 mod needs;
 mod scene;
+mod stack_tree;
 mod states;
 mod waits;
+mod whereabouts;
 
 use std::collections::BTreeMap;
 
@@ -15,18 +21,21 @@ use rustc_hash::FxHashSet;
 use trace_base::units::RankSet;
 use trace_format::file::Ending;
 use trace_format::*;
-use trace_load::{GlobalComm, Rank, Run};
+use trace_load::{GlobalComm, Rank};
 
 use crate::call_ref::CallRef;
 use crate::collector::{Collector, Story};
 use crate::{Deadlock, Fault, Finding, Kind, Knot, LinkKind, Mismatch, agreement, near_miss};
 use graph::Node;
 use ledger::Ledger;
-use needs::Needs;
+use needs::{Needs, Pollers};
 pub(crate) use scene::Scene;
+pub use stack_tree::Branch;
+pub(crate) use stack_tree::stack_tree;
 pub(crate) use states::groups;
 pub use states::{Doing, RankGroup};
 pub use waits::may_have_waited;
+pub(crate) use whereabouts::has_crashed;
 
 /// What holds up a rank that can never go on.
 #[derive(Clone, Copy)]
@@ -50,7 +59,7 @@ impl Scene<'_> {
         self.free_threads.fill(false);
         let mut found = Collector::new(self.run);
         self.diagnose(&mut found, &FxHashSet::default());
-        Some((threaded, found.finish().into_iter().next()?))
+        Some((threaded, found.finish().into_iter().find(|finding| finding.kind.may_end_a_job())?))
     }
 
     /// Reports the deadlocks, and says whether any rank can never go on. Collectives on `tainted`
@@ -63,10 +72,29 @@ impl Scene<'_> {
         if !(0..self.waits.len()).any(may_be_stuck) {
             return false;
         }
-        let needs = Needs::of(self);
-        let holds: Vec<_> = (0..self.waits.len()).map(|at| self.hold(&needs, at)).collect();
+        let has_pollers = self.run.is_running() && self.waits.iter().flatten().any(|wait| wait.polling);
+        let certain = Needs::of(self, if has_pollers { Pollers::MayGiveUp } else { Pollers::Persist });
+        let hangs = self.report_knots(&certain, Kind::Deadlock, |_| true, tainted, found);
+        if has_pollers {
+            let is_only_suspected = |path: &[usize]| path.iter().any(|&at| !certain.graph.is_stuck(at));
+            let suspected = Needs::of(self, Pollers::Persist);
+            self.report_knots(&suspected, Kind::PollingStandstill, is_only_suspected, tainted, found);
+        }
+        hangs
+    }
+
+    /// Reports those knots whose ranks are `wanted`, and says whether there is any.
+    fn report_knots(
+        &self,
+        needs: &Needs<'_>,
+        kind: Kind,
+        wanted: impl Fn(&[usize]) -> bool,
+        tainted: &FxHashSet<GlobalComm>,
+        found: &mut Collector<'_>,
+    ) -> bool {
+        let holds: Vec<_> = (0..self.waits.len()).map(|at| self.hold(needs, at)).collect();
         let knots = knots(&holds);
-        for (path, followers) in knots.values() {
+        for knot @ (path, _) in knots.values().filter(|(path, _)| wanted(path)) {
             let on_tainted = |&at: &usize| match holds[at].and_then(|hold| hold.operation?.action) {
                 Some(Action::Collective(entered)) => {
                     self.run.ranks[at].comm(entered.comm).is_some_and(|comm| tainted.contains(&comm))
@@ -79,7 +107,9 @@ impl Scene<'_> {
                     agreement::report(found, Kind::CollectiveMismatch, *pair, &[], what.clone())
                 }
                 None if path.iter().any(on_tainted) => {}
-                None => self.report(&needs, &holds, path, followers, found),
+                // The ranks that wait for one that has crashed are its victims.
+                None if path.iter().any(|&at| has_crashed(&self.run.ranks[at])) => {}
+                None => self.report(kind, needs, &holds, knot, found),
             }
         }
         !knots.is_empty()
@@ -128,10 +158,10 @@ impl Scene<'_> {
 
     fn report(
         &self,
+        kind: Kind,
         needs: &Needs<'_>,
         holds: &[Option<Hold>],
-        path: &[usize],
-        followers: &[usize],
+        (path, followers): &(Vec<usize>, Vec<usize>),
         found: &mut Collector<'_>,
     ) {
         let calls =
@@ -144,7 +174,7 @@ impl Scene<'_> {
         let is_cycle = holds[last].is_some();
         let causes = if is_cycle { core.len() } else { 1 };
         others.extend(&core[causes..]);
-        found.add(Kind::Deadlock, (&core[..causes], &others), 1, |run| {
+        found.add(kind, (&core[..causes], &others), 1, |run| {
             let header = &run.ranks[last].trace.header;
             let knot = match run.ranks[last].trace.ending {
                 _ if is_cycle => Knot::Cycle(core.len()),
@@ -164,7 +194,7 @@ impl Scene<'_> {
                 held_up: followers.iter().map(|&at| run.ranks[at].id()).collect(),
             };
             let near =
-                operations().take(100).find_map(|(at, operation)| near_miss(run, needs, at, &operation));
+                operations().take(100).find_map(|(at, operation)| near_miss(self, needs, at, &operation));
             let story = Story::new(Fault::Deadlock(deadlock), core.iter().chain(&shown).copied()).near(near);
             let links = core.len() - usize::from(!is_cycle);
             (0..links).fold(story, |story, at| story.link(LinkKind::WaitsFor, at, (at + 1) % core.len()))
@@ -213,8 +243,16 @@ fn knots(holds: &[Option<Hold>]) -> BTreeMap<Node, (Vec<usize>, Vec<usize>)> {
 }
 
 /// An operation without a partner that would be this one's but for one argument, and that argument.
-fn near_miss(run: &Run, needs: &Needs<'_>, at: usize, operation: &CallRef) -> Option<(CallRef, Mismatch)> {
+fn near_miss(
+    scene: &Scene<'_>,
+    needs: &Needs<'_>,
+    at: usize,
+    operation: &CallRef,
+) -> Option<(CallRef, Mismatch)> {
+    let run = scene.run;
     match operation.action? {
+        _ if meetings::is_meeting(operation) => meetings::near_miss(scene, operation),
+        Action::Access { .. } => None,
         Action::Send(_) => {
             let to = run.position(operation.named_peer(&run.ranks[at])?)?;
             near_miss::nearest(run, operation, &needs.inboxes[to].empty)

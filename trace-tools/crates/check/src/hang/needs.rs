@@ -11,9 +11,12 @@ use trace_load::GlobalComm;
 use trace_replay::completion::{Buffering, always_needs_everyone};
 
 use super::Scene;
+use super::epochs::{self, Locks, Obstacle, Wanted};
 use super::graph::{Graph, Node};
 use super::mail::{Inbox, fits, local};
+use super::meetings::{Absentees, is_meeting, meeting_of};
 use super::waits::{SECOND, Wait};
+use super::whereabouts::has_crashed;
 use crate::Disagreement;
 use crate::agreement::disagreement;
 use crate::call_ref::CallRef;
@@ -27,8 +30,19 @@ const UNSIZED: Nanos = Nanos(60 * SECOND.0);
 enum Need {
     /// It has its partner, or nothing is known.
     Met,
+    /// It only leads up to another operation of its call, and takes no time.
+    Nothing,
     Certain(Node),
     Likely(Node),
+}
+
+/// What a loop of failed polls is taken to do.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Pollers {
+    /// It may have a time limit of its own.
+    MayGiveUp,
+    /// It goes on until a poll succeeds.
+    Persist,
 }
 
 pub(super) struct Needs<'a> {
@@ -43,10 +57,13 @@ pub(super) struct Needs<'a> {
     sound: bool,
     wildcards: FxHashMap<(GlobalComm, bool), Node>,
     collectives: FxHashMap<(GlobalComm, u16, u64), Need>,
+    locks: Locks,
+    lock_holders: FxHashMap<Wanted, Need>,
+    absentees: Absentees,
 }
 
 impl<'a> Needs<'a> {
-    pub fn of(scene: &'a Scene<'a>) -> Self {
+    pub fn of(scene: &'a Scene<'a>, pollers: Pollers) -> Self {
         let (run, mut graph) = (scene.run, Graph::default());
         run.ranks.iter().for_each(|_| _ = graph.free());
         let mut needs = Self {
@@ -59,6 +76,9 @@ impl<'a> Needs<'a> {
             sound: scene.ledgers.iter().all(|ledger| ledger.sound),
             wildcards: FxHashMap::default(),
             collectives: FxHashMap::default(),
+            locks: Locks::of(scene),
+            lock_holders: FxHashMap::default(),
+            absentees: Absentees::default(),
         };
         let job_goes_on = run.is_running();
         for (at, (rank, waits)) in run.ranks.iter().zip(&scene.waits).enumerate() {
@@ -70,6 +90,8 @@ impl<'a> Needs<'a> {
                 Ending::Died if job_goes_on && !rank.trace.tail_unknown => {
                     needs.graph.make_any(at, Vec::new())
                 }
+                _ if has_crashed(rank) => {}
+                _ if pollers == Pollers::MayGiveUp && waits.iter().any(|wait| wait.polling) => {}
                 Ending::Running | Ending::Died if !waits.is_empty() && !scene.free_threads[at] => {
                     let ways = waits.iter().flat_map(|wait| wait.ways.iter().map(move |way| (wait, way)));
                     let ways =
@@ -102,6 +124,7 @@ impl<'a> Needs<'a> {
                     any_met = true;
                     continue;
                 }
+                Need::Nothing => continue,
             };
             let own_node = self.graph.all(vec![node]);
             list.push(own_node);
@@ -138,6 +161,9 @@ impl<'a> Needs<'a> {
     fn need(&mut self, at: usize, operation: &CallRef) -> Need {
         let rank = &self.scene.run.ranks[at];
         match operation.action {
+            _ if is_meeting(operation) => {
+                self.absentees.first(self.scene, at, operation).map_or(Need::Met, Need::Likely)
+            }
             Some(Action::Receive(Transfer { message, .. }) | Action::Probe(message)) => {
                 self.message(at, operation, &message)
             }
@@ -151,26 +177,36 @@ impl<'a> Needs<'a> {
                     return Need::Met;
                 };
                 let exact = self.sound && !inbox.guessed && !inbox.doubtful.contains(&rank.id());
-                match inbox.waiting.iter().any(|(_, send)| send == operation) {
+                match inbox.unmatched.contains(operation) {
                     true if exact && Buffering::Always.holds(mode, bytes) => Need::Certain(to),
                     true => Need::Likely(to),
                     false => Need::Met,
                 }
             }
             Some(Action::Collective(entered)) => {
-                self.collective(at, operation, &entered).unwrap_or(Need::Met)
+                let is_meeting_others = meeting_of(self.scene, at).is_some();
+                match self.collective(at, operation, &entered).unwrap_or(Need::Met) {
+                    Need::Met if is_meeting_others => Need::Nothing,
+                    Need::Likely(leader) if leader == at => Need::Nothing,
+                    need => need,
+                }
             }
-            Some(Action::Sync {
-                window,
-                kind: SyncKind::Start | SyncKind::Complete | SyncKind::Wait | SyncKind::Test,
-                peers,
-            }) => {
-                let size = rank.peers(window).map_or(0, Members::len);
-                let peers: Vec<_> =
-                    peers.iter().take(size as usize).map(|peer| self.rank(rank.peer(window, peer))).collect();
-                if peers.is_empty() { Need::Met } else { Need::Likely(self.graph.any(peers)) }
+            Some(action) => {
+                epochs::obstacle(self.scene, at, action).map_or(Need::Met, |it| self.obstacle(it))
             }
-            _ => Need::Met,
+            None => Need::Met,
+        }
+    }
+
+    fn obstacle(&mut self, obstacle: Obstacle) -> Need {
+        let nodes = |ranks: Vec<Option<usize>>| ranks.into_iter().map(|at| at.unwrap_or(self.free)).collect();
+        match obstacle {
+            Obstacle::All(ranks) => Need::Likely(self.graph.all(nodes(ranks))),
+            Obstacle::Some(ranks) => Need::Likely(self.graph.any(nodes(ranks))),
+            Obstacle::Lock(wanted) => *self.lock_holders.entry(wanted).or_insert_with(|| {
+                let holders = self.locks.holders(wanted);
+                if holders.is_empty() { Need::Met } else { Need::Likely(self.graph.all(holders)) }
+            }),
         }
     }
 
@@ -185,7 +221,7 @@ impl<'a> Needs<'a> {
         let is_unrecorded = operation.site != SiteId::NONE && operation.end == Nanos(0) && !self.sound;
         let has_message = match operation.action {
             Some(Action::Probe(_)) => inbox.waiting.iter().any(|send| fits(rank, operation, send)),
-            _ => !inbox.empty.contains(operation) && !is_unrecorded,
+            _ => !inbox.unmatched.contains(operation) && !is_unrecorded,
         };
         if concerns(&inbox.behind) || has_message && !concerns(&inbox.doubtful) {
             return Need::Met;
@@ -220,7 +256,7 @@ impl<'a> Needs<'a> {
         }
         let members =
             run.comms[comm].members.iter().chain(run.comms[comm].remote.iter().flat_map(Members::iter));
-        let (mut missing, mut mismatch) = (Vec::new(), None);
+        let (mut missing, mut mismatch, mut leader) = (Vec::new(), None, None);
         for member in members.map(|member| self.rank(member)) {
             let id = run.ranks.get(member).and_then(|rank| local(rank, comm));
             let (has_entered, their_call) = match id {
@@ -234,6 +270,9 @@ impl<'a> Needs<'a> {
                     (waits[member].iter().any(is_here), None)
                 }
             };
+            let leads =
+                entered.function == Function::Intercomm_create && meeting_of(self.scene, member).is_some();
+            leader = leader.or(leads.then_some(member));
             missing.extend((!has_entered).then_some(member));
             mismatch =
                 mismatch.or_else(|| Some(([*call, *their_call?], disagreement(run, call, their_call?)?)));
@@ -245,7 +284,7 @@ impl<'a> Needs<'a> {
                 self.mismatches.insert(node, mismatch);
                 Need::Likely(node)
             }
-            None if missing.is_empty() => Need::Met,
+            None if missing.is_empty() => leader.map_or(Need::Met, Need::Likely),
             None if always_needs_everyone(entered) && self.sound => Need::Certain(self.graph.all(missing)),
             // One of these collectives that lasts so long must be moving data, and then needs every member.
             None if self.sound

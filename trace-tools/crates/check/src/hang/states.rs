@@ -3,15 +3,14 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use trace_analysis::samples;
 use trace_base::units::RankSet;
 use trace_format::file::Ending;
 use trace_format::*;
-use trace_load::{Rank, Run, symbols};
+use trace_load::symbols;
 
-use super::ledger::Ledger;
 use super::scene::Scene;
-use super::waits::{SECOND, Wait, cpu};
+use super::waits::{SECOND, cpu};
+use super::whereabouts::Whereabouts;
 use crate::Call;
 use crate::call_ref::CallRef;
 use crate::collector::Collector;
@@ -59,7 +58,7 @@ pub struct RankGroup {
     /// The call that the lowest is in, or its last.
     #[serde(skip)]
     pub call: Option<Call>,
-    /// That call's path.
+    /// The path of the call that it is in. Outside MPI that is its stack, or if that is not known the last call's path.
     #[serde(flatten, serialize_with = "symbols::Call::serialize_path")]
     pub path: Option<symbols::Call>,
     /// Whether they are in that call, or polling with it.
@@ -78,11 +77,14 @@ pub struct RankGroup {
     pub calls_per_second: f64,
     /// Their bytes sent per second, likewise.
     pub bytes_per_second: f64,
-    /// The lowest one's last sampled stack since it left MPI, outermost first.
+    /// The functions on the lowest one's stack if it is outside MPI, outermost first.
     pub stack: Vec<String>,
 }
 
-fn doing(rank: &Rank, ledger: &Ledger, waits: &[Wait], now: Nanos) -> (Doing, Option<CallRef>, Nanos) {
+/// What the rank at a position is doing, the call that it is in or its last, and for how long.
+pub(super) fn doing(scene: &Scene<'_>, at: usize) -> (Doing, Option<CallRef>, Nanos) {
+    let (rank, ledger, waits, now) =
+        (&scene.run.ranks[at], &scene.ledgers[at], &scene.waits[at], scene.nows[at]);
     let wait = waits.iter().min_by_key(|wait| wait.since);
     let call = wait.map(|wait| wait.call).or(ledger.last);
     let since = wait.map(|wait| wait.since).or(call.map(|call| call.end)).unwrap_or(rank.run_time().start);
@@ -110,48 +112,56 @@ fn doing(rank: &Rank, ledger: &Ledger, waits: &[Wait], now: Nanos) -> (Doing, Op
     (doing, call, now - since)
 }
 
-fn last_stack(run: &Run, rank: &Rank, since: Nanos) -> Vec<String> {
-    let mut stack = Vec::new();
-    samples::for_each(run, rank, since.max(rank.last_heard() - SECOND * 15)..Nanos(u64::MAX), |sample| {
-        stack = sample.path.iter().map(ToString::to_string).collect();
-    });
-    stack
-}
-
 /// One rank of a group, by its position in the run.
-struct Member {
+struct Member<'a> {
     at: usize,
     call: Option<CallRef>,
+    outside: Option<Whereabouts<'a>>,
     time: Nanos,
 }
 
 pub(crate) fn groups(scene: &Scene<'_>, found: &mut Collector<'_>) -> Vec<RankGroup> {
-    let mut alike = BTreeMap::<_, Vec<Member>>::new();
+    let mut alike = BTreeMap::<_, Vec<Member<'_>>>::new();
     for (at, rank) in scene.run.ranks.iter().enumerate() {
-        let (state, call, time) = doing(rank, &scene.ledgers[at], &scene.waits[at], scene.nows[at]);
+        let (state, call, time) = doing(scene, at);
         let inside = !scene.waits[at].is_empty();
         let call = call.filter(|_| state != Doing::Moving || inside);
         let place = call.as_ref().map(|call| found.place(call));
-        alike.entry((state, inside, place)).or_default().push(Member { at, call, time });
+        let outside = scene.whereabouts(at).into_iter().next();
+        let outside = outside.filter(|place| place.backtrace.is_some() && state != Doing::Finished);
+        let functions =
+            outside.map(|place| Vec::from_iter(scene.run.path(rank, place.call.site).functions("")));
+        alike.entry((state, inside, place, functions)).or_default().push(Member { at, call, outside, time });
     }
     let mut groups: Vec<_> =
-        alike.iter().map(|(&(state, inside, _), members)| group(scene, state, inside, members)).collect();
+        alike.iter().map(|(&(state, inside, ..), members)| group(scene, state, inside, members)).collect();
     groups.sort_by_key(|group| (group.state, group.inside, group.ranks.len(), group.ranks.ranges()[0]));
     groups
 }
 
-fn group(scene: &Scene<'_>, state: Doing, inside: bool, members: &[Member]) -> RankGroup {
+fn group(scene: &Scene<'_>, state: Doing, inside: bool, members: &[Member<'_>]) -> RankGroup {
     let Scene { run, nows, ledgers, .. } = scene;
-    let (lowest, call) = (&run.ranks[members[0].at], members[0].call);
+    let Member { at, call, outside, .. } = members[0];
+    let lowest = &run.ranks[at];
+    let stack = match outside {
+        Some(place) => run
+            .path(lowest, place.call.site)
+            .functions("")
+            .map(String::from)
+            .chain(place.callee(run))
+            .collect(),
+        None if inside || call.is_none() => Vec::new(),
+        None => scene.last_sample(at),
+    };
     let ranks: RankSet = members.iter().map(|member| run.ranks[member.at].id()).collect();
     let running =
         || members.iter().map(|member| member.at).filter(|&at| run.ranks[at].trace.ending == Ending::Running);
     let shares: Vec<f64> = running().filter_map(|at| cpu(&run.ranks[at])).collect();
-    let quiet = |&Member { at, time, .. }: &Member| time.min(nows[at] - ledgers[at].last_return);
+    let quiet = |&Member { at, time, .. }: &Member<'_>| time.min(nows[at] - ledgers[at].last_return);
     RankGroup {
         state,
         call: call.map(|call| call.describe(run, ranks.clone())),
-        path: call.map(|call| run.call(lowest, call.function, call.site)),
+        path: outside.map(|place| place.call).or(call).map(|call| run.call(lowest, call.function, call.site)),
         inside,
         for_ns: members.iter().map(|member| member.time).max().unwrap_or_default(),
         quiet_ns: members.iter().map(quiet).min().unwrap_or_default(),
@@ -161,7 +171,7 @@ fn group(scene: &Scene<'_>, state: Doing, inside: bool, members: &[Member]) -> R
         // The sum of no floating-point numbers is -0, which would print as such.
         calls_per_second: running().fold(0.0, |sum, at| sum + ledgers[at].rates.0),
         bytes_per_second: running().fold(0.0, |sum, at| sum + ledgers[at].rates.1),
-        stack: call.filter(|_| !inside).map_or(Vec::new(), |call| last_stack(run, lowest, call.end)),
+        stack,
         ranks,
     }
 }

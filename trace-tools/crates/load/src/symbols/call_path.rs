@@ -51,9 +51,10 @@ impl CallPath {
         }
     }
 
-    /// The names of its functions, outermost first, down to the MPI function that it calls.
+    /// The names of its functions, outermost first, down to the MPI function that it calls, if that has a name.
     pub fn functions<'a>(&'a self, called: &'a str) -> impl Iterator<Item = &'a str> {
-        self.frames.iter().rev().map(|frame| frame.caller.as_str()).chain([called])
+        let called = Some(called).filter(|name| !name.is_empty());
+        self.frames.iter().rev().map(|frame| frame.caller.as_str()).chain(called)
     }
 }
 

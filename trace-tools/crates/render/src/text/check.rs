@@ -4,11 +4,11 @@ use std::io;
 
 use trace_analysis::profile::CUT;
 use trace_base::units;
-use trace_check::{Call, Doing, RankGroup, Severity};
+use trace_check::{Call, Doing, Severity};
 use trace_format::{Bytes, Cut};
 
-use super::{Column, Csv, Render, Screen, Table, or_empty};
-use crate::words::check::{self, Check, Finding};
+use super::{Column, Csv, Render, Screen, Table, or_empty, stack_tree};
+use crate::words::check::{self, Check, Finding, state};
 
 fn place(call: &Call) -> String {
     call.position.as_ref().map_or(call.caller.clone(), |position| format!("{}  {position}", call.caller))
@@ -91,21 +91,6 @@ pub(super) fn findings(screen: &mut Screen<'_>, findings: &[Finding<'_>]) {
     screen.more(findings.len() - shown.len());
 }
 
-fn state(group: &RankGroup) -> &'static str {
-    match group.state {
-        Doing::Dead => "dead",
-        Doing::Aborted => "aborted",
-        Doing::Exited => "exited",
-        Doing::Computing => "computing",
-        Doing::Idle => "idle",
-        Doing::Blocked => "blocked",
-        Doing::Polling => "polling",
-        Doing::Moving => "moving",
-        Doing::Unknown => "not recording",
-        Doing::Finished => "finished",
-    }
-}
-
 fn states(screen: &mut Screen<'_>, check: &Check<'_>) {
     let mut columns = vec![
         Column::left("Ranks"),
@@ -124,7 +109,7 @@ fn states(screen: &mut Screen<'_>, check: &Check<'_>) {
         let (call, ended) = (group.call.as_ref(), group.state == Doing::Finished);
         let mut cells = vec![
             group.ranks.abridged(3),
-            state(group).into(),
+            state(group.state).into(),
             if ended || group.for_ns.0 == 0 { String::new() } else { units::time(group.for_ns) },
             or_empty(
                 call.map(|call| format!("{} {}", if group.inside { "in" } else { "after" }, call.function)),
@@ -149,13 +134,7 @@ fn states(screen: &mut Screen<'_>, check: &Check<'_>) {
     screen.blank();
     screen.table(&table);
     screen.more(check.states.len() - shown.len());
-    for group in shown.iter().map(|group| group.facts).filter(|group| !group.stack.is_empty()) {
-        screen.line(format!(
-            "Rank {} was last sampled in {}",
-            group.ranks.ranges()[0].0,
-            group.stack.join(" > ")
-        ));
-    }
+    stack_tree::draw(screen, check.stacks);
 }
 
 impl Render for Check<'_> {
@@ -234,7 +213,7 @@ impl Render for Snapshot<'_> {
             let call = group.call.as_ref();
             csv.row(&[
                 &group.ranks,
-                &state(group),
+                &state(group.state),
                 &group.for_ns,
                 &group.inside,
                 &or_empty(call.map(|call| call.function)),

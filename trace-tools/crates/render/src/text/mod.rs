@@ -22,6 +22,7 @@ mod recorded;
 mod scale;
 mod screen;
 mod slice;
+mod stack_tree;
 mod table;
 mod timed;
 pub mod waits;

@@ -1,7 +1,7 @@
 //! The answer of `check` and `watch` in words. Each type here is its namesake's `facts`, with the words added.
 
 use serde::Serialize;
-use trace_check::Severity;
+use trace_check::{Branch, Doing, Severity};
 use trace_format::Nanos;
 
 use super::{calls, faults, verdict};
@@ -18,6 +18,7 @@ pub struct Check<'a> {
     pub(crate) verdict: String,
     pub(crate) findings: Vec<Finding<'a>>,
     pub(crate) states: Vec<RankGroup<'a>>,
+    pub(crate) stacks: &'a [Branch],
     pub(crate) not_checked: Vec<String>,
 }
 
@@ -46,6 +47,22 @@ pub(crate) struct Call<'a> {
     pub arguments: String,
 }
 
+/// What tables call a state.
+pub(crate) fn state(doing: Doing) -> &'static str {
+    match doing {
+        Doing::Dead => "dead",
+        Doing::Aborted => "aborted",
+        Doing::Exited => "exited",
+        Doing::Computing => "computing",
+        Doing::Idle => "idle",
+        Doing::Blocked => "blocked",
+        Doing::Polling => "polling",
+        Doing::Moving => "moving",
+        Doing::Unknown => "not recording",
+        Doing::Finished => "finished",
+    }
+}
+
 impl<'a> Check<'a> {
     /// Puts a check into words.
     pub fn new(check: &'a trace_check::Check) -> Self {
@@ -60,7 +77,8 @@ impl<'a> Check<'a> {
             verdict: verdict::of(check),
             findings: check.findings.iter().map(Finding::new).collect(),
             states: check.states.iter().map(group).collect(),
-            not_checked: Vec::from_iter(check.not_checked.map(verdict::not_checked)),
+            stacks: &check.stacks,
+            not_checked: check.not_checked.iter().copied().map(verdict::not_checked).collect(),
         }
     }
 }

@@ -5,6 +5,7 @@ use trace_check::{Call, Deadlock, Disagreement, Fault, Finding, Invalid, Kind, K
 use trace_format::{ErrorClass, HandleKind};
 
 use super::calls::{amount, operation, party, phrase};
+use super::early_end;
 
 /// Of a longer cycle, only so many steps are told.
 const TOLD: usize = 3;
@@ -44,6 +45,16 @@ fn fault(Finding { kind, fault, calls, .. }: &Finding) -> String {
         Fault::Disagreement(what) => {
             format!("{}, on {}.", disagreement(what, first(), &calls[1]), comm(first()))
         }
+        Fault::Drift(distance) => format!(
+            "The collectives on {} are out of step from where rank {} meets rank {}. That shows only {} later, in \
+             rank {}.",
+            comm(first()),
+            owned(first()),
+            owned(&calls[1]),
+            units::plural(*distance, "collective"),
+            owned(&calls[2])
+        ),
+        Fault::EarlyEnd(end, unseen) => early_end::message(end, unseen, calls),
         Fault::Absent(ranks) => {
             let (rank, call, comm) = (first().rank, phrase(first()), comm(first()));
             format!("Rank {rank} calls {call} on {comm}, but {} finished without joining it.", ranks.phrase())
@@ -90,6 +101,9 @@ fn deadlock(facts: &Deadlock, calls: &[Call]) -> String {
         format!("Rank {} waits in {} for rank {rank}, which {fate}.", calls[0].rank, phrase(&calls[0]))
     };
     let mut message = match &facts.knot {
+        Knot::Cycle(length) if facts.has_polls => {
+            format!("These wait for each other: {}.", cycle(calls, *length))
+        }
         Knot::Cycle(length) => format!("These can never go on: {}.", cycle(calls, *length)),
         Knot::Finished(rank) => waits_for(rank, "has finished"),
         Knot::Finalizing(rank) => waits_for(rank, "has gone on to MPI_Finalize"),
@@ -201,6 +215,21 @@ pub(super) fn remedy(kind: Kind) -> &'static str {
              MPI_Get_count."
         }
         Kind::FailedCall => "Correct the arguments of this call.",
+        Kind::Crash => {
+            "Look at this line, and in MPI at the call's buffers and counts. A build with -fsanitize=address or \
+             -fcheck=bounds finds the first wrong access. For a stack overflow, end the recursion, or move large \
+             arrays to the heap or raise `ulimit -s`."
+        }
+        Kind::OutOfMemory => {
+            "Ask for more memory, put fewer ranks on each node, or look for memory that is never freed."
+        }
+        Kind::UnexplainedEnd => {
+            "Read the job's error output and the batch system's record of it. The stacks show where each rank was."
+        }
+        Kind::PollingStandstill => {
+            "Nothing to do if the loop gives up by itself. Otherwise this is a deadlock: give every receive a send \
+             that is reached, with the same tag and communicator."
+        }
         Kind::BufferingDeadlock => {
             "Use MPI_Sendrecv, or post the receives with MPI_Irecv before sending. `explore --synchronous` \
              shows the hang."

@@ -4,6 +4,7 @@ pub mod advice;
 mod calls;
 pub mod check;
 pub mod code;
+mod early_end;
 pub mod explore;
 mod faults;
 pub(crate) mod problems;

@@ -1,7 +1,7 @@
 //! The answer of a check in a sentence or two.
 
 use trace_base::units::{self, RankSet};
-use trace_check::{Check, Doing, NotChecked, Severity};
+use trace_check::{Check, Doing, Kind, NotChecked, Severity};
 
 use super::faults::message;
 
@@ -15,7 +15,7 @@ pub(super) fn of(check: &Check) -> String {
     let counts = match counts.is_empty() {
         true if !check.states.is_empty() => None,
         true if !check.replayed => Some("The job has finished.".into()),
-        true if check.not_checked.is_none() => Some("Nothing wrong was found.".into()),
+        true if check.not_checked.is_empty() => Some("Nothing wrong was found.".into()),
         true => Some("Nothing wrong was found in what could be checked.".into()),
         false => Some(counts.join(", ") + "."),
     };
@@ -29,8 +29,13 @@ fn state(check: &Check) -> Option<String> {
         let ranks: RankSet = groups.flat_map(|group| group.ranks.iter()).collect();
         (!ranks.is_empty()).then(|| ranks.phrase())
     };
+    let first_of = |kind: Kind| check.findings.iter().find(|finding| finding.kind == kind);
+    let calls = check.states.iter().filter(|group| group.inside).filter_map(|group| group.call.as_ref());
+    let start = calls.map(|call| call.function).find(|function| function.starts_with("MPI_Init"));
     Some(if check.states.is_empty() {
         return None;
+    } else if let Some(crash) = first_of(Kind::Crash).filter(|crash| !crash.ranks.is_empty()) {
+        format!("The job crashed on {}.", crash.ranks.phrase())
     } else if check.hangs && check.running {
         "The job hangs for good.".into()
     } else if check.hangs {
@@ -43,8 +48,19 @@ fn state(check: &Check) -> Option<String> {
             ranks.phrase(),
             message(deadlock)
         )
+    } else if !check.running && !check.has_errors() && who(&[Doing::Dead]).is_some() {
+        "The job was ended from outside while it made progress.".into()
     } else if !check.running {
         "The job ended early, and shows no deadlock.".into()
+    } else if let Some(start) = start {
+        match check.missing_ranks.is_empty() {
+            true => format!("The job waits in {start}, which every rank has reached."),
+            false => {
+                format!("The job waits in {start}. There is no sign yet of {}.", check.missing_ranks.phrase())
+            }
+        }
+    } else if first_of(Kind::PollingStandstill).is_some() {
+        "The job hangs, unless a loop of polls has a time limit of its own.".into()
     } else if let Some(ranks) = who(&[Doing::Dead, Doing::Exited]) {
         format!("The job has lost {ranks}.")
     } else if let Some(slow) =
@@ -68,6 +84,12 @@ pub(super) fn not_checked(what: NotChecked) -> String {
                                      unmatched messages and some leaks."
             .into(),
         NotChecked::MissingRanks => "Races, and all that involves a rank without a trace.".into(),
+        NotChecked::LastCalls => {
+            "The last calls of dead ranks whose rings are on other nodes. `collect` there adds those.".into()
+        }
+        NotChecked::Leftovers => "Leaks and unmatched messages of the ranks that have not finished.".into(),
+        NotChecked::Threads => "Hidden deadlocks on the ranks with several threads in MPI.".into(),
+        NotChecked::Signatures => "The types of messages whose datatype's signature is not known.".into(),
         NotChecked::LaterRaces => {
             "Races, from where the trace no longer shows the order of the calls.".into()
         }

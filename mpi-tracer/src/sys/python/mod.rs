@@ -4,10 +4,14 @@
 //! very call. So it reads its own frames, which stand still while it is in native code, and calls only
 //! functions that change nothing.
 
+mod line_table;
+mod other_thread;
+
 use std::ffi::{CStr, c_char, c_int};
 use std::hash::BuildHasher;
 use std::sync::OnceLock;
 
+pub use other_thread::ThreadState;
 use rustc_hash::FxBuildHasher;
 
 use super::loader::Scope;
@@ -58,6 +62,7 @@ const HASH: usize = 24;
 
 /// Where the default build of one version of CPython keeps a thread's frames, as offsets in bytes.
 struct Layout {
+    minor_version: u32,
     /// The pointers that lead from a thread's state to its innermost frame.
     innermost: &'static [usize],
     frame: FrameLayout,
@@ -78,23 +83,24 @@ struct CodeLayout {
     first_line: usize,
     file: usize,
     name: usize,
+    line_table: usize,
 }
 
 impl Layout {
-    fn of(minor_version: &str) -> Option<Self> {
+    fn of(minor_version: u32) -> Option<Self> {
         let frame = |caller, code, instruction| FrameLayout { caller, code, instruction };
-        let code = |first_line, file, name| CodeLayout { first_line, file, name };
+        let code = |first_line, file, name, line_table| CodeLayout { first_line, file, name, line_table };
         let (innermost, frame, code, instruction_unit): (&[usize], _, _, _) = match minor_version {
-            "8" | "9" => (&[24], frame(24, 32, 104), code(40, 104, 112), Some(1)),
-            "10" => (&[24], frame(24, 32, 96), code(40, 104, 112), Some(2)),
-            "11" => (&[56, 8], frame(48, 32, 56), code(72, 112, 120), None),
-            "12" => (&[56, 0], frame(8, 0, 56), code(68, 112, 120), None),
-            "13" | "14" => (&[72], frame(8, 0, 56), code(68, 112, 120), None),
+            8 | 9 => (&[24], frame(24, 32, 104), code(40, 104, 112, 120), Some(1)),
+            10 => (&[24], frame(24, 32, 96), code(40, 104, 112, 120), Some(2)),
+            11 => (&[56, 8], frame(48, 32, 56), code(72, 112, 120, 136), None),
+            12 => (&[56, 0], frame(8, 0, 56), code(68, 112, 120, 136), None),
+            13 | 14 => (&[72], frame(8, 0, 56), code(68, 112, 120, 136), None),
             _ => return None,
         };
         let (code_type, text_type) =
             (Scope::GLOBAL.symbol(c"PyCode_Type")?, Scope::GLOBAL.symbol(c"PyUnicode_Type")?);
-        Some(Self { innermost, frame, code, instruction_unit, code_type, text_type })
+        Some(Self { minor_version, innermost, frame, code, instruction_unit, code_type, text_type })
     }
 
     /// The code of each frame of the calling thread's `state`, with its instruction's offset, innermost first.
@@ -106,13 +112,18 @@ impl Layout {
             // From 3.14 on the reference has flags in its lowest bits. The interpreter's own frames may have no code.
             let code = Some(field(frame, self.frame.code) & !3)
                 .filter(|&code| code != 0 && field(code, TYPE) == self.code_type)?;
-            let instruction = field(frame, self.frame.instruction);
-            let offset = match self.instruction_unit {
-                Some(unit) => (instruction as c_int).wrapping_mul(unit),
-                None => instruction.wrapping_sub(code + field(self.code_type, BASIC_SIZE)) as c_int,
-            };
-            Some((code, offset))
+            let instructions = code + field(self.code_type, BASIC_SIZE);
+            Some((code, self.offset(field(frame, self.frame.instruction), instructions)))
         })
+    }
+
+    /// The offset of a frame's `instruction`, given where its code has its `instructions` if it has them inline.
+    #[inline]
+    fn offset(&self, instruction: usize, instructions: usize) -> c_int {
+        match self.instruction_unit {
+            Some(unit) => (instruction as c_int).wrapping_mul(unit),
+            None => instruction.wrapping_sub(instructions) as c_int,
+        }
     }
 
     /// A code object's file and name.
@@ -164,7 +175,7 @@ impl Interpreter {
         // Debug and free-threaded builds have other layouts, and each exports a function of its own.
         let [is_debug, is_free_threaded] =
             [c"_Py_NegativeRefcount", c"_Py_DecRefShared"].map(|it| Scope::GLOBAL.symbol(it).is_some());
-        let minor_version = version.strip_prefix("3.").and_then(|rest| rest.split('.').next());
+        let minor_version = version.strip_prefix("3.").and_then(|rest| rest.split('.').next()?.parse().ok());
         let layout = minor_version.filter(|_| !is_debug && !is_free_threaded).and_then(Layout::of);
         Some(Self { api, layout, is_free_threaded })
     }

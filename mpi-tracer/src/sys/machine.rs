@@ -1,0 +1,61 @@
+//! What differs between x86-64 and AArch64 in an interrupted thread: its registers, and its calls and returns.
+
+use super::own_memory::OwnMemory;
+use super::stack::Registers;
+
+/// The instructions to which a signal handler returns, and how far above their stack pointer the context lies.
+#[cfg(target_arch = "x86_64")]
+const SIGNAL_RETURN: ([u8; 9], u64) = ([0x48, 0xC7, 0xC0, 0x0F, 0, 0, 0, 0x0F, 0x05], 0);
+#[cfg(target_arch = "aarch64")]
+const SIGNAL_RETURN: ([u8; 8], u64) =
+    ([0x68, 0x11, 0x80, 0xD2, 0x01, 0, 0, 0xD4], size_of::<libc::siginfo_t>() as u64);
+
+/// Where a context has the instruction pointer, the stack pointer, the frame pointer and any link register,
+/// in words from the start of its registers.
+#[cfg(target_arch = "x86_64")]
+const PLACES: [Option<usize>; 4] =
+    [Some(libc::REG_RIP as usize), Some(libc::REG_RSP as usize), Some(libc::REG_RBP as usize), None];
+/// The fault's address comes first, then `x0` to `x30`, `sp` and `pc`.
+#[cfg(target_arch = "aarch64")]
+const PLACES: [Option<usize>; 4] = [Some(33), Some(32), Some(30), Some(31)];
+
+fn registers_from(word: impl Fn(usize) -> Option<u64>) -> Option<Registers> {
+    let [instruction, stack, frame, link] = PLACES.map(|place| place.map_or(Some(0), &word));
+    Some(Registers { instruction: instruction?, stack: stack? & !7, frame: frame?, link: link? })
+}
+
+/// The registers in a signal's context.
+pub fn registers(context: &libc::ucontext_t) -> Registers {
+    let words = std::ptr::from_ref(&context.uc_mcontext).cast::<u64>();
+    // SAFETY: each of the places is that of a register within the context.
+    registers_from(|place| Some(unsafe { words.add(place).read() })).unwrap_or_default()
+}
+
+/// If a frame that returns to `address` with this `stack` pointer is a signal handler's: what that interrupted.
+pub fn interrupted(address: u64, stack: u64, memory: &OwnMemory) -> Option<Registers> {
+    let (instructions, distance) = SIGNAL_RETURN;
+    memory.array(address).filter(|found| *found == instructions)?;
+    let words = stack.checked_add(distance + std::mem::offset_of!(libc::ucontext_t, uc_mcontext) as u64)?;
+    registers_from(|place| memory.word(words.checked_add(8 * place as u64)?))
+}
+
+/// The caller's registers, given those just after a call. The instruction is then within that call.
+pub fn before_call(registers: Registers, memory: &OwnMemory) -> Option<Registers> {
+    let (address, stack) = match cfg!(target_arch = "x86_64") {
+        true => (memory.word(registers.stack)?, registers.stack + 8),
+        false => (registers.link, registers.stack),
+    };
+    Some(Registers { instruction: address.checked_sub(1)?, stack, ..registers })
+}
+
+/// The target of the call that returns to `address`, if the instruction itself has that.
+pub fn direct_callee(address: u64, memory: &OwnMemory) -> Option<u64> {
+    let [opcode, last @ ..] = memory.array::<5>(address.checked_sub(5)?)?;
+    let last = i32::from_le_bytes(last);
+    if cfg!(target_arch = "x86_64") {
+        (opcode == 0xE8).then(|| address.wrapping_add_signed(last.into()))
+    } else {
+        // `BL` has a signed count of instructions in its lower 26 bits.
+        (last as u32 >> 26 == 0b100101).then(|| (address - 4).wrapping_add_signed((last << 6 >> 4).into()))
+    }
+}

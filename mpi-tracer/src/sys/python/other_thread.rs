@@ -1,0 +1,105 @@
+//! Where another thread is in a Python program.
+//!
+//! That thread may be running, and freeing what is being read. So every read goes through the kernel, no
+//! function of the interpreter is called, and a stack that does not hold together is dropped.
+
+use super::line_table::LineTable;
+use super::{BASIC_SIZE, Interpreter, Layout, Line, Object, TYPE};
+use crate::sys::own_memory::OwnMemory;
+
+/// Where a string and a `bytes` have their length, a string its flags, and a `bytes` its contents.
+const LENGTH: usize = 16;
+const TEXT_FLAGS: usize = 32;
+const BYTES: usize = 32;
+/// Anything longer is taken for a wrong read.
+const LONGEST_TEXT: usize = 4096;
+const LONGEST_TABLE: usize = 1 << 22;
+
+/// A thread of the interpreter, which may have ended.
+#[derive(Clone, Copy)]
+pub struct ThreadState {
+    address: Object,
+    layout: &'static Layout,
+}
+
+impl Interpreter {
+    /// The calling thread, if it runs Python and the interpreter's layout is known.
+    pub fn this_thread(&'static self) -> Option<ThreadState> {
+        let address = Some((self.api.thread_state)()).filter(|&state| state != 0)?;
+        Some(ThreadState { address, layout: self.layout.as_ref()? })
+    }
+}
+
+impl ThreadState {
+    /// Its innermost lines, of up to `most` frames.
+    pub fn lines(self, most: usize, memory: &OwnMemory) -> Option<Vec<Line>> {
+        let reader = Reader { layout: self.layout, memory };
+        let mut frame = self
+            .layout
+            .innermost
+            .iter()
+            .try_fold(self.address, |object, &offset| reader.field(object, offset))?;
+        let mut lines = Vec::new();
+        for _ in 0..most {
+            if frame == 0 {
+                break;
+            }
+            // From 3.14 on the reference has flags in its lowest bits. The interpreter's own frames may have no code.
+            let code = reader.field(frame, self.layout.frame.code)? & !3;
+            if reader.field(code, TYPE) == Some(self.layout.code_type) {
+                lines.push(reader.line(frame, code)?);
+            }
+            frame = reader.field(frame, self.layout.frame.caller)?;
+        }
+        (!lines.is_empty()).then_some(lines)
+    }
+}
+
+struct Reader<'a> {
+    layout: &'a Layout,
+    memory: &'a OwnMemory,
+}
+
+impl Reader<'_> {
+    fn field(&self, object: Object, offset: usize) -> Option<usize> {
+        self.memory.word(object.checked_add(offset)? as u64).map(|word| word as usize)
+    }
+
+    fn contents(&self, object: Object, offset: usize, length: usize) -> Option<Vec<u8>> {
+        Some(self.memory.bytes(object.checked_add(offset)? as u64, length))
+            .filter(|bytes| bytes.len() == length)
+    }
+
+    fn line(&self, frame: Object, code: Object) -> Option<Line> {
+        let Layout { code: fields, code_type, minor_version, .. } = self.layout;
+        let instructions = code.wrapping_add(self.field(*code_type, BASIC_SIZE)?);
+        let offset = self.layout.offset(self.field(frame, self.layout.frame.instruction)?, instructions);
+        let table = self.field(code, fields.line_table)?;
+        let length = self.field(table, LENGTH).filter(|&length| length <= LONGEST_TABLE)?;
+        let table = LineTable { minor_version: *minor_version, bytes: &self.contents(table, BYTES, length)? };
+        let first_line = self.field(code, fields.first_line)? as u32;
+        Some(Line {
+            function: self.text(self.field(code, fields.name)?)?,
+            file: self.text(self.field(code, fields.file)?)?,
+            number: first_line.checked_add_signed(table.lines_after_first(offset.max(0) as u32)?)?,
+        })
+    }
+
+    /// A compact string, as all names are. Its characters follow its head, which is shorter if they are ASCII.
+    fn text(&self, string: Object) -> Option<String> {
+        self.field(string, TYPE).filter(|&kind| kind == self.layout.text_type)?;
+        let length = self.field(string, LENGTH).filter(|&length| length <= LONGEST_TEXT)?;
+        let flags = self.field(string, TEXT_FLAGS)?;
+        let (width, is_compact, is_ascii) = (flags >> 2 & 7, flags >> 5 & 1 == 1, flags >> 6 & 1 == 1);
+        let heads = if self.layout.minor_version < 12 { [72, 48] } else { [56, 40] };
+        if !is_compact || ![1, 2, 4].contains(&width) {
+            return None;
+        }
+        let characters = self.contents(string, heads[usize::from(is_ascii)], length * width)?;
+        let character = |bytes: &[u8]| {
+            let number = bytes.iter().rev().fold(0, |number, &byte| number << 8 | u32::from(byte));
+            char::from_u32(number).unwrap_or(char::REPLACEMENT_CHARACTER)
+        };
+        Some(characters.chunks(width).map(character).collect())
+    }
+}
