@@ -1,5 +1,6 @@
 //! `trace-tools iterations`.
 
+use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -8,12 +9,15 @@ use trace_analysis::iterations::{Request, Split, iterations};
 use super::values::one_of;
 use super::{FilterArgs, Input, Output};
 
-const EXAMPLES: &str = "The loop is found from the sequence of MPI calls. To name it instead, give --site, or
---region, which here makes each visit to that region an iteration.
+const EXAMPLES: &str =
+    "The loops are found from the call paths and the program's binary, and the outermost that
+holds most of the run is taken. To take another, give --level, --site, or --region,
+which here makes each visit to that region an iteration.
 
 Examples:
   trace-tools iterations traces/
   trace-tools iterations --by function
+  trace-tools iterations --level 2
   trace-tools iterations --site solver.c:42
   trace-tools iterations --region step --by region --format csv";
 
@@ -26,6 +30,9 @@ pub struct Args {
     /// A call that each iteration makes once: FILE:LINE, a function that makes it, or an MPI function
     #[arg(long, value_name = "SITE", conflicts_with = "region")]
     site: Option<String>,
+    /// Take this loop of the nest, from 1 for the outermost
+    #[arg(long, value_name = "N", conflicts_with_all = ["site", "region"])]
+    level: Option<NonZeroUsize>,
     /// Split each iteration by function (MPI's, and sampled ones) or by region
     #[arg(long, value_parser = one_of(SPLITS), ignore_case = true)]
     by: Option<Split>,
@@ -39,7 +46,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let filter = args.filter.get();
-    let request = Request { site: args.site, by: args.by };
+    let request = Request { site: args.site, level: args.level.map(NonZeroUsize::get), by: args.by };
     let answer = args.input.read_calls(&filter, |run| iterations(run, &filter, &request))?;
     args.output.print(&answer)?;
     Ok(ExitCode::SUCCESS)

@@ -1,9 +1,12 @@
 //! The answer of `iterations`.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 use trace_format::{Nanos, WorldRank};
+use trace_load::symbols::{Call, Location};
 
-use super::{Figures, Loop, Patterns, Split};
+use super::{Doubt, Evidence, Figures, Patterns, Split};
 use crate::totals::Headline;
 
 /// The answer of `iterations`.
@@ -15,7 +18,13 @@ pub struct Iterations {
     /// A call that each iteration makes; none if there is no loop or a region names it.
     #[serde(rename = "loop")]
     pub found: Option<Loop>,
-    /// Loops within it, and work that only some iterations do.
+    /// The nest of loops that takes the most time, outermost first.
+    pub nest: Vec<Level>,
+    /// The level whose rounds the iterations are; none if there is no loop, or a region or a site names it.
+    pub level: Option<usize>,
+    /// Why they may not be the program's time steps.
+    pub doubts: Vec<Doubt>,
+    /// The other levels of the nest, and then the longest loops beside it.
     pub other_loops: Vec<Loop>,
     /// The ranks whose own calls give another number of iterations. They are cut at another rank's times.
     pub ranks_out_of_step: Vec<WorldRank>,
@@ -32,6 +41,32 @@ pub struct Iterations {
     pub patterns: Patterns,
     /// Each iteration; none if there is no loop.
     pub iterations: Vec<Iteration>,
+}
+
+/// A loop, by a call that each of its rounds makes.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Loop {
+    /// How many rounds it has.
+    pub rounds: usize,
+    /// The call.
+    #[serde(flatten)]
+    pub call: Call,
+}
+
+/// One loop of the nest, on the rank whose iterations stand for the others'.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Level {
+    /// Its place in the nest, from 1.
+    pub level: usize,
+    /// The statement that makes it. Without the binary, its first call.
+    #[serde(flatten)]
+    pub head: Arc<Location>,
+    /// How many rounds it has in the whole run.
+    pub rounds: u64,
+    /// The part of the run that it holds, from 0 to 1.
+    pub share: f64,
+    /// What tells its rounds.
+    pub evidence: Evidence,
 }
 
 /// One iteration. Its times are means over the ranks, and its counts are sums.

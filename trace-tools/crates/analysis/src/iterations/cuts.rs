@@ -1,102 +1,145 @@
-//! Finds where each step begins, given one call within each.
+//! Where each iteration begins and ends.
 //!
-//! The sequence shows the loop's first and last call only at its two ends, and likewise whether a
-//! step computes before its first call or after its last.
+//! A loop goes round somewhere between two calls. Only its two ends show whether a round computes before its
+//! first call or after its last.
 
 use std::ops::Range;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use trace_format::Nanos;
 
-use super::sequence::{Call, median, rounds_by_kind};
+use super::calls::{Calls, KindId};
+use super::median;
+use super::nest::Level;
+use super::rounds::{LastTest, walk};
+use super::structure::Structure;
 
-/// The times of the steps, one for each mark. `run` is the thread's run time.
-pub fn steps(calls: &[Call], marks: &[usize], run: Range<u64>) -> Vec<Range<u64>> {
-    if marks.len() < 2 {
-        return marks.iter().map(|&mark| calls[mark].start..calls[mark].end).collect();
+/// An iteration, by the computation before its first call and after its last.
+struct Bounds {
+    before: Range<Nanos>,
+    after: Range<Nanos>,
+}
+
+/// The iterations so far.
+#[derive(Default)]
+struct Cutter {
+    done: Vec<Bounds>,
+    /// The computation before the current one.
+    open: Option<Range<Nanos>>,
+}
+
+impl Cutter {
+    fn close(&mut self, gap: &Range<Nanos>) {
+        self.done.extend(self.open.take().map(|before| Bounds { before, after: gap.clone() }));
     }
-    let places = first_calls(calls, marks);
-    // The computation before the call at a place.
-    let gap = |place: usize| {
-        let end = calls.get(place).map_or(run.end, |call| call.start);
-        place.checked_sub(1).map_or(run.start, |before| calls[before].end).min(end)..end
-    };
-    let length = |gap: &Range<u64>| gap.end - gap.start;
-    let gaps: Vec<Range<u64>> = places.iter().map(|&place| gap(place)).collect();
-    let (before, after) = (&gaps[0], &gaps[gaps.len() - 1]);
-    let usual = median(gaps[1..gaps.len() - 1].iter().map(length));
+
+    fn cut(&mut self, gap: &Range<Nanos>) {
+        self.close(gap);
+        self.open = Some(gap.clone());
+    }
+}
+
+/// The times of a level's rounds.
+pub fn of_level(calls: &Calls<'_>, structure: &Structure, level: Level) -> Vec<Range<Nanos>> {
+    let Level { counted, burst, extent, .. } = level;
+    let within_extent =
+        structure.ancestors(counted).filter(|&id| structure.loops[id].depth >= structure.loops[extent].depth);
+    let outer_loops = Vec::from_iter(within_extent);
+    let (mut cutter, mut last_test) = (Cutter::default(), LastTest::default());
+    let (mut rounds, mut calls_in_round, mut has_round) = (0_u64, 0, false);
+    walk(calls, structure, |passage| {
+        if passage.ended().contains(&extent) {
+            let is_only_test =
+                extent == counted && burst == 1 && last_test.end(structure, counted, passage, calls_in_round);
+            if is_only_test || !has_round {
+                cutter.open = None;
+            }
+            cutter.close(&passage.gap);
+        }
+        let turned = passage.turned();
+        if turned == Some(counted) {
+            last_test.turn(calls_in_round);
+            rounds += 1;
+        }
+        let begins_anew =
+            passage.begun().contains(&extent) || turned.is_some_and(|id| outer_loops.contains(&id));
+        if begins_anew || (turned == Some(counted) && rounds == burst) {
+            // A round of an outer loop that does not run the counted one is no iteration.
+            if !has_round {
+                cutter.open = None;
+            }
+            cutter.cut(&passage.gap);
+            (rounds, calls_in_round, has_round) = (0, 0, false);
+        }
+        calls_in_round += 1;
+        has_round |= passage.to.is_some_and(|kind| structure.holds(counted, kind));
+    });
+    times(&cutter.done)
+}
+
+/// The times of iterations that each make one marked call. One ends where the loop around that call goes round,
+/// and at the latest before the next such call.
+pub fn at_marks(
+    calls: &Calls<'_>,
+    structure: &Structure,
+    is_mark: impl Fn(KindId) -> bool,
+) -> Vec<Range<Nanos>> {
+    let loop_of = |kind: KindId| structure.around(kind).last().copied();
+    let marked_loops =
+        Vec::from_iter((0..calls.kinds.len()).filter(|&kind| is_mark(kind)).filter_map(loop_of));
+    let (mut cutter, mut mark) = (Cutter::default(), None);
+    walk(calls, structure, |passage| {
+        let next_mark = passage.to.filter(|&kind| is_mark(kind));
+        if let Some(own) = mark.map(loop_of) {
+            if own.is_none_or(|id| passage.ended().contains(&id)) {
+                cutter.close(&passage.gap);
+                mark = None;
+            } else if passage.turned() == own || next_mark.is_some() {
+                cutter.cut(&passage.gap);
+                mark = None;
+            }
+        }
+        let begins_loop = passage.begun().iter().any(|id| marked_loops.contains(id));
+        if mark.is_none()
+            && (begins_loop || next_mark.is_some_and(|kind| loop_of(kind).is_none() || cutter.open.is_none()))
+        {
+            cutter.open = Some(passage.gap.clone());
+        }
+        mark = next_mark.or(mark);
+    });
+    times(&cutter.done)
+}
+
+/// Gives each iteration the computation on one side of its calls.
+fn times(iterations: &[Bounds]) -> Vec<Range<Nanos>> {
+    let length = |gap: &Range<Nanos>| (gap.end - gap.start).0;
+    let follows_directly =
+        |at: usize| at > 0 && iterations.get(at).is_some_and(|it| it.before == iterations[at - 1].after);
+    let all = || 0..iterations.len();
+    let usual = median(all().filter(|&at| follows_directly(at)).map(|at| length(&iterations[at].before)));
+    let before_loop =
+        median(all().filter(|&at| !follows_directly(at)).map(|at| length(&iterations[at].before)));
+    let after_loop =
+        median(all().filter(|&at| !follows_directly(at + 1)).map(|at| length(&iterations[at].after)));
     // The set-up may add to a step's computation, but nothing makes it much shorter.
-    let unlike = |gap| match (length(gap) + 1) as f64 / (usual + 1) as f64 {
+    let unlike = |gap: u64| match (gap as f64 + 1.0) / (usual as f64 + 1.0) {
         ratio @ ..0.4 => 1e12 / ratio,
         ratio => ratio.max(1.0 / ratio),
     };
-    let computes_first = unlike(before) <= unlike(after);
-    let mut cuts: Vec<u64> =
-        gaps.iter().map(|gap| if computes_first { gap.start } else { gap.end }).collect();
-    let longest = usual.saturating_mul(2);
-    if computes_first && length(before) > longest {
-        cuts[0] = before.end - usual;
-    } else if !computes_first && length(after) > longest {
-        cuts[marks.len()] = after.start + usual;
-    }
-    cuts.windows(2).map(|pair| pair[0]..pair[1].max(pair[0])).collect()
-}
-
-/// The place of each step's first call, and the place after the loop.
-fn first_calls(calls: &[Call], marks: &[usize]) -> Vec<usize> {
-    let (first, last) = (marks[0], marks[marks.len() - 1]);
-    let rounds = rounds_by_kind(calls, marks);
-    let is_body =
-        |call: &Call| rounds.get(&call.kind).is_some_and(|with| with.len() * 3 >= (marks.len() - 1) * 2);
-    let is_extra = |call: &Call| rounds.contains_key(&call.kind) && !is_body(call);
-
-    // The calls after the last mark and those before the first make one step together.
-    let mut allowance = counts_per_round(calls, marks);
-    let mut fits = |call: &&Call| {
-        let left = allowance.get_mut(&call.kind).filter(|left| **left > 0 && is_body(call));
-        left.map(|left| *left -= 1).is_some()
+    let computes_first = unlike(before_loop) <= unlike(after_loop);
+    // At a loop's end, computation far beyond the usual is not the iteration's.
+    let own_part = |gap: &Range<Nanos>, is_inside: bool| match length(gap) {
+        length if is_inside || length <= usual.saturating_mul(2) => Nanos(length),
+        _ => Nanos(usual),
     };
-    let mut end = last;
-    for (place, call) in calls.iter().enumerate().skip(last) {
-        if fits(&call) {
-            end = place + 1;
-        } else if !is_extra(call) {
-            break;
-        }
-    }
-    let end = end.max(last + 1);
-    let body_start = first - calls[..first].iter().rev().take_while(&mut fits).count();
-    let start = body_start - calls[..body_start].iter().rev().take_while(|call| is_extra(call)).count();
-
-    // Extra work between two steps ends the earlier, unless the loop begins with it.
-    let leading: FxHashSet<u32> = calls[start..body_start].iter().map(|call| call.kind).collect();
-    let past_extras = |place: usize, limit: usize| {
-        let trails = |call: &&Call| is_extra(call) && !leading.contains(&call.kind);
-        place + calls[place..limit].iter().take_while(trails).count()
+    let mut previous_end = Nanos(0);
+    let time = |(at, Bounds { before, after }): (usize, &Bounds)| {
+        let (start, end) = match computes_first {
+            true => (before.end - own_part(before, follows_directly(at)), after.start),
+            false => (before.end, after.start + own_part(after, follows_directly(at + 1))),
+        };
+        let start = start.max(previous_end);
+        previous_end = end.max(start);
+        start..previous_end
     };
-    let closing = calls[end - 1].kind;
-    let in_next_step = calls[start..first].iter().filter(|call| call.kind == closing).count();
-    let inner = marks.windows(2).map(|ends| {
-        let closes = (ends[0]..ends[1]).rev().filter(|&place| calls[place].kind == closing);
-        past_extras(closes.take(in_next_step + 1).last().map_or(ends[1], |place| place + 1), ends[1])
-    });
-    let periodic = |call: &&Call| is_extra(call) && rounds[&call.kind].len() > 1;
-    let after = end + calls[end..].iter().take_while(periodic).count();
-    [start].into_iter().chain(inner).chain([past_extras(end, after)]).collect()
-}
-
-/// How many calls of each kind a round has, if it has any; no limit where that varies.
-fn counts_per_round(calls: &[Call], marks: &[usize]) -> FxHashMap<u32, usize> {
-    let mut most = FxHashMap::<u32, usize>::default();
-    let mut counts = FxHashMap::<u32, usize>::default();
-    for ends in marks.windows(2) {
-        for call in &calls[ends[0]..ends[1]] {
-            *counts.entry(call.kind).or_default() += 1;
-        }
-        for (kind, count) in counts.drain() {
-            most.entry(kind)
-                .and_modify(|most| *most = if *most == count { count } else { usize::MAX })
-                .or_insert(count);
-        }
-    }
-    most
+    iterations.iter().enumerate().map(time).collect()
 }

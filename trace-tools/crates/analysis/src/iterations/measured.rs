@@ -6,12 +6,13 @@ use std::ops::Range;
 use anyhow::{Result, bail};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
+use trace_base::units;
 use trace_format::{Nanos, ThreadId, WorldRank};
 use trace_load::{Filter, Rank, Run};
 
 use super::figures::{self, Namer, Parted};
-use super::steps::{self, Steps};
-use super::{Figures, Iteration, Iterations, Part, Request, Split, of_calls, patterns, sequence};
+use super::steps::{Search, Steps};
+use super::{Figures, Iteration, Iterations, Part, Request, Split, median, of_calls, patterns};
 use crate::totals::{Headline, Merge};
 use crate::waits::{Observer, Wait, within_kept_events};
 
@@ -31,14 +32,19 @@ impl<'a> Measured<'a> {
     pub fn of(run: &'a Run, filter: &Filter, request: &Request) -> Result<Self> {
         let filter = &within_kept_events(run, filter);
         let task = run.pass("Looking for the loop");
-        let find = |rank: &Rank| filter.keeps_rank(rank.id()).then(|| steps::of(run, rank, filter, request));
+        let search = Search::new(run, filter, request);
+        let find = |rank: &Rank| filter.keeps_rank(rank.id()).then(|| search.steps(rank));
         let own: Vec<_> = run.ranks.par_iter().map(find).collect();
         drop(task);
         let mut measured = Self { run, by: request.by, model: usual(&own), own, sums: Vec::new() };
-        match &request.site {
+        match (&request.site, request.level) {
             _ if measured.has_loop() => measured.sums = measured.measure(&of_calls(filter)),
-            Some(site) => bail!("no MPI call is made at {site}. `profile --by site` lists the sites"),
-            None => {}
+            (Some(site), _) => bail!("no MPI call is made at {site}. `profile --by site` lists the sites"),
+            (_, Some(level)) => {
+                let levels = measured.own.iter().flatten().map(|own| own.nest.len()).max().unwrap_or(0);
+                bail!("there is no level {level}: the nest has {}", units::plural(levels as u64, "loop"))
+            }
+            (None, None) => {}
         }
         Ok(measured)
     }
@@ -99,15 +105,19 @@ impl<'a> Measured<'a> {
             }
         }
         let lengths: Vec<u64> = iterations.iter().map(|iteration| iteration.figures.time_ns.0).collect();
-        let loops = self.model().map_or(&[][..], |model| &model.loops);
+        let none = Steps::default();
+        let model = self.model().unwrap_or(&none);
         let out_of_step = kept().filter(|(_, own)| own.times.len() != iterations.len());
         Iterations {
             headline: Headline::of(self.run),
-            found: loops.first().cloned(),
-            other_loops: loops.iter().skip(1).cloned().collect(),
+            found: model.found.clone(),
+            nest: model.nest.clone(),
+            level: model.level,
+            doubts: model.doubts.clone(),
+            other_loops: model.other_loops.clone(),
             ranks_out_of_step: out_of_step.map(|(rank, _)| rank.id()).collect(),
             by: self.by,
-            median_ns: Nanos(sequence::median(lengths.iter().copied())),
+            median_ns: Nanos(median(lengths.iter().copied())),
             total,
             parts: longest_first(parts),
             patterns: patterns::find(&lengths),

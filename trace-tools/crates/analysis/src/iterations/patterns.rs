@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::sequence::median;
+use super::median;
 
 /// Iterations that come at a fixed distance and take longer than the others.
 #[derive(Clone, Debug, PartialEq, Serialize)]

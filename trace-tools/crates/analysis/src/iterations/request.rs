@@ -8,6 +8,8 @@ use trace_load::Filter;
 pub struct Request {
     /// A call that each iteration makes once: `file:line`, a function, or an MPI function.
     pub site: Option<String>,
+    /// The level of the nest to take, from 1 for the outermost.
+    pub level: Option<usize>,
     /// What to split each iteration by.
     pub by: Option<Split>,
 }

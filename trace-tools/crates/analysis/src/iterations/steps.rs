@@ -1,27 +1,21 @@
-//! The times of one rank's iterations: found from its calls, or named by a region or a site.
+//! The times of one rank's iterations: found from its loops, or named by a region or a site.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-use serde::Serialize;
-use trace_format::{Action, Event, Family, Function, Nanos, SiteId, ThreadId};
+use rustc_hash::FxHashSet;
+use trace_format::{Event, Frame, Function, Nanos, SiteId, ThreadId};
 use trace_load::symbols::{self, CallPath, Location};
 use trace_load::{Filter, Item, Rank, Run};
 
-use super::levels;
-use super::sequence::Call;
-use super::{Request, cuts, readings};
+use super::call_tree::CallTree;
+use super::calls::{Calls, KindId};
+use super::nest::{self, Nest};
+use super::structure::{LoopId, Structure};
+use super::{Doubt, Level, Loop, Request, cuts};
 
-/// A loop, by a call that each of its rounds makes.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Loop {
-    /// How many rounds it has.
-    pub rounds: usize,
-    /// The call.
-    #[serde(flatten)]
-    pub call: symbols::Call,
-}
+/// How many loops beside the nest are listed.
+const OTHER_LOOPS: usize = 2;
 
 /// One rank's iterations.
 #[derive(Default)]
@@ -30,22 +24,159 @@ pub struct Steps {
     pub thread: ThreadId,
     /// Ascending, and without overlap.
     pub times: Vec<Range<Nanos>>,
-    /// The loop itself, unless a region names it, and then the others that might have been meant.
-    pub loops: Vec<Loop>,
+    /// The loop, unless a region names it.
+    pub found: Option<Loop>,
+    /// The nest that takes the most time.
+    pub nest: Vec<Level>,
+    /// The level of the nest whose rounds the iterations are.
+    pub level: Option<usize>,
+    pub doubts: Vec<Doubt>,
+    /// The other levels, and the longest loops beside the nest.
+    pub other_loops: Vec<Loop>,
 }
 
-/// The iterations of the first of a rank's threads that has any, the busiest first.
-pub fn of(run: &Run, rank: &Rank, filter: &Filter, request: &Request) -> Steps {
-    let events =
-        |blocks: &[trace_format::BlockRef]| blocks.iter().map(|it| u64::from(it.summary.events)).sum::<u64>();
-    let mut threads: Vec<_> =
-        rank.trace.blocks_by_thread().map(|blocks| (events(blocks), blocks[0].summary.thread)).collect();
-    threads.sort_by_key(|&(events, _)| std::cmp::Reverse(events));
-    let find = |(_, thread)| match filter.region.is_empty() {
-        true => from_calls(run, rank, thread, filter, request.site.as_deref()),
-        false => from_region(run, rank, thread, filter),
-    };
-    threads.into_iter().map(find).find(|steps| !steps.times.is_empty()).unwrap_or_default()
+/// Looks for the iterations of a run's ranks.
+pub struct Search<'a> {
+    run: &'a Run,
+    filter: &'a Filter,
+    request: &'a Request,
+    /// The frames of all the run's stacks.
+    frames: FxHashSet<&'a Frame>,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(run: &'a Run, filter: &'a Filter, request: &'a Request) -> Self {
+        // Opening a run makes equal stacks one allocation.
+        let mut seen = FxHashSet::default();
+        let sites = run.ranks.iter().flat_map(|rank| rank.trace.definitions.sites.values());
+        let frames = sites
+            .filter(|site| seen.insert(site.frames.as_ptr()))
+            .flat_map(|site| site.frames.iter())
+            .collect();
+        Self { run, filter, request, frames }
+    }
+
+    /// The iterations of the first of a rank's threads that has any, the busiest first.
+    pub fn steps(&self, rank: &Rank) -> Steps {
+        let events = |blocks: &[trace_format::BlockRef]| {
+            blocks.iter().map(|it| u64::from(it.summary.events)).sum::<u64>()
+        };
+        let mut threads: Vec<_> =
+            rank.trace.blocks_by_thread().map(|blocks| (events(blocks), blocks[0].summary.thread)).collect();
+        threads.sort_by_key(|&(events, _)| std::cmp::Reverse(events));
+        let mut found = threads.into_iter().map(|(_, thread)| match self.filter.region.is_empty() {
+            true => self.in_loops(rank, thread),
+            false => from_region(self.run, rank, thread, self.filter),
+        });
+        let busiest = found.next().unwrap_or_default();
+        if busiest.times.is_empty() {
+            found.find(|steps| !steps.times.is_empty()).unwrap_or(busiest)
+        } else {
+            busiest
+        }
+    }
+
+    fn in_loops(&self, rank: &Rank, thread: ThreadId) -> Steps {
+        let calls = Calls::of(self.run, rank, thread, self.filter.window());
+        let structure = Structure::of(CallTree::of(self.run, &calls), &calls);
+        let nest = Nest::of(&calls, &structure, &self.frames);
+        let names = Names { run: self.run, calls: &calls, structure: &structure, nest: &nest };
+        let mut steps = Steps { thread, nest: names.levels(), ..Steps::default() };
+        let mut chosen = None;
+        if let Some(site) = &self.request.site {
+            let marks = names.marks(site);
+            steps.times = cuts::at_marks(&calls, &structure, |kind| marks.contains(&kind));
+            steps.found = marks.first().map(|&kind| names.by_call(kind, steps.times.len() as u64));
+        } else {
+            chosen = match self.request.level {
+                Some(level) => level.checked_sub(1).filter(|&place| place < nest.levels.len()),
+                None => nest.time_steps(),
+            };
+        }
+        if let Some(place) = chosen {
+            steps.times = cuts::of_level(&calls, &structure, nest.levels[place]);
+            steps.nest[place].rounds = steps.times.len() as u64;
+            steps.found = Some(names.by_loop(nest.levels[place].counted, steps.times.len() as u64));
+            (steps.level, steps.doubts) = (Some(place + 1), nest.doubts(place, self.request.level.is_none()));
+        }
+        let other_levels = nest.levels.iter().enumerate().filter(|&(place, _)| Some(place) != chosen);
+        let beside = nest.loops_within(None).into_iter().skip(1).take(OTHER_LOOPS);
+        steps
+            .other_loops
+            .extend(other_levels.map(|(_, &level)| names.by_loop(level.counted, nest.rounds(level))));
+        steps.other_loops.extend(beside.map(|id| names.by_loop(id, nest.tallies[id].rounds)));
+        steps
+    }
+}
+
+/// Puts names to the loops of one thread.
+struct Names<'a> {
+    run: &'a Run,
+    calls: &'a Calls<'a>,
+    structure: &'a Structure,
+    nest: &'a Nest<'a>,
+}
+
+impl Names<'_> {
+    fn call(&self, kind: KindId) -> symbols::Call {
+        let kind = &self.calls.kinds[kind];
+        self.run.call(self.calls.rank, kind.function, kind.site)
+    }
+
+    fn by_call(&self, kind: KindId, rounds: u64) -> Loop {
+        Loop { rounds: rounds as usize, call: self.call(kind) }
+    }
+
+    /// The call of a loop that is made most nearly once in each of so many rounds.
+    fn typical_call(&self, id: LoopId, rounds: u64) -> KindId {
+        let held = (0..self.calls.kinds.len()).filter(|&kind| self.structure.holds(id, kind));
+        let misfit = |calls: u64| (calls < rounds, calls.abs_diff(rounds));
+        held.min_by_key(|&kind| misfit(self.calls.kinds[kind].calls)).expect("a loop is known by its calls")
+    }
+
+    fn by_loop(&self, id: LoopId, rounds: u64) -> Loop {
+        self.by_call(self.typical_call(id, rounds), rounds)
+    }
+
+    /// A loop's head. Without its code, that is its first call.
+    fn head(&self, id: LoopId) -> Arc<Location> {
+        let (run, rank) = (self.run, self.calls.rank);
+        let in_code = self.structure.code_of(id).and_then(|(code, id)| {
+            Some(run.symbols.binaries.loop_head(
+                rank.trace.definitions.modules.get(&code.module)?,
+                &code.flow,
+                id,
+            ))
+        });
+        let first_call = || self.structure.tree.location(run, rank, self.structure.loops[id].node);
+        let any_call = || self.call(self.typical_call(id, self.nest.tallies[id].rounds)).path.site.clone();
+        in_code.or_else(first_call).unwrap_or_else(any_call)
+    }
+
+    fn levels(&self) -> Vec<Level> {
+        let describe = |(place, &level): (usize, &nest::Level)| Level {
+            level: place + 1,
+            head: self.head(level.named),
+            rounds: self.nest.rounds(level),
+            share: self.nest.share(level),
+            evidence: self.nest.evidence(level),
+        };
+        self.nest.levels.iter().enumerate().map(describe).collect()
+    }
+
+    /// The kinds of call that `--site` names. Of several calls, as in one function, the first stands for all.
+    fn marks(&self, text: &str) -> Vec<KindId> {
+        let named = |kind: KindId| {
+            let kind = &self.calls.kinds[kind];
+            Some((
+                kind.function,
+                named_frames(text, kind.function, self.run.path(self.calls.rank, kind.site))?,
+            ))
+        };
+        let kinds = 0..self.calls.kinds.len();
+        let first = kinds.clone().find_map(named);
+        kinds.filter(|&kind| first.is_some() && named(kind) == first).collect()
+    }
 }
 
 fn for_each_event(rank: &Rank, thread: ThreadId, mut visit: impl FnMut(&Event<'_>)) {
@@ -71,81 +202,7 @@ fn from_region(run: &Run, rank: &Rank, thread: ThreadId, filter: &Filter) -> Ste
         }
         _ => {}
     });
-    Steps { thread, times, loops: Vec::new() }
-}
-
-fn from_calls(run: &Run, rank: &Rank, thread: ThreadId, filter: &Filter, site: Option<&str>) -> Steps {
-    // Kinds go by source lines, since a compiler copies a call when it unrolls or peels a loop.
-    let mut kinds = Vec::<(Function, Arc<CallPath>)>::new();
-    let mut by_place = FxHashMap::default();
-    let mut by_site = FxHashMap::<(Function, SiteId), u32>::default();
-    let (mut calls, window) = (Vec::new(), filter.window());
-    for_each_event(rank, thread, |event| {
-        let (shape, family) = (event.shape, event.shape.function.family());
-        if shape.failed_poll
-            || shape.depth > 0
-            || matches!(family, Family::Marker | Family::Environment)
-            || !window.contains(&event.start)
-        {
-            return;
-        }
-        let kind = *by_site.entry((shape.function, shape.site)).or_insert_with(|| {
-            *by_place.entry((shape.function, run.path(rank, shape.site).clone())).or_insert_with_key(
-                |place| {
-                    kinds.push(place.clone());
-                    kinds.len() as u32 - 1
-                },
-            )
-        });
-        let peer = shape.actions.iter().find_map(|action| match action {
-            Action::Send(it) | Action::Receive(it) => Some(it.message.peer),
-            Action::Request(it) => Some(it.message.peer),
-            _ => None,
-        });
-        let peer = peer.map(|peer| peer.rank().map_or(u16::MAX, |rank| rank.0 as u16));
-        calls.push(Call {
-            kind,
-            peer,
-            collective: family == Family::Collective,
-            output: is_output(shape.function),
-            start: event.start.0,
-            end: event.end.0,
-        });
-    });
-    let life = rank.run_time();
-    let run_time = life.start.max(window.start).0..life.end.min(window.end).0;
-    let found = match site {
-        None => levels::find(&calls).filter(|it| !readings::is_a_burst(&calls, &it.steps, run_time.clone())),
-        Some(text) => {
-            // Of several calls that the text names, as in one function, the first stands for all.
-            let named =
-                kinds.iter().map(|(function, path)| Some((*function, named_frames(text, *function, path)?)));
-            let first = named.clone().flatten().next();
-            let marking: Vec<bool> = named.map(|call| call.is_some() && call == first).collect();
-            let steps = (0..calls.len()).filter(|&at| marking[calls[at].kind as usize]).collect();
-            first.map(|_| levels::Levels { steps, others: Vec::new(), is_certain: true })
-        }
-    };
-    let Some(levels) = found else { return Steps::default() };
-    let times = cuts::steps(&calls, &levels.steps, run_time);
-    let describe = |(kind, rounds): (u32, usize)| {
-        let (function, path) = kinds[kind as usize].clone();
-        Loop { rounds, call: symbols::Call { function: function.name(), path } }
-    };
-    let own = (calls[levels.steps[0]].kind, times.len());
-    // A site that also marks the steps would only name their stages.
-    let others = levels.others.into_iter().filter(|other| other.0 != own.0);
-    Steps {
-        thread,
-        times: times.iter().map(|time| Nanos(time.start)..Nanos(time.end)).collect(),
-        loops: [own].into_iter().chain(others).map(describe).collect(),
-    }
-}
-
-fn is_output(function: Function) -> bool {
-    use Function as F;
-    let to_root = [F::Gather, F::Igather, F::Gatherv, F::Igatherv, F::Reduce, F::Ireduce];
-    function.family() == Family::File || to_root.contains(&function.base())
+    Steps { thread, times, ..Steps::default() }
 }
 
 /// If `text` is the call's MPI function, or a function, `file:line` or address on its path: the frames

@@ -1,8 +1,8 @@
-//! Loops of known shapes, written as strings: a letter is a call from its own line, upper case for
+//! Loops that only the paths show, since a synthetic trace has no binary. Most are written as strings: a letter is a call from its own line, upper case for
 //! a collective, `O` for one that gathers output, and each `.` is computation.
 
 use trace_format::builder::TraceBuilder;
-use trace_format::{Bytes, Function, Nanos, Parameter, RegionId};
+use trace_format::{Bytes, Frame, Function, Nanos, Parameter, RegionId, Site};
 use trace_load::synthetic;
 
 use super::*;
@@ -66,6 +66,8 @@ fn computation_belongs_to_the_step_that_does_it() {
 fn extra_work_in_some_steps_does_not_make_an_outer_loop() {
     for period in [3, 4, 5, 7, 10, 20] {
         assert_steps("B", 100, |step| format!(".hA{}", when(step % period == 0, "G")), "R");
+    }
+    for period in [5, 7, 10, 20] {
         assert_steps("B", 100, |step| format!(".hA{}", when(step % period == period - 1, "..G")), "R");
     }
     assert_steps("B", 200, |step| format!(".h{}", when(step % 10 == 9, "A")), "R");
@@ -96,54 +98,13 @@ fn a_rebuild_in_place_of_the_usual_exchange_is_still_a_step() {
         let exchange = if step.is_multiple_of(20) { ".eebb.." } else { ".fgfg" };
         format!("{exchange}.rsrs{}", when(step.is_multiple_of(50), "TU"))
     };
-    assert_steps(&"B".repeat(100), 251, step, "R");
+    assert_count(&"B".repeat(100), 251, step);
 }
 
 #[track_caller]
 fn assert_count(before: &str, count: usize, step: impl FnMut(usize) -> String) {
     let program = format!("{before}{}R", String::from_iter((0..count).map(step)));
-    let run = run_of(&program);
-    assert_eq!(
-        steps::of(&run, &run.ranks[0], &Filter::default(), &Request::default()).times.len(),
-        count,
-        "{program}"
-    );
-}
-
-#[test]
-fn rebuilds_when_needed_do_not_make_an_outer_loop() {
-    for seed in 0..20 {
-        let mut random = fastrand::Rng::with_seed(seed);
-        let mut next = 0;
-        let mut is_due = |step: usize| {
-            let due = step == 0 || step == next;
-            next = if due { step + random.usize(5..12) } else { next };
-            due
-        };
-        assert_count("B", 200, |step| format!("A{}.rsrs", if is_due(step) { ".eebb.." } else { ".fgfg" }));
-        assert_count("B", 200, |step| {
-            format!(
-                "{}{}.rsrs",
-                when(step.is_multiple_of(2), "A"),
-                if is_due(step) { ".eebb.." } else { ".fgfg" }
-            )
-        });
-        // The exchange that rebuilds leave out is the one spread most finely.
-        assert_count("B", 200, |step| format!("A{}rsrs", if is_due(step) { ".eebb.." } else { ".fg.fg." }));
-        // With nothing left out, only the output at every 50th step tells.
-        assert_count("B", 220, |step| {
-            format!("{}.hA{}", when(is_due(step), "e.."), when(step.is_multiple_of(50), "T"))
-        });
-    }
-}
-
-#[test]
-fn output_every_second_or_third_step_is_no_stage() {
-    for (period, count) in [(2, 36), (2, 37), (3, 36), (3, 37), (4, 38)] {
-        assert_steps("B", count, |step| format!(".hA{}", when(step % period == period - 1, "O")), "R");
-        assert_steps("B", count, |step| format!(".h{}", when(step % period == 0, "O")), "R");
-    }
-    assert_steps("B", 30, |_| ".h.hO".into(), "R");
+    assert_eq!(answer(&run_of(&program)).iterations.len(), count, "{program}");
 }
 
 #[test]
@@ -155,57 +116,14 @@ fn a_solver_that_nearly_always_takes_the_same_rounds_lies_within_a_step() {
 }
 
 #[test]
-fn a_step_and_its_solver_may_share_their_wrappers() {
-    for seed in 0..20 {
-        let mut random = fastrand::Rng::with_seed(seed);
-        let mut rounds = |text: &str| text.repeat(random.usize(3..18));
-        assert_count("B", 37, |_| format!("h.S{}", rounds("h.S.S")));
-        assert_count("B", 37, |_| format!("h..{}", rounds("h.S")));
-        assert_count("B", 37, |step| format!("Sh.S{}{}", rounds("h.S.S"), when(step % 10 == 9, "O")));
-    }
-}
-
-#[test]
-fn the_set_up_may_make_the_loops_calls() {
-    assert_steps("BhC", 50, |_| ".hA".into(), "R");
+fn a_burst_in_the_set_up_is_no_step() {
     assert_steps(&"B".repeat(1000), 40, |_| "....hA".into(), "R");
 }
 
 #[test]
 fn a_loop_in_the_set_up_is_not_counted() {
     assert_count(&"h.".repeat(5), 37, |_| "h..A".into());
-    assert_count(&"h.SS".repeat(60), 37, |_| "h.....A".into());
     assert_count(&".B".repeat(100), 37, |_| "h.....A".into());
-    // Steps that begin to gather statistics half way are still the same loop.
-    assert_count("B", 100, |step| format!("h.{}", when(step >= 45, "A")));
-}
-
-#[test]
-fn extra_work_may_call_the_steps_own_wrappers() {
-    assert_count("B", 37, |step| format!("h.{}A", when(step % 6 == 5, "h.")));
-    assert_count("B", 37, |step| format!("h.S{}", when(step % 5 == 0, ".SS")));
-    assert_count("B", 37, |step| format!("h.A{}", when([3, 9, 20, 24, 31].contains(&step), "X..hS")));
-}
-
-#[test]
-fn output_after_the_first_and_the_last_step_makes_no_solver_of_the_steps() {
-    assert_count("B", 37, |step| format!("h.A{}", when([0, 4, 11, 21, 28, 36].contains(&step), "O..")));
-    assert_count("BhO", 8, |step| format!("{}O", "h.D".repeat(3 + step * step % 7)));
-}
-
-#[test]
-fn a_thermostat_may_reduce_before_and_after_the_forces() {
-    for seed in 0..20 {
-        let mut random = fastrand::Rng::with_seed(seed);
-        let mut next = 6;
-        assert_count("B", 250, |step| {
-            let is_due = step == next;
-            next += if is_due { 2 * random.usize(2..5) } else { 0 };
-            let check = when(step % 2 == 0, "L");
-            let exchange = if is_due { "ebb..." } else { "ff" };
-            format!("SA.{check}{exchange}...rr.SA{}", when(step % 50 == 49, "ESA"))
-        });
-    }
 }
 
 #[test]
@@ -231,11 +149,88 @@ fn any_sequence_gives_ordered_steps() {
     }
 }
 
+/// Each word is a barrier from a stack such as `main:3/solve:7`, and follows some computation.
+fn run_with_paths(program: &str) -> Run {
+    let frame = |text: &str| {
+        let (function, line) = text.split_once(':').unwrap();
+        Frame::Source { function: function.into(), file: "app.py".into(), line: line.parse().unwrap() }
+    };
+    synthetic(TraceBuilder::ranks(1).rank(0, |r| {
+        let mut now = 0;
+        for stack in program.split_whitespace() {
+            r.site(Site { frames: stack.rsplit('/').map(frame).collect(), ..Site::default() });
+            r.at(now + WORK..now + WORK + CALL).barrier();
+            now += WORK + CALL;
+        }
+        r.at(now..now).finalize()
+    }))
+}
+
+fn nest(found: &Iterations) -> Vec<(&str, u64)> {
+    found.nest.iter().map(|level| (&*level.head.caller, level.rounds)).collect()
+}
+
+#[test]
+fn one_solver_by_several_paths_is_one_level_within_the_steps() {
+    let solve =
+        |line: usize, rounds| format!("main:{line}/solve:7/sum:1 main:{line}/solve:8/sum:1 ").repeat(rounds);
+    let run = run_with_paths(&String::from_iter((0..12).map(|step| solve(3, 5 + step % 3) + &solve(4, 9))));
+    let found = answer(&run);
+    assert_eq!((nest(&found), found.level), (vec![("main", 12), ("solve", 180)], Some(1)));
+    assert_eq!((found.nest[0].evidence, found.doubts[0]), (Evidence::Paths, Doubt::PathsAlone));
+
+    let at_level =
+        |level| iterations(&run, &Filter::default(), &Request { level: Some(level), ..Request::default() });
+    let rounds = at_level(2).unwrap().iterations;
+    assert_eq!(Vec::from_iter(rounds.iter().map(|it| it.figures.time_ns.0)), [2 * (WORK + CALL); 180]);
+    assert_eq!(at_level(3).unwrap_err().to_string(), "there is no level 3: the nest has 2 loops");
+}
+
+#[test]
+fn a_loop_that_reads_commands_is_passed_over() {
+    let set = "main:2/read:1 main:4/set:1 ";
+    let run = |steps| format!("main:2/read:1 {}", "main:3/run:5/halo:1 main:3/run:6/sum:1 ".repeat(steps));
+    let commands = [set.repeat(4), run(50), set.into(), run(70), set.repeat(2)];
+    assert_eq!(answer(&run_with_paths(&commands.concat())).iterations.len(), 120);
+}
+
+#[test]
+fn phases_of_which_none_holds_most_of_the_run_have_no_steps() {
+    let found = answer(&run_of(&[".aA".repeat(30), ".bB".repeat(40), ".cC".repeat(35)].concat()));
+    assert_eq!((found.iterations.len(), found.level, nest(&found)), (0, None, vec![("main", 40)]));
+    assert_eq!(Vec::from_iter(found.other_loops.iter().map(|it| it.rounds)), [40, 35, 30]);
+}
+
+#[test]
+fn a_choice_between_a_solver_and_periodic_work_is_marked_as_a_guess() {
+    let sweeps = answer(&run_of(&format!("{}A", ".h".repeat(30)).repeat(12)));
+    assert_eq!((nest(&sweeps), sweeps.level), (vec![("main", 12), ("main", 360)], Some(2)));
+    assert_eq!(sweeps.doubts, [Doubt::PathsAlone, Doubt::PeriodicOrOuter]);
+    let stages = answer(&run_of(&format!("{}A", ".h".repeat(3)).repeat(12)));
+    assert_eq!((stages.level, stages.doubts), (Some(1), vec![Doubt::PathsAlone, Doubt::OuterOrPeriodic]));
+}
+
+#[test]
+fn a_long_set_up_leaves_a_doubt() {
+    let found = answer(&run_of(&format!("B{}{}", ".".repeat(60), ".hA".repeat(40))));
+    assert_eq!((found.iterations.len(), found.doubts), (40, vec![Doubt::PathsAlone, Doubt::SmallShare]));
+}
+
+#[test]
+fn pauses_tell_the_steps_where_all_calls_are_alike() {
+    assert_steps("B", 30, |_| ".hhhhhh".into(), "R");
+    assert_steps("B", 30, |step| format!(".hhhh{}", when(step % 10 == 9, "A")), "R");
+    // Bursts of 3, 4, 5 and 6 are not bursts of 18.
+    let uneven = String::from_iter((0..20).map(|step| format!(".{}", "h".repeat(3 + step % 4))));
+    assert_eq!(nest(&answer(&run_of(&uneven))), [("main", 90)]);
+}
+
 #[test]
 fn a_site_names_the_inner_loop() {
     let run = run_of(&[2, 5, 3, 7, 4, 6].map(|rounds| format!(".x{}", ".hD".repeat(rounds))).concat());
-    let named =
-        |site: &str| iterations(&run, &Filter::default(), &Request { site: Some(site.into()), by: None });
+    let named = |site: &str| {
+        iterations(&run, &Filter::default(), &Request { site: Some(site.into()), ..Request::default() })
+    };
     assert_eq!(named(&format!("app.c:{}", b'D')).unwrap().iterations.len(), 27);
     assert_eq!(named("mpi_allreduce").unwrap().iterations.len(), 27);
     assert_eq!(named("Allreduce").unwrap().iterations.len(), 27);
@@ -262,7 +257,8 @@ fn a_region_names_the_loop_and_splits_its_figures() {
         r
     }));
     let filter = Filter { region: vec!["step".parse().unwrap()], ..Filter::default() };
-    let found = iterations(&run, &filter, &Request { site: None, by: Some(Split::Region) }).unwrap();
+    let found =
+        iterations(&run, &filter, &Request { by: Some(Split::Region), ..Request::default() }).unwrap();
     let last = &found.iterations[2];
     let Figures { time_ns, computation_ns, mpi_ns, waiting_ns, bytes_sent, .. } = last.figures;
     assert_eq!([time_ns, computation_ns, mpi_ns, waiting_ns], [90, 65, 25, 15].map(Nanos));

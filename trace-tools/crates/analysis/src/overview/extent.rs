@@ -5,7 +5,7 @@ use trace_load::{Filter, Rank, Run};
 
 /// About how many events of a huge run are replayed.
 const REPLAYED_EVENTS: u64 = 15_000_000;
-/// The search for the loop holds each call of a thread, and some hundred bytes for each iteration.
+/// Each call of a thread may be an iteration, which takes some hundred bytes.
 const MOST_CALLS: u64 = 250_000;
 
 /// When the first thread has made too many calls to search for the loop, if one does.

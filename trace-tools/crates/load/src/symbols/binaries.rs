@@ -1,13 +1,14 @@
 //! The binaries of a run, each opened when it is first asked for.
 
 use std::path::PathBuf;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
 use trace_format::Module;
 
-use super::Frames;
 use super::binary::Binary;
+use super::loops::{ControlFlow, LoopId};
+use super::{Frames, Location};
 
 /// The executables and libraries that have been asked for so far.
 #[derive(Default)]
@@ -18,13 +19,30 @@ pub struct Binaries {
 }
 
 impl Binaries {
-    /// What lies at a return address in a module.
-    pub fn frames(&self, module: &Module, address: u64) -> Frames {
+    fn ask<T>(&self, module: &Module, question: impl FnOnce(&mut Binary) -> T) -> T {
         let mut binaries = self.opened.lock().expect("no reader panics");
         if let Some(binary) = binaries.get_mut(module) {
-            return binary.frames(address);
+            return question(binary);
         }
-        binaries.entry(module.clone()).or_insert(Binary::open(module, &self.roots)).frames(address)
+        question(binaries.entry(module.clone()).or_insert(Binary::open(module, &self.roots)))
+    }
+
+    /// What lies at a return address in a module.
+    pub fn frames(&self, module: &Module, address: u64) -> Frames {
+        self.ask(module, |binary| binary.frames(address))
+    }
+
+    /// The control flow of the function that a return address lies in, if the binary is here. All the addresses
+    /// of one function give the same allocation.
+    pub fn control_flow(&self, module: &Module, address: u64) -> Option<Arc<ControlFlow>> {
+        self.ask(module, |binary| binary.control_flow(address))
+    }
+
+    /// The function and line of a loop's head. `flow` is that of a function of the module.
+    pub fn loop_head(&self, module: &Module, flow: &ControlFlow, id: LoopId) -> Arc<Location> {
+        let (address, inlined) = flow.head(id);
+        let frames = self.frames(module, address);
+        frames[frames.len().saturating_sub(inlined + 1)].clone()
     }
 
     /// The binaries that were asked for and are missing or have changed.

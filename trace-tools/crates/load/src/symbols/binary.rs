@@ -1,6 +1,5 @@
 //! What one executable or library knows of its addresses: DWARF first, then its symbol tables.
 
-use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -11,6 +10,8 @@ use trace_format::Module;
 use trace_format::model::names;
 
 use super::fortran::{Evidence, FortranLines};
+use super::loops::{self, ControlFlow, Lines, Position};
+use super::machine_code::{FunctionNames, MachineCode};
 use super::search::{self, Elf};
 use super::{Frames, Location};
 
@@ -18,13 +19,16 @@ pub struct Binary {
     name: String,
     elf: Option<Elf>,
     dwarf: Option<Loader>,
-    /// By address.
-    functions: Vec<(Range<u64>, String)>,
+    functions: FunctionNames,
     /// Whether it uses a Fortran run-time library, so that `solve_` is a Fortran name.
     fortran: bool,
     fortran_lines: FortranLines,
     /// The return addresses that have been looked up.
     known: FxHashMap<u64, Frames>,
+    /// The functions that have been decoded, by their first addresses.
+    flows: FxHashMap<u64, Arc<ControlFlow>>,
+    /// The same by the addresses that were asked for.
+    flows_at: FxHashMap<u64, Option<Arc<ControlFlow>>>,
     pub warning: Option<String>,
 }
 
@@ -54,8 +58,6 @@ impl Binary {
                 }
             }
         }
-        functions.sort_unstable_by(|a, b| (a.0.start, a.1.len(), &a.1).cmp(&(b.0.start, b.1.len(), &b.1)));
-        functions.dedup_by_key(|(range, _)| range.start);
 
         let remedy = "so its sites have no names or lines. Give the folder of the traced one with --sysroot";
         // The kernel's vDSO has a name and no path, since it never was a file.
@@ -72,10 +74,12 @@ impl Binary {
             name,
             elf: found.ok(),
             dwarf,
-            functions,
+            functions: FunctionNames::new(functions),
             fortran,
             fortran_lines: FortranLines::new(module, roots),
             known: FxHashMap::default(),
+            flows: FxHashMap::default(),
+            flows_at: FxHashMap::default(),
             warning,
         }
     }
@@ -91,7 +95,7 @@ impl Binary {
     fn look_up(&self, address: u64) -> Vec<Location> {
         let call = address.saturating_sub(1);
         let offset = format!("{}+{address:#x}", self.name);
-        let symbol = self.symbol(call);
+        let symbol = self.functions.at(call);
         let fallback = symbol.map_or_else(|| offset.clone(), |(_, name)| names::readable(name, self.fortran));
         let mut frames = Vec::new();
         let mut inlined = self.dwarf.as_ref().and_then(|dwarf| dwarf.find_frames(call).ok());
@@ -125,14 +129,49 @@ impl Binary {
         if let Some(inner) = inner {
             return self.fortran_lines.of_inlined_call(&inner.caller, frame.file.as_ref()?, frame.line?);
         }
-        let (elf, dwarf) = (self.elf.as_ref()?.parse()?, self.dwarf.as_ref()?);
-        let (function, _) = self.symbol(address.checked_sub(1)?)?;
-        self.fortran_lines.of_call(&Evidence { elf, dwarf, functions: &self.functions }, function, address)
+        let (code, dwarf) = (self.code()?, self.dwarf.as_ref()?);
+        let (function, _) = self.functions.at(address.checked_sub(1)?)?;
+        self.fortran_lines.of_call(&Evidence { code, dwarf }, function, address)
     }
 
-    fn symbol(&self, address: u64) -> Option<&(Range<u64>, String)> {
-        let before = &self.functions[..self.functions.partition_point(|(range, _)| range.start <= address)];
-        before.last().filter(|(range, _)| range.contains(&address))
+    fn code(&self) -> Option<MachineCode<'_>> {
+        Some(MachineCode { elf: self.elf.as_ref()?.parse()?, names: &self.functions })
+    }
+
+    /// The control flow of the function that a return address lies in.
+    pub fn control_flow(&mut self, address: u64) -> Option<Arc<ControlFlow>> {
+        if !self.flows_at.contains_key(&address) {
+            let flow = self.decode_function(address);
+            self.flows_at.insert(address, flow);
+        }
+        self.flows_at[&address].clone()
+    }
+
+    fn decode_function(&mut self, address: u64) -> Option<Arc<ControlFlow>> {
+        let function = loops::function_around(&self.code()?, address.checked_sub(1)?)?;
+        if !self.flows.contains_key(&function.start) {
+            let flow = ControlFlow::of(&self.code()?, function.clone(), self);
+            self.flows.insert(function.start, Arc::new(flow));
+        }
+        Some(self.flows[&function.start].clone())
+    }
+}
+
+impl Lines for Binary {
+    fn position(&self, end: u64) -> Position {
+        let mut position = Position::new();
+        let mut inlined = self.dwarf.as_ref().and_then(|dwarf| dwarf.find_frames(end.checked_sub(1)?).ok());
+        while let Some(Ok(Some(frame))) = inlined.as_mut().map(|frames| frames.next()) {
+            match frame.location.and_then(|at| Some((at.line.filter(|&line| line > 0)?, at.column))) {
+                Some((line, column)) => position.insert(0, (line, column.unwrap_or(0))),
+                None => return Position::new(),
+            }
+        }
+        position
+    }
+
+    fn confirm(&self, [one, other]: [u64; 2]) -> bool {
+        self.look_up(one) == self.look_up(other)
     }
 }
 

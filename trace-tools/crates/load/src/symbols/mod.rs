@@ -6,7 +6,10 @@ mod binaries;
 mod binary;
 mod call_path;
 mod fortran;
+mod instructions;
 mod location;
+pub mod loops;
+mod machine_code;
 mod ownership;
 mod path_table;
 mod path_weights;
@@ -29,7 +32,7 @@ use path_table::PathTable;
 pub use path_table::Stacks;
 pub use path_weights::PathWeights;
 pub use search::Elf;
-pub use start_up::start_up_frames;
+pub use start_up::{start_up_frames, start_up_frames_by_module};
 pub use through::Through;
 
 /// Resolves the sites of one run.

@@ -14,7 +14,7 @@ pub fn start_up_frames(functions: &[&str]) -> usize {
 
 /// How many of a stack's outermost frames are start-up code, judged by the file names of their modules. That
 /// spares reading the C library, which is seldom the same where a trace is read as where it was made.
-pub(super) fn start_up_frames_by_module(modules: &[&str]) -> usize {
+pub fn start_up_frames_by_module(modules: &[&str]) -> usize {
     let is_c_library =
         |name: &&&str| ["libc.so", "libc-2.", "libpthread"].iter().any(|stem| name.starts_with(stem));
     let entry = usize::from(modules.get(1).as_ref().is_some_and(is_c_library));

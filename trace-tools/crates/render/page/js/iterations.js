@@ -10,7 +10,7 @@ export function iterationsSection(steps) {
     const command = code("trace-tools iterations --site FILE:LINE");
     return [
       absent(
-        "No loop was found in the single calls. Name a region with ",
+        "No time steps were found in the single calls. Name a region with ",
         code("--region"),
         ", or a call with ",
         command,

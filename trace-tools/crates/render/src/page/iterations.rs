@@ -6,7 +6,7 @@ use trace_base::units;
 use trace_format::{Bytes, Nanos};
 
 use super::LeftOut;
-use crate::text::iterations::{remarks, verdict};
+use crate::text::iterations::{doubts, remarks, verdict};
 
 const MOST_POINTS: usize = 4000;
 
@@ -38,7 +38,8 @@ impl Steps {
         let slowest =
             found.iterations.chunks(each).filter_map(|few| few.iter().max_by_key(|it| it.figures.time_ns));
         let shown = Vec::from_iter(slowest);
-        let mut sentences = [Vec::from_iter(cut_short), vec![verdict(found)], remarks(found)].concat();
+        let mut sentences =
+            [Vec::from_iter(cut_short), vec![verdict(found)], doubts(found), remarks(found)].concat();
         if each > 1 {
             let each = units::count(each as u64);
             sentences.push(format!("The plots show the slowest of each {each}."));

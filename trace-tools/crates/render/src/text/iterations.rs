@@ -1,10 +1,11 @@
-//! The iterations for people: a chart, what stands out, and the slowest.
+//! The iterations for people: a chart, what stands out, the slowest, and the nest of loops.
 
 use std::io;
 
-use trace_analysis::iterations::{Figures, Iteration, Iterations, Split};
+use trace_analysis::iterations::{Doubt, Figures, Iteration, Iterations, Level, Split};
 use trace_base::units;
 use trace_format::{Bytes, Nanos};
+use trace_load::symbols::Location;
 
 use super::counters::{absent_line, count_cells};
 use super::{Column, Csv, Render, Screen, Table, or_empty, width};
@@ -14,12 +15,42 @@ const HEIGHT: u64 = 10;
 /// `250 iterations of 1.20 ms (median), 93.1% of the run.`
 pub fn verdict(answer: &Iterations) -> String {
     if answer.iterations.is_empty() {
-        return "No loop was found.".into();
+        return if answer.nest.is_empty() { "No loop was found." } else { "No time steps were found." }
+            .into();
     }
     let count = units::plural(answer.iterations.len() as u64, "iteration");
     let median = units::time(answer.median_ns);
     let share = units::percent(units::share(answer.total.time_ns.0, answer.headline.wall_ns.0).min(1.0));
     format!("{count} of {median} (median) make up {share} of the run.")
+}
+
+/// A sentence for each reason why these may not be the time steps.
+pub fn doubts(answer: &Iterations) -> Vec<String> {
+    let level = answer.level.unwrap_or_default();
+    let reason = |doubt: &Doubt| {
+        match doubt {
+        Doubt::PathsAlone => "the loop is known only by the order of its calls, and not from a binary.".into(),
+        Doubt::PausesAlone => {
+            "the loop shows only as pauses between the bursts of the loop within it.".into()
+        }
+        Doubt::UnseenRounds => {
+            "the loop can go round with no MPI call that shows it, so an iteration may hold several steps.".into()
+        }
+        Doubt::UnseenOuterLoop => {
+            "the loop around this one can go round with no MPI call that shows it, so these may be parts of steps.".into()
+        }
+        Doubt::PeriodicOrOuter => format!(
+            "the calls that only some iterations make are taken for periodic work. If each step makes them, give --level {}.",
+            level.saturating_sub(1)
+        ),
+        Doubt::OuterOrPeriodic => format!(
+            "the inner loop is taken for a solver. If its rounds are the steps, give --level {}.",
+            level + 1
+        ),
+        Doubt::SmallShare => "the loop makes most of the MPI calls, but holds less than half of the run.".to_owned(),
+    }
+    };
+    answer.doubts.iter().map(|doubt| format!("Weak evidence: {}", reason(doubt))).collect()
 }
 
 /// A sentence for each thing that stands out.
@@ -115,6 +146,35 @@ fn slowest_table(answer: &Iterations, screen: &mut Screen<'_>) {
     screen.more(slowest.len() - shown.len());
 }
 
+fn nest_table(answer: &Iterations, screen: &mut Screen<'_>) {
+    let row = |level: &Level| {
+        let head = &level.head;
+        let function = Location { line: None, ..Location::clone(head) };
+        vec![
+            (Column::right("Level"), level.level.to_string()),
+            (Column::name("Loop in"), function.to_string()),
+            (Column::name("At"), or_empty(head.position())),
+            (Column::right("Rounds"), units::count(level.rounds)),
+            (Column::right("Of run"), units::percent(level.share)),
+            (Column::left(""), or_empty((answer.level == Some(level.level)).then_some("the iterations"))),
+        ]
+    };
+    screen.table(&Table::of(answer.nest.iter().map(row)));
+}
+
+/// The loops that are not part of the nest, with the option that takes each.
+fn other_loop_lines(answer: &Iterations, screen: &mut Screen<'_>) {
+    let other_levels = answer.nest.len() - usize::from(answer.level.is_some());
+    for other in answer.other_loops.iter().skip(other_levels) {
+        let rounds = units::plural(other.rounds as u64, "round");
+        let path = &other.call.path;
+        let place = path.called_from.as_ref().unwrap_or(&path.site);
+        let site = place.position().or(place.address.clone());
+        let site = site.map_or(String::new(), |site| format!(": --site {site}"));
+        screen.line(format!("Another loop has {rounds} of {}{site}", other.call.function));
+    }
+}
+
 fn parts_table(answer: &Iterations, screen: &mut Screen<'_>, split: Split) {
     let title = if split == Split::Function { "Function" } else { "Region" };
     let shown = screen.top(&answer.parts, 10);
@@ -162,12 +222,17 @@ fn figure_cells(figures: &Figures, total: &Figures) -> Vec<(Column, String)> {
 impl Render for Iterations {
     fn table(&self, screen: &mut Screen<'_>) {
         screen.heading(format!("{}. {}", self.headline, verdict(self)));
-        if self.iterations.is_empty() {
-            return screen.line(
-                "No rank makes the same MPI call three times or more. --site or --region names a loop.",
-            );
+        if self.iterations.is_empty() && self.nest.is_empty() {
+            return screen
+                .line("No rank makes an MPI call in a loop that repeats. --region names the steps.");
         }
-        for remark in &remarks(self) {
+        if self.iterations.is_empty() {
+            screen.line("No loop with three or more like rounds holds most of the run. --level, --site or --region takes one.");
+            screen.blank();
+            nest_table(self, screen);
+            return other_loop_lines(self, screen);
+        }
+        for remark in doubts(self).iter().chain(&remarks(self)) {
             screen.line(remark);
         }
         screen.blank();
@@ -180,17 +245,13 @@ impl Render for Iterations {
         }
         absent_line(screen, &self.total.counters);
         screen.blank();
+        if !self.nest.is_empty() {
+            nest_table(self, screen);
+        }
         if let Some(found) = &self.found {
             screen.line(format!("Each iteration calls {}.", found.call));
         }
-        for other in &self.other_loops {
-            let rounds = units::plural(other.rounds as u64, "round");
-            let path = &other.call.path;
-            let place = path.called_from.as_ref().unwrap_or(&path.site);
-            let site = place.position().or(place.address.clone());
-            let site = site.map_or(String::new(), |site| format!(": --site {site}"));
-            screen.line(format!("Another loop has {rounds} of {}{site}", other.call.function));
-        }
+        other_loop_lines(self, screen);
         if !self.ranks_out_of_step.is_empty() {
             let ranks = units::ranks(self.ranks_out_of_step.iter().copied());
             screen

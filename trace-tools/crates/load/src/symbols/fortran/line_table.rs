@@ -1,6 +1,6 @@
 //! What the line table alone says of a call with a borrowed line.
 
-use super::instructions::{Effect, Instruction};
+use crate::symbols::instructions::{Effect, Instruction};
 
 /// Consecutive instructions that have one line.
 pub struct Row<'a> {
@@ -13,7 +13,7 @@ pub struct Row<'a> {
 /// The call is instruction `at` of row `row`, among the `rows` of its function.
 pub fn row_of_arguments<'a>(rows: &'a [Row<'a>], (row, at): (usize, usize)) -> Option<&'a Row<'a>> {
     let ([earlier @ .., before], [own, later @ ..]) = rows.split_at(row) else { return None };
-    let leaves = |it: &Instruction| matches!(it.effect, Effect::Call(_) | Effect::Branch(_));
+    let leaves = |it: &Instruction| it.effect.transfers_control();
     let has_effect = |it: &Instruction| it.effect != Effect::Compute;
     let is_same_line = |a: &Row<'_>, b: &Row<'_>| (a.file, a.line) == (b.file, b.line);
 

@@ -7,31 +7,27 @@
 //! Without the source, any code that works out the call's arguments has it, in the row of the line table
 //! before the call's.
 
-mod instructions;
 mod line_table;
 mod source;
 mod statements;
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::RefCell;
 use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use addr2line::Loader;
-use object::{Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, RelocationTarget};
 use rustc_hash::FxHashMap;
 use trace_format::Module;
 use trace_format::model::names;
 
+use super::instructions::{Effect, Instruction};
+use super::machine_code::MachineCode;
 use super::search;
-use instructions::{Effect, Instruction, Target};
 use line_table::Row;
 use source::Source;
 use statements::Compiled;
-
-/// The longest stub of a procedure linkage table, in bytes.
-const STUB: u64 = 16;
 
 /// What is kept between the look-ups in one binary.
 pub struct FortranLines {
@@ -39,26 +35,17 @@ pub struct FortranLines {
     module: Module,
     /// By the path that the compiler saw. One that is missing or has changed has no statements.
     sources: RefCell<FxHashMap<String, Arc<Source>>>,
-    /// The symbol that the loader puts in each slot.
-    imports: OnceCell<FxHashMap<u64, String>>,
 }
 
 /// The parts of a binary that are evidence.
 pub struct Evidence<'a> {
-    pub elf: object::File<'a>,
+    pub code: MachineCode<'a>,
     pub dwarf: &'a Loader,
-    /// By address.
-    pub functions: &'a [(Range<u64>, String)],
 }
 
 impl FortranLines {
     pub fn new(module: &Module, roots: &[PathBuf]) -> Self {
-        Self {
-            roots: roots.into(),
-            module: module.clone(),
-            sources: RefCell::default(),
-            imports: OnceCell::new(),
-        }
+        Self { roots: roots.into(), module: module.clone(), sources: RefCell::default() }
     }
 
     /// The line of the call in `function` that returns to `address`, if there is evidence for one.
@@ -71,7 +58,8 @@ impl FortranLines {
         let (own, procedure) = (&rows[place.0], evidence.procedure_at(address));
 
         let by_source = || {
-            let statements = self.source(own.file).calls_of(&self.callee(evidence, target)?, own.line);
+            let callee = names::readable(evidence.code.callee(target).name?, true);
+            let statements = self.source(own.file).calls_of(&callee, own.line);
             let is_alike =
                 |it: &Instruction| it.effect == call.effect && evidence.procedure_at(it.end) == procedure;
             let alike: Vec<(usize, usize)> =
@@ -109,37 +97,11 @@ impl FortranLines {
             .or_insert_with(|| read().unwrap_or_default().into())
             .clone()
     }
-
-    /// The name of what a call goes to: in the binary itself, or through its procedure linkage table.
-    fn callee(&self, evidence: &Evidence<'_>, target: Target) -> Option<String> {
-        let imported = |target| match target {
-            Target::Slot(slot) => {
-                self.imports.get_or_init(|| evidence.imports().unwrap_or_default()).get(&slot)
-            }
-            _ => None,
-        };
-        let symbol = match target {
-            Target::Address(address) => evidence.function_at(address).or_else(|| {
-                let stub = evidence.instructions(address..address.saturating_add(STUB));
-                stub.iter()
-                    .find_map(|it| if let Effect::Branch(on) = it.effect { Some(on) } else { None })
-                    .and_then(imported)
-            }),
-            _ => imported(target),
-        };
-        Some(names::readable(symbol?, true))
-    }
 }
 
 impl<'a> Evidence<'a> {
-    fn instructions(&self, range: Range<u64>) -> Vec<Instruction> {
-        let length = range.end.saturating_sub(range.start);
-        let code = self.elf.sections().find_map(|section| section.data_range(range.start, length).ok()?);
-        instructions::decode(self.elf.architecture(), range.start, code.unwrap_or_default())
-    }
-
     fn rows(&self, function: &Range<u64>) -> Option<Vec<Row<'a>>> {
-        let mut code = self.instructions(function.clone()).into_iter().peekable();
+        let mut code = self.code.instructions(function.clone()).peekable();
         let mut rows = Vec::<Row<'a>>::new();
         for (start, length, place) in self.dwarf.find_location_range(function.start, function.end).ok()? {
             let end = start.saturating_add(length);
@@ -158,19 +120,5 @@ impl<'a> Evidence<'a> {
     /// Tells apart the procedures, and their inlined copies, that instructions ending at `end` belong to.
     fn procedure_at(&self, end: u64) -> Option<usize> {
         Some(self.dwarf.find_frames(end.checked_sub(1)?).ok()?.next().ok()??.dw_die_offset?.0)
-    }
-
-    fn function_at(&self, start: u64) -> Option<&'a String> {
-        let at = self.functions.binary_search_by_key(&start, |(range, _)| range.start).ok()?;
-        Some(&self.functions[at].1)
-    }
-
-    fn imports(&self) -> Option<FxHashMap<u64, String>> {
-        let symbols = self.elf.dynamic_symbol_table()?;
-        let import = |(slot, relocation): (u64, object::Relocation)| {
-            let RelocationTarget::Symbol(index) = relocation.target() else { return None };
-            Some((slot, symbols.symbol_by_index(index).ok()?.name().ok()?.to_owned()))
-        };
-        Some(self.elf.dynamic_relocations()?.filter_map(import).collect())
     }
 }
