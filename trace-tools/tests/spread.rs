@@ -47,7 +47,7 @@ fn assert_same(job: &mut Job, processes: &[usize], line: &str) -> Outcome {
 fn one_two_and_five_processes_agree_with_the_tool() {
     on_open_mpi(|job| {
         write_trace(job, 7);
-        for command in ["matrix --traffic all", "profile --by comm,site", "waits"] {
+        for command in ["matrix --traffic all", "profile --by comm,site", "waits", "check"] {
             assert_same(job, &[1, 2, 5], &format!("{command} --format json")).succeeded();
         }
     });
@@ -69,9 +69,33 @@ fn tables_and_filters_agree_too() {
 fn a_real_trace_agrees_with_more_processes_than_it_has_ranks() {
     on_open_mpi(|job| {
         job.run("patterns/communicators.c", 3, &[]);
-        for command in ["matrix --traffic all", "profile --by comm,site", "waits"] {
+        for command in ["matrix --traffic all", "profile --by comm,site", "waits", "check"] {
             assert_same(job, &[5], &format!("{command} --format json")).succeeded();
         }
+    });
+}
+
+#[test]
+fn findings_agree_in_a_run_that_finished_and_in_one_that_died() {
+    on_open_mpi(|job| {
+        for (source, case) in [("check/mistakes.c", "wrong"), ("check/fatal.c", "truncation")] {
+            job.traced(true).try_run(source, 2, &[case]);
+            assert_eq!(assert_same(job, &[2], "check --format json").status, 1);
+        }
+    });
+}
+
+#[test]
+fn a_hang_and_the_mistakes_before_it_agree() {
+    const SECOND: u64 = 1_000_000_000;
+    on_open_mpi(|job| {
+        job.write_trace(TraceBuilder::ranks(6).each(|rank, r| {
+            let (next, previous) = ((rank + 1) % 6, (rank + 5) % 6);
+            r.line(1).at(1..2).send(next, 8).line(2).at(3..4).recv(previous, 8);
+            r.line(3).at(SECOND..11 * SECOND).stuck().recv(next, 8)
+        }));
+        let answer = assert_same(job, &[3], "check").stdout;
+        assert!(answer.contains("app.c:1") && answer.contains("app.c:3"), "{answer}");
     });
 }
 
@@ -96,7 +120,7 @@ fn damaged_files_are_named_and_hang_no_process() {
         for (rank, bytes) in [(2, &flipped[..]), (5, &[]), (6, &cut[..middle])] {
             fs::write(&files[rank], bytes).unwrap();
         }
-        for command in ["matrix", "profile", "waits"] {
+        for command in ["matrix", "profile", "waits", "check"] {
             let warnings = assert_same(job, &[2, 5], &format!("{command} --format json")).succeeded().stderr;
             assert!(
                 ["(rank 2)", "(rank 5)", "(rank 6)"].iter().all(|rank| warnings.contains(rank)),

@@ -3,7 +3,7 @@
 use c_tests::{Job, Mpi, Value};
 use trace_format::builder::{RankBuilder, TraceBuilder};
 use trace_format::sums::checkpoint::OlderSends;
-use trace_format::{CollectiveKind, CommId, Function, Nanos, RegionId, Retention};
+use trace_format::{CollectiveKind, CommId, Function, Nanos, RegionId, Retention, Verb};
 
 use crate::{kinds, list, text};
 
@@ -56,6 +56,40 @@ fn the_same_mistake_in_many_pairs_is_one_finding() {
     let pairs = TraceBuilder::ranks(50)
         .each(|rank, r| r.line(7).at(1..2).send(rank ^ 1, 8).line(8).at(3..4).recv(rank ^ 1, 8));
     assert_eq!(assert_kinds(pairs, &["buffering_deadlock"])["count"], 25);
+}
+
+#[test]
+fn a_wait_for_some_is_no_cycle_if_it_could_have_returned_with_less() {
+    let trace = |function| {
+        TraceBuilder::ranks(2).each(|rank, r| {
+            r.at(1..2).tag(1).irecv(1 - rank, 8).tag(0).isend(1 - rank, 8).tag(1).send(1 - rank, 8);
+            r.at(3..4).settle(function, Verb::Completed, [0, 1]).tag(0).recv(1 - rank, 8)
+        })
+    };
+    assert_kinds(trace(Function::Waitall), &["buffering_deadlock"]);
+    assert_kinds(trace(Function::Waitsome), &[]);
+    assert_kinds(trace(Function::Testsome), &[]);
+
+    let no_choice = TraceBuilder::ranks(2).each(|rank, r| {
+        r.at(1..2).isend(1 - rank, 8).settle(Function::Waitsome, Verb::Completed, [0]).recv(1 - rank, 8)
+    });
+    assert_kinds(no_choice, &["buffering_deadlock"]);
+}
+
+#[test]
+fn a_cancelled_receive_that_is_never_waited_for_may_have_taken_a_message_or_none() {
+    for (is_freed, messages) in [(false, 1), (false, 2), (true, 1), (true, 2)] {
+        let trace = TraceBuilder::ranks(2)
+            .rank(0, |r| {
+                r.at(1..2).irecv(1, 8).settle(Function::Cancel, Verb::Cancelling, [0]);
+                if is_freed {
+                    r.settle(Function::Request_free, Verb::Freed, [0]);
+                }
+                r.at(3..4).recv(1, 8)
+            })
+            .rank(1, |r| (0..messages).fold(r, |r, _| r.at(1..2).send(0, 8)));
+        assert_kinds(trace, &[]);
+    }
 }
 
 #[test]

@@ -4,7 +4,8 @@ use std::process::ExitCode;
 use std::time::SystemTime;
 
 use anyhow::Result;
-use trace_check::{Depth, Options, check};
+use trace_check::{Check, Depth, Options, check};
+use trace_load::Run;
 use trace_render::words;
 
 use super::{Input, Output};
@@ -24,23 +25,33 @@ pub struct Args {
     #[arg(long)]
     full: bool,
     #[command(flatten)]
-    input: Input,
+    pub(super) input: Input,
     #[command(flatten)]
-    output: Output,
+    pub(super) output: Output,
+}
+
+impl Args {
+    /// The options of a check of a run that is about to be opened.
+    pub(super) fn options(&self) -> Options {
+        Options { depth: if self.full { Depth::Full } else { Depth::Quick }, opened: Some(SystemTime::now()) }
+    }
+
+    pub(super) fn print(&self, answer: &Check) -> Result<ExitCode> {
+        self.output.print(&words::check::Check::new(answer))?;
+        Ok(super::output::status(answer.has_errors()))
+    }
+}
+
+/// A summary can show a hang, and nothing else.
+pub(super) fn refuse_finished_summary(run: &Run) -> Result<()> {
+    if run.is_summary() && run.is_complete() { run.need_events() } else { Ok(()) }
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let options = Options {
-        depth: if args.full { Depth::Full } else { Depth::Quick },
-        opened: Some(SystemTime::now()),
-    };
+    let options = args.options();
     let answer = args.input.read(|run| {
-        // A summary can show a hang, and nothing else.
-        if run.is_summary() && run.is_complete() {
-            run.need_events()?;
-        }
+        refuse_finished_summary(run)?;
         Ok(check(run, &options))
     })?;
-    args.output.print(&words::check::Check::new(&answer))?;
-    Ok(super::output::status(answer.has_errors()))
+    args.print(&answer)
 }

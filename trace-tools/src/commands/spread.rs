@@ -10,12 +10,13 @@ use serde::de::DeserializeOwned;
 use trace_analysis::matrix::Flows;
 use trace_analysis::totals::Merge;
 use trace_analysis::waits::analyse_shared;
+use trace_check::check_shared;
 use trace_load::exchange::Exchange;
 use trace_load::{Filter, OtherRanks, Run, agree, collect};
 use trace_replay::clocks;
 
 use super::output::{complain, note, warn};
-use super::{Input, matrix, profile, waits};
+use super::{Input, check, matrix, profile, waits};
 
 const EXAMPLES: &str = "Examples:
   mpirun -n 64 trace-tools-mpi matrix traces/
@@ -28,6 +29,7 @@ enum Command {
     Matrix(matrix::Args),
     Profile(profile::Args),
     Waits(waits::Args),
+    Check(check::Args),
 }
 
 /// Runs a command line on one of several workers. Worker 0 prints the answer and gives the status.
@@ -51,7 +53,8 @@ impl Command {
     fn run(mut self, exchange: &mut dyn Exchange) -> Result<ExitCode> {
         let (Self::Matrix(matrix::Args { output, .. })
         | Self::Profile(profile::Args { output, .. })
-        | Self::Waits(waits::Args { output, .. })) = &mut self;
+        | Self::Waits(waits::Args { output, .. })
+        | Self::Check(check::Args { output, .. })) = &mut self;
         output.relayed = true;
         match self {
             Self::Matrix(args) => {
@@ -80,6 +83,25 @@ impl Command {
                 )?;
                 if exchange.worker() == 0 {
                     args.output.print(&waits)?;
+                }
+            }
+            Self::Check(args) => {
+                let options = args.options();
+                let answer = read(
+                    &args.input,
+                    &Filter::default(),
+                    OtherRanks::Outlines,
+                    exchange,
+                    |run, exchange| {
+                        check::refuse_finished_summary(run)?;
+                        let opened =
+                            if exchange.worker() == 0 { run.open_outlines(exchange) } else { Ok(()) };
+                        agree(exchange, opened)?;
+                        check_shared(run, &options, exchange)
+                    },
+                )?;
+                if let Some(answer) = answer {
+                    return args.print(&answer);
                 }
             }
         }

@@ -8,7 +8,7 @@ use crate::balance::Balance;
 use crate::call_ref::CallRef;
 use crate::collector::{Collector, Story};
 use crate::gathering::{Entry, Gathering};
-use crate::signature::{LocalTypes, Types};
+use crate::signature::Signatures;
 use crate::{Disagreement, Fault, Kind, LinkKind};
 
 /// What two entries disagree on, if anything, leaving their data aside.
@@ -47,7 +47,7 @@ pub(crate) fn report(
 pub(crate) fn judge(
     gathering: &Gathering,
     size: u32,
-    types: (&Types, &[LocalTypes]),
+    signatures: &Signatures,
     found: &mut Collector<'_>,
 ) -> bool {
     let calls = || gathering.entries.iter().map(|entry| entry.call);
@@ -65,15 +65,15 @@ pub(crate) fn judge(
         return true;
     }
     if gathering.entries.len() == size as usize && !gathering.blocks.is_empty() {
-        compare_data(gathering, types, found);
+        compare_data(gathering, signatures, found);
     }
     false
 }
 
 /// What each gives another must be what that one takes, in amount and in type signature.
-fn compare_data(gathering: &Gathering, (types, local): (&Types, &[LocalTypes]), found: &mut Collector<'_>) {
+fn compare_data(gathering: &Gathering, signatures: &Signatures, found: &mut Collector<'_>) {
     let run = found.run;
-    let type_of = |entry: &Entry, blocks: &Blocks| local[entry.rank].get(blocks.datatype);
+    let type_of = |entry: &Entry, blocks: &Blocks| signatures.of(run, entry.call.rank, blocks.datatype);
     let mut used = gathering
         .entries
         .iter()
@@ -81,8 +81,9 @@ fn compare_data(gathering: &Gathering, (types, local): (&Types, &[LocalTypes]), 
     let first = used.next();
     let is_mixed = used.any(|other| Some(other) != first);
     let amount = |_: &Entry, blocks: &Blocks| Some(blocks.bytes.0);
-    let signature =
-        |entry: &Entry, blocks: &Blocks| Some(types.print(type_of(entry, blocks), blocks.bytes)?.value);
+    let signature = |entry: &Entry, blocks: &Blocks| {
+        Some(signatures.types.print(type_of(entry, blocks), blocks.bytes)?.value)
+    };
     let (kind, pair) = match (Balance { run, gathering, measure: amount }).odd_pair() {
         None if is_mixed => (Kind::TypeMismatch, Balance { run, gathering, measure: signature }.odd_pair()),
         pair => (Kind::CollectiveMismatch, pair),

@@ -1,5 +1,6 @@
 //! A call's arguments, with ranks of the world and the names of datatypes in place of a rank's own ids.
 
+use serde::{Deserialize, Serialize};
 use trace_format::*;
 use trace_load::Rank;
 
@@ -27,7 +28,7 @@ pub enum Argument {
 }
 
 /// Whom a call names as its peer or root.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Party {
     /// A rank of this job.
     World(WorldRank),
@@ -63,7 +64,7 @@ impl Party {
 }
 
 /// How much data there is.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Amount {
     /// So many items of the datatype with this signature.
     Items(u64, String),

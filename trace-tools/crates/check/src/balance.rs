@@ -73,7 +73,7 @@ impl<M: Fn(&Entry, &Blocks) -> Option<u64>> Balance<'_, M> {
             self.seat(entry).is_some_and(|seat| (seat.rank, seat.group) == (takers.first, group))
         };
         let taker = entries.iter().find(is_taker)?;
-        entries.iter().filter(|giver| giver.rank != taker.rank).find_map(|giver| {
+        entries.iter().filter(|giver| giver.call.rank != taker.call.rank).find_map(|giver| {
             let from = self.seat(giver).filter(|seat| seat.peer_group == group)?.rank;
             let given = self.blocks_with(giver, takers.first, true);
             let taken = self.blocks_with(taker, from, false);
@@ -92,7 +92,7 @@ impl<M: Fn(&Entry, &Blocks) -> Option<u64>> Balance<'_, M> {
         if let Some(rank) = entered.own_rank {
             return Some(Seat { rank, group: false, peer_group: false });
         }
-        let comm = self.run.ranks[entry.rank].trace.definitions.comms.get(&entered.comm)?;
+        let comm = entry.call.owner(self.run).trace.definitions.comms.get(&entered.comm)?;
         let group = comm.members < *comm.peers();
         Some(Seat { rank: comm.members.position(entry.call.rank)?, group, peer_group: !group })
     }

@@ -1,13 +1,14 @@
 //! A call as the checks remember it: small, and described in full only if it ends up in a finding.
 
+use serde::{Deserialize, Serialize};
 use trace_base::units::RankSet;
 use trace_format::*;
-use trace_load::{Rank, Run};
+use trace_load::{GlobalComm, Rank, Run};
 
 use crate::{Call, arguments};
 
 /// One operation of one call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct CallRef {
     pub rank: WorldRank,
     pub thread: ThreadId,
@@ -56,9 +57,14 @@ impl CallRef {
         run.rank(self.rank).expect("a call comes from a rank's file")
     }
 
+    /// Its communicator, window or file.
+    pub fn comm(&self, run: &Run) -> Option<GlobalComm> {
+        self.owner(run).comm(self.action?.comm()?)
+    }
+
     /// The name of its communicator, window or file.
     pub fn comm_name(&self, run: &Run) -> Option<String> {
-        Some(run.comms[self.owner(run).comm(self.action?.comm()?)?].name.clone())
+        Some(run.comms[self.comm(run)?].name.clone())
     }
 
     pub fn describe(&self, run: &Run, alike: RankSet) -> Call {

@@ -1,162 +1,135 @@
-//! Collectives in the replay: who has entered, and what a member learns by leaving.
+//! Collectives in the replay: what each member brings, and what it learns by leaving.
 
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
 use trace_format::*;
-use trace_load::Communicator;
+use trace_load::{GlobalComm, Rank};
 use trace_replay::completion::always_needs_everyone;
-use trace_replay::{Instance, Role, Scope, Start};
+use trace_replay::{Operation, Partner, Plan, Role, Scope, Side, Start};
 
 use crate::agreement;
-use crate::gathering::Entry;
-use crate::replay::{Awaits, Id, Replay};
+use crate::collector::Collector;
+use crate::gathering::Gathering;
+use crate::past::is_whole;
+use crate::signature::Signatures;
+use crate::stamp::Stamp;
+use crate::vector_clock::VectorClock;
 
 /// Past this many sources, a member is taken to learn from all. That can only hide a race.
-const FEW_SOURCES: u32 = 64;
+const FEW_SOURCES: usize = 64;
 
-fn member(comm: &Communicator, index: u32) -> Option<WorldRank> {
-    match index.checked_sub(comm.members.len()) {
-        Some(index) => comm.remote.as_ref()?.get(CommRank(index)),
-        None => comm.members.get(CommRank(index)),
+/// What a member brings to a collective.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Part {
+    /// Its `Give`s and `Take`s.
+    blocks: Vec<Action>,
+    /// Whether an earlier collective of its rank on the communicator has failed.
+    is_out_of_step: bool,
+    /// What precedes its entry, unless nothing does. Merged stamps have each member's.
+    clocks: BTreeMap<WorldRank, VectorClock>,
+}
+
+pub(crate) fn part(
+    rank: &Rank,
+    event: &Event<'_>,
+    start: &Start<'_>,
+    after: &VectorClock,
+    is_out_of_step: bool,
+) -> Rc<Part> {
+    let following =
+        event.shape.actions.iter().skip_while(|&action| !std::ptr::eq(action, start.action)).skip(1);
+    let blocks = following.take_while(|action| matches!(action, Action::Give(_) | Action::Take(_)));
+    let mut clocks = BTreeMap::new();
+    clocks.extend((!after.is_empty()).then(|| (rank.id(), after.clone())));
+    Rc::new(Part { blocks: blocks.copied().collect(), is_out_of_step, clocks })
+}
+
+pub(crate) fn merge(into: &mut Stamp, other: &Stamp) {
+    if let (Some(all), Some(part), false) = (&mut into.part, &other.part, other.after.is_empty()) {
+        into.after.learn(&other.after);
+        Rc::make_mut(all).clocks.extend(part.clocks.clone());
     }
 }
 
-impl Replay<'_, '_> {
-    pub fn join(&mut self, at: usize, id: Id, instance: Instance, event: &Event<'_>, start: &Start<'_>) {
-        let (operation, comm) = (&mut self.operations[id as usize], &self.run.comms[instance.comm]);
-        operation.met = true;
-        let Role::Collective(entered, scope) = start.role else { return };
-        if comm.size() == 1 {
+/// The ranks whose data a member takes.
+pub(crate) fn sources<'a>(rank: &'a Rank, stamp: &'a Stamp) -> impl Iterator<Item = WorldRank> + 'a {
+    let taken = stamp.part.iter().flat_map(|part| &part.blocks).filter_map(|action| match action {
+        Action::Take(blocks) if blocks.bytes > Bytes(0) => Some(blocks.peers),
+        _ => None,
+    });
+    taken.flat_map(Peers::iter).map_while(|peer| rank.peer(stamp.action.comm()?, peer))
+}
+
+/// Whether a member needs all the others in any MPI.
+pub(crate) fn needs_everyone(operation: &Operation<Stamp>) -> bool {
+    let Role::Collective(entered, scope) = &operation.role else { return false };
+    let is_intra = entered.own_rank.is_some();
+    is_intra && (always_needs_everyone(entered) || *scope == Scope::Everyone && operation.binding)
+}
+
+/// Adds what precedes the members that a collective must have waited for.
+pub(crate) fn learn(rank: &Rank, operation: &Operation<Stamp>, clock: &mut VectorClock) {
+    let is_whole = matches!(&operation.partner, Partner::Group(group) if group.whole);
+    if !is_whole && needs_everyone(operation) {
+        clock.lose_order();
+    }
+    let (Role::Collective(entered, _), Partner::Group(group)) = (&operation.role, &operation.partner) else {
+        return;
+    };
+    let Some(all) = group.stamp.part.as_ref().filter(|all| !all.clocks.is_empty()) else { return };
+    // Fences, and the making of things, synchronise in every MPI that exists.
+    let synchronises = match entered.kind {
+        CollectiveKind::Manage => entered.function != Function::Comm_free,
+        kind => matches!(kind, CollectiveKind::Barrier | CollectiveKind::Fence),
+    };
+    let sources = || sources(rank, &operation.own.stamp);
+    if synchronises || sources().nth(FEW_SOURCES).is_some() {
+        clock.learn(&group.stamp.after);
+    } else {
+        sources().filter_map(|source| all.clocks.get(&source)).for_each(|after| clock.learn(after));
+    }
+}
+
+/// Judges the collectives that one worker gathers.
+#[derive(Default)]
+pub(crate) struct Collectives {
+    /// The communicators whose members are out of step.
+    pub tainted: FxHashSet<GlobalComm>,
+    gathering: Gathering,
+}
+
+impl Collectives {
+    pub fn judge<'s>(
+        &mut self,
+        plan: &Plan<'_>,
+        comm: GlobalComm,
+        members: impl Iterator<Item = &'s Side<Stamp>>,
+        signatures: &Signatures,
+        found: &mut Collector<'_>,
+    ) {
+        let Self { tainted, gathering } = self;
+        gathering.clear();
+        for (side, part) in members.filter_map(|side| Some((side, side.stamp.part.as_ref()?))) {
+            gathering.add(side.into(), &part.blocks);
+            if part.is_out_of_step {
+                tainted.insert(comm);
+            }
+        }
+        if tainted.contains(&comm) {
             return;
         }
-        self.entered.set(at, instance.comm, instance.channel, instance.number + 1);
-        let gathering = self
-            .gatherings
-            .entry(instance)
-            .or_insert_with(|| self.spare_gatherings.pop().unwrap_or_default());
-        let following =
-            event.shape.actions.iter().skip_while(|&action| !std::ptr::eq(action, start.action)).skip(1);
-        let first = gathering.blocks.len();
-        gathering
-            .blocks
-            .extend(following.take_while(|action| matches!(action, Action::Give(_) | Action::Take(_))));
-        let needs_everyone = always_needs_everyone(&entered) || scope == Scope::Everyone && start.binding;
-        let all = comm.remote.is_none() && needs_everyone;
-        operation.kind = Awaits::Members { instance, entry: gathering.entries.len(), all };
-        gathering.after.learn(&operation.after);
-        let (after, blocks) = (std::mem::take(&mut operation.after), first..gathering.blocks.len());
-        gathering.entries.push(Entry { call: operation.call, rank: at, after, blocks });
-        gathering.inside += 1;
-    }
-
-    /// The first member that may yet enter. Once there is none, the entries are judged.
-    pub fn first_missing(&mut self, instance: Instance) -> Option<usize> {
-        let (comm, gathering) = (&self.run.comms[instance.comm], self.gatherings.get(&instance)?);
-        if gathering.judged {
-            return None;
+        let group = &plan.run.comms[comm];
+        if gathering.entries.len() < group.size() as usize {
+            let entered: FxHashSet<_> = gathering.entries.iter().map(|entry| entry.call.rank).collect();
+            let has_finished = |rank| plan.run.rank(rank).is_some_and(|rank| is_whole(plan, rank));
+            let all = group.members.iter().chain(group.remote.iter().flat_map(Members::iter)).flatten();
+            gathering.absentees.extend(all.filter(|rank| !entered.contains(rank) && has_finished(*rank)));
         }
-        let full = gathering.entries.len() == comm.size() as usize;
-        let (mut cursor, mut absentees) = (if full { comm.size() } else { gathering.cursor }, Vec::new());
-        let mut missing = None;
-        while cursor < comm.size() {
-            match member(comm, cursor).and_then(|rank| self.run.position(rank)) {
-                Some(at) if self.entered.has(at, instance) => {}
-                Some(at) if !self.players[at].done => {
-                    missing = Some(at);
-                    break;
-                }
-                Some(at) if self.is_whole(at) => absentees.push(self.run.ranks[at].id()),
-                _ => {}
-            }
-            cursor += 1;
+        if agreement::judge(gathering, group.size(), signatures, found) {
+            tainted.insert(comm);
         }
-        let gathering = self.gatherings.get_mut(&instance)?;
-        gathering.cursor = cursor;
-        gathering.absentees.extend(absentees);
-        gathering.judged = missing.is_none();
-        if gathering.judged
-            && !self.tainted.contains(&instance.comm)
-            && agreement::judge(gathering, comm.size(), (&self.types, &self.local_types), self.found)
-        {
-            self.tainted.insert(instance.comm);
-        }
-        missing
-    }
-
-    /// The ranks whose data an entry takes.
-    fn sources(&self, id: Id) -> impl Iterator<Item = WorldRank> {
-        let operation = &self.operations[id as usize];
-        let taken = match (operation.kind, operation.call.action) {
-            (Awaits::Members { instance, entry, .. }, Some(Action::Collective(entered))) => {
-                let gathering = &self.gatherings[&instance];
-                let (rank, entry) = (operation.call.owner(self.run), &gathering.entries[entry]);
-                let peers = gathering
-                    .data(entry)
-                    .filter(|(gives, _)| !gives)
-                    .flat_map(|(_, blocks)| blocks.peers.iter());
-                Some(peers.map_while(move |peer| rank.peer(entered.comm, peer)))
-            }
-            _ => None,
-        };
-        taken.into_iter().flatten()
-    }
-
-    /// Whether a collective needs this member in any MPI.
-    pub fn requires(&self, id: Id, at: usize) -> bool {
-        matches!(self.operations[id as usize].kind, Awaits::Members { all: true, .. })
-            || self.sources(id).any(|source| source == self.run.ranks[at].id())
-    }
-
-    pub fn missing_member(&mut self, id: Id, instance: Instance) -> Option<usize> {
-        let (first, operation) = (self.first_missing(instance)?, &self.operations[id as usize]);
-        match operation {
-            _ if self.tainted.contains(&instance.comm) || operation.relaxed && operation.ambiguous => None,
-            _ if !operation.relaxed || matches!(operation.kind, Awaits::Members { all: true, .. }) => {
-                Some(first)
-            }
-            _ => (self.sources(id).filter_map(|source| self.run.position(source)))
-                .find(|&at| !self.entered.has(at, instance) && !self.players[at].done),
-        }
-    }
-
-    pub fn learn_from_members(&mut self, at: usize, id: Id, instance: Instance) {
-        let (operation, gathering) = (&self.operations[id as usize], &self.gatherings[&instance]);
-        let size = self.run.comms[instance.comm].size() as usize;
-        self.races.blind |= gathering.judged
-            && gathering.entries.len() < size
-            && matches!(operation.kind, Awaits::Members { all: true, .. });
-        let (Some(Action::Collective(entered)), false) = (operation.call.action, gathering.after.is_empty())
-        else {
-            return;
-        };
-        // Fences, and the making of things, synchronise in every MPI that exists.
-        let everyone = match entered.kind {
-            CollectiveKind::Manage => entered.function != Function::Comm_free,
-            kind => matches!(kind, CollectiveKind::Barrier | CollectiveKind::Fence),
-        };
-        let sources: Vec<_> = self.sources(id).take(FEW_SOURCES as usize + 1).collect();
-        let (clock, gathering) = (&mut self.players[at].clock, self.gatherings.get_mut(&instance));
-        let Some(gathering) = gathering else { return };
-        if everyone || sources.len() > FEW_SOURCES as usize {
-            return clock.learn(&gathering.after);
-        }
-        for source in sources {
-            gathering.entry_of(source).into_iter().for_each(|entry| clock.learn(&entry.after));
-        }
-    }
-
-    pub fn part(&mut self, id: Id, instance: Instance) {
-        self.retire(id);
-        let Some(gathering) = self.gatherings.get_mut(&instance) else { return };
-        gathering.inside -= 1;
-        if gathering.inside == 0 && gathering.judged {
-            gathering.clear();
-            self.spare_gatherings.extend(self.gatherings.remove(&instance));
-        }
-    }
-
-    /// Judges the collectives that no member has seen to their end.
-    pub fn close_gatherings(&mut self) {
-        let mut open: Vec<_> = self.gatherings.keys().copied().collect();
-        open.sort_unstable();
-        open.into_iter().for_each(|instance| _ = self.first_missing(instance));
     }
 }

@@ -1,11 +1,14 @@
 //! Gathers occurrences into findings: those of one kind at the same places in the source are one.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 use trace_base::units::RankSet;
-use trace_format::{Function, SiteId, WorldRank};
+use trace_format::{Function, Nanos, SiteId, Tag, WorldRank};
 use trace_load::Run;
 use trace_load::symbols::Location;
 
@@ -19,10 +22,16 @@ const SHOWN_ALIKE: usize = 4;
 const SHOWN_USES: usize = 4;
 
 /// A function at a site, or in one use of a wrapper, whichever rank calls it.
-pub(crate) type Place = (Function, u32);
+pub(crate) type Place = (Function, u64);
+
+/// The findings so far, by their kinds and the places of their causes.
+pub(crate) type Cases = BTreeMap<(Kind, Vec<Place>), Case>;
+
+/// Puts occurrences into an order that is the same however the replay runs: by the rank, start and tag of each call.
+type Order = Vec<(WorldRank, Nanos, Option<Tag>)>;
 
 /// The facts and calls of a finding's first occurrence.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Story {
     pub fault: Fault,
     pub calls: Vec<CallRef>,
@@ -46,8 +55,10 @@ impl Story {
 }
 
 /// A finding that may still grow.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Case {
     pub story: Story,
+    order: Order,
     count: u64,
     ranks: FxHashMap<Place, FxHashSet<WorldRank>>,
 }
@@ -61,15 +72,47 @@ impl Case {
 
 pub(crate) struct Collector<'a> {
     pub run: &'a Run,
-    pub cases: BTreeMap<(Kind, Vec<Place>), Case>,
-    sites: FxHashMap<(WorldRank, SiteId), u32>,
-    /// A number for each list of lines: a site, and then those of its callers that matter.
-    numbers: FxHashMap<Vec<Arc<Location>>, u32>,
+    pub cases: Cases,
+    /// Whether occurrences come in the same order every time, so that the first tells a finding's story.
+    is_ordered: bool,
+    sites: FxHashMap<(WorldRank, SiteId), u64>,
+}
+
+/// A number for a site and those of its callers that matter, which is the same on all workers.
+fn number<'l>(lines: impl Iterator<Item = &'l Arc<Location>>) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    lines.for_each(|line| line.hash(&mut hasher));
+    hasher.finish()
 }
 
 impl<'a> Collector<'a> {
     pub fn new(run: &'a Run) -> Self {
-        Self { run, cases: BTreeMap::new(), sites: FxHashMap::default(), numbers: FxHashMap::default() }
+        Self { run, cases: Cases::new(), is_ordered: true, sites: FxHashMap::default() }
+    }
+
+    /// One for a worker of the replay. The lowest rank's earliest occurrence tells each story.
+    pub fn unordered(run: &'a Run) -> Self {
+        Self { is_ordered: false, ..Self::new(run) }
+    }
+
+    /// Takes in what a worker of the replay has found.
+    pub fn merge(&mut self, cases: Cases) {
+        for (key, new) in cases {
+            let case = match self.cases.entry(key) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(room) => {
+                    room.insert(new);
+                    continue;
+                }
+            };
+            if new.order < case.order {
+                (case.story, case.order) = (new.story, new.order);
+            }
+            case.count += new.count;
+            new.ranks
+                .into_iter()
+                .for_each(|(place, ranks)| case.ranks.entry(place).or_default().extend(ranks));
+        }
     }
 
     pub fn place(&mut self, call: &CallRef) -> Place {
@@ -77,26 +120,21 @@ impl<'a> Collector<'a> {
             return (call.function, number);
         }
         let path = self.run.path(call.owner(self.run), call.site);
-        let number = self.number([&path.site].into_iter().chain(&path.callers));
+        let number = number([&path.site].into_iter().chain(&path.callers));
         self.sites.insert((call.rank, call.site), number);
         (call.function, number)
     }
 
     /// The innermost of the program's own lines that lead to a call. A leak is one fault of that line,
     /// whoever calls it.
-    fn own_line(&mut self, call: &CallRef) -> Place {
+    fn own_line(&self, call: &CallRef) -> Place {
         let path = self.run.path(call.owner(self.run), call.site);
         let user = path.called_from.as_ref().filter(|_| path.is_in_library);
-        (call.function, self.number([&path.site].into_iter().chain(user)))
-    }
-
-    fn number<'l>(&mut self, lines: impl Iterator<Item = &'l Arc<Location>>) -> u32 {
-        let next = self.numbers.len() as u32;
-        *self.numbers.entry(lines.cloned().collect()).or_insert(next)
+        (call.function, number([&path.site].into_iter().chain(user)))
     }
 
     /// Notes `times` occurrences. The places of `causes` say which finding they belong to; `others`
-    /// only add their ranks to it. The story is asked for once per finding.
+    /// only add their ranks to it. The story is asked for only if it is the one to tell.
     pub fn add(
         &mut self,
         kind: Kind,
@@ -120,8 +158,23 @@ impl<'a> Collector<'a> {
         };
         key.sort_unstable();
         key.dedup();
-        let new = || Case { story: story(self.run), count: 0, ranks: FxHashMap::default() };
-        let case = self.cases.entry((kind, key)).or_insert_with(new);
+        let order = || {
+            let tag = |call: &CallRef| call.message().map(|message| message.tag);
+            causes.iter().chain(others).map(move |call| (call.rank, call.start, tag(call)))
+        };
+        let case = match self.cases.entry((kind, key)) {
+            Entry::Vacant(room) => {
+                let (story, order) = (story(self.run), order().collect());
+                room.insert(Case { story, order, count: 0, ranks: FxHashMap::default() })
+            }
+            Entry::Occupied(known) => {
+                let case = known.into_mut();
+                if !self.is_ordered && order().lt(case.order.iter().copied()) {
+                    (case.story, case.order) = (story(self.run), order().collect());
+                }
+                case
+            }
+        };
         for (place, call) in places.into_iter().zip(causes.iter().chain(others)) {
             let is_another_use = kind.is_leak() && !case.ranks.is_empty() && !case.ranks.contains_key(&place);
             if is_another_use && case.story.calls.len() < SHOWN_USES {
@@ -167,12 +220,14 @@ impl<'a> Collector<'a> {
         let cases = std::mem::take(&mut self.cases);
         let mut findings: Vec<_> = cases.into_iter().map(|((kind, _), case)| self.tell(kind, case)).collect();
         findings.sort_by_cached_key(|finding| {
-            (finding.kind, finding.calls.first().map(|call| (call.file.clone(), call.line, call.rank)))
+            let calls =
+                finding.calls.iter().map(|call| (call.file.clone(), call.line, call.rank, call.start_ns));
+            (finding.kind, Vec::from_iter(calls))
         });
         findings
     }
 
-    fn tell(&mut self, kind: Kind, Case { story, count, ranks }: Case) -> Finding {
+    fn tell(&mut self, kind: Kind, Case { story, count, ranks, .. }: Case) -> Finding {
         let sets: FxHashMap<Place, RankSet> =
             ranks.iter().map(|(place, ranks)| (*place, ranks.iter().copied().collect())).collect();
         let (mut calls, mut shown, mut new_index) =

@@ -1,12 +1,13 @@
 //! What happened in a finding, beyond what its calls show. "The first" and "the second" are of those calls.
 
+use serde::{Deserialize, Serialize};
 use trace_base::units::RankSet;
 use trace_format::{Crash, ErrorClass, HandleKind, MemoryShortage, Nanos, ReduceOp, WorldRank};
 
 use crate::arguments::{Amount, Party};
 
 /// The facts of one occurrence.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Fault {
     /// Ranks can never go on.
     Deadlock(Deadlock),
@@ -49,7 +50,7 @@ pub enum Fault {
 }
 
 /// How a job has ended early.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum EarlyEnd {
     /// A rank has crashed.
     Crash {
@@ -80,7 +81,7 @@ pub enum EarlyEnd {
 }
 
 /// Why ranks can never go on.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Deadlock {
     /// What they finally wait for.
     pub knot: Knot,
@@ -93,7 +94,7 @@ pub struct Deadlock {
 }
 
 /// What the ranks of a deadlock finally wait for.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Knot {
     /// Each other, in a cycle of so many.
     Cycle(usize),
@@ -113,7 +114,7 @@ pub enum Knot {
 }
 
 /// What two members of a collective disagree on.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Disagreement {
     /// Which collective it is.
     Function,
@@ -126,7 +127,7 @@ pub enum Disagreement {
 }
 
 /// An argument that every MPI refuses.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Invalid {
     /// A peer beyond the communicator's size.
     Rank,
@@ -139,7 +140,7 @@ pub enum Invalid {
 }
 
 /// The one argument that keeps a send and a receive apart, with the likeliest slip first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Mismatch {
     /// The tag.
     Tag,

@@ -1,6 +1,6 @@
 //! What `check` can find, as plain values.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use trace_base::units::RankSet;
 use trace_format::{Nanos, ThreadId, WorldRank};
 use trace_load::symbols;
@@ -74,7 +74,7 @@ fn serialize_path<S: serde::Serializer>(call: &symbols::Call, serializer: S) -> 
 }
 
 /// A relation between two of a finding's calls, by their places in [`Finding::calls`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Link {
     /// What relation.
     pub kind: LinkKind,
@@ -85,7 +85,7 @@ pub struct Link {
 }
 
 /// How two calls relate.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum LinkKind {
     /// They met in this run.

@@ -1,102 +1,260 @@
 //! Hidden deadlocks: the cycles that the strict replay runs into, and the real run did not.
+//!
+//! When all ranks stand still, each that is held waits for one other. Every worker keeps that graph, finds
+//! the same cycles in it, and lets the same operation of each go on as a lenient MPI would.
 
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 use trace_format::*;
-use trace_load::Rank;
+use trace_load::exchange::Exchange;
+use trace_load::{Communicator, GlobalComm, Run};
+use trace_replay::{Envelope, Held, Instance, Place, Release, Role, Side, Slot};
 
 use crate::call_ref::CallRef;
-use crate::collector::Story;
-use crate::replay::{Awaits, Id, Replay};
-use crate::{Fault, Kind, LinkKind};
+use crate::cycles::Cycles;
+use crate::races::History;
+use crate::replay::Player;
+use crate::stamp::Stamp;
+use crate::{Kind, collectives};
 
-impl Replay<'_, '_> {
-    /// Reports a cycle of ranks, each of which needs the next, and lets one go on. Gives its place.
-    pub fn break_cycle(&mut self, cycle: &[usize]) -> usize {
-        let held: Vec<Id> = cycle.iter().filter_map(|&at| self.players[at].leaving.last().copied()).collect();
-        let operation = |place: usize| &self.operations[held[place] as usize];
-        let optional = (0..held.len()).find(|&place| {
-            matches!(operation(place).kind, Awaits::Members { .. })
-                && !self.requires(held[place], cycle[(place + 1) % cycle.len()])
-        });
-        let buffered = (0..held.len())
-            .find(|&place| matches!(operation(place).kind, Awaits::Receive { must_wait: false, .. }));
-        let (place, kind) = match (optional, buffered) {
-            (Some(place), _) => (place, Kind::SynchronisationDeadlock),
-            (_, Some(place)) => (place, Kind::BufferingDeadlock),
-            // Only the merging of threads, or a broken program, orders calls like this.
-            _ => {
-                let operation = &mut self.operations[held[0] as usize];
-                (operation.relaxed, operation.ambiguous, self.races.blind) = (true, true, true);
-                return 0;
+/// Where a rank is held.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Hold {
+    call: CallRef,
+    /// The operation that the call cannot end, and its slot.
+    operation: Side<Stamp>,
+    slot: Slot,
+    awaits: Awaits,
+    /// Whether any MPI would hold the operation for all that it awaits.
+    is_binding: bool,
+    /// Whether the call could not have returned without the operation.
+    insists: bool,
+    /// The communicators and tags of the rank's wildcards that could yet take a message.
+    open_to: BTreeSet<(GlobalComm, Tag)>,
+    leeway: Leeway,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+enum Awaits {
+    Receive(Envelope),
+    Send(Envelope),
+    Members(Instance),
+}
+
+/// What an operation has been let off.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+enum Leeway {
+    Nothing,
+    /// The members of its collective whose data it does not take.
+    Bystanders,
+    Everything,
+}
+
+impl Hold {
+    pub fn new(run: &Run, held: &Held<'_, Player<'_>, Stamp>, history: &History) -> Option<Self> {
+        let Held { event, operation, .. } = held;
+        let rank = run.rank(operation.own.rank)?;
+        let (awaits, is_binding) = match (operation.role, operation.place) {
+            (_, Place::Nowhere(_)) => return None,
+            (_, Place::Instance(instance)) => {
+                (Awaits::Members(instance), collectives::needs_everyone(operation))
             }
+            (Role::Send, Place::Envelope(envelope)) => (Awaits::Receive(envelope), operation.binding),
+            (_, Place::Envelope(envelope)) => (Awaits::Send(envelope), true),
         };
-        if cycle.iter().zip(&held).all(|(&at, &id)| self.has_no_way_out(at, id)) {
-            self.report_cycle(kind, cycle, &held);
+        Some(Self {
+            call: CallRef::of(rank, event, None),
+            operation: operation.own.clone(),
+            slot: held.slot,
+            awaits,
+            is_binding,
+            insists: insists(held) && !operation.own.stamp.is_ambiguous && rank.threads().nth(1).is_none(),
+            open_to: history.open().collect(),
+            leeway: Leeway::Nothing,
+        })
+    }
+
+    /// Whether it has to wait for the operation of `next`, the rank that it needs, and no other would do.
+    fn has_no_way_out(&self, next: &Self) -> bool {
+        let Awaits::Receive(Envelope { comm, tag, .. }) = self.awaits else { return self.insists };
+        self.insists && !next.open_to.contains(&(comm, tag)) && !next.open_to.contains(&(comm, Tag::ANY))
+    }
+}
+
+/// Whether a call returns only once all that it ended in the trace has.
+fn insists(held: &Held<'_, Player<'_>, Stamp>) -> bool {
+    match held.event.shape.function {
+        Function::Wait | Function::Waitall | Function::Probe | Function::Mprobe => true,
+        Function::Waitany | Function::Waitsome => {
+            let ended = held.event.shape.actions.iter().filter(|action| matches!(action, Action::Request(_)));
+            ended.count() == 1 && !held.has_other_requests && !held.state.requests.has_open()
         }
-        self.operations[held[place] as usize].relaxed = true;
-        place
+        function => !matches!(function.family(), Family::Completion | Family::Probe),
+    }
+}
+
+/// How many collectives each rank has entered, on each communicator and channel.
+type Attendance = FxHashMap<(WorldRank, GlobalComm, u16), u64>;
+
+/// Who waits for whom. Ranks are given by their places in the run.
+pub(crate) struct WaitsFor<'a> {
+    run: &'a Run,
+    /// Of all ranks that have not finished.
+    holds: FxHashMap<usize, Hold>,
+    /// As of the last standstill, and this worker's news since.
+    entered: Attendance,
+    newly_entered: Attendance,
+    /// For each communicator and channel: a collective, and how many of its first members it no longer awaits.
+    passed: FxHashMap<(GlobalComm, u16), (u64, u32)>,
+    /// The ranks that have moved since the last search, and those that have been given leeway.
+    moved: BTreeSet<usize>,
+    let_off: BTreeSet<usize>,
+    pub cycles: Cycles,
+}
+
+fn member(comm: &Communicator, index: u32) -> Option<WorldRank> {
+    match index.checked_sub(comm.members.len()) {
+        Some(index) => comm.remote.as_ref()?.get(CommRank(index)),
+        None => comm.members.get(CommRank(index)),
+    }
+}
+
+impl<'a> WaitsFor<'a> {
+    pub fn new(run: &'a Run) -> Self {
+        let (holds, entered, newly_entered, passed, moved, let_off, cycles) = Default::default();
+        Self { run, holds, entered, newly_entered, passed, moved, let_off, cycles }
     }
 
-    fn report_cycle(&mut self, kind: Kind, cycle: &[usize], held: &[Id]) {
-        let mut calls: Vec<_> = held.iter().map(|&id| self.operations[id as usize].call).collect();
-        let lowest = (0..calls.len()).min_by_key(|&place| calls[place].rank).unwrap_or(0);
-        calls.rotate_left(lowest);
-        let waits = cycle.iter().filter_map(|&at| self.players[at].held_in);
-        let waits: Vec<_> = waits.filter(|call| call.function.family() == Family::Completion).collect();
-        self.found.add(kind, (&calls, &waits), 1, |_| {
-            let story = Story::new(Fault::HiddenCycle(calls.len()), calls.iter().chain(&waits).copied());
-            let waits_for_next =
-                |story: Story, at| story.link(LinkKind::WaitsFor, at, (at + 1) % calls.len());
-            (0..calls.len()).fold(story, waits_for_next)
-        });
+    /// Notes that one of this worker's ranks enters a collective.
+    pub fn enter(&mut self, rank: WorldRank, Instance { comm, channel, number }: Instance) {
+        self.newly_entered.insert((rank, comm, channel), number + 1);
     }
 
-    /// Whether the rank would have had to wait here, and could not have done something else.
-    fn has_no_way_out(&self, at: usize, id: Id) -> bool {
-        let (player, operation) = (&self.players[at], &self.operations[id as usize]);
-        let Some(call) = &player.held_in else { return false };
-        let insists = match call.function {
-            Function::Wait | Function::Waitall | Function::Probe | Function::Mprobe => true,
-            Function::Waitany | Function::Waitsome => {
-                player.requests.iter().next().is_none() && player.leaving.len() == 1
+    /// Takes in the holds of this worker's ranks that have moved, and those of the other workers.
+    pub fn update(&mut self, own: Vec<(usize, Option<Hold>)>, exchange: &mut dyn Exchange) -> Result<()> {
+        for (holds, entered) in exchange.allgather((own, std::mem::take(&mut self.newly_entered)))? {
+            self.entered.extend(entered);
+            for (place, hold) in holds {
+                let before = self.holds.remove(&place);
+                let Some(mut hold) = hold else { continue };
+                let same = before.filter(|before| before.operation.stamp.post == hold.operation.stamp.post);
+                hold.leeway = same.map_or(Leeway::Nothing, |before| before.leeway);
+                self.holds.insert(place, hold);
+                self.moved.insert(place);
             }
-            function => !matches!(function.family(), Family::Completion | Family::Probe),
-        };
-        let sure_of_partner = match (operation.kind, operation.call.message()) {
-            (Awaits::Receive { at, comm, .. }, Some(message)) => {
-                !self.races.is_open_to(at, comm, message.tag)
-            }
-            (Awaits::Send { .. }, Some(asked)) if asked.peer == Peer::Any => self.races.follows(at),
-            _ => true,
-        };
-        insists && sure_of_partner && !operation.ambiguous && self.run.ranks[at].threads().nth(1).is_none()
+        }
+        Ok(())
     }
 
-    /// Drops the cycles that have another cause, or that another order of messages would avoid.
-    pub fn sift_cycles(&mut self, unreceived: &[CallRef]) {
-        let doubtful =
-            self.players.iter().any(|player| player.gapped) || self.run.ranks.iter().any(Rank::is_partial);
-        let mut places = |kind| self.found.of_kind(kind).flat_map(|case| case.places()).collect::<Vec<_>>();
-        let (racing, buffering) = (places(Kind::WildcardRace), places(Kind::BufferingDeadlock));
-        let mut cases = std::mem::take(&mut self.found.cases);
-        cases.retain(|&(kind, _), case| {
-            let mut explained = |call: &CallRef| {
-                let (place, comm) = (self.found.place(call), call.action.and_then(|action| action.comm()));
-                match call.action {
-                    Some(Action::Send(_)) => {
-                        unreceived.contains(call)
-                            || kind == Kind::SynchronisationDeadlock && buffering.contains(&place)
-                    }
-                    Some(Action::Collective(_)) => comm
-                        .and_then(|comm| call.owner(self.run).comm(comm))
-                        .is_some_and(|comm| self.tainted.contains(&comm)),
-                    _ => {
-                        call.message().is_some_and(|asked| asked.peer == Peer::Any) && racing.contains(&place)
+    /// Gives leeway in each cycle until some operation can end. With `has_clocks`, one that leaves a collective
+    /// early still learns of those who are in it.
+    pub fn break_cycles(&mut self, has_clocks: bool) -> Vec<Release> {
+        loop {
+            let mut releases = Vec::new();
+            for place in std::mem::take(&mut self.let_off) {
+                match (self.needs(place), self.holds.get(&place)) {
+                    (_, None | Some(Hold { leeway: Leeway::Nothing, .. })) => {}
+                    (Some(_), _) => _ = self.let_off.insert(place),
+                    (None, Some(&Hold { call, slot, awaits, .. })) => {
+                        let hears =
+                            if let Awaits::Members(instance) = awaits { Some(instance) } else { None };
+                        releases.push(Release { rank: call.rank, slot, hears: hears.filter(|_| has_clocks) });
                     }
                 }
-            };
-            !matches!(kind, Kind::BufferingDeadlock | Kind::SynchronisationDeadlock)
-                || !doubtful && !case.story.calls.iter().any(&mut explained)
+            }
+            if !releases.is_empty() {
+                return releases;
+            }
+            // A new cycle nearly always has a rank that has moved.
+            let moved = std::mem::take(&mut self.moved);
+            let mut cycles = self.cycles_from(moved);
+            if cycles.is_empty() {
+                cycles = self.cycles_from(self.holds.keys().copied().collect());
+            }
+            if cycles.is_empty() {
+                return releases;
+            }
+            cycles.iter().for_each(|cycle| self.break_cycle(cycle));
+        }
+    }
+
+    /// The rank that a rank waits for, unless there is none or that has finished.
+    fn needs(&mut self, place: usize) -> Option<usize> {
+        let (run, hold) = (self.run, self.holds.get(&place)?);
+        let if_held = |rank| run.position(rank).filter(|place| self.holds.contains_key(place));
+        let Instance { comm, channel, number } = match hold.awaits {
+            _ if hold.leeway == Leeway::Everything => return None,
+            Awaits::Receive(envelope) => return if_held(envelope.to),
+            Awaits::Send(envelope) => return if_held(envelope.from),
+            Awaits::Members(instance) => instance,
+        };
+        let has_entered =
+            |rank| self.entered.get(&(rank, comm, channel)).is_some_and(|&count| count > number);
+        let if_missing = |rank| if_held(rank).filter(|_| !has_entered(rank));
+        if hold.leeway == Leeway::Bystanders {
+            return collectives::sources(&run.ranks[place], &hold.operation.stamp).find_map(if_missing);
+        }
+        let passed = self.passed.entry((comm, channel)).or_default();
+        // Who has entered a collective has entered the earlier ones too.
+        let first = if passed.0 >= number { passed.1 } else { 0 };
+        let (index, missing) = (first..run.comms[comm].size())
+            .find_map(|index| Some((index, if_missing(member(&run.comms[comm], index)?)?)))?;
+        *passed = (number, index);
+        Some(missing)
+    }
+
+    /// The cycles that some ranks lead to, each from its lowest rank on.
+    fn cycles_from(&mut self, starts: BTreeSet<usize>) -> Vec<Vec<usize>> {
+        let (mut cycles, mut seen) = (Vec::new(), FxHashSet::default());
+        for start in starts {
+            let (mut path, mut next) = (Vec::new(), Some(start));
+            while let Some(place) = next.filter(|&place| seen.insert(place)) {
+                path.push(place);
+                next = self.needs(place);
+            }
+            if let Some(first) = path.iter().position(|&place| Some(place) == next) {
+                let mut cycle = path.split_off(first);
+                let lowest = (0..cycle.len()).min_by_key(|&index| cycle[index]).unwrap_or(0);
+                cycle.rotate_left(lowest);
+                cycles.push(cycle);
+            }
+        }
+        cycles
+    }
+
+    /// Notes a cycle of ranks, each of which needs the next, and gives one of them leeway.
+    fn break_cycle(&mut self, cycle: &[usize]) {
+        let holds: Vec<&Hold> = cycle.iter().map(|place| &self.holds[place]).collect();
+        let edges = || holds.iter().zip(holds.iter().cycle().skip(1));
+        let needless = edges().position(|(hold, next)| {
+            let mut sources = collectives::sources(hold.call.owner(self.run), &hold.operation.stamp);
+            matches!(hold.awaits, Awaits::Members(_))
+                && !hold.is_binding
+                && !sources.any(|rank| rank == next.call.rank)
         });
-        self.found.cases = cases;
+        let buffered =
+            holds.iter().position(|hold| matches!(hold.awaits, Awaits::Receive(_)) && !hold.is_binding);
+        let (index, leeway, kind) = match (needless, buffered) {
+            (Some(index), _) => (index, Leeway::Bystanders, Some(Kind::SynchronisationDeadlock)),
+            (_, Some(index)) => (index, Leeway::Everything, Some(Kind::BufferingDeadlock)),
+            // Only the merging of threads, or a broken program, orders calls like this.
+            _ => (0, Leeway::Everything, None),
+        };
+        if let Some(kind) = kind
+            && edges().all(|(hold, next)| hold.has_no_way_out(next))
+        {
+            let operations = holds.iter().map(|hold| CallRef::from(&hold.operation));
+            let waits = holds
+                .iter()
+                .map(|hold| hold.call)
+                .filter(|call| call.function.family() == Family::Completion);
+            self.cycles.add(kind, operations.collect(), waits.collect());
+        }
+        self.holds.entry(cycle[index]).and_modify(|hold| hold.leeway = leeway);
+        self.let_off.insert(cycle[index]);
+        self.moved.insert(cycle[index]);
     }
 }

@@ -1,12 +1,15 @@
 //! What a check of one rank's own calls implements.
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use trace_format::{Action, Event};
 use trace_load::Rank;
 
 use crate::collector::Collector;
 
-/// Looks for one kind of mistake that needs no partner. Each rank has a value of its own.
-pub(crate) trait Inspector: Default {
+/// Looks for one kind of mistake that needs no partner. Each rank has a value of its own, which is sent
+/// to the first worker after the replay.
+pub(crate) trait Inspector: Default + Serialize + DeserializeOwned {
     /// Sees an action of a call that has returned. Every action of the run comes here, so most should cost nothing.
     fn see(&mut self, rank: &Rank, event: &Event<'_>, action: &Action, found: &mut Collector<'_>);
 

@@ -1,6 +1,6 @@
 //! The kinds of finding.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// How much a finding matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -28,7 +28,7 @@ impl Severity {
 macro_rules! kinds {
     ($($kind:ident $name:literal $severity:ident $doc:literal)*) => {
         /// A kind of finding. They sort by what to look at first.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         pub enum Kind { $(#[doc = $doc] #[serde(rename = $name)] $kind,)* }
 
         impl Kind {
@@ -72,6 +72,7 @@ kinds! {
     ErrhandlerLeak "errhandler_leak" Warning "An error handler is never freed."
     KeyvalLeak "keyval_leak" Warning "An attribute key is never freed."
     SessionLeak "session_leak" Warning "A session is never ended."
+    RuntimeLeftover "runtime_leftover" Note "A runtime shuts MPI down with a send or receive of its own unmatched."
     WildcardRace "wildcard_race" Note "A wildcard could have matched another sender."
 }
 

@@ -1,16 +1,16 @@
 //! Is the program wrong, and why does it hang?
 //!
-//! `hang` looks at where the ranks of an unfinished job stand. `schedule` replays the whole run, and shows it
+//! `hang` looks at where the ranks of an unfinished job stand. `past` replays the whole run, and shows it
 //! to the checks of messages, collectives, hidden deadlocks and races, and to the `inspectors` of single ranks.
 //! All report to one `collector`, which makes one finding of each cause. What the trace leaves open is no finding.
 
 mod agreement;
 mod arguments;
-mod attendance;
 mod balance;
 mod call_ref;
 mod collectives;
 mod collector;
+mod cycles;
 mod exits;
 mod fault;
 mod finding;
@@ -25,22 +25,26 @@ mod messages;
 mod near_miss;
 mod not_checked;
 mod outcome;
+mod past;
 mod races;
 mod replay;
 mod request_leaks;
-mod schedule;
+mod shutdown;
 mod signature;
+mod stamp;
 mod starving;
 mod vector_clock;
 
 use std::collections::BTreeSet;
 use std::time::SystemTime;
 
+use anyhow::Result;
 use rustc_hash::FxHashSet;
 use trace_base::units::RankSet;
 use trace_format::Nanos;
 use trace_format::file::Ending;
-use trace_load::{GlobalComm, Run};
+use trace_load::Run;
+use trace_load::exchange::{Exchange, InMemory};
 
 pub use arguments::{Amount, Argument, Party};
 use collector::Collector;
@@ -48,12 +52,10 @@ pub use fault::{Deadlock, Disagreement, EarlyEnd, Fault, Invalid, Knot, Mismatch
 pub use finding::{Call, Finding, Link, LinkKind};
 use hang::Scene;
 pub use hang::{Branch, Doing, RankGroup, may_have_waited};
-use inspector::Inspector;
-use inspectors::Inspectors;
 pub use kind::{Kind, Severity};
 pub use not_checked::NotChecked;
 pub use outcome::{Decision, Incomplete, Outcome};
-use replay::Replay;
+use past::Past;
 
 /// An unfinished job with more events than this is long: replaying it would take some seconds.
 const LONG: u64 = 20_000_000;
@@ -135,9 +137,17 @@ impl Check {
 
 /// Checks a run, finished or not.
 pub fn check(run: &Run, options: &Options) -> Check {
-    let mut found = Collector::new(run);
+    let threads = InMemory::workers_for(run.ranks.len());
+    let first = InMemory::spread(threads, |exchange| check_shared(run, options, exchange)).swap_remove(0);
+    first.ok().flatten().expect("threads fail only by panics, and the first gets the answer")
+}
+
+/// [`check`] for one of several workers. They share the replay, and the first does the rest and gets the answer.
+/// For that it needs the files of all ranks.
+pub fn check_shared(run: &Run, options: &Options, exchange: &mut dyn Exchange) -> Result<Option<Check>> {
+    let (mut found, is_first) = (Collector::new(run), exchange.worker() == 0);
     let is_unfinished = run.ranks.iter().any(|rank| rank.trace.ending != Ending::Finished);
-    let scene = is_unfinished.then(|| Scene::of(run, options.opened));
+    let scene = (is_first && is_unfinished).then(|| Scene::of(run, options.opened));
     let is_long = run.event_count() > LONG;
     let is_summary = run.is_summary();
     let replays = match (&scene, options.depth) {
@@ -148,11 +158,17 @@ pub fn check(run: &Run, options: &Options) -> Check {
         }
         _ => true,
     };
-    let (tainted, mut not_checked) = match options.depth {
-        _ if replays => check_past(&mut found),
-        Depth::Present => Default::default(),
-        _ if is_summary => (FxHashSet::default(), [NotChecked::Summary].into()),
-        _ => (FxHashSet::default(), [NotChecked::LongPast].into()),
+    let replays = exchange.allgather(replays)?[0];
+    let past = if replays { Past::of(&mut found, false, exchange)? } else { None };
+    let (tainted, mut not_checked) = match past {
+        _ if !is_first => return Ok(None),
+        Some(mut past) => {
+            past.conclude(&mut found);
+            (std::mem::take(&mut past.tainted), past.not_checked())
+        }
+        None if options.depth == Depth::Present => Default::default(),
+        None if is_summary => (FxHashSet::default(), [NotChecked::Summary].into()),
+        None => (FxHashSet::default(), [NotChecked::LongPast].into()),
     };
     if options.depth != Depth::Present {
         request_leaks::report_from_checkpoints(&mut found);
@@ -167,7 +183,7 @@ pub fn check(run: &Run, options: &Options) -> Check {
         (states, stacks) = (hang::groups(&scene, &mut found), hang::stack_tree(&scene));
         but_for_threads = if hangs { None } else { scene.but_for_threads() };
     }
-    Check {
+    Ok(Some(Check {
         program: run.program().into(),
         ranks: run.size,
         wall_ns: run.wall(),
@@ -180,31 +196,5 @@ pub fn check(run: &Run, options: &Options) -> Check {
         stacks,
         missing_ranks: run.missing_ranks(),
         not_checked,
-    }
-}
-
-/// Replays the run. Gives the communicators whose collectives are out of step, and what the trace hides.
-fn check_past(found: &mut Collector<'_>) -> (FxHashSet<GlobalComm>, BTreeSet<NotChecked>) {
-    let mut replay = Replay::of(found, false);
-    replay.close_gatherings();
-    let (sends, _) = replay.settle(None);
-    let unreceived = replay.report_unmatched(sends);
-    replay.sift_cycles(&unreceived);
-    request_leaks::report(&mut replay);
-
-    let Replay { run, found, players, races, tainted, .. } = replay;
-    let inspected = run
-        .ranks
-        .iter()
-        .zip(&players)
-        .map(|(rank, player)| (&player.inspectors, rank.is_complete() && !player.gapped));
-    Inspectors::finish(&Vec::from_iter(inspected), found);
-
-    let has_choices = races.histories.iter().any(|history| !history.choices.is_empty());
-    let not_checked = [
-        players.iter().any(|player| player.gapped).then_some(NotChecked::MissingCalls),
-        (races.blind && has_choices).then_some(NotChecked::LaterRaces),
-        races.overflowed.then_some(NotChecked::RacesBeyond(races.most_slots)),
-    ];
-    (tainted, not_checked.into_iter().flatten().collect())
+    }))
 }

@@ -6,14 +6,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use trace_format::file::Ending;
 use trace_format::model::schedule::{Class, Schedule, Series, Wildcard};
 use trace_format::{CommRank, Function, Tag};
+use trace_load::exchange::Alone;
 use trace_load::{Rank, Run};
-use trace_replay::Envelope;
 
 use crate::Call;
 use crate::collector::Collector;
 use crate::leftovers::admits;
+use crate::past::Past;
 use crate::races::Choice;
-use crate::replay::{Id, Replay};
 use crate::vector_clock::Witness;
 
 /// A wildcard that a schedule can steer, and its match.
@@ -55,21 +55,21 @@ impl Outcome {
     /// counts as a rival wherever it could still have sent.
     pub fn of(run: &Run, schedule: &Schedule, cut_short: bool) -> Self {
         let mut found = Collector::new(run);
-        let mut replay = Replay::of(&mut found, true);
-        let (left, held_back) = replay.settle(Some(schedule));
-        let held_back = held_back || holds_back_a_poll(&replay, schedule, &left);
-        let players = run.ranks.iter().zip(&replay.players);
-        let cut = players.filter(|(rank, _)| cut_short && was_stopped(rank));
-        let cut: Vec<_> = cut.map(|(rank, player)| (rank.id(), player.clock.clone())).collect();
+        let past = Past::of(&mut found, true, &mut Alone).ok().flatten();
+        let mut past = past.expect("a lone worker exchanges nothing, and is the first");
+        let held_back = past.settle(Some(schedule), &mut found) || holds_back_a_poll(&past, schedule);
+        let has_lost_order = past.has_lost_order();
+        let cut = run.ranks.iter().zip(&past.left.ranks).filter(|(rank, _)| cut_short && was_stopped(rank));
+        let cut: Vec<_> = cut.map(|(rank, end)| (rank.id(), end.clock.clone())).collect();
 
-        let histories = replay.races.histories.into_iter();
-        let choices: Vec<_> =
-            histories.flat_map(|history| history.choices).filter(|choice| choice.got.is_some()).collect();
+        let choices = past.left.ranks.into_iter().flat_map(|end| end.history.choices);
+        let choices: Vec<_> = choices.filter(|choice| choice.got.is_some()).collect();
         let decision = |(index, choice): (usize, &Choice)| {
             let (wildcard, (from, _)) = (choice.name?, choice.got?);
             let peers = choice.call.owner(run).peers(wildcard.series.comm)?;
             let late = cut.iter().filter(|(rank, clock)| *rank != from && !choice.precedes(clock));
-            let rivals: BTreeSet<_> = late.map(|(rank, _)| rank).chain(&choice.rivals).collect();
+            let seen = choice.rivals.keys().map(|(rank, _)| rank);
+            let rivals: BTreeSet<_> = late.map(|(rank, _)| rank).chain(seen).collect();
             let rivals = rivals.into_iter().filter_map(|&rank| peers.position(rank)).collect();
             Some(Decision { wildcard, from: peers.position(from)?, rivals, choice: index })
         };
@@ -81,7 +81,7 @@ impl Outcome {
         } else if run.ranks.iter().any(|rank| rank.threads().nth(1).is_some()) {
             Some(Incomplete::Threads)
         } else {
-            replay.races.blind.then_some(Incomplete::OrderUnknown)
+            has_lost_order.then_some(Incomplete::OrderUnknown)
         };
         Self { decisions, held_back, incomplete, choices }
     }
@@ -94,7 +94,7 @@ impl Outcome {
     /// The decisions that are made in the same way however `changed` is.
     pub fn independent_of(&self, changed: &Decision) -> impl Iterator<Item = &Decision> {
         let mut follows = vec![false; self.choices.len()];
-        let mut news = FxHashMap::<u32, u64>::default();
+        let mut news = FxHashMap::<usize, u64>::default();
         loop {
             let (mut grown, mut earlier) = (false, FxHashSet::default());
             for (index, choice) in self.choices.iter().enumerate() {
@@ -104,12 +104,12 @@ impl Outcome {
                     || choice.got.is_some_and(|(_, tag)| {
                         earlier.contains(&key(tag)) || earlier.contains(&key(Tag::ANY))
                     })
-                    || news.iter().any(|(&slot, &count)| choice.after.has(Witness { slot, count }));
+                    || news.iter().any(|(&component, &count)| choice.after.has(Witness { component, count }));
                 if is_after {
                     earlier.insert(key(choice.asked));
                     grown |= !std::mem::replace(&mut follows[index], true);
-                    for witness in choice.witnesses.iter().flatten() {
-                        let first = news.entry(witness.slot).or_insert(witness.count);
+                    for witness in &choice.witnesses {
+                        let first = news.entry(witness.component).or_insert(witness.count);
                         *first = witness.count.min(*first);
                     }
                 }
@@ -133,18 +133,20 @@ fn was_stopped(rank: &Rank) -> bool {
         && rank.open_calls().all(|call| call.shape.function != Function::Finalize)
 }
 
-/// Whether a rank's next poll is kept for one sender, while only the messages of others are `left`.
-fn holds_back_a_poll(replay: &Replay<'_, '_>, schedule: &Schedule, left: &[(Envelope, Id)]) -> bool {
+/// Whether a rank's next poll is kept for one sender, while only the messages of others are left.
+fn holds_back_a_poll(past: &Past<'_>, schedule: &Schedule) -> bool {
     let mut polls = schedule.matches.iter().filter(|(wildcard, _)| wildcard.series.class == Class::Poll);
     polls.any(|(wildcard, &from)| {
-        let Some(at) = replay.run.position(wildcard.rank) else { return false };
-        let (rank, Series { comm, tag, .. }) = (&replay.run.ranks[at], wildcard.series);
-        let mut senders = left
+        let Some(at) = past.plan.run.position(wildcard.rank) else { return false };
+        let (rank, Series { comm, tag, .. }) = (&past.plan.run.ranks[at], wildcard.series);
+        let mut senders = past
+            .left
+            .sends
             .iter()
             .filter(|(envelope, _)| admits(rank, comm, tag, envelope))
             .map(|(envelope, _)| envelope.from)
             .peekable();
-        replay.races.is_next(at, wildcard)
+        past.left.ranks[at].history.is_next(wildcard)
             && senders.peek().is_some()
             && senders.all(|sender| Some(sender) != rank.peer(comm, from))
     })

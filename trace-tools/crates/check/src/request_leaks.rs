@@ -1,34 +1,84 @@
 //! Requests that a rank that finished never completed.
 
-use trace_load::Rank;
+use std::collections::BTreeMap;
 
+use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
+use trace_format::{Event, Request, RequestId, RequestRef, Verb};
+use trace_load::Rank;
+use trace_replay::Ended;
+
+use crate::call_ref::CallRef;
 use crate::collector::Collector;
-use crate::replay::Replay;
+use crate::stamp::Stamp;
 use crate::{Fault, Kind, hang};
+
+/// A rank's open requests. Those that need partners are the replay's to keep, and come here only at its end.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Requests {
+    /// Each one's call, and its operation's [number](Stamp::post) if it needs a partner.
+    open: BTreeMap<RequestId, (CallRef, Option<u64>)>,
+    /// The receives that were cancelled, and the requests whose end the walk met before their start, which
+    /// racing threads can bring about.
+    excused: FxHashSet<RequestId>,
+}
+
+impl Requests {
+    pub fn start(&mut self, request: RequestId, call: CallRef, post: Option<u64>) {
+        self.open.insert(request, (call, post));
+    }
+
+    /// Takes in what a call says of a request.
+    #[inline(always)]
+    pub fn hear(&mut self, event: &Event<'_>, news: &Request) {
+        let is_another_threads = matches!(news.request, RequestRef::Id(_));
+        let is_cancelling =
+            news.verb == Verb::Cancelling && news.operation == trace_format::Operation::Receive;
+        if (is_another_threads || is_cancelling || self.has_open())
+            && let Some(request) = event.request(news.request)
+        {
+            let is_unknown = news.verb.ends() && self.open.remove(&request).is_none();
+            if is_cancelling || is_unknown && is_another_threads {
+                self.excused.insert(request);
+            }
+        }
+    }
+
+    /// Forgets the requests that the replay has seen to their ends.
+    #[inline(always)]
+    pub fn end(&mut self, ended: Ended<'_, Stamp>) {
+        if !self.excused.is_empty() {
+            ended
+                .filter_map(|operation| operation.request)
+                .for_each(|request| _ = self.excused.remove(&request));
+        }
+    }
+
+    #[inline(always)]
+    pub fn has_open(&self) -> bool {
+        !self.open.is_empty()
+    }
+
+    /// The requests that the program has neither ended nor given up, in order.
+    pub fn unended(&self) -> impl Iterator<Item = (CallRef, Option<u64>)> {
+        self.open.iter().filter(|(request, _)| !self.excused.contains(request)).map(|(_, &open)| open)
+    }
+
+    /// Reports those, but for the operations that have no partner either, which are reported for that alone.
+    pub fn report(&self, is_unmatched: impl Fn(u64) -> bool, found: &mut Collector<'_>) {
+        let leaked = self.unended().filter(|(_, post)| !post.is_some_and(&is_unmatched));
+        let mut calls: Vec<_> = leaked.map(|(call, _)| call).collect();
+        calls.dedup_by_key(|call| (call.thread, call.start, call.function, call.site));
+        for call in calls {
+            found.add_call(Kind::RequestLeak, call, 1, Fault::NeverCompleted);
+        }
+    }
+}
 
 /// Reports those of the ranks that have dropped events, from their checkpoints.
 pub(crate) fn report_from_checkpoints(found: &mut Collector<'_>) {
     let has_dropped = |rank: &&Rank| rank.is_complete() && rank.trace.header.dropped.count() > 0;
     for (call, times) in found.run.ranks.iter().filter(has_dropped).flat_map(hang::unended_requests) {
         found.add_call(Kind::RequestLeak, call, times, Fault::NeverCompleted);
-    }
-}
-
-/// Reports those that a replay has left open. An operation that has no partner either is reported for that alone.
-pub(crate) fn report(replay: &mut Replay<'_, '_>) {
-    let players = replay.run.ranks.iter().zip(&replay.players);
-    for (_, player) in players.filter(|(rank, player)| rank.is_complete() && !player.gapped) {
-        let operations =
-            player.requests.iter().map(|(request, &id)| (request, &replay.operations[id as usize]));
-        let matched = operations
-            .filter(|(_, operation)| operation.met)
-            .map(|(request, operation)| (request, &operation.call));
-        let mut open: Vec<_> = matched.chain(&player.local_requests).collect();
-        open.retain(|(request, _)| !player.ended_early.contains(request));
-        open.sort_by_key(|(request, _)| **request);
-        open.dedup_by_key(|(request, call)| (request.thread, call.start, call.function, call.site));
-        for (_, &call) in open {
-            replay.found.add_call(Kind::RequestLeak, call, 1, Fault::NeverCompleted);
-        }
     }
 }

@@ -6,7 +6,8 @@
 use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use trace_format::{Bytes, DatatypeId, Definitions, Signature};
+use trace_format::{Bytes, DatatypeId, Definitions, Signature, WorldRank};
+use trace_load::Run;
 
 const MODULUS: u64 = (1 << 61) - 1;
 const BASE: u64 = 0x0bad_5eed_1234_5677;
@@ -66,18 +67,37 @@ pub(crate) struct Types {
 
 /// One rank's ids for them.
 #[derive(Default)]
-pub(crate) struct LocalTypes(Vec<(DatatypeId, Type)>);
+struct LocalTypes(Vec<(DatatypeId, Type)>);
 
 impl LocalTypes {
     #[inline]
-    pub fn get(&self, id: DatatypeId) -> Type {
+    fn get(&self, id: DatatypeId) -> Type {
         self.0.binary_search_by_key(&id, |entry| entry.0).map_or(Type::ANYTHING, |at| self.0[at].1)
+    }
+}
+
+/// The datatypes of a run, by each rank's ids.
+pub(crate) struct Signatures {
+    pub types: Types,
+    local: Vec<LocalTypes>,
+}
+
+impl Signatures {
+    pub fn of_run(run: &Run) -> Self {
+        let mut types = Types::default();
+        let local = run.ranks.iter().map(|rank| types.learn(&rank.trace.definitions)).collect();
+        Self { types, local }
+    }
+
+    #[inline(always)]
+    pub fn of(&self, run: &Run, rank: WorldRank, id: DatatypeId) -> Type {
+        run.position(rank).map_or(Type::ANYTHING, |place| self.local[place].get(id))
     }
 }
 
 impl Types {
     /// Takes in one rank's datatypes.
-    pub fn learn(&mut self, definitions: &Definitions) -> LocalTypes {
+    fn learn(&mut self, definitions: &Definitions) -> LocalTypes {
         let mut local = LocalTypes::default();
         for (&id, datatype) in definitions.datatypes.iter() {
             let learnt = match &datatype.signature {

@@ -138,7 +138,7 @@ impl Rank {
         self.damage.lock().expect("no reader panics").iter().any(|problem| problem.loss == Loss::Overtaken)
     }
 
-    fn note(&self, problem: Problem) {
+    pub(crate) fn note(&self, problem: Problem) {
         let mut met = self.damage.lock().expect("no reader panics");
         // Past a few, more problems tell the user nothing.
         if met.len() < 100 && !met.contains(&problem) {

@@ -5,6 +5,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
+use rayon::prelude::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use trace_format::{RankTrace, WorldRank, file};
@@ -113,6 +114,30 @@ impl Run {
             run.other_stacks.remove(exchange.worker());
         }
         Ok(run)
+    }
+
+    /// Opens the files of the ranks that are other workers', so that this one can read them too.
+    pub fn open_outlines(&mut self, exchange: &dyn Exchange) -> Result<()> {
+        let (own, pool) = (exchange.share(self.size), Pool::default());
+        self.ranks.par_iter_mut().filter(|rank| !own.contains(&rank.id().0)).try_for_each(|rank| {
+            let path = &rank.trace.path;
+            rank.trace = RankTrace::open(path).map_err(|error| anyhow!("{} {error}", path.display()))?;
+            pool.share(&mut rank.trace.definitions);
+            Ok(())
+        })
+    }
+
+    /// Tells all the workers of the damage that each has met so far in reading its ranks.
+    pub fn share_damage(&self, exchange: &mut dyn Exchange) -> Result<()> {
+        let mut met = Vec::new();
+        for place in self.places(exchange.share(self.size)) {
+            let damage = self.ranks[place].damage.lock().expect("no reader panics");
+            met.extend(damage.iter().map(|problem| (place, problem.clone())));
+        }
+        for (place, problem) in exchange.allgather(met)?.into_iter().flatten() {
+            self.ranks[place].note(problem);
+        }
+        Ok(())
     }
 
     /// As [`Run::warnings`], for all the workers' ranks. Only worker 0 gets them.

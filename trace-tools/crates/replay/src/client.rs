@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use anyhow::Result;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use trace_format::*;
 use trace_load::Rank;
+use trace_load::exchange::Exchange;
 
-use crate::{Cargo, Envelope, Place, Reason, Role, Scope, Start};
+use crate::{Cargo, Envelope, Held, Instance, Place, Reason, Release, Role, Scope, Start};
 
 /// An analysis that follows the dependencies between ranks. Each worker has one.
 ///
@@ -21,6 +23,8 @@ pub trait Client {
     type State;
     /// Whether a send learns of its receive.
     const ANSWERS: bool = false;
+    /// Whether an [ambiguous](Start::ambiguous) operation gets the partner that its turn gives it, and not none.
+    const GUESSES: bool = false;
 
     /// Whether it wants to see a rank's calls at all. If not, the rank takes part in nothing.
     fn walks(&self, _rank: &Rank) -> bool {
@@ -37,7 +41,7 @@ pub trait Client {
     fn enter(&mut self, _state: &mut Self::State, _event: &Event<'_>) {}
 
     /// How much the client wants to know of an operation that the call just entered begins. Less is quicker.
-    fn interest(&self, _state: &mut Self::State, _event: &Event<'_>, _start: &Start<'_>) -> Interest {
+    fn interest(&mut self, _state: &mut Self::State, _event: &Event<'_>, _start: &Start<'_>) -> Interest {
         Interest::Full
     }
 
@@ -84,6 +88,32 @@ pub trait Client {
     /// No receive in the trace takes a message. The receiver's worker is told.
     fn unreceived(&mut self, _envelope: &Envelope, _send: &Side<Self::Stamp>) {}
 
+    /// No send in the trace comes for a receive or probe. The receiver's worker is told.
+    fn unsent(&mut self, _envelope: &Envelope, _receive: &Side<Self::Stamp>) {}
+
+    /// All that will ever enter a collective have. One worker is told, of each communicator's in their order.
+    fn gathered<'s>(&mut self, _instance: Instance, _members: impl Iterator<Item = &'s Side<Self::Stamp>>)
+    where
+        Self::Stamp: 's,
+    {
+    }
+
+    /// Every rank that has not finished is held for another. Says which operations end even so. If none does,
+    /// the call that ended first goes on.
+    ///
+    /// All workers are asked together, and must give the same answer. Each is told where those of its ranks
+    /// are held that have moved since it was last asked, by their places in the run.
+    fn break_standstill<'h>(
+        &mut self,
+        _moved: impl Iterator<Item = (usize, Option<Held<'h, Self::State, Self::Stamp>>)>,
+        _exchange: &mut dyn Exchange,
+    ) -> Result<Vec<Release>>
+    where
+        Self: 'h,
+    {
+        Ok(Vec::new())
+    }
+
     /// All ranks have come to their ends, and these operations of this one never ended.
     fn finish(&mut self, _rank: &Rank, _state: Self::State, _open: Ended<'_, Self::Stamp>) {}
 }
@@ -106,7 +136,7 @@ pub enum Patience {
     Never,
     /// For a partner that began before the call ended, by the clocks. Any other is [`Reason::Later`].
     UntilEnd,
-    /// Until it is there or cannot come. If all ranks stand still, the call that ended first goes on.
+    /// Until it is there or cannot come. If all ranks stand still, see [`Client::break_standstill`].
     Always,
 }
 
@@ -138,8 +168,9 @@ pub struct Side<S> {
 }
 
 impl<S> Side<S> {
+    /// The side of the operation that an action begins.
     #[inline(always)]
-    pub(crate) fn new(rank: WorldRank, event: &Event<'_>, action: &Action, stamp: S) -> Self {
+    pub fn new(rank: WorldRank, event: &Event<'_>, action: &Action, stamp: S) -> Self {
         let (bytes, datatype, mode) = match *action {
             Action::Send(Transfer { message, mode, .. })
             | Action::Receive(Transfer { message, mode, .. }) => (message.bytes, message.datatype, mode),

@@ -4,12 +4,17 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::rc::Rc;
 
+use trace_format::WorldRank;
+use trace_load::GlobalComm;
+
 use crate::pending_ops::PendingOps;
 use crate::worker_message::Entry;
-use crate::{Client, Group, Partner, Reason, Scope, Side};
+use crate::{Client, Group, Instance, Partner, Plan, Reason, Scope, Side, Slot};
 
 /// The collectives under way on one communicator and channel.
 pub(crate) struct CollectiveMatcher<S> {
+    comm: GlobalComm,
+    channel: u16,
     /// The members of the communicator, whether they are in the trace or not.
     size: u32,
     /// How many members are about to enter each collective. All before the first are complete.
@@ -24,8 +29,9 @@ struct Gathering<S> {
 }
 
 impl<S: Clone> CollectiveMatcher<S> {
-    pub fn new(size: u32, present: u32) -> Self {
-        Self { size, next: BTreeMap::from([(0, present)]), open: BTreeMap::new(), spare: Vec::new() }
+    pub fn new(plan: &Plan<'_>, comm: GlobalComm, channel: u16) -> Self {
+        let (size, next) = (plan.run.comms[comm].size(), BTreeMap::from([(0, plan.present(comm))]));
+        Self { comm, channel, size, next, open: BTreeMap::new(), spare: Vec::new() }
     }
 
     /// Whether no member will enter another.
@@ -51,11 +57,29 @@ impl<S: Clone> CollectiveMatcher<S> {
         }
     }
 
+    /// Tells one member of those that have entered so far, and of no more.
+    pub fn answer_early<C: Client<Stamp = S>>(
+        &mut self,
+        number: u64,
+        (rank, slot): (WorldRank, Slot),
+        client: &C,
+        pending: &mut PendingOps<'_, S>,
+    ) {
+        let Some(Gathering { entries, .. }) = self.open.get_mut(&number) else { return };
+        let Some(own) = entries.iter_mut().find(|entry| entry.side.rank == rank) else { return };
+        own.scope = Scope::Nobody;
+        let (peers, mut half) = (own.half.map(|half| !half), None);
+        for entry in entries.iter().filter(|entry| entry.half == peers) {
+            add(&mut half, &entry.side, client);
+        }
+        pending.answer(rank, slot, partner(group(&half, false)));
+    }
+
     /// Notes that one member has got past some collectives, and answers those that are now complete.
     pub fn pass<C: Client<Stamp = S>>(
         &mut self,
         numbers: Range<u64>,
-        client: &C,
+        client: &mut C,
         pending: &mut PendingOps<'_, S>,
     ) {
         if numbers.end < u64::MAX {
@@ -67,10 +91,12 @@ impl<S: Clone> CollectiveMatcher<S> {
         };
         let first_open = self.next.first_key_value().map_or(u64::MAX, |(&number, _)| number);
         while let Some(complete) = self.open.first_entry().filter(|first| *first.key() < first_open) {
-            let mut entries = complete.remove().entries;
+            let (number, Gathering { mut entries, .. }) = complete.remove_entry();
             let whole = entries.len() == self.size as usize;
             *if whole { &mut pending.tally.collectives } else { &mut pending.tally.partial_collectives } += 1;
             conclude(&mut entries, whole, client, pending);
+            let instance = Instance { comm: self.comm, channel: self.channel, number };
+            client.gathered(instance, entries.iter().map(|entry| &entry.side));
             entries.clear();
             self.spare = entries;
         }
@@ -80,35 +106,42 @@ impl<S: Clone> CollectiveMatcher<S> {
 /// The last entry so far, and the merged stamps, of one half of a collective.
 type Half<'a, S> = Option<(&'a Side<S>, S)>;
 
+fn add<'a, C: Client>(half: &mut Half<'a, C::Stamp>, side: &'a Side<C::Stamp>, client: &C) {
+    match half {
+        Some((last, stamp)) => {
+            client.merge(stamp, &side.stamp);
+            *last = if side.start > last.start { side } else { last };
+        }
+        None => *half = Some((side, side.stamp.clone())),
+    }
+}
+
+fn group<S: Clone>(half: &Half<'_, S>, whole: bool) -> Option<Rc<Group<S>>> {
+    half.as_ref().map(|(last, stamp)| Rc::new(Group { last: (*last).clone(), stamp: stamp.clone(), whole }))
+}
+
+fn partner<S>(group: Option<Rc<Group<S>>>) -> Partner<S> {
+    group.map_or(Partner::Unknown(Reason::CutShort), Partner::Group)
+}
+
 fn conclude<C: Client>(
     entries: &mut [Entry<C::Stamp>],
     whole: bool,
     client: &C,
     pending: &mut PendingOps<'_, C::Stamp>,
 ) {
-    let partner = |group: Option<Rc<_>>| group.map_or(Partner::Unknown(Reason::CutShort), Partner::Group);
     entries.sort_unstable_by_key(|entry| (entry.position, entry.side.rank));
     let mut halves: [Half<'_, C::Stamp>; 2] = [None, None];
-    let group = |half: &Half<'_, C::Stamp>| {
-        half.as_ref()
-            .map(|(last, stamp)| Rc::new(Group { last: (*last).clone(), stamp: stamp.clone(), whole }))
-    };
     for Entry { side, scope, slot, half, .. } in entries.iter() {
         let half = &mut halves[usize::from(*half == Some(true))];
         match scope {
-            Scope::Lower => pending.answer(side.rank, *slot, partner(group(half))),
+            Scope::Lower => pending.answer(side.rank, *slot, partner(group(half, whole))),
             Scope::Root => pending.answer(side.rank, *slot, partner(None)),
             Scope::Nobody | Scope::Everyone => {}
         }
-        match half {
-            Some((last, stamp)) => {
-                client.merge(stamp, &side.stamp);
-                *last = if side.start > last.start { side } else { last };
-            }
-            None => *half = Some((side, side.stamp.clone())),
-        }
+        add(half, side, client);
     }
-    let groups = halves.each_ref().map(group);
+    let groups = halves.each_ref().map(|half| group(half, whole));
     for entry in entries.iter().filter(|entry| entry.scope == Scope::Everyone) {
         pending.answer(
             entry.side.rank,

@@ -40,6 +40,8 @@ pub enum Synchronising {
     Rooted,
     /// All but those of a neighbourhood, whose edges are matched like messages.
     All,
+    /// Every collective holds every member for all the others, which a correct program must survive.
+    Strictly,
 }
 
 impl Synchronising {
@@ -49,6 +51,7 @@ impl Synchronising {
         let may_hold = match self {
             Self::Rooted => matches!(entered.kind, CollectiveKind::OneToAll | CollectiveKind::AllToOne),
             Self::All => entered.kind != CollectiveKind::Neighbour,
+            Self::Strictly => return Scope::Everyone,
         };
         if may_hold && needed == Scope::Nobody { Scope::Everyone } else { needed }
     }

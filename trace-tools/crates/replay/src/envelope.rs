@@ -74,7 +74,7 @@ pub enum Reason {
     NotNeeded,
     /// It was cancelled.
     Cancelled,
-    /// It is a wildcard or probe whose outcome the trace does not have.
+    /// It is a wildcard, a probe or a cancelled receive whose outcome the trace does not have.
     NoOutcome,
     /// The partner began only after this call had ended, if at all.
     Later,
@@ -92,7 +92,7 @@ pub enum Reason {
     Ambiguous,
     /// The partner finished without it.
     Unmatched,
-    /// The ranks wait for each other in a circle, and this call ended first.
+    /// The ranks wait for each other in a circle, and this operation was let go.
     Standstill,
 }
 

@@ -2,8 +2,8 @@
 //!
 //! The lower layer knows one rank at a time. A [`Plan`] is a first pass that learns how wildcards and
 //! cancellations turn out. A [`Walk`] gives a rank's calls as its threads enter and leave them, and a
-//! [`Namer`] names each operation in them by its [`Envelope`] or [`Instance`], or gives the [`Reason`] why
-//! it has none. [`Channels`] pairs the operations of each envelope.
+//! namer names each operation in them by its [`Envelope`] or [`Instance`], or gives the [`Reason`] why
+//! it has none. Queues pair the operations of each envelope.
 //!
 //! The upper layer is [`replay`]: a state machine per rank, which an analysis joins as a [`Client`].
 //! The client stamps each operation as it begins. The call that ends an operation is held until the
@@ -30,24 +30,28 @@ mod repair;
 mod requests;
 mod router;
 mod schedule;
+mod standstill;
 mod turn;
 mod walk;
 mod worker_message;
 
 pub use envelope::{Cargo, Envelope, Instance, Reason};
 
-pub use channels::{Channels, Meeting, Ticket};
+use channels::{Channels, Meeting, Ticket};
 pub use client::{Client, Ended, Group, Interest, Operation, Partner, Patience, Side, Slot, Tally};
 pub use completion::Scope;
-pub use namer::Namer;
+pub use lookahead::Uses;
+use namer::Namer;
 pub use plan::Plan;
-pub use requests::Requests;
+use requests::Requests;
 pub use schedule::replay;
-pub use turn::{Place, Role, Start, Turn};
+pub use standstill::{Held, Release};
+use turn::Turn;
+pub use turn::{Place, Role, Start};
 pub use walk::{Step, Walk};
 
 /// About how many ranks' states fit into a core's own cache.
-pub const CACHED_RANKS: usize = 128;
+const CACHED_RANKS: usize = 128;
 
 #[cfg(test)]
 mod tests;

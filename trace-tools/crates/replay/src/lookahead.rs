@@ -18,12 +18,38 @@ use crate::Walk;
 pub(crate) enum Fate {
     Received(CommRank, Tag),
     Cancelled,
+    /// A receive is to be cancelled, and the program never asks whether that worked.
+    Forsaken,
+}
+
+/// What a rank does anywhere in its trace.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Uses {
+    /// Whether it receives or probes from `MPI_ANY_SOURCE`, leaving failed polls aside.
+    pub any_source: bool,
+    /// Whether it sends in the synchronous mode.
+    pub synchronous_sends: bool,
+}
+
+impl Uses {
+    fn note(&mut self, shape: Shape<'_>) {
+        for action in shape.actions.iter().filter(|_| !shape.failed_poll) {
+            match action {
+                Action::Receive(Transfer { message, .. }) | Action::Probe(message) => {
+                    self.any_source |= message.peer == Peer::Any;
+                }
+                Action::Send(send) => self.synchronous_sends |= send.mode == Mode::Synchronous,
+                _ => {}
+            }
+        }
+    }
 }
 
 /// The first pass over one rank.
 #[derive(Debug, Default)]
 pub(crate) struct Lookahead {
-    /// Whether any request is cancelled.
+    pub uses: Uses,
+    /// Whether any request is cancelled, or is to be.
     pub cancels: bool,
     /// Whether it ever locks a window for itself alone.
     pub locks_exclusively: bool,
@@ -67,6 +93,7 @@ fn news<'a>(event: Event<'a>) -> impl Iterator<Item = (RequestId, &'a Request)> 
 fn fate(news: &Request) -> Option<Fate> {
     match (news.verb, news.operation) {
         (Verb::Cancelled, _) => Some(Fate::Cancelled),
+        (Verb::Cancelling, Operation::Receive) => Some(Fate::Forsaken),
         (Verb::Completed | Verb::Failed, Operation::Receive) if news.message.tag != Tag::ANY => {
             Some(Fate::Received(news.message.peer.rank()?, news.message.tag))
         }
@@ -96,16 +123,20 @@ impl Lookahead {
                 lookahead.lose(summary.thread, summary.start, summary.end_event());
                 continue;
             };
+            block.shapes().for_each(|shape| lookahead.uses.note(shape));
             for action in block.shapes().flat_map(|shape| shape.actions) {
                 match action {
                     Action::Receive(receive) => needed |= receive.pending && is_wildcard(&receive.message),
                     Action::Request(Request { verb: Verb::Partition, .. }) => needed = true,
-                    Action::Request(Request { verb: Verb::Cancelled, .. }) => lookahead.cancels = true,
+                    Action::Request(Request { verb: Verb::Cancelled | Verb::Cancelling, .. }) => {
+                        lookahead.cancels = true;
+                    }
                     Action::Sync { kind: SyncKind::LockExclusive, .. } => lookahead.locks_exclusively = true,
                     _ => {}
                 }
             }
         }
+        rank.open_calls().for_each(|event| lookahead.uses.note(event.shape));
         if needed || lookahead.cancels {
             trace.blocks.iter().flat_map(|block| trace.read(block)).for_each(|block| lookahead.note(&block));
         }
@@ -126,8 +157,10 @@ impl Lookahead {
                 if (news.verb, news.operation) == (Verb::Partition, Operation::Send) {
                     let last = self.released.entry(id).or_default();
                     *last = (event.start, event.thread, event.number).max(*last);
-                } else if !is_near(id, block) {
-                    self.far.extend(fate(news).map(|fate| (id, fate)));
+                } else if let Some(fate) = fate(news).filter(|_| !is_near(id, block)) {
+                    // Another thread's `MPI_Cancel` may be read after the call that tells what came of it.
+                    let known = self.far.entry(id).or_insert(fate);
+                    *known = if fate == Fate::Forsaken { *known } else { fate };
                 }
             }
         }
@@ -141,8 +174,9 @@ impl Lookahead {
         event: &Event<'_>,
         id: RequestId,
     ) -> Option<Fate> {
-        if let Some(&fate) = self.far.get(&id) {
-            return Some(fate);
+        let far = self.far.get(&id).copied();
+        if far.is_some_and(|fate| fate != Fate::Forsaken) {
+            return far;
         }
         let place = (event.thread, event.number);
         let holds = |index: usize| {
@@ -157,7 +191,7 @@ impl Lookahead {
             let fates = ends.filter_map(|(id, news)| Some((id.number, fate(news)?))).collect();
             near.0.insert(event.thread, (index, fates));
         }
-        near.0[&event.thread].1.get(&id.number).copied()
+        near.0[&event.thread].1.get(&id.number).copied().or(far)
     }
 
     /// The thread and number of the event that releases the last partition of a send.

@@ -79,6 +79,18 @@ impl<'a, C: Client> Machine<'a, C> {
         }
     }
 
+    /// Where it is held, if it is.
+    pub fn held<'h>(&'h self, pending: &'h PendingOps<'_, C::Stamp>) -> Option<Held<'h, C::State, C::Stamp>> {
+        let (slot, _) = self.calls.unmet(pending).next()?;
+        Some(Held {
+            state: &self.calls.state,
+            event: self.walk.again()?,
+            operation: &pending.operations[slot as usize],
+            slot,
+            has_other_requests: self.calls.requests.iter().next().is_some(),
+        })
+    }
+
     pub fn run(&mut self, router: &mut Router<'_, C>) -> Stop {
         let Self { walk, namer, calls } = self;
         if std::mem::take(&mut calls.is_held)

@@ -23,9 +23,24 @@ pub(crate) struct Roster<'a> {
     pub finished: Vec<bool>,
     /// The last to become ready goes first: in a wide job, only its memory is still in the cache.
     pub ready: Vec<usize>,
+    /// The ranks that have run or got a partner since all last stood still, and whether each is among them.
+    moved: Vec<usize>,
+    has_moved: Vec<bool>,
 }
 
 impl Roster<'_> {
+    #[inline(always)]
+    pub fn note_move(&mut self, place: usize) {
+        if !std::mem::replace(&mut self.has_moved[place], true) {
+            self.moved.push(place);
+        }
+    }
+
+    pub fn take_moved(&mut self) -> Vec<usize> {
+        self.moved.iter().for_each(|&place| self.has_moved[place] = false);
+        std::mem::take(&mut self.moved)
+    }
+
     /// Why a rank will start nothing more, if that is so.
     #[inline(always)]
     pub fn why_gone(&self, rank: WorldRank) -> Option<Reason> {
@@ -48,6 +63,8 @@ impl Roster<'_> {
             self.lacking[place] -= 1;
             if self.lacking[place] == 0 {
                 self.ready.push(place);
+            } else {
+                self.note_move(place);
             }
         }
     }
@@ -69,7 +86,7 @@ impl<'a, S: Clone> PendingOps<'a, S> {
         Self {
             operations: Vec::new(),
             free: Vec::new(),
-            roster: Roster { run, lacking, finished, ready },
+            roster: Roster { run, lacking, has_moved: finished.clone(), finished, ready, moved: Vec::new() },
             outbox: Outbox::new(worker, workers, run.size),
             tally: Tally::default(),
         }
@@ -126,6 +143,17 @@ impl<'a, S: Clone> PendingOps<'a, S> {
             self.tally.unreceived += 1;
             client.unreceived(envelope, &self.operations[send as usize].own);
         }
+    }
+
+    pub fn unsent<C: Client<Stamp = S>>(&self, client: &mut C, envelope: &Envelope, receive: Slot) {
+        if envelope.cargo == Cargo::Message {
+            client.unsent(envelope, &self.operations[receive as usize].own);
+        }
+    }
+
+    /// Holds an operation no longer. It keeps its turn, and may yet be matched.
+    pub fn give_up(&mut self, slot: Slot, reason: Reason) {
+        self.roster.settle(&mut self.operations[slot as usize], || Partner::Unknown(reason));
     }
 
     /// Tells the operations of a meeting of each other.

@@ -13,7 +13,7 @@ use trace_load::{Communicator, GlobalComm, Rank, Run};
 use crate::lookahead::Lookahead;
 use crate::repair::{Outage, Repair};
 use crate::turn::Handovers;
-use crate::{Namer, Walk, census};
+use crate::{Namer, Uses, Walk, census};
 
 /// What one worker must know of its ranks before it matches them.
 pub struct Plan<'a> {
@@ -24,6 +24,8 @@ pub struct Plan<'a> {
     /// A replay may end once every rank has got past this time. Its tally then depends on the spread.
     pub horizon: Nanos,
     pub(crate) repairs: FxHashMap<WorldRank, Repair>,
+    /// The ranks that have gaps, ascending.
+    broken: Vec<WorldRank>,
     /// Whether no rank has gaps, pauses or excluded functions.
     pub(crate) unbroken: bool,
     /// Whether any rank has pauses or excluded functions.
@@ -90,6 +92,7 @@ impl<'a> Plan<'a> {
             share,
             horizon,
             repairs,
+            broken,
             unbroken,
             partial,
             lookaheads,
@@ -104,13 +107,23 @@ impl<'a> Plan<'a> {
         &self.run.ranks[self.share.clone()]
     }
 
+    /// What each of this worker's ranks uses.
+    pub fn uses(&self) -> impl Iterator<Item = (&'a Rank, Uses)> {
+        self.ranks().iter().zip(self.lookaheads.iter().map(|lookahead| lookahead.uses))
+    }
+
+    /// Whether events of a rank, which may be another worker's, are lost or were dropped.
+    pub fn has_gaps(&self, rank: &Rank) -> bool {
+        rank.trace.header.dropped.count() > 0 || self.broken.binary_search(&rank.id()).is_ok()
+    }
+
     /// The walk over one of this worker's ranks.
     pub fn walk(&self, rank: &'a Rank) -> Walk<'a> {
         self.repairs.get(&rank.id()).map_or_else(|| Walk::new(rank), |repair| repair.outage.walk(rank))
     }
 
     /// The namer for that walk.
-    pub fn namer(&'a self, rank: &'a Rank) -> Namer<'a> {
+    pub(crate) fn namer(&'a self, rank: &'a Rank) -> Namer<'a> {
         let place = self.run.position(rank.id()).expect("a rank of this run");
         let (lookahead, repair) = (&self.lookaheads[place - self.share.start], self.repairs.get(&rank.id()));
         Namer::new(self.run, rank, lookahead, repair, self.unbroken, &self.handovers)

@@ -40,6 +40,7 @@ impl<'a, C: Client> Router<'a, C> {
         start: &Start<'_>,
     ) -> Slot {
         let &Start { action, role, place, request, ambiguous, binding } = start;
+        let ambiguous = ambiguous && !C::GUESSES;
         let scope = match &role {
             Role::Collective(entered, needed) => self.client.scope(entered, *needed),
             Role::Send if !self.client.wants_answer(start) => Scope::Nobody,
@@ -140,10 +141,26 @@ impl<'a, C: Client> Router<'a, C> {
         }
     }
 
-    /// Reports the sends that are left over.
+    /// Ends an operation's waiting, if this worker has its rank, or the collective that it is to hear of.
+    pub fn release(&mut self, Release { rank, slot, hears }: Release) {
+        match hears {
+            Some(Instance { comm, channel, number }) => {
+                if let Some(matcher) = self.matchers.get_mut(&(comm, channel)) {
+                    matcher.answer_early(number, (rank, slot), self.client, &mut self.pending);
+                }
+            }
+            None if self.pending.outbox.elsewhere(rank).is_some() => {}
+            None => self.pending.give_up(slot, Reason::Standstill),
+        }
+    }
+
+    /// Reports the sends and receives that are left over.
     pub fn close(&mut self) {
         for (envelope, send) in self.channels.waiting(Direction::Out) {
             self.pending.unreceived(self.client, &envelope, send);
+        }
+        for (envelope, receive) in self.channels.waiting(Direction::In) {
+            self.pending.unsent(self.client, &envelope, receive);
         }
     }
 
@@ -171,7 +188,8 @@ impl<'a, C: Client> Router<'a, C> {
     fn post(&mut self, envelope: &Envelope, slot: Slot, ticket: Ticket) {
         match self.pending.roster.why_gone(envelope.from) {
             Some(reason) if !self.channels.has(envelope, Direction::Out) => {
-                self.pending.tell(slot, Partner::Unknown(reason))
+                self.pending.unsent(self.client, envelope, slot);
+                self.pending.tell(slot, Partner::Unknown(reason));
             }
             _ => self.offer(envelope, Direction::In, ticket),
         }
@@ -219,7 +237,7 @@ impl<'a, C: Client> Router<'a, C> {
         numbers: Range<u64>,
         entry: Option<Entry<C::Stamp>>,
     ) {
-        let fresh = || CollectiveMatcher::new(self.plan.run.comms[comm].size(), self.plan.present(comm));
+        let fresh = || CollectiveMatcher::new(self.plan, comm, channel);
         let matcher = self.matchers.entry((comm, channel)).or_insert_with(fresh);
         if let Some(entry) = entry {
             matcher.enter(numbers.start, entry, &mut self.pending);

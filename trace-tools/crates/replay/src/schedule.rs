@@ -15,7 +15,7 @@ use trace_load::exchange::{Alone, Exchange};
 use crate::machine::{LEAST_BUDGET, Machine, Stop};
 use crate::router::Router;
 use crate::worker_message::WorkerMessage;
-use crate::{CACHED_RANKS, Client, Partner, Plan, Reason, Tally};
+use crate::{CACHED_RANKS, Client, Plan, Reason, Tally};
 
 /// The sum of all the ranks' budgets: about how many operations they may be ahead of the slowest.
 const LEAD: usize = 1 << 18;
@@ -53,10 +53,12 @@ struct Worker<'a, C: Client> {
     /// The tired ranks by their time, and by the time at which they last got a budget.
     tired: BTreeSet<(Nanos, usize)>,
     due: BTreeSet<(Nanos, usize)>,
-    /// The held ranks. Ranks are held far more often than all stand still, so the entries of the ranks in
-    /// `moved` are updated only at a standstill.
+    /// The held ranks. Ranks are held far more often than all stand still, so it is updated only then.
     held: BTreeSet<(Nanos, usize)>,
-    moved: Vec<usize>,
+    /// The ranks that have moved since the client last broke a standstill.
+    untold: BTreeSet<usize>,
+    /// Whether ranks may be held for one that has finished.
+    awaits_finished: bool,
     finished: Vec<usize>,
     /// How many ranks have reached neither their end nor the horizon.
     behind: usize,
@@ -67,7 +69,6 @@ struct Seat {
     time: Nanos,
     rested_at: Nanos,
     listed: Option<Nanos>,
-    moved: bool,
     /// Whether it has come to its end or past the horizon.
     is_through: bool,
     /// The stages of prefetching that it has had since its last turn.
@@ -94,7 +95,8 @@ impl Plan<'_> {
             tired: BTreeSet::new(),
             due: BTreeSet::new(),
             held: BTreeSet::new(),
-            moved: Vec::new(),
+            untold: BTreeSet::new(),
+            awaits_finished: false,
             finished: Vec::new(),
             behind: self.share.len(),
         };
@@ -123,6 +125,7 @@ impl<C: Client> Worker<'_, C> {
             status.finished.iter().for_each(|&place| self.router.pending.roster.finished[place] = true);
             // Once a rank has ended, the ranks that are held for it can be released.
             all.is_busy |= status.is_busy || !status.finished.is_empty();
+            self.awaits_finished |= !status.finished.is_empty();
             all.is_behind |= status.is_behind;
             all.tired = all.tired.into_iter().chain(status.tired).min();
             all.held = all.held.into_iter().chain(status.held).min();
@@ -135,7 +138,9 @@ impl<C: Client> Worker<'_, C> {
             {
                 self.wake(time);
             }
-            Status { held: Some((_, place, _)), .. } => self.release(place),
+            Status { held: Some((_, place, false)), .. } => self.release(place),
+            Status { held: Some(_), .. } if self.awaits_finished => self.release_from_finished(),
+            Status { held: Some((_, place, true)), .. } => self.break_standstill(place, exchange)?,
             _ => return Ok(false),
         }
         Ok(true)
@@ -165,9 +170,7 @@ impl<C: Client> Worker<'_, C> {
                 self.finished.push(place);
             }
         }
-        if !std::mem::replace(&mut seat.moved, true) {
-            self.moved.push(place);
-        }
+        self.router.pending.roster.note_move(place);
     }
 
     /// Takes this rank and the next through all the stages of prefetching, and those after them through fewer.
@@ -187,10 +190,13 @@ impl<C: Client> Worker<'_, C> {
         if is_busy {
             return Status { is_busy, finished, ..Status::default() };
         }
-        for place in self.moved.drain(..) {
+        let moved = self.router.pending.roster.take_moved();
+        let pending = &self.router.pending;
+        for place in moved {
+            self.untold.insert(place);
             let seat = &mut self.seats[place - self.first];
             seat.listed.map(|end| self.held.remove(&(end, place)));
-            (seat.listed, seat.moved) = ((pending.roster.lacking[place] > 0).then_some(seat.time), false);
+            seat.listed = (pending.roster.lacking[place] > 0).then_some(seat.time);
             self.held.extend(seat.listed.map(|end| (end, place)));
         }
         let firmly = |place: usize| {
@@ -211,6 +217,31 @@ impl<C: Client> Worker<'_, C> {
         }
     }
 
+    /// Ends the waiting for ranks that have finished.
+    fn release_from_finished(&mut self) {
+        self.awaits_finished = false;
+        let pending = &mut self.router.pending;
+        let unmet =
+            self.held.iter().flat_map(|&(_, place)| self.machines[place - self.first].calls.unmet(pending));
+        let hopeless = unmet.filter_map(|(slot, why)| Some((slot, why.filter(|&why| why != Reason::Later)?)));
+        for (slot, reason) in Vec::from_iter(hopeless) {
+            pending.give_up(slot, reason);
+        }
+    }
+
+    /// Releases the operations that the client chooses, or else the `earliest` rank.
+    fn break_standstill(&mut self, earliest: usize, exchange: &mut dyn Exchange) -> Result<()> {
+        let Router { client, pending, .. } = &mut self.router;
+        let untold = std::mem::take(&mut self.untold).into_iter();
+        let moved = untold.map(|place| (place, self.machines[place - self.first].held(pending)));
+        let releases = client.break_standstill(moved, exchange)?;
+        if releases.is_empty() {
+            self.release(earliest);
+        }
+        releases.into_iter().for_each(|release| self.router.release(release));
+        Ok(())
+    }
+
     /// Lets a rank go on without its partners, if it is one of this worker's.
     fn release(&mut self, place: usize) {
         let Some(machine) = place.checked_sub(self.first).and_then(|index| self.machines.get(index)) else {
@@ -221,8 +252,7 @@ impl<C: Client> Worker<'_, C> {
         let stuck = if self.plan.partial { Reason::Skipped } else { Reason::Standstill };
         let pending = &mut self.router.pending;
         for (slot, reason) in machine.calls.unmet(pending).collect::<Vec<_>>() {
-            let partner = Partner::Unknown(reason.unwrap_or(stuck));
-            pending.roster.settle(&mut pending.operations[slot as usize], || partner);
+            pending.give_up(slot, reason.unwrap_or(stuck));
         }
     }
 }

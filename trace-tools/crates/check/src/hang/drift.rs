@@ -47,7 +47,7 @@ impl Stop {
     fn of(run: &Run, story: &Story) -> Option<Self> {
         let is_collective = |call: &&CallRef| matches!(call.action, Some(Action::Collective(_)));
         let call = *story.calls.iter().find(is_collective)?;
-        let comm = call.owner(run).comm(call.action?.comm()?)?;
+        let comm = call.comm(run)?;
         let other_call = story.calls.iter().find(|other| other.rank != call.rank).copied();
         let other = match &story.fault {
             Fault::Absent(ranks) => ranks.iter().next()?,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
 use trace_format::*;
 use trace_load::Rank;
 
@@ -10,7 +11,7 @@ use crate::collector::Collector;
 use crate::inspector::Inspector;
 use crate::{Fault, Kind};
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Failures {
     /// The first call at each site that failed for a truncation.
     truncated: BTreeMap<SiteId, CallRef>,

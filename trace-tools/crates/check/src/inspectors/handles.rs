@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
 use trace_format::*;
 use trace_load::Rank;
 
@@ -11,7 +12,7 @@ use crate::inspector::Inspector;
 use crate::{Fault, Kind};
 
 /// For each site that makes handles: how many are not freed, and the call that made the first.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct HandleLeaks(BTreeMap<(HandleKind, SiteId), (i64, Option<CallRef>)>);
 
 impl Inspector for HandleLeaks {

@@ -3,6 +3,7 @@
 mod failures;
 mod handles;
 
+use serde::{Deserialize, Serialize};
 use trace_format::{Action, Event};
 use trace_load::Rank;
 
@@ -12,7 +13,7 @@ use crate::inspector::Inspector;
 macro_rules! inspectors {
     ($($module:ident::$inspector:ident,)*) => {
         /// One rank's inspectors.
-        #[derive(Default)]
+        #[derive(Default, Serialize, Deserialize)]
         pub(crate) struct Inspectors { $($module: $module::$inspector,)* }
 
         impl Inspector for Inspectors {

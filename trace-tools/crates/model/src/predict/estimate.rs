@@ -192,7 +192,7 @@ impl Client for Estimator {
     type State = State;
 
     #[inline(always)]
-    fn interest(&self, _: &mut State, event: &Event<'_>, start: &Start<'_>) -> Interest {
+    fn interest(&mut self, _: &mut State, event: &Event<'_>, start: &Start<'_>) -> Interest {
         let (Action::Send(transfer) | Action::Receive(transfer)) = start.action else {
             return Interest::Full;
         };

@@ -264,6 +264,7 @@ pub(super) fn remedy(kind: Kind) -> &'static str {
         Kind::ErrhandlerLeak => "Free it with MPI_Errhandler_free.",
         Kind::KeyvalLeak => "Free it with MPI_Comm_free_keyval or its like.",
         Kind::SessionLeak => "End it with MPI_Session_finalize.",
+        Kind::RuntimeLeftover => "Nothing to do: it is part of how a library or runtime ends MPI.",
         Kind::WildcardRace => {
             "Nothing to do if the program works in any order, which `explore` tests. Otherwise name the \
              source, or give each round its own tag."

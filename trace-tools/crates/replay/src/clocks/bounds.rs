@@ -135,7 +135,7 @@ impl Client for Collector<'_> {
     }
 
     #[inline(always)]
-    fn interest(&self, state: &mut State, _: &Event<'_>, start: &Start<'_>) -> Interest {
+    fn interest(&mut self, state: &mut State, _: &Event<'_>, start: &Start<'_>) -> Interest {
         let clock = |rank| self.run.position(rank).map(|place| self.clocks[place]);
         let number = match (start.place, start.role) {
             (Place::Envelope(envelope), _) if clock(envelope.from) == clock(envelope.to) => {

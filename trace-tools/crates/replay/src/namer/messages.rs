@@ -80,7 +80,8 @@ impl Namer<'_> {
                 .peers(comm)
                 .and_then(|peers| peers.position(envelope.from))
                 .map_or(Peer::Any, Peer::Rank);
-            let covers = [(Peer::Any, envelope.tag), (Peer::Any, Tag::ANY), (peer, Tag::ANY)];
+            let covers =
+                [(Peer::Any, envelope.tag), (Peer::Any, Tag::ANY), (peer, Tag::ANY), (peer, envelope.tag)];
             covers.iter().any(|&(peer, tag)| self.shadows.contains(&(comm, peer, tag)))
         };
         self.doubted.contains(&envelope)
@@ -118,6 +119,8 @@ impl Namer<'_> {
         let request = request.filter(|_| mode != Mode::Matched);
         let place = match self.fate(event, request, is_wildcard(&asked)) {
             Some(Fate::Cancelled) => Place::Nowhere(Reason::Cancelled),
+            Some(Fate::Forsaken) if asked.peer == Peer::Null => Place::Nowhere(Reason::NotNeeded),
+            Some(Fate::Forsaken) => Place::Nowhere(Reason::NoOutcome),
             Some(Fate::Received(peer, tag)) => {
                 self.place(Direction::In, &Message { peer: Peer::Rank(peer), tag, ..asked }, channel)
             }

@@ -42,7 +42,7 @@ pub struct Namer<'a> {
     near: NearFates,
     /// The number of the next collective on each communicator and channel.
     counts: SmallMap<(GlobalComm, u16), u64>,
-    /// Wildcards that took a message, if any, without the trace saying which.
+    /// Receives that took a message, if any, without the trace saying which.
     shadows: FxHashSet<(CommId, Peer, Tag)>,
     /// Envelopes in which an unrecorded operation was cancelled after it had taken its turn.
     doubted: FxHashSet<Envelope>,

@@ -1,0 +1,52 @@
+//! What an operation tells its partners in the strict replay.
+
+use std::rc::Rc;
+
+use serde::{Deserialize, Serialize};
+use trace_format::{Action, Message, Transfer};
+use trace_replay::{Side, Start};
+
+use crate::call_ref::CallRef;
+use crate::collectives::Part;
+use crate::vector_clock::VectorClock;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Stamp {
+    /// The action that begins the operation.
+    pub action: Action,
+    /// Its place among the operations that its rank has begun.
+    pub post: u64,
+    /// What precedes its start.
+    pub after: VectorClock,
+    /// Whether its partner may really be another.
+    pub is_ambiguous: bool,
+    /// The [lane](crate::vector_clock::Lanes) of a synchronous send to a rank with wildcards.
+    pub lane: Option<u32>,
+    /// A member's part in a collective.
+    pub part: Option<Rc<Part>>,
+}
+
+impl Stamp {
+    #[inline(always)]
+    pub fn new(start: &Start<'_>, post: u64, after: VectorClock) -> Self {
+        Self { action: *start.action, post, after, is_ambiguous: start.ambiguous, lane: None, part: None }
+    }
+
+    /// The message that it sends or asks for.
+    #[inline(always)]
+    pub fn message(&self) -> Option<&Message> {
+        match &self.action {
+            Action::Send(Transfer { message, .. })
+            | Action::Receive(Transfer { message, .. })
+            | Action::Probe(message) => Some(message),
+            _ => None,
+        }
+    }
+}
+
+impl From<&Side<Stamp>> for CallRef {
+    fn from(side: &Side<Stamp>) -> Self {
+        let &Side { rank, thread, function, site, start, end, .. } = side;
+        Self { rank, thread, function, site, start, end, action: Some(side.stamp.action) }
+    }
+}
