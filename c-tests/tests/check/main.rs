@@ -1,10 +1,12 @@
 //! `check`, `watch` and `explore`: each finding has a wrong program, and a right one that looks like it.
 
+mod concurrency;
 mod early_ends;
 mod ended;
 mod explore;
 mod hangs;
 mod model;
+mod one_sided;
 mod synthetic;
 
 use c_tests::{Job, Value, line_of, list, wait_until};

@@ -45,6 +45,8 @@ settings! {
     exclude_regions "GLOB,...";
     /// `off` waits for MPI_Pcontrol(1)
     start "on|off";
+    /// Also record where buffers lie, so that `check` finds those that overlap or change too early
+    check "buffers";
     /// Follow this file from `explore`, which fixes the sender of each wildcard
     schedule "FILE";
     /// The size of each thread's ring, such as 4M

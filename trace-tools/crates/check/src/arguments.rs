@@ -23,6 +23,10 @@ pub enum Argument {
     Op(ReduceOp),
     /// The one other rank of a window's epoch.
     With(Party),
+    /// Where in its target's window an access begins.
+    Displacement(i64),
+    /// Where a buffer begins.
+    Address(u64),
     /// The code that `MPI_Abort` was given.
     Code(i32),
 }
@@ -118,6 +122,17 @@ pub(crate) fn of(rank: &Rank, action: Action) -> Vec<Argument> {
         }
         Action::Sync { window, peers, .. } if peers.count == 1 => {
             vec![Argument::With(Party::of(rank, window, Peer::Rank(peers.first)))]
+        }
+        Action::Target(TargetBuffer { window, rank: target, displacement, bytes, datatype, op }) => {
+            let place = [
+                Argument::With(Party::of(rank, window, Peer::Rank(target))),
+                Argument::Displacement(displacement),
+                Argument::Amount(Amount::of(rank, datatype, bytes)),
+            ];
+            place.into_iter().chain((op != ReduceOp::None).then_some(Argument::Op(op))).collect()
+        }
+        Action::Buffer(LocalBuffer { address, bytes, datatype, .. }) => {
+            vec![Argument::Amount(Amount::of(rank, datatype, bytes)), Argument::Address(address)]
         }
         Action::Value(code) => vec![Argument::Code(code)],
         _ => Vec::new(),

@@ -5,6 +5,8 @@ use trace_base::units::RankSet;
 use trace_format::{Crash, ErrorClass, HandleKind, MemoryShortage, Nanos, ReduceOp, WorldRank};
 
 use crate::arguments::{Amount, Party};
+use crate::one_sided::OneSided;
+use crate::threads::Threading;
 
 /// The facts of one occurrence.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -40,6 +42,19 @@ pub enum Fault {
     NeverCompleted,
     /// So many handles that the call made are never freed.
     NeverFreed(HandleKind, u64),
+    /// One-sided communication breaks a rule.
+    OneSided(OneSided),
+    /// Threads do.
+    Threading(Threading),
+    /// The second call's message is of the round after that of the first call's wildcard.
+    NextRound,
+    /// The buffers of the first two calls share memory, and MPI writes at least one.
+    Overlap {
+        /// Whether they are two buffers of one call.
+        is_one_call: bool,
+    },
+    /// The data that the first call sends is another when the second completes it.
+    Changed,
     /// The call is a wildcard that could have matched another message.
     Race {
         /// The sender that it matched.

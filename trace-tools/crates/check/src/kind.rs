@@ -27,9 +27,9 @@ impl Severity {
 
 macro_rules! kinds {
     ($($kind:ident $name:literal $severity:ident $doc:literal)*) => {
-        /// A kind of finding. They sort by what to look at first.
+        /// A kind of finding. They sort by what to look at first. Two of different severity may share a name.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-        pub enum Kind { $(#[doc = $doc] #[serde(rename = $name)] $kind,)* }
+        pub enum Kind { $(#[doc = $doc] #[serde(rename(serialize = $name))] $kind,)* }
 
         impl Kind {
             /// Its name in JSON.
@@ -53,6 +53,13 @@ kinds! {
     Crash "crash" Error "A signal that reports a fault ended a rank."
     OutOfMemory "out_of_memory" Error "A rank was killed while memory was running out."
     UnexplainedEnd "unexplained_end" Error "The job did not finish, and nothing else says why."
+    ThreadLevel "thread_level" Error "Threads call MPI in a way that their level or a collective forbids."
+    RmaEpoch "rma_epoch" Error "A window's epochs are missing, unbalanced or wrongly asserted."
+    RmaBounds "rma_bounds" Error "An access lies outside its target's window."
+    RmaRace "rma_race" Error "Accesses to the same memory conflict, and nothing orders them."
+    BufferOverlap "buffer_overlap" Error "MPI writes a buffer that another operation is using."
+    BufferChanged "buffer_changed" Error "Outgoing data changes before its operation is complete."
+    RoundRace "round_race" Error "A sparse exchange takes a message of its next round."
     BufferingDeadlock "buffering_deadlock" Error "Only the buffering of a send prevented a deadlock."
     TypeMismatch "type_mismatch" Error "The two sides have different type signatures."
     MissingFinalize "missing_finalize" Error "A rank exits without ending MPI."
@@ -61,6 +68,7 @@ kinds! {
     RequestLeak "request_leak" Error "A request is never completed."
     PollingStandstill "polling_standstill" Warning "Ranks of a running job poll for what cannot come."
     SynchronisationDeadlock "synchronisation_deadlock" Warning "A collective that synchronised would deadlock."
+    PossibleRoundRace "round_race" Warning "A sparse exchange could have taken a message of its next round."
     CommunicatorLeak "communicator_leak" Warning "A communicator is never freed."
     WindowLeak "window_leak" Warning "A window is never freed."
     FileLeak "file_leak" Warning "A file is never closed."
@@ -73,6 +81,7 @@ kinds! {
     KeyvalLeak "keyval_leak" Warning "An attribute key is never freed."
     SessionLeak "session_leak" Warning "A session is never ended."
     RuntimeLeftover "runtime_leftover" Note "A runtime shuts MPI down with a send or receive of its own unmatched."
+    PossibleRmaRace "rma_race" Note "Accesses to the same memory conflict, unless the program orders them itself."
     WildcardRace "wildcard_race" Note "A wildcard could have matched another sender."
 }
 

@@ -24,15 +24,20 @@ mod leftovers;
 mod messages;
 mod near_miss;
 mod not_checked;
+mod occupancy;
+mod one_sided;
 mod outcome;
 mod past;
+mod precedence;
 mod races;
 mod replay;
 mod request_leaks;
+mod rounds;
 mod shutdown;
 mod signature;
 mod stamp;
 mod starving;
+mod threads;
 mod vector_clock;
 
 use std::collections::BTreeSet;
@@ -54,8 +59,10 @@ use hang::Scene;
 pub use hang::{Branch, Doing, RankGroup, may_have_waited};
 pub use kind::{Kind, Severity};
 pub use not_checked::NotChecked;
+pub use one_sided::{Clash, Excuse, Limit, OneSided};
 pub use outcome::{Decision, Incomplete, Outcome};
 use past::Past;
+pub use threads::Threading;
 
 /// An unfinished job with more events than this is long: replaying it would take some seconds.
 const LONG: u64 = 20_000_000;
@@ -183,6 +190,7 @@ pub fn check_shared(run: &Run, options: &Options, exchange: &mut dyn Exchange) -
         (states, stacks) = (hang::groups(&scene, &mut found), hang::stack_tree(&scene));
         but_for_threads = if hangs { None } else { scene.but_for_threads() };
     }
+    precedence::apply(&mut found);
     Ok(Some(Check {
         program: run.program().into(),
         ranks: run.size,

@@ -23,6 +23,8 @@ pub enum NotChecked {
     Threads,
     /// Whether messages agree in their types, where the trace lacks a datatype's signature.
     Signatures,
+    /// Conflicts among some of the one-sided accesses: there are too many, or the trace does not show their order.
+    SomeAccesses,
     /// Races, from where the trace no longer shows the order of the calls.
     LaterRaces,
     /// Races on all but so many of the ranks that use wildcards.

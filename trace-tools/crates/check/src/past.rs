@@ -20,7 +20,7 @@ use crate::request_leaks::Requests;
 use crate::signature::Signatures;
 use crate::stamp::Stamp;
 use crate::vector_clock::{Components, VectorClock};
-use crate::{Fault, NotChecked};
+use crate::{Fault, NotChecked, one_sided, rounds, threads};
 
 /// A rank at the end of the replay.
 #[derive(Serialize, Deserialize)]
@@ -58,6 +58,20 @@ pub(crate) struct Past<'a> {
     pub left: Leftovers,
     /// The communicators whose members are out of step.
     pub tainted: FxHashSet<GlobalComm>,
+    /// Whether every one-sided access was compared with the others.
+    has_all_accesses: bool,
+}
+
+/// Runs the checks that read the ranks anew, each only if the run has what it is about.
+fn check_apart<'a>(
+    plan: &Plan<'a>,
+    signatures: &Signatures,
+    exchange: &mut dyn Exchange,
+    found: &mut Collector<'a>,
+) -> Result<bool> {
+    plan.ranks().iter().for_each(|rank| threads::check(rank, found));
+    rounds::check(plan, exchange, found)?;
+    one_sided::check(plan, signatures, exchange, found)
 }
 
 /// Whether the trace has all that a rank did, up to and with `MPI_Finalize`.
@@ -80,6 +94,9 @@ impl<'a> Past<'a> {
         let mut checker = Checker::new(&plan, &signatures, &components);
         plan.replay_shared(&mut checker, exchange)?;
 
+        // `explore` asks only how wildcards have matched.
+        let has_all_accesses = is_thorough || check_apart(&plan, &signatures, exchange, &mut checker.found)?;
+
         let cycles = checker.waits_for.cycles;
         let own = (checker.found.cases, checker.left, checker.collectives.tainted);
         let (mut left, mut tainted) = (Leftovers::default(), FxHashSet::default());
@@ -92,7 +109,15 @@ impl<'a> Past<'a> {
             tainted.extend(their_tainted);
         }
         tainted.extend(&left.out_of_step);
-        Ok((exchange.worker() == 0).then_some(Self { plan, signatures, components, cycles, left, tainted }))
+        Ok((exchange.worker() == 0).then_some(Self {
+            plan,
+            signatures,
+            components,
+            cycles,
+            left,
+            tainted,
+            has_all_accesses,
+        }))
     }
 
     /// Reports what only the end of the replay shows.
@@ -139,6 +164,7 @@ impl<'a> Past<'a> {
             self.lacks_calls().then_some(NotChecked::MissingCalls),
             (self.has_lost_order() && has_choices).then_some(NotChecked::LaterRaces),
             self.components.overflow().then_some(NotChecked::RacesBeyond(self.components.most as u32)),
+            (!self.has_all_accesses).then_some(NotChecked::SomeAccesses),
         ];
         reasons.into_iter().flatten().collect()
     }

@@ -29,10 +29,13 @@ pub struct Uses {
     pub any_source: bool,
     /// Whether it sends in the synchronous mode.
     pub synchronous_sends: bool,
+    /// Whether it calls `MPI_Ibarrier`.
+    pub non_blocking_barriers: bool,
 }
 
 impl Uses {
     fn note(&mut self, shape: Shape<'_>) {
+        self.non_blocking_barriers |= shape.function == Function::Ibarrier;
         for action in shape.actions.iter().filter(|_| !shape.failed_poll) {
             match action {
                 Action::Receive(Transfer { message, .. }) | Action::Probe(message) => {

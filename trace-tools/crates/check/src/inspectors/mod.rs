@@ -1,5 +1,6 @@
 //! The list of inspectors.
 
+mod buffers;
 mod failures;
 mod handles;
 
@@ -33,6 +34,7 @@ macro_rules! inspectors {
 }
 
 inspectors! {
+    buffers::Buffers,
     failures::Failures,
     handles::HandleLeaks,
 }

@@ -39,6 +39,8 @@ fn argument(argument: &Argument) -> String {
         Argument::Root(root) => format!("root is {}", party(root)),
         Argument::Op(op) => operation(op),
         Argument::With(other) => format!("with {}", party(other)),
+        Argument::Displacement(units) => format!("displacement {units}"),
+        Argument::Address(address) => format!("at {address:#x}"),
         Argument::Code(code) => format!("code {code}"),
     }
 }

@@ -1,7 +1,7 @@
 //! What `check` says about each fault, and how to mend it.
 
 use trace_base::units;
-use trace_check::{Call, Deadlock, Disagreement, Fault, Finding, Invalid, Kind, Knot, Mismatch};
+use trace_check::{Call, Deadlock, Disagreement, Fault, Finding, Invalid, Kind, Knot, Mismatch, Threading};
 use trace_format::{ErrorClass, HandleKind};
 
 use super::calls::{amount, operation, party, phrase};
@@ -24,7 +24,7 @@ pub(super) fn message(finding: &Finding) -> String {
 }
 
 /// `3's MPI_Send at solver.c:42`.
-fn owned(call: &Call) -> String {
+pub(super) fn owned(call: &Call) -> String {
     format!("{}'s {}", call.rank, phrase(call))
 }
 
@@ -85,10 +85,51 @@ fn fault(Finding { kind, fault, calls, .. }: &Finding) -> String {
             let handles = units::plural(*count, noun(*handle));
             format!("Rank {} never frees {handles} from {}.", first().rank, phrase(first()))
         }
+        Fault::OneSided(fault) => super::one_sided::message(fault, calls),
+        Fault::Threading(fault) => threading(*fault, calls),
+        Fault::NextRound => {
+            let takes = if *kind == Kind::RoundRace { "matched" } else { "could have matched" };
+            format!(
+                "Rank {} {takes} the message of rank {}, which had left the MPI_Ibarrier and begun the next round.",
+                owned(first()),
+                owned(&calls[1])
+            )
+        }
+        Fault::Overlap { is_one_call: true } => {
+            format!("Two buffers of rank {} overlap, and MPI writes at least one.", owned(first()))
+        }
+        Fault::Overlap { is_one_call: false } => format!(
+            "The buffer of rank {} overlaps that of {}, which is not complete, and MPI writes at least one.",
+            owned(&calls[1]),
+            phrase(first())
+        ),
+        Fault::Changed => {
+            format!("The data of rank {} changes before {} completes it.", owned(first()), phrase(&calls[1]))
+        }
         Fault::Race { matched, rival } => format!(
             "Rank {} matched a message from rank {matched}, and could as well have matched one from rank {rival}.",
             owned(first())
         ),
+    }
+}
+
+fn threading(fault: Threading, calls: &[Call]) -> String {
+    let at_once =
+        || format!("Two threads are in rank {} and its {} at once", owned(&calls[0]), phrase(&calls[1]));
+    match fault {
+        Threading::NotMain(level) => format!(
+            "Rank {} comes from another thread than the one that started MPI, which provides only {}.",
+            owned(&calls[0]),
+            format!("MPI_THREAD_{level:?}").to_uppercase()
+        ),
+        Threading::AtOnce => format!("{}, and MPI provides only MPI_THREAD_SERIALIZED.", at_once()),
+        Threading::CollectivesAtOnce => {
+            format!(
+                "{}, so the order of the collectives on {} is left to chance.",
+                at_once(),
+                comm(&calls[0])
+            )
+        }
     }
 }
 
@@ -229,6 +270,35 @@ pub(super) fn remedy(kind: Kind) -> &'static str {
         Kind::PollingStandstill => {
             "Nothing to do if the loop gives up by itself. Otherwise this is a deadlock: give every receive a send \
              that is reached, with the same tag and communicator."
+        }
+        Kind::ThreadLevel => {
+            "Ask MPI_Init_thread for the level that the program needs, and check what it provides. Give each \
+             thread that calls collectives a communicator of its own."
+        }
+        Kind::RmaEpoch => {
+            "Put every access between two fences, a lock and its unlock, or MPI_Win_start and MPI_Win_complete. \
+             Close each epoch before the next and before MPI_Win_free, and assert only what holds."
+        }
+        Kind::RmaBounds => {
+            "Check the displacement and the count. The size of a window is in bytes, and a displacement is in \
+             the target's disp_unit."
+        }
+        Kind::RmaRace => {
+            "Complete the first access, by a fence, flush or unlock, before the second can begin. Or use an \
+             exclusive lock, or accumulates with one type and operation."
+        }
+        Kind::PossibleRmaRace => {
+            "Nothing to do if the program orders the two through memory, or both write the same. Otherwise \
+             complete the first before the second can begin."
+        }
+        Kind::BufferOverlap => {
+            "Give each operation memory of its own, or complete the first before the second."
+        }
+        Kind::BufferChanged => {
+            "Leave the buffer alone, and in scope, until a wait or the window's synchronisation completes it."
+        }
+        Kind::RoundRace | Kind::PossibleRoundRace => {
+            "Alternate between two tags from round to round, or put a collective between the rounds."
         }
         Kind::BufferingDeadlock => {
             "Use MPI_Sendrecv, or post the receives with MPI_Irecv before sending. `explore --synchronous` \

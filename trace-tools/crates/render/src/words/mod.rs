@@ -7,6 +7,7 @@ pub mod code;
 mod early_end;
 pub mod explore;
 mod faults;
+mod one_sided;
 pub(crate) mod problems;
 pub mod scale;
 pub mod slice;

@@ -93,6 +93,11 @@ pub(super) fn not_checked(what: NotChecked) -> String {
         NotChecked::LaterRaces => {
             "Races, from where the trace no longer shows the order of the calls.".into()
         }
+        NotChecked::SomeAccesses => {
+            "Conflicts among some one-sided accesses: the run has too many, or the trace \
+                                     does not show their order."
+                .into()
+        }
         NotChecked::RacesBeyond(ranks) => {
             format!("Races on all but the first {ranks} ranks that use wildcards.")
         }
