@@ -38,7 +38,8 @@ static void constructors(MPI_Datatype old) {
     for (int fortran = 0; fortran < 2; fortran++) {
         int order = fortran ? MPI_ORDER_FORTRAN : MPI_ORDER_C, global[] = {7, 5, 2}, grid[] = {2, 3, 1};
         int ways[] = {MPI_DISTRIBUTE_CYCLIC, MPI_DISTRIBUTE_BLOCK, MPI_DISTRIBUTE_NONE};
-        int blocks[] = {fortran ? MPI_DISTRIBUTE_DFLT_DARG : 2, MPI_DISTRIBUTE_DFLT_DARG, MPI_DISTRIBUTE_DFLT_DARG};
+        /* Intel MPI misplaces cyclic blocks of several elements, except along the fastest dimension. */
+        int blocks[] = {fortran ? 2 : MPI_DISTRIBUTE_DFLT_DARG, MPI_DISTRIBUTE_DFLT_DARG, MPI_DISTRIBUTE_DFLT_DARG};
         SHOW(MPI_Type_create_subarray, 3, sizes, parts, starts, order, old);
         for (int member = 0; member < 6; member++)
             SHOW(MPI_Type_create_darray, 6, member, 3, global, ways, blocks, grid, order, old);
