@@ -11,5 +11,5 @@ int MPI_Send(const char *text, int count, long type, int peer, int tag, long com
 int MPI_Finalize(void) { return 0; }
 
 #ifndef SERIAL
-int PMPI_Comm_rank(long comm, int *rank) { return *rank = (int)comm; }
+int PMPI_Get_version(int *version, int *subversion) { return *version = *subversion = 0; }
 #endif

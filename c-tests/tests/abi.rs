@@ -2,42 +2,81 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::ffi::CStr;
 
 use c_tests::{Family, Job, on_each_mpi};
 use constants::Constants;
+use predefined::{NULL_NAMES, Predefined, UNDEFINED};
 
 // The library cannot be linked to, since it would then trace this test.
 #[path = "../../mpi-tracer/src/abi/constants.rs"]
 #[allow(dead_code)]
 mod constants;
+#[path = "../../mpi-tracer/src/abi/predefined.rs"]
+#[allow(dead_code)]
+mod predefined;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Handle(usize);
 
 /// What the header says, and what the tracer believes.
-fn both_sides(job: &mut Job) -> (BTreeMap<String, i64>, Constants) {
+fn both_sides(job: &mut Job) -> (BTreeMap<String, i64>, Constants, Predefined) {
     // Open MPI's handles are the addresses of symbols, which only the program's own process knows.
     let words = RefCell::new(vec![job.mpi.build("standard/constants.c", &[]).display().to_string()]);
-    Constants::open_mpi(|name| {
+    let ask_for = |name: &CStr| {
         words.borrow_mut().push(name.to_string_lossy().into());
         Some(0)
-    });
+    };
+    Constants::open_mpi(ask_for);
+    Predefined::open_mpi(ask_for);
     let output = job.traced(false).launch(&words.into_inner()).succeeded().stdout;
     let pairs = output.lines().filter_map(|line| line.rsplit_once(' '));
     let header: BTreeMap<_, i64> =
         pairs.map(|(name, value)| (name.to_owned(), value.parse().unwrap())).collect();
-    let ours = match job.mpi.family() {
-        Family::OpenMpi => Constants::open_mpi(|name| Some(header[name.to_str().unwrap()] as usize)).unwrap(),
-        Family::Mpich => Constants::mpich(),
-        Family::Standard => Constants::standard(),
+    let address = |name: &CStr| Some(header[name.to_str().unwrap()] as usize);
+    let (constants, predefined) = match job.mpi.family() {
+        Family::OpenMpi => (Constants::open_mpi(address).unwrap(), Predefined::open_mpi(address)),
+        Family::Mpich => (Constants::mpich(), Predefined::mpich()),
+        Family::Standard => (Constants::standard(), Predefined::standard()),
     };
-    (header, ours)
+    (header, constants, predefined)
+}
+
+#[test]
+fn predefined_handles_agree_with_the_header() {
+    on_each_mpi(|job| {
+        let (header, _, ours) = both_sides(job);
+        let nulls = NULL_NAMES.map(|(kind, _)| ours.null(kind));
+        let others = [(ours.info_env, "MPI_INFO_ENV"), (ours.message_null, "MPI_MESSAGE_NULL")];
+        for (handle, name) in nulls.into_iter().chain(others) {
+            assert_eq!(handle.0 as i64, header[name], "{name}");
+        }
+        // An MPI that was built without a language has the null handle for that one's types.
+        for (handle, basic) in &ours.basic_types {
+            let as_printed =
+                if job.mpi.family() == Family::Mpich { (handle.0 as i32).into() } else { handle.0 as i64 };
+            let expected = [as_printed, header["MPI_DATATYPE_NULL"]];
+            assert!(expected.contains(&header[basic.name]), "{}", basic.name);
+        }
+        let numbers = [
+            (
+                "ANY_TAG UNDEFINED TAG_UB LOCK_SHARED",
+                &[ours.any_tag, UNDEFINED, ours.tag_ub, ours.lock_shared][..],
+            ),
+            ("ORDER_C ORDER_FORTRAN", &ours.orders),
+            ("DISTRIBUTE_BLOCK DISTRIBUTE_CYCLIC DISTRIBUTE_NONE DISTRIBUTE_DFLT_DARG", &ours.distributions),
+            ("MODE_RDONLY MODE_WRONLY MODE_RDWR MODE_CREATE MODE_EXCL", &ours.access_modes),
+        ];
+        for (name, &value) in numbers.into_iter().flat_map(|(names, values)| names.split(' ').zip(values)) {
+            assert_eq!(i64::from(value), header[&format!("MPI_{name}")], "{name}");
+        }
+    });
 }
 
 #[test]
 fn constants_agree_with_the_header() {
     on_each_mpi(|job| {
-        let (header, ours) = both_sides(job);
+        let (header, ours, _) = both_sides(job);
         let check = |name: &str, value: i64| assert_eq!(value, header[name], "{name}");
         let check_mpi = |name: &str, value: i64| check(&format!("MPI_{}", name.to_uppercase()), value);
 
@@ -76,10 +115,6 @@ fn constants_agree_with_the_header() {
             ("thread_funneled", ours.thread_levels[1]),
             ("thread_serialized", ours.thread_levels[2]),
             ("thread_multiple", ours.thread_levels[3]),
-            ("order_c", ours.order_c),
-            ("distribute_cyclic", ours.distribute_cyclic),
-            ("distribute_dflt_darg", ours.distribute_default),
-            ("distribute_none", ours.distribute_none),
             ("lock_exclusive", ours.lock_exclusive),
             ("cart", ours.topologies[0]),
             ("graph", ours.topologies[1]),

@@ -26,11 +26,15 @@ mod sites;
 
 mod handles;
 
+mod rules;
+
 mod features;
 
 mod call;
 
 mod lifecycle;
+
+mod outside;
 
 #[allow(unsafe_code)]
 mod entry;

@@ -17,7 +17,7 @@ use crate::features::slow_start::{SlowStart, Starting};
 use crate::features::watchdog::Watchdog;
 use crate::features::{self, sampler};
 use crate::flusher::{FLUSHER, Link, Observer, census, contained, last_words};
-use crate::state::{self, Mode, RECORDER, Recorder};
+use crate::state::{self, Mode, RECORDER, Recorder, WORLD};
 use crate::sys::messages::{quoted, say};
 use crate::sys::process::{self, ForkHandlers, keeping_errno};
 use crate::sys::stack::on_spare_stack;
@@ -89,9 +89,9 @@ impl Beginning {
     }
 }
 
-/// If this is a call that starts MPI, forwards it, starts the recording with it, and gives its code.
+/// Forwards a call that starts MPI, starts the recording with it, and gives its code, unless MPI is running already.
 pub fn start_mpi(row: &'static Row, call: RawCall<'_>) -> Option<c_int> {
-    if !row.starts_mpi() || state::mode() != Mode::Idle || is_starting() {
+    if state::mode() != Mode::Idle || is_starting() {
         return None;
     }
     Some(forward_and_start(row, call))
@@ -192,7 +192,7 @@ fn open(before: Beginning, row: &Row, call: RawCall<'_>) -> Option<(Clock, Ticks
     let (flusher, ready) = Link::start(header, &config, &before.directory, warns, observer)?;
     FLUSHER.set(flusher).ok()?;
     RECORDER
-        .set(Recorder { abi, config, clock, microsecond, rank, world_size, users: Mutex::default() })
+        .set(Recorder { abi, config, clock, microsecond, rank, world_size, sessions: Mutex::default() })
         .ok()?;
 
     /// A child shares the rings' files, and has no flusher.
@@ -317,7 +317,7 @@ fn is_first_rank() -> bool {
 /// Completes the trace if nothing keeps MPI running any more.
 pub fn finish_if_over() {
     let (Some(recorder), Some(flusher)) = (RECORDER.get(), FLUSHER.get()) else { return };
-    let is_over = Some(lock(&recorder.users)).is_some_and(|users| !users.world && users.sessions.is_empty());
+    let is_over = !WORLD.is_running() && lock(&recorder.sessions).is_empty();
     if is_over
         && state::change_mode(Mode::Recording, Mode::Idle)
         && flusher.finish(identity::accelerators())

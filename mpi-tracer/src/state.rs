@@ -1,10 +1,10 @@
 //! What the whole process knows of its recording. Data only.
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicU8, AtomicU64};
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 use std::sync::{Mutex, OnceLock};
 
-use trace_format::{Clock, Misses, Ticks, WorldRank};
+use trace_format::{Clock, Flaw, Misses, Ticks, WorldRank};
 
 use crate::abi::{Abi, Handle};
 use crate::config::Config;
@@ -22,6 +22,8 @@ pub enum Mode {
 static MODE: AtomicU8 = AtomicU8::new(Mode::Idle as u8);
 static EPOCH: AtomicU64 = AtomicU64::new(1);
 pub static RECORDER: OnceLock<Recorder> = OnceLock::new();
+pub static WORLD: World =
+    World { stage: AtomicU8::new(World::AHEAD), highest_tag: AtomicU32::new(i32::MAX as u32) };
 pub static MISSES: MissCounts = MissCounts { calls: AtomicU64::new(0), paths: AtomicU64::new(0) };
 
 /// This process's recording.
@@ -33,14 +35,48 @@ pub struct Recorder {
     pub microsecond: Ticks,
     pub rank: WorldRank,
     pub world_size: u32,
-    pub users: Mutex<Users>,
+    /// The open sessions. They and the [`WORLD`] keep MPI running.
+    pub sessions: Mutex<Vec<Handle>>,
 }
 
-/// What keeps MPI running.
-#[derive(Default)]
-pub struct Users {
-    pub world: bool,
-    pub sessions: Vec<Handle>,
+/// What `MPI_Init` starts and `MPI_Finalize` ends. Sessions come and go apart from it.
+pub struct World {
+    stage: AtomicU8,
+    highest_tag: AtomicU32,
+}
+
+impl World {
+    const AHEAD: u8 = 0;
+    const RUNNING: u8 = 1;
+    const ENDED: u8 = 2;
+
+    /// Notes its start, and the value of `MPI_TAG_UB` if there is one.
+    pub fn start(&self, highest_tag: Option<u32>) {
+        highest_tag.inspect(|&tag| self.highest_tag.store(tag, Relaxed));
+        self.stage.store(Self::RUNNING, Relaxed);
+    }
+
+    pub fn end(&self) {
+        self.stage.store(Self::ENDED, Relaxed);
+    }
+
+    /// Why it cannot be used, unless it is running.
+    #[inline(always)]
+    pub fn absence(&self) -> Option<Flaw> {
+        match self.stage.load(Relaxed) {
+            Self::RUNNING => None,
+            Self::AHEAD => Some(Flaw::BeforeInit),
+            _ => Some(Flaw::AfterFinalize),
+        }
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.absence().is_none()
+    }
+
+    pub fn highest_tag(&self) -> u32 {
+        self.highest_tag.load(Relaxed)
+    }
 }
 
 /// See [`Misses`].

@@ -29,6 +29,7 @@ pub use model::function::*;
 pub use model::header::*;
 pub use model::ids::*;
 pub use model::layout::*;
+pub use model::objection::*;
 pub use model::post_mortem::*;
 pub use model::process::*;
 pub use model::ranks::*;

@@ -7,6 +7,7 @@ mod explore;
 mod hangs;
 mod model;
 mod one_sided;
+mod refusals;
 mod synthetic;
 
 use c_tests::{Job, Value, line_of, list, wait_until};

@@ -81,17 +81,17 @@ impl<'a> RawCall<'a> {
         self.signature.place(role).map(|place| self.slot(place) as usize)
     }
 
+    /// The argument at `place`, or 0 if there is none.
+    pub fn word_at(self, place: usize) -> usize {
+        // SAFETY: the place is below the arity.
+        if place < self.signature.arity { unsafe { *self.slot(place) } } else { 0 }
+    }
+
     /// The argument with a role, or 0 if there is none.
     #[inline(always)]
     pub(super) fn word(self, role: Role) -> usize {
         // SAFETY: a role's place is below the arity.
         self.signature.place(role).map_or(0, |place| unsafe { *self.slot(place) })
-    }
-
-    /// The argument at `place`, or 0 if there is none.
-    pub(super) fn word_at(self, place: usize) -> usize {
-        // SAFETY: the place is below the arity.
-        if place < self.signature.arity { unsafe { *self.slot(place) } } else { 0 }
     }
 
     #[inline(always)]

@@ -43,8 +43,7 @@ impl<'a> Arguments<'a> {
             _ if role != Indices && self.signature().is_large => 8,
             _ => 4,
         };
-        let start = self.raw.word(role);
-        Array { start, length: if start < FIRST_ADDRESS { 0 } else { length }, width, call: PhantomData }
+        Array::at(self.raw.word(role), length, width)
     }
 
     /// How many requests the call has.
@@ -145,6 +144,12 @@ impl<'a> Arguments<'a> {
 }
 
 impl<'a> Array<'a> {
+    /// The array that an argument points to. It is empty if that is null.
+    #[inline(always)]
+    pub(super) fn at(start: usize, length: usize, width: usize) -> Self {
+        Self { start, length: if start < FIRST_ADDRESS { 0 } else { length }, width, call: PhantomData }
+    }
+
     /// Handles of our own, as an array.
     #[inline(always)]
     pub fn of_handles(handles: &'a [Handle]) -> Self {

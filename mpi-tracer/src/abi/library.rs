@@ -3,11 +3,11 @@
 use std::ffi::{CStr, c_int};
 use std::sync::OnceLock;
 
-use super::{Abi, Constants, Queries, TypeQueries};
+use super::{Abi, AbiKind, Constants, Predefined, Queries, TypeQueries};
 use crate::sys::loader::{self, Loaded, Scope};
 
 /// A function that every MPI has and that we do not export.
-const WITNESS: &CStr = c"PMPI_Comm_rank";
+const WITNESS: &CStr = c"PMPI_Get_version";
 
 static LIBRARY: OnceLock<Library> = OnceLock::new();
 
@@ -45,10 +45,15 @@ fn adopt(witness: usize) -> Option<&'static Library> {
 /// has reached us.
 pub fn started_ahead_of_us() -> Option<String> {
     let module = loader::module_at(Scope::GLOBAL.symbol(c"PMPI_Init")?).filter(|module| !module.is_ours())?;
-    let (query, mut is_started) = (module.defines(c"PMPI_Initialized")?, 0);
+    has_started(&module).then(|| module.file_name())
+}
+
+/// Whether `MPI_Init` of this MPI has been called, through us or not.
+pub fn has_started(mpi: &Loaded) -> bool {
+    let (Some(query), mut is_started) = (mpi.defines(c"PMPI_Initialized"), 0) else { return false };
     // SAFETY: it has this signature in the standard, and may be called at any time.
     unsafe { std::mem::transmute::<usize, extern "C" fn(&mut c_int) -> c_int>(query)(&mut is_started) };
-    (is_started != 0).then(|| module.file_name())
+    is_started != 0
 }
 
 fn defined_elsewhere(name: &CStr) -> Option<usize> {
@@ -82,6 +87,7 @@ impl Library {
     }
 
     fn recognise(&self) -> Option<Abi> {
+        let object = |name: &CStr| Scope::GLOBAL.symbol(name).or_else(|| self.scope.symbol(name));
         let constants = match self.standard_abi_version() {
             Some(1) => Constants::standard(),
             Some(2..) => return None,
@@ -90,11 +96,16 @@ impl Library {
             _ if self.scope.symbol(c"ompi_mpi_comm_world").is_some()
                 && !self.module.file_name().contains("mpi_abi") =>
             {
-                Constants::open_mpi(|name| Scope::GLOBAL.symbol(name).or_else(|| self.scope.symbol(name)))?
+                Constants::open_mpi(object)?
             }
             _ => self.module.defines(c"MPIR_Dup_fn").map(|_| Constants::mpich())?,
         };
+        let predefined = match constants.kind {
+            AbiKind::OpenMpi => Predefined::open_mpi(object),
+            AbiKind::Mpich => Predefined::mpich(),
+            AbiKind::Standard => Predefined::standard(),
+        };
         let symbol = |name: &std::ffi::CStr| self.scope.symbol(name);
-        Some(Abi::new(constants, Queries::find(symbol)?, TypeQueries::find(symbol)?))
+        Some(Abi::new(constants, predefined, Queries::find(symbol)?, TypeQueries::find(symbol)?))
     }
 }

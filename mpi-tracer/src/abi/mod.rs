@@ -5,6 +5,8 @@ mod arrays;
 mod constants;
 mod contents;
 pub mod library;
+mod parameters;
+mod predefined;
 mod queries;
 mod signature;
 mod status;
@@ -16,6 +18,8 @@ pub use arguments::{Arguments, Frame, RawCall};
 pub use arrays::{Array, SavedArray, SeenArray};
 pub use constants::{AbiKind, Combiner, Constants};
 pub use contents::{Contents, TypeQueries};
+pub use parameters::{ArrayParameter, Elements, Parameter, is_null};
+pub use predefined::{BasicType, Predefined, TypeClass, UNDEFINED};
 pub use queries::Queries;
 pub use signature::{KEY_WORDS, Role, Signature};
 pub use status::Status;
@@ -47,6 +51,7 @@ impl Handle {
 /// An MPI whose ABI we know.
 pub struct Abi {
     pub constants: Constants,
+    pub predefined: Predefined,
     pub ask: Queries,
     pub types: TypeQueries,
     handle_bytes: usize,
@@ -55,13 +60,14 @@ pub struct Abi {
 }
 
 impl Abi {
-    fn new(constants: Constants, ask: Queries, types: TypeQueries) -> Self {
+    fn new(constants: Constants, predefined: Predefined, ask: Queries, types: TypeQueries) -> Self {
         let (status_bytes, status_ignore) = (constants.kind.status_bytes(), constants.kind.status_ignore());
         Self {
             handle_bytes: constants.kind.handle_bytes(),
             status_bytes,
             status_ignore,
             constants,
+            predefined,
             ask,
             types,
         }

@@ -41,6 +41,7 @@ queries! {
     thread_level = c"PMPI_Query_thread"(Out);
     error_class = c"PMPI_Error_class"(c_int, Out);
     parent = c"PMPI_Comm_get_parent"(*mut Handle);
+    attribute = c"PMPI_Comm_get_attr"(Handle, c_int, *mut *const c_int, Out);
     rank = c"PMPI_Comm_rank"(Handle, Out);
     size = c"PMPI_Comm_size"(Handle, Out);
     remote_size = c"PMPI_Comm_remote_size"(Handle, Out);
@@ -57,6 +58,7 @@ queries! {
     cancelled = c"PMPI_Test_cancelled"(usize, Out);
     topology = c"PMPI_Topo_test"(Handle, Out);
     dimensions = c"PMPI_Cartdim_get"(Handle, Out);
+    grid = c"PMPI_Cart_get"(Handle, c_int, Out, Out, Out);
     shift = c"PMPI_Cart_shift"(Handle, c_int, c_int, Out, Out);
     graph_degree = c"PMPI_Graph_neighbors_count"(Handle, c_int, Out);
     graph_neighbours = c"PMPI_Graph_neighbors"(Handle, c_int, c_int, Out);
@@ -109,6 +111,14 @@ impl Queries {
 
     pub fn parent(&self) -> Handle {
         result!(self.parent)
+    }
+
+    /// A predefined attribute that is an `int`.
+    pub fn attribute(&self, comm: Handle, key: c_int) -> Option<c_int> {
+        let mut value = std::ptr::null();
+        let is_set: c_int = result!(self.attribute, comm, key, &raw mut value);
+        // SAFETY: MPI has given the address of the value.
+        (is_set != 0 && !value.is_null()).then(|| unsafe { *value })
     }
 
     pub(super) fn is_inter(&self, comm: Handle) -> bool {
@@ -185,10 +195,31 @@ impl Queries {
         c_int::is_positive(result!(self.cancelled, status))
     }
 
+    /// The kind of a communicator's topology.
+    pub fn topology(&self, comm: Handle) -> c_int {
+        result!(self.topology, comm)
+    }
+
+    /// How many dimensions a Cartesian communicator has.
+    pub fn dimensions(&self, comm: Handle) -> usize {
+        c_int::max(result!(self.dimensions, comm), 0) as usize
+    }
+
+    /// The length of each of those, and whether it is periodic.
+    pub fn axes(&self, comm: Handle) -> impl Iterator<Item = (c_int, bool)> + use<> {
+        let count = self.dimensions(comm);
+        let [mut lengths, mut periods, mut place] = [(); 3].map(|()| vec![0; count + 1]);
+        // SAFETY: each array has room for all dimensions.
+        unsafe {
+            (self.grid)(comm, count as c_int, lengths.as_mut_ptr(), periods.as_mut_ptr(), place.as_mut_ptr())
+        };
+        lengths.into_iter().zip(periods).take(count).map(|(length, period)| (length, period != 0))
+    }
+
     /// The sources and the destinations of this rank in a neighbourhood collective, in the order
     /// of its buffers. `kinds` are the constants for Cartesian, graph and distributed graph.
     pub fn neighbours(&self, comm: Handle, kinds: [c_int; 3]) -> [Vec<c_int>; 2] {
-        let topology: c_int = result!(self.topology, comm);
+        let topology = self.topology(comm);
         // One spare element keeps an empty array's pointer from being one of MPI's markers.
         let room = |count: c_int| vec![0; count as usize + 1];
         let trim = |mut ranks: Vec<c_int>| ranks.pop().map_or(Vec::new(), |_| ranks);
@@ -199,7 +230,7 @@ impl Queries {
                     let destination = result!(self.shift, comm, axis, 1, &raw mut source);
                     [source, destination]
                 };
-                let ranks: Vec<c_int> = (0..result!(self.dimensions, comm)).flat_map(pair).collect();
+                let ranks: Vec<c_int> = (0..self.dimensions(comm) as c_int).flat_map(pair).collect();
                 [ranks.clone(), ranks]
             }
             Some(1) => {

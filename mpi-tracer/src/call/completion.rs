@@ -8,17 +8,20 @@
 
 use std::ffi::c_int;
 
-use trace_format::ring::{MOST_VALUES, Ticket};
-use trace_format::{ErrorClass, Head, RequestId, RequestRef, Rewriter, TagAndSize, Template, Ticks, Verb};
+use trace_format::ring::{MOST_VALUES, Producer, Ticket};
+use trace_format::{
+    ErrorClass, Flaw, HandleKind, Head, RequestId, RequestRef, Rewriter, TagAndSize, Template, Ticks, Verb,
+};
 
 use super::plan::Plan;
-use super::polls;
 use super::row::Effect;
 use super::thread::{LevelState, ThreadState};
 use super::way::Way;
+use super::{polls, verdicts};
 use crate::abi::{Arguments, Array, Handle, Role, Status};
 use crate::features::selection::Omission;
 use crate::handles::{Handles, InFlight, Likeness, LongWaits, Report, Request, Requests, Traits, reference};
+use crate::state::RECORDER;
 use crate::sys::rarely;
 
 /// The ring lists the requests of an array up to this length. Each may be two operations.
@@ -166,7 +169,7 @@ pub(super) fn enter_saved(
     {
         let (in_flight, next) = (&state.handles.lock().in_flight, state.producer.next_request());
         if !awaits_as_before(listing, handles, &in_flight.requests, next.number) {
-            list_awaited(listing, handles, in_flight, state.producer.next_request());
+            list_awaited(listing, handles, in_flight, &mut state.producer);
         }
     }
     state.producer.enter(&mut listing.template, &listing.values, start)
@@ -187,11 +190,15 @@ fn awaits_as_before(listing: &mut Listing, handles: &[Handle], requests: &Reques
 }
 
 #[cold]
-fn list_awaited(listing: &mut Listing, handles: &[Handle], in_flight: &InFlight, next: RequestId) {
+fn list_awaited(listing: &mut Listing, handles: &[Handle], in_flight: &InFlight, producer: &mut Producer) {
+    let null = RECORDER.get().map(|recorder| recorder.abi.predefined.null(HandleKind::PersistentRequest).0);
+    let (head, next) = (listing.template.head(), producer.next_request());
     let mut listing = listing.rewrite_from(0);
-    for &handle in handles {
+    for (index, &handle) in handles.iter().enumerate().filter(|&(_, &handle)| Some(handle) != null) {
         if let Some(request) = in_flight.requests.awaited(handle) {
             listing.push(request, in_flight.reports(handle, request, Verb::Awaited), next);
+        } else if in_flight.requests.count(handle) == Some(0) {
+            verdicts::of_request(head, (index, handle), Flaw::RequestEnded, producer);
         }
     }
     listing.template.finish();

@@ -15,7 +15,7 @@ use crate::features::{Features, selection};
 use crate::flusher::FLUSHER;
 use crate::handles::{CommInfo, Handles, Pending, Placement, Request, TypeInfo};
 use crate::sites::Paths;
-use crate::state::Recorder;
+use crate::state::{Recorder, WORLD};
 use crate::sys::{clock, lock};
 
 /// One call, in the hands of its wrapper.
@@ -404,10 +404,10 @@ impl Call<'_> {
 
     /// The world ranks of a valid group.
     pub fn members(&self, group: Handle) -> Members {
-        let (abi, users) = (self.abi(), lock(&self.recorder.users));
-        let world = match users.sessions.last() {
-            Some(&session) if !users.world => abi.ask.session_world(session),
-            _ => users.world.then(|| abi.ask.group(abi.constants.comm_world)),
+        let (abi, sessions) = (self.abi(), lock(&self.recorder.sessions));
+        let world = match sessions.last() {
+            Some(&session) if !WORLD.is_running() => abi.ask.session_world(session),
+            _ => WORLD.is_running().then(|| abi.ask.group(abi.constants.comm_world)),
         };
         let ranks = world.map(|world| abi.ask.translate(group, world.handle())).unwrap_or_default();
         ranks.into_iter().map(|rank| u32::try_from(rank).ok().map(WorldRank)).collect()

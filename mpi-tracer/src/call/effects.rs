@@ -1,14 +1,15 @@
 //! What follows a send, a receive, a collective or a start that has succeeded.
 
-use trace_format::{Action, Bytes, RequestId, Tag, TagAndSize, Ticks};
+use trace_format::{Action, Bytes, Flaw, RequestId, Tag, TagAndSize, Ticks};
 
-use super::miss;
 use super::plan::Plan;
 use super::row::Effect;
 use super::thread::{LevelState, ThreadState};
 use super::way::Way;
+use super::{miss, verdicts};
 use crate::abi::{Handle, Role};
 use crate::handles::{InFlight, Pending, Request, Traits};
+use crate::sys::rarely;
 
 /// Records the call, and notes the requests that it has started.
 #[inline(always)]
@@ -78,11 +79,17 @@ fn restart(way: &Way<'_>, own: &mut LevelState, state: &mut ThreadState, mut nex
     let Some(before) = plan.arrays.first().map(|seen| seen.as_array()) else { return };
     let head = plan.template.head();
     for position in 0..before.len() {
-        let request = in_flight.requests.newest(before.handle(position));
-        if let Some(request) = request.filter(|request| request.traits.contains(Traits::PERSISTENT)) {
-            request.restart(next, head);
-            next.number += 1;
+        let Some(request) = in_flight.requests.newest(before.handle(position)) else { continue };
+        if !request.traits.contains(Traits::INACTIVE) {
+            rarely();
+            if !request.traits.contains(Traits::PERSISTENT) {
+                continue;
+            }
+            let culprit = (position, before.handle(position));
+            verdicts::of_request(head, culprit, Flaw::RequestActive, &mut state.producer);
         }
+        request.restart(next, head);
+        next.number += 1;
     }
     if !way.args.requests().begins_with(before) {
         way.apart(|way| follow_replaced(way, own, in_flight));

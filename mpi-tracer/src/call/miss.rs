@@ -7,12 +7,13 @@ use trace_format::{Action, Head};
 use super::describe::{Call, Draft};
 use super::plan::{KeyWord, MOST_VARIED, Plan, Values};
 use super::thread::{LevelState, ThreadState};
+use super::verdicts;
 use super::way::Way;
 use crate::abi::Handle;
 use crate::features::{selection, steer};
 use crate::handles::Pending;
 use crate::sites;
-use crate::state::{self, MISSES, Mode};
+use crate::state::{self, MISSES, Mode, WORLD};
 use crate::sys::process::keeping_errno;
 
 /// Makes a new plan for the call the current one, unless it is not to be recorded.
@@ -29,6 +30,7 @@ pub(super) fn plan(way: Way<'_>, own: &mut LevelState, state: &mut ThreadState) 
         let is_hidden =
             state.features.take_part && selection::hides(&thread.recorder.config.options, row.function);
 
+        verdicts::beforehand(way, head, state);
         own.draft.restart(head, is_hidden);
         with_call(way, own, state, row.describe);
         let steered = steer::alter(args, row.function, own.draft.comm.peers, &mut own.draft.actions);
@@ -113,6 +115,7 @@ fn fit_scales(way: Way<'_>, plan: &mut Plan, draft: &Draft, values: &mut Values)
     plan.scales = std::array::from_fn(|index| draft.scales.get(index).copied().unwrap_or_default());
     plan.target_place = draft.actions.iter().position(|action| matches!(action, Action::Target(_)));
     plan.varies = draft.varies && !draft.actions.is_empty();
+    plan.highest_tag = WORLD.highest_tag();
     let sizes_fit = plan.vary(way.row, &way.args, values);
     let described = draft.actions.iter().map(|action| action.tag_and_size());
     let agrees =

@@ -23,10 +23,12 @@ mod polls;
 mod row;
 mod thread;
 mod unusual;
+mod verdicts;
 mod way;
 
 pub use describe::{Amount, Call, Payload};
 pub use polls::poll_untimed;
 pub use row::{Effect, Row};
 pub use thread::Thread;
+pub use verdicts::{judge_local, object_to_local};
 pub use way::{Returned, record, record_afterwards, record_any, record_thrown};

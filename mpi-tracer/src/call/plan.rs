@@ -12,6 +12,7 @@ use crate::features::Treatment;
 use crate::features::selection::Omission;
 use crate::handles::{CommInfo, Pending};
 use crate::sites::{Footprint, PathId};
+use crate::sys::rarely;
 
 /// The most actions whose tags and sizes can follow a call's arguments.
 pub const MOST_VARIED: usize = 3;
@@ -41,6 +42,8 @@ pub struct Plan {
     pub is_unusual: bool,
     /// Whether the tags and sizes of the template's actions follow the arguments.
     pub varies: bool,
+    /// A call with a higher tag misses, and so is judged.
+    pub highest_tag: u32,
     /// The source that `outcome` has, if it is that of a receive.
     pub source: Option<c_int>,
     pub template: Template,
@@ -94,20 +97,37 @@ impl Plan {
         row.values().unwrap_or(if self.varies { MOST_VARIED } else { 0 })
     }
 
-    /// Works out a call's tags and sizes, and says whether the sizes are all from 0 to 4 GiB.
+    /// Works out a call's tags and sizes, and says whether the tags are valid and the sizes all from 0 to 4 GiB.
     #[inline(always)]
     pub fn vary(&self, row: &Row, args: &Arguments<'_>, values: &mut Values) -> bool {
         if args.has(Role::Displacement) {
             return self.vary_access(row, args, values);
         }
-        let tag = |role| if args.has(role) { args.abi.tag(args.int(role)) } else { Tag::ANY };
-        let (tags, mut all_bits) = ([tag(Role::Tag), tag(Role::ReceiveTag), Tag::ANY], 0);
+        let ((first, first_is_valid), (second, second_is_valid)) =
+            (self.tag(args, Role::Tag), self.tag(args, Role::ReceiveTag));
+        let (tags, mut all_bits) = ([first, second, Tag::ANY], 0);
         for index in 0..row.values().unwrap_or(MOST_VARIED) {
             let bytes = self.scales[index].bytes(*args);
             values[index] = TagAndSize::new(tags[index], Bytes(bytes));
             all_bits |= bytes;
         }
-        all_bits >> 32 == 0
+        first_is_valid && second_is_valid && all_bits >> 32 == 0
+    }
+
+    /// One of a call's tags, and whether it is valid.
+    #[inline(always)]
+    fn tag(&self, args: &Arguments<'_>, role: Role) -> (Tag, bool) {
+        let (tag, is_of_send) = (args.int(role), role == Role::Tag && args.has(Role::Destination));
+        if !args.has(role) {
+            (Tag::ANY, true)
+        } else if tag as u32 <= self.highest_tag {
+            (Tag(tag), true)
+        } else if !is_of_send && tag == args.abi.predefined.any_tag {
+            (Tag::ANY, true)
+        } else {
+            rarely();
+            (args.abi.tag(tag), false)
+        }
     }
 
     /// The same for a one-sided access, whose target has the lower half of its displacement for a tag.

@@ -34,6 +34,8 @@ pub enum Effect {
     Look,
     /// Whatever steps its description has left, if any. Such rows share one compiled copy of the way.
     Steps,
+    /// It is a local call, which is judged and not recorded.
+    Local,
 }
 
 impl Row {

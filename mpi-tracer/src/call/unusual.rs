@@ -8,7 +8,7 @@ use trace_format::{Action, ErrorClass, Ticks};
 use super::row::Effect;
 use super::thread::{CALLED_BACK, LevelState, ThreadState};
 use super::way::Way;
-use super::{completion, effects, miss, polls};
+use super::{completion, effects, miss, polls, verdicts};
 
 /// Turns any call that has returned `code` into an event.
 #[inline(never)]
@@ -69,6 +69,7 @@ pub(super) fn run_steps(way: Way<'_>, own: &mut LevelState, state: &mut ThreadSt
 fn conclude_failed(way: Way<'_>, own: &mut LevelState, state: &mut ThreadState, code: c_int, end: Ticks) {
     let (abi, mut cause) = (way.args.abi, code);
     recall(way, own, end);
+    verdicts::after_failure(way, own.draft.head, abi.error_class(code), state);
     let has_done_something = if way.row.ends_requests() {
         completion::conclude_failed(way, own, state, code).inspect(|&error| cause = error).is_some()
     } else if way.row.effect == Effect::Receive && abi.error_class(code) == ErrorClass::Truncate {

@@ -9,7 +9,7 @@ use std::ffi::c_int;
 use crate::abi::{Frame, RawCall, Symbol};
 use crate::call::{self, Effect, Row, Thread};
 use crate::flusher::contained;
-use crate::lifecycle;
+use crate::{lifecycle, outside};
 use crate::sites::ModuleKind;
 use crate::sys::thread_slot;
 
@@ -25,6 +25,9 @@ pub trait Exported {
 pub unsafe extern "C-unwind" fn body<F: Exported>(frame: *mut Frame) -> c_int {
     // SAFETY: as the caller promises.
     let call = unsafe { RawCall::new(frame, &F::ROW.signature) };
+    if const { matches!(F::ROW.effect, Effect::Local) } {
+        return super::local::call::<F>(call);
+    }
     if const { matches!(F::ROW.effect, Effect::Steps) } {
         return any_call(F::ROW, call);
     }
@@ -98,7 +101,9 @@ fn record_thrown(row: &'static Row, call: RawCall<'_>) {
 /// Any call, recorded or not.
 #[inline(never)]
 fn any_call(row: &'static Row, call: RawCall<'_>) -> c_int {
-    if let Some(code) = lifecycle::start_mpi(row, call) {
+    if row.starts_mpi()
+        && let Some(code) = outside::watching(row.function, call, || lifecycle::start_mpi(row, call))
+    {
         return code;
     }
     let recorded = lifecycle::with_recording_thread(|thread| {
@@ -116,7 +121,7 @@ fn any_call(row: &'static Row, call: RawCall<'_>) -> c_int {
             contained(|| Some(thread.state.try_borrow_mut().ok()?.paths.kind_at(call.caller().address - 1)))?;
         (kind == Some(ModuleKind::Binding)).then(|| thread.call_back(0, None, record))?
     });
-    recorded.flatten().unwrap_or_else(|| call.forward())
+    recorded.flatten().unwrap_or_else(|| outside::forward(row.function, call))
 }
 
 /// An export's instructions. They lay out a [`Frame`].

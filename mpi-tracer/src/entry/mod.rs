@@ -1,7 +1,9 @@
 //! Where the application comes in: the exported symbols, the trampolines of its callbacks, and the loader.
 
 pub mod callbacks;
+pub mod conversions;
 pub mod export;
+mod local;
 mod regions;
 
 use crate::abi::library;

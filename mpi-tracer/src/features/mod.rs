@@ -4,6 +4,7 @@
 pub mod backtraces;
 mod buffers;
 pub mod counters;
+pub mod provisional;
 pub mod regions;
 pub mod sampler;
 pub mod selection;

@@ -3,22 +3,20 @@
 //! A rank's file is made only once MPI has said which rank it is. So while that call takes long, a thread keeps
 //! a provisional file under the rank that the launcher names, and removes it when the call returns.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
-use trace_format::file::Writer;
 use trace_format::*;
 
-use super::backtraces::{self, Subject};
+use super::provisional::{Begun, Provisional};
 use crate::config::Config;
-use crate::flusher::{Cadence, Output, TICK};
+use crate::flusher::{Cadence, TICK};
 use crate::identity;
 use crate::sys::clock;
-use crate::sys::files::size_limit;
 use crate::sys::messages::{quoted, say};
 use crate::sys::process::without_signals;
 use crate::sys::stack::Caller;
@@ -48,12 +46,7 @@ pub struct SlowStart {
 }
 
 struct Watcher {
-    header: Header,
     function: Function,
-    caller: Caller,
-    subject: Subject,
-    folder: PathBuf,
-    private: Option<PathBuf>,
     hang_timeout: Option<Duration>,
     began: Instant,
     returned: Receiver<()>,
@@ -63,27 +56,16 @@ impl SlowStart {
     /// Gives nothing where no launcher says which rank this is, or no thread can be started.
     pub fn watch(call: Starting<'_>) -> Option<Self> {
         let Starting { function, caller, clock, began, config, directory } = call;
-        let (rank, world_size) = identity::place_by_launcher()?;
-        // The environment is read here, since MPI changes it as it starts.
-        let header = Header {
-            clock,
-            spawned: identity::seems_spawned(),
-            ..identity::header(rank, world_size, config, began)
-        };
+        let file = Provisional::new(identity::place_by_launcher()?, caller, (clock, began), config, directory);
         let (going_on, returned) = bounded(0);
         let watcher = Watcher {
-            header,
             function,
-            caller,
-            subject: Subject::this_thread(),
-            folder: directory.join(&config.dir),
-            private: config.private_dir.as_ref().map(|folder| directory.join(folder)),
             hang_timeout: config.hang_timeout,
             began: Instant::now(),
             returned,
         };
         let builder = std::thread::Builder::new().name("mpitrace".into());
-        let thread = without_signals(|| builder.spawn(move || watcher.run())).ok()?;
+        let thread = without_signals(|| builder.spawn(move || watcher.run(file))).ok()?;
         Some(Self { going_on: Some(going_on), thread: Some(thread) })
     }
 }
@@ -100,32 +82,19 @@ impl Watcher {
         self.returned.recv_timeout(time) == Err(RecvTimeoutError::Timeout)
     }
 
-    /// Failures to write are left for the rank's real file to report.
-    fn run(mut self) {
-        if !self.goes_on_after((LONG + LONG_PER_RANK * self.header.world_size).min(LONG_AT_MOST)) {
-            return;
-        }
-        if let Ok((path, file)) = Output::create_file(&self.folder, self.private.as_deref(), &self.header) {
-            _ = self.keep(file);
-            _ = fs::remove_file(path);
+    fn run(mut self, file: Provisional) {
+        if self.goes_on_after((LONG + LONG_PER_RANK * file.header.world_size).min(LONG_AT_MOST)) {
+            file.write(|file, begun| self.keep(file, begun)).map(fs::remove_file);
         }
     }
 
-    /// Writes the file, and its heartbeats until the call returns.
-    fn keep(&mut self, file: File) -> io::Result<()> {
-        let header = &mut self.header;
-        header.written = clock::reading(header.clock);
-        header.clock = clock::coarsened(header.clock, header.opened, header.written);
-        header.ready = header.clock.ticks(header.opened);
-        let (clock, start) = (header.clock, header.ready);
-        let mut writer = Writer::create(file, header, size_limit())?;
-        let backtrace = backtraces::of_call(self.subject, self.caller).unwrap_or_default();
-        let (site, definitions) = backtrace.as_site(&Definitions::default());
-        writer.write_definitions(&definitions)?;
+    /// Writes the file's heartbeats until the call returns.
+    fn keep(&mut self, file: &Provisional, Begun { mut writer, site }: Begun) -> io::Result<()> {
+        let (clock, start) = (file.header.clock, file.header.ready);
         let call = Entered { shape: vec![Head::new(self.function, site, 0).0], start, next_request: 0 };
         let threads = vec![Activity { calls: vec![call], ..Activity::default() }];
 
-        let mut cadence = Cadence::new(self.header.rank);
+        let mut cadence = Cadence::new(file.header.rank);
         loop {
             if cadence.tick(&threads).state {
                 let state =
@@ -134,8 +103,8 @@ impl Watcher {
                 writer.file().sync_data()?;
             }
             if self.hang_timeout.take_if(|timeout| self.began.elapsed() >= *timeout).is_some() {
-                let (rank, seconds) = (self.header.rank, self.began.elapsed().as_secs());
-                let folder = quoted(&self.folder.to_string_lossy());
+                let (rank, seconds) = (file.header.rank, self.began.elapsed().as_secs());
+                let folder = quoted(&file.folder.to_string_lossy());
                 say(format!(
                     "rank {rank} has been in {} for {seconds} s. To see why: trace-tools check {folder}",
                     self.function

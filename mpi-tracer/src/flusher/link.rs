@@ -107,6 +107,14 @@ impl Link {
         self.ask(|flusher| flusher.flush(Phase::Running)).is_some()
     }
 
+    /// Writes what the rings have gained since MPI was finished. No thread runs the flusher then, so this one does.
+    pub fn add_to_finished(&self) {
+        if let Some((flusher, _)) = &mut *lock(&self.parked) {
+            // The trace is whole without it.
+            _ = flusher.flush(Phase::Finished);
+        }
+    }
+
     /// Has the flusher do `work` when it next wakes.
     fn queue(&self, work: impl FnOnce(&mut Flusher) -> io::Result<()> + Send + 'static) {
         let _ = self.jobs.send(Job::Run(Box::new(work)));

@@ -2,7 +2,7 @@
 
 use trace_format::{Layout, Piece, Repeat};
 
-use crate::abi::{Abi, Combiner, Constants, Contents, Handle};
+use crate::abi::{Abi, Combiner, Contents, Handle};
 
 /// Of a type that takes more pieces than this to build, or that is nested deeper, only the bounds are kept.
 const MOST_PIECES: usize = 1 << 19;
@@ -97,7 +97,7 @@ impl Builder<'_> {
 
     /// The part of an array of `old` elements that its `axes` select.
     fn array(&mut self, old: Element, mut axes: Vec<Axis>, order: i64) -> Option<Vec<Piece>> {
-        if order == self.abi.constants.order_c.into() {
+        if order == self.abi.predefined.orders[0].into() {
             axes.reverse();
         }
         let mut slice = old;
@@ -153,7 +153,7 @@ fn subarray(arrays: &[i64]) -> Vec<Axis> {
 
 /// Every distribution deals out blocks in turn. The grid of processes is in C's order, whatever the array's is.
 fn darray(abi: &Abi, mut rank: i64, arrays: &[i64]) -> Option<Vec<Axis>> {
-    let Constants { distribute_cyclic, distribute_default, distribute_none, .. } = abi.constants;
+    let [_, distribute_cyclic, distribute_none, distribute_default] = abi.predefined.distributions;
     let mut axes = Vec::new();
     for [size, distribution, argument, processes] in rows(arrays).rev() {
         let place = rank.checked_rem(processes)?;

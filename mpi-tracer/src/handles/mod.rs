@@ -3,6 +3,8 @@
 
 mod comms;
 mod datatypes;
+mod derived;
+mod freed;
 mod in_flight;
 mod layouts;
 mod long_waits;
@@ -16,6 +18,9 @@ use std::sync::LazyLock;
 
 pub use comms::{CommInfo, Comms};
 pub use datatypes::{Datatypes, Placement, TypeInfo};
+use derived::DerivedTypes;
+pub use derived::{Content, TypeTraits};
+use freed::Freed;
 pub use in_flight::{InFlight, Persistent, Report};
 pub use long_waits::LongWaits;
 use others::Others;
@@ -35,6 +40,8 @@ pub static HANDLES: LazyLock<BiasedLock<Handles>> = LazyLock::new(|| BiasedLock:
 pub struct Handles {
     pub comms: Comms,
     pub datatypes: Datatypes,
+    pub derived: DerivedTypes,
+    pub freed: Freed,
     pub in_flight: InFlight,
     pub long_waits: LongWaits,
     /// The receive that a matched probe posted for each `MPI_Message`, and what it found.

@@ -152,6 +152,12 @@ impl Requests {
         }
     }
 
+    /// How many requests have a handle, if one ever had it. A handle that has long been unused may be forgotten.
+    pub fn count(&self, handle: Handle) -> Option<usize> {
+        let slot = &self.slots[self.place(handle)];
+        (slot.handle == handle && handle != Handle::default()).then_some(slot.count)
+    }
+
     /// The newest request of a handle.
     #[inline(always)]
     pub fn newest(&mut self, handle: Handle) -> Option<&mut Request> {

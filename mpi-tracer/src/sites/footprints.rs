@@ -64,7 +64,7 @@ impl Footprint {
         self.unloads.is_none_or(|unloads| unloads == loader::unloads())
     }
 
-    fn words(&self) -> &[StackWord] {
+    pub(super) fn words(&self) -> &[StackWord] {
         self.pairs.as_flattened()
     }
 

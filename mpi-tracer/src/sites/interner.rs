@@ -85,6 +85,11 @@ pub fn frames_of(path: PathId) -> (Vec<FrameId>, Option<Cut>) {
     lock(&PATHS)[path.index()].clone()
 }
 
+/// Whether the walk for a path has lost its way.
+pub fn is_unwalkable(path: PathId) -> bool {
+    lock(&PATHS)[path.index()].1 == Some(Cut::Unwalkable)
+}
+
 /// The site of calls on `path` within `region`.
 pub fn site(path: PathId, region: RegionId, producer: &mut Producer) -> SiteId {
     SiteId(defined(&SITES, (path, region), |id| {

@@ -21,7 +21,7 @@ use trace_format::ring::Producer;
 use walk::{Origin, Walker};
 
 use crate::state::{self, MISSES};
-use crate::sys::stack::{Caller, on_spare_stack};
+use crate::sys::stack::{Caller, StackWord, on_spare_stack};
 
 /// One thread's knowledge of its call paths.
 pub struct Paths {
@@ -63,6 +63,15 @@ impl Paths {
             Origin::Native(path) => Some(path),
             Origin::Python(native) => Some(self.python.find(native)),
             Origin::Mpi => None,
+        }
+    }
+
+    /// The return addresses and saved frame pointers on the stack of a call whose path is known. A walk that
+    /// has lost its way may have read anything, and gives none.
+    pub fn frame_ends(&self, caller: Caller) -> &[StackWord] {
+        match self.footprints.find(caller) {
+            Some((footprint, Origin::Native(path))) if !interner::is_unwalkable(*path) => footprint.words(),
+            _ => &[],
         }
     }
 

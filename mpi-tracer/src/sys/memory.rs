@@ -1,10 +1,12 @@
-//! Reads the application's memory through the kernel, which fails where a load would fault.
+//! Looks at the application's memory through the kernel, which fails where a load would fault.
 
 use std::hash::Hasher;
 use std::io;
 use std::ops::Range;
 
 use rustc_hash::FxHasher;
+
+use super::process::page_size;
 
 /// The most bytes, and the most ranges, in one read.
 const CHUNK: usize = 1 << 16;
@@ -41,4 +43,13 @@ fn read(ranges: &[libc::iovec], length: usize) -> io::Result<Vec<u8>> {
         Ok(_) => Err(io::Error::from_raw_os_error(libc::EFAULT)),
         Err(_) => Err(io::Error::last_os_error()),
     }
+}
+
+/// Whether all of so many bytes from `start` on are mapped. It touches none of them.
+pub fn is_mapped(start: u64, bytes: u64) -> bool {
+    let into_page = start % page_size() as u64;
+    let length = bytes.saturating_add(into_page).min(isize::MAX as u64);
+    // SAFETY: on Linux, `MS_ASYNC` only looks the range up.
+    let result = unsafe { libc::msync((start - into_page) as *mut _, length as usize, libc::MS_ASYNC) };
+    result == 0 || std::io::Error::last_os_error().raw_os_error() != Some(libc::ENOMEM)
 }

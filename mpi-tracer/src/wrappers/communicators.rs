@@ -182,9 +182,10 @@ pub fn free(call: &mut Call, kind: HandleKind, role: Role) {
     }
     manage(call);
     call.then(|call| {
-        let (handle, comm) = (call.draft.noted, call.draft.comm.id);
+        let (handle, comm, freed_at) = (call.draft.noted, call.draft.comm.id, call.site());
         call.forget(handle);
         if let Some(Comm { kind, site, .. }) = call.tables().comms.remove(handle, comm) {
+            call.tables().freed.note(kind, handle, freed_at);
             call.push(Action::Free { kind, comm, made_at: site });
         }
     });

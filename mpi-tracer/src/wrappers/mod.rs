@@ -12,6 +12,7 @@ mod completion;
 mod datatypes;
 mod environment;
 mod files;
+mod local;
 mod objects;
 mod one_sided;
 mod point_to_point;

@@ -1,7 +1,7 @@
 //! The handles that matter only if they leak: groups, operations, infos, error handlers and keys.
 
 use trace_format::HandleKind::{self, Errhandler, Group, Info, Keyval, Op};
-use trace_format::{Action, CommId};
+use trace_format::{Action, CommId, SiteId};
 
 use crate::abi::{Handle, Role};
 use crate::call::Call;
@@ -99,5 +99,9 @@ pub fn make(call: &mut Call, kind: HandleKind, handle: Handle) {
 pub fn free(call: &mut Call, kind: HandleKind) {
     let handle = call.draft.noted;
     let made_at = call.tables().others.freed(kind, handle);
+    if made_at != SiteId::NONE {
+        let site = call.site();
+        call.tables().freed.note(kind, handle, site);
+    }
     call.push(Action::Free { kind, comm: CommId::NONE, made_at });
 }

@@ -127,13 +127,21 @@ fn start_receive(call: &mut Call) {
     call.draft.steps.on_failure = Some(put_back);
     call.then(|call| {
         let args = call.args();
-        if let Some((id, found)) = claim(call)
-            && let Some(pending) = Pending::started_by(&posted(found), call.draft.head)
-            && let Some(handle) = args.handle_at(Role::NewRequest)
-        {
-            let as_found = Pending { traits: Traits::empty(), ..pending };
-            let request = handles::Request::new(as_found, id, args.address(Role::NewRequest), call.draft.end);
-            call.tables().in_flight.insert(handle, request, None);
+        let address = args.address(Role::NewRequest);
+        let claimed = claim(call).and_then(|(id, found)| {
+            let as_found =
+                Pending { traits: Traits::empty(), ..Pending::started_by(&posted(found), call.draft.head)? };
+            Some(handles::Request::new(as_found, id, address, call.draft.end))
+        });
+        // The request for `MPI_MESSAGE_NO_PROC` has no operation, and is waited for all the same.
+        let idle = handles::Request {
+            traits: Traits::INACTIVE,
+            address,
+            since: call.draft.end,
+            ..Default::default()
+        };
+        if let Some(handle) = args.handle_at(Role::NewRequest) {
+            call.tables().in_flight.insert(handle, claimed.unwrap_or(idle), None);
         }
     });
 }

@@ -38,6 +38,12 @@ impl Head {
         Self(u64::from(function.0) | u64::from(depth) << 16 | u64::from(site.0) << 32)
     }
 
+    /// The function.
+    #[inline]
+    pub fn function(self) -> Function {
+        Function(self.0 as u16)
+    }
+
     /// The site.
     #[inline]
     pub fn site(self) -> SiteId {
@@ -48,7 +54,7 @@ impl Head {
     #[inline]
     pub fn with(self, actions: &[Action]) -> Shape<'_> {
         Shape {
-            function: Function(self.0 as u16),
+            function: self.function(),
             site: self.site(),
             depth: (self.0 >> 16) as u8,
             truncated: self.0 & Self::TRUNCATED != 0,

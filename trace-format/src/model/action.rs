@@ -570,6 +570,17 @@ impl Peers {
     }
 }
 
+impl ReduceOp {
+    /// Its name in C, if it is a predefined one.
+    pub fn name(self) -> Option<String> {
+        match self {
+            Self::None | Self::User => None,
+            Self::NoOp => Some("MPI_NO_OP".into()),
+            _ => Some(format!("MPI_{self:?}").to_uppercase()),
+        }
+    }
+}
+
 impl Verb {
     /// Whether the trace has no more news of the operation after this.
     pub fn ends(self) -> bool {

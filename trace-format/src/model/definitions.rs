@@ -29,11 +29,13 @@ pub enum Definition {
     Excluded(Vec<Function>),
     /// This rank's part of a window.
     Window(CommId, WindowMemory),
+    /// A call breaks a rule. The number is the same when it is told of again, with a later answer.
+    Objection(u32, Objection),
 }
 
 impl Definition {
     /// How many variants there are. A reader skips those of later releases.
-    pub(crate) const KINDS: u32 = 10;
+    pub(crate) const KINDS: u32 = 11;
 }
 
 /// A communicator, or a window or file: anything with members that call collectives together.
@@ -228,6 +230,7 @@ pub struct Definitions {
     pub counters: BTreeMap<CounterId, String>,
     pub recording: Recording,
     pub windows: BTreeMap<CommId, WindowMemory>,
+    pub objections: BTreeMap<u32, Objection>,
 }
 
 impl Definitions {
@@ -262,6 +265,11 @@ impl Definitions {
             Definition::Switch(at, on) => drop(self.recording.switches.insert(at, on)),
             Definition::Excluded(functions) => self.recording.excluded.extend(functions),
             Definition::Window(id, memory) => drop(self.windows.insert(id, memory)),
+            Definition::Objection(number, objection) => {
+                if self.objections.get(&number).is_none_or(|earlier| earlier.answer < objection.answer) {
+                    self.objections.insert(number, objection);
+                }
+            }
         }
     }
 
@@ -273,8 +281,18 @@ impl Definitions {
         ) -> impl Iterator<Item = Definition> {
             map.iter().map(move |(&id, value)| entry(id, value.clone()))
         }
-        let Self { comms, comm_names, datatypes, modules, sites, regions, counters, recording, windows } =
-            self;
+        let Self {
+            comms,
+            comm_names,
+            datatypes,
+            modules,
+            sites,
+            regions,
+            counters,
+            recording,
+            windows,
+            objections,
+        } = self;
         each(comms, Definition::Comm)
             .chain(each(comm_names, Definition::CommName))
             .chain(each(windows, Definition::Window))
@@ -284,6 +302,7 @@ impl Definitions {
             .chain(each(regions, Definition::Region))
             .chain(each(counters, Definition::Counter))
             .chain(each(&recording.switches, Definition::Switch))
+            .chain(each(objections, Definition::Objection))
             .chain([Definition::Excluded(recording.excluded.iter().copied().collect())])
     }
 

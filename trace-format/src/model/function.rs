@@ -16,6 +16,7 @@ const LARGE: u16 = 1 << 15;
 macro_rules! functions {
     ($($family:ident = $number:literal { $($name:ident)* })*) => {
         /// A chapter of the standard, more or less. `Marker` is for events that are no MPI calls.
+        /// `Local` calls are no events, and appear only in an [`Objection`](crate::Objection).
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[allow(missing_docs)]
         pub enum Family { $($family = $number),* }
@@ -112,6 +113,18 @@ functions! {
     Marker = 11 {
         Region_begin Region_end Skipped
     }
+    Local = 12 {
+        Comm_rank Comm_size Comm_remote_size Comm_compare Comm_test_inter Comm_get_name Comm_get_attr
+        Comm_set_attr Comm_delete_attr Comm_set_errhandler Comm_get_errhandler Comm_f2c Group_rank
+        Group_size Group_compare Group_translate_ranks Topo_test Dims_create Cart_coords Cart_get
+        Cart_rank Cart_shift Cartdim_get Graph_neighbors Graph_neighbors_count Dist_graph_neighbors
+        Dist_graph_neighbors_count Type_size Type_size_x Type_get_extent Type_get_extent_x
+        Type_get_true_extent Type_get_true_extent_x Type_get_envelope Type_get_contents Type_get_name
+        Type_set_name Type_create_f90_integer Type_create_f90_real Type_create_f90_complex Type_f2c
+        Get_count Get_elements Test_cancelled Pack Unpack Pack_size Reduce_local Alloc_mem
+        Win_shared_query Win_get_attr Win_set_errhandler File_get_view Info_set Get_processor_name
+        Get_address Query_thread
+    }
 }
 
 impl Function {
@@ -155,10 +168,11 @@ impl Function {
         self.base().0 >> 8 != Family::Marker as u16
     }
 
-    /// Every function in the table, without the large-count forms.
+    /// Every function that can be an event, without the large-count forms.
     pub fn all() -> impl Iterator<Item = Self> {
         TABLE
             .iter()
+            .filter(|(family, _)| *family != Family::Local)
             .flat_map(|&(family, names)| (0..names.len() as u16).map(move |n| Self((family as u16) << 8 | n)))
     }
 }

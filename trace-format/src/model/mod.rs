@@ -10,6 +10,7 @@ pub(crate) mod header;
 pub(crate) mod ids;
 pub(crate) mod layout;
 pub mod names;
+pub(crate) mod objection;
 pub(crate) mod post_mortem;
 pub(crate) mod process;
 pub(crate) mod ranks;

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use dynamic::each_dynamic;
 use libc::{Elf64_Phdr, dl_phdr_info};
-pub use patch::{hide_exports, redirect};
+pub use patch::{hide_exports, redirect, redirect_in};
 
 /// How many modules were loaded with the program. They are never unloaded, and come first in the list.
 static PERMANENT: AtomicUsize = AtomicUsize::new(0);

@@ -50,7 +50,16 @@ pub fn hide_exports(unwanted: impl Fn(&CStr) -> bool) {
 /// # Safety
 /// Each hook must be the address of a function that can stand for that one.
 pub unsafe fn redirect(hooks: &[(&CStr, usize)]) {
-    let permanent = Vec::from_iter(modules().iter().filter(|it| it.is_permanent()).map(Loaded::bias));
+    // SAFETY: as the caller promises.
+    unsafe { redirect_in(|_| true, hooks) }
+}
+
+/// The same, for those of them that are `wanted`.
+///
+/// # Safety
+/// As for [`redirect`].
+pub unsafe fn redirect_in(wanted: impl Fn(&Loaded) -> bool, hooks: &[(&CStr, usize)]) {
+    let permanent = Vec::from_iter(modules().iter().filter(|it| it.is_permanent() && wanted(it)).map(Loaded::bias));
     each_dynamic(|module| {
         if !permanent.contains(&(module.info.dlpi_addr as usize)) || module.is_ours() {
             return;

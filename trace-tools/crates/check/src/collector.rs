@@ -13,7 +13,7 @@ use trace_load::Run;
 use trace_load::symbols::Location;
 
 use crate::call_ref::CallRef;
-use crate::{Fault, Finding, Kind, Link, LinkKind, Mismatch};
+use crate::{Fault, Finding, Kind, Link, LinkKind, Mismatch, Severity};
 
 /// How many calls at one place a finding shows.
 const SHOWN_ALIKE: usize = 4;
@@ -213,6 +213,29 @@ impl<'a> Collector<'a> {
     /// The findings of one kind.
     pub fn of_kind(&mut self, kind: Kind) -> impl Iterator<Item = &mut Case> {
         self.cases.iter_mut().filter(move |((of, _), _)| *of == kind).map(|(_, case)| case)
+    }
+
+    /// The findings that are errors.
+    pub fn errors(&self) -> impl Iterator<Item = (Kind, &Case)> {
+        self.cases
+            .iter()
+            .map(|((kind, _), case)| (*kind, case))
+            .filter(|(kind, _)| kind.severity() == Severity::Error)
+    }
+
+    /// Whether the place of a call takes part in a finding of one of these kinds.
+    pub fn involves(&mut self, kinds: &[Kind], call: &CallRef) -> bool {
+        let place = self.place(call);
+        self.cases.iter().any(|((kind, _), case)| kinds.contains(kind) && case.ranks.contains_key(&place))
+    }
+
+    /// Takes those findings back, and says how many occurrences they had.
+    pub fn withdraw(&mut self, kinds: &[Kind], call: &CallRef) -> u64 {
+        let place = self.place(call);
+        let withdrawn = self
+            .cases
+            .extract_if(.., |(kind, _), case| kinds.contains(kind) && case.ranks.contains_key(&place));
+        withdrawn.map(|(_, case)| case.count).sum()
     }
 
     /// The findings, gravest first.

@@ -7,7 +7,7 @@ use trace_load::Rank;
 use crate::call_ref::CallRef;
 use crate::collector::{Collector, Story};
 use crate::hang::has_crashed;
-use crate::{Fault, Invalid, Kind};
+use crate::{Fault, Kind};
 
 /// Reports them, given the last call of each rank.
 pub(crate) fn report(last_calls: &[Option<CallRef>], found: &mut Collector<'_>) {
@@ -16,17 +16,12 @@ pub(crate) fn report(last_calls: &[Option<CallRef>], found: &mut Collector<'_>) 
         || found.run.ranks.iter().any(has_crashed);
     for (rank, last) in found.run.ranks.iter().zip(last_calls) {
         let inside = rank.open_calls().last();
-        let invalid = inside
-            .and_then(|event| event.shape.actions.iter().find_map(|action| invalid_argument(rank, action)));
         let inside = inside.map(|event| CallRef::of(rank, &event, event.shape.actions.first()));
         // With MPI_ERRORS_ARE_FATAL a call fails by ending its process, in one way or the other.
         match (&rank.trace.ending, inside) {
-            (Ending::Died | Ending::Exited, Some(call)) if invalid.is_some() => {
-                found.add_call(Kind::FailedCall, call, 1, Fault::EndedInside(invalid));
-            }
             (Ending::Exited, Some(_)) if is_explained => {}
             (Ending::Exited, Some(call)) if rank.trace.threads.len() == 1 => {
-                found.add_call(Kind::FailedCall, call, 1, Fault::EndedInside(None));
+                found.add_call(Kind::FailedCall, call, 1, Fault::EndedInside);
             }
             (Ending::Exited, _) => report_exit(rank, *last, found),
             _ => {}
@@ -39,23 +34,4 @@ fn report_exit(rank: &Rank, last: Option<CallRef>, found: &mut Collector<'_>) {
     let has_finalized = last.is_some_and(|call| call.function == Function::Finalize);
     let kind = if has_finalized { Kind::SessionLeak } else { Kind::MissingFinalize };
     found.add(kind, (&[], last.as_slice()), 1, |_| Story::new(Fault::Exited(rank.id()), last));
-}
-
-/// An argument that every MPI refuses.
-fn invalid_argument(rank: &Rank, action: &Action) -> Option<Invalid> {
-    let is_absent =
-        |comm, peer: Peer| peer.rank().zip(rank.peers(comm)).is_some_and(|(peer, all)| peer.0 >= all.len());
-    match *action {
-        Action::Send(Transfer { message, .. })
-        | Action::Receive(Transfer { message, .. })
-        | Action::Probe(message)
-            if is_absent(message.comm, message.peer) =>
-        {
-            Some(Invalid::Rank)
-        }
-        Action::Send(send) if send.message.peer == Peer::None => Some(Invalid::Destination),
-        Action::Send(send) if send.message.tag == Tag::ANY => Some(Invalid::Tag),
-        Action::Collective(entered) if is_absent(entered.comm, entered.root) => Some(Invalid::Root),
-        _ => None,
-    }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use trace_base::units::RankSet;
-use trace_format::{Crash, ErrorClass, HandleKind, MemoryShortage, Nanos, ReduceOp, WorldRank};
+use trace_format::{Breach, Crash, ErrorClass, HandleKind, MemoryShortage, Nanos, ReduceOp, WorldRank};
 
 use crate::arguments::{Amount, Party};
 use crate::one_sided::OneSided;
@@ -30,8 +30,12 @@ pub enum Fault {
     TooLong,
     /// The call failed with this class of error.
     Returned(ErrorClass),
-    /// The process ended inside the call, for this reason if the trace shows one.
-    EndedInside(Option<Invalid>),
+    /// The process ended inside the call, and the trace does not show why.
+    EndedInside,
+    /// The call breaks a rule.
+    WrongCall(Box<WrongCall>),
+    /// The second call failed for want of the handles that the first makes.
+    Exhausted(Hoard),
     /// This rank exits with MPI still running, after the first call if it made any.
     Exited(WorldRank),
     /// This rank never receives the call's message.
@@ -141,17 +145,57 @@ pub enum Disagreement {
     Data([Option<Amount>; 2]),
 }
 
-/// An argument that every MPI refuses.
+/// A call that breaks a rule.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WrongCall {
+    /// Which rule, and by which argument.
+    pub breach: Breach,
+    /// What came of it.
+    pub fate: Fate,
+    /// Where its handle was freed, if that is the breach.
+    pub freed_at: Option<String>,
+}
+
+/// What came of a wrong call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Invalid {
-    /// A peer beyond the communicator's size.
-    Rank,
-    /// A negative destination.
-    Destination,
-    /// A negative tag of a send.
-    Tag,
-    /// A root beyond the communicator's size.
-    Root,
+pub enum Fate {
+    /// MPI ended the process.
+    Ended,
+    /// The process crashed in it.
+    Crashed,
+    /// It returned an error.
+    Returned,
+    /// MPI did not refuse it.
+    LetThrough,
+}
+
+/// The handles that a rank held when MPI ran out of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Hoard {
+    /// What the site with the most of them makes. Requests that are not persistent have no kind.
+    pub kind: Option<HandleKind>,
+    /// How many are from that site.
+    pub count: u64,
+    /// How many there are in all.
+    pub in_all: u64,
+}
+
+impl Fault {
+    /// The standard's name for the argument at fault, where there is one.
+    pub fn argument(&self) -> Option<&str> {
+        match self {
+            Self::WrongCall(wrong) => Some(&wrong.breach.culprit.as_ref()?.name),
+            Self::Returned(ErrorClass::Count) => Some("count"),
+            Self::Returned(ErrorClass::Type) => Some("datatype"),
+            Self::Returned(ErrorClass::Tag) => Some("tag"),
+            Self::Returned(ErrorClass::Comm) => Some("comm"),
+            Self::Returned(ErrorClass::Request) => Some("request"),
+            Self::Returned(ErrorClass::Root) => Some("root"),
+            Self::Returned(ErrorClass::Group) => Some("group"),
+            Self::Returned(ErrorClass::Op) => Some("op"),
+            _ => None,
+        }
+    }
 }
 
 /// The one argument that keeps a send and a receive apart, with the likeliest slip first.

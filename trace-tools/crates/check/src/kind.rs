@@ -50,6 +50,10 @@ kinds! {
     CollectiveMismatch "collective_mismatch" Error "The members of a collective disagree."
     Truncation "truncation" Error "A message is longer than its receive has room for."
     FailedCall "failed_call" Error "MPI refused a call."
+    OutsideMpi "outside_mpi" Error "A call comes before `MPI_Init` or after `MPI_Finalize`."
+    HandlesExhausted "handles_exhausted" Error "MPI ran out of handles that the program does not free."
+    RequestMisuse "request_misuse" Error "A request is waited for twice, or started while it is active."
+    InvalidArgument "invalid_argument" Error "An argument is invalid, though this MPI let it through."
     Crash "crash" Error "A signal that reports a fault ended a rank."
     OutOfMemory "out_of_memory" Error "A rank was killed while memory was running out."
     UnexplainedEnd "unexplained_end" Error "The job did not finish, and nothing else says why."
@@ -69,6 +73,7 @@ kinds! {
     PollingStandstill "polling_standstill" Warning "Ranks of a running job poll for what cannot come."
     SynchronisationDeadlock "synchronisation_deadlock" Warning "A collective that synchronised would deadlock."
     PossibleRoundRace "round_race" Warning "A sparse exchange could have taken a message of its next round."
+    UnportableArgument "unportable_argument" Warning "This MPI takes an argument that the standard does not provide for."
     CommunicatorLeak "communicator_leak" Warning "A communicator is never freed."
     WindowLeak "window_leak" Warning "A window is never freed."
     FileLeak "file_leak" Warning "A file is never closed."
@@ -82,6 +87,7 @@ kinds! {
     SessionLeak "session_leak" Warning "A session is never ended."
     RuntimeLeftover "runtime_leftover" Note "A runtime shuts MPI down with a send or receive of its own unmatched."
     PossibleRmaRace "rma_race" Note "Accesses to the same memory conflict, unless the program orders them itself."
+    ReturnedError "returned_error" Note "A call returned an error that a program may expect."
     WildcardRace "wildcard_race" Note "A wildcard could have matched another sender."
 }
 

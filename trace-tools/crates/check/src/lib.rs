@@ -30,6 +30,7 @@ mod outcome;
 mod past;
 mod precedence;
 mod races;
+mod refusals;
 mod replay;
 mod request_leaks;
 mod rounds;
@@ -53,7 +54,7 @@ use trace_load::exchange::{Exchange, InMemory};
 
 pub use arguments::{Amount, Argument, Party};
 use collector::Collector;
-pub use fault::{Deadlock, Disagreement, EarlyEnd, Fault, Invalid, Knot, Mismatch};
+pub use fault::{Deadlock, Disagreement, EarlyEnd, Fate, Fault, Hoard, Knot, Mismatch, WrongCall};
 pub use finding::{Call, Finding, Link, LinkKind};
 use hang::Scene;
 pub use hang::{Branch, Doing, RankGroup, may_have_waited};
@@ -184,8 +185,11 @@ pub fn check_shared(run: &Run, options: &Options, exchange: &mut dyn Exchange) -
     let hangs = scene.as_ref().is_some_and(|scene| scene.diagnose(&mut found, &tainted));
     hang::drift::trace_back(&mut found);
     let (mut states, mut stacks, mut but_for_threads) = (Vec::new(), Vec::new(), None);
-    if let Some(scene) = scene {
+    if let Some(scene) = &scene {
         exits::report(&scene.last_calls(), &mut found);
+    }
+    refusals::report(&mut found);
+    if let Some(scene) = scene {
         hang::early_end::report(&scene, &mut found);
         (states, stacks) = (hang::groups(&scene, &mut found), hang::stack_tree(&scene));
         but_for_threads = if hangs { None } else { scene.but_for_threads() };

@@ -32,7 +32,7 @@ pub(crate) fn report(scene: &Scene<'_>, found: &mut Collector<'_>) {
         return;
     }
     if let Some(call) = run.ranks.iter().filter_map(given_up_in).min_by_key(|call| call.end) {
-        return found.add_call(Kind::FailedCall, call, 1, Fault::EndedInside(None));
+        return found.add_call(Kind::FailedCall, call, 1, Fault::EndedInside);
     }
     let short_of_memory = |&at: &usize| run.ranks[at].trace.state.memory.map(|memory| (at, memory));
     let silent = Vec::from_iter((0..run.ranks.len()).filter(|&at| has_died_silently(&run.ranks[at])));

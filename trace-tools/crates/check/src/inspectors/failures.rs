@@ -17,6 +17,30 @@ pub(super) struct Failures {
     truncated: BTreeMap<SiteId, CallRef>,
 }
 
+/// Whether an error says neither that an argument is wrong, nor that data meant for another rank is lost. Programs
+/// try files, ports, names and allocations to see whether they are there.
+fn may_be_expected(function: Function, class: ErrorClass) -> bool {
+    let blames_no_argument = matches!(class, ErrorClass::Other | ErrorClass::Thrown);
+    match function.base() {
+        Function::Group_from_session_pset | Function::Session_get_pset_info => true,
+        Function::Win_create
+        | Function::Win_allocate
+        | Function::Win_allocate_shared
+        | Function::Win_create_dynamic => blames_no_argument,
+        _ => {
+            blames_no_argument
+                && matches!(
+                    function.family(),
+                    Family::File
+                        | Family::Communicator
+                        | Family::Datatype
+                        | Family::Handle
+                        | Family::Environment
+                )
+        }
+    }
+}
+
 impl Inspector for Failures {
     #[inline(always)]
     fn see(&mut self, rank: &Rank, event: &Event<'_>, action: &Action, found: &mut Collector<'_>) {
@@ -24,6 +48,9 @@ impl Inspector for Failures {
         let call = CallRef::of(rank, event, Some(action));
         match class {
             ErrorClass::Truncate => _ = self.truncated.entry(call.site).or_insert(call),
+            _ if may_be_expected(call.function, class) => {
+                found.add_call(Kind::ReturnedError, call, 1, Fault::Returned(class))
+            }
             _ => found.add_call(Kind::FailedCall, call, 1, Fault::Returned(class)),
         }
     }

@@ -58,10 +58,7 @@ pub(super) fn party(party: Party) -> String {
 }
 
 pub(super) fn operation(op: ReduceOp) -> String {
-    match op {
-        ReduceOp::User => "an operation of its own".into(),
-        op => format!("MPI_{op:?}").to_uppercase(),
-    }
+    op.name().unwrap_or_else(|| "an operation of its own".into())
 }
 
 pub(super) fn amount(amount: &Amount) -> String {

@@ -27,6 +27,7 @@ pub(crate) struct Finding<'a> {
     #[serde(flatten)]
     pub facts: &'a trace_check::Finding,
     pub severity: Severity,
+    pub argument: Option<&'a str>,
     pub message: String,
     pub remedy: &'static str,
     pub calls: Vec<Call<'a>>,
@@ -88,6 +89,7 @@ impl<'a> Finding<'a> {
         Self {
             facts,
             severity: facts.kind.severity(),
+            argument: facts.fault.argument(),
             message: faults::message(facts),
             remedy: faults::remedy(facts.kind),
             calls: facts.calls.iter().map(Call::new).collect(),

@@ -1,11 +1,12 @@
 //! What `check` says about each fault, and how to mend it.
 
 use trace_base::units;
-use trace_check::{Call, Deadlock, Disagreement, Fault, Finding, Invalid, Kind, Knot, Mismatch, Threading};
+use trace_check::{Call, Deadlock, Disagreement, Fault, Finding, Hoard, Kind, Knot, Mismatch, Threading};
 use trace_format::{ErrorClass, HandleKind};
 
 use super::calls::{amount, operation, party, phrase};
 use super::early_end;
+use super::wrong_calls;
 
 /// Of a longer cycle, only so many steps are told.
 const TOLD: usize = 3;
@@ -66,9 +67,11 @@ fn fault(Finding { kind, fault, calls, .. }: &Finding) -> String {
         }
         Fault::TooLong => format!("Rank {} gets a message that is too long for its buffer.", owned(first())),
         Fault::Returned(class) => format!("Rank {} {}.", owned(first()), returned(*class)),
-        Fault::EndedInside(why) => {
-            format!("Rank {} ended in {}. {}", first().rank, phrase(first()), invalid(*why))
+        Fault::EndedInside => {
+            format!("Rank {} ended in {}. Its error output says why.", first().rank, phrase(first()))
         }
+        Fault::WrongCall(wrong) => wrong_calls::message(wrong, first()),
+        Fault::Exhausted(hoard) => exhaustion(hoard, first(), &calls[1]),
         Fault::Exited(rank) => {
             let lacking = if *kind == Kind::SessionLeak { "MPI_Session_finalize" } else { "finalising MPI" };
             let after = calls.first().map_or(String::new(), |call| format!(", after {}", phrase(call)));
@@ -214,14 +217,13 @@ fn returned(class: ErrorClass) -> String {
     }
 }
 
-fn invalid(argument: Option<Invalid>) -> &'static str {
-    match argument {
-        Some(Invalid::Rank) => "The communicator has no such rank.",
-        Some(Invalid::Destination) => "The destination is negative.",
-        Some(Invalid::Tag) => "The tag is negative.",
-        Some(Invalid::Root) => "The communicator has no such root.",
-        None => "Its error output says why.",
-    }
+fn exhaustion(&Hoard { kind, count, in_all }: &Hoard, maker: &Call, failed: &Call) -> String {
+    let held = units::plural(count, kind.map_or("unfinished request", noun));
+    let others = match in_all.saturating_sub(count) {
+        0 => String::new(),
+        others => format!(", and {} from elsewhere", units::count(others)),
+    };
+    format!("Rank {} failed while the rank held {held} from {}{others}.", owned(failed), phrase(maker))
 }
 
 fn noun(handle: HandleKind) -> &'static str {
@@ -255,7 +257,23 @@ pub(super) fn remedy(kind: Kind) -> &'static str {
             "Make the receive's count as large as the message, or learn the size with MPI_Probe and \
              MPI_Get_count."
         }
-        Kind::FailedCall => "Correct the arguments of this call.",
+        Kind::FailedCall | Kind::InvalidArgument => "Correct the arguments of this call.",
+        Kind::OutsideMpi => {
+            "Call MPI_Init once before any other call, and MPI_Finalize after the last. Mind the constructors and \
+             destructors of static objects, which can ask MPI_Initialized and MPI_Finalized."
+        }
+        Kind::HandlesExhausted => {
+            "Free or complete each handle once it has served, or make one and use it again. An MPI has room for \
+             only so many."
+        }
+        Kind::RequestMisuse => {
+            "Complete each request once, through the variable that MPI then sets to MPI_REQUEST_NULL and not \
+             through a copy. Complete a persistent one before starting it again."
+        }
+        Kind::UnportableArgument => {
+            "Use what the standard provides for, such as MPI_SIGNED_CHAR to compute with bytes."
+        }
+        Kind::ReturnedError => "Nothing to do if the program tests what this call returns.",
         Kind::Crash => {
             "Look at this line, and in MPI at the call's buffers and counts. A build with -fsanitize=address or \
              -fcheck=bounds finds the first wrong access. For a stack overflow, end the recursion, or move large \

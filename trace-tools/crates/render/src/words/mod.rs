@@ -12,3 +12,4 @@ pub(crate) mod problems;
 pub mod scale;
 pub mod slice;
 mod verdict;
+mod wrong_calls;
