@@ -33,13 +33,15 @@ pub fn watching<T>(function: Function, call: RawCall<'_>, make: impl FnOnce() ->
     let Some(flaw) = flaw(function) else { return make() };
     let breach = Breach { gravity: Gravity::Invalid, culprit: None, flaw };
     if RECORDER.get().is_some() {
-        let object = |code| keeping_errno(|| contained(|| add_to_trace(function, call, breach.clone(), code)));
+        let object =
+            |code| keeping_errno(|| contained(|| add_to_trace(function, call, breach.clone(), code)));
         object(None);
         let result = make();
         object(Some(0));
         return result;
     }
-    let file = keeping_errno(|| contained(|| on_spare_stack(|| write_alone(function, call, breach)))).flatten();
+    let file =
+        keeping_errno(|| contained(|| on_spare_stack(|| write_alone(function, call, breach)))).flatten();
     let result = make();
     // The rank gets its real file once it starts MPI.
     keeping_errno(|| file.map(fs::remove_file));
@@ -64,7 +66,9 @@ fn flaw(function: Function) -> Option<Flaw> {
 }
 
 fn add_to_trace(function: Function, call: RawCall<'_>, breach: Breach, code: Option<c_int>) -> Option<()> {
-    let is_news = thread_slot::with(|thread: Option<&Thread>| call::object_to_local(thread?, function, call, breach, code))?;
+    let is_news = thread_slot::with(|thread: Option<&Thread>| {
+        call::object_to_local(thread?, function, call, breach, code)
+    })?;
     FLUSHER.get().filter(|_| is_news)?.add_to_finished();
     Some(())
 }
@@ -74,16 +78,26 @@ fn write_alone(function: Function, call: RawCall<'_>, breach: Breach) -> Option<
     /// An MPI that has let one call through may be given many.
     static HAS_TRIED: AtomicBool = AtomicBool::new(false);
     let is_of_mpi = |module| ModuleKind::of(&module) == ModuleKind::Mpi;
-    if library::has_started(&library::find().filter(|mpi| mpi.abi().is_some())?.module) || loader::module_at(call.caller().address as usize - 1).is_some_and(is_of_mpi) {
+    if library::has_started(&library::find().filter(|mpi| mpi.abi().is_some())?.module)
+        || loader::module_at(call.caller().address as usize - 1).is_some_and(is_of_mpi)
+    {
         return None;
     }
-    let config = (!HAS_TRIED.swap(true, Relaxed)).then(|| Config::read(std::env::vars_os())).filter(|it| !it.off)?;
+    let config =
+        (!HAS_TRIED.swap(true, Relaxed)).then(|| Config::read(std::env::vars_os())).filter(|it| !it.off)?;
     let (clock, directory) = (clock::choose(), std::env::current_dir().ok()?);
     let place = identity::place_by_launcher().unwrap_or((WorldRank(0), 1));
     let file = Provisional::new(place, call.caller(), (clock, clock::reading(clock)), &config, &directory);
     file.write(|file, Begun { mut writer, site }| {
         let (thread, at, answer) = (ThreadId(0), file.header.ready, Answer::Awaited);
-        writer.write_definitions(&[Definition::Objection(0, Objection { function, site, thread, at, answer, breach })])?;
-        writer.write_state(State { clock: clock::reading(file.header.clock), phase: Phase::Killed, ..State::default() })
+        writer.write_definitions(&[Definition::Objection(
+            0,
+            Objection { function, site, thread, at, answer, breach },
+        )])?;
+        writer.write_state(State {
+            clock: clock::reading(file.header.clock),
+            phase: Phase::Killed,
+            ..State::default()
+        })
     })
 }

@@ -110,7 +110,8 @@ fn fortran_calls_are_judged_too() {
     on_each_mpi(|job| {
         job.run(SOURCE, 2, &["right"]);
         assert_findings(&findings(job), SOURCE, &[]);
-        for (case, kind) in [("operation", "failed_call"), ("early", "outside_mpi"), ("late", "outside_mpi")] {
+        for (case, kind) in [("operation", "failed_call"), ("early", "outside_mpi"), ("late", "outside_mpi")]
+        {
             job.try_run(SOURCE, 2, &[case]);
             assert_findings(&findings(job), SOURCE, &[(kind, case)]);
         }

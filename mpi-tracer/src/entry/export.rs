@@ -9,9 +9,9 @@ use std::ffi::c_int;
 use crate::abi::{Frame, RawCall, Symbol};
 use crate::call::{self, Effect, Row, Thread};
 use crate::flusher::contained;
-use crate::{lifecycle, outside};
 use crate::sites::ModuleKind;
 use crate::sys::thread_slot;
+use crate::{lifecycle, outside};
 
 /// A row as a type, so that it is a constant in its body.
 pub trait Exported {

@@ -56,14 +56,11 @@ impl SlowStart {
     /// Gives nothing where no launcher says which rank this is, or no thread can be started.
     pub fn watch(call: Starting<'_>) -> Option<Self> {
         let Starting { function, caller, clock, began, config, directory } = call;
-        let file = Provisional::new(identity::place_by_launcher()?, caller, (clock, began), config, directory);
+        let file =
+            Provisional::new(identity::place_by_launcher()?, caller, (clock, began), config, directory);
         let (going_on, returned) = bounded(0);
-        let watcher = Watcher {
-            function,
-            hang_timeout: config.hang_timeout,
-            began: Instant::now(),
-            returned,
-        };
+        let watcher =
+            Watcher { function, hang_timeout: config.hang_timeout, began: Instant::now(), returned };
         let builder = std::thread::Builder::new().name("mpitrace".into());
         let thread = without_signals(|| builder.spawn(move || watcher.run(file))).ok()?;
         Some(Self { going_on: Some(going_on), thread: Some(thread) })

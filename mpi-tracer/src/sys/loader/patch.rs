@@ -59,7 +59,8 @@ pub unsafe fn redirect(hooks: &[(&CStr, usize)]) {
 /// # Safety
 /// As for [`redirect`].
 pub unsafe fn redirect_in(wanted: impl Fn(&Loaded) -> bool, hooks: &[(&CStr, usize)]) {
-    let permanent = Vec::from_iter(modules().iter().filter(|it| it.is_permanent() && wanted(it)).map(Loaded::bias));
+    let permanent =
+        Vec::from_iter(modules().iter().filter(|it| it.is_permanent() && wanted(it)).map(Loaded::bias));
     each_dynamic(|module| {
         if !permanent.contains(&(module.info.dlpi_addr as usize)) || module.is_ours() {
             return;

@@ -28,7 +28,9 @@ pub(crate) fn report(found: &mut Collector<'_>) {
 /// Whether a job's end has a likelier cause than `call`: an error that does not merely follow from that one's
 /// failure, or another rank that has ended by itself.
 fn has_other_cause(found: &mut Collector<'_>, call: &CallRef) -> bool {
-    if !ending::has_ended_itself(call.owner(found.run)) && found.run.ranks.iter().any(ending::has_ended_itself) {
+    if !ending::has_ended_itself(call.owner(found.run))
+        && found.run.ranks.iter().any(ending::has_ended_itself)
+    {
         return true;
     }
     let place = found.place(call);
