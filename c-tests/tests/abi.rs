@@ -141,16 +141,6 @@ fn constants_agree_with_the_header() {
             check_mpi(&format!("{operation:?}").replace("NoOp", "no_op"), handle.0 as i64);
         }
 
-        let names = "CHAR BYTE PACKED INT UNSIGNED LONG UNSIGNED_LONG LONG_LONG FLOAT DOUBLE INTEGER REAL \
-                     DOUBLE_PRECISION SHORT";
-        let basic: Vec<_> =
-            names.split(' ').map(|name| Handle(header[&format!("MPI_{name}")] as usize)).collect();
-        assert!(
-            ours.sure_datatypes.iter().all(|handle| basic.contains(handle)),
-            "{:x?}",
-            ours.sure_datatypes
-        );
-
         assert!(header["MPI_ANY_TAG"] < 0 && header["MPI_UNDEFINED"] < 0);
         assert!(header["MPI_MAX_LIBRARY_VERSION_STRING"] <= 8192 && header["MPI_MAX_OBJECT_NAME"] <= 256);
     });

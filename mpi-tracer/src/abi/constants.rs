@@ -70,8 +70,6 @@ pub struct Constants {
     pub err_unsupported: c_int,
     pub errors: Vec<(c_int, E)>,
     pub reductions: Vec<(Handle, R)>,
-    /// Predefined datatypes that every installation has, so that asking about them cannot fail.
-    pub sure_datatypes: Vec<Handle>,
 }
 
 /// A constructor of datatypes.
@@ -159,16 +157,11 @@ impl Constants {
             err_unsupported: 55,
             errors: (1..=13).chain([15, 50, 48]).zip(ERRORS).collect(),
             reductions: reductions.map(Handle).into_iter().zip(REDUCTIONS).collect(),
-            sure_datatypes: [0x207, 0x209, 0x20a, 0x20b, 0x20d, 0x20e, 0x210, 0x214, 0x243, 0x247]
-                .map(Handle)
-                .into(),
         }
     }
 
     /// The MPICH family's.
     pub fn mpich() -> Self {
-        let datatypes =
-            [0x101, 0x10d, 0x10f, 0x405, 0x406, 0x40a, 0x807, 0x808, 0x809, 0x80b, 0x41b, 0x41c, 0x81f];
         Self {
             kind: AbiKind::Mpich,
             in_place: usize::MAX,
@@ -190,7 +183,6 @@ impl Constants {
             err_unsupported: 44,
             errors: (1..=6).chain([19, 7, 8, 9, 10, 11, 12, 14, 50, 55]).zip(ERRORS).collect(),
             reductions: (0x5800_0001..).map(Handle).zip(REDUCTIONS).collect(),
-            sure_datatypes: datatypes.map(|low| Handle(0x4c00_0000 + low)).into(),
         }
     }
 
@@ -199,7 +191,6 @@ impl Constants {
         let handle = |name: &str| symbol(&CString::new(format!("ompi_mpi_{name}")).ok()?).map(Handle);
         let reductions =
             "max min sum prod land band lor bor lxor bxor minloc maxloc replace no_op".split(' ');
-        let datatypes = "char byte packed int unsigned float long unsigned_long long_long_int double integer real dblprec";
         Some(Self {
             kind: AbiKind::OpenMpi,
             proc_null: -2,
@@ -221,7 +212,6 @@ impl Constants {
                 .zip(REDUCTIONS)
                 .filter_map(|(name, op)| Some((handle(&format!("op_{name}"))?, op)))
                 .collect(),
-            sure_datatypes: datatypes.split(' ').filter_map(handle).collect(),
             ..Self::standard()
         })
     }

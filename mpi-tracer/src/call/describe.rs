@@ -361,7 +361,7 @@ impl Call<'_> {
     /// may have ignored it.
     fn learn_datatype(&mut self, handle: Handle, is_needed: bool) -> Option<TypeInfo> {
         let abi = self.abi();
-        if !(abi.constants.sure_datatypes.contains(&handle) || is_needed && self.may_ask()) {
+        if !(abi.predefined.basic_type(handle).is_some() || is_needed && self.may_ask()) {
             return None;
         }
         let (size, name) = (abi.ask.type_size(handle), abi.ask.type_name(handle));

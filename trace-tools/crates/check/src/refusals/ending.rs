@@ -9,16 +9,15 @@ use crate::hang::has_crashed;
 /// MPI refuses an argument at once. A rank that is killed after this long in a call has got past that.
 const PROMPT: Nanos = Nanos(2_000_000_000);
 
-/// The calls that a rank was in when it may have failed, outermost first. MPICH has its launcher kill the rank
-/// that fails along with the others, so one that was killed soon after it entered a call counts too.
+/// The calls that a rank was in when it may have failed, outermost first. An MPI may have its launcher kill the
+/// rank that fails along with the others, so one that was killed soon after it entered a call counts too.
 pub(super) fn fatal_calls(rank: &Rank) -> impl Iterator<Item = Event<'_>> {
     rank.open_calls().filter(|call| may_have_failed(rank, call.start))
 }
 
 /// Whether a rank may have failed in a call that it entered at `start`, and never left.
 pub(super) fn may_have_failed(rank: &Rank, start: Nanos) -> bool {
-    let was_killed = rank.trace.ending == Ending::Died && rank.trace.state.last_words.is_none();
-    has_ended_itself(rank) || was_killed && rank.last_heard() - start < PROMPT
+    has_ended_itself(rank) || rank.trace.ending == Ending::Died && rank.last_heard() - start < PROMPT
 }
 
 /// Whether a rank is known to have ended early by something that it did.

@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use trace_format::*;
 use trace_load::{Item, Rank};
 
-use super::ending::fatal_calls;
+use super::ending::{fatal_calls, has_ended_itself};
 use super::{AFTERMATH, has_other_cause};
 use crate::call_ref::CallRef;
 use crate::collector::{Collector, Story};
@@ -98,6 +98,16 @@ fn holdings(rank: &Rank, supply: Supply, failed: &CallRef) -> Vec<Held> {
     by_site.into_values().collect()
 }
 
+/// Whether so many handles are about a power of two, as the limits of MPIs are.
+fn is_at_a_limit(count: u64) -> bool {
+    /// MPI keeps a few for itself, or has a few besides.
+    const SLACK: u64 = 16;
+    count
+        .saturating_sub(SLACK)
+        .checked_next_power_of_two()
+        .is_some_and(|limit| limit.abs_diff(count) <= SLACK)
+}
+
 pub(super) fn report(found: &mut Collector<'_>) {
     let run = found.run;
     let mut failures: Vec<_> = run
@@ -106,6 +116,8 @@ pub(super) fn report(found: &mut Collector<'_>) {
         .filter_map(|rank| Some(CallRef::of(rank, &fatal_calls(rank).last()?, None)))
         .collect();
     failures.retain(|call| Supply::needed_by(call.function).is_some() && !has_other_cause(found, call));
+    let killed =
+        FxHashSet::from_iter(failures.iter().filter(|it| !has_ended_itself(it.owner(run))).map(|it| it.rank));
     for kind in [Kind::ReturnedError, Kind::FailedCall] {
         let returned =
             found.of_kind(kind).filter(|case| case.story.fault == Fault::Returned(ErrorClass::Other));
@@ -121,7 +133,10 @@ pub(super) fn report(found: &mut Collector<'_>) {
         let held = holdings(failed.owner(run), supply, &failed);
         let in_all = held.iter().map(|held| held.count).sum();
         let most = held.into_iter().max_by_key(|held| (held.count, held.maker.site));
-        if let Some(Held { kind, maker, count }) = most.filter(|_| in_all >= supply.least()) {
+        // A rank that was killed may only have met its time limit in this call.
+        let has_run_out =
+            in_all >= supply.least() && (!killed.contains(&failed.rank) || is_at_a_limit(in_all));
+        if let Some(Held { kind, maker, count }) = most.filter(|_| has_run_out) {
             found.withdraw(&AFTERMATH, &failed);
             found.withdraw(&[Kind::ReturnedError], &failed);
             let story = Story::new(Fault::Exhausted(Hoard { kind, count, in_all }), [maker, failed]);

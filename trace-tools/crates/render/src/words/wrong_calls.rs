@@ -8,7 +8,11 @@ use super::calls::phrase;
 
 /// `Rank 0 ended in MPI_Send at a.c:3: count is -1, and must not be negative.`
 pub(super) fn message(wrong: &WrongCall, call: &Call) -> String {
-    let (rank, call) = (call.rank, phrase(call));
+    // A Fortran binding may fail where it converts a handle, before the trace learns which call it is.
+    let (rank, call) = match call.function.ends_with("_f2c") {
+        true => (call.rank, phrase(call).replacen(call.function, "MPI", 1)),
+        false => (call.rank, phrase(call)),
+    };
     let Some(culprit) = &wrong.breach.culprit else {
         return format!("Rank {rank} calls {call} {}.", whole_call(&wrong.breach.flaw));
     };
