@@ -35,7 +35,10 @@ pub(super) fn beforehand(way: Way<'_>, head: Head, state: &mut ThreadState) {
 
 /// Judges a call that has failed. It may have hit the cache, and so not have been judged yet.
 pub(super) fn after_failure(way: Way<'_>, head: Head, class: ErrorClass, state: &mut ThreadState) {
-    let blames_no_argument = matches!(class, ErrorClass::Other | ErrorClass::Truncate);
+    let blames_no_argument = matches!(
+        class,
+        ErrorClass::Other | ErrorClass::Truncate | ErrorClass::RmaSync | ErrorClass::RmaRange
+    );
     if let Some(breach) =
         verdict(way, state).filter(|it| it.gravity == Gravity::Invalid || !blames_no_argument)
     {

@@ -65,6 +65,8 @@ fn drop_consequences(found: &mut Collector<'_>) {
         let is_one_sided = case.story.calls.iter().any(|call| call.function.family() == Family::OneSided);
         match kind {
             Kind::CollectiveMismatch => !is_at(&threaded),
+            // A wrong argument follows from nothing.
+            Kind::FailedCall if matches!(case.story.fault, Fault::WrongCall(_)) => true,
             Kind::FailedCall | Kind::Crash => {
                 !(is_at(&threaded) || is_at(&overlapping) || has_wrong_access && is_one_sided)
             }

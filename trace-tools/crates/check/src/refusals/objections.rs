@@ -110,8 +110,14 @@ pub(super) fn report_certain(found: &mut Collector<'_>) {
         if MISMATCHES.contains(&kind) && found.involves(&MISMATCHES, &first.call) {
             continue;
         }
+        if matches!(first.breach.flaw, Flaw::Aliases(_))
+            && found.involves(&[Kind::BufferOverlap], &first.call)
+        {
+            continue;
+        }
         if first.fate != Fate::LetThrough && !is_overrun(&first.breach.flaw) {
             found.withdraw(&MISMATCHES, &first.call);
+            found.withdraw(&[Kind::RmaEpoch, Kind::RmaBounds], &first.call);
         }
         if first.breach.flaw == Flaw::RequestActive {
             // The start before it can never be completed.
