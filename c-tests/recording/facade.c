@@ -9,7 +9,7 @@ int PMPI_Abi_get_version(int *major, int *minor) {
     return 0;
 }
 
-int PMPI_Comm_rank(void *comm, int *rank) {
-    int (*behind)(void *, int *) = dlsym(RTLD_NEXT, __func__);
-    return behind(comm, rank);
+int PMPI_Get_version(int *version, int *subversion) {
+    int (*behind)(int *, int *) = dlsym(RTLD_NEXT, __func__);
+    return behind(version, subversion);
 }
