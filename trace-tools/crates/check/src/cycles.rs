@@ -19,9 +19,12 @@ struct Cycle {
     times: u64,
 }
 
-/// By their kind, and by who makes each call and where.
+/// Who makes a call, and where.
+type Caller = (WorldRank, Function, SiteId);
+
+/// By their kinds and their calls.
 #[derive(Default)]
-pub(crate) struct Cycles(BTreeMap<(Kind, Vec<(WorldRank, Function, SiteId)>), Cycle>);
+pub(crate) struct Cycles(BTreeMap<(Kind, Vec<Caller>), Cycle>);
 
 impl Cycles {
     pub fn add(&mut self, kind: Kind, operations: Vec<CallRef>, waits: Vec<CallRef>) {

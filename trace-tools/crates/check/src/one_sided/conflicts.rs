@@ -149,7 +149,7 @@ fn clash([earlier, later]: [&Logged<'_>; 2], distance: i64) -> Option<Clash> {
     }
     let (one @ (_, Bytes(size)), other) = (earlier.basic_type()?, later.basic_type()?);
     // The pairs for `MPI_MINLOC` have other sizes, and holes.
-    if one != other || size.is_power_of_two() && distance.unsigned_abs() % size != 0 {
+    if one != other || size.is_power_of_two() && !distance.unsigned_abs().is_multiple_of(size) {
         return Some(Clash::Elements);
     }
     // One origin's accumulates take effect in their order. `MPI_Compare_and_swap` has no operation.
