@@ -1,15 +1,17 @@
-"""Rank 1 stays in a loop of its own while rank 0 waits for it."""
+"""Rank 1 stays in an endless sum of its own while rank 0 waits for it."""
+
+import itertools
 
 from mpi4py import MPI
 
 
-def iterate(error: float) -> None:
-    while error > 0: error += 1  # @iterate  # noqa: E701  # fmt: skip
+def iterate() -> int:
+    return sum(itertools.repeat(0))  # @iterate
 
 
 def solve() -> None:
     if MPI.COMM_WORLD.rank == 1:
-        iterate(1)
+        iterate()
     MPI.COMM_WORLD.Barrier()
 
 

@@ -228,6 +228,7 @@ fn run_prints_the_diagnosis_and_ends_only_a_job_that_hangs() {
         };
         let mut slow = start("right");
         slow.wait_for_output("No deadlock", 1);
+        slow.wait_for_output("await_go", 1);
         job.go();
         slow.wait().succeeded();
         let outcome = start("wrong").wait();

@@ -3,7 +3,9 @@
 use c_tests::{Job, Mpi, Value};
 use trace_format::builder::{RankBuilder, TraceBuilder};
 use trace_format::sums::checkpoint::OlderSends;
-use trace_format::{CollectiveKind, CommId, Function, Nanos, RegionId, Retention, Verb};
+use trace_format::{
+    Action, CollectiveKind, CommId, CommRank, Function, Nanos, Peers, RegionId, Retention, SyncKind, Verb,
+};
 
 use crate::{kinds, list, text};
 
@@ -180,6 +182,28 @@ fn the_tree_of_many_ranks_has_the_odd_one_first() {
     let expected =
         ["0-999 main", "solve", "17 +- halo", "| MPI_Recv dead", "0-16,18-999 +- sum", "MPI_Barrier dead"];
     assert_eq!(rows, expected, "{shown}");
+}
+
+#[test]
+fn an_epoch_waits_only_for_the_ranks_that_have_not_done_their_part() {
+    let hangs = |has_posted: bool| {
+        let sync =
+            |kind, peer| [Action::Sync { window: CommId::WORLD, kind, peers: Peers::one(CommRank(peer)) }];
+        let trace = TraceBuilder::ranks(2)
+            .rank(0, |r| {
+                r.at(1..2).call(Function::Win_start, &sync(SyncKind::Start, 1));
+                stuck(r).call(Function::Win_complete, &sync(SyncKind::Complete, 1))
+            })
+            .rank(1, |r| match has_posted {
+                true => {
+                    r.at(1..2).call(Function::Win_post, &sync(SyncKind::Post, 0));
+                    stuck(r).call(Function::Win_wait, &sync(SyncKind::Wait, 0))
+                }
+                false => stuck(r).recv(0, 8),
+            });
+        job_with(trace).ask("watch", &[])["hangs"] == true
+    };
+    assert_eq!([hangs(false), hangs(true)], [true, false], "a long transfer is no deadlock");
 }
 
 #[test]

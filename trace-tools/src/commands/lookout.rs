@@ -5,7 +5,7 @@ use std::io;
 use std::time::{Duration, Instant, SystemTime};
 
 use trace_base::units;
-use trace_check::{Depth, Options, check, may_have_waited};
+use trace_check::{Depth, Doing, Options, RankGroup, check, may_have_waited};
 use trace_format::file::Ending;
 use trace_format::{Nanos, Process, WorldRank};
 use trace_launch::Stopwatch;
@@ -18,6 +18,9 @@ use super::output::warn;
 
 /// A rank on another node that has just been resumed shows a long call, until its next write.
 const SECOND_LOOK: Duration = Duration::from_secs(2);
+
+/// A rank takes its stack within so long of leaving MPI, as a rule.
+const STACK_TIME: Nanos = Nanos(3_000_000_000);
 
 /// Watches one job for a rank that waits in MPI for `timeout`. Time in which any part of the job is
 /// suspended is no waiting, so the count starts again after it.
@@ -84,6 +87,14 @@ impl<'a> Lookout<'a> {
             if since.elapsed() < SECOND_LOOK {
                 return None;
             }
+        }
+        let lacks_stack = |group: &RankGroup| {
+            matches!(group.state, Doing::Computing | Doing::Idle)
+                && group.stack.is_empty()
+                && group.for_ns < STACK_TIME
+        };
+        if !is_lost && longest < self.timeout + STACK_TIME && now.states.iter().any(lacks_stack) {
+            return None;
         }
         if self.told < Some(is_lost) {
             self.told = Some(is_lost);

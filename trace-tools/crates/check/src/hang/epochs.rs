@@ -139,15 +139,11 @@ fn partners(scene: &Scene<'_>, at: usize, id: CommId, kind: SyncKind, peers: Pee
             false => theirs.posts < ours.starts + u64::from(kind == SyncKind::Start),
         })
     };
-    let behind = within(rank, id, peers).filter(|&peer| is_behind(peer) == Some(true));
-    let behind = Vec::from_iter(behind.map(position));
-    match (behind.is_empty(), is_exposing) {
-        (true, _) => {
-            (peers.count > 0).then(|| Obstacle::Some(within(rank, id, peers).map(position).collect()))
-        }
-        (false, true) => Some(Obstacle::All(behind)),
-        (false, false) => Some(Obstacle::Some(behind)),
-    }
+    let may_be_behind = within(rank, id, peers).map(|peer| (peer, is_behind(peer)));
+    let may_be_behind = Vec::from_iter(may_be_behind.filter(|&(_, is_behind)| is_behind != Some(false)));
+    let needs_all = is_exposing && may_be_behind.iter().all(|(_, is_behind)| is_behind.is_some());
+    let ranks = Vec::from_iter(may_be_behind.into_iter().map(|(peer, _)| position(peer)));
+    (!ranks.is_empty()).then(|| if needs_all { Obstacle::All(ranks) } else { Obstacle::Some(ranks) })
 }
 
 /// Every lock that any rank has, by its window.

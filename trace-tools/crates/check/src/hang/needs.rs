@@ -30,7 +30,7 @@ const UNSIZED: Nanos = Nanos(60 * SECOND.0);
 enum Need {
     /// It has its partner, or nothing is known.
     Met,
-    /// It only leads up to another operation of its call, and takes no time.
+    /// It holds nothing up, and takes no time of its own.
     Nothing,
     Certain(Node),
     Likely(Node),
@@ -191,9 +191,11 @@ impl<'a> Needs<'a> {
                     need => need,
                 }
             }
-            Some(action) => {
-                epochs::obstacle(self.scene, at, action).map_or(Need::Met, |it| self.obstacle(it))
-            }
+            Some(action) => match epochs::obstacle(self.scene, at, action) {
+                Some(obstacle) => self.obstacle(obstacle),
+                None if matches!(action, Action::Sync { .. }) => Need::Nothing,
+                None => Need::Met,
+            },
             None => Need::Met,
         }
     }
