@@ -212,7 +212,8 @@ fn all_that_is_left_unchecked_is_listed() {
         .rank(0, |r| r.at(1..2).pcontrol(0).at(3..4).pcontrol(1))
         .rank(1, |r| stuck(r).recv(2, 8));
     let reasons = job_with(trace).ask("check", &[])["not_checked"].to_string();
-    for words in ["not in the trace", "without a trace", "other nodes", "have not finished"] {
+    for words in ["not in the trace", "without a trace", "other nodes", "have not finished", "MPITRACE_CHECK"]
+    {
         assert!(reasons.contains(words), "{reasons}");
     }
 }
@@ -258,7 +259,11 @@ fn a_trace_that_keeps_only_its_end_shows_a_hang_and_no_false_finding() {
         })
     };
     let answer = job_with(trace(false)).ask("check", &[]);
-    assert!(list(&answer["findings"]).is_empty() && list(&answer["not_checked"]).len() == 1, "{answer}");
+    assert!(
+        list(&answer["findings"]).is_empty()
+            && answer["not_checked"][0].to_string().contains("not in the trace"),
+        "{answer}"
+    );
     let finding = assert_kinds(trace(true), &["deadlock"]);
     assert!(
         text(&finding["calls"][0], "arguments").starts_with("for MPI_Irecv from rank 1, tag 5"),

@@ -29,6 +29,8 @@ pub enum NotChecked {
     LaterRaces,
     /// Races on all but so many of the ranks that use wildcards.
     RacesBeyond(u32),
+    /// Buffers that overlap or change while in use, which only `MPITRACE_CHECK=buffers` records.
+    Buffers,
 }
 
 /// What shows in the ranks' files without a replay.
@@ -41,6 +43,9 @@ pub(crate) fn of(run: &Run) -> impl Iterator<Item = NotChecked> {
     };
     let lacks_signature =
         |rank: &Rank| rank.trace.definitions.datatypes.values().any(|it| it.signature == Signature::Unknown);
+    let lacks_buffers = |rank: &Rank| {
+        !rank.trace.header.settings.get("MPITRACE_CHECK").is_some_and(|it| it.eq_ignore_ascii_case("buffers"))
+    };
     let reasons = [
         (NotChecked::MissingCalls, !run.is_summary() && any(lacks_calls)),
         (NotChecked::MissingRanks, run.ranks.len() < run.size as usize),
@@ -48,6 +53,7 @@ pub(crate) fn of(run: &Run) -> impl Iterator<Item = NotChecked> {
         (NotChecked::Leftovers, any(|rank| rank.trace.ending != Ending::Finished)),
         (NotChecked::Threads, any(|rank| rank.threads().nth(1).is_some())),
         (NotChecked::Signatures, any(lacks_signature)),
+        (NotChecked::Buffers, any(lacks_buffers)),
     ];
     reasons.into_iter().filter_map(|(reason, holds)| holds.then_some(reason))
 }

@@ -143,7 +143,7 @@ fn partners(scene: &Scene<'_>, at: usize, id: CommId, kind: SyncKind, peers: Pee
     let may_be_behind = Vec::from_iter(may_be_behind.filter(|&(_, is_behind)| is_behind != Some(false)));
     let needs_all = is_exposing && may_be_behind.iter().all(|(_, is_behind)| is_behind.is_some());
     let ranks = Vec::from_iter(may_be_behind.into_iter().map(|(peer, _)| position(peer)));
-    (!ranks.is_empty()).then(|| if needs_all { Obstacle::All(ranks) } else { Obstacle::Some(ranks) })
+    (!ranks.is_empty()).then_some(if needs_all { Obstacle::All(ranks) } else { Obstacle::Some(ranks) })
 }
 
 /// Every lock that any rank has, by its window.

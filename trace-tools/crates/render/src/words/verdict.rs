@@ -15,7 +15,9 @@ pub(super) fn of(check: &Check) -> String {
     let counts = match counts.is_empty() {
         true if !check.states.is_empty() => None,
         true if !check.replayed => Some("The job has finished.".into()),
-        true if check.not_checked.is_empty() => Some("Nothing wrong was found.".into()),
+        true if check.not_checked.iter().all(|&what| what == NotChecked::Buffers) => {
+            Some("Nothing wrong was found.".into())
+        }
         true => Some("Nothing wrong was found in what could be checked.".into()),
         false => Some(counts.join(", ") + "."),
     };
@@ -90,6 +92,9 @@ pub(super) fn not_checked(what: NotChecked) -> String {
         NotChecked::Leftovers => "Leaks and unmatched messages of the ranks that have not finished.".into(),
         NotChecked::Threads => "Hidden deadlocks on the ranks with several threads in MPI.".into(),
         NotChecked::Signatures => "The types of messages whose datatype's signature is not known.".into(),
+        NotChecked::Buffers => {
+            "Buffers that overlap or change while in use. MPITRACE_CHECK=buffers records those.".into()
+        }
         NotChecked::LaterRaces => {
             "Races, from where the trace no longer shows the order of the calls.".into()
         }
