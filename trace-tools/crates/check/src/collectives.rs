@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
-use serde::{Deserialize, Serialize};
 use trace_format::*;
 use trace_load::{GlobalComm, Rank};
 use trace_replay::completion::always_needs_everyone;
@@ -15,22 +14,11 @@ use crate::collector::Collector;
 use crate::gathering::Gathering;
 use crate::past::is_whole;
 use crate::signature::Signatures;
-use crate::stamp::Stamp;
+use crate::stamp::{Part, Stamp};
 use crate::vector_clock::VectorClock;
 
 /// Past this many sources, a member is taken to learn from all. That can only hide a race.
 const FEW_SOURCES: usize = 64;
-
-/// What a member brings to a collective.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Part {
-    /// Its `Give`s and `Take`s.
-    blocks: Vec<Action>,
-    /// Whether an earlier collective of its rank on the communicator has failed.
-    is_out_of_step: bool,
-    /// What precedes its entry, unless nothing does. Merged stamps have each member's.
-    clocks: BTreeMap<WorldRank, VectorClock>,
-}
 
 pub(crate) fn part(
     rank: &Rank,

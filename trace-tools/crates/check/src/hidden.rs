@@ -16,7 +16,7 @@ use trace_replay::{Envelope, Held, Instance, Place, Release, Role, Side, Slot};
 use crate::call_ref::CallRef;
 use crate::cycles::Cycles;
 use crate::races::History;
-use crate::replay::Player;
+use crate::request_leaks::Requests;
 use crate::stamp::Stamp;
 use crate::{Kind, collectives};
 
@@ -54,7 +54,12 @@ enum Leeway {
 }
 
 impl Hold {
-    pub fn new(run: &Run, held: &Held<'_, Player<'_>, Stamp>, history: &History) -> Option<Self> {
+    pub fn new<S>(
+        run: &Run,
+        held: &Held<'_, S, Stamp>,
+        requests: &Requests,
+        history: &History,
+    ) -> Option<Self> {
         let Held { event, operation, .. } = held;
         let rank = run.rank(operation.own.rank)?;
         let (awaits, is_binding) = match (operation.role, operation.place) {
@@ -71,7 +76,9 @@ impl Hold {
             slot: held.slot,
             awaits,
             is_binding,
-            insists: insists(held) && !operation.own.stamp.is_ambiguous && rank.threads().nth(1).is_none(),
+            insists: insists(held, requests)
+                && !operation.own.stamp.is_ambiguous
+                && rank.threads().nth(1).is_none(),
             open_to: history.open().collect(),
             leeway: Leeway::Nothing,
         })
@@ -85,12 +92,12 @@ impl Hold {
 }
 
 /// Whether a call returns only once all that it ended in the trace has.
-fn insists(held: &Held<'_, Player<'_>, Stamp>) -> bool {
+fn insists<S>(held: &Held<'_, S, Stamp>, requests: &Requests) -> bool {
     match held.event.shape.function {
         Function::Wait | Function::Waitall | Function::Probe | Function::Mprobe => true,
         Function::Waitany | Function::Waitsome => {
             let ended = held.event.shape.actions.iter().filter(|action| matches!(action, Action::Request(_)));
-            ended.count() == 1 && !held.has_other_requests && !held.state.requests.has_open()
+            ended.count() == 1 && !held.has_other_requests && !requests.has_open()
         }
         function => !matches!(function.family(), Family::Completion | Family::Probe),
     }

@@ -1,6 +1,6 @@
 //! Is the program wrong, and why does it hang?
 //!
-//! `hang` looks at where the ranks of an unfinished job stand. `past` replays the whole run, and shows it
+//! `hang` looks at where the ranks of an unfinished job stand. `conclusion` replays the whole run, and shows it
 //! to the checks of messages, collectives, hidden deadlocks and races, and to the `inspectors` of single ranks.
 //! All report to one `collector`, which makes one finding of each cause. What the trace leaves open is no finding.
 
@@ -10,6 +10,7 @@ mod balance;
 mod call_ref;
 mod collectives;
 mod collector;
+mod conclusion;
 mod cycles;
 mod exits;
 mod fault;
@@ -170,8 +171,8 @@ pub fn check_shared(run: &Run, options: &Options, exchange: &mut dyn Exchange) -
     let past = if replays { Past::of(&mut found, false, exchange)? } else { None };
     let (tainted, mut not_checked) = match past {
         _ if !is_first => return Ok(None),
-        Some(mut past) => {
-            past.conclude(&mut found);
+        Some((mut past, cycles)) => {
+            past.conclude(&cycles, &mut found);
             (std::mem::take(&mut past.tainted), past.not_checked())
         }
         None if options.depth == Depth::Present => Default::default(),

@@ -56,7 +56,7 @@ impl Outcome {
     pub fn of(run: &Run, schedule: &Schedule, cut_short: bool) -> Self {
         let mut found = Collector::new(run);
         let past = Past::of(&mut found, true, &mut Alone).ok().flatten();
-        let mut past = past.expect("a lone worker exchanges nothing, and is the first");
+        let (mut past, _) = past.expect("a lone worker exchanges nothing, and is the first");
         let held_back = past.settle(Some(schedule), &mut found) || holds_back_a_poll(&past, schedule);
         let has_lost_order = past.has_lost_order();
         let cut = run.ranks.iter().zip(&past.left.ranks).filter(|(rank, _)| cut_short && was_stopped(rank));

@@ -24,7 +24,7 @@ use crate::past::{Leftovers, RankEnd};
 use crate::races::History;
 use crate::request_leaks::Requests;
 use crate::signature::Signatures;
-use crate::stamp::Stamp;
+use crate::stamp::{Stamp, witness_of_send};
 use crate::vector_clock::{Components, Lanes, VectorClock};
 
 pub(crate) struct Checker<'a> {
@@ -51,7 +51,7 @@ pub(crate) struct Player<'a> {
     lanes: Lanes,
     loose: LooseReceives,
     probed: Probed,
-    pub requests: Requests,
+    requests: Requests,
     /// The communicators on which a collective failed. It has no arguments in the trace, so the later ones
     /// cannot be numbered.
     out_of_step: FxHashSet<GlobalComm>,
@@ -112,7 +112,7 @@ impl<'a> Checker<'a> {
             (Role::Send, ..) if !operation.binding => {}
             (Role::Send, _, Partner::Found(receive)) => {
                 clock.learn(&receive.stamp.after);
-                clock.extend(self.components.witness_of_send(own));
+                clock.extend(witness_of_send(own, self.components));
             }
             (_, Place::Envelope(envelope), Partner::Found(send)) => {
                 let history = &mut self.histories[player.index];
@@ -253,7 +253,7 @@ impl<'a> Client for Checker<'a> {
     #[inline(always)]
     fn matched(&mut self, envelope: &Envelope, send: &Side<Stamp>, receive: &Side<Stamp>) {
         messages::check(self.signatures, send, receive, &mut self.found);
-        if let Some(witness) = self.components.witness_of_send(send)
+        if let Some(witness) = witness_of_send(send, self.components)
             && let Some(place) = self.run.position(envelope.to)
         {
             self.histories[place - self.plan.share.start].acknowledge(&receive.stamp, envelope, witness);
@@ -282,7 +282,7 @@ impl<'a> Client for Checker<'a> {
     {
         let holds = moved.map(|(place, held)| {
             let history = &self.histories[place - self.plan.share.start];
-            (place, held.and_then(|held| Hold::new(self.run, &held, history)))
+            (place, held.and_then(|held| Hold::new(self.run, &held, &held.state.requests, history)))
         });
         self.waits_for.update(holds.collect(), exchange)?;
         Ok(self.waits_for.break_cycles(self.components.are_used()))

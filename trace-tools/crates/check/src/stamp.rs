@@ -1,14 +1,14 @@
 //! What an operation tells its partners in the strict replay.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
-use trace_format::{Action, Message, Transfer};
+use trace_format::{Action, Message, Transfer, WorldRank};
 use trace_replay::{Side, Start};
 
 use crate::call_ref::CallRef;
-use crate::collectives::Part;
-use crate::vector_clock::VectorClock;
+use crate::vector_clock::{Components, VectorClock, Witness};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Stamp {
@@ -24,6 +24,24 @@ pub(crate) struct Stamp {
     pub lane: Option<u32>,
     /// A member's part in a collective.
     pub part: Option<Rc<Part>>,
+}
+
+/// What a member brings to a collective.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Part {
+    /// Its `Give`s and `Take`s.
+    pub blocks: Vec<Action>,
+    /// Whether an earlier collective of its rank on the communicator has failed.
+    pub is_out_of_step: bool,
+    /// What precedes its entry, unless nothing does. Merged stamps have each member's.
+    pub clocks: BTreeMap<WorldRank, VectorClock>,
+}
+
+/// The end of a synchronous send, if its receiver's wildcards are followed.
+#[inline(always)]
+pub(crate) fn witness_of_send(send: &Side<Stamp>, components: &Components) -> Option<Witness> {
+    let component = components.of_lane(send.rank, send.stamp.lane? as usize)?;
+    Some(Witness { component, count: send.stamp.post + 1 })
 }
 
 impl Stamp {

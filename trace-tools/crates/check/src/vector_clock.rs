@@ -7,9 +7,7 @@ use serde::{Deserialize, Serialize};
 use trace_format::WorldRank;
 use trace_load::Rank;
 use trace_load::exchange::Exchange;
-use trace_replay::{Plan, Side, Uses};
-
-use crate::stamp::Stamp;
+use trace_replay::{Plan, Uses};
 
 /// The most components for receivers, in the clocks of all ranks together.
 const COMPONENTS: usize = 1 << 22;
@@ -141,13 +139,11 @@ impl Components {
         (index < self.most).then_some(index + 1)
     }
 
-    /// The end of a synchronous send, if its receiver's wildcards are followed.
-    #[inline(always)]
-    pub fn witness_of_send(&self, send: &Side<Stamp>) -> Option<Witness> {
-        let lane = send.stamp.lane? as usize;
+    /// The component in which a rank counts the ends of the synchronous sends of one lane.
+    pub fn of_lane(&self, rank: WorldRank, lane: usize) -> Option<usize> {
         let lane = if self.is_thorough { lane } else { lane % LANES };
-        let index = lane * self.senders.len() + self.senders.binary_search(&send.rank).ok()?;
+        let index = lane * self.senders.len() + self.senders.binary_search(&rank).ok()?;
         let first = 1 + self.receivers.len().min(self.most);
-        Some(Witness { component: first + index % self.most, count: send.stamp.post + 1 })
+        Some(first + index % self.most)
     }
 }
