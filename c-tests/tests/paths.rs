@@ -73,6 +73,21 @@ fn fortran_calls_have_their_own_lines_in_every_frame() {
 }
 
 #[test]
+fn fortran_calls_in_a_row_have_a_line_each() {
+    const SOURCE: &str = "paths/calls_in_a_row.f90";
+    on_open_mpi(|job| {
+        job.run_built_with(SOURCE, 1, &["-O2"]);
+        let barriers = job.rows("site").into_iter().filter(|row| row["function"] == "MPI_Barrier");
+        let mut lines = Vec::from_iter(barriers.map(|row| row["line"].clone()));
+        lines.sort_by_key(Value::as_u64);
+        assert_eq!(
+            lines,
+            ["first", "even", "second", "penultimate", "last"].map(|mark| line_of(SOURCE, mark))
+        );
+    });
+}
+
+#[test]
 fn without_its_source_a_fortran_call_has_the_line_that_works_out_its_arguments() {
     on_open_mpi(|job| {
         let copy = job.path("borrowed_lines.f90");
