@@ -11,7 +11,7 @@ use tempfile::TempDir;
 use trace_format::builder::TraceBuilder;
 
 use crate::process::{PATIENCE, kill_orphans_in};
-use crate::{Family, Mpi, Outcome, Running, library, python, source, tool};
+use crate::{Family, Mpi, Outcome, Running, library, python, skip, source, tool};
 
 /// The exit status by which a program says that its MPI lacks what it needs (`UNSUPPORTED` in `case.h`).
 pub const UNSUPPORTED: i32 = 77;
@@ -122,7 +122,7 @@ impl Job {
     pub fn run_if_supported(&self, source: impl AsRef<Path>, ranks: usize, args: &[&str]) -> Option<Outcome> {
         let outcome = self.try_run(&source, ranks, args);
         if outcome.status == UNSUPPORTED {
-            eprintln!("skipped: {} cannot run {}", self.mpi, source.as_ref().display());
+            skip(format!("{} lacks what {} needs", self.mpi, source.as_ref().display()));
             return None;
         }
         Some(outcome.succeeded())

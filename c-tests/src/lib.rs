@@ -16,6 +16,7 @@ mod process;
 mod program;
 mod random;
 mod simulation;
+mod skip;
 
 pub use answers::{Matrix, cells, list, number, ring};
 pub use job::{Job, UNSUPPORTED, on_each_mpi, on_open_mpi};
@@ -25,3 +26,4 @@ pub use process::{Outcome, Running, wait_until};
 pub use random::{RandomProgram, seeds};
 pub use serde_json::{Value, json};
 pub use simulation::simulate;
+pub use skip::skip;

@@ -204,7 +204,7 @@ fn requests_from_before_end_within_a_pause_or_a_region() {
 fn fortran_has_regions_and_stacks() {
     on_each_mpi(|job| {
         if job.mpi.family() == Family::Standard {
-            return;
+            return c_tests::skip("the standard ABI has no Fortran library");
         }
         // The module must be compiled before the program that uses it.
         let program = source("attribution/regions.f90").display().to_string();

@@ -1,6 +1,6 @@
 //! Each collective, in each of its forms, moves what the definition of traffic says.
 
-use c_tests::{Job, Matrix, cells, on_each_mpi};
+use c_tests::{Job, Matrix, cells, on_each_mpi, skip};
 
 /// The bytes that go from one rank of a communicator to another.
 type Block = fn(u64, u64) -> u64;
@@ -20,6 +20,8 @@ fn with_both_counts(job: &Job, source: &str, check: impl Fn()) {
             outcome.succeeded();
             check();
             assert_eq!(job.messages(), cells([]));
+        } else {
+            skip(format!("{} has no large counts", job.mpi));
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use c_tests::{Job, Outcome, library, on_open_mpi};
+use c_tests::{Job, Outcome, library, on_open_mpi, skip};
 
 const BUSY: &str = "faults/busy.c";
 
@@ -81,7 +81,7 @@ fn run_on_small_disk(job: &mut Job, size: &str) -> Option<Outcome> {
         |script: &str| ["unshare", "--map-root-user", "--mount", "sh", "-c", script].map(str::to_owned);
     let mount = format!("mount -t tmpfs -o size={size} none traces");
     if job.launch(&in_namespace(&mount)).status != 0 {
-        eprintln!("skipped: this system lets us mount nothing");
+        skip("this system lets us mount nothing");
         return None;
     }
     let launch = job.mpirun(job.mpi.build(BUSY, &[]), 1, &["200000"]).join("' '");
@@ -120,7 +120,7 @@ fn run_names_a_disk_that_is_full_from_the_start() {
             let script = format!("mount -t tmpfs -o size=4k none traces || exit 77; {script}");
             let outcome = job.launch(&["unshare", "--map-root-user", "--mount", "sh", "-c", &script]);
             if outcome.status == c_tests::UNSUPPORTED || outcome.stderr.starts_with("unshare") {
-                return eprintln!("skipped: this system lets us mount nothing");
+                return skip("this system lets us mount nothing");
             }
             assert!(outcome.stderr.contains("No space left"), "{outcome:?}");
         }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use c_tests::{Job, Outcome, cells, json, library, on_each_mpi, ring, source, tool};
+use c_tests::{Job, Outcome, cells, json, library, on_each_mpi, ring, skip, source, tool};
 
 /// Every MPI's words for "start daemons with our ssh, and talk TCP over the cable".
 const OVER_THE_CABLE: &[(&str, &str)] = &[
@@ -30,7 +30,7 @@ fn on_two_hosts(test: impl Fn(&mut Job)) {
     on_each_mpi(|job| {
         let allowed = job.traced(false).launch(&["unshare", "--map-root-user", "--net", "--mount", "true"]);
         if allowed.status != 0 {
-            return eprintln!("skipped: {}", allowed.stderr);
+            return skip(allowed.stderr.trim());
         }
         for (name, value) in OVER_THE_CABLE {
             _ = job.env(name, value);

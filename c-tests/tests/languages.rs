@@ -1,6 +1,6 @@
 //! Every language gives the same events, each at the application's own line.
 
-use c_tests::{Family, Job, cells, on_each_mpi, on_open_mpi};
+use c_tests::{Family, Job, cells, on_each_mpi, on_open_mpi, skip};
 
 #[test]
 fn cpp_names_the_inlined_member() {
@@ -17,11 +17,11 @@ fn cpp_names_the_inlined_member() {
 fn check_fortran(job: &Job, flags: &[&str]) {
     const SOURCE: &str = "languages/exchange.F90";
     if job.mpi.family() == Family::Standard {
-        return; // MPICH has no Fortran library for it.
+        return skip("the standard ABI has no Fortran library");
     }
     let built = job.mpi.try_build(SOURCE, flags);
     if job.mpi.prefix().is_some() && built.is_err_and(|message| message.contains(".mod")) {
-        return eprintln!("skipped: the Fortran modules of {} are for another compiler", job.mpi);
+        return skip(format!("the Fortran modules of {} are for another compiler", job.mpi));
     }
     job.run_built_with(SOURCE, 2, flags);
     assert_eq!(job.messages(), cells([(0, 1, 5, 480)]));

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::time::Instant;
 
-use c_tests::{Family, Job, Mpi, Value, json, list, on_each_mpi, on_open_mpi};
+use c_tests::{Family, Job, Mpi, Value, json, list, on_each_mpi, on_open_mpi, skip};
 use trace_format::builder::{RankBuilder, TraceBuilder};
 
 const PAIRS: &str = "planning/pairs.c";
@@ -71,7 +71,7 @@ fn is_intel(mpi: &Mpi) -> bool {
 fn each_launcher_binds_the_ranks_as_placed() {
     on_each_mpi(|job| {
         let Some([first, second]) = two_processors(job).filter(|_| !is_intel(&job.mpi)) else {
-            return eprintln!("skipped: {} cannot bind two ranks here", job.mpi);
+            return skip(format!("{} cannot bind two ranks here", job.mpi));
         };
         write_bound(job, &[("a", second), ("a", first)]);
         let placement = job.ask("place", &["--hosts", "localhost"]);
@@ -86,7 +86,7 @@ fn hydra_follows_a_different_map_on_each_host() {
     // The ranks of a host follow each other, or they do not.
     for hosts in [["a", "a", "b", "b"], ["a", "b", "a", "b"]] {
         let job = &mut Job::new(Mpi::named("mpich"));
-        let Some([first, second]) = two_processors(job) else { return eprintln!("skipped: one core") };
+        let Some([first, second]) = two_processors(job) else { return skip("this machine has one core") };
         write_bound(job, &Vec::from_iter(hosts.into_iter().zip([first, second, second, first])));
         let placement = job.ask("place", &["--hosts", "localhost,127.0.0.1"]);
         let cpus: Vec<_> = list(&placement["placement"]).iter().map(|slot| &slot["cpus"][0]).collect();
