@@ -9,7 +9,7 @@ use c_tests::{Job, on_open_mpi, seeds, tool};
 use fastrand::Rng;
 use trace_format::builder::{RankBuilder, TraceBuilder};
 
-const COMMANDS: [&str; 11] = [
+const COMMANDS: [&str; 12] = [
     "info",
     "dump",
     "matrix --traffic all",
@@ -18,6 +18,7 @@ const COMMANDS: [&str; 11] = [
     "iterations",
     "waits",
     "advise",
+    "efficiency",
     "check",
     "predict",
     "report",

@@ -147,6 +147,22 @@ fn bad_habits_get_their_advice() {
 }
 
 #[test]
+fn the_patch_takes_out_the_needless_barrier_and_no_other() {
+    on_open_mpi(|job| {
+        std::fs::copy(c_tests::source("waits/lock_step.c"), job.path("lock_step.c")).unwrap();
+        let barriers = |job: &c_tests::Job| {
+            job.mpi.compile(&job.path("lock_step.c"), &job.path("app"), &[]).unwrap();
+            job.launch(&job.mpirun("./app", 2, &[])).succeeded();
+            job.calls()["MPI_Barrier"]
+        };
+        assert_eq!(barriers(job), 2 * (6 + 4));
+        std::fs::write(job.path("diff"), job.tool(&["advise", "--patch"]).succeeded().stdout).unwrap();
+        job.launch(&["patch", "-p1", "-i", "diff"]).succeeded();
+        assert_eq!(barriers(job), 2 * 4);
+    });
+}
+
+#[test]
 fn ranks_on_one_core_are_told_so() {
     on_open_mpi(|job| {
         let status = std::fs::read_to_string("/proc/self/status").unwrap();

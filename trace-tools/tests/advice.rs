@@ -3,6 +3,7 @@
 use c_tests::{list, number};
 use serde_json::{Value, json};
 use trace_analysis::advise::advise;
+use trace_analysis::efficiency::{Efficiencies, RunEfficiency};
 use trace_format::builder::{RankBuilder, ReceiveFrom, TraceBuilder};
 use trace_format::*;
 use trace_load::{Filter, synthetic};
@@ -16,7 +17,7 @@ fn advice(trace: TraceBuilder) -> Value {
     serde_json::to_value(Advice::new(advise(&synthetic(trace), &Filter::default()).unwrap())).unwrap()
 }
 
-/// The kind, rank and microseconds at stake of each item.
+/// The kind, rank and microseconds saved of each item.
 fn found(trace: TraceBuilder) -> Vec<(&'static str, u64, u64)> {
     let item = |item: &Value| {
         let kind = item["kind"].as_str().unwrap().to_owned().leak();
@@ -114,23 +115,29 @@ fn same_work_between_different_calls_is_no_chain() {
 }
 
 #[test]
-fn receives_in_the_wrong_order() {
-    let trace = |tags: [i32; 2]| {
-        rounds(2, 10, 10 * MS, move |r, rank, _, t| match rank {
-            0 => r.tag(1).at(t..t + 1).send(1, 8).tag(2).at(t + 8 * MS..t + 8 * MS).send(1, 8),
-            _ => {
-                let first_ends = if tags[0] == 2 { t + 8 * MS } else { t + 1 };
-                r.tag(tags[0])
-                    .at(t..first_ends)
+fn a_wrong_order_costs_the_work_that_it_holds_up() {
+    // Rank 0 sends at once and after 8 ms. Rank 1 works on each message, and then they meet.
+    let trace = |work: u64| {
+        rounds(2, 10, 8 * MS + 2 * work, move |r, rank, _, t| {
+            let (late, end) = (t + 8 * MS, t + 8 * MS + 2 * work);
+            match rank {
+                0 => r.tag(1).at(t..t).send(1, 8).tag(2).at(late..late).send(1, 8).line(5).at(late..end),
+                _ => r
+                    .tag(2)
+                    .at(t + 1..late)
                     .recv(0, 8)
-                    .tag(tags[1])
-                    .at(first_ends + 1..t + 8 * MS + 2)
+                    .line(3)
+                    .tag(1)
+                    .at(late + work..late + work)
                     .recv(0, 8)
+                    .line(5)
+                    .at(end..end),
             }
+            .allreduce(8)
         })
     };
-    assert_eq!(stake(trace([2, 1]), "wrong_order"), Some(40_000));
-    assert_eq!(stake(trace([1, 2]), "wrong_order"), None);
+    assert_eq!(stake(trace(4 * MS), "wrong_order"), Some(40_000));
+    assert_eq!(stake(trace(0), "wrong_order"), None);
 }
 
 #[test]
@@ -143,8 +150,73 @@ fn tiny_messages_could_be_one_unless_large_or_answered() {
         })
     };
     assert_eq!(found(trace(8, false)), [("tiny_messages", 0, 2_000)]);
-    assert_eq!(found(trace(8, true)), []);
-    assert_eq!(found(trace(100_000, false)), []);
+    assert_eq!(found(trace(8, true)), [("latency", 0, 2_001)]);
+    assert_eq!(found(trace(100_000, false)), [("bandwidth", 0, 2_001)]);
+}
+
+#[test]
+fn reductions_that_follow_each_other_could_be_merged() {
+    let trace = || {
+        rounds(2, 500, 20 * US, |r, _, _, t| {
+            (0..4).for_each(|call| _ = r.at(t + (12 + 2 * call) * US..t + (14 + 2 * call) * US).allreduce(8));
+            r
+        })
+    };
+    assert_eq!(found(trace()), [("latency", 0, 3_000)]);
+    assert!(advice(trace())["advice"][0]["remedy"].as_str().unwrap().starts_with("Merge"));
+}
+
+#[test]
+fn a_transfer_that_ends_only_when_its_sender_is_back_has_stood_still() {
+    let trace = |arrives: u64| {
+        rounds(2, 10, 10 * MS, move |r, rank, round, t| {
+            match rank {
+                0 => r
+                    .at(t..t)
+                    .isend(1, 100_000)
+                    .line(3)
+                    .at(t + 5 * MS..t + 5 * MS)
+                    .settle(Function::Wait, Verb::Completed, [round as usize])
+                    .line(4)
+                    .at(t + 5 * MS..t + 10 * MS),
+                _ => r.at(t..t + arrives).recv(0, 100_000).line(4).at(t + 10 * MS..t + 10 * MS),
+            }
+            .allreduce(8)
+        })
+    };
+    assert_eq!(found(trace(5 * MS)), [("no_progress", 0, 50_000)]);
+    assert_eq!(stake(trace(4 * MS), "no_progress"), None);
+}
+
+#[test]
+fn receives_are_slow_for_a_long_queue_only_if_there_is_one() {
+    let trace = |queued: u64| {
+        rounds(2, 2_000 / queued, queued * 10 * US, move |r, rank, _, t| {
+            for message in 0..queued {
+                let (sent, posted) = (t + message, t + US + message * 9 * US);
+                _ = if rank == 0 {
+                    r.at(sent..sent).send(1, 8)
+                } else {
+                    r.at(posted..posted + 5 * US).recv(0, 8)
+                };
+            }
+            r.line(3).at(t + if rank == 0 { US } else { queued * 10 * US }..t + queued * 10 * US).allreduce(8)
+        })
+    };
+    assert_eq!(stake(trace(500), "unexpected_messages"), Some(9_000));
+    assert_eq!(stake(trace(20), "unexpected_messages"), None);
+}
+
+#[test]
+fn time_that_no_item_explains_is_named_with_its_call() {
+    let answer =
+        advice(rounds(2, 10, 10 * MS, |r, _, _, t| r.at(t..t + 4 * MS).call(Function::Type_commit, &[])));
+    assert_eq!(
+        [&answer["lost_ns"], &answer["unexplained_ns"], &answer["unexplained"][0]["time_ns"]],
+        [40 * MS; 3]
+    );
+    assert!(answer["notes"][0].as_str().unwrap().contains("40.0 ms in MPI_Type_commit"), "{answer}");
+    assert_eq!(advice(uneven(|_| 1))["unexplained_ns"], 0);
 }
 
 #[test]
@@ -152,10 +224,11 @@ fn loop_of_sends_to_all_is_a_collective_and_one_to_some_is_not() {
     let trace = |last: u64| {
         rounds(8, 10, 7 * MS, move |r, rank, _, t| {
             for peer in (1..=last).filter(|&peer| rank == 0 || rank == peer) {
-                r.at(t + (peer - 1) * MS..t + peer * MS);
+                r.at(if rank == 0 { t + (peer - 1) * MS } else { t }..t + peer * MS);
                 _ = if rank == 0 { r.send(peer as u32, 1 << 20) } else { r.recv(0, 1 << 20) };
             }
-            r
+            let done = if rank == 0 { last } else { rank.min(last) };
+            r.line(3).at(t + done * MS..t + 7 * MS).allreduce(8)
         })
     };
     assert_eq!(stake(trace(7), "handwritten_collective"), Some(40_000));
@@ -175,22 +248,45 @@ fn barrier_orders_nothing_unless_a_wildcard_may_need_it() {
 }
 
 #[test]
-fn polling_is_busy_only_if_it_is_frequent() {
-    let trace = |polls| {
-        rounds(2, 10, 10 * MS, move |r, rank, round, t| {
-            if rank == 0 {
-                return r.at(t + 10 * MS..t + 10 * MS).send(1, 8);
-            }
-            r.at(t..t).irecv(0, 8).at(t..t + 10 * MS).polls(polls, 6 * MS).settle(
-                Function::Test,
-                Verb::Awaited,
-                [round as usize],
-            );
-            r.at(t + 10 * MS..t + 10 * MS).settle(Function::Test, Verb::Completed, [round as usize])
+fn a_barrier_is_not_needless_for_what_a_filter_or_the_trace_leaves_out() {
+    let trace = || {
+        rounds(2, 10, 10 * MS, |r, rank, _, t| {
+            _ = if rank == 0 { r.at(t..t).send(1, 8) } else { r.at(t..t).recv(ReceiveFrom::Any(0), 8) };
+            r.line(3).at(t + 9 * MS..t + 10 * MS).barrier()
         })
     };
-    assert_eq!(stake(trace(100_000), "busy_polling"), Some(30_000));
-    assert_eq!(stake(trace(10), "busy_polling"), None);
+    let by_function = Filter { function: vec!["barrier".parse().unwrap()], ..Filter::default() };
+    for filter in [by_function, Filter { ranks: Some("0".parse().unwrap()), ..Filter::default() }] {
+        assert_eq!(advise(&synthetic(trace()), &filter).unwrap().items, []);
+    }
+    let mut without_the_receiver = synthetic(trace());
+    without_the_receiver.ranks.pop();
+    assert_eq!(advise(&without_the_receiver, &Filter::default()).unwrap().items, []);
+}
+
+#[test]
+fn polls_cost_time_between_pieces_of_work_and_none_in_a_wait() {
+    let trace = |polls, inside| {
+        rounds(2, 10, 10 * MS, move |r, rank, round, t| {
+            if rank == 0 {
+                return r.at(t..t).send(1, 8).line(3).at(t + 8 * MS..t + 10 * MS).allreduce(8);
+            }
+            let request = [round as usize];
+            r.at(t..t).irecv(0, 8).at(t..t + 10 * MS).polls(polls, inside).settle(
+                Function::Test,
+                Verb::Awaited,
+                request,
+            );
+            r.at(t + 10 * MS..t + 10 * MS)
+                .settle(Function::Test, Verb::Completed, request)
+                .line(3)
+                .at(t + 10 * MS..t + 10 * MS)
+                .allreduce(8)
+        })
+    };
+    assert_eq!(stake(trace(1_000, 3 * MS), "busy_polling"), Some(20_000));
+    assert_eq!(stake(trace(100_000, 6 * MS), "busy_polling"), None);
+    assert_eq!(stake(trace(10, 3 * MS), "busy_polling"), None);
 }
 
 #[test]
@@ -231,6 +327,14 @@ fn cores_are_shared_or_lost_but_sleep_loses_none() {
     assert_eq!(found(trace(true, threads)), [("shared_cores", 1, 75_000)]);
     assert_eq!(found(trace(false, Usage { voluntary_switches: 100, ..half })), []);
     assert_eq!(found(trace(true, Usage { cpu: Nanos(99 * MS), ..half })), []);
+    let by_the_kernel = |delay| {
+        trace(true, half).each(|_, r| {
+            r.state.run_delay = Some(Nanos(delay));
+            r
+        })
+    };
+    assert_eq!(found(by_the_kernel(MS)), []);
+    assert_eq!(found(by_the_kernel(20 * MS)), [("lost_cores", 1, 20_000)]);
 }
 
 #[test]
@@ -239,7 +343,7 @@ fn core_that_a_rank_loses_while_it_waits_costs_nothing() {
         r.state.usage = Usage { cpu: Nanos(50 * MS), involuntary_switches: 25, ..Usage::default() };
         r
     });
-    assert_eq!(found(trace), [("load_imbalance", 0, 40_000), ("lost_cores", 1, 10_000)]);
+    assert_eq!(found(trace), [("load_imbalance", 0, 40_000)]);
 }
 
 #[test]
@@ -250,4 +354,51 @@ fn accelerators_are_said_to_be_unseen() {
     });
     assert!(advice(trace)["notes"][0].as_str().unwrap().starts_with("CUDA and NCCL are loaded."));
     assert_eq!(advice(healthy())["notes"], json!([]));
+}
+
+/// Load balance, serialisation and transfer, in percent.
+fn factors(trace: TraceBuilder, filter: &Filter) -> [f64; 3] {
+    let factors = RunEfficiency::of(&synthetic(trace), filter).unwrap().factors;
+    [factors.measured.load_balance, factors.serialisation, factors.transfer].map(|it| (it * 100.0).round())
+}
+
+#[test]
+fn each_kind_of_loss_lowers_one_factor() {
+    let all = &Filter::default();
+    assert_eq!(factors(uneven(|_| 1), all), [60.0, 100.0, 100.0]);
+    assert_eq!(factors(uneven(|round| round % 2), all), [100.0, 60.0, 100.0]);
+    let slow_network = rounds(2, 10, 10 * MS, |r, _, _, t| r.at(t + 3 * MS..t + 10 * MS).allreduce(8));
+    assert_eq!(factors(slow_network, all), [100.0, 100.0, 30.0]);
+    let second_half = Filter { since: Some(Nanos(50 * MS)), ..Filter::default() };
+    assert_eq!(
+        factors(uneven(|round| u64::from(round < 5 && round % 2 == 1)), &second_half),
+        [60.0, 100.0, 100.0]
+    );
+}
+
+#[test]
+fn a_region_has_an_efficiency_of_its_own() {
+    // Both ranks work for 6 ms, and then rank 1 alone for 4 ms in the region.
+    let trace = || {
+        rounds(2, 10, 10 * MS, |r, rank, _, t| {
+            let region = r.region(RegionId::NONE, "solve", None);
+            let (begins, end) = (t + 6 * MS, t + 10 * MS);
+            r.within(region, begins..end, |r| r.at(begins + rank * 4 * MS..end).allreduce(8))
+        })
+    };
+    let solve = Filter { region: vec!["solve".parse().unwrap()], ..Filter::default() };
+    assert_eq!(
+        [factors(trace(), &Filter::default()), factors(trace(), &solve)],
+        [[80.0, 100.0, 100.0], [50.0, 100.0, 100.0]]
+    );
+}
+
+#[test]
+fn computation_scales_by_its_sum_or_weakly_by_each_ranks() {
+    let run = |ranks| {
+        let trace = rounds(ranks, 1, 10 * MS, |r, _, _, t| r.at(t + 10 * MS..t + 10 * MS).allreduce(8));
+        RunEfficiency::of(&synthetic(trace), &Filter::default()).unwrap()
+    };
+    let scaling = |weak| Efficiencies::compare(vec![run(4), run(2)], weak).runs[1].global;
+    assert_eq!([scaling(false), scaling(true)], [0.5, 1.0]);
 }

@@ -52,8 +52,9 @@ impl Link {
         let ((jobs, inbox), (reply, ready)) = (unbounded(), bounded(1));
         let link = Self { jobs, shared: shared.clone(), parked: Arc::default() };
         let state = State { accelerators: identity::accelerators(), ..State::default() };
+        let founder = crate::sys::process::thread_id();
         link.spawn(move || {
-            let (meter, mut header) = (Meter::start(header.thread_multiple), header);
+            let (meter, mut header) = (Meter::start(founder, header.thread_multiple), header);
             let created =
                 Output::create_file(&folder, private.as_deref(), &header).and_then(|(path, file)| {
                     let rings = Rings::new(&path, ring_dir, geometry, &mut header, shared.clone());

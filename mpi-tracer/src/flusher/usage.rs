@@ -5,7 +5,7 @@ use std::time::Instant;
 use trace_format::{Nanos, Usage};
 
 use super::census::Census;
-use crate::sys::process;
+use crate::sys::process::{self, Tid, thread_file};
 
 pub struct Meter {
     census: Census,
@@ -14,6 +14,9 @@ pub struct Meter {
     last: (Nanos, Instant),
     /// The totals at the start of `MPI_Finalize`, in which some MPIs sleep thousands of times.
     at_end: Option<Usage>,
+    /// The thread that started MPI, with its run delay then and at the latest reading before the end.
+    founder: Tid,
+    run_delays: [Option<Nanos>; 2],
 }
 
 fn so_far() -> Usage {
@@ -32,25 +35,44 @@ fn totals(used: &libc::rusage) -> Usage {
     }
 }
 
+/// The second field of `schedstat` is the nanoseconds that a thread has waited on a run queue. A kernel that
+/// keeps no such figures shows zeros.
+fn run_delay(thread: Tid) -> Option<Nanos> {
+    let fields = thread_file(thread, "schedstat").filter(|fields| !fields.starts_with("0 "))?;
+    fields.split_whitespace().nth(1)?.parse().ok().map(Nanos)
+}
+
 impl Meter {
-    pub fn start(thread_multiple: bool) -> Self {
+    pub fn start(founder: Tid, thread_multiple: bool) -> Self {
         let start = so_far();
         Self {
             census: Census::start(thread_multiple),
             start,
             last: (start.cpu, Instant::now()),
             at_end: None,
+            founder,
+            run_delays: [run_delay(founder); 2],
         }
     }
 
     /// Stops the totals where the rank's run time ends, when the process had `used` so much.
     pub fn stop(&mut self, used: &libc::rusage) {
+        self.run_delay();
         self.at_end = Some(totals(used));
     }
 
     /// Lets them run again, for a session that begins after MPI was finished.
     pub fn resume(&mut self) {
         self.at_end = None;
+    }
+
+    /// How long the thread that started MPI has waited for a core.
+    pub fn run_delay(&mut self) -> Option<Nanos> {
+        let [at_start, latest] = &mut self.run_delays;
+        if self.at_end.is_none() {
+            *latest = run_delay(self.founder).or(*latest);
+        }
+        Some((*latest)? - (*at_start)?)
     }
 
     pub fn read(&mut self) -> Usage {

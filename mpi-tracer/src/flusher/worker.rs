@@ -125,7 +125,8 @@ impl Flusher {
     fn write_state(&mut self, threads: Vec<Activity>) -> io::Result<()> {
         let (clock, usage, stalled) = (clock::reading(self.clock), self.meter.read(), self.shared.stalled());
         let misses = MISSES.now();
-        let state = State { clock, usage, stalled, misses, threads, ..self.state.clone() };
+        let run_delay = self.meter.run_delay();
+        let state = State { clock, usage, stalled, misses, threads, run_delay, ..self.state.clone() };
         self.output.writer()?.write_state(state)
     }
 

@@ -31,6 +31,8 @@ pub struct State {
     pub last_words: Option<LastWords>,
     /// Its memory, if that is near a limit.
     pub memory: Option<MemoryShortage>,
+    /// How long the thread that started MPI has since been ready to run and had no core, if the kernel tells.
+    pub run_delay: Option<Nanos>,
 }
 
 /// The calls that the tracer had to work out anew. It found all the others in its caches.

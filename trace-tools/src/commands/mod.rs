@@ -7,6 +7,7 @@ mod collect;
 mod completions;
 mod diff;
 mod dump;
+mod efficiency;
 mod epilog;
 mod explore;
 mod export;
@@ -77,6 +78,7 @@ enum Command {
     Iterations(iterations::Args),
     Waits(waits::Args),
     Advise(advise::Args),
+    Efficiency(efficiency::Args),
     Place(place::Args),
     Calibrate(calibrate::Args),
     Predict(predict::Args),
@@ -117,6 +119,7 @@ impl Command {
             Self::Iterations(args) => iterations::run(args),
             Self::Waits(args) => waits::run(args),
             Self::Advise(args) => advise::run(args),
+            Self::Efficiency(args) => efficiency::run(args),
             Self::Place(args) => place::run(args),
             Self::Calibrate(args) => calibrate::run(args),
             Self::Predict(args) => predict::run(args),

@@ -62,14 +62,17 @@ fn sites_of(rank: &Rank) -> FxHashMap<SiteId, bool> {
 
 impl Needless {
     /// A site stays if, on any rank, a wildcard, a ready send, a file or a window is used between it
-    /// and the barrier before or after.
+    /// and the barrier before or after. A trace that lacks any call proves nothing.
     pub fn of(run: &Run) -> Self {
         let found: Vec<_> = run.ranks.par_iter().map(sites_of).collect();
+        let is_whole = |rank: &Rank| rank.is_complete() && !rank.is_partial();
+        let has_all =
+            run.ranks.len() == run.size as usize && run.has_all_events() && run.ranks.iter().all(is_whole);
         let mut places = BTreeMap::<Arc<Location>, (bool, Vec<(WorldRank, SiteId)>)>::new();
         for (rank, sites) in run.ranks.iter().zip(found) {
             for (site, needed) in sites {
                 let place = places.entry(run.location(rank, site)).or_default();
-                place.0 |= needed || rank.is_partial();
+                place.0 |= needed || !has_all;
                 place.1.push((rank.id(), site));
             }
         }

@@ -1,13 +1,16 @@
 //! The questions that a run can answer. Each analysis returns a plain value and prints nothing.
 
 pub mod advise;
+pub mod balance;
 pub mod barriers;
 pub mod counters;
 pub mod dump;
+pub mod efficiency;
 pub mod info;
 pub mod iterations;
 pub mod jobs;
 pub mod matrix;
+mod mend;
 pub mod moved;
 pub mod overview;
 pub mod partners;

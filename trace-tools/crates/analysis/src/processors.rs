@@ -29,8 +29,13 @@ pub(crate) fn measured(rank: &Rank) -> Nanos {
     end.min(written) - start
 }
 
-/// The time that a rank wanted a core and had none. One that mostly gave its core up was asleep.
+/// The time that a rank wanted a core and had none.
 pub(crate) fn lost(rank: &Rank) -> Nanos {
+    rank.trace.state.run_delay.map_or_else(|| lost_by_switches(rank), |delay| delay.min(measured(rank)))
+}
+
+/// An estimate of that for a trace without the kernel's figure. A rank that mostly gave its core up was asleep.
+fn lost_by_switches(rank: &Rank) -> Nanos {
     let usage @ &Usage { cpu, involuntary_switches: forced, voluntary_switches: willing, .. } =
         &rank.trace.state.usage;
     let (run, cores, threads) = (measured(rank), cores(rank).max(1), threads(usage));

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use trace_format::{Function, Nanos, SiteId, ThreadId};
-use trace_load::Rank;
+use trace_format::{Event, Function, Nanos, SiteId, ThreadId};
+use trace_load::{Rank, RankFilter};
 
 /// The regions of one rank over time. A region goes by the site of its markers.
 #[derive(Default)]
@@ -55,6 +55,48 @@ impl Timeline {
         let ends = changes().map(|change| change.0).chain([Nanos(u64::MAX)]);
         let starts = [(Nanos(0), SiteId::NONE)].into_iter().chain(changes());
         starts.zip(ends).map(|((start, site), end)| (start..end, site))
+    }
+}
+
+/// Measures the time for which any thread of a rank is in the regions that a filter keeps.
+pub(crate) struct Stopwatch<'a> {
+    filter: RankFilter<'a>,
+    /// How many of them are open, and since when any has been.
+    open: u32,
+    since: Nanos,
+    /// The end of the last call, and the time since then in those that have ended.
+    last_call: Nanos,
+    ended: Nanos,
+}
+
+impl<'a> Stopwatch<'a> {
+    pub fn new(filter: RankFilter<'a>) -> Self {
+        Self { filter, open: 0, since: Nanos(0), last_call: Nanos(0), ended: Nanos(0) }
+    }
+
+    /// Sees the rank's next event.
+    pub fn see(&mut self, event: &Event<'_>) {
+        match event.shape.function {
+            Function::Region_begin if self.filter.keeps_shape(&event.shape) => {
+                self.since = if self.open == 0 { event.end } else { self.since };
+                self.open += 1;
+            }
+            Function::Region_end if self.open > 0 && self.filter.keeps_shape(&event.shape) => {
+                self.open -= 1;
+                if self.open == 0 {
+                    self.ended += event.start - self.since.max(self.last_call);
+                }
+            }
+            function if function.is_mpi() && !event.shape.failed_poll => self.last_call = event.end,
+            _ => {}
+        }
+    }
+
+    /// How much of the computation that has just ended was inside.
+    pub fn lap(&mut self, computation: &Range<Nanos>) -> Nanos {
+        let going_on =
+            if self.open > 0 { computation.end - self.since.max(computation.start) } else { Nanos(0) };
+        std::mem::take(&mut self.ended) + going_on
     }
 }
 

@@ -109,7 +109,7 @@ fn the_worst_cause_of_lost_cycles_gets_its_remedy() {
         r.at(150 * MS..150 * MS).finalize()
     });
     let advice = table(&Advice::new(advise(&synthetic(trace), &Filter::default()).unwrap()));
-    for words in ["cycles are lost to branches", "At stake: 65.0 ms", "Where: region solve", "inner loops"] {
+    for words in ["cycles are lost to branches", "Saves: 65.0 ms", "Where: region solve", "inner loops"] {
         assert!(advice.contains(words), "{advice}");
     }
 }

@@ -9,6 +9,9 @@ use trace_format::*;
 /// Every MPI sends a message of up to this size at once, without waiting for its receive.
 pub const ALWAYS_EAGER: Bytes = Bytes(256);
 
+/// Hardly any MPI sends a longer message than this before its receive is posted.
+pub const SELDOM_EAGER: Bytes = Bytes(64 << 10);
+
 /// Which standard and ready sends the library buffers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Buffering {

@@ -1,13 +1,15 @@
 //! What a kind of advice implements, and what it is given.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
-use trace_format::{Event, Nanos, WorldRank};
+use trace_format::{Bytes, Event, Nanos, WorldRank};
 use trace_load::{Filter, Rank, Run};
 use trace_replay::Role;
 
-use super::item::Item;
-use crate::waits::{CallSite, Waits};
+use super::item::Candidate;
+use crate::mend::RankSite;
+use crate::waits::{CallSite, Wait, Waits};
 
 /// Less than this share of the run, in percent, is not worth anyone's time.
 pub const LEAST_PERCENT: u64 = 3;
@@ -22,11 +24,17 @@ pub(super) trait Detector: Default {
     /// Sees the rank's next call. A detector that judges by the waiting alone need not.
     fn see(&mut self, _call: &Seen<'_>) {}
 
+    /// Sees a call that the filter leaves out. It is evidence about the others, and never a problem itself.
+    fn overhear(&mut self, _call: &Seen<'_>) {}
+
+    /// Sees one of the rank's waits.
+    fn waited(&mut self, _wait: &Wait) {}
+
     /// Judges the run, given what each rank's value has seen.
     fn judge(
         evidence: &Evidence<'_>,
         ranks: &[(&Rank, &Self)],
-    ) -> impl IntoIterator<Item = Item<Self::Problem>>;
+    ) -> impl IntoIterator<Item = Candidate<Self::Problem>>;
 }
 
 /// A call, as a detector sees it.
@@ -36,6 +44,8 @@ pub(super) struct Seen<'a> {
     pub call: CallSite,
     /// Its time without its waiting.
     pub busy: Nanos,
+    /// The time since the rank's last call.
+    pub before: Nanos,
     /// The operations that it ends.
     pub ended: &'a [Done],
 }
@@ -43,16 +53,26 @@ pub(super) struct Seen<'a> {
 /// An operation that a call ends.
 pub(super) struct Done {
     pub role: Role,
-    /// The call that began it, if that was an earlier one.
-    pub begun_by: Option<CallSite>,
+    /// The call that began it, and that call's time.
+    pub site: CallSite,
+    pub begun_in: Nanos,
+    /// Whether that was an earlier call.
+    pub is_request: bool,
+    /// The size of a message, or of a blocking collective's largest block.
+    pub bytes: Option<Bytes>,
+    /// From the end of its send to the start of its receive, if they came in that order.
+    pub queued: Option<Range<Nanos>>,
 }
 
 impl Seen<'_> {
-    /// The calls whose requests this one ends, each with its share of this one's time.
+    /// The part of its time without waiting that goes to each of the operations that it ends.
+    pub fn part(&self) -> Nanos {
+        Nanos(self.busy.0 / self.ended.len().max(1) as u64)
+    }
+
+    /// The calls whose requests this one ends, each with its part of this one's time.
     pub fn completions(&self) -> impl Iterator<Item = (CallSite, Nanos)> {
-        self.ended
-            .iter()
-            .filter_map(|done| Some((done.begun_by?, Nanos(self.busy.0 / self.ended.len() as u64))))
+        self.ended.iter().filter(|done| done.is_request).map(|done| (done.site, self.part()))
     }
 }
 
@@ -61,6 +81,8 @@ pub(super) struct Evidence<'a> {
     pub run: &'a Run,
     pub filter: &'a Filter,
     pub waits: &'a Waits,
+    /// The time without waiting of a site's calls, and of the ends of their requests.
+    pub own_time: &'a dyn Fn(RankSite) -> Nanos,
 }
 
 impl Evidence<'_> {

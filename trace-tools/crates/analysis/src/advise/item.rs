@@ -3,6 +3,7 @@
 use trace_format::{Nanos, WorldRank};
 use trace_load::symbols::Call;
 
+use crate::mend::Mend;
 use crate::waits::Code;
 
 /// One thing to fix. `P` has the figures that show it.
@@ -14,13 +15,28 @@ pub struct Item<P> {
     pub rank: WorldRank,
     /// Where to look.
     pub place: Place,
-    /// The run time at stake: about the most that mending it can save.
+    /// The run time that mending it saves.
     pub saves_ns: Nanos,
 }
 
+/// An item before its mend has been replayed. Its `saves_ns` is the time at stake: about the most that it can save.
+pub(super) struct Candidate<P> {
+    pub item: Item<P>,
+    pub mend: Mend,
+    /// Whether the mend does more than the item asks for, so that it counts only up to the stake.
+    pub is_bound: bool,
+}
+
 impl<P> Item<P> {
-    pub(super) fn map<Q>(self, wrap: impl FnOnce(P) -> Q) -> Item<Q> {
-        Item { problem: wrap(self.problem), rank: self.rank, place: self.place, saves_ns: self.saves_ns }
+    pub(super) fn mended_by(self, mend: Mend) -> Candidate<P> {
+        Candidate { item: self, mend, is_bound: false }
+    }
+}
+
+impl<P> Candidate<P> {
+    pub fn map<Q>(self, wrap: impl FnOnce(P) -> Q) -> Candidate<Q> {
+        let Self { item: Item { problem, rank, place, saves_ns }, mend, is_bound } = self;
+        Candidate { item: Item { problem: wrap(problem), rank, place, saves_ns }, mend, is_bound }
     }
 }
 

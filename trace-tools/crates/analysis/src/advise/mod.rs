@@ -1,26 +1,31 @@
-//! What to fix first: one short list, ranked by the run time at stake.
+//! What to fix first: one short list, ranked by the run time that each item would save.
 //!
-//! Each kind of advice is a file in [`detectors`].
+//! Each kind of advice is a file in [`detectors`]. A detector names a problem and its mend, and [`savings`]
+//! replays the run with that mend.
 
 mod detector;
 pub mod detectors;
 mod hotspots;
 mod item;
+pub mod patch;
+mod savings;
 
-use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use anyhow::Result;
 use trace_format::Nanos;
+use trace_load::symbols::Call;
 use trace_load::{Filter, Run};
 
+use crate::efficiency::Factors;
 use crate::totals::Merge;
-use crate::waits::{self, Efficiency, Observer, Waits};
+use crate::waits::{self, Observer, Waits};
 use detector::Evidence;
 pub use detector::LEAST_PERCENT;
 use detectors::Detectors;
 pub use detectors::Problem;
 pub use item::{Item, Place};
+use savings::Savings;
 
 /// The answer of `advise`.
 #[derive(Clone, Debug, PartialEq)]
@@ -32,9 +37,15 @@ pub struct Advice {
     /// Their longest run time.
     pub wall_ns: Nanos,
     /// How well they use it.
-    pub efficiency: Efficiency,
+    pub efficiency: Factors,
     /// What to fix, the most rewarding first. The times overlap, and do not add up.
     pub items: Vec<Item<Problem>>,
+    /// The run time less the mean computation.
+    pub lost_ns: Nanos,
+    /// The part of it that would be left with all the items mended.
+    pub unexplained_ns: Nanos,
+    /// The calls in which a rank would then spend most time, in the mean.
+    pub unexplained: Vec<(Call, Nanos)>,
     /// The accelerators' libraries that are loaded, whose work the trace cannot show.
     pub accelerators: BTreeSet<String>,
     /// The time in calls that never returned, if it is a notable part of the run.
@@ -46,24 +57,28 @@ pub fn advise(run: &Run, filter: &Filter) -> Result<Advice> {
     Ok(advise_observed(run, filter, || ())?.1)
 }
 
-/// The waiting and the advice from one replay, in which each thread also has an observer from `make`.
+/// The waiting and the advice. In the replay that finds them, each thread also has an observer from `make`.
 pub(crate) fn advise_observed<O: Observer + Merge>(
     run: &Run,
     filter: &Filter,
     make: impl Fn() -> O + Sync,
 ) -> Result<(Waits, Advice, O)> {
+    let calls = Filter { ranks: None, ..waits::within_kept_events(run, filter) };
     let (waits, (detectors, observer)) =
-        waits::observe(run, filter, |ranks| (Detectors::new(run, ranks), make()))?;
-    let evidence = Evidence { run, filter, waits: &waits };
-    let mut items = detectors.judge(&evidence);
-    items.retain(|item| evidence.is_worth(item.saves_ns));
-    items.sort_by_key(|item| Reverse(item.saves_ns));
+        waits::observe(run, filter, |ranks| (Detectors::new(run, &calls, ranks), make()))?;
+    let own_time = |site| detectors.own_time(site);
+    let evidence = Evidence { run, filter, waits: &waits, own_time: &own_time };
+    let Savings { items, efficiency, lost, unexplained, unexplained_calls } =
+        Savings::of(&evidence, detectors.judge(&evidence))?;
     let advice = Advice {
         program: waits.program.clone(),
         ranks: waits.ranks,
         wall_ns: waits.wall_ns,
-        efficiency: waits.efficiency,
+        efficiency,
         items,
+        lost_ns: lost,
+        unexplained_ns: unexplained,
+        unexplained: unexplained_calls,
         accelerators: evidence
             .ranks()
             .flat_map(|rank| rank.trace.state.accelerators.iter().cloned())

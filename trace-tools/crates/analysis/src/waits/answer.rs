@@ -62,6 +62,18 @@ pub struct Efficiency {
     pub communication: f64,
 }
 
+impl Efficiency {
+    /// Of ranks that have `computed` for so long each, within `wall`.
+    pub(crate) fn of(computed: &[Nanos], wall: Nanos) -> Self {
+        let mean = computed.iter().map(|time| u128::from(time.0)).sum::<u128>() as f64
+            / computed.len().max(1) as f64;
+        let most = computed.iter().max().map_or(0, |time| time.0);
+        let load_balance = if most > 0 { mean / most as f64 } else { 1.0 };
+        let communication = if wall > Nanos(0) { most as f64 / wall.0 as f64 } else { 1.0 };
+        Self { parallel: load_balance * communication, load_balance, communication }
+    }
+}
+
 /// A stretch of code.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct Code {
@@ -161,16 +173,12 @@ impl Waits {
         let imbalances = work.into_iter().map(imbalance).collect();
 
         let wall_ns = sums.ranks.iter().map(|own| own.run_time).max().unwrap_or_default();
-        let computed = || sums.ranks.iter().map(|own| own.computed.0);
-        let mean = computed().map(u128::from).sum::<u128>() as f64 / ranks as f64;
-        let most = computed().max().unwrap_or(0);
-        let load_balance = if most > 0 { mean / most as f64 } else { 1.0 };
-        let communication = if wall_ns > Nanos(0) { most as f64 / wall_ns.0 as f64 } else { 1.0 };
+        let computed = Vec::from_iter(sums.ranks.iter().map(|own| own.computed));
         Self {
             program: run.program().into(),
             ranks: sums.ranks.len() as u32,
             wall_ns,
-            efficiency: Efficiency { parallel: load_balance * communication, load_balance, communication },
+            efficiency: Efficiency::of(&computed, wall_ns),
             computing_ns: by_rank(&mut sums.ranks.iter().map(|own| (own.rank, own.computed))),
             waiting_ns: by_rank(&mut patterns.iter().map(|row| (row.rank, row.time_ns))),
             caused_ns: of_rows(&causes),

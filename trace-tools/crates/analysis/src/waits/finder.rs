@@ -8,6 +8,7 @@ use trace_load::{Filter, Rank, RankFilter, Run};
 use trace_replay::completion::{ALWAYS_EAGER, Buffering, Synchronising};
 use trace_replay::*;
 
+use super::absences::{self, Absences, Stall};
 use super::critical::Jumps;
 use super::delay_chain::{Leg, Share};
 use super::ledger::Ledger;
@@ -39,6 +40,7 @@ pub(super) struct State<'a> {
     index: usize,
     filter: Option<RankFilter<'a>>,
     timeline: Timeline<'a>,
+    absences: Absences<'a>,
     counted: Counted,
     computed: ByStretch<Nanos>,
     ledger: Ledger,
@@ -107,6 +109,43 @@ impl<'a> Finder<'a> {
             (state.chain, state.owed, state.last_jump) = (partner.stamp.chain.clone(), Nanos(0), end);
         }
         end
+    }
+
+    /// Accounts for the time of a call in which a transfer stands still.
+    #[inline(never)]
+    fn stall(
+        &mut self,
+        state: &mut State<'_>,
+        event: &Event<'_>,
+        stall: Stall<'_, Stamp>,
+        waited: &mut Nanos,
+    ) {
+        let Stall { span, partner, absence } = stall;
+        let (time, cause) = (state.ledger.cover(span.clone()), (partner.rank, absence.stretch));
+        *waited += overlap(&span, &(event.start..event.end));
+        if time > Nanos(0) && state.keeps(event) {
+            self.sums.causes.entry(cause).or_default().0 += time;
+            let (rank, thread, call) = (state.rank.id(), event.thread, site_of(event));
+            let (pattern, partner) =
+                (Pattern::NoProgress, (partner.rank, partner.thread, absence.stretch.to));
+            let wait = Wait { rank, thread, call, span: span.clone(), time, pattern, partner, cause };
+            state.ledger.add(wait, &mut self.observer);
+        }
+        if let Some(absent) = state.run.rank(partner.rank).filter(|_| span.end > state.last_jump) {
+            self.jumps.add(state.index, span.end, partner.rank);
+            (state.chain, state.owed, state.last_jump) = (partner.stamp.chain.clone(), Nanos(0), span.end);
+            let (Range { start, end }, stretch) = (absence.span.clone(), absence.stretch);
+            let key = stretch.key(state.run, absent);
+            state.chain.push(Leg {
+                rank: partner.rank,
+                stretch,
+                key,
+                start,
+                end,
+                time: end - start,
+                visits: 1,
+            });
+        }
     }
 
     /// Books a wait to its causes, and gives the greatest.
@@ -183,6 +222,7 @@ impl<'a> Client for Finder<'a> {
             index: place - self.plan.share.start,
             filter: (!self.filter.is_empty()).then(|| self.filter.on(run, rank)),
             timeline: Timeline::new(&run.ranks[place]),
+            absences: Absences::new(&run.ranks[place]),
             counted: Counted::new(rank, &self.filter.window()),
             computed: ByStretch::default(),
             ledger: Ledger::new(run.ranks.len()),
@@ -214,8 +254,12 @@ impl<'a> Client for Finder<'a> {
     }
 
     #[inline(always)]
-    fn stamp(&mut self, state: &mut State<'a>, _: &Event<'_>, _: &Start<'_>) -> Stamp {
-        Stamp { chain: state.chain.clone(), after: state.timeline.last }
+    fn stamp(&mut self, state: &mut State<'a>, event: &Event<'_>, start: &Start<'_>) -> Stamp {
+        Stamp {
+            chain: state.chain.clone(),
+            after: state.timeline.last,
+            absence: state.absences.after(event, start),
+        }
     }
 
     #[inline(always)]
@@ -265,6 +309,15 @@ impl<'a> Client for Finder<'a> {
             if let Some(late) = receiving.filter(is_late) {
                 self.wait(state, event, since, late, &mut waited);
             }
+            if absences::may_stall(&piece.span) {
+                let begun = [needed, receiving].into_iter().flatten().map(|(_, partner)| partner.start);
+                let transfer = begun.fold(piece.span.start, Nanos::max)..piece.span.end;
+                if let Some(stall) =
+                    absences::stall(ended.clone(), transfer, |stamp| stamp.absence.as_deref())
+                {
+                    self.stall(state, event, stall, &mut waited);
+                }
+            }
             state.extend_chain(
                 piece.stretch,
                 piece.span.start.max(state.last_jump)..piece.span.end,
@@ -274,10 +327,10 @@ impl<'a> Client for Finder<'a> {
                 state.ledger.rest();
             }
         }
-        if let Some(observer) = &mut self.observer
-            && state.keeps(event)
-        {
-            observer.call(state.rank, event, ended, waited);
+        match &mut self.observer {
+            Some(observer) if state.keeps(event) => observer.call(state.rank, event, ended, waited),
+            Some(observer) => observer.other_call(state.rank, event, ended, waited),
+            None => {}
         }
     }
 

@@ -2,6 +2,7 @@
 //!
 //! One replay finds the waits and their causes. A pass backwards over the waits gives the critical path.
 
+pub(crate) mod absences;
 mod answer;
 mod critical;
 mod delay_chain;
@@ -16,7 +17,7 @@ mod shared_chain;
 mod spill;
 mod stretches;
 mod sums;
-mod timeline;
+pub(crate) mod timeline;
 
 use std::ops::Range;
 

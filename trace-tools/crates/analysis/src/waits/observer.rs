@@ -13,6 +13,9 @@ pub trait Observer {
     /// A call that the filter keeps has ended these operations, and waited so long itself.
     fn call(&mut self, _rank: &Rank, _event: &Event<'_>, _ended: Ended<'_, Stamp>, _waited: Nanos) {}
 
+    /// The same for a call that the filter leaves out.
+    fn other_call(&mut self, _rank: &Rank, _event: &Event<'_>, _ended: Ended<'_, Stamp>, _waited: Nanos) {}
+
     /// A message has arrived in the call `completion`. The filter does not apply.
     fn message(
         &mut self,
@@ -60,6 +63,11 @@ impl<A: Observer, B: Observer> Observer for (A, B) {
     fn call(&mut self, rank: &Rank, event: &Event<'_>, ended: Ended<'_, Stamp>, waited: Nanos) {
         self.0.call(rank, event, ended.clone(), waited);
         self.1.call(rank, event, ended, waited);
+    }
+
+    fn other_call(&mut self, rank: &Rank, event: &Event<'_>, ended: Ended<'_, Stamp>, waited: Nanos) {
+        self.0.other_call(rank, event, ended.clone(), waited);
+        self.1.other_call(rank, event, ended, waited);
     }
 
     fn message(

@@ -78,6 +78,9 @@ patterns! {
         "A late sender during which a message to the same rank, sent earlier, has no receive posted for it yet.";
     LateReceiver "late_receiver", relay: true, if |late| late.role == Role::Send,
         "A send cannot finish because its receive has not been posted.";
+    // The partner of this one has begun, and is not late: see `absences`.
+    NoProgress "no_progress", relay: false, if |_| false,
+        "A matched transfer stands still because the other rank is outside MPI.";
     WaitAtBarrier "wait_at_barrier", relay: false, if |late| late.needs_data_of(CollectiveKind::Barrier),
         "A rank waits in a barrier for the last one to enter it.";
     WaitAtNxn "wait_at_nxn", relay: false, if |late| late.needs_data_of(CollectiveKind::AllToAll),

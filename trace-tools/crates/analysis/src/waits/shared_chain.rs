@@ -7,6 +7,7 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 
 use super::CallSite;
+use super::absences::Absence;
 use super::delay_chain::{DelayChain, Leg};
 
 const MOST_SPARES: usize = 256;
@@ -58,4 +59,6 @@ pub struct Stamp {
     pub(super) chain: SharedChain,
     /// The call before the one that begins the operation.
     pub(super) after: CallSite,
+    /// When the rank next leaves MPI for long, if that may hold the operation up.
+    pub(super) absence: Option<Rc<Absence>>,
 }

@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use trace_base::units;
 use trace_format::file::Loss;
 use trace_format::*;
 use trace_load::Rank;
@@ -18,14 +19,14 @@ pub(super) const END_OF_TRACE: CallSite = (Function::Finalize, SiteId(u32::MAX))
 
 /// One passage through a stretch.
 #[derive(Clone, Debug)]
-pub(super) struct Piece {
+pub(crate) struct Piece {
     pub stretch: Stretch,
     pub span: Range<Nanos>,
     /// The part of the span that went into failed polls.
     pub polled: Nanos,
 }
 
-pub(super) struct Timeline<'a> {
+pub(crate) struct Timeline<'a> {
     /// The end of the last piece so far.
     now: Nanos,
     /// The call that was left last.
@@ -33,7 +34,7 @@ pub(super) struct Timeline<'a> {
     inside: u32,
     polls: Vec<Polls>,
     /// The polls that led up to the call that was left last.
-    pub led_up: Option<Polls>,
+    pub(super) led_up: Option<Polls>,
     idling: Idling<'a>,
 }
 
@@ -122,6 +123,14 @@ impl<'a> Timeline<'a> {
         computed.into_iter().chain(stuck)
     }
 
+    /// The share of an idle loop before the call that was left last which was spent inside the polls.
+    #[inline]
+    pub fn polled_share(&self) -> f64 {
+        let share =
+            |polls: &Polls| units::share(polls.time.0, (polls.span.end - polls.span.start).0).min(1.0);
+        self.led_up.as_ref().filter(|polls| polls.idle).map_or(0.0, share)
+    }
+
     /// Whether no thread is in a call or a loop of polls.
     pub fn is_outside(&self) -> bool {
         self.inside == 0 && self.polls.is_empty()
@@ -134,7 +143,7 @@ pub(super) fn overlap(a: &Range<Nanos>, b: &Range<Nanos>) -> Nanos {
 }
 
 /// The part of a rank's run time that counts: within the window, and neither paused nor lost.
-pub(super) enum Counted {
+pub(crate) enum Counted {
     One(Range<Nanos>),
     /// In order.
     Parts(Vec<Range<Nanos>>),

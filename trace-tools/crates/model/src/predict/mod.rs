@@ -1,7 +1,6 @@
 //! How long a traced run would take on another machine, or with something about it mended.
 
 mod answer;
-mod balance;
 mod estimate;
 mod moment;
 mod network;
@@ -16,6 +15,7 @@ mod stalls;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
+use trace_analysis::balance::Balance;
 use trace_analysis::barriers::Needless;
 use trace_base::units;
 use trace_format::{Bytes, Nanos};
@@ -202,7 +202,7 @@ fn scenario(run: &Run, what_if: &WhatIf, fitted: &Machine) -> (Scenario, Machine
         speed,
         extra: PROBES.map(|share| share * per_event),
         free: if what_if.ideal_network { Free::Communication } else { Free::Nothing },
-        balance: what_if.perfect_balance.then(|| balance::Balance::of(run)),
+        balance: what_if.perfect_balance.then(|| Balance::of(run)),
         needless: what_if.remove_barriers.then(|| Needless::of(run)),
     };
     (scenario, machine, used)

@@ -3,13 +3,13 @@
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
+use trace_analysis::balance::Scaler;
 use trace_analysis::barriers::Needless;
 use trace_format::{Bytes, *};
 use trace_load::Rank;
 use trace_replay::completion::{ALWAYS_EAGER, Buffering, Synchronising};
 use trace_replay::{Cargo, Client, Ended, Envelope, Operation, Patience, Place, Plan, Role, Scope, Start};
 
-use super::balance::Scaler;
 use super::moment::{LANES, Lanes, Moment, later};
 use super::network::{Prices, block_size, quantity_of};
 use super::pace::{Pace, PerThread};

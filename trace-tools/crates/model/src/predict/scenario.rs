@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
+use trace_analysis::balance::Balance;
 use trace_analysis::barriers::Needless;
 use trace_format::{Event, Nanos, WorldRank};
 
-use super::balance::Balance;
 use super::moment::{LANES, Lanes, Moment};
 use super::network::Network;
 use super::stalls::SHORTEST;

@@ -43,7 +43,8 @@ interface CallPath {
 
 interface Advice {
   wall_ns: number;
-  efficiency: { parallel: number; load_balance: number; communication: number };
+  efficiency: Record<"parallel" | "load_balance" | "communication" | "serialisation" | "transfer", number>;
+  lost_ns: number;
   advice: (CallPath & {
     message: string;
     place: string;

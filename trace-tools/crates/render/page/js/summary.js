@@ -27,6 +27,9 @@ function tiles({ advice, profiles, waiting }) {
     shares && tile("Load balance", percent(shares.load_balance), "Mean over longest computation"),
     shares &&
       tile("Communication efficiency", percent(shares.communication), "Longest computation over run time"),
+    shares &&
+      tile("Serialisation", percent(shares.serialisation), "Longest computation over ideal run time"),
+    shares && tile("Transfer", percent(shares.transfer), "Ideal run time over run time"),
     tile("In MPI", percent(profiles.mpi_ns / profiles.run_ns), `${count(profiles.calls)} calls`),
     waiting &&
       tile(
@@ -65,7 +68,7 @@ function adviceCards({ advice, findings, hangs }) {
   // The time of a job that hangs is mostly the hang, which no tuning would save.
   if (hangs) return [note("Advice on speed needs a run that does not hang.")];
   const items = advice.advice.map((item) => {
-    const stake = `${duration(item.saves_ns)} at stake (${percent(item.saves_ns / advice.wall_ns)})`;
+    const stake = `Saves ${duration(item.saves_ns)} (${percent(item.saves_ns / advice.wall_ns)})`;
     const details = facts([
       ["Where", item.place && withPath(item.place, item)],
       ["Evidence", item.evidence],
@@ -74,7 +77,7 @@ function adviceCards({ advice, findings, hangs }) {
     return card("advice", stake, item.message, details);
   });
   const hasErrors = findings.some((finding) => finding.severity === "error");
-  const isHealthy = items.length === 0 && !hasErrors;
+  const isHealthy = items.length === 0 && !hasErrors && advice.lost_ns * 10 < advice.wall_ns;
   return [
     items.length > 0 && element("h3", {}, hasErrors ? "Once the errors are fixed" : "What to fix first"),
     ...items,

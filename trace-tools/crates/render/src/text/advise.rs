@@ -5,22 +5,34 @@ use std::io;
 use trace_analysis::advise::LEAST_PERCENT;
 use trace_base::units;
 
-use super::waits::efficiency_sentence;
+use super::efficiency::{diagnosis, sentence};
 use super::{Csv, Render, Screen, or_empty};
-use crate::words::advice::{Advice, Item};
+use crate::words::advice::{Advice, Item, is_notable};
 use crate::words::problems::Words;
 
-/// The message, stake and place of the first few items, as `run` ends with them.
+/// The efficiency, and the message, saving and place of the first few items, as `run` ends with them.
 pub fn briefly(advice: &Advice, screen: &mut Screen<'_>, items: usize) {
+    screen.line(sentence(&advice.efficiency));
     if advice.advice.is_empty() {
-        screen.line("There is nothing worth fixing.");
+        screen.line(without_items(advice));
     }
     for (number, item) in (1..).zip(advice.advice.iter().take(items)) {
         let place = if item.place.is_empty() { String::new() } else { format!(" Where: {}.", item.place) };
         screen.hanging(
             &format!("{number}. "),
-            &format!("{} At stake: {}.{place}", item.words.message, stake(advice, item)),
+            &format!("{} Saves: {}.{place}", item.words.message, stake(advice, item)),
         );
+    }
+}
+
+fn without_items(advice: &Advice) -> String {
+    match is_notable(advice.lost_ns, advice.wall_ns) {
+        true => {
+            format!("No known mend would save {LEAST_PERCENT}% of the run. {}", diagnosis(&advice.efficiency))
+        }
+        false => {
+            format!("There is nothing worth fixing: no known problem costs {LEAST_PERCENT}% of the run.")
+        }
     }
 }
 
@@ -33,19 +45,17 @@ impl Render for Advice {
     fn table(&self, screen: &mut Screen<'_>) {
         let ranks = units::plural(self.ranks.into(), "rank");
         let wall = units::time(self.wall_ns);
-        screen.line(format!("{}, {ranks}, {wall}. {}", self.program, efficiency_sentence(&self.efficiency)));
+        screen.line(format!("{}, {ranks}, {wall}. {}", self.program, sentence(&self.efficiency)));
         if self.advice.is_empty() {
             screen.blank();
-            screen.line(format!(
-                "There is nothing worth fixing: no known problem costs {LEAST_PERCENT}% of the run."
-            ));
+            screen.line(without_items(self));
         }
         let shown = screen.top(&self.advice, 5);
         for (number, item) in (1..).zip(shown) {
             screen.blank();
             screen.heading(format!("{number}. {}", item.words.message));
             let parts = [
-                ("At stake", &stake(self, item)),
+                ("Saves", &stake(self, item)),
                 ("Where", &item.place),
                 ("Evidence", &item.words.evidence),
                 ("Try", &item.words.remedy),

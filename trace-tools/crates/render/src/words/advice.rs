@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use trace_analysis::advise::{self, Place, Problem};
-use trace_analysis::waits::Efficiency;
+use trace_analysis::efficiency::Factors;
 use trace_base::units::{self, RankSet};
 use trace_format::{Nanos, WorldRank};
 use trace_load::symbols::Call;
@@ -16,9 +16,12 @@ pub struct Advice {
     pub(crate) program: String,
     pub(crate) ranks: u32,
     pub(crate) wall_ns: Nanos,
-    pub(crate) efficiency: Efficiency,
+    pub(crate) efficiency: Factors,
     pub(crate) advice: Vec<Item>,
-    /// What the trace cannot show.
+    pub(crate) lost_ns: Nanos,
+    pub(crate) unexplained_ns: Nanos,
+    unexplained: Vec<Unexplained>,
+    /// What no item explains, and what the trace cannot show.
     pub(crate) notes: Vec<String>,
 }
 
@@ -37,12 +40,26 @@ pub(crate) struct Item {
     pub saves_ns: Nanos,
 }
 
+#[derive(Debug, Serialize)]
+struct Unexplained {
+    #[serde(flatten)]
+    call: Call,
+    time_ns: Nanos,
+}
+
 impl Advice {
     /// Puts the advice into words.
     pub fn new(advice: advise::Advice) -> Self {
         Self {
             advice: advice.items.iter().map(Item::new).collect(),
-            notes: notes(&advice),
+            notes: unexplained(&advice).into_iter().chain(notes(&advice)).collect(),
+            lost_ns: advice.lost_ns,
+            unexplained_ns: advice.unexplained_ns,
+            unexplained: advice
+                .unexplained
+                .into_iter()
+                .map(|(call, time_ns)| Unexplained { call, time_ns })
+                .collect(),
             program: advice.program,
             ranks: advice.ranks,
             wall_ns: advice.wall_ns,
@@ -81,6 +98,21 @@ fn place(place: &Place) -> String {
             format!("host {host}, processors {}", RankSet::of_ranges(processors.iter().copied()).abridged(8))
         }
     }
+}
+
+/// Whether so much of a run is lost that it is wrong to call it healthy.
+pub(crate) fn is_notable(lost: Nanos, wall: Nanos) -> bool {
+    lost > Nanos(0) && lost * 10 >= wall
+}
+
+fn unexplained(advice: &advise::Advice) -> Option<String> {
+    let time = Some(advice.unexplained_ns).filter(|&time| is_notable(time, advice.wall_ns))?;
+    let share = units::percent(units::share(time.0, advice.wall_ns.0));
+    let calls = advice.unexplained.iter().take(3).filter(|(_, own)| *own * 10 >= advice.unexplained[0].1);
+    let calls = Vec::from_iter(calls.map(|(call, time)| format!("{} in {call}", units::time(*time))));
+    let places =
+        if calls.is_empty() { String::new() } else { format!(" A rank spends {}.", calls.join("; ")) };
+    Some(format!("{}, {share} of the run, is lost in ways that no item explains.{places}", units::time(time)))
 }
 
 fn notes(advice: &advise::Advice) -> Vec<String> {

@@ -1,15 +1,19 @@
 //! What `advise` says about each kind of problem.
 
 use serde::Serialize;
+use trace_analysis::advise::detectors::bandwidth::Bandwidth;
 use trace_analysis::advise::detectors::barriers::NeedlessBarrier;
 use trace_analysis::advise::detectors::cores::{LostCores, Rival};
 use trace_analysis::advise::detectors::file_access::FileAccess;
 use trace_analysis::advise::detectors::imbalance::LoadImbalance;
+use trace_analysis::advise::detectors::latency::Latency;
 use trace_analysis::advise::detectors::loops::HandwrittenCollective;
 use trace_analysis::advise::detectors::polling::BusyPolling;
+use trace_analysis::advise::detectors::progress::NoProgress;
 use trace_analysis::advise::detectors::serial::{HandedOver, Handover};
 use trace_analysis::advise::detectors::slow_instructions::SlowInstructions;
 use trace_analysis::advise::detectors::tiny_messages::TinyMessages;
+use trace_analysis::advise::detectors::unexpected::UnexpectedMessages;
 use trace_analysis::advise::detectors::wrong_order::WrongOrder;
 use trace_analysis::advise::{Item, Place, Problem};
 use trace_analysis::counters::Cause;
@@ -37,6 +41,10 @@ pub(super) fn words(Item { problem, rank, place, .. }: &Item<Problem>) -> Words 
         Problem::WrongOrder(problem) => wrong_order(*rank, problem),
         Problem::LostCores(problem) => lost_cores(*rank, problem),
         Problem::TinyMessages(problem) => tiny_messages(*rank, problem),
+        Problem::NoProgress(problem) => no_progress(*rank, problem),
+        Problem::Latency(problem) => latency(*rank, place, problem),
+        Problem::Bandwidth(problem) => bandwidth(*rank, place, problem),
+        Problem::UnexpectedMessages(problem) => unexpected_messages(*rank, problem),
         Problem::HandwrittenCollective(problem) => handwritten_collective(*rank, problem),
         Problem::NeedlessBarrier(problem) => needless_barrier(problem),
         Problem::BusyPolling(problem) => busy_polling(*rank, place, problem),
@@ -70,7 +78,13 @@ fn handed_over(problem: &HandedOver) -> Words {
     let evidence =
         format!("The critical path has {on_path} of computation, though no rank has more than {most}.");
     match &problem.how {
-        Handover::SerialChain { ranks, waiting } => Words {
+        Handover::SerialChain { ranks, waiting, is_pipeline: true } => Words {
+            kind: "serial_chain",
+            message: format!("A pipeline fills and drains: {} hand work on, and idle at its two ends.", ranks.phrase()),
+            evidence: format!("{evidence} They wait {} for their turns.", time(*waiting)),
+            remedy: "Pass the work on in more and smaller pieces, or begin the next sweep before this one has ended.".into(),
+        },
+        Handover::SerialChain { ranks, waiting, .. } => Words {
             kind: "serial_chain",
             message: format!(
                 "A serialised chain: {} work in turn, each waiting for a message from the one before.",
@@ -135,8 +149,8 @@ fn lost_cores(rank: WorldRank, problem: &LostCores) -> Words {
         ),
     };
     let evidence = format!(
-        "Rank {rank} got {} of processor time in {}, and was made to give way {}.",
-        time(problem.cpu),
+        "Rank {rank} waited {} for a core in {}, and was made to give way {}.",
+        time(problem.lost),
         time(problem.measured),
         plural(problem.involuntary_switches, "time")
     );
@@ -156,6 +170,78 @@ fn tiny_messages(rank: WorldRank, problem: &TinyMessages) -> Words {
         remedy: "Pack what goes to one rank into one buffer, or describe it with a derived datatype, and \
                  send it once."
             .into(),
+    }
+}
+
+fn no_progress(rank: WorldRank, NoProgress { waiter, waits, time: stalled }: &NoProgress) -> Words {
+    Words {
+        kind: "no_progress",
+        message: format!("No progress: rank {rank} begins a transfer and computes, and the transfer stands still meanwhile."),
+        evidence: format!("Rank {waiter} waits {} for {} in all, until rank {rank} calls MPI again.", plural(*waits, "time"), time(*stalled)),
+        remedy: "Call MPI_Test on the request now and then during the work, finish the transfer before the work, or turn on \
+                 your MPI's progress thread.".into(),
+    }
+}
+
+fn function_at(place: &Place) -> &'static str {
+    place.call().map_or("MPI", |call| call.function)
+}
+
+fn latency(rank: WorldRank, place: &Place, problem: &Latency) -> Words {
+    let (function, calls) = (function_at(place), plural(problem.calls, "small operation"));
+    let mut evidence = format!(
+        "They have {} on average, and take {} without waiting.",
+        bytes(problem.mean_size),
+        time(problem.time)
+    );
+    let remedy = if problem.mergeable * 2 >= problem.calls {
+        evidence += &format!(" {} directly follow another of their kind.", count(problem.mergeable));
+        format!(
+            "Merge the calls that follow each other: put their values into one array, and call {function} once."
+        )
+    } else if problem.overlappable * 2 >= problem.time {
+        evidence += &format!(" The work before them is long enough to hide {}.", time(problem.overlappable));
+        "Overlap them: start each with its non-blocking form, do the work that does not need it, and then wait.".into()
+    } else {
+        "Communicate less often: several steps' data at once, wider halos, or more work for each rank. The saving is that of \
+         making none of these calls.".into()
+    };
+    let message =
+        format!("Latency: rank {rank} makes {calls} with {function}, and pays the network's delay for each.");
+    Words { kind: "latency", message, evidence, remedy }
+}
+
+fn bandwidth(rank: WorldRank, place: &Place, problem: &Bandwidth) -> Words {
+    let (calls, size) = (plural(problem.calls, "transfer"), bytes(problem.mean_size));
+    let overlap = match problem.overlappable * 2 >= problem.time {
+        true => "Overlap them with work, by their non-blocking forms. Or send",
+        false => "Send",
+    };
+    Words {
+        kind: "bandwidth",
+        message: format!(
+            "Bandwidth: rank {rank} spends its time on moving data with {}.",
+            function_at(place)
+        ),
+        evidence: format!("{calls} of {size} on average take {} without waiting.", time(problem.time)),
+        remedy: format!(
+            "{overlap} less: only what has changed, in lower precision, or from a decomposition with less surface. \
+             `trace-tools place` keeps the traffic within nodes. The saving is that of transfers which take no time."
+        ),
+    }
+}
+
+fn unexpected_messages(rank: WorldRank, problem: &UnexpectedMessages) -> Words {
+    Words {
+        kind: "unexpected_messages",
+        message: format!("Unexpected messages: the receives of rank {rank} search a long queue of messages that came first."),
+        evidence: format!(
+            "{} take {}, though their messages are there. About {} are waiting at a time.",
+            plural(problem.receives, "receive"),
+            time(problem.time),
+            count(problem.queue)
+        ),
+        remedy: "Post the receives before the messages come, or take the messages in the order in which they are sent.".into(),
     }
 }
 
@@ -189,13 +275,13 @@ fn needless_barrier(problem: &NeedlessBarrier) -> Words {
             time(problem.time)
         ),
         remedy: "Remove the barrier, unless it orders something that MPI does not see, such as plain files \
-                 or a timer."
+                 or a timer. `advise --patch` prints the change."
             .into(),
     }
 }
 
 fn busy_polling(rank: WorldRank, place: &Place, problem: &BusyPolling) -> Words {
-    let function = place.call().map_or("MPI", |call| call.function);
+    let function = function_at(place);
     Words {
         kind: "busy_polling",
         message: format!("Busy polling: rank {rank} calls {function} over and over, and finds nothing."),

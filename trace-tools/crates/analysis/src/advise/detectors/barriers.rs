@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use trace_format::{CollectiveKind, Function, Nanos, SiteId, WorldRank};
+use trace_format::{Function, Nanos, SiteId, WorldRank};
 use trace_load::symbols::{Location, PathWeights};
 use trace_load::{Rank, Run};
-use trace_replay::Role;
 
 use crate::advise::detector::{Detector, Evidence, Seen};
-use crate::advise::item::{Item, Place};
+use crate::advise::item::{Candidate, Item, Place};
 use crate::barriers::Needless;
+use crate::mend::Mend;
 
 /// A line with fewer calls belongs to the set-up, and is not worth a change.
 const LEAST_CALLS: u64 = 4;
@@ -23,14 +23,14 @@ pub struct NeedlessBarrier {
     pub calls: u64,
     /// The least time that any rank spends in it.
     pub time: Nanos,
+    /// It and the other such lines.
+    pub lines: Vec<Arc<Location>>,
 }
 
 #[derive(Default)]
 pub(super) struct Finder {
-    /// The calls at each site, and the time that would not be spent waiting elsewhere instead.
+    /// The calls at each site, and their time.
     sites: FxHashMap<SiteId, (u64, Nanos)>,
-    /// The last barrier and its waiting, until another collective makes all ranks wait anyway.
-    last: Option<(SiteId, Nanos)>,
 }
 
 /// One rank's barriers on one line of the source.
@@ -59,28 +59,21 @@ impl Detector for Finder {
     type Problem = NeedlessBarrier;
 
     fn see(&mut self, call: &Seen<'_>) {
-        let (function, site) = call.call;
-        let holds_all =
-            |role| matches!(role, Role::Collective(entered, _) if entered.kind == CollectiveKind::AllToAll);
-        if function == Function::Barrier {
+        if let (Function::Barrier, site) = call.call {
             let (calls, time) = self.sites.entry(site).or_default();
             *calls += 1;
             *time += call.event.time;
-            self.last = Some((site, call.event.time - call.busy));
-        } else if let Some((site, waited)) =
-            self.last.take_if(|_| call.ended.iter().any(|done| holds_all(done.role)))
-        {
-            self.sites.entry(site).and_modify(|(_, time)| *time = *time - waited);
         }
     }
 
     fn judge(
         evidence: &Evidence<'_>,
         ranks: &[(&Rank, &Self)],
-    ) -> impl IntoIterator<Item = Item<Self::Problem>> {
+    ) -> impl IntoIterator<Item = Candidate<Self::Problem>> {
         // The run gets shorter only by what the rank that waits least would gain.
         let mut lines = BTreeMap::<Arc<Location>, Line>::new();
-        for (location, line) in ranks.iter().flat_map(|(rank, own)| own.by_line(evidence.run, rank)) {
+        let kept = ranks.iter().filter(|(rank, _)| evidence.filter.keeps_rank(rank.id()));
+        for (location, line) in kept.flat_map(|(rank, own)| own.by_line(evidence.run, rank)) {
             if lines.get(&location).is_none_or(|least| line.time < least.time) {
                 lines.insert(location, line);
             }
@@ -93,11 +86,22 @@ impl Detector for Finder {
         let needless = Needless::of(evidence.run).locations;
         lines.retain(|location, _| needless.contains(location));
         let longest = lines.values().max_by_key(|line| line.time)?;
-        Some(Item {
-            problem: NeedlessBarrier { calls: longest.calls, time: longest.time },
+        let mut removed = Vec::new();
+        for &(rank, own) in ranks {
+            let sites =
+                own.sites.keys().filter(|&&site| lines.contains_key(&evidence.run.location(rank, site)));
+            removed.extend(sites.map(|&site| (rank.id(), (Function::Barrier, site))));
+        }
+        let item = Item {
+            problem: NeedlessBarrier {
+                calls: longest.calls,
+                time: longest.time,
+                lines: lines.keys().cloned().collect(),
+            },
             rank: longest.rank,
             place: Place::Call(longest.paths.heaviest()?),
             saves_ns: lines.values().map(|line| line.time).sum(),
-        })
+        };
+        Some(item.mended_by(Mend::Remove(removed)))
     }
 }

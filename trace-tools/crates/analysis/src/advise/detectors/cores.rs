@@ -7,7 +7,8 @@ use trace_format::Nanos;
 use trace_load::{Rank, Run};
 
 use crate::advise::detector::{Detector, Evidence};
-use crate::advise::item::{Item, Place};
+use crate::advise::item::{Candidate, Item, Place};
+use crate::mend::Mend;
 use crate::processors::{cores, lost, measured, threads};
 
 /// The rank that loses most for want of a core.
@@ -17,8 +18,8 @@ pub struct LostCores {
     pub rival: Rival,
     /// How many cores it may run on, or 0 if that is unknown.
     pub cores: u64,
-    /// The processor time that it got.
-    pub cpu: Nanos,
+    /// The time for which it wanted one and had none.
+    pub lost: Nanos,
     /// The time over which that was measured.
     pub measured: Nanos,
     /// How often it was made to give way.
@@ -62,7 +63,10 @@ pub(super) struct Finder;
 impl Detector for Finder {
     type Problem = LostCores;
 
-    fn judge(evidence: &Evidence<'_>, _: &[(&Rank, &Self)]) -> impl IntoIterator<Item = Item<Self::Problem>> {
+    fn judge(
+        evidence: &Evidence<'_>,
+        _: &[(&Rank, &Self)],
+    ) -> impl IntoIterator<Item = Candidate<Self::Problem>> {
         let rank = evidence.ranks().max_by_key(|rank| (at_stake(evidence, rank), Reverse(rank.id())))?;
         let usage = &rank.trace.state.usage;
         let cores = cores(rank);
@@ -74,17 +78,19 @@ impl Detector for Finder {
         } else {
             Rival::Unknown
         };
-        Some(Item {
+        let running = |rank: &Rank| (rank.id(), 1.0 - units::share(lost(rank).0, measured(rank).0).min(1.0));
+        let item = Item {
             problem: LostCores {
                 rival,
                 cores,
-                cpu: usage.cpu,
+                lost: lost(rank),
                 measured: measured(rank),
                 involuntary_switches: usage.involuntary_switches,
             },
             rank: rank.id(),
             place: Place::Host(evidence.run.hosts[rank.host].clone(), rank.trace.header.affinity.clone()),
             saves_ns: at_stake(evidence, rank),
-        })
+        };
+        Some(item.mended_by(Mend::Hasten(evidence.run.ranks.iter().map(running).collect())))
     }
 }

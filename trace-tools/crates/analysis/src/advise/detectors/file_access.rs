@@ -6,7 +6,7 @@ use trace_load::Rank;
 
 use crate::advise::detector::{Detector, Evidence, Seen};
 use crate::advise::hotspots::{Hotspot, Measure, Sites};
-use crate::advise::item::Item;
+use crate::advise::item::Candidate;
 
 /// Below this, a file system's cost is per call and not per byte.
 const SMALL: Bytes = Bytes(64 << 10);
@@ -55,10 +55,8 @@ impl Detector for Finder {
                     let alone = !collective && call.rank.peers(file).map_or(0, Members::len) > 1;
                     if bytes < SMALL || alone && bytes < STRIPE {
                         let measure = self.sites_for(bytes).entry(call.call).or_default();
-                        measure.calls += 1;
+                        measure.add(bytes, call.busy);
                         measure.marked += u64::from(alone);
-                        measure.bytes += bytes;
-                        measure.time += call.busy;
                     }
                 }
                 Action::Request(Request {
@@ -82,19 +80,12 @@ impl Detector for Finder {
     fn judge(
         evidence: &Evidence<'_>,
         ranks: &[(&Rank, &Self)],
-    ) -> impl IntoIterator<Item = Item<Self::Problem>> {
+    ) -> impl IntoIterator<Item = Candidate<Self::Problem>> {
         let frequent = |measure: &Measure| if measure.calls >= LEAST_CALLS { 1.0 } else { 0.0 };
         let item = |sites: fn(&Self) -> &Sites, sharing| {
-            let worst =
-                Hotspot::of(evidence.run, ranks.iter().map(|&(rank, own)| (rank, sites(own))), frequent)?;
-            let Measure { calls, marked, bytes, time } = worst.measure;
-            Some(worst.item(FileAccess {
-                sharing,
-                is_independent: marked > 0,
-                calls,
-                mean_size: Bytes(bytes.0 / calls),
-                time,
-            }))
+            let worst = Hotspot::of(evidence, ranks, sites, frequent)?;
+            let (Measure { calls, marked, time, .. }, mean_size) = (worst.measure, worst.measure.mean_size());
+            Some(worst.candidate(FileAccess { sharing, is_independent: marked > 0, calls, mean_size, time }))
         };
         let sharing = RankSet::from_iter(
             ranks.iter().filter(|(_, own)| !own.larger.is_empty()).map(|(rank, _)| rank.id()),

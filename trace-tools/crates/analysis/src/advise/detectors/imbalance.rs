@@ -5,7 +5,8 @@ use trace_format::{Nanos, WorldRank};
 use trace_load::Rank;
 
 use crate::advise::detector::{Detector, Evidence};
-use crate::advise::item::{Item, Place};
+use crate::advise::item::{Candidate, Item, Place};
+use crate::mend::Mend;
 use crate::waits::Imbalance;
 
 /// Even equal work takes a few percent longer on one core than on another.
@@ -45,7 +46,10 @@ pub(super) struct Finder;
 impl Detector for Finder {
     type Problem = LoadImbalance;
 
-    fn judge(evidence: &Evidence<'_>, _: &[(&Rank, &Self)]) -> impl IntoIterator<Item = Item<Self::Problem>> {
+    fn judge(
+        evidence: &Evidence<'_>,
+        _: &[(&Rank, &Self)],
+    ) -> impl IntoIterator<Item = Candidate<Self::Problem>> {
         let (waits, (rank, most)) = (evidence.waits, evidence.busiest()?);
         let computing = |rank: WorldRank| waits.computing_ns[rank.0 as usize];
         let mean = evidence.per_rank(evidence.ranks().map(|rank| computing(rank.id())).sum());
@@ -71,6 +75,11 @@ impl Detector for Finder {
                 .collect(),
         };
         let place = worst.map_or(Place::Unknown, |row| Place::Code(row.longest.code.clone()));
-        Some(Item { problem, rank, place, saves_ns: most - mean })
+        // Balancing each phase also mends an imbalance that shifts, which is another item.
+        Some(Candidate {
+            item: Item { problem, rank, place, saves_ns: most - mean },
+            mend: Mend::Balance,
+            is_bound: true,
+        })
     }
 }

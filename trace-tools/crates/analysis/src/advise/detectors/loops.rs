@@ -7,7 +7,7 @@ use trace_load::Rank;
 
 use crate::advise::detector::{Detector, Evidence, Seen};
 use crate::advise::hotspots::{Hotspot, Measure, Sites};
-use crate::advise::item::Item;
+use crate::advise::item::Candidate;
 use crate::waits::CallSite;
 
 /// Among fewer ranks, the neighbours of any halo are all the others.
@@ -87,17 +87,16 @@ impl Detector for Finder {
     fn judge(
         evidence: &Evidence<'_>,
         ranks: &[(&Rank, &Self)],
-    ) -> impl IntoIterator<Item = Item<Self::Problem>> {
-        let looped = |measure: &Measure| units::share(measure.marked, measure.calls);
-        let worst = Hotspot::of(evidence.run, ranks.iter().map(|&(rank, own)| (rank, &own.sites)), looped)?;
+    ) -> impl IntoIterator<Item = Candidate<Self::Problem>> {
+        let most_others = ranks.iter().flat_map(|(_, own)| own.widest).max()?.max(1);
+        // A tree takes the logarithm of the steps.
+        let spared = 1.0 - f64::from(most_others.ilog2() + 1) / f64::from(most_others);
+        let at_stake = |measure: &Measure| spared * units::share(measure.marked, measure.calls);
+        let worst = Hotspot::of(evidence, ranks, |own| &own.sites, at_stake)?;
         let (_, own) = ranks.iter().find(|(rank, _)| rank.id() == worst.rank)?;
         let [sent_to, received_from] = own.widest;
-        let others = sent_to.max(received_from).max(1);
-        // A tree takes the logarithm of the steps.
-        let as_a_tree = Nanos(worst.stake.0 / u64::from(others) * u64::from(others.ilog2() + 1));
-        let Measure { marked: messages, time, .. } = worst.measure;
-        let problem =
-            HandwrittenCollective { sends: sent_to > 0, receives: received_from > 0, others, messages, time };
-        Some(Item { saves_ns: worst.stake - as_a_tree, ..worst.item(problem) })
+        let (others, Measure { marked: messages, time, .. }) = (sent_to.max(received_from), worst.measure);
+        let (sends, receives) = (sent_to > 0, received_from > 0);
+        Some(worst.candidate(HandwrittenCollective { sends, receives, others, messages, time }))
     }
 }

@@ -4,8 +4,9 @@ use trace_format::Nanos;
 use trace_load::Rank;
 
 use crate::advise::detector::{Detector, Evidence, Seen};
-use crate::advise::hotspots::{Hotspot, Measure, Sites, hotspots};
-use crate::advise::item::Item;
+use crate::advise::hotspots::{Hotspot, Measure, Sites};
+use crate::advise::item::Candidate;
+use crate::mend::Mend;
 
 /// Fewer failed polls than this are no problem.
 const LEAST_POLLS: u64 = 1_000;
@@ -36,15 +37,10 @@ impl Detector for Finder {
     fn judge(
         evidence: &Evidence<'_>,
         ranks: &[(&Rank, &Self)],
-    ) -> impl IntoIterator<Item = Item<Self::Problem>> {
+    ) -> impl IntoIterator<Item = Candidate<Self::Problem>> {
         let busy = |measure: &Measure| if measure.calls >= LEAST_POLLS { 1.0 } else { 0.0 };
-        let sites = || ranks.iter().map(|&(rank, own)| (rank, &own.0));
-        let worst = Hotspot::of(evidence.run, sites(), busy)?;
-        let burnt = sites()
-            .flat_map(|(rank, sites)| hotspots(evidence.run, rank, sites, busy))
-            .map(|spot| spot.stake)
-            .sum();
+        let worst = Hotspot::of(evidence, ranks, |own| &own.0, busy)?;
         let problem = BusyPolling { polls: worst.measure.calls, time: worst.measure.time };
-        Some(Item { saves_ns: evidence.per_rank(burnt), ..worst.item(problem) })
+        Some(Candidate { mend: Mend::SkipPolls, ..worst.candidate(problem) })
     }
 }

@@ -6,7 +6,8 @@ use trace_load::Rank;
 
 use super::imbalance::NOISE_PERCENT;
 use crate::advise::detector::{Detector, Evidence};
-use crate::advise::item::{Item, Place};
+use crate::advise::item::{Candidate, Item, Place};
+use crate::mend::Mend;
 use crate::waits::StretchRow;
 
 /// A critical path that has more computation than any one rank.
@@ -29,6 +30,8 @@ pub enum Handover {
         ranks: RankSet,
         /// How long they wait for their turns.
         waiting: Nanos,
+        /// Whether they mostly work at once, and wait only while that pipeline fills and drains.
+        is_pipeline: bool,
     },
     /// From step to step, a different rank is the slowest.
     ShiftingImbalance {
@@ -43,7 +46,10 @@ pub(super) struct Finder;
 impl Detector for Finder {
     type Problem = HandedOver;
 
-    fn judge(evidence: &Evidence<'_>, _: &[(&Rank, &Self)]) -> impl IntoIterator<Item = Item<Self::Problem>> {
+    fn judge(
+        evidence: &Evidence<'_>,
+        _: &[(&Rank, &Self)],
+    ) -> impl IntoIterator<Item = Candidate<Self::Problem>> {
         let (waits, (_, most)) = (evidence.waits, evidence.busiest()?);
         let is_computation = |row: &&StretchRow| row.code.from.is_some();
         let on_path: Nanos = waits.critical_path.iter().filter(is_computation).map(|row| row.time_ns).sum();
@@ -55,12 +61,13 @@ impl Detector for Finder {
         let (cause, how) = if in_turn * 3 >= waits.waiting_ns.iter().copied().sum() {
             let notable = waits.critical_path.iter().filter(|row| row.time_ns * 1_000_000 > on_path);
             let ranks = notable.map(|row| row.rank).collect();
-            (waits.serial_causes.first()?, Handover::SerialChain { ranks, waiting: in_turn })
+            let is_pipeline = waits.computing_ns.iter().copied().sum::<Nanos>() * 2 > on_path * 3;
+            (waits.serial_causes.first()?, Handover::SerialChain { ranks, waiting: in_turn, is_pipeline })
         } else {
             let cause = waits.causes.iter().find(is_computation)?;
             (cause, Handover::ShiftingImbalance { sampled_function: cause.sampled_function.clone() })
         };
         let (problem, place) = (HandedOver { on_path, most, how }, Place::Code(cause.code.clone()));
-        Some(Item { problem, rank: cause.rank, place, saves_ns: on_path - most })
+        Some(Item { problem, rank: cause.rank, place, saves_ns: on_path - most }.mended_by(Mend::Overlap))
     }
 }

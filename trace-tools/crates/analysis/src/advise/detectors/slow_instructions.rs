@@ -2,12 +2,14 @@
 
 use std::cmp::Reverse;
 
+use trace_base::units;
 use trace_format::Nanos;
 use trace_load::Rank;
 
 use crate::advise::detector::{Detector, Evidence};
-use crate::advise::item::{Item, Place};
+use crate::advise::item::{Candidate, Item, Place};
 use crate::counters::{Breakdown, Cause, Part, Rating};
+use crate::mend::Mend;
 use crate::profile::{Key, profile};
 
 /// The cycles per instruction of a cause that is rated good.
@@ -28,8 +30,11 @@ pub(super) struct Finder;
 impl Detector for Finder {
     type Problem = SlowInstructions;
 
-    fn judge(evidence: &Evidence<'_>, _: &[(&Rank, &Self)]) -> impl IntoIterator<Item = Item<Self::Problem>> {
-        let Some((rank, _)) = evidence.busiest() else { return Vec::new() };
+    fn judge(
+        evidence: &Evidence<'_>,
+        _: &[(&Rank, &Self)],
+    ) -> impl IntoIterator<Item = Candidate<Self::Problem>> {
+        let Some((rank, most)) = evidence.busiest() else { return Vec::new() };
         if evidence.run.ranks.iter().all(|rank| rank.trace.definitions.counters.is_empty()) {
             return Vec::new();
         }
@@ -48,6 +53,10 @@ impl Detector for Finder {
         }
         items.sort_by_key(|item| Reverse(item.saves_ns));
         let costliest = |cause| items.iter().find(|item| item.problem.part.cause == cause).cloned();
-        Cause::ALL.into_iter().filter_map(costliest).collect()
+        let mended = |item: Item<SlowInstructions>| {
+            let kept = 1.0 - units::share(item.saves_ns.0, most.0).min(1.0);
+            item.mended_by(Mend::Compute(kept))
+        };
+        Cause::ALL.into_iter().filter_map(costliest).map(mended).collect()
     }
 }

@@ -9,12 +9,12 @@ use trace_replay::Role;
 
 use crate::advise::detector::{Detector, Evidence, Seen};
 use crate::advise::hotspots::{Hotspot, Measure, Sites};
-use crate::advise::item::Item;
+use crate::advise::item::Candidate;
 
 /// Up to this size a message costs about as much as an empty one.
 const TINY: Bytes = Bytes(1024);
 /// A longer pause is work, which an earlier message overlaps; a longer send is held up by its receiver.
-const MOMENT: Nanos = Nanos(50_000);
+pub(super) const MOMENT: Nanos = Nanos(50_000);
 
 /// The tiny messages from one site.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,14 +34,13 @@ pub struct TinyMessages {
 pub(super) struct Finder {
     sites: Sites,
     addressed: FxHashSet<(CommId, Peer)>,
-    last_end: Nanos,
 }
 
 impl Detector for Finder {
     type Problem = TinyMessages;
 
     fn see(&mut self, call: &Seen<'_>) {
-        if call.event.start - std::mem::replace(&mut self.last_end, call.event.end) > MOMENT {
+        if call.before > MOMENT {
             self.addressed.clear();
         }
         for action in call.event.shape.actions {
@@ -50,10 +49,11 @@ impl Detector for Finder {
                 && message.peer.rank().is_some()
             {
                 let measure = self.sites.entry(call.call).or_default();
-                measure.calls += 1;
+                measure.add(
+                    message.bytes,
+                    Nanos(call.busy.0 / call.event.shape.actions.len() as u64).min(MOMENT),
+                );
                 measure.marked += u64::from(self.addressed.insert((message.comm, message.peer)));
-                measure.bytes += message.bytes;
-                measure.time += Nanos(call.busy.0 / call.event.shape.actions.len() as u64).min(MOMENT);
             }
         }
         for (begun_by, time) in call.completions() {
@@ -64,20 +64,22 @@ impl Detector for Finder {
         }
     }
 
+    fn overhear(&mut self, call: &Seen<'_>) {
+        if call.before > MOMENT || call.ended.iter().any(|done| done.role != Role::Send) {
+            self.addressed.clear();
+        }
+    }
+
     fn judge(
         evidence: &Evidence<'_>,
         ranks: &[(&Rank, &Self)],
-    ) -> impl IntoIterator<Item = Item<Self::Problem>> {
+    ) -> impl IntoIterator<Item = Candidate<Self::Problem>> {
         let needless = |&Measure { calls, marked: bursts, .. }: &Measure| {
             if calls >= 100 && calls >= 4 * bursts { 1.0 - units::share(bursts, calls) } else { 0.0 }
         };
-        let worst = Hotspot::of(evidence.run, ranks.iter().map(|&(rank, own)| (rank, &own.sites)), needless)?;
-        let Measure { calls, marked: bursts, bytes, time } = worst.measure;
-        Some(worst.item(TinyMessages {
-            messages: calls,
-            bursts: bursts.max(1),
-            mean_size: Bytes(bytes.0 / calls),
-            time,
-        }))
+        let worst = Hotspot::of(evidence, ranks, |own| &own.sites, needless)?;
+        let (Measure { calls, marked: bursts, time, .. }, mean_size) =
+            (worst.measure, worst.measure.mean_size());
+        Some(worst.candidate(TinyMessages { messages: calls, bursts: bursts.max(1), mean_size, time }))
     }
 }

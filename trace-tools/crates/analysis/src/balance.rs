@@ -5,8 +5,9 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use trace_format::{Action, CollectiveKind, CommId, Event, Nanos, WorldRank};
 use trace_load::{Rank, Run};
+use trace_replay::Walk;
 
-use super::pace::{Pace, PerThread};
+use crate::waits::timeline::{Piece, Timeline};
 
 /// Beyond this many phases of all the ranks together, neighbouring ones are balanced as one.
 const MAX_PHASES: usize = 1 << 22;
@@ -18,6 +19,13 @@ struct Work {
     bursts: f32,
 }
 
+impl Work {
+    /// Whether the rank hardly computes, so that its bursts are noise, which must not be blown up.
+    fn is_noise(self, mean: f64) -> bool {
+        f64::from(self.time) <= mean / 4.0
+    }
+}
+
 /// One rank's phases, each of which has `stride` meetings.
 #[derive(Default)]
 struct Phases {
@@ -27,6 +35,7 @@ struct Phases {
     work: Vec<Work>,
 }
 
+/// The computation of each rank in each phase, and the mean over the ranks.
 pub struct Balance {
     ranks: Vec<Option<Arc<Phases>>>,
     means: Arc<[f32]>,
@@ -58,19 +67,19 @@ impl Phases {
         let whole = rank.comms().iter().filter(|(_, comm)| run.comms[*comm].size() == run.size);
         let mut phases = Self { whole: whole.map(|(id, _)| *id).collect(), stride: 1, work: Vec::new() };
         let (run_time, most) = (rank.run_time(), (MAX_PHASES / run.ranks.len()).max(16));
-        let mut threads = PerThread::new(rank.trace.header.thread_multiple, Pace::new(run_time.start));
+        let (mut walk, mut timeline) = (Walk::new(rank), Timeline::new(rank));
+        let work = |piece: Piece| (piece.span.end - piece.span.start - piece.polled).0;
         // Sums of many short bursts need more digits than a phase keeps.
         let (mut meetings, mut time, mut bursts) = (0, 0, 0u64);
-        rank.for_each_event(|event| {
-            if !event.shape.function.is_mpi() || !run_time.contains(&event.start) {
-                return;
+        while let Some(step) = walk.step() {
+            let event = &step.event;
+            if step.enters && event.start <= run_time.end {
+                time += timeline.enter(event).map_or(0, work);
             }
-            let pace = threads.leaving(event);
-            if event.shape.failed_poll {
-                return pace.poll(event);
+            if !step.leaves || timeline.leave(event).is_none() || !run_time.contains(&event.start) {
+                continue;
             }
-            (time, bursts) = (time + pace.call(event).computation.0, bursts + 1);
-            pace.leave(event);
+            bursts += 1;
             meetings += usize::from(phases.is_meeting(event));
             if meetings == (phases.work.len() + 1) * phases.stride {
                 phases.work.push(Work {
@@ -81,14 +90,15 @@ impl Phases {
                     phases.halve();
                 }
             }
-        });
-        let tail = (run_time.end - threads.latest().last).0;
+        }
+        let tail: u64 = timeline.finish(rank).filter(|piece| piece.stretch.from.is_some()).map(work).sum();
         phases.work.push(Work { time: (time + tail) as f32, bursts: (bursts + 1) as f32 });
         phases
     }
 }
 
 impl Balance {
+    /// Reads all the events of a run.
     pub fn of(run: &Run) -> Self {
         let mut all: Vec<Phases> = run.ranks.par_iter().map(|rank| Phases::of(run, rank)).collect();
         let stride = all.iter().map(|phases| phases.stride).max().unwrap_or(1);
@@ -107,6 +117,7 @@ impl Balance {
         Self { ranks, means: means.into_iter().map(|mean| mean as f32).collect() }
     }
 
+    /// What balances one rank.
     pub fn scaler(&self, rank: WorldRank) -> Scaler {
         let phases = self.ranks[rank.0 as usize].clone();
         Scaler { balanced: phases.map(|phases| (phases, self.means.clone())), meetings: 0 }
@@ -114,27 +125,44 @@ impl Balance {
 }
 
 impl Scaler {
+    /// The rank's work in the current phase, and the mean time, if it is being balanced.
+    #[inline]
+    fn phase(&self) -> Option<(Work, f64)> {
+        let (phases, means) = self.balanced.as_ref()?;
+        let phase = (self.meetings / phases.stride).min(phases.work.len() - 1);
+        Some((phases.work[phase], means[phase].into()))
+    }
+
     /// A burst of computation in the current phase.
     #[inline]
     pub fn scale(&self, measured: Nanos) -> f64 {
-        let measured = measured.0 as f64;
-        let Some((phases, means)) = &self.balanced else { return measured };
-        let phase = (self.meetings / phases.stride).min(phases.work.len() - 1);
-        let (own, mean) = (f64::from(phases.work[phase].time), f64::from(means[phase]));
-        // The bursts of a rank that hardly computes are noise, which must not be blown up.
-        if own > mean / 4.0 {
-            measured * mean / own
-        } else {
-            measured + (mean - own) / f64::from(phases.work[phase].bursts)
+        match self.phase() {
+            Some((own, mean)) if own.is_noise(mean) => {
+                measured.0 as f64 + (mean - f64::from(own.time)) / f64::from(own.bursts)
+            }
+            _ => measured.0 as f64 + self.added_to(measured),
         }
+    }
+
+    /// What a burst gains or loses. A rank that hardly computes is taken to do its new work while it used to wait.
+    #[inline]
+    pub fn added_to(&self, measured: Nanos) -> f64 {
+        let working = self.phase().filter(|(own, mean)| !own.is_noise(*mean));
+        working.map_or(0.0, |(own, mean)| measured.0 as f64 * (mean / f64::from(own.time) - 1.0))
+    }
+
+    /// Notes a call, which may end the phase.
+    #[inline]
+    pub fn pass(&mut self, event: &Event<'_>) {
+        self.meetings +=
+            usize::from(self.balanced.as_ref().is_some_and(|(phases, _)| phases.is_meeting(event)));
     }
 
     /// The burst before a call.
     #[inline]
     pub fn before(&mut self, event: &Event<'_>, measured: Nanos) -> f64 {
         let time = self.scale(measured);
-        self.meetings +=
-            usize::from(self.balanced.as_ref().is_some_and(|(phases, _)| phases.is_meeting(event)));
+        self.pass(event);
         time
     }
 }

@@ -1,0 +1,110 @@
+//! Which kind of loss a run has, by the definitions of the POP centre of excellence.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::Serialize;
+use trace_base::units;
+use trace_format::Nanos;
+use trace_load::{Filter, Run};
+
+use crate::mend::{self, Mend, Mended};
+use crate::{processors, waits};
+
+/// Shares from 0 to 1, of which `communication` is the product of the two here.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Factors {
+    /// Those that need no replay.
+    #[serde(flatten)]
+    pub measured: waits::Efficiency,
+    /// The longest computation, over the run time on an ideal network.
+    pub serialisation: f64,
+    /// That run time, over the measured one.
+    pub transfer: f64,
+}
+
+impl Factors {
+    /// Of a replay whose first trial is the ideal network.
+    pub(crate) fn of(mended: &Mended) -> Self {
+        let measured = waits::Efficiency::of(&mended.computed, mended.wall);
+        let ideal = if mended.wall > Nanos(0) { units::share(mended.walls[0].0, mended.wall.0) } else { 1.0 };
+        let transfer = ideal.max(measured.communication).min(1.0);
+        let serialisation = if transfer > 0.0 { measured.communication / transfer } else { 1.0 };
+        Self { measured, serialisation, transfer }
+    }
+}
+
+/// The efficiency of one run.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct RunEfficiency {
+    /// Where its trace is.
+    pub folder: PathBuf,
+    /// The program's name.
+    pub program: String,
+    /// How many ranks the answer is about.
+    pub ranks: u32,
+    /// How many threads of each it is about. A rank computes while none of its threads is in MPI.
+    pub threads: u32,
+    /// Whether a rank has further threads, whose idling the trace does not show.
+    pub has_other_threads: bool,
+    /// The longest run time of a rank.
+    pub wall_ns: Nanos,
+    /// The same on a network with no latency and no limit on bandwidth.
+    pub ideal_ns: Nanos,
+    /// The computation of all the ranks.
+    pub computation_ns: Nanos,
+    /// How well they use the run time.
+    #[serde(flatten)]
+    pub factors: Factors,
+    /// The computation of the first run over this one's: of all ranks, or with weak scaling of each.
+    pub computation_scaling: f64,
+    /// That, times `parallel`.
+    pub global: f64,
+}
+
+impl RunEfficiency {
+    /// Of the part that `filter` keeps of a run whose clocks have been corrected.
+    pub fn of(run: &Run, filter: &Filter) -> Result<Self> {
+        let mended = mend::replay(run, filter, &[vec![&Mend::IdealNetwork]])?;
+        let factors = Factors::of(&mended);
+        Ok(Self {
+            folder: run.folder.clone(),
+            program: run.program().into(),
+            ranks: mended.computed.len() as u32,
+            threads: 1,
+            has_other_threads: filter
+                .kept_ranks(run)
+                .any(|rank| processors::threads(&rank.trace.state.usage) > 1),
+            wall_ns: mended.wall,
+            ideal_ns: mended.walls[0],
+            computation_ns: mended.computed.iter().copied().sum(),
+            factors,
+            computation_scaling: 1.0,
+            global: factors.measured.parallel,
+        })
+    }
+}
+
+/// The answer of `efficiency`.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Efficiencies {
+    /// Whether the problem grows with the ranks.
+    pub weak: bool,
+    /// By rising number of ranks.
+    pub runs: Vec<RunEfficiency>,
+}
+
+impl Efficiencies {
+    /// Sets each run beside the one with the fewest ranks.
+    pub fn compare(mut runs: Vec<RunEfficiency>, weak: bool) -> Self {
+        runs.sort_by_key(|run| run.ranks);
+        let work =
+            |run: &RunEfficiency| run.computation_ns.0 as f64 / if weak { run.ranks.into() } else { 1.0 };
+        let first = runs.first().map_or(0.0, work);
+        for run in runs.iter_mut().filter(|run| work(run) > 0.0) {
+            run.computation_scaling = first / work(run);
+            run.global *= run.computation_scaling;
+        }
+        Self { weak, runs }
+    }
+}

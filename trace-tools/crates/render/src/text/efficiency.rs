@@ -1,0 +1,173 @@
+//! The factors of efficiency as a tree, with a column for each run.
+
+use std::io;
+
+use serde::Serialize;
+use trace_analysis::efficiency::{Efficiencies, Factors, RunEfficiency};
+use trace_base::units::{self, percent};
+
+use super::{Column, Csv, Render, Screen, Table};
+
+/// From this share on, a factor is not worth a look.
+const GOOD: f64 = 0.9;
+const BAR_WIDTH: f64 = 40.0;
+
+const LOAD_BALANCE: &str = "Load balance";
+const SERIALISATION: &str = "Serialisation";
+const TRANSFER: &str = "Transfer";
+const SCALING: &str = "Computation scaling";
+
+/// The answer of `efficiency`.
+#[derive(Serialize)]
+pub struct Tree {
+    /// The runs.
+    #[serde(flatten)]
+    pub facts: Efficiencies,
+    /// Whether the table form also draws them.
+    #[serde(skip)]
+    pub plot: bool,
+}
+
+/// A factor's depth in the tree, its name, and its value.
+type Branch = (usize, &'static str, fn(&RunEfficiency) -> f64);
+
+/// Each is the product of its children. A single run has only those of parallel efficiency.
+const BRANCHES: [Branch; 7] = [
+    (0, "Global efficiency", |run| run.global),
+    (1, "Parallel efficiency", |run| run.factors.measured.parallel),
+    (2, LOAD_BALANCE, |run| run.factors.measured.load_balance),
+    (2, "Communication", |run| run.factors.measured.communication),
+    (3, SERIALISATION, |run| run.factors.serialisation),
+    (3, TRANSFER, |run| run.factors.transfer),
+    (1, SCALING, |run| run.computation_scaling),
+];
+
+/// `Parallel efficiency is 48% (load balance 50%, serialisation 98%, transfer 98%).`
+pub fn sentence(Factors { measured, serialisation, transfer }: &Factors) -> String {
+    let [parallel, balance, serialisation, transfer] =
+        [measured.parallel, measured.load_balance, *serialisation, *transfer].map(percent);
+    format!(
+        "Parallel efficiency is {parallel} (load balance {balance}, serialisation {serialisation}, transfer {transfer})."
+    )
+}
+
+/// The lowest factor that has no children and what it means, unless the whole is good.
+fn weakest(factors: &Factors, scaling: f64) -> Option<(&'static str, &'static str)> {
+    let leaves = [
+        (
+            factors.measured.load_balance,
+            LOAD_BALANCE,
+            "some ranks compute longer than the others, which wait for them",
+        ),
+        (
+            factors.serialisation,
+            SERIALISATION,
+            "the ranks wait for each other in turn, which no faster network would mend",
+        ),
+        (factors.transfer, TRANSFER, "the time goes into MPI's own work of moving data"),
+        (scaling, SCALING, "with more ranks there is more computation, or it runs slower"),
+    ];
+    let (_, name, meaning) = leaves.into_iter().min_by(|a, b| a.0.total_cmp(&b.0))?;
+    (factors.measured.parallel * scaling.min(1.0) < GOOD).then_some((name, meaning))
+}
+
+fn verdict(weakest: Option<(&str, &str)>) -> String {
+    match weakest {
+        Some((name, meaning)) => format!("{name} is the weak factor: {meaning}."),
+        None => "No factor is weak: the ranks compute nearly all the time.".into(),
+    }
+}
+
+/// Which of one run's factors is weak, and what that means.
+pub fn diagnosis(factors: &Factors) -> String {
+    verdict(weakest(factors, 1.0))
+}
+
+impl Tree {
+    fn branches(&self) -> &'static [Branch] {
+        if self.facts.runs.len() > 1 { &BRANCHES } else { &BRANCHES[1..6] }
+    }
+
+    fn draw(&self, screen: &mut Screen<'_>) {
+        for (_, name, value) in self.branches() {
+            screen.blank();
+            screen.line(name);
+            for run in &self.facts.runs {
+                let bar = "#".repeat((value(run).min(1.0) * BAR_WIDTH).round() as usize);
+                let (ranks, width) = (units::count(run.ranks.into()), BAR_WIDTH as usize);
+                screen.raw(&format!("{ranks:>9} |{bar:<width$}| {}", percent(value(run))));
+            }
+        }
+    }
+}
+
+impl Render for Tree {
+    fn table(&self, screen: &mut Screen<'_>) {
+        let runs = &self.facts.runs;
+        let Some(last) = runs.last() else { return };
+        let ranks = |run: &RunEfficiency| units::plural(run.ranks.into(), "rank");
+        let weakest = weakest(&last.factors, last.computation_scaling);
+        screen.heading(format!(
+            "{}, {}, {}. {}",
+            last.program,
+            ranks(last),
+            units::time(last.wall_ns),
+            verdict(weakest)
+        ));
+        screen.blank();
+
+        let columns = runs.iter().map(|run| Column::right(ranks(run)));
+        let mut table =
+            Table::new([Column::left("Factor")].into_iter().chain(columns).chain([Column::left("")]));
+        let mut row = |name: String, cell: &dyn Fn(&RunEfficiency) -> String, mark: &str| {
+            table.row([name].into_iter().chain(runs.iter().map(cell)).chain([mark.into()]));
+        };
+        for &(depth, name, value) in self.branches() {
+            let indent = "  ".repeat(depth - self.branches()[0].0);
+            let mark = if weakest.is_some_and(|(weak, _)| weak == name) { "<- weak" } else { "" };
+            row(format!("{indent}{name}"), &|run| percent(value(run)), mark);
+        }
+        row("Run time".into(), &|run| units::time(run.wall_ns), "");
+        row("On an ideal network".into(), &|run| units::time(run.ideal_ns), "");
+        screen.table(&table);
+
+        if self.plot {
+            self.draw(screen);
+        }
+        if runs.iter().any(|run| run.has_other_threads) {
+            screen.blank();
+            screen.line("This is the efficiency of the threads that call MPI. The trace does not show whether the others idle.");
+        }
+    }
+
+    fn csv(&self, csv: &mut Csv<'_>) -> io::Result<()> {
+        let factors = [
+            "global",
+            "parallel",
+            "load_balance",
+            "communication",
+            "serialisation",
+            "transfer",
+            "computation_scaling",
+        ];
+        csv.cells(["folder", "ranks", "threads", "wall_ns", "ideal_ns"].into_iter().chain(factors))?;
+        self.facts.runs.iter().try_for_each(|run| {
+            let [global, parallel, balance, communication, serialisation, transfer, scaling] =
+                BRANCHES.map(|it| it.2(run));
+            csv.row(&[
+                &run.folder.display(),
+                &run.ranks,
+                &run.threads,
+                &run.wall_ns,
+                &run.ideal_ns,
+                &global,
+                &parallel,
+                &balance,
+                &communication,
+                &serialisation,
+                &transfer,
+                &scaling,
+            ])
+        })
+    }
+}
