@@ -27,8 +27,7 @@ function tiles({ advice, profiles, waiting }) {
     shares && tile("Load balance", percent(shares.load_balance), "Mean over longest computation"),
     shares &&
       tile("Communication efficiency", percent(shares.communication), "Longest computation over run time"),
-    shares &&
-      tile("Serialisation", percent(shares.serialisation), "Longest computation over ideal run time"),
+    shares && tile("Serialisation", percent(shares.serialisation), "Longest computation over ideal run time"),
     shares && tile("Transfer", percent(shares.transfer), "Ideal run time over run time"),
     tile("In MPI", percent(profiles.mpi_ns / profiles.run_ns), `${count(profiles.calls)} calls`),
     waiting &&
