@@ -179,9 +179,8 @@ unsafe extern "C" fn sigaction(
     let result = unsafe { installed.real.0(number, new, old) };
     if let Some(watched) = Watched::of(number).filter(|_| result == 0) {
         // SAFETY: the call has succeeded, so `old` is null or filled in.
-        if let Some(old) =
-            unsafe { old.as_mut() }.filter(|old| old.sa_sigaction == installed.handler as usize)
-        {
+        let old = unsafe { old.as_mut() };
+        if let Some(old) = old.filter(|old| old.sa_sigaction == installed.handler as usize) {
             *old = watched.beneath();
         }
         watched.cover(installed);
