@@ -114,6 +114,11 @@ fn failed_polls_are_counted_exactly_and_take_no_room() {
         job.assert_calls(&[("MPI_Iprobe", 200_000), ("MPI_Test", 200_000), ("MPI_Testany", 200_000)]);
         assert_eq!(job.messages(), ring(1, 1, 4));
         assert!(job.trace_bytes() < 50_000, "{} bytes", job.trace_bytes());
+
+        let times = job.by_function("time_ns");
+        let in_polls = times["MPI_Iprobe"] + times["MPI_Test"] + times["MPI_Testany"];
+        let wall = job.ask("info", &[])["wall_ns"].as_u64().unwrap();
+        assert!(in_polls <= wall, "{in_polls} ns of polls in a run of {wall}");
     });
 }
 

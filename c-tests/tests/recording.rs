@@ -23,6 +23,20 @@ fn loops_of_every_kind_of_call_hit_the_cache() {
 }
 
 #[test]
+fn the_tracer_measures_its_own_cost_and_the_replays_leave_it_out() {
+    on_each_mpi(|job| {
+        job.run("recording/loops.c", 1, &[]);
+        let (info, efficiency) = (job.ask("info", &[]), &job.ask("efficiency", &[])["runs"][0]);
+        let (wall, cost) = (number(&info["wall_ns"]), number(&info["tracer"]["time_ns"]));
+        assert!((1..=wall).contains(&cost), "{info}");
+        for answer in [efficiency, &job.ask("predict", &[])] {
+            assert!((1..=wall).contains(&number(&answer["tracer_ns"])), "{answer}");
+        }
+        assert_eq!(number(&efficiency["wall_ns"]) + number(&efficiency["tracer_ns"]), wall);
+    });
+}
+
+#[test]
 fn paused_calls_hit_it_too() {
     on_open_mpi(|job| {
         job.env("MPITRACE_START", "off").run("recording/loops.c", 1, &[]);

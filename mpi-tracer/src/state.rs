@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 use std::sync::{Mutex, OnceLock};
 
-use trace_format::{Clock, Flaw, Misses, Ticks, WorldRank};
+use trace_format::{Clock, Flaw, Misses, Nanos, OwnCost, Ticks, WorldRank};
 
 use crate::abi::{Abi, Handle};
 use crate::config::Config;
@@ -25,6 +25,12 @@ pub static RECORDER: OnceLock<Recorder> = OnceLock::new();
 pub static WORLD: World =
     World { stage: AtomicU8::new(World::AHEAD), highest_tag: AtomicU32::new(i32::MAX as u32) };
 pub static MISSES: MissCounts = MissCounts { calls: AtomicU64::new(0), paths: AtomicU64::new(0) };
+pub static OWN_COST: OwnCostSums = OwnCostSums {
+    calls: AtomicU64::new(0),
+    in_calls: AtomicU64::new(0),
+    polls: AtomicU64::new(0),
+    in_polls: AtomicU64::new(0),
+};
 
 /// This process's recording.
 pub struct Recorder {
@@ -88,6 +94,27 @@ pub struct MissCounts {
 impl MissCounts {
     pub fn now(&self) -> Misses {
         Misses { calls: self.calls.load(Relaxed), paths: self.paths.load(Relaxed) }
+    }
+}
+
+/// See [`OwnCost`].
+pub struct OwnCostSums {
+    pub calls: AtomicU64,
+    pub in_calls: AtomicU64,
+    pub polls: AtomicU64,
+    pub in_polls: AtomicU64,
+}
+
+impl OwnCostSums {
+    pub fn with(&self, flusher: Nanos) -> OwnCost {
+        let [in_calls, in_polls] = [&self.in_calls, &self.in_polls].map(|time| Ticks(time.load(Relaxed)));
+        OwnCost {
+            calls: self.calls.load(Relaxed),
+            in_calls,
+            polls: self.polls.load(Relaxed),
+            in_polls,
+            flusher,
+        }
     }
 }
 

@@ -266,10 +266,11 @@ fn a_barrier_is_not_needless_for_what_a_filter_or_the_trace_leaves_out() {
 
 #[test]
 fn polls_cost_time_between_pieces_of_work_and_none_in_a_wait() {
-    let trace = |polls, inside| {
+    let trace = |polls, inside, sent: u64| {
         rounds(2, 10, 10 * MS, move |r, rank, round, t| {
             if rank == 0 {
-                return r.at(t..t).send(1, 8).line(3).at(t + 8 * MS..t + 10 * MS).allreduce(8);
+                let worked = t + sent.max(8 * MS);
+                return r.at(t + sent..t + sent).send(1, 8).line(3).at(worked..t + 10 * MS).allreduce(8);
             }
             let request = [round as usize];
             r.at(t..t).irecv(0, 8).at(t..t + 10 * MS).polls(polls, inside).settle(
@@ -284,9 +285,9 @@ fn polls_cost_time_between_pieces_of_work_and_none_in_a_wait() {
                 .allreduce(8)
         })
     };
-    assert_eq!(stake(trace(1_000, 3 * MS), "busy_polling"), Some(20_000));
-    assert_eq!(stake(trace(100_000, 6 * MS), "busy_polling"), None);
-    assert_eq!(stake(trace(10, 3 * MS), "busy_polling"), None);
+    assert_eq!(stake(trace(1_000, 3 * MS, 0), "busy_polling"), Some(20_000));
+    assert_eq!(stake(trace(100_000, 6 * MS, 10 * MS), "busy_polling"), None);
+    assert_eq!(stake(trace(10, 3 * MS, 0), "busy_polling"), None);
 }
 
 #[test]
@@ -304,8 +305,10 @@ fn file_access_is_small_or_uncoordinated_or_fine() {
                 .call(if together { Function::File_write_all } else { Function::File_write }, &actions)
         })
     };
-    assert_eq!(found(trace(100, false)), [("small_io", 0, 20_000)]);
-    assert_eq!(found(trace(200_000, false)), [("uncoordinated_io", 0, 20_000)]);
+    assert_eq!(found(trace(100, false)), [("small_io", 0, 19_998)]);
+    assert_eq!(found(trace(200_000, false)), [("uncoordinated_io", 0, 16_000)]);
+    // These pieces already move as fast as a stream would.
+    assert_eq!(found(trace(1_000_000, false)), []);
     assert_eq!(found(trace(200_000, true)), []);
     assert_eq!(found(trace(8 << 20, false)), []);
 }

@@ -7,8 +7,8 @@ use trace_format::{Action, Head};
 use super::describe::{Call, Draft};
 use super::plan::{KeyWord, MOST_VARIED, Plan, Values};
 use super::thread::{LevelState, ThreadState};
-use super::verdicts;
 use super::way::Way;
+use super::{stopwatch, verdicts};
 use crate::abi::Handle;
 use crate::features::{selection, steer};
 use crate::handles::Pending;
@@ -22,25 +22,29 @@ use crate::sys::process::keeping_errno;
 pub(super) fn plan(way: Way<'_>, own: &mut LevelState, state: &mut ThreadState) -> Option<()> {
     keeping_errno(|| {
         catch_up_with_epoch(own, state)?;
-        let Way { thread, row, args, level } = way;
-        let path = state.paths.find(args.raw.caller(), thread.callback.get(), &mut state.producer)?;
-        MISSES.calls.fetch_add(1, Relaxed);
-        let region = state.features.regions.innermost();
-        let head = Head::new(row.function, sites::site(path, region, &mut state.producer), level.depth);
-        let is_hidden =
-            state.features.take_part && selection::hides(&thread.recorder.config.options, row.function);
-
-        verdicts::beforehand(way, head, state);
-        own.draft.restart(head, is_hidden);
-        with_call(way, own, state, row.describe);
-        let steered = steer::alter(args, row.function, own.draft.comm.peers, &mut own.draft.actions);
-        let can_repeat = fill_scratch(way, own) && steered.wildcard.is_none() && !steered.is_synchronous;
-        own.plans.current().treatment.wildcard = steered.wildcard;
-        if can_repeat {
-            own.plans.keep(path, region, &args, &own.draft.looked_up);
-        }
-        Some(())
+        stopwatch::time_miss(way.thread, || make_plan(way, own, state))
     })
+}
+
+fn make_plan(way: Way<'_>, own: &mut LevelState, state: &mut ThreadState) -> Option<()> {
+    let Way { thread, row, args, level } = way;
+    let path = state.paths.find(args.raw.caller(), thread.callback.get(), &mut state.producer)?;
+    MISSES.calls.fetch_add(1, Relaxed);
+    let region = state.features.regions.innermost();
+    let head = Head::new(row.function, sites::site(path, region, &mut state.producer), level.depth);
+    let is_hidden =
+        state.features.take_part && selection::hides(&thread.recorder.config.options, row.function);
+
+    verdicts::beforehand(way, head, state);
+    own.draft.restart(head, is_hidden);
+    with_call(way, own, state, row.describe);
+    let steered = steer::alter(args, row.function, own.draft.comm.peers, &mut own.draft.actions);
+    let can_repeat = fill_scratch(way, own) && steered.wildcard.is_none() && !steered.is_synchronous;
+    own.plans.current().treatment.wildcard = steered.wildcard;
+    if can_repeat {
+        own.plans.keep(path, region, &args, &own.draft.looked_up);
+    }
+    Some(())
 }
 
 /// Drops what may no longer hold. Gives nothing if calls are not being recorded.

@@ -11,6 +11,7 @@ use super::describe::Draft;
 use super::plan::Values;
 use super::plans::Plans;
 use super::polls::Run;
+use super::stopwatch::Stopwatch;
 use crate::abi::Abi;
 use crate::features::Features;
 use crate::handles::{HANDLES, Handles};
@@ -29,6 +30,7 @@ pub struct Thread {
     clock: Clock,
     /// The application's function that a trampoline is running, or 0.
     pub(super) callback: Cell<usize>,
+    pub stopwatch: Stopwatch,
 }
 
 /// What all of a thread's calls share.
@@ -88,7 +90,15 @@ impl Thread {
         let (paths, features) = (Paths::new(recorder.config.options.frames), Features::new(recorder));
         let state = ThreadState { producer, paths, handles: HANDLES.access(), features }.into();
         let (abi, clock) = (recorder.abi, recorder.clock);
-        Self { outermost: Level::new(0), state, recorder, abi, clock, callback: 0.into() }
+        Self {
+            outermost: Level::new(0),
+            state,
+            recorder,
+            abi,
+            clock,
+            callback: 0.into(),
+            stopwatch: Stopwatch::default(),
+        }
     }
 
     #[inline(always)]

@@ -169,6 +169,7 @@ impl<'a> Way<'a> {
     /// Turns a call that has returned `code` at `end` into an event.
     #[inline(always)]
     fn finish(&self, own: &mut LevelState, code: c_int, end: Ticks) {
+        self.thread.stopwatch.returned.set(end);
         let state = &mut *self.thread.state.borrow_mut();
         let is_undisturbed = code | self.level.disturbance.get() == 0;
         if is_undisturbed && !own.plans.current().is_unusual {

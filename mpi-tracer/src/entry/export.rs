@@ -59,10 +59,31 @@ unsafe extern "C-unwind" fn outermost_call<F: Exported>(frame: *mut Frame) -> c_
         as_outermost::<F>(
             frame,
             #[inline(always)]
-            |thread, call| call::record::<F>(thread, &thread.outermost, F::ROW, call),
+            |thread, call| match thread.stopwatch.count() {
+                true => None,
+                false => call::record::<F>(thread, &thread.outermost, F::ROW, call),
+            },
         )
-        .unwrap_or_else(|| any_call(F::ROW, RawCall::new(frame, &F::ROW.signature)))
+        .unwrap_or_else(|| other_call(F::ROW, frame, outermost_call::<F>))
     }
+}
+
+/// A call that `usual` has not made: one that is due to be timed as it does so, or any other.
+///
+/// # Safety
+/// As for [`body`], and `usual` must be that row's [`outermost_call`].
+#[inline(never)]
+unsafe fn other_call(
+    row: &'static Row,
+    frame: *mut Frame,
+    usual: unsafe extern "C-unwind" fn(*mut Frame) -> c_int,
+) -> c_int {
+    // SAFETY: as the caller promises.
+    let (call, make) = unsafe { (RawCall::new(frame, &row.signature), move || usual(frame)) };
+    thread_slot::with(|thread: Option<&Thread>| match thread.filter(|thread| thread.stopwatch.is_due()) {
+        Some(thread) => call::time_call(thread, row, call, &make),
+        None => any_call(row, call),
+    })
 }
 
 /// Lets `record` make a call, if its thread records.

@@ -33,6 +33,23 @@ pub struct State {
     pub memory: Option<MemoryShortage>,
     /// How long the thread that started MPI has since been ready to run and had no core, if the kernel tells.
     pub run_delay: Option<Nanos>,
+    /// What the tracer has cost so far.
+    pub own_cost: OwnCost,
+}
+
+/// The tracer's own time, on all threads together. All but `flusher` is estimated from a sample of the calls.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OwnCost {
+    /// The calls that went through it, without the failed polls.
+    pub calls: u64,
+    /// Its time in those.
+    pub in_calls: Ticks,
+    /// The failed polls.
+    pub polls: u64,
+    /// Its time in those of them that it timed.
+    pub in_polls: Ticks,
+    /// The flusher's processor time.
+    pub flusher: Nanos,
 }
 
 /// The calls that the tracer had to work out anew. It found all the others in its caches.

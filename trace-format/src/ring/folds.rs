@@ -30,6 +30,10 @@ pub struct OpenFolds {
     /// Room for the shape of the poll that is being folded, and for that of the fold being closed.
     polled: Vec<u64>,
     closed: Template,
+    /// The polls since they were last counted.
+    polls: u64,
+    /// Whether the time of any is an estimate.
+    is_estimated: bool,
 }
 
 /// The latest polls of one function, for as long as they go to one fold.
@@ -76,8 +80,14 @@ impl Producer {
         store(&fold[END], span.end.0);
         store(&fold[TIME], load(&fold[TIME]).wrapping_add(span.time.0));
         store(&fold[CALLS], load(&fold[CALLS]) + 1);
+        self.folds.polls += 1;
         self.leave(ticket);
         pacing.and_then(|pacing| self.grant(pacing, index, untimed, span))
+    }
+
+    /// The failed polls, timed or not, since this was last asked.
+    pub fn take_count_of_polls(&mut self) -> u64 {
+        std::mem::take(&mut self.folds.polls)
     }
 
     /// Ends a run whose last untimed poll came back at `end` with something. Gives that poll's start.
@@ -105,6 +115,8 @@ impl Producer {
             store(&fold[TIME], load(&fold[TIME]).wrapping_add(time.0));
             store(&fold[END], load(&fold[END]).max(end.0));
             self.folds.runs[run].fold = Some((index, counted + untimed));
+            self.folds.polls += untimed;
+            self.folds.is_estimated = true;
         }
         untimed
     }
@@ -160,6 +172,18 @@ impl Producer {
         }
     }
 
+    /// Shrinks the times of the open folds until they fit before `next`. A timed poll takes longer than the
+    /// untimed ones that it stands for, so the estimates for a loop of several polls can exceed the loop's time.
+    fn fit_estimates(&self, next: Ticks) {
+        let folds = || self.cursor.folds().map(|index| self.fold_words(index));
+        let (mut inside, mut fitting) = (0.0, 1.0_f64);
+        for fold in folds().rev() {
+            inside += load(&fold[TIME]) as f64;
+            fitting = fitting.min((next - Ticks(load(&fold[START]))).0 as f64 / inside);
+        }
+        folds().for_each(|fold| store(&fold[TIME], (load(&fold[TIME]) as f64 * fitting) as u64));
+    }
+
     /// Turns the open folds into events, because something else begins at `next`.
     #[inline(never)]
     pub(super) fn close_folds(&mut self, next: Ticks) {
@@ -171,6 +195,9 @@ impl Producer {
                 self.settle(run, next);
                 self.folds.runs[run].fold = None;
             }
+        }
+        if std::mem::take(&mut self.folds.is_estimated) {
+            self.fit_estimates(next);
         }
         let mut closed = std::mem::take(&mut self.folds.closed);
         for index in self.cursor.folds() {

@@ -47,6 +47,8 @@ pub struct RunEfficiency {
     pub threads: u32,
     /// Whether a rank has further threads, whose idling the trace does not show.
     pub has_other_threads: bool,
+    /// What the tracer has added to the run time. No other figure here includes it.
+    pub tracer_ns: Nanos,
     /// The longest run time of a rank.
     pub wall_ns: Nanos,
     /// The same on a network with no latency and no limit on bandwidth.
@@ -75,6 +77,7 @@ impl RunEfficiency {
             has_other_threads: filter
                 .kept_ranks(run)
                 .any(|rank| processors::threads(&rank.trace.state.usage) > 1),
+            tracer_ns: mended.tracer,
             wall_ns: mended.wall,
             ideal_ns: mended.walls[0],
             computation_ns: mended.computed.iter().copied().sum(),

@@ -11,6 +11,7 @@ use trace_format::{Bytes, Event, Nanos, Retention, WorldRank};
 use trace_load::symbols::{Call, Location};
 use trace_load::{Filter, Rank, Run, RunSummary, runs};
 
+use crate::own_cost::TracerCost;
 use crate::paths::{self, Cache, CutPaths};
 use crate::recorded::{Recorded, recorded};
 use crate::totals::{self, Headline, Merge};
@@ -62,6 +63,8 @@ pub struct Info {
     pub accelerators: Vec<String>,
     /// How long threads waited for room in their rings, summed.
     pub stalled_ns: Nanos,
+    /// What the tracer has cost a rank, if the trace says.
+    pub tracer: Option<TracerCost>,
     /// The call paths that lack their outer frames, by the reason.
     pub cut_paths: Vec<CutPaths>,
     /// How the tracer's caches did, if the trace says.
@@ -160,6 +163,7 @@ pub fn info(run: &Run) -> Info {
         settings: header.settings.clone(),
         accelerators: std::collections::BTreeSet::from_iter(accelerators).into_iter().collect(),
         stalled_ns: traces.map(|trace| trace.state.stalled).sum(),
+        tracer: TracerCost::of(run),
         cut_paths: paths::cut_paths(run),
         cache: paths::cache(run, calls),
         recorded: recorded(run),

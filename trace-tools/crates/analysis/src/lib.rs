@@ -13,6 +13,7 @@ pub mod matrix;
 mod mend;
 pub mod moved;
 pub mod overview;
+pub mod own_cost;
 pub mod partners;
 pub mod paths;
 mod processors;

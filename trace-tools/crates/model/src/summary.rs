@@ -1,5 +1,6 @@
 //! What `scale` and `diff` keep of a run: sums, which a trace of totals has too.
 
+use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -12,6 +13,8 @@ use trace_format::sums::totals::Totals;
 use trace_format::{Function, Nanos, SiteId};
 use trace_load::symbols::{Call, Location, PathWeights};
 use trace_load::{Filter, Rank, Run};
+
+use crate::counted::Counted;
 
 /// A function and the place that calls it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -33,6 +36,50 @@ impl Serialize for Site {
         let Location { caller, file, line, .. } = &*self.location;
         serde_json::json!({ "function": self.function.name(), "caller": caller, "file": file, "line": line })
             .serialize(serializer)
+    }
+}
+
+/// A call path by the names of its functions, which outlast a rebuild.
+#[derive(Clone, Debug, Serialize)]
+pub struct Path {
+    /// Outermost first, down to the MPI function if there is one.
+    pub path: Vec<String>,
+    /// How a table shows one of the calls that have it.
+    #[serde(skip)]
+    pub label: String,
+    /// Whether its site does not say it all: that is a wrapper, or there is none.
+    #[serde(skip)]
+    pub is_more_than_site: bool,
+}
+
+impl Path {
+    pub(crate) fn new(run: &Run, rank: &Rank, function: Function, site: SiteId) -> Self {
+        let path = run.path(rank, site);
+        Self {
+            path: path.functions(function.name()).map(String::from).collect(),
+            label: format!("{function} {}", path.label),
+            is_more_than_site: path.called_from.is_some(),
+        }
+    }
+}
+
+impl PartialEq for Path {
+    fn eq(&self, other: &Self) -> bool {
+        self.path == other.path
+    }
+}
+
+impl Eq for Path {}
+
+impl PartialOrd for Path {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for Path {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.path.cmp(&other.path)
     }
 }
 
@@ -66,7 +113,10 @@ pub struct Summary {
     /// The MPI calls within the run time.
     pub sites: BTreeMap<Site, Sums>,
     /// The time of each of those by its paths.
-    paths: FxHashMap<Site, PathWeights>,
+    weights: FxHashMap<Site, PathWeights>,
+    /// The same calls by path.
+    pub paths: BTreeMap<Path, Sums>,
+    pub counted: Counted,
     /// Visits and inclusive time, by path.
     pub regions: BTreeMap<String, Sums>,
 }
@@ -97,7 +147,7 @@ impl Summary {
     }
 
     fn add(&mut self, run: &Run, rank: &Rank, totals: &Totals) {
-        let mut own = FxHashMap::<(Function, SiteId), Sums>::default();
+        let mut own = BTreeMap::<(Function, SiteId), Sums>::default();
         for (key, sums) in totals.calls.iter().filter(|(key, _)| !is_start_or_end(key.function)) {
             let time = if key.function.is_mpi() { sums.time - sums.nested } else { sums.time };
             let more = Sums { count: sums.calls as f64, amount: rank.timebase.duration(time).0 as f64 };
@@ -108,22 +158,24 @@ impl Summary {
             if function.is_mpi() {
                 outside -= sums.amount;
                 let place = Site::new(run, rank, function, site);
-                self.paths.entry(place.clone()).or_default().add(
+                self.weights.entry(place.clone()).or_default().add(
                     function,
                     run.path(rank, site),
                     sums.amount as u64,
                 );
+                self.paths.entry(Path::new(run, rank, function, site)).or_default().add(sums);
                 self.sites.entry(place).or_default().add(sums);
             } else if function == Function::Region_end {
                 self.regions.entry(rank.regions(site).join("/")).or_default().add(sums);
             }
         }
+        self.counted.add(run, rank, totals);
         self.computation.push(outside.max(0.0));
     }
 
     /// The path that has most of a site's time.
     pub fn heaviest_path(&self, site: &Site) -> Option<Call> {
-        self.paths.get(site)?.heaviest()
+        self.weights.get(site)?.heaviest()
     }
 
     /// A sum over the traced ranks, as their mean.
@@ -143,9 +195,13 @@ impl Merge for Summary {
         for (site, sums) in other.sites {
             self.sites.entry(site).or_default().add(sums);
         }
-        for (site, paths) in other.paths {
-            self.paths.entry(site).or_default().merge(paths);
+        for (site, paths) in other.weights {
+            self.weights.entry(site).or_default().merge(paths);
         }
+        for (path, sums) in other.paths {
+            self.paths.entry(path).or_default().add(sums);
+        }
+        self.counted.merge(other.counted);
         for (path, sums) in other.regions {
             self.regions.entry(path).or_default().add(sums);
         }

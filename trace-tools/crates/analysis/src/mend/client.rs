@@ -12,6 +12,7 @@ use trace_replay::{Client, Ended, Operation, Partner, Patience, Role, Scope, Sid
 
 use super::lanes::{LANES, Lanes, PerLane, each};
 use crate::balance::Scaler;
+use crate::own_cost::Compensation;
 use crate::regions::Stopwatch;
 use crate::waits::CallSite;
 use crate::waits::absences::{self, Absence, Absences};
@@ -53,6 +54,7 @@ pub(super) struct State<'a> {
     calls: Option<RankFilter<'a>>,
     regions: Option<Stopwatch<'a>>,
     scaler: Scaler,
+    compensation: Compensation,
     /// The share that the rank keeps of all that it does.
     keeps: PerLane,
     /// How much earlier than measured it is now.
@@ -108,14 +110,15 @@ impl State<'_> {
         } else {
             Nanos((float(*polled) * float(counted) / float(whole)) as u64)
         };
-        let work = counted - polled;
+        let tracer = self.compensation.within(counted - polled, polled > Nanos(0));
+        let work = counted - polled - tracer;
         self.outcome.time += counted;
         self.outcome.computed += work;
         let (added, work, polled) = (self.scaler.added_to(work), float(work), float(polled));
         let gain = each(|lane| {
             let kept =
                 (work + lanes.balanced[lane] * added) * lanes.computation[lane] + polled * lanes.polls[lane];
-            work + polled - kept * self.keeps[lane]
+            float(tracer) + work + polled - kept * self.keeps[lane]
         });
         self.ahead = each(|lane| self.ahead[lane] + gain[lane]);
         self.outcome.saved = each(|lane| self.outcome.saved[lane] + gain[lane]);
@@ -160,6 +163,7 @@ impl<'a> Client for Mender<'a> {
             calls: (!self.calls.is_empty()).then(|| self.calls.on(run, rank)),
             regions: (!self.regions.is_empty()).then(|| Stopwatch::new(self.regions.on(run, rank))),
             scaler: self.lanes.balance.map(|balance| balance.scaler(id)).unwrap_or_default(),
+            compensation: Compensation::of(rank),
             keeps: self.lanes.ranks.get(&id).copied().unwrap_or([1.0; LANES]),
             ahead: [0.0; LANES],
             postponed: None,
@@ -172,6 +176,9 @@ impl<'a> Client for Mender<'a> {
     fn enter(&mut self, state: &mut State<'a>, event: &Event<'_>) {
         if let Some(regions) = &mut state.regions {
             regions.see(event);
+        }
+        if event.shape.failed_poll {
+            state.compensation.poll(event);
         }
         if let Some(piece) = state.timeline.enter(event) {
             state.compute(self.lanes, &piece);

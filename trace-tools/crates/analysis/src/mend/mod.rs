@@ -2,7 +2,7 @@
 //!
 //! The replay keeps each measured time that a mend does not touch: the computation, and what a call takes once its
 //! last partner has begun. Only the waiting is worked out anew. So with nothing mended it gives the measured run,
-//! and a saving has no error of a network's model in it.
+//! less the tracer's own cost, and a saving has no error of a network's model in it.
 
 mod client;
 mod lanes;
@@ -51,8 +51,10 @@ pub(crate) enum Mend {
 /// The part of a run that a filter keeps, as measured and under each trial of mends.
 #[derive(Debug)]
 pub(crate) struct Mended {
-    /// The longest run time of a rank.
+    /// The longest run time of a rank, without the tracer's cost.
     pub wall: Nanos,
+    /// What the tracer has added to that.
+    pub tracer: Nanos,
     /// The same under each trial.
     pub walls: Vec<Nanos>,
     /// Each rank's computation.
@@ -67,7 +69,8 @@ pub(crate) fn replay(run: &Run, filter: &Filter, trials: &[Vec<&Mend>]) -> Resul
     let balances = trials.iter().flatten().any(|mend| matches!(mend, Mend::Balance));
     let balance = balances.then(|| Balance::of(run));
     let (mut walls, mut outcomes) = (Vec::new(), Vec::new());
-    for together in trials.chunks(LANES) {
+    let unmended_first = [&[Vec::new()], trials].concat();
+    for together in unmended_first.chunks(LANES) {
         outcomes = replay_together(run, filter, &Lanes::of(together, balance.as_ref()))?;
         let wall =
             |lane: usize| outcomes.iter().map(|own| own.time.0 as f64 - own.saved[lane]).fold(0.0, f64::max);
@@ -80,8 +83,10 @@ pub(crate) fn replay(run: &Run, filter: &Filter, trials: &[Vec<&Mend>]) -> Resul
         }
     }
     let mean = |(call, time): (Call, f64)| (call, Nanos((time / outcomes.len() as f64).round() as u64));
+    let wall = walls.remove(0);
     Ok(Mended {
-        wall: outcomes.iter().map(|own| own.time).max().unwrap_or_default(),
+        wall,
+        tracer: outcomes.iter().map(|own| own.time).max().unwrap_or_default() - wall,
         walls,
         computed: outcomes.iter().map(|own| own.computed).collect(),
         remaining: remaining.into_iter().map(mean).collect(),

@@ -35,6 +35,7 @@ pub use lines::{Line, pattern_lines, stretch_lines};
 use observer::Watcher;
 pub use observer::{Observer, Wait};
 pub use pattern::Pattern;
+pub use polls::Idling;
 pub use shared_chain::Stamp;
 pub use stretches::{CallSite, Stretch};
 use sums::Sums;

@@ -67,8 +67,13 @@ impl Polls {
     }
 }
 
+/// A loop that goes on to another call was not waiting for what it polled.
+fn ends_in_success(next: Option<Function>) -> bool {
+    next.is_none_or(is_poll)
+}
+
 /// Tells which of a rank's loops do nothing but wait.
-pub(super) struct Idling<'a> {
+pub struct Idling<'a> {
     rank: &'a Rank,
     /// How many times longer the rank took for losing its core.
     slowdown: f64,
@@ -77,17 +82,20 @@ pub(super) struct Idling<'a> {
 }
 
 impl<'a> Idling<'a> {
+    /// For one rank.
     pub fn new(rank: &'a Rank) -> Self {
         Self { rank, slowdown: processors::slowdown(rank), sleepers: OnceCell::new() }
     }
 
     /// Whether a loop was idle up to `end`, where a call of `next` begins or else the trace ends.
     #[inline(never)]
-    pub fn judge(&self, polls: &Polls, end: Nanos, next: Option<Function>) -> bool {
-        // A loop that ends without success was not waiting for what it polled.
-        let until_success = next.is_none_or(is_poll);
-        self.spins(polls, end)
-            || until_success && self.sleepers.get_or_init(|| self.find_sleepers()).contains(&polls.first)
+    pub(super) fn judge(&self, polls: &Polls, end: Nanos, next: Option<Function>) -> bool {
+        ends_in_success(next) && self.spins(polls, end) || self.sleeps(polls.first, next)
+    }
+
+    /// Whether a loop that begins with a poll at `first` sleeps until it succeeds in a call of `next`.
+    pub fn sleeps(&self, first: CallSite, next: Option<Function>) -> bool {
+        ends_in_success(next) && self.sleepers.get_or_init(|| self.find_sleepers()).contains(&first)
     }
 
     fn spins(&self, polls: &Polls, end: Nanos) -> bool {

@@ -6,7 +6,8 @@ use serde::Serialize;
 use trace_format::{Nanos, WorldRank};
 use trace_load::symbols::Call;
 
-use crate::summary::{Region, Site};
+use crate::counted::CounterRow;
+use crate::summary::{Path, Region, Site};
 
 /// The changes from the old runs to the new. Times are a rank's mean, and medians over repeats.
 #[derive(Debug, Serialize)]
@@ -31,6 +32,10 @@ pub struct Diff {
     pub functions: Vec<Row<FunctionKey>>,
     /// A site has its new place, if it is in the new runs.
     pub sites: Vec<Row<SiteKey>>,
+    /// The calls of each path, or the sampled computation at its end.
+    pub paths: Vec<Row<Path>>,
+    /// The old and the new counts of the counters that all the runs have.
+    pub counters: Vec<CounterRow>,
     /// By inclusive time.
     pub regions: Vec<Row<Region>>,
     /// Unless a trace has totals only.

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use trace_format::Nanos;
 
+use crate::counted::Counted;
 use crate::fit::median;
 use crate::summary::{Region, Site, Sums};
 pub use answer::*;
@@ -47,7 +48,8 @@ fn medians<Key: Ord + Clone>(maps: &[BTreeMap<Key, Sums>]) -> BTreeMap<Key, Sums
 /// Both sides of each key, the largest change first.
 fn joined<Key: Ord>([old, new]: [BTreeMap<Key, Sums>; 2]) -> Vec<(Key, [Sums; 2])> {
     let mut both = BTreeMap::<Key, [Sums; 2]>::new();
-    for (side, map) in [old, new].into_iter().enumerate() {
+    // A key that both have is kept in its new form.
+    for (side, map) in [(1, new), (0, old)] {
         for (key, sums) in map {
             both.entry(key).or_default()[side] = sums;
         }
@@ -129,6 +131,8 @@ pub fn diff(old: &[Sample], new: &[Sample], fail_above: Option<f64>) -> Diff {
         sample.summary.sites.iter().map(|(site, sums)| (site.function, *sums)).collect()
     });
     let regions = times(sides, |sample| listed(&sample.summary.regions));
+    let paths = times(sides, |sample| [listed(&sample.summary.paths), listed(&sample.sampled)].concat());
+    let counted = sides.map(|samples| samples.iter().map(|sample| &sample.summary.counted).collect());
     let patterns = times(sides, |sample| sample.patterns.iter().flat_map(listed).collect());
     let has_patterns = old.iter().chain(new).all(|sample| sample.patterns.is_some());
     let traffic = sides
@@ -158,6 +162,8 @@ pub fn diff(old: &[Sample], new: &[Sample], fail_above: Option<f64>) -> Diff {
             .map(|(key, sums)| row(FunctionKey { function: key.name() }, sums))
             .collect(),
         sites: sites(sides),
+        paths: joined(paths).into_iter().map(|(path, sums)| row(path, sums)).collect(),
+        counters: Counted::compare(&counted, 1.0),
         regions: joined(regions).into_iter().map(|(region, sums)| row(Region { region }, sums)).collect(),
         patterns: has_patterns.then(|| {
             joined(patterns).into_iter().map(|(pattern, sums)| row(PatternKey { pattern }, sums)).collect()

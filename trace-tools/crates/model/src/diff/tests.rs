@@ -1,9 +1,9 @@
-use trace_format::Phase;
 use trace_format::builder::TraceBuilder;
+use trace_format::{Phase, RegionId};
 use trace_load::synthetic;
 
 use super::*;
-use crate::Site;
+use crate::{Code, Site};
 
 fn samples(traces: impl IntoIterator<Item = TraceBuilder>) -> Vec<Sample> {
     traces.into_iter().map(|trace| Sample::of(&synthetic(trace)).unwrap()).collect()
@@ -44,6 +44,27 @@ fn moved_sites_pair_up_around_a_new_one() {
     let pairs: BTreeMap<_, _> =
         rows.iter().map(|row| (line(&row.key.site), row.key.old_site.as_ref().map(line))).collect();
     assert_eq!(pairs, BTreeMap::from([(20, Some(10)), (25, None), (30, Some(20)), (44, Some(30))]));
+}
+
+#[test]
+fn paths_and_counters_tell_the_callers_of_one_site_apart() {
+    let run = |slow: u64| {
+        TraceBuilder::ranks(1).rank(0, |r| {
+            r.stack(&["main", "solve", "meet"], RegionId::NONE)
+                .counted("page-faults", 5, 0)
+                .at(0..10)
+                .barrier();
+            r.stack(&["main", "output", "meet"], RegionId::NONE).counted("page-faults", slow, 0);
+            r.at(20..20 + slow).barrier()
+        })
+    };
+    let changes = diff(&samples([run(30)]), &samples([run(100)]), None);
+    let paths =
+        Vec::from_iter(changes.paths.iter().map(|row| (row.key.path[1].as_str(), row.time.change_ns)));
+    assert_eq!(paths, [("output", 70), ("solve", 0)]);
+    let counter = &changes.counters[0];
+    assert_eq!((counter.counter.as_str(), &counter.counts[..]), ("page-faults", &[35, 105][..]));
+    assert!(matches!(&counter.parts[0].code, Code::Before(path) if path.path[1] == "output"));
 }
 
 #[test]

@@ -21,9 +21,11 @@ pub struct Prediction {
     pub ranks: u32,
     /// The traced run's time.
     pub measured_ns: Nanos,
-    /// The replayed run's.
+    /// The tracer's own part of that, which no prediction includes.
+    pub tracer_ns: Nanos,
+    /// The replayed run's time.
     pub predicted_ns: Nanos,
-    /// With a what-if: the replay without it, whose distance from `measured_ns` is the model's own error.
+    /// With a what-if: the replay without it, whose distance from the untraced time is the model's own error.
     pub baseline_ns: Option<Nanos>,
     /// The link that latency and bandwidth are about.
     pub network: NetworkUsed,
@@ -118,6 +120,13 @@ pub struct Tolerance {
     pub extra_latency_ns: Nanos,
     /// Whether even the most that was tried, which is that, costs less.
     pub at_least: bool,
+}
+
+impl Prediction {
+    /// The measured time without the tracer's cost.
+    pub fn untraced(&self) -> Nanos {
+        self.measured_ns - self.tracer_ns
+    }
 }
 
 impl Breakdown {

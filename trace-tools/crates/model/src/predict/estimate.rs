@@ -3,8 +3,9 @@
 
 use std::ops::Range;
 
+use trace_analysis::waits::Idling;
 use trace_format::{Action, Collective, Event, Mode, Nanos};
-use trace_load::Rank;
+use trace_load::{Rank, Run};
 use trace_replay::completion::{ALWAYS_EAGER, Buffering};
 use trace_replay::{
     Cargo, Client, Ended, Interest, Operation, Partner, Patience, Place, Plan, Reason, Role, Scope, Side,
@@ -31,7 +32,8 @@ pub fn estimate(plan: &Plan<'_>) -> Machine {
 
 pub(super) fn fit(plan: &Plan<'_>, samples: bool) -> Machine {
     let window = samples.then(|| (plan.run.wall().0 / WINDOWS).max(1).ilog2());
-    let mut estimator = Estimator { nodes: Nodes::traced(plan.run), links: Default::default(), window };
+    let mut estimator =
+        Estimator { run: plan.run, nodes: Nodes::traced(plan.run), links: Default::default(), window };
     let _task = plan.run.pass("Fitting");
     plan.replay(&mut estimator);
     let [within, between] = estimator.links.map(|samples| samples.link());
@@ -39,14 +41,16 @@ pub(super) fn fit(plan: &Plan<'_>, samples: bool) -> Machine {
     Machine { speed: 1.0, within, between }
 }
 
-struct Estimator {
+struct Estimator<'a> {
+    run: &'a Run,
     nodes: Nodes,
     links: [LinkSamples; 2],
     /// If short messages are sampled, the logarithm of a window's length.
     window: Option<u32>,
 }
 
-struct State {
+struct State<'a> {
+    idling: Idling<'a>,
     run_time: Range<Nanos>,
     threads: PerThread<Thread>,
 }
@@ -87,7 +91,7 @@ fn is_whole(event: &Event<'_>, ended: &Ended<'_, u64>) -> bool {
         && ended.clone().all(|operation| !matches!(operation.partner, Partner::Unknown(Reason::Skipped)))
 }
 
-impl Estimator {
+impl Estimator<'_> {
     /// Learns from a send. It is `alone` if nothing else can have held its call up.
     fn send(
         &mut self,
@@ -186,13 +190,13 @@ impl Estimator {
     }
 }
 
-impl Client for Estimator {
+impl<'a> Client for Estimator<'a> {
     /// A collective's block size.
     type Stamp = u64;
-    type State = State;
+    type State = State<'a>;
 
     #[inline(always)]
-    fn interest(&mut self, _: &mut State, event: &Event<'_>, start: &Start<'_>) -> Interest {
+    fn interest(&mut self, _: &mut State<'a>, event: &Event<'_>, start: &Start<'_>) -> Interest {
         let (Action::Send(transfer) | Action::Receive(transfer)) = start.action else {
             return Interest::Full;
         };
@@ -208,24 +212,25 @@ impl Client for Estimator {
         }
     }
 
-    fn begin(&mut self, rank: &Rank) -> State {
+    fn begin(&mut self, rank: &Rank) -> State<'a> {
         let run_time = rank.run_time();
         let thread = Thread { pace: Pace::new(run_time.start), since: run_time.start, sends: 0 };
-        State { run_time, threads: PerThread::new(rank.trace.header.thread_multiple, thread) }
+        let idling = Idling::new(self.run.rank(rank.id()).expect("a rank of this run"));
+        State { idling, run_time, threads: PerThread::new(rank.trace.header.thread_multiple, thread) }
     }
 
     #[inline]
-    fn enter(&mut self, state: &mut State, event: &Event<'_>) {
+    fn enter(&mut self, state: &mut State<'a>, event: &Event<'_>) {
         let thread = state.threads.of(event);
         if event.shape.failed_poll {
             thread.pace.poll(event);
         } else if event.shape.function.is_mpi() {
-            (thread.since, thread.sends) = (thread.pace.call(event).since, 0);
+            (thread.since, thread.sends) = (thread.pace.call(event, &state.idling).since, 0);
         }
     }
 
     #[inline]
-    fn stamp(&mut self, state: &mut State, event: &Event<'_>, start: &Start<'_>) -> u64 {
+    fn stamp(&mut self, state: &mut State<'a>, event: &Event<'_>, start: &Start<'_>) -> u64 {
         match (start.role, start.place, start.action) {
             (Role::Collective(entered, _), Place::Instance(instance), _) => quantity_of(&entered)
                 .map_or(0, |quantity| {
@@ -253,12 +258,12 @@ impl Client for Estimator {
     }
 
     #[inline]
-    fn patience(&self, _: &State, _: &Event<'_>, _: &Operation<u64>) -> Patience {
+    fn patience(&self, _: &State<'a>, _: &Event<'_>, _: &Operation<u64>) -> Patience {
         Patience::UntilEnd
     }
 
     #[inline]
-    fn leave(&mut self, state: &mut State, event: &Event<'_>, ended: Ended<'_, u64>) {
+    fn leave(&mut self, state: &mut State<'a>, event: &Event<'_>, ended: Ended<'_, u64>) {
         if event.shape.failed_poll || !event.shape.function.is_mpi() {
             return;
         }

@@ -29,7 +29,7 @@ use moment::Lanes;
 use network::{Network, Nodes};
 use replay::Replay;
 use scenario::{Free, Outcome, Scenario};
-pub(crate) use sites::{IdealSite, ideal_run};
+pub(crate) use sites::{IdealRun, IdealSite, ideal_run};
 
 /// The extra latencies of the lanes, as shares of the run time per event of the busiest rank.
 const PROBES: Lanes = [0.0, 0.025, 0.1, 0.4, 2.0, 25.0];
@@ -69,6 +69,11 @@ fn wall(ranks: &[Outcome], lane: usize) -> f64 {
     ranks.iter().map(|rank| rank.duration(lane)).fold(0.0, f64::max)
 }
 
+/// The rank that takes longest.
+fn longest(ranks: &[Outcome]) -> &Outcome {
+    ranks.iter().max_by(|a, b| a.duration(0).total_cmp(&b.duration(0))).expect("a run has a rank")
+}
+
 /// Replays a run. With a `folder`, writes the predicted run there as a trace.
 pub fn predict(run: &Run, what_if: &WhatIf, folder: Option<&Path>) -> Result<Prediction> {
     ensure!(
@@ -84,20 +89,20 @@ pub fn predict(run: &Run, what_if: &WhatIf, folder: Option<&Path>) -> Result<Pre
     let baseline = || {
         let traced = Network::new(&fitted, Nodes::traced(run));
         let unchanged = Scenario { traced: Some(traced.clone()), ..Scenario::new(traced) };
-        (*what_if != WhatIf::default()).then(|| nanos(wall(&unchanged.replay(&plan, ()).ranks, 0)))
+        (*what_if != WhatIf::default()).then(|| unchanged.replay(&plan, ()).ranks)
     };
     let times = folder.map(retime::Times::new).transpose()?;
-    let (mut replay, baseline_ns) = rayon::join(|| scenario.replay(&plan, times), baseline);
+    let (mut replay, baseline) = rayon::join(|| scenario.replay(&plan, times), baseline);
     replay.ranks.sort_by_key(|outcome| outcome.rank);
     if let (Some(times), Some(folder)) = (replay.observer.take(), folder) {
         times.write(run, &replay.ranks, what_if.nodes.as_deref(), folder)?;
     }
-    warn(run, what_if, &replay, baseline_ns.unwrap_or(nanos(wall(&replay.ranks, 0))));
+    let unchanged = longest(baseline.as_ref().unwrap_or(&replay.ranks));
+    let (unchanged_ns, tracer_ns) = (nanos(unchanged.duration(0)), nanos(unchanged.end.path.tracer));
+    warn(run, what_if, &replay, unchanged_ns + tracer_ns);
 
     let (ranks, count) = (&replay.ranks, replay.ranks.len() as f64);
     let walls: Lanes = std::array::from_fn(|lane| wall(ranks, lane));
-    let longest =
-        ranks.iter().max_by(|a, b| a.duration(0).total_cmp(&b.duration(0))).expect("a run has a rank");
     let of_rank = |outcome: &Outcome| RankPrediction {
         rank: outcome.rank,
         predicted_ns: nanos(outcome.duration(0)),
@@ -107,11 +112,12 @@ pub fn predict(run: &Run, what_if: &WhatIf, folder: Option<&Path>) -> Result<Pre
         program: run.program().into(),
         ranks: run.size,
         measured_ns: run.wall(),
+        tracer_ns,
         predicted_ns: nanos(walls[0]),
-        baseline_ns,
+        baseline_ns: baseline.is_some().then_some(unchanged_ns),
         network,
         breakdown: Breakdown::new(|part| ranks.iter().map(|rank| part(&rank.spent)).sum::<f64>() / count),
-        critical_path: CriticalPath::new(longest),
+        critical_path: CriticalPath::new(longest(ranks)),
         latency_tolerance: SLOWDOWNS.map(|slowdown| Tolerance::new(slowdown, &scenario.extra, &walls)).into(),
         removed_barriers: scenario.needless.as_ref().map(|needless| match replay.barriers {
             0 => Vec::new(),
@@ -122,7 +128,7 @@ pub fn predict(run: &Run, what_if: &WhatIf, folder: Option<&Path>) -> Result<Pre
     })
 }
 
-/// Says what makes the prediction doubtful. `baseline` is the replayed time with nothing changed.
+/// Says what makes the prediction doubtful. `baseline` is the replayed time with nothing changed, tracer and all.
 fn warn<O>(run: &Run, what_if: &WhatIf, replay: &Replay<'_, O>, baseline: Nanos) {
     if replay.unmatched > 0 {
         let operations = units::plural(replay.unmatched, "operation");
@@ -204,6 +210,7 @@ fn scenario(run: &Run, what_if: &WhatIf, fitted: &Machine) -> (Scenario, Machine
         free: if what_if.ideal_network { Free::Communication } else { Free::Nothing },
         balance: what_if.perfect_balance.then(|| Balance::of(run)),
         needless: what_if.remove_barriers.then(|| Needless::of(run)),
+        keeps_tracer: false,
     };
     (scenario, machine, used)
 }

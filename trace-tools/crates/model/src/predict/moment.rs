@@ -20,6 +20,8 @@ pub struct Path {
     pub computation: f64,
     pub overhead: f64,
     pub stalls: f64,
+    /// The tracer's own cost, which is left out of the time.
+    pub tracer: f64,
     /// How many latencies it has, and their time.
     pub hops: f64,
     pub latency: f64,

@@ -1,5 +1,6 @@
 //! What a thread did between two calls, as far as the trace tells.
 
+use trace_analysis::waits::{CallSite, Idling};
 use trace_format::{Event, Family, Nanos, SiteId};
 use trace_replay::idle_polls::Tolerance;
 
@@ -14,6 +15,7 @@ pub struct Pace {
 /// The failed polls since the last call.
 #[derive(Clone)]
 struct Polls {
+    first: CallSite,
     start: Nanos,
     time: Nanos,
     calls: u64,
@@ -26,6 +28,8 @@ pub struct Lead {
     pub computation: Nanos,
     /// The time in polls that were made in passing.
     pub polling: Nanos,
+    /// The time between the polls of a loop that only waits.
+    pub idle: Nanos,
     /// When the thread began to wait for what this call ends.
     pub since: Nanos,
 }
@@ -38,31 +42,35 @@ impl Pace {
     /// Notes a fold of failed polls. What it stands for shows only at the next call.
     pub fn poll(&mut self, event: &Event<'_>) {
         let (start, site) = (event.start.max(self.last), event.shape.site);
-        let polls = self.polls.get_or_insert(Polls { start, time: Nanos(0), calls: 0, sites: [site; 4] });
+        let first = (event.shape.function, site);
+        let polls =
+            self.polls.get_or_insert(Polls { first, start, time: Nanos(0), calls: 0, sites: [site; 4] });
         (polls.time, polls.calls) = (polls.time + event.time, polls.calls.saturating_add(event.calls));
         polls.sites.rotate_right(1);
         polls.sites[0] = site;
     }
 
-    /// The lead of a call. A loop that polls until it succeeds is a wait, and takes as long as the
+    /// The lead of a call. A loop that spins or sleeps until a poll succeeds is a wait, and takes as long as the
     /// replay says; only real work within it is kept.
     #[inline(always)]
-    pub fn call(&mut self, event: &Event<'_>) -> Lead {
+    pub fn call(&mut self, event: &Event<'_>, idling: &Idling<'_>) -> Lead {
         // A call that has others inside it comes after them.
         let start = event.start.max(self.last);
-        let lead = Lead { computation: start - self.last, polling: Nanos(0), since: start };
-        if self.polls.is_some() { self.after_polls(event, lead) } else { lead }
+        let lead = Lead { computation: start - self.last, polling: Nanos(0), idle: Nanos(0), since: start };
+        if self.polls.is_some() { self.after_polls(event, lead, idling) } else { lead }
     }
 
     #[inline(never)]
-    fn after_polls(&mut self, event: &Event<'_>, lead: Lead) -> Lead {
+    fn after_polls(&mut self, event: &Event<'_>, lead: Lead, idling: &Idling<'_>) -> Lead {
         let Some(polls) = self.polls.take() else { return lead };
         let inside = polls.time.min(lead.computation);
         let succeeds = matches!(event.shape.function.family(), Family::Completion | Family::Probe)
             && polls.sites.contains(&event.shape.site);
         let between = lead.since - polls.start - inside;
-        if succeeds && Tolerance::Prediction.spins(polls.calls, inside, between, 1.0) {
-            return Lead { computation: polls.start - self.last, since: polls.start, ..lead };
+        let spins = |tolerance: Tolerance| tolerance.spins(polls.calls, inside, between, 1.0);
+        let sleeps = || !spins(Tolerance::Waiting) && idling.sleeps(polls.first, Some(event.shape.function));
+        if succeeds && spins(Tolerance::Prediction) || sleeps() {
+            return Lead { computation: polls.start - self.last, idle: between, since: polls.start, ..lead };
         }
         Lead { computation: lead.computation - inside, polling: inside, ..lead }
     }

@@ -5,20 +5,23 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use trace_analysis::balance::Scaler;
 use trace_analysis::barriers::Needless;
+use trace_analysis::own_cost::Compensation;
+use trace_analysis::waits::Idling;
 use trace_format::{Bytes, *};
-use trace_load::Rank;
+use trace_load::{Rank, Run};
 use trace_replay::completion::{ALWAYS_EAGER, Buffering, Synchronising};
 use trace_replay::{Cargo, Client, Ended, Envelope, Operation, Patience, Place, Plan, Role, Scope, Start};
 
 use super::moment::{LANES, Lanes, Moment, later};
 use super::network::{Prices, block_size, quantity_of};
 use super::pace::{Pace, PerThread};
-use super::scenario::{Free, Observer, Outcome, Scenario, Spent};
+use super::scenario::{Before, Free, Observer, Outcome, Scenario, Spent};
 
 mod ending;
 mod stalled;
 
 pub struct Replay<'a, O> {
+    run: &'a Run,
     scenario: &'a Scenario,
     pub observer: O,
     pub ranks: Vec<Outcome>,
@@ -38,10 +41,12 @@ pub struct Stamp {
     block: u64,
 }
 
-pub struct State {
+pub struct State<'a> {
     rank: WorldRank,
     run_time: Range<Nanos>,
     threads: PerThread<Thread>,
+    idling: Idling<'a>,
+    compensation: Compensation,
     scaler: Scaler,
     spent: Spent,
     /// When its last message left, and when the next one can.
@@ -54,10 +59,10 @@ pub struct State {
 struct Thread {
     pace: Pace,
     now: Moment,
-    /// The measured and the predicted start of the current call, and the computation before it.
+    /// The measured and the predicted start of the current call, and what came before it.
     since: Nanos,
     start: f64,
-    computation: f64,
+    before: Before,
     /// Whether the current call has started something that has a price.
     priced: bool,
     /// The sends that it starts, if it may have stalled: whether each left its node, and its size.
@@ -71,13 +76,13 @@ fn carries_data(envelope: &Envelope) -> bool {
 }
 
 impl<'a, O> Replay<'a, O> {
-    pub fn new(scenario: &'a Scenario, observer: O) -> Self {
+    pub fn new(run: &'a Run, scenario: &'a Scenario, observer: O) -> Self {
         let (ranks, prices) = (Vec::new(), Prices::default());
-        Self { scenario, observer, ranks, unmatched: 0, deadlocks: 0, barriers: 0, prices }
+        Self { run, scenario, observer, ranks, unmatched: 0, deadlocks: 0, barriers: 0, prices }
     }
 }
 
-impl State {
+impl State<'_> {
     /// Ends the run time, which waits for all the threads.
     fn end(&mut self, scenario: &Scenario) -> Moment {
         *self.end.get_or_insert_with(|| {
@@ -102,19 +107,20 @@ impl State {
 impl<O: Observer> Replay<'_, O> {
     /// A call outside the run time keeps its length. One after it moves with its end.
     #[cold]
-    fn leave_outside(&mut self, state: &mut State, event: &Event<'_>) {
-        let (mut shift, before) = (0.0, state.spent.computation);
+    fn leave_outside(&mut self, state: &mut State<'_>, event: &Event<'_>) {
+        let (mut shift, computed) = (0.0, state.spent.computation);
         if event.start >= state.run_time.end && event.shape.function != Function::Init {
             shift = state.end(self.scenario).time() - state.run_time.end.0 as f64;
         }
         let times = event.start.0 as f64 + shift..event.end.0 as f64 + shift;
-        self.observer.event(state.rank, event, state.spent.computation - before, Some(times));
+        let before = Before { computation: state.spent.computation - computed, idle: Nanos(0) };
+        self.observer.event(state.rank, event, before, Some(times));
     }
 }
 
-impl<O: Observer> Client for Replay<'_, O> {
+impl<'a, O: Observer> Client for Replay<'a, O> {
     type Stamp = Stamp;
-    type State = State;
+    type State = State<'a>;
 
     /// Only a send that may have to wait, or may have waited in the trace, needs to know of its receive.
     #[inline(always)]
@@ -128,7 +134,7 @@ impl<O: Observer> Client for Replay<'_, O> {
         Buffering::UpTo(limit).holds(sent.mode, sent.message.bytes)
     }
 
-    fn begin(&mut self, rank: &Rank) -> State {
+    fn begin(&mut self, rank: &Rank) -> State<'a> {
         let run_time = rank.run_time();
         let (since, start) = (run_time.start, run_time.start.0 as f64);
         let (pace, now) = (Pace::new(since), Moment::new(start));
@@ -137,7 +143,7 @@ impl<O: Observer> Client for Replay<'_, O> {
             now,
             since,
             start,
-            computation: 0.0,
+            before: Before::default(),
             priced: false,
             sends: Vec::new(),
             idle: 0.0..0.0,
@@ -146,6 +152,12 @@ impl<O: Observer> Client for Replay<'_, O> {
             rank: rank.id(),
             run_time,
             threads: PerThread::new(rank.trace.header.thread_multiple, thread),
+            idling: Idling::new(self.run.rank(rank.id()).expect("a rank of this run")),
+            compensation: if self.scenario.keeps_tracer {
+                Compensation::default()
+            } else {
+                Compensation::of(rank)
+            },
             scaler: self
                 .scenario
                 .balance
@@ -160,18 +172,22 @@ impl<O: Observer> Client for Replay<'_, O> {
     }
 
     #[inline(always)]
-    fn enter(&mut self, state: &mut State, event: &Event<'_>) {
+    fn enter(&mut self, state: &mut State<'a>, event: &Event<'_>) {
         if state.is_outside(event) || !event.shape.function.is_mpi() {
             return;
         }
         let thread = state.threads.of(event);
         if event.shape.failed_poll {
+            state.compensation.poll(event);
             return thread.pace.poll(event);
         }
-        let lead = thread.pace.call(event);
-        thread.computation = state.scaler.before(event, lead.computation) / self.scenario.speed;
-        thread.now.compute(thread.computation);
-        state.spent.computation += thread.computation;
+        let lead = thread.pace.call(event, &state.idling);
+        let tracer = state.compensation.within(lead.computation, lead.polling > Nanos(0));
+        let computation = state.scaler.before(event, lead.computation - tracer) / self.scenario.speed;
+        thread.before = Before { computation, idle: lead.idle };
+        thread.now.compute(computation);
+        thread.now.path.tracer += tracer.0 as f64;
+        state.spent.computation += computation;
         if lead.polling > Nanos(0) && self.scenario.free == Free::Nothing {
             thread.now.spend(lead.polling.0 as f64);
             state.spent.overhead += lead.polling.0 as f64;
@@ -181,7 +197,7 @@ impl<O: Observer> Client for Replay<'_, O> {
     }
 
     #[inline(always)]
-    fn stamp(&mut self, state: &mut State, event: &Event<'_>, start: &Start<'_>) -> Stamp {
+    fn stamp(&mut self, state: &mut State<'a>, event: &Event<'_>, start: &Start<'_>) -> Stamp {
         let thread = state.threads.of(event);
         let mut stamp = Stamp { moment: thread.now, block: 0 };
         match (start.role, start.place, start.action) {
@@ -238,7 +254,7 @@ impl<O: Observer> Client for Replay<'_, O> {
     }
 
     #[inline(always)]
-    fn patience(&self, state: &State, event: &Event<'_>, operation: &Operation<Stamp>) -> Patience {
+    fn patience(&self, state: &State<'a>, event: &Event<'_>, operation: &Operation<Stamp>) -> Patience {
         let (network, own) = (&self.scenario.network, &operation.own);
         match (operation.role, operation.place) {
             _ if state.is_outside(event) => Patience::Never,
@@ -266,9 +282,9 @@ impl<O: Observer> Client for Replay<'_, O> {
     }
 
     #[inline(always)]
-    fn leave(&mut self, state: &mut State, event: &Event<'_>, ended: Ended<'_, Stamp>) {
+    fn leave(&mut self, state: &mut State<'a>, event: &Event<'_>, ended: Ended<'_, Stamp>) {
         if event.shape.failed_poll || !event.shape.function.is_mpi() {
-            return self.observer.event(state.rank, event, 0.0, None);
+            return self.observer.event(state.rank, event, Before::default(), None);
         }
         if state.is_outside(event) {
             return self.leave_outside(state, event);
@@ -276,10 +292,10 @@ impl<O: Observer> Client for Replay<'_, O> {
         let thread = state.threads.leaving(event);
         self.end_call(thread, &mut state.spent, state.last_send, event, ended);
         thread.pace.leave(event);
-        self.observer.event(state.rank, event, thread.computation, Some(thread.start..thread.now.time()));
+        self.observer.event(state.rank, event, thread.before, Some(thread.start..thread.now.time()));
     }
 
-    fn finish(&mut self, _: &Rank, mut state: State, _: Ended<'_, Stamp>) {
+    fn finish(&mut self, _: &Rank, mut state: State<'a>, _: Ended<'_, Stamp>) {
         let end = state.end(self.scenario);
         self.ranks.push(Outcome {
             rank: state.rank,
@@ -292,8 +308,8 @@ impl<O: Observer> Client for Replay<'_, O> {
 
 impl Scenario {
     /// Replays the whole run.
-    pub fn replay<O: Observer>(&self, plan: &Plan<'_>, observer: O) -> Replay<'_, O> {
-        let mut replay = Replay::new(self, observer);
+    pub fn replay<'a, O: Observer>(&'a self, plan: &Plan<'a>, observer: O) -> Replay<'a, O> {
+        let mut replay = Replay::new(plan.run, self, observer);
         plan.replay(&mut replay);
         replay
     }

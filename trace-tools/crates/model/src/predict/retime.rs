@@ -13,7 +13,7 @@ use trace_format::builder::RankCopy;
 use trace_format::*;
 use trace_load::{Item, PREDICTED_RUN, Rank, Run};
 
-use super::scenario::{Observer, Outcome};
+use super::scenario::{Before, Observer, Outcome};
 
 const CHUNK: usize = 4096;
 
@@ -35,7 +35,7 @@ struct Log {
 
 impl Observer for Option<Times> {
     #[inline(always)]
-    fn event(&mut self, rank: WorldRank, event: &Event<'_>, _: f64, times: Option<Range<f64>>) {
+    fn event(&mut self, rank: WorldRank, event: &Event<'_>, _: Before, times: Option<Range<f64>>) {
         if let Some(kept) = self {
             kept.add(rank, event, times);
         }

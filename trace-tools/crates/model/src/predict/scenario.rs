@@ -23,6 +23,8 @@ pub struct Scenario {
     pub needless: Option<Needless>,
     /// The machine that the run was traced on, if the calls that stalled there are to stall again.
     pub traced: Option<Network>,
+    /// Whether the tracer's own cost stays in the computation.
+    pub keeps_tracer: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -42,6 +44,7 @@ impl Scenario {
             balance: None,
             needless: None,
             traced: None,
+            keeps_tracer: false,
         }
     }
 
@@ -52,12 +55,20 @@ impl Scenario {
     }
 }
 
+/// The time between a call and the last.
+#[derive(Clone, Copy, Default)]
+pub struct Before {
+    /// The predicted computation.
+    pub computation: f64,
+    /// The measured time between the polls of a loop that only waits.
+    pub idle: Nanos,
+}
+
 /// Is told the predicted times.
 pub trait Observer {
-    /// A thread's next event, with the computation before it. Failed polls and markers get their
+    /// A thread's next event, with what came before it. Failed polls and markers get their
     /// times with the next call.
-    fn event(&mut self, _rank: WorldRank, _event: &Event<'_>, _computation: f64, _times: Option<Range<f64>>) {
-    }
+    fn event(&mut self, _rank: WorldRank, _event: &Event<'_>, _before: Before, _times: Option<Range<f64>>) {}
 }
 
 impl Observer for () {}

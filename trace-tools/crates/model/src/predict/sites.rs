@@ -9,7 +9,7 @@ use trace_load::Run;
 use trace_replay::Plan;
 
 use super::network::{Network, Nodes};
-use super::scenario::{Free, Observer, Scenario};
+use super::scenario::{Before, Free, Observer, Scenario};
 use crate::machine::{Link, Machine};
 
 /// Nanoseconds before and within the calls of one site.
@@ -17,6 +17,8 @@ use crate::machine::{Link, Machine};
 pub struct IdealSite {
     pub computation: f64,
     pub waiting: f64,
+    /// As measured, between the polls of loops that only wait.
+    pub idle: f64,
 }
 
 /// The sites of each rank, by its number.
@@ -24,10 +26,11 @@ pub struct IdealRun(pub Vec<FxHashMap<(Function, SiteId), IdealSite>>);
 
 impl Observer for IdealRun {
     #[inline]
-    fn event(&mut self, rank: WorldRank, event: &Event<'_>, computation: f64, times: Option<Range<f64>>) {
+    fn event(&mut self, rank: WorldRank, event: &Event<'_>, before: Before, times: Option<Range<f64>>) {
         if let Some(times) = times {
             let site = self.0[rank.0 as usize].entry((event.shape.function, event.shape.site)).or_default();
-            site.computation += computation;
+            site.computation += before.computation;
+            site.idle += before.idle.0 as f64;
             site.waiting += if is_start_or_end(event.shape.function) { 0.0 } else { times.end - times.start };
         }
     }
@@ -35,8 +38,11 @@ impl Observer for IdealRun {
 
 pub fn ideal_run(run: &Run) -> IdealRun {
     let machine = Machine { speed: 1.0, within: Some(Link::ideal()), between: None };
-    let scenario =
-        Scenario { free: Free::Everything, ..Scenario::new(Network::new(&machine, Nodes::traced(run))) };
+    let scenario = Scenario {
+        free: Free::Everything,
+        keeps_tracer: true,
+        ..Scenario::new(Network::new(&machine, Nodes::traced(run)))
+    };
     let _task = run.pass("Replaying");
     scenario.replay(&Plan::new(run), IdealRun(vec![FxHashMap::default(); run.size as usize])).observer
 }

@@ -1,7 +1,7 @@
 use c_tests::simulate;
 use trace_analysis::matrix::{Flows, Side};
 use trace_format::builder::TraceBuilder;
-use trace_format::{Function, Nanos, Verb};
+use trace_format::{Function, Nanos, OwnCost, Ticks, Usage, Verb};
 use trace_load::{Choice, Filter, synthetic};
 
 use super::*;
@@ -184,6 +184,32 @@ fn a_loop_that_only_polls_is_a_wait() {
         r.at(90_000..90_100).settle(Function::Test, Verb::Completed, [0])
     });
     assert_eq!(time(trace, &WhatIf { speed: Some(100.0), ..on(MACHINE) }), 900 + 1000);
+}
+
+#[test]
+fn so_is_one_that_sleeps_between_its_polls_but_not_one_that_works() {
+    const MS: u64 = 1_000_000;
+    let trace = |voluntary_switches, cpu| {
+        TraceBuilder::ranks(2).rank(0, |r| r.at(100 * MS..100 * MS).send(1, 0)).rank(1, |r| {
+            r.state.usage = Usage { voluntary_switches, cpu: Nanos(cpu), ..Usage::default() };
+            r.at(0..0).irecv(0, 0).line(5).at(0..99 * MS).polls(100, 10_000);
+            r.settle(Function::Test, Verb::Awaited, [0]);
+            r.at(100 * MS..100 * MS + 100).settle(Function::Test, Verb::Completed, [0])
+        })
+    };
+    let computation = |trace| predicted(trace, &on(MACHINE)).by_rank[1].breakdown.computation_ns;
+    assert_eq!(computation(trace(100, MS)), Nanos(0));
+    assert_eq!(computation(trace(0, 100 * MS)), Nanos(100 * MS - 10_000));
+}
+
+#[test]
+fn the_tracers_own_cost_is_left_out_as_far_as_it_held_the_run_up() {
+    let trace = uneven_steps().each(|_, r| {
+        r.state.own_cost = OwnCost { calls: 2, in_calls: Ticks(2 * 60), ..OwnCost::default() };
+        r
+    });
+    let Prediction { measured_ns, tracer_ns, predicted_ns, .. } = predicted(trace, &WhatIf::default());
+    assert_eq!([measured_ns, tracer_ns, predicted_ns], [1800, 120, 1680].map(Nanos));
 }
 
 #[test]

@@ -6,8 +6,9 @@ use serde::Serialize;
 use trace_format::Nanos;
 
 use super::Losses;
-use super::formula::Term;
-use crate::summary::{Region, Site};
+use super::formula::{Refusal, Term};
+use crate::counted::CounterRow;
+use crate::summary::{Path, Region, Site};
 
 /// A scaling study.
 #[derive(Debug, Serialize)]
@@ -18,12 +19,16 @@ pub struct Scaling {
     pub scaling: &'static str,
     /// By rising rank count. Speed-up and efficiency are relative to the first.
     pub runs: Vec<Step>,
-    /// The time on p ranks, if there are enough rank counts.
+    /// The time on p ranks, if the runs support a formula.
     pub formula: Option<String>,
+    /// Why they do not.
+    pub refusal: Option<Refusal>,
     /// The same as numbers.
     pub terms: Vec<FormulaTerm>,
     /// Its mean relative error in predicting each rank count from the others.
     pub formula_error: Option<f64>,
+    /// The most ranks for which the runs settle the time within a factor of two. The search for the best ends there.
+    pub supported_ranks: u32,
     /// The fewest ranks that come within 1% of the shortest time; without a formula, among the runs.
     pub best_ranks: u32,
     /// Whether the time was still falling at the most ranks that were looked at.
@@ -39,7 +44,11 @@ pub struct Scaling {
     /// Most loss first.
     pub sites: Vec<Part<Site>>,
     /// Most loss first.
+    pub paths: Vec<Part<Path>>,
+    /// Most loss first.
     pub regions: Vec<Part<Region>>,
+    /// The counts at each rank count, of the counters that all the runs have.
+    pub counters: Vec<CounterRow>,
 }
 
 /// One term of the formula.
@@ -89,13 +98,13 @@ pub struct Forecast {
     pub efficiency: f64,
 }
 
-/// How one site or region scales.
+/// How one site, path or region scales.
 #[derive(Debug, Serialize)]
 pub struct Part<Key> {
     /// Which.
     #[serde(flatten)]
     pub key: Key,
-    /// A rank's mean time in it at each rank count. A site has the computation before its calls too.
+    /// A rank's mean time in it at each rank count. A site or path has the computation before its calls too.
     pub time_ns: Vec<Nanos>,
     /// At each rank count, unless it takes no time there or in the first.
     pub speedup: Vec<Option<f64>>,

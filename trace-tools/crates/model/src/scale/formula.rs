@@ -12,6 +12,30 @@ pub const FEWEST_COUNTS: usize = 3;
 const PARSIMONY: (f64, f64) = (0.5, 0.01);
 /// A few runs may lie on a formula by chance, but repeats of real ones seldom agree better than this.
 const LEAST_SCATTER: f64 = 0.01;
+/// A formula is refused if it misses a rank count that is left out by more than this in the mean.
+const WORST_ERROR: f64 = 0.1;
+/// Or the largest by more than this, since a prediction goes on from there.
+const WORST_AT_LARGEST: f64 = 0.2;
+
+/// Why the runs support no formula.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(tag = "reason", rename_all = "snake_case")]
+pub enum Refusal {
+    /// They have fewer than [`FEWEST_COUNTS`] rank counts.
+    TooFewCounts,
+    /// One did not finish.
+    Incomplete,
+    /// None predicts each rank count from the others.
+    Misfit {
+        /// The best one's mean relative error.
+        error: f64,
+    },
+    /// The best does not predict the largest run from the smaller ones.
+    MissesLargest {
+        /// Its relative error.
+        error: f64,
+    },
+}
 
 /// One way for time to depend on the ranks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -105,6 +129,11 @@ impl Formula {
         self.0.iter().map(|(term, coefficient)| coefficient * term.at(ranks.into())).sum()
     }
 
+    /// Its relative error on a run.
+    fn error(&self, &(ranks, time): &(u32, f64)) -> f64 {
+        (self.at(ranks) / time - 1.0).abs()
+    }
+
     /// As in `1.20 s / p + 100 ms`.
     pub fn text(&self) -> String {
         let term = |&(term, time): &(Term, f64)| match time {
@@ -122,12 +151,17 @@ pub struct Model {
     pub error: f64,
     /// The largest relative distance of a run from the formula.
     scatter: f64,
+    /// The largest rank count, and by what power of the ranks the formula drifted off on its way there from the others.
+    largest: u32,
+    drift: f64,
     rivals: Vec<Formula>,
 }
 
 struct Candidate {
     formula: Formula,
     error: f64,
+    /// The error at the largest rank count.
+    last_error: f64,
     /// The fits that each leave one rank count out.
     partial: Vec<Formula>,
 }
@@ -147,27 +181,33 @@ fn shapes(weak: bool) -> Vec<Vec<Term>> {
 
 impl Model {
     /// Fits the time of each run, given with its ranks and sorted by them.
-    pub fn of(runs: &[(u32, f64)], weak: bool) -> Option<Self> {
+    pub fn of(runs: &[(u32, f64)], weak: bool) -> Result<Self, Refusal> {
         let typical = |runs: &[(u32, f64)]| (runs[0].0, median(runs.iter().map(|run| run.1)));
         let times: Vec<_> =
             runs.chunk_by(|a, b| a.0 == b.0).map(typical).filter(|time| time.1 > 0.0).collect();
         if times.len() < FEWEST_COUNTS {
-            return None;
+            return Err(Refusal::TooFewCounts);
         }
         let candidate = |terms: &Vec<Term>| {
             let without = |out: &(u32, f64)| Formula::fit(terms, times.iter().filter(|time| time.0 != out.0));
             let partial: Vec<Formula> = times.iter().map(without).collect::<Option<_>>()?;
-            let errors =
-                partial.iter().zip(&times).map(|(fit, &(ranks, time))| (fit.at(ranks) / time - 1.0).abs());
-            let error = errors.sum::<f64>() / times.len() as f64;
-            Some(Candidate { formula: Formula::fit(terms, times.iter())?, error, partial })
+            let errors = Vec::from_iter(partial.iter().zip(&times).map(|(fit, time)| fit.error(time)));
+            let (error, last_error) = (errors.iter().sum::<f64>() / times.len() as f64, *errors.last()?);
+            Some(Candidate { formula: Formula::fit(terms, times.iter())?, error, last_error, partial })
         };
         let candidates: Vec<_> =
             shapes(weak).iter().filter(|terms| terms.len() < times.len()).filter_map(candidate).collect();
         let best = candidates.iter().reduce(|best, next| {
             let (factor, margin) = PARSIMONY;
             if next.error < best.error * factor && next.error < best.error - margin { next } else { best }
-        })?;
+        });
+        let best = best.ok_or(Refusal::TooFewCounts)?;
+        if best.error > WORST_ERROR {
+            return Err(Refusal::Misfit { error: best.error });
+        }
+        if best.last_error > WORST_AT_LARGEST {
+            return Err(Refusal::MissesLargest { error: best.last_error });
+        }
         let plausible = candidates.iter().filter(|rival| rival.error <= 3.0 * best.error + LEAST_SCATTER);
         let distance = |&(ranks, time): &(u32, f64)| (time / best.formula.at(ranks) - 1.0).abs();
         let scatter = runs.iter().map(distance).fold(best.error.max(LEAST_SCATTER), f64::max);
@@ -177,7 +217,17 @@ impl Model {
             // If the rival is the truth, then its error is the noise of the runs.
             rivals.extend(rival.formula.tilted(&times, scatter.max(rival.error)));
         }
-        Some(Self { formula: best.formula.clone(), error: best.error, scatter, rivals })
+        // A cost that grows with the ranks may still hide in the scatter, where no run can test it.
+        let untested = shapes(weak).into_iter().filter(|terms| terms.len() == times.len());
+        for rival in untested.filter_map(|terms| Formula::fit(&terms, times.iter())) {
+            if times.iter().all(|time| rival.error(time) <= scatter) {
+                rivals.extend(rival.tilted(&times, scatter).into_iter().chain([rival]));
+            }
+        }
+        let [before, largest] = [2, 1].map(|back| times[times.len() - back].0);
+        // The error of a short last step is mostly noise, so none counts as less than a doubling.
+        let drift = best.last_error.ln_1p() / (f64::from(largest) / f64::from(before)).max(2.0).ln();
+        Ok(Self { formula: best.formula.clone(), error: best.error, scatter, largest, drift, rivals })
     }
 
     /// The least and the most time on so many ranks that the runs allow.
@@ -185,7 +235,9 @@ impl Model {
         let times = || self.rivals.iter().map(|rival| rival.at(ranks));
         let low = times().fold(f64::INFINITY, f64::min);
         let high = times().fold(0.0, f64::max);
-        (low / (1.0 + self.scatter), high * (1.0 + self.scatter))
+        let beyond = (f64::from(ranks) / f64::from(self.largest)).max(1.0);
+        let doubt = (1.0 + self.scatter) * beyond.powf(self.drift);
+        (low / doubt, high * doubt)
     }
 }
 
@@ -193,7 +245,7 @@ impl Model {
 mod tests {
     use super::*;
 
-    fn model(counts: &[u32], weak: bool, mut time: impl FnMut(f64) -> f64) -> Option<Model> {
+    fn model(counts: &[u32], weak: bool, mut time: impl FnMut(f64) -> f64) -> Result<Model, Refusal> {
         Model::of(&counts.iter().map(|&ranks| (ranks, time(ranks.into()))).collect::<Vec<_>>(), weak)
     }
 
@@ -233,6 +285,33 @@ mod tests {
 
     #[test]
     fn repeats_are_no_substitute_for_rank_counts() {
-        assert!(model(&[2, 2, 2, 4, 4, 4], false, |p| 1e9 / p).is_none());
+        assert_eq!(model(&[2, 2, 2, 4, 4, 4], false, |p| 1e9 / p).err(), Some(Refusal::TooFewCounts));
+    }
+
+    #[test]
+    fn runs_that_follow_no_formula_get_none() {
+        let erratic = model(&[1, 2, 3, 4, 6], false, |p| if p % 2.0 == 0.0 { 1e9 / p } else { 2e9 / p });
+        assert!(matches!(erratic, Err(Refusal::Misfit { .. })));
+        // The largest run is the first whose problem fits the cache.
+        let jump = model(&[1, 2, 4, 8, 16], false, |p| if p < 16.0 { 1e9 / p } else { 0.75e9 / p });
+        assert!(matches!(jump, Err(Refusal::MissesLargest { .. })));
+    }
+
+    #[test]
+    fn the_range_holds_the_truth_of_nearly_every_noisy_study() {
+        let mut random = fastrand::Rng::with_seed(18);
+        let (mut answered, mut held) = (0, 0);
+        for _ in 0..40 {
+            let [serial, tree, linear] = [1e8, 2e7, 4e6].map(|most| most * random.f64().powi(2));
+            let truth = |p: f64| 1e9 / p + serial + tree * p.log2() + linear * p;
+            let counts = &[1, 2, 4, 8, 16][..random.usize(3..=5)];
+            if let Ok(model) = model(counts, false, |p| truth(p) * (0.98 + 0.04 * random.f64())) {
+                let ranks = 4 * counts[counts.len() - 1];
+                let (low, high) = model.range(ranks);
+                answered += 1;
+                held += u32::from((low..high).contains(&truth(ranks.into())));
+            }
+        }
+        assert!(answered >= 35 && held * 100 >= answered * 95, "{held} of {answered}");
     }
 }

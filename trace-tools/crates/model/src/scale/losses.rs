@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use trace_format::Function;
-use trace_load::Run;
+use trace_format::{Function, SiteId};
+use trace_load::{Rank, Run};
 
-use crate::predict::ideal_run;
-use crate::summary::{Site, Summary};
+use crate::predict::{IdealRun, IdealSite};
+use crate::summary::{Summary, Sums};
 
 /// The parts of a run's time, as means over the ranks, in nanoseconds. They add up to its wall time.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -79,11 +79,17 @@ impl Parts {
     }
 }
 
-/// Each site's time in MPI and the computation that leads up to it. A rank that ends early waits
+/// Each key's time `in_mpi` and the computation that leads up to it. A rank that ends early waits
 /// at its `MPI_Finalize`.
-pub fn by_site(run: &Run, summary: &Summary) -> BTreeMap<Site, Parts> {
-    let (ideal, share) = (ideal_run(run), summary.per_rank(1.0));
-    let sums = |sites: &rustc_hash::FxHashMap<_, crate::predict::IdealSite>| {
+pub fn split<Key: Ord + Clone>(
+    run: &Run,
+    summary: &Summary,
+    ideal: &IdealRun,
+    in_mpi: &BTreeMap<Key, Sums>,
+    key: fn(&Run, &Rank, Function, SiteId) -> Key,
+) -> BTreeMap<Key, Parts> {
+    let share = summary.per_rank(1.0);
+    let sums = |sites: &rustc_hash::FxHashMap<_, IdealSite>| {
         sites.values().fold((0.0, 0.0), |(computation, all), site| {
             (computation + site.computation, all + site.computation + site.waiting)
         })
@@ -91,8 +97,8 @@ pub fn by_site(run: &Run, summary: &Summary) -> BTreeMap<Site, Parts> {
     let (busiest, ideal_wall) =
         ideal.0.iter().map(sums).fold((0.0, 0.0), |most, own| (own.0.max(most.0), own.1.max(most.1)));
     let transfer = |time| Parts { transfer: time, ..Parts::default() };
-    let mut sites: BTreeMap<Site, Parts> =
-        summary.sites.iter().map(|(site, sums)| (site.clone(), transfer(sums.amount * share))).collect();
+    let mut sites: BTreeMap<Key, Parts> =
+        in_mpi.iter().map(|(site, sums)| (site.clone(), transfer(sums.amount * share))).collect();
     for rank in &run.ranks {
         let own = &ideal.0[rank.id().0 as usize];
         let (computation, duration) = sums(own);
@@ -109,9 +115,9 @@ pub fn by_site(run: &Run, summary: &Summary) -> BTreeMap<Site, Parts> {
                 computation: times.computation,
                 imbalance: waiting * of_imbalance,
                 serialisation: waiting * (1.0 - of_imbalance),
-                transfer: measured - waiting,
+                transfer: measured + times.idle - waiting,
             };
-            let parts = sites.entry(Site::new(run, rank, function, site)).or_default();
+            let parts = sites.entry(key(run, rank, function, site)).or_default();
             *parts = parts.add(more, share);
         }
     }

@@ -12,8 +12,8 @@ use trace_format::MAX_RANKS;
 
 use crate::nanos;
 pub use answer::{Forecast, FormulaTerm, Part, Scaling, Step};
-pub use formula::FEWEST_COUNTS;
 use formula::Model;
+pub use formula::{FEWEST_COUNTS, Refusal};
 pub use losses::Losses;
 pub use sample::Sample;
 use study::Study;
@@ -22,6 +22,8 @@ use study::Study;
 const NEARLY_BEST: f64 = 0.01;
 /// A formula is followed up to this many times the largest run.
 const HORIZON: u32 = 64;
+/// It is followed only while the ends of its range are within this factor of each other.
+const WIDEST_RANGE: f64 = 2.0;
 
 /// What to ask.
 #[derive(Clone, Debug)]
@@ -41,7 +43,7 @@ struct Point {
     efficiency: f64,
 }
 
-/// The formula up to the horizon, or without one the measured runs.
+/// The formula as far as the runs support it, or without one the measured runs.
 fn curve(study: &Study<'_>, model: Option<&Model>, asked: &[u32]) -> Vec<Point> {
     let point = |ranks, time| Point {
         ranks,
@@ -56,7 +58,11 @@ fn curve(study: &Study<'_>, model: Option<&Model>, asked: &[u32]) -> Vec<Point> 
     // Every count up to 2,000, and then steps of 0.05%.
     let counts = std::iter::successors(Some(study.first().ranks()), |ranks| Some(ranks + 1 + ranks / 2000));
     let counts = counts.take_while(|ranks| *ranks < horizon).chain([horizon]);
-    counts.map(|ranks| point(ranks, model.formula.at(ranks))).collect()
+    let is_supported = |&ranks: &u32| {
+        let (low, high) = model.range(ranks);
+        ranks <= study.last().ranks() || high <= low * WIDEST_RANGE
+    };
+    counts.take_while(is_supported).map(|ranks| point(ranks, model.formula.at(ranks))).collect()
 }
 
 fn forecast(study: &Study<'_>, model: &Model, ranks: u32) -> Forecast {
@@ -83,7 +89,11 @@ pub fn scale(mut samples: Vec<Sample>, question: &Question) -> Result<Scaling> {
     );
     let times: Vec<_> =
         samples.iter().map(|sample| (sample.summary.ranks, sample.summary.wall.0 as f64)).collect();
-    let model = Model::of(&times, question.weak);
+    let fitted = match samples.iter().all(|sample| sample.summary.complete) {
+        true => Model::of(&times, question.weak),
+        false => Err(Refusal::Incomplete),
+    };
+    let (refusal, model) = (fitted.as_ref().err().copied(), fitted.ok());
 
     let curve = curve(&study, model.as_ref(), &question.at);
     let fastest = curve.iter().map(|point| point.speedup).fold(0.0, f64::max);
@@ -100,8 +110,10 @@ pub fn scale(mut samples: Vec<Sample>, question: &Question) -> Result<Scaling> {
         scaling: if question.weak { "weak" } else { "strong" },
         runs: study.steps(),
         formula: model.as_ref().map(|model| model.formula.text()),
+        refusal,
         terms: terms.map(|&(term, coefficient_ns)| FormulaTerm { term, coefficient_ns }).collect(),
         formula_error: model.as_ref().map(|model| model.error),
+        supported_ranks: curve.last().map_or(study.last().ranks(), |point| point.ranks),
         best_ranks: best.map_or(study.first().ranks(), |point| point.ranks),
         still_falling: fastest > 1.0 + NEARLY_BEST
             && curve.last().is_some_and(|point| point.speedup >= fastest),
@@ -113,7 +125,9 @@ pub fn scale(mut samples: Vec<Sample>, question: &Question) -> Result<Scaling> {
             .collect(),
         replayed: study.replayed,
         sites: study.sites(),
+        paths: study.paths(),
         regions: study.regions(),
+        counters: study.counters(),
     })
 }
 

@@ -4,21 +4,26 @@ use std::collections::BTreeMap;
 
 use trace_load::Run;
 
-use super::losses;
-use super::losses::Parts;
-use crate::summary::{Site, Summary};
+use super::losses::{self, Parts};
+use crate::predict::ideal_run;
+use crate::summary::{Path, Site, Summary};
 
 /// What is kept of each run.
 pub struct Sample {
     pub(super) summary: Summary,
     /// Unless the trace has totals only.
     pub(super) sites: Option<BTreeMap<Site, Parts>>,
+    pub(super) paths: Option<BTreeMap<Path, Parts>>,
 }
 
 impl Sample {
     /// Reads a run whose clocks have been corrected.
     pub fn of(run: &Run) -> Self {
-        let summary = Summary::of(run);
-        Self { sites: run.has_all_events().then(|| losses::by_site(run, &summary)), summary }
+        let (summary, ideal) = (Summary::of(run), run.has_all_events().then(|| ideal_run(run)));
+        Self {
+            sites: ideal.as_ref().map(|ideal| losses::split(run, &summary, ideal, &summary.sites, Site::new)),
+            paths: ideal.as_ref().map(|ideal| losses::split(run, &summary, ideal, &summary.paths, Path::new)),
+            summary,
+        }
     }
 }

@@ -1,12 +1,13 @@
 //! The runs of a study by rank count, and what they show without a formula.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::losses::{Losses, Parts};
 use super::{Part, Sample, Step};
+use crate::counted::{Counted, CounterRow};
 use crate::fit::median;
 use crate::nanos;
-use crate::summary::{Region, Site, Sums};
+use crate::summary::{Path, Region, Site, Sums};
 
 /// The runs on one number of ranks, by rising time.
 #[derive(Clone, Copy)]
@@ -36,6 +37,9 @@ pub struct Study<'a> {
     /// Whether every run has its events.
     pub replayed: bool,
 }
+
+/// A run's time in MPI by some key, and that with the computation before it, split up by a replay.
+type Calls<'a, Key> = (&'a BTreeMap<Key, Sums>, Option<&'a BTreeMap<Key, Parts>>);
 
 /// A rank's mean time in something of which only the sum is known.
 fn unsplit(sample: &Sample, sums: Option<&Sums>) -> Parts {
@@ -105,17 +109,34 @@ impl<'a> Study<'a> {
     }
 
     pub fn sites(&self) -> Vec<Part<Site>> {
-        let mut sites = BTreeSet::new();
-        for sample in self.samples {
-            sites.extend(sample.summary.sites.keys().cloned());
-            sites.extend(
-                sample.sites.iter().filter(|_| self.replayed).flat_map(|sites| sites.keys().cloned()),
-            );
+        self.calls(|sample| (&sample.summary.sites, sample.sites.as_ref()))
+    }
+
+    pub fn paths(&self) -> Vec<Part<Path>> {
+        self.calls(|sample| (&sample.summary.paths, sample.paths.as_ref()))
+    }
+
+    /// How the calls scale, by some key.
+    fn calls<Key: Ord + Clone>(&self, of: fn(&Sample) -> Calls<'_, Key>) -> Vec<Part<Key>> {
+        let mut keys = BTreeSet::new();
+        for (in_mpi, split) in self.samples.iter().map(of) {
+            keys.extend(in_mpi.keys().cloned());
+            keys.extend(split.filter(|_| self.replayed).into_iter().flat_map(BTreeMap::keys).cloned());
         }
-        self.parts(sites, self.replayed, |sample, site| match &sample.sites {
-            Some(sites) if self.replayed => sites.get(site).copied().unwrap_or_default(),
-            _ => unsplit(sample, sample.summary.sites.get(site)),
+        self.parts(keys, self.replayed, |sample, key| match of(sample) {
+            (_, Some(split)) if self.replayed => split.get(key).copied().unwrap_or_default(),
+            (in_mpi, _) => unsplit(sample, in_mpi.get(key)),
         })
+    }
+
+    pub fn counters(&self) -> Vec<CounterRow> {
+        let counted =
+            |repeats: &Repeats<'a>| repeats.0.iter().map(|sample| &sample.summary.counted).collect();
+        let most = self.last().ranks();
+        Counted::compare(
+            &Vec::from_iter(self.counts.iter().map(counted)),
+            self.perfect(most) * self.growth(most),
+        )
     }
 
     pub fn regions(&self) -> Vec<Part<Region>> {

@@ -1,8 +1,9 @@
 use trace_format::builder::TraceBuilder;
-use trace_format::{Nanos, RegionId};
+use trace_format::{Function, Nanos, Phase, RegionId, Usage, Verb};
 use trace_load::synthetic;
 
 use super::*;
+use crate::Code;
 
 const MS: u64 = 1_000_000;
 
@@ -85,6 +86,47 @@ fn the_region_that_does_not_scale_comes_first() {
     let found: Vec<_> =
         regions.iter().map(|part| (part.key.region.as_str(), part.speedup[1], part.lost)).collect();
     assert_eq!(found, [("output", Some(1.0), 0.375), ("solve", Some(4.0), 0.0)]);
+}
+
+#[test]
+fn the_caller_of_a_wrapper_that_does_not_scale_comes_first_by_time_and_by_counts() {
+    let run = |ranks: u32| {
+        TraceBuilder::ranks(ranks).each(|_, r| {
+            let solved = 400 / u64::from(ranks);
+            for (caller, end, counts) in [("solve", solved, 10 * solved), ("output", solved + 100, 1000)] {
+                r.stack(&["main", caller, "meet"], RegionId::NONE);
+                r.counted("instructions", counts, 7).at(end..end).barrier();
+            }
+            r
+        })
+    };
+    let scaling = study([run(1), run(4)], false).unwrap();
+    let found: Vec<_> = scaling.paths.iter().map(|part| (part.key.path[1].as_str(), part.lost)).collect();
+    assert_eq!(found, [("output", 0.375), ("solve", 0.0)]);
+
+    let [counter] = &scaling.counters[..] else { panic!("{:?}", scaling.counters) };
+    assert_eq!((&counter.counts[..], &counter.parts[0].counts[..]), (&[5000, 8000][..], &[1000, 4000][..]));
+    assert!(matches!(&counter.parts[0].code, Code::Before(path) if path.path[1] == "output"));
+}
+
+#[test]
+fn sleeping_between_polls_is_waiting_and_no_extra_computation() {
+    let end = 100 * MS;
+    let two = TraceBuilder::ranks(2).rank(0, |r| r.at(end..end).send(1, 0)).rank(1, |r| {
+        r.state.usage = Usage { voluntary_switches: 100, cpu: Nanos(MS), ..Usage::default() };
+        r.at(0..0).irecv(0, 0).line(5).at(0..99 * MS).polls(100, 10_000);
+        r.settle(Function::Test, Verb::Awaited, [0]).at(end..end).settle(Function::Test, Verb::Completed, [0])
+    });
+    let two = two.each(|_, r| r.line(20).at(end..end + 1).finalize());
+    assert_eq!(percentages(study([run(1, end, 0), two], false).unwrap().runs[1].losses), [50, 0, 0, 0]);
+}
+
+#[test]
+fn a_run_that_died_gives_no_formula() {
+    let whole = [1, 2, 4].map(|ranks| run(ranks, 800 * MS / u64::from(ranks), 0));
+    let died = TraceBuilder::ranks(8).each(|_, r| r.at(0..100 * MS).barrier().ending(Phase::Running));
+    let scaling = study(whole.into_iter().chain([died]), false).unwrap();
+    assert_eq!((scaling.refusal, scaling.predictions.len()), (Some(Refusal::Incomplete), 0));
 }
 
 #[test]

@@ -6,7 +6,7 @@ use trace_base::units::{self, count, time};
 use trace_format::{Bytes, Nanos};
 use trace_model::diff::{Change, Diff, Flow, Row, Runs, SiteKey};
 
-use super::{Column, Csv, Render, Screen, Table};
+use super::{Column, Csv, Render, Screen, Table, compared};
 
 fn signed(change: i64, unit: impl Fn(u64) -> String) -> String {
     format!("{}{}", ["-", "", "+"][(change.signum() + 1) as usize], unit(change.unsigned_abs()))
@@ -107,8 +107,13 @@ impl Render for Diff {
         ));
         rows(screen, "Function", &self.functions, |key| key.function.into());
         rows(screen, "Site", &self.sites, site_with_user);
+        if self.paths.iter().any(|row| row.key.is_more_than_site) {
+            let all = || self.paths.iter().map(|row| &row.key);
+            rows(screen, "Call path", &self.paths, |path| compared::path_name(path, all()));
+        }
         rows(screen, "Region", &self.regions, |key| key.region.clone());
         rows(screen, "Wait pattern", self.patterns.as_deref().unwrap_or_default(), |key| key.pattern.into());
+        compared::counters(screen, &self.counters, ["Old", "New"].map(String::from));
         screen.blank();
         if self.patterns.is_none() {
             screen.line("Wait patterns are not compared, since a trace has totals only.");
@@ -145,10 +150,15 @@ impl Render for Diff {
         let times = (times
             .chain(self.functions.iter().map(|row| ("function", row.key.function.into(), &row.time))))
         .chain(self.sites.iter().map(|row| ("site", site_name(&row.key), &row.time)))
+        .chain(self.paths.iter().map(|row| ("path", row.key.path.join(";"), &row.time)))
         .chain(self.regions.iter().map(|row| ("region", row.key.region.clone(), &row.time)))
         .chain(self.patterns.iter().flatten().map(|row| ("pattern", row.key.pattern.into(), &row.time)));
         for (kind, name, time) in times {
             csv.row(&[&kind, &name, &"ns", &time.old_ns, &time.new_ns, &time.change_ns])?;
+        }
+        for row in &self.counters {
+            let (old, new) = (row.counts[0], row.counts[1]);
+            csv.row(&[&"counter", &row.counter, &"count", &old, &new, &(i128::from(new) - i128::from(old))])?;
         }
         for kind in &self.traffic {
             csv.row(&[

@@ -129,6 +129,9 @@ impl Render for Tree {
         }
         row("Run time".into(), &|run| units::time(run.wall_ns), "");
         row("On an ideal network".into(), &|run| units::time(run.ideal_ns), "");
+        if runs.iter().any(|run| run.tracer_ns.0 > 0) {
+            row("Left out: the tracer's cost".into(), &|run| units::time(run.tracer_ns), "");
+        }
         screen.table(&table);
 
         if self.plot {

@@ -5,6 +5,7 @@ use std::io;
 use std::time::{Duration, SystemTime};
 
 use trace_analysis::info::{Info, Progress};
+use trace_analysis::own_cost::TracerCost;
 use trace_analysis::paths::CutPaths;
 use trace_base::units::{self, RankSet};
 use trace_format::{Cut, Nanos};
@@ -39,6 +40,11 @@ fn cut_phrase(CutPaths { reason, paths, ranks }: &CutPaths) -> String {
     format!("{bound}{} on {}: {why}", units::plural(*paths, "call path"), ranks.phrase())
 }
 
+fn cost_phrase(TracerCost { time_ns, share, per_call_ns }: TracerCost) -> String {
+    let per_call = units::time(Nanos(per_call_ns.round() as u64));
+    format!("{} of a rank's time: {}, or {per_call} a call", units::percent(share), units::time(time_ns))
+}
+
 fn facts(info: &Info) -> Vec<(&'static str, String)> {
     let hosts = match &info.hosts[..] {
         [first, second, _, _, .., last] => format!("{first}, {second}, ..., {last}"),
@@ -59,6 +65,7 @@ fn facts(info: &Info) -> Vec<(&'static str, String)> {
     let programs: Vec<_> =
         info.programs.iter().map(|it| format!("{} on {}", it.program, it.ranks.phrase())).collect();
     let optional = [
+        ("Tracer", info.tracer.map(cost_phrase)),
         ("Kept", kept),
         ("Programs", (programs.len() > 1).then(|| programs.join("; "))),
         ("Job", job_and_step(info.job.as_deref(), info.step)),

@@ -4,6 +4,7 @@ pub mod advise;
 mod calibrate;
 mod check;
 mod columns;
+mod compared;
 mod counters;
 mod csv;
 mod diff;

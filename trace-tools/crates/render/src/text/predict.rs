@@ -16,7 +16,7 @@ fn against(new: Nanos, old: Nanos) -> String {
 impl Render for Prediction {
     fn table(&self, screen: &mut Screen<'_>) {
         let predicted = self.predicted_ns;
-        let measured = self.measured_ns;
+        let measured = self.untraced();
         let network = &self.network;
         let ranks = units::plural(self.ranks.into(), "rank");
         screen.heading(format!(
@@ -34,6 +34,9 @@ impl Render for Prediction {
             )),
             None => screen
                 .line("Nothing is changed, so the difference is the model's own error. What-ifs: --help"),
+        }
+        if self.tracer_ns > Nanos(0) {
+            screen.line(format!("All times are without the tracer's own {}.", time(self.tracer_ns)));
         }
         let place = if network.between_nodes { "between nodes" } else { "within the node" };
         screen.line(match network.source {

@@ -5,7 +5,7 @@ use std::io;
 use trace_base::units::{self, percent, time};
 use trace_model::scale::{Losses, Part, Scaling, Step};
 
-use super::{Column, Csv, Render, Screen, Table, or_empty};
+use super::{Column, Csv, Render, Screen, Table, compared, or_empty};
 use crate::words;
 
 const BAR_WIDTH: f64 = 30.0;
@@ -26,15 +26,13 @@ fn bar(step: &Step) -> String {
 }
 
 fn verdict(scaling: &Scaling, screen: &mut Screen<'_>) {
-    match (&scaling.formula, scaling.formula_error) {
-        (Some(formula), Some(error)) => {
-            screen.line(format!(
-                "Time on p ranks: {formula}. Its mean error on a run that is left out is {}.",
-                percent(error)
-            ));
-        }
-        _ => screen.line(words::scale::too_few_runs()),
+    if let Some((formula, error)) = scaling.formula.as_ref().zip(scaling.formula_error) {
+        screen.line(format!(
+            "Time on p ranks: {formula}. Its mean error on a run that is left out is {}.",
+            percent(error)
+        ));
     }
+    scaling.refusal.inspect(|&refusal| screen.line(words::scale::refusal(refusal)));
     let best = units::plural(scaling.best_ranks.into(), "rank");
     let speed = if scaling.still_falling {
         format!("It still gains at {best}.")
@@ -75,7 +73,7 @@ fn steps(scaling: &Scaling, screen: &mut Screen<'_>) {
         let range = format!("{} to {}", time(each.low_ns), time(each.high_ns));
         table.row([
             ranks,
-            "predicted".into(),
+            if each.ranks <= scaling.supported_ranks { "predicted" } else { "guessed" }.into(),
             time(each.time_ns),
             range,
             format!("{:.2}", each.speedup),
@@ -83,6 +81,12 @@ fn steps(scaling: &Scaling, screen: &mut Screen<'_>) {
         ]);
     }
     screen.table(&table);
+    if scaling.predictions.iter().any(|each| each.ranks > scaling.supported_ranks) {
+        screen.line(format!(
+            "Beyond {} the runs do not settle the time within a factor of two. Add a larger run.",
+            units::plural(scaling.supported_ranks.into(), "rank")
+        ));
+    }
 }
 
 /// Speed-up over ranks, both on logarithmic axes, so that perfect scaling is a straight line.
@@ -195,7 +199,13 @@ impl Render for words::scale::Scaling {
             section(scaling, screen);
         }
         parts(scaling, screen, "Site", &scaling.sites, |site| format!("{} {}", site.function, site.location));
+        if scaling.paths.iter().any(|part| part.key.is_more_than_site) {
+            let all = || scaling.paths.iter().map(|part| &part.key);
+            parts(scaling, screen, "Call path", &scaling.paths, |path| compared::path_name(path, all()));
+        }
         parts(scaling, screen, "Region", &scaling.regions, |key| key.region.clone());
+        let titles = [first, last].map(|step| format!("On {}", units::count(step.ranks.into())));
+        compared::counters(screen, &scaling.counters, titles);
     }
 
     fn csv(&self, csv: &mut Csv<'_>) -> io::Result<()> {

@@ -1,6 +1,6 @@
 //! File access in small pieces, or by many ranks each on its own.
 
-use trace_base::units::RankSet;
+use trace_base::units::{self, RankSet};
 use trace_format::{Action, Bytes, Members, Nanos, Operation, Request, Verb};
 use trace_load::Rank;
 
@@ -13,6 +13,8 @@ const SMALL: Bytes = Bytes(64 << 10);
 /// Below the stripe of a parallel file system, ranks that share a file contend for its locks.
 const STRIPE: Bytes = Bytes(1 << 20);
 const LEAST_CALLS: u64 = 16;
+/// What one process moves at best in large pieces. Mending the accesses does not save the time of that.
+const BYTES_PER_NANOSECOND: u64 = 1;
 
 /// The slow file accesses at one site.
 #[derive(Clone, Debug, PartialEq)]
@@ -81,9 +83,12 @@ impl Detector for Finder {
         evidence: &Evidence<'_>,
         ranks: &[(&Rank, &Self)],
     ) -> impl IntoIterator<Item = Candidate<Self::Problem>> {
-        let frequent = |measure: &Measure| if measure.calls >= LEAST_CALLS { 1.0 } else { 0.0 };
+        let beyond_streaming = |&Measure { calls, bytes, time, .. }: &Measure| match calls {
+            ..LEAST_CALLS => 0.0,
+            _ => 1.0 - units::share(bytes.0 / BYTES_PER_NANOSECOND, time.0).min(1.0),
+        };
         let item = |sites: fn(&Self) -> &Sites, sharing| {
-            let worst = Hotspot::of(evidence, ranks, sites, frequent)?;
+            let worst = Hotspot::of(evidence, ranks, sites, beyond_streaming)?;
             let (Measure { calls, marked, time, .. }, mean_size) = (worst.measure, worst.measure.mean_size());
             Some(worst.candidate(FileAccess { sharing, is_independent: marked > 0, calls, mean_size, time }))
         };

@@ -43,6 +43,11 @@ fn loop_that_works_between_its_polls_is_computation() {
         ("works more than it sleeps", usage(70, 500, 0), Function::Test),
         ("does not poll until it succeeds", usage(5, 500, 0), Function::Wait),
     ];
+    assert_eq!(
+        late(50_000, usage(100, 0, 0), Function::Wait).computing_ns[1].0,
+        99 * MS,
+        "works in tiny pieces"
+    );
     for (what, usage, last) in look_alikes {
         let waits = late(500, usage, last);
         assert_eq!((waits.waiting_ns[1].0, waits.computing_ns[1].0), (MS, 99 * MS), "{what}");
