@@ -1,11 +1,12 @@
-"""Checks `predict` and `scale` against real runs.
+"""Checks `predict`, `scale` and `advise` against real runs.
 
-It traces LAMMPS over shared memory, calibrates TCP over loopback, and predicts the TCP run. It also
-replays runs with nothing changed, and compares what-ifs and a forecast of `scale` with a program
-that really makes the change.
+It traces LAMMPS over shared memory, calibrates TCP between two network namespaces, and predicts the run
+there. It also replays runs with nothing changed, and compares what-ifs, a forecast of `scale` and each
+kind of advice with a program that really makes the change.
 """
 
 import argparse
+import json
 import os
 import sys
 import tempfile
@@ -13,27 +14,43 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from jobs import HERE, LIBRARY, MELT, ask, compiled, launch, preloading
+from jobs import BUILD, HERE, LIBRARY, MELT, ask, compiled, execute, launch, mpirun, preloading, verdict
+from savings import check_savings
 
 TESTS = HERE.parent / "c-tests"
 MELT_RUNS = 5
 RUNS_PER_CALIBRATION = 3
 ONE_MACHINE = {
-    "OMPI_MCA_btl_tcp_if_include": "lo",
     "OMPI_MCA_oob_tcp_if_include": "lo",
     "OMPI_MCA_pml": "ob1",
     "OMP_NUM_THREADS": "1",
 }
+PARTS = ["network", "what-ifs", "advice"]
+
+SHARED_MEMORY = [*mpirun(), "--bind-to", "core", "--mca", "btl", "self,vader"]
+# Each host takes itself for a machine of its own, so a rankfile keeps the ranks on different cores.
+RANKFILE = {"ranks": "rank 0=first slot=0\nrank 1=second slot=1\n"}
+TWO_HOSTS = [str(TESTS / "hosts/two_hosts.sh"), "env", f"TMPDIR={tempfile.gettempdir()}"]
+OVER_THE_CABLE = [
+    *mpirun(),
+    *["-host", "first,second", "--rankfile", "ranks", "--mca", "plm_rsh_agent", str(TESTS / "hosts/ssh.sh")],
+    *[
+        "--mca",
+        "btl",
+        "self,tcp",
+        "--mca",
+        "btl_tcp_if_include",
+        "cable",
+        "--mca",
+        "oob_tcp_if_include",
+        "cable",
+    ],
+]
 
 
-def bound(transport: str) -> list[str]:
-    """The launcher's options for ranks that each have a core of their own."""
-    return ["--bind-to", "core", "--mca", "btl", f"self,{transport}"]
-
-
-def lammps(trace: Path, transport: str, system: Path) -> Path:
+def lammps(trace: Path, launcher: list[str], system: Path) -> Path:
     program = ["lmp", "-in", str(system), "-log", "none", "-screen", "none"]
-    launch([*bound(transport), *preloading(LIBRARY, DIR=str(trace)), *program])
+    execute([*launcher, *preloading(LIBRARY, DIR=str(trace)), *program], RANKFILE)
     return trace
 
 
@@ -53,14 +70,15 @@ def machine_for(folder: Path, run: int) -> Path:
     return folder / f"tcp{run // RUNS_PER_CALIBRATION}.machine"
 
 
-def seconds(answers: list[dict[str, Any]], key: str) -> list[float]:
-    return [answer[key] / 1e9 for answer in answers]
+def untraced(answer: dict[str, Any]) -> float:
+    """The seconds that a run took, without the tracer's cost."""
+    return (answer["measured_ns"] - answer["tracer_ns"]) / 1e9
 
 
 def own_errors(answers: list[dict[str, Any]]) -> list[float]:
     """How far each replay with nothing changed is from its run."""
     return [
-        (answer["baseline_ns"] or answer["predicted_ns"]) / answer["measured_ns"] - 1 for answer in answers
+        (answer["baseline_ns"] or answer["predicted_ns"]) / 1e9 / untraced(answer) - 1 for answer in answers
     ]
 
 
@@ -68,48 +86,41 @@ def spread(times: list[float]) -> str:
     return f"{median(times):.3f} s ({min(times):.3f} to {max(times):.3f})"
 
 
-def verdict(what: str, error: float, limit: float) -> bool:
-    holds = abs(error) < limit
-    print(f"{what:<52} {error:+6.1%}   limit {limit:.0%}   {'ok' if holds else 'MISSED'}")
-    return holds
-
-
 def check_network(folder: Path, system: Path, runs: int) -> bool:
     shared, tcp, links = [], [], []
     for run in range(runs):
         # The speed of a machine drifts, so its calibrations are interleaved with the runs too.
         if run % RUNS_PER_CALIBRATION == 0:
-            launcher = ["mpirun.openmpi", "--allow-run-as-root", "-n", "2", *bound("tcp")]
-            options = ["--output", str(machine_for(folder, run)), "--timeout", "30s"]
-            links += ask("calibrate", *options, "--", *launcher)["links"]
-        shared.append(lammps(folder / f"shared{run}", "vader", system))
-        tcp.append(lammps(folder / f"tcp{run}", "tcp", system))
-    melts = [lammps(folder / f"melt{run}", "vader", MELT) for run in range(MELT_RUNS if MELT.exists() else 0)]
+            options = ["--output", str(machine_for(folder, run)), "--timeout", "30s", "--format", "json"]
+            calibrate = [*TWO_HOSTS, BUILD / "trace-tools", "calibrate", *options, "--", *OVER_THE_CABLE]
+            links += json.loads(execute(calibrate, RANKFILE).output)["links"]
+        shared.append(lammps(folder / f"shared{run}", SHARED_MEMORY, system))
+        tcp.append(lammps(folder / f"tcp{run}", [*TWO_HOSTS, *OVER_THE_CABLE], system))
+    melts = [
+        lammps(folder / f"melt{run}", SHARED_MEMORY, MELT) for run in range(MELT_RUNS if MELT.exists() else 0)
+    ]
 
     answers = [
-        ask("predict", trace, "--machine", machine_for(folder, run)) for run, trace in enumerate(shared)
+        ask("predict", trace, "--machine", machine_for(folder, run), "--ranks-per-node", "1")
+        for run, trace in enumerate(shared)
     ]
     unchanged = [ask("predict", trace) for trace in tcp]
-    predicted, measured = seconds(answers, "predicted_ns"), seconds(unchanged, "measured_ns")
+    predicted, measured = [answer["predicted_ns"] / 1e9 for answer in answers], list(map(untraced, unchanged))
     for link in links:
         print(
             f"TCP: latency {link['latency_ns']} ns, fit within {link['error']:.1%}, noise {link['noise']:.1%}"
         )
     print(f"{system.name}, medians of {runs} interleaved runs:")
-    print(f"  shared memory  {spread(seconds(answers, 'measured_ns'))}")
+    print(f"  shared memory  {spread(list(map(untraced, answers)))}")
     print(f"  TCP            {spread(measured)}")
     print(f"  TCP, predicted {spread(predicted)}\n")
 
-    verdicts = [verdict("TCP predicted from shared memory", median(predicted) / median(measured) - 1, 0.10)]
+    verdicts = [verdict("TCP predicted from shared memory", median(predicted) / median(measured) - 1, 0.05)]
     melted = [ask("predict", trace) for trace in melts]
-    for name, replays, limit in [
-        ("shared memory", answers, 0.10),
-        ("TCP", unchanged, 0.10),
-        ("melt", melted, 0.04),
-    ]:
+    for name, replays in [("shared memory", answers), ("TCP", unchanged), ("melt", melted)]:
         if errors := own_errors(replays):
             what = f"Nothing changed, {name} ({min(errors):+.1%} to {max(errors):+.1%})"
-            verdicts.append(verdict(what, median(errors), limit))
+            verdicts.append(verdict(what, median(errors), 0.02))
         else:
             print(f"Left out: there is no {MELT}, which is in the package lammps-examples")
     return all(verdicts)
@@ -134,6 +145,7 @@ def main() -> int:
     parser.add_argument("input", nargs="?", type=Path, default=default, help="a LAMMPS input")
     parser.add_argument("--runs", type=int, default=15, help="how many runs over each transport")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="a new folder for the traces")
+    parser.add_argument("--only", choices=PARTS, help="one part of the checks")
     options = parser.parse_args()
     if options.runs < 1 or not options.input.is_file():
         parser.error("give an input that exists, and at least one run")
@@ -141,7 +153,12 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         folder = (options.keep or Path(scratch)).resolve()
         folder.mkdir(exist_ok=True)
-        verdicts = [check_network(folder, options.input.resolve(), options.runs), check_what_ifs(folder)]
+        parts = [options.only] if options.only else PARTS
+        verdicts = [
+            "network" not in parts or check_network(folder, options.input.resolve(), options.runs),
+            "what-ifs" not in parts or check_what_ifs(folder),
+            "advice" not in parts or check_savings(folder),
+        ]
     return 0 if all(verdicts) else 1
 
 

@@ -52,17 +52,23 @@ def preloading(*libraries: str | Path, **settings: str) -> list[str]:
     return ["env", "LD_PRELOAD=" + ":".join(map(str, libraries)), *named]
 
 
+def mpirun(ranks: int = RANKS) -> list[str]:
+    return ["mpirun.openmpi", "--allow-run-as-root", "--timeout", str(TIME_LIMIT), "-n", str(ranks)]
+
+
 def launch(command: Sequence[object], files: Mapping[str, str] | None = None, ranks: int = RANKS) -> Outcome:
+    """Runs a command as a job of so many ranks."""
+    return execute([*mpirun(ranks), *command], files)
+
+
+def execute(command: Sequence[object], files: Mapping[str, str] | None = None) -> Outcome:
     """Runs a command in a new folder on the disk that holds target/, with the given files in it."""
     WORK.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=WORK) as folder:
         for name, text in (files or {}).items():
             Path(folder, name).write_text(text)
-        mpirun = ["mpirun.openmpi", "--allow-run-as-root", "--timeout", TIME_LIMIT, "-n", ranks]
         began = time.monotonic()
-        ended = subprocess.run(
-            list(map(str, [*mpirun, *command])), cwd=folder, capture_output=True, text=True
-        )
+        ended = subprocess.run(list(map(str, command)), cwd=folder, capture_output=True, text=True)
         seconds = time.monotonic() - began
         if ended.returncode != 0:
             raise SystemExit(f"{command} failed:\n{ended.stdout}{ended.stderr}")
@@ -73,6 +79,13 @@ def launch(command: Sequence[object], files: Mapping[str, str] | None = None, ra
 def ask(command: str, *words: str | Path) -> Any:
     """The answer of a command of trace-tools."""
     return json.loads(subprocess.check_output([BUILD / "trace-tools", command, "--format", "json", *words]))
+
+
+def verdict(what: str, error: float, limit: float) -> bool:
+    """Prints a relative error, and says whether it is within its limit."""
+    holds = abs(error) < limit
+    print(f"{what:<56} {error:+6.1%}   limit {limit:.0%}   {'ok' if holds else 'MISSED'}", flush=True)
+    return holds
 
 
 def lammps_seconds(prefix: list[str], script: str) -> float:
