@@ -7,7 +7,7 @@ use trace_analysis::balance::Scaler;
 use trace_analysis::barriers::Needless;
 use trace_analysis::own_cost::Compensation;
 use trace_analysis::waits::Idling;
-use trace_format::{Bytes, *};
+use trace_format::*;
 use trace_load::{Rank, Run};
 use trace_replay::completion::{ALWAYS_EAGER, Buffering, Synchronising};
 use trace_replay::{Cargo, Client, Ended, Envelope, Operation, Patience, Place, Plan, Role, Scope, Start};
@@ -16,9 +16,11 @@ use super::moment::{LANES, Lanes, Moment, later};
 use super::network::{Prices, block_size, quantity_of};
 use super::pace::{Pace, PerThread};
 use super::scenario::{Before, Free, Observer, Outcome, Scenario, Spent};
+use super::stalls::is_stall;
+use deviation::Traced;
 
+mod deviation;
 mod ending;
-mod stalled;
 
 pub struct Replay<'a, O> {
     run: &'a Run,
@@ -32,6 +34,7 @@ pub struct Replay<'a, O> {
     /// How often a rank passed a barrier that was removed.
     pub barriers: u64,
     prices: Prices,
+    traced: Option<Traced<'a>>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -65,8 +68,8 @@ struct Thread {
     before: Before,
     /// Whether the current call has started something that has a price.
     priced: bool,
-    /// The sends that it starts, if it may have stalled: whether each left its node, and its size.
-    sends: Vec<(bool, Bytes)>,
+    /// The price on the traced machine of the sends that it starts.
+    sending: f64,
     /// When it last had nothing to do in MPI but take in messages.
     idle: Range<f64>,
 }
@@ -78,7 +81,8 @@ fn carries_data(envelope: &Envelope) -> bool {
 impl<'a, O> Replay<'a, O> {
     pub fn new(run: &'a Run, scenario: &'a Scenario, observer: O) -> Self {
         let (ranks, prices) = (Vec::new(), Prices::default());
-        Self { run, scenario, observer, ranks, unmatched: 0, deadlocks: 0, barriers: 0, prices }
+        let traced = scenario.traced.as_ref().map(|network| Traced { network, prices: Prices::default() });
+        Self { run, scenario, observer, ranks, unmatched: 0, deadlocks: 0, barriers: 0, prices, traced }
     }
 }
 
@@ -145,7 +149,7 @@ impl<'a, O: Observer> Client for Replay<'a, O> {
             start,
             before: Before::default(),
             priced: false,
-            sends: Vec::new(),
+            sending: 0.0,
             idle: 0.0..0.0,
         };
         State {
@@ -193,7 +197,7 @@ impl<'a, O: Observer> Client for Replay<'a, O> {
             state.spent.overhead += lead.polling.0 as f64;
         }
         (thread.since, thread.start, thread.priced) = (lead.since, thread.now.time(), false);
-        thread.sends.clear();
+        thread.sending = 0.0;
     }
 
     #[inline(always)]
@@ -220,8 +224,8 @@ impl<'a, O: Observer> Client for Replay<'a, O> {
                 thread.now.spend(price.send);
                 thread.priced = true;
                 state.spent.overhead += price.send;
-                if let Some(traced) = self.scenario.stalls_in(event.end - thread.since) {
-                    thread.sends.push((traced.nodes.are_apart(envelope.from, envelope.to), *bytes));
+                if let Some(Traced { network, prices }) = &mut self.traced {
+                    thread.sending += prices.of(network, &envelope, *bytes).send;
                 }
             }
             (Role::Collective(entered, _), Place::Instance(instance), _) => {
@@ -269,7 +273,7 @@ impl<'a, O: Observer> Client for Replay<'a, O> {
             {
                 if Buffering::UpTo(network.eager_limit(&envelope)).holds(own.mode, own.bytes) {
                     Patience::Always
-                } else if self.scenario.stalls_in(event.time).is_some() {
+                } else if self.traced.is_some() && is_stall(event.time.0 as f64, 0.0) {
                     // Only its receive tells whether a long send stalled or waited.
                     Patience::UntilEnd
                 } else {

@@ -8,7 +8,6 @@ use trace_format::{Event, Nanos, WorldRank};
 
 use super::moment::{LANES, Lanes, Moment};
 use super::network::Network;
-use super::stalls::SHORTEST;
 
 /// A machine, and what is imagined about the program.
 pub struct Scenario {
@@ -21,7 +20,7 @@ pub struct Scenario {
     pub free: Free,
     pub balance: Option<Balance>,
     pub needless: Option<Needless>,
-    /// The machine that the run was traced on, if the calls that stalled there are to stall again.
+    /// The machine that the run was traced on, if each call is to stall or stray from its price as it did there.
     pub traced: Option<Network>,
     /// Whether the tracer's own cost stays in the computation.
     pub keeps_tracer: bool,
@@ -46,12 +45,6 @@ impl Scenario {
             traced: None,
             keeps_tracer: false,
         }
-    }
-
-    /// The traced machine, if a call that lasted so long may have a stall to keep.
-    #[inline]
-    pub fn stalls_in(&self, time: Nanos) -> Option<&Network> {
-        self.traced.as_ref().filter(|_| time.0 > SHORTEST as u64)
     }
 }
 

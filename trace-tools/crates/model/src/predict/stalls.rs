@@ -7,14 +7,13 @@
 /// A call has stalled if it takes this many times its usual time, and `SHORTEST` nanoseconds more.
 /// `calibrate`'s benchmark has the same rule.
 const FACTOR: f64 = 4.0;
-pub const SHORTEST: f64 = 20_000.0;
+const SHORTEST: f64 = 20_000.0;
 /// Times with the same highest bit share a bin. The last holds all from 9 minutes up.
 const BINS: usize = 41;
 
-/// How much of a call's time is a stall.
 #[inline]
-pub fn stall(time: f64, usual: f64) -> f64 {
-    if time > FACTOR * usual + SHORTEST { time - usual } else { 0.0 }
+pub fn is_stall(time: f64, usual: f64) -> bool {
+    time > FACTOR * usual + SHORTEST
 }
 
 #[derive(Clone, Copy, Default)]
@@ -74,7 +73,7 @@ impl Times {
             2.0 * below >= self.count as f64
         });
         let median = middle.and_then(|bin| bin.get()).unwrap_or(0.0);
-        let ordinary = |bin: &&Mean| bin.get().is_some_and(|time| stall(time, median) == 0.0);
+        let ordinary = |bin: &&Mean| bin.get().is_some_and(|time| !is_stall(time, median));
         self.bins.iter().filter(ordinary).fold(Mean::default(), |all, bin| all.and(*bin))
     }
 }

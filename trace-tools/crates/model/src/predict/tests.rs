@@ -105,6 +105,26 @@ fn a_stall_is_replayed_once_and_is_no_part_of_the_latency() {
 }
 
 #[test]
+fn calls_keep_their_scatter_since_the_ranks_wait_for_the_slowest() {
+    // In each barrier one rank takes 200 ns and the other 1,000, and then both compute for 500.
+    let trace = || {
+        TraceBuilder::ranks(2).each(|rank, r| {
+            let time = |step: u64| if step % 2 == u64::from(rank) { 200 } else { 1000 };
+            let mut now = 0;
+            for step in 0..10 {
+                let end = step * 1500 + time(step);
+                r.at(now..end).barrier();
+                now = end + 500;
+            }
+            r
+        })
+    };
+    let prediction = predicted(trace(), &WhatIf::default());
+    assert_eq!((prediction.measured_ns, prediction.predicted_ns), (Nanos(14_500), Nanos(14_500)));
+    assert_eq!(time(trace(), &WhatIf { remove_stalls: true, ..WhatIf::default() }), 10 * 600 + 9 * 500);
+}
+
+#[test]
 fn a_collective_in_which_all_stall_is_late_once() {
     let end = |step: u64| step * 1000 + if step > 5 { 1_000_000 } else { 0 };
     let trace = || {
@@ -275,7 +295,7 @@ fn any_run_adds_up_slows_with_latency_and_reads_back_as_a_trace() {
         assert!(times.is_sorted() && times[0] < times[2], "seed {seed}");
 
         let folder = tempfile::tempdir().unwrap();
-        let prediction = predict(&run, &on(MACHINE), Some(folder.path())).unwrap();
+        let prediction = predict(&run, &on(MACHINE), None).unwrap();
         for RankPrediction { predicted_ns, breakdown, .. } in &prediction.by_rank {
             assert!(
                 breakdown.each().into_iter().sum::<Nanos>().0.abs_diff(predicted_ns.0) <= 3,
@@ -286,6 +306,8 @@ fn any_run_adds_up_slows_with_latency_and_reads_back_as_a_trace() {
         let slower = at(1000.0 + tolerance.extra_latency_ns.0 as f64).predicted_ns;
         assert!(slower.0 as f64 <= 1.0501 * prediction.predicted_ns.0 as f64, "seed {seed}");
 
+        let on_mean_prices = WhatIf { remove_stalls: true, ..on(MACHINE) };
+        let prediction = predict(&run, &on_mean_prices, Some(folder.path())).unwrap();
         let written = Run::open(folder.path(), &Choice::default()).unwrap();
         let bytes = |run| -> u64 {
             Flows::of(run, &Filter::default(), Side::Send)
@@ -296,7 +318,7 @@ fn any_run_adds_up_slows_with_latency_and_reads_back_as_a_trace() {
         };
         assert_eq!((written.wall(), bytes(&written)), (prediction.predicted_ns, bytes(&run)), "seed {seed}");
         assert_eq!(
-            predict(&written, &on(MACHINE), None).unwrap().predicted_ns,
+            predict(&written, &on_mean_prices, None).unwrap().predicted_ns,
             written.wall(),
             "seed {seed}"
         );

@@ -4,12 +4,13 @@ use trace_format::{CollectiveKind, Event, Family, Mode, Nanos};
 use trace_replay::completion::Buffering;
 use trace_replay::{Ended, Envelope, Operation, Partner, Place, Reason, Role, Scope, Side};
 
-use super::stalled::stalled;
+use super::deviation::Deviation;
 use super::{Replay, Stamp, Thread, carries_data};
 use crate::machine::Quantity;
 use crate::predict::moment::{Lanes, Moment, Trip, later};
 use crate::predict::network::{Price, quantity_of};
 use crate::predict::scenario::{Free, Spent};
+use crate::predict::stalls::is_stall;
 
 /// The most that a call costs which only learns that its sends are long gone.
 const GLANCE: Nanos = Nanos(50);
@@ -71,17 +72,34 @@ impl<O> Replay<'_, O> {
             0 => Hold::default(),
             _ => self.end_operations(thread, spent, last_send, event, ended.clone()),
         };
-        self.keep_measured(thread, spent, &hold, event);
+        let kept = self.keep_measured(thread, spent, &hold, event);
 
         let replaced = (hold.priced || hold.sent || thread.priced) && hold.kept_since.is_none();
-        if let Some(traced) =
-            self.scenario.stalls_in(event.end - thread.since).filter(|_| replaced && !hold.removed)
+        if let Some(traced) = self.traced.as_mut().filter(|_| replaced && !hold.removed)
+            && let Some(deviation) = traced.deviation(thread, thread.sending + kept, event, ended)
         {
+            self.deviate(thread, spent, hold.partners, deviation);
+        }
+    }
+
+    /// Lets a call whose last partner has begun at `partners` stray from its price as it did in the traced run.
+    #[inline(always)]
+    fn deviate(&self, thread: &mut Thread, spent: &mut Spent, partners: f64, deviation: Deviation) {
+        let Deviation { measured, priced } = deviation;
+        if is_stall(measured, priced) {
             // A stall is time in which some processor did other work, so a faster one shortens it.
-            let stall = stalled(traced, thread, event, ended) / self.scenario.speed;
+            let stall = (measured - priced) / self.scenario.speed;
             thread.now.stall(stall);
             spent.stalls += stall;
+            return;
         }
+        // Ordinary scatter shrinks with a call that has become cheaper, and does not grow with a dearer one.
+        let new_price = later(thread.now.time() - later(thread.start, partners), 0.0);
+        let scatter = (measured - priced) * if new_price < priced { new_price / priced } else { 1.0 };
+        let less_transfer = later(-scatter, 0.0).min(spent.transfer);
+        thread.now.spend(scatter);
+        spent.transfer -= less_transfer;
+        spent.overhead += scatter + less_transfer;
     }
 
     /// Lets the time pass until all the operations of a call are over.
@@ -131,11 +149,11 @@ impl<O> Replay<'_, O> {
         hold
     }
 
-    /// Adds the part of a call's measured time that no price replaces.
+    /// Adds the part of a call's measured time that no price replaces, and gives it.
     #[inline(always)]
-    fn keep_measured(&self, thread: &mut Thread, spent: &mut Spent, hold: &Hold, event: &Event<'_>) {
+    fn keep_measured(&self, thread: &mut Thread, spent: &mut Spent, hold: &Hold, event: &Event<'_>) -> f64 {
         if (hold.priced || thread.priced) && hold.kept_since.is_none() {
-            return;
+            return 0.0;
         }
         let family = event.shape.function.family();
         let local =
@@ -161,6 +179,7 @@ impl<O> Replay<'_, O> {
             thread.now.pass(measured);
             spent.unmodelled += measured;
         }
+        measured
     }
 
     #[inline]
