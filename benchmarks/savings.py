@@ -28,16 +28,19 @@ KINDS = [
 ]
 # A tree is faster than a loop only among several ranks.
 MORE_RANKS = {"handwritten_collective": 8}
+SETTINGS = {
+    # Otherwise the receiver fetches a message by itself, as it cannot on most networks.
+    "no_progress": ["--mca", "btl_vader_single_copy_mechanism", "none"],
+    # ROMIO joins the pieces of two ranks, and Open MPI's own component does not.
+    "uncoordinated_io": ["--mca", "io", "^ompio"],
+}
 OWN_CORES = ["--bind-to", "core"]
 ONE_CORE = ["--bind-to", "none", "taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
 
 
 def run(kind: str, prefix: list[str], mended: bool) -> int:
     """The nanoseconds that one of the twins takes."""
-    transport = ["--mca", "btl", "self,vader"]
-    if kind == "no_progress":
-        # Otherwise the receiver fetches a message by itself, as it cannot on most networks.
-        transport += ["--mca", "btl_vader_single_copy_mechanism", "none"]
+    transport = ["--mca", "btl", "self,vader", *SETTINGS.get(kind, [])]
     binding = ONE_CORE if kind == "shared_cores" and not mended else OWN_CORES
     program = [compiled("twins.c"), kind, *(["mended"] if mended else [])]
     return launch([*transport, *binding, *prefix, *program], ranks=MORE_RANKS.get(kind, RANKS)).report()["ns"]

@@ -95,9 +95,14 @@ static void busy_polling(void) {
     }
 }
 
+/* Without data sieving, which file systems that lack locks cannot do. */
 static MPI_File open_file(void) {
     MPI_File file;
-    MPI_File_open(WORLD, "data", MPI_MODE_CREATE | MPI_MODE_WRONLY | MPI_MODE_DELETE_ON_CLOSE, MPI_INFO_NULL, &file);
+    MPI_Info hints;
+    MPI_Info_create(&hints);
+    MPI_Info_set(hints, "romio_ds_write", "disable");
+    MPI_File_open(WORLD, "data", MPI_MODE_CREATE | MPI_MODE_WRONLY | MPI_MODE_DELETE_ON_CLOSE, hints, &file);
+    MPI_Info_free(&hints);
     return file;
 }
 

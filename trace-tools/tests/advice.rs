@@ -338,6 +338,11 @@ fn cores_are_shared_or_lost_but_sleep_loses_none() {
     };
     assert_eq!(found(by_the_kernel(MS)), []);
     assert_eq!(found(by_the_kernel(20 * MS)), [("lost_cores", 1, 20_000)]);
+    let to_the_tracer = by_the_kernel(20 * MS).each(|_, r| {
+        r.state.own_cost.flusher = Nanos(19 * MS);
+        r
+    });
+    assert_eq!(found(to_the_tracer), []);
 }
 
 #[test]

@@ -29,9 +29,11 @@ pub(crate) fn measured(rank: &Rank) -> Nanos {
     end.min(written) - start
 }
 
-/// The time that a rank wanted a core and had none.
+/// The time that a rank wanted a core and had none, apart from what the tracer's flusher may have taken.
 pub(crate) fn lost(rank: &Rank) -> Nanos {
-    rank.trace.state.run_delay.map_or_else(|| lost_by_switches(rank), |delay| delay.min(measured(rank)))
+    let state = &rank.trace.state;
+    let to_others = |delay: Nanos| (delay - state.own_cost.flusher).min(measured(rank));
+    state.run_delay.map_or_else(|| lost_by_switches(rank), to_others)
 }
 
 /// An estimate of that for a trace without the kernel's figure. A rank that mostly gave its core up was asleep.

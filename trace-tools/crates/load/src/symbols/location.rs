@@ -58,7 +58,7 @@ impl fmt::Display for Location {
 }
 
 /// A name with only its innermost scope, and without what is in its brackets.
-fn brief(name: &str) -> String {
+pub fn brief(name: &str) -> String {
     // Operators, and Rust's `<Type as Trait>::method`, would not be recognised after that.
     if name.contains("operator") || name.starts_with('<') {
         return name.into();

@@ -97,9 +97,10 @@ pub fn predict(run: &Run, what_if: &WhatIf, folder: Option<&Path>) -> Result<Pre
     if let (Some(times), Some(folder)) = (replay.observer.take(), folder) {
         times.write(run, &replay.ranks, what_if.nodes.as_deref(), folder)?;
     }
-    let unchanged = longest(baseline.as_ref().unwrap_or(&replay.ranks));
-    let (unchanged_ns, tracer_ns) = (nanos(unchanged.duration(0)), nanos(unchanged.end.path.tracer));
-    warn(run, what_if, &replay, unchanged_ns + tracer_ns);
+    let unchanged = baseline.as_ref().unwrap_or(&replay.ranks);
+    let with_tracer = unchanged.iter().map(|rank| rank.end.with_tracer - rank.start).fold(0.0, f64::max);
+    let (unchanged_ns, with_tracer) = (nanos(wall(unchanged, 0)), nanos(with_tracer));
+    warn(run, what_if, &replay, with_tracer);
 
     let (ranks, count) = (&replay.ranks, replay.ranks.len() as f64);
     let walls: Lanes = std::array::from_fn(|lane| wall(ranks, lane));
@@ -112,7 +113,7 @@ pub fn predict(run: &Run, what_if: &WhatIf, folder: Option<&Path>) -> Result<Pre
         program: run.program().into(),
         ranks: run.size,
         measured_ns: run.wall(),
-        tracer_ns,
+        tracer_ns: with_tracer - unchanged_ns,
         predicted_ns: nanos(walls[0]),
         baseline_ns: baseline.is_some().then_some(unchanged_ns),
         network,

@@ -12,6 +12,8 @@ pub struct Moment {
     pub at: Lanes,
     /// What the first of them is made of.
     pub path: Path,
+    /// The first of them, had the tracer's own cost stayed in the computation.
+    pub with_tracer: f64,
 }
 
 /// Sums along a chain of dependencies. Times are nanoseconds.
@@ -20,8 +22,6 @@ pub struct Path {
     pub computation: f64,
     pub overhead: f64,
     pub stalls: f64,
-    /// The tracer's own cost, which is left out of the time.
-    pub tracer: f64,
     /// How many latencies it has, and their time.
     pub hops: f64,
     pub latency: f64,
@@ -59,7 +59,7 @@ impl Trip {
 
 impl Moment {
     pub fn new(time: f64) -> Self {
-        Self { at: [time; LANES], path: Path::default() }
+        Self { at: [time; LANES], path: Path::default(), with_tracer: time }
     }
 
     #[inline]
@@ -71,6 +71,7 @@ impl Moment {
     #[inline]
     pub fn pass(&mut self, time: f64) {
         self.at = self.at.map(|at| at + time);
+        self.with_tracer += time;
     }
 
     #[inline]
@@ -96,6 +97,7 @@ impl Moment {
     pub fn after(mut self, trip: Trip, extra: &Lanes) -> Self {
         let (time, varied) = (trip.time(), if trip.varied { trip.hops } else { 0.0 });
         self.at = std::array::from_fn(|lane| self.at[lane] + time + varied * extra[lane]);
+        self.with_tracer += time;
         // Hops within a node are no latencies of the network.
         self.path.hops += varied;
         self.path.latency += varied * trip.latency;
@@ -112,6 +114,7 @@ impl Moment {
             self.path = other.path;
         }
         self.at = std::array::from_fn(|lane| later(self.at[lane], other.at[lane]));
+        self.with_tracer = later(self.with_tracer, other.with_tracer);
     }
 }
 

@@ -190,7 +190,7 @@ impl<'a, O: Observer> Client for Replay<'a, O> {
         let computation = state.scaler.before(event, lead.computation - tracer) / self.scenario.speed;
         thread.before = Before { computation, idle: lead.idle };
         thread.now.compute(computation);
-        thread.now.path.tracer += tracer.0 as f64;
+        thread.now.with_tracer += tracer.0 as f64;
         state.spent.computation += computation;
         if lead.polling > Nanos(0) && self.scenario.free == Free::Nothing {
             thread.now.spend(lead.polling.0 as f64);
@@ -215,6 +215,7 @@ impl<'a, O: Observer> Client for Replay<'a, O> {
                 let departure = &mut stamp.moment;
                 let queued = state.link_free[0] - departure.time();
                 if queued > 0.0 {
+                    departure.with_tracer += queued;
                     departure.path.transfer += queued;
                     departure.path.bytes += bytes.0 as f64 * (queued / price.gap.max(1e-9)).min(1e9);
                 }

@@ -1,6 +1,7 @@
 //! What the tables of `scale` and `diff` have in common: call paths and counters.
 
 use trace_base::units;
+use trace_load::symbols::brief;
 use trace_model::{Code, CounterRow, Path};
 
 use super::{Column, Screen, Table};
@@ -10,7 +11,7 @@ pub fn path_name<'a>(path: &Path, all: impl Iterator<Item = &'a Path>) -> String
     let shared = |other: &Path| path.path.iter().zip(&other.path).take_while(|(a, b)| a == b).count();
     let parting = all.filter(|other| other.label == path.label && *other != path).map(shared).max();
     match parting.and_then(|depth| path.path.get(depth)) {
-        Some(function) => format!("{}, under {function}", path.label),
+        Some(function) => format!("{}, under {}", path.label, brief(function)),
         None => path.label.clone(),
     }
 }
