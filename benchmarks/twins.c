@@ -117,14 +117,14 @@ static void small_io(void) {
 
 /* The ranks' records alternate in the file. */
 static void uncoordinated_io(void) {
-    enum { RECORD = 128, RECORDS = 2048 };
+    enum { RECORD = 32, RECORDS = 8192 };
     MPI_File file = open_file();
     MPI_Datatype record, own;
     MPI_Type_contiguous(RECORD, MPI_BYTE, &record);
     MPI_Type_create_resized(record, 0, size * RECORD, &own);
     MPI_Type_commit(&own);
     MPI_File_set_view(file, rank * RECORD, MPI_BYTE, own, "native", MPI_INFO_NULL);
-    STEPS(40) (mended ? MPI_File_write_all : MPI_File_write)(file, out, RECORD * RECORDS, MPI_BYTE, MPI_STATUS_IGNORE);
+    STEPS(20) (mended ? MPI_File_write_all : MPI_File_write)(file, out, RECORD * RECORDS, MPI_BYTE, MPI_STATUS_IGNORE);
     MPI_File_close(&file);
 }
 

@@ -83,12 +83,16 @@ impl Pace {
     /// Notes that after so many `untimed` polls, one more found something at `end`. Gives its start.
     pub fn interrupted(&mut self, untimed: u64, end: Ticks) -> Ticks {
         let unexplained = end - self.end - self.period * (untimed + 1);
+        self.steady = 0;
+        if unexplained <= self.close {
+            // A poll that finds something takes a little longer than those that do not.
+            return (end - self.time - unexplained).max(self.end);
+        }
         if unexplained > self.close * TRANSFER {
             self.cautious_until = self.cautious_until.max(end + unexplained * CAUTION_AFTER_TRANSFER);
         } else {
             self.doubt(unexplained, end);
         }
-        self.steady = 0;
         (end - self.time).max(self.end)
     }
 
@@ -139,13 +143,20 @@ mod tests {
     }
 
     #[test]
+    fn a_moment_more_is_the_time_of_the_poll_that_finds_something() {
+        let mut pace =
+            Pace { end: Ticks(100), time: Ticks(4), period: Ticks(10), close: CLOSE, ..Pace::default() };
+        assert_eq!((pace.interrupted(5, Ticks(900)), pace.cautious_until), (Ticks(156), Ticks(0)));
+    }
+
+    #[test]
     fn short_delays_have_polls_timed_only_once_they_are_a_tenth_of_the_time() {
-        for (polls, is_mostly_timed) in [(2000, false), (100, true)] {
+        for (polls, is_mostly_timed) in [(4000, false), (200, true)] {
             let (mut pace, mut timed) = (Pace::default(), 0);
-            for from in (0..100).map(|round| 5000 + round * (polls * 10 + 900)) {
+            for from in (0..100).map(|round| 5000 + round * (polls * 10 + 1800)) {
                 let own = spin(&mut pace, from, polls, (3, 10)).0;
                 if own < polls {
-                    pace.interrupted(0, pace.end + Ticks(900));
+                    pace.interrupted(0, pace.end + Ticks(1800));
                 }
                 pace.restart();
                 timed += own;
