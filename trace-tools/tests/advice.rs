@@ -305,8 +305,8 @@ fn file_access_is_small_or_uncoordinated_or_fine() {
                 .call(if together { Function::File_write_all } else { Function::File_write }, &actions)
         })
     };
-    assert_eq!(found(trace(100, false)), [("small_io", 0, 19_998)]);
-    assert_eq!(found(trace(200_000, false)), [("uncoordinated_io", 0, 16_000)]);
+    assert_eq!(found(trace(100, false)), [("small_io", 0, 19_996)]);
+    assert_eq!(found(trace(200_000, false)), [("uncoordinated_io", 0, 12_000)]);
     // These pieces already move as fast as a stream would.
     assert_eq!(found(trace(1_000_000, false)), []);
     assert_eq!(found(trace(200_000, true)), []);

@@ -13,8 +13,8 @@ const SMALL: Bytes = Bytes(64 << 10);
 /// Below the stripe of a parallel file system, ranks that share a file contend for its locks.
 const STRIPE: Bytes = Bytes(1 << 20);
 const LEAST_CALLS: u64 = 16;
-/// What one process moves at best in large pieces. Mending the accesses does not save the time of that.
-const BYTES_PER_NANOSECOND: u64 = 1;
+/// What is left once the pieces are joined: a process gathers each byte and then writes it, both at about 1 GB/s.
+const NANOSECONDS_PER_BYTE: u64 = 2;
 
 /// The slow file accesses at one site.
 #[derive(Clone, Debug, PartialEq)]
@@ -85,7 +85,7 @@ impl Detector for Finder {
     ) -> impl IntoIterator<Item = Candidate<Self::Problem>> {
         let beyond_streaming = |&Measure { calls, bytes, time, .. }: &Measure| match calls {
             ..LEAST_CALLS => 0.0,
-            _ => 1.0 - units::share(bytes.0 / BYTES_PER_NANOSECOND, time.0).min(1.0),
+            _ => 1.0 - units::share((bytes * NANOSECONDS_PER_BYTE).0, time.0).min(1.0),
         };
         let item = |sites: fn(&Self) -> &Sites, sharing| {
             let worst = Hotspot::of(evidence, ranks, sites, beyond_streaming)?;
