@@ -8,7 +8,7 @@ use trace_format::sums::totals::Totals;
 use trace_load::{Rank, Run};
 
 use crate::fit::median;
-use crate::summary::{Path, Region};
+use crate::keys::{Path, Region};
 
 /// A part of a run's computation.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

@@ -4,6 +4,7 @@ pub mod calibration;
 mod counted;
 pub mod diff;
 mod fit;
+mod keys;
 pub mod machine;
 pub mod place;
 pub mod predict;
@@ -17,7 +18,7 @@ use anyhow::{Result, ensure};
 use trace_format::Nanos;
 
 pub use counted::{Code, CounterPart, CounterRow};
-pub use summary::{Path, Region, Site};
+pub use keys::{Path, Region, Site};
 
 /// The models compute in floating point, and answer in whole nanoseconds.
 fn nanos(time: f64) -> Nanos {

@@ -7,7 +7,7 @@ use trace_format::{Nanos, WorldRank};
 use trace_load::symbols::Call;
 
 use crate::counted::CounterRow;
-use crate::summary::{Path, Region, Site};
+use crate::keys::{Path, Region, Site};
 
 /// The changes from the old runs to the new. Times are a rank's mean, and medians over repeats.
 #[derive(Debug, Serialize)]

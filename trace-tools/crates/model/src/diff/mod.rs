@@ -10,7 +10,8 @@ use trace_format::Nanos;
 
 use crate::counted::Counted;
 use crate::fit::median;
-use crate::summary::{Region, Site, Sums};
+use crate::keys::{Region, Site};
+use crate::summary::Sums;
 pub use answer::*;
 pub use sample::Sample;
 

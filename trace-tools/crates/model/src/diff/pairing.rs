@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use trace_format::Function;
 
-use crate::summary::Site;
+use crate::keys::Site;
 
 /// Groups with more pairs than this are paired in their order, without a search.
 const MAX_PAIRS: usize = 1 << 22;

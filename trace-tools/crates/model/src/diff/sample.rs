@@ -10,7 +10,8 @@ use trace_format::WorldRank;
 use trace_format::sums::traffic::Traffic;
 use trace_load::{Filter, Run};
 
-use crate::summary::{Path, Summary, Sums};
+use crate::keys::Path;
+use crate::summary::{Summary, Sums};
 
 /// One run's times and traffic.
 pub struct Sample {

@@ -8,7 +8,7 @@ use trace_format::Nanos;
 use super::Losses;
 use super::formula::{Refusal, Term};
 use crate::counted::CounterRow;
-use crate::summary::{Path, Region, Site};
+use crate::keys::{Path, Region, Site};
 
 /// A scaling study.
 #[derive(Debug, Serialize)]

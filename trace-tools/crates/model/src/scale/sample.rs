@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use trace_load::Run;
 
 use super::losses::{self, Parts};
+use crate::keys::{Path, Site};
 use crate::predict::ideal_run;
-use crate::summary::{Path, Site, Summary};
+use crate::summary::Summary;
 
 /// What is kept of each run.
 pub struct Sample {

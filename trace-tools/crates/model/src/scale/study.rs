@@ -6,8 +6,9 @@ use super::losses::{Losses, Parts};
 use super::{Part, Sample, Step};
 use crate::counted::{Counted, CounterRow};
 use crate::fit::median;
+use crate::keys::{Path, Region, Site};
 use crate::nanos;
-use crate::summary::{Path, Region, Site, Sums};
+use crate::summary::Sums;
 
 /// The runs on one number of ranks, by rising time.
 #[derive(Clone, Copy)]
