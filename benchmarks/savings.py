@@ -13,6 +13,7 @@ KINDS = [
     "lost_cores",
     "needless_barrier",
     "no_progress",
+    "sleepy_polling",
     "wrong_order",
     "busy_polling",
     "small_io",

@@ -72,6 +72,21 @@ static void no_progress(void) {
     }
 }
 
+static void sleepy_polling(void) {
+    STEPS(60) {
+        if (step % 2 == rank) {
+            work(2);
+            send(8, 0);
+            continue;
+        }
+        for (int found = mended; !found;) {
+            MPI_Iprobe(other, 0, WORLD, &found, MPI_STATUS_IGNORE);
+            if (!found) usleep(5000);
+        }
+        receive(8, 0);
+    }
+}
+
 static void wrong_order(void) {
     STEPS(20) {
         if (rank == 0) {
@@ -204,6 +219,7 @@ static const struct {
     TWINS(wrong_order),         TWINS(busy_polling),           TWINS(small_io),         TWINS(uncoordinated_io),
     TWINS(unexpected_messages), TWINS(handwritten_collective), TWINS(tiny_messages),    TWINS(latency),
     TWINS(bandwidth),           TWINS(shifting_imbalance),     TWINS(serial_chain),     TWINS(load_imbalance),
+    TWINS(sleepy_polling),
 };
 
 int main(int argc, char **argv) {

@@ -163,6 +163,24 @@ fn the_patch_takes_out_the_needless_barrier_and_no_other() {
 }
 
 #[test]
+fn lines_that_meet_in_one_barrier_all_go_or_all_stay() {
+    on_open_mpi(|job| {
+        std::fs::copy(c_tests::source("waits/two_lines.c"), job.path("two_lines.c")).unwrap();
+        job.mpi.compile(&job.path("two_lines.c"), &job.path("app"), &["-O0"]).unwrap();
+        job.launch(&job.mpirun("./app", 2, &[])).succeeded();
+        let outcome = job.tool(&["advise", "--patch"]).succeeded();
+        let changed =
+            Vec::from_iter(outcome.stdout.lines().filter(|line| line.starts_with("+ ")).map(str::trim));
+        assert_eq!(changed, ["+        if (rank == 0) (void)0;", "+        if (rank == 1) (void)0;"]);
+        assert!(
+            outcome.stderr.contains("two_lines.c:16 is left: other ranks enter it"),
+            "{}",
+            outcome.stderr
+        );
+    });
+}
+
+#[test]
 fn ranks_on_one_core_are_told_so() {
     on_open_mpi(|job| {
         let status = std::fs::read_to_string("/proc/self/status").unwrap();

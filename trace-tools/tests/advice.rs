@@ -150,7 +150,7 @@ fn tiny_messages_could_be_one_unless_large_or_answered() {
         })
     };
     assert_eq!(found(trace(8, false)), [("tiny_messages", 0, 2_000)]);
-    assert_eq!(found(trace(8, true)), [("latency", 0, 2_001)]);
+    assert_eq!(found(trace(8, true)), [("latency", 0, 1_997)]);
     assert_eq!(found(trace(100_000, false)), [("bandwidth", 0, 2_001)]);
 }
 
@@ -245,6 +245,87 @@ fn barrier_orders_nothing_unless_a_wildcard_may_need_it() {
     };
     assert_eq!(found(trace(0.into())), [("needless_barrier", 0, 10_000)]);
     assert_eq!(found(trace(ReceiveFrom::Any(0))), []);
+}
+
+#[test]
+fn a_barrier_at_which_one_rank_is_always_late_can_be_needless() {
+    let trace = rounds(2, 10, 10 * MS, |r, rank, _, t| {
+        r.line(3 + rank as u32).at(t + rank * 5 * MS..t + 5 * MS).barrier();
+        r.line(5).at(t + (10 - rank * 5) * MS..t + 10 * MS).allreduce(8)
+    });
+    let advice = advice(trace);
+    let [item] = list(&advice["advice"]) else { panic!("{advice}") };
+    assert_eq!((&item["kind"], number(&item["saves_ns"])), (&json!("needless_barrier"), 50 * MS));
+    assert!([".c:3", ".c:4"].iter().all(|line| item["evidence"].as_str().unwrap().contains(line)), "{item}");
+}
+
+#[test]
+fn a_line_stays_if_it_meets_one_that_is_needed() {
+    let trace = rounds(3, 10, 10 * MS, |r, rank, _, t| {
+        match rank {
+            1 => _ = r.at(t..t).send(2, 8),
+            2 => _ = r.at(t..t).recv(ReceiveFrom::Any(1), 8),
+            _ => {}
+        }
+        r.line(3 + rank as u32).at(t + 9 * MS..t + 10 * MS).barrier()
+    });
+    assert_eq!(stake(trace, "needless_barrier"), None);
+}
+
+#[test]
+fn a_serial_section_before_a_broadcast_is_an_imbalance() {
+    let trace = rounds(2, 10, 7 * MS, |r, rank, _, t| {
+        r.at(t + (1 - rank) * 4 * MS..t + 4 * MS).bcast(0, 8).line(3).at(t + 7 * MS..t + 7 * MS).reduce(0, 8)
+    });
+    assert_eq!(found(trace), [("load_imbalance", 0, 20_000)]);
+}
+
+#[test]
+fn a_loop_that_sleeps_on_after_its_message_has_come_loses_that_time() {
+    let trace = |usage: Usage| {
+        rounds(2, 10, 10 * MS, move |r, rank, round, t| {
+            if rank == 0 {
+                return r
+                    .at(t + 6 * MS..t + 6 * MS)
+                    .send(1, 8)
+                    .line(3)
+                    .at(t + 6 * MS..t + 10 * MS)
+                    .allreduce(8);
+            }
+            r.state.usage = usage;
+            let (request, end) = ([round as usize], t + 10 * MS);
+            r.at(t..t).irecv(0, 8).at(t..t + 5 * MS).polls(2, 0).settle(
+                Function::Test,
+                Verb::Awaited,
+                request,
+            );
+            r.at(end..end).settle(Function::Test, Verb::Completed, request).line(3).at(end..end).allreduce(8)
+        })
+    };
+    let sleeps = Usage { cpu: Nanos(MS), voluntary_switches: 20, ..Usage::default() };
+    assert_eq!(found(trace(sleeps))[0], ("sleepy_polling", 1, 40_000));
+    assert_eq!(stake(trace(Usage { cpu: Nanos(100 * MS), ..Usage::default() }), "sleepy_polling"), None);
+}
+
+#[test]
+fn exchanges_in_a_row_with_one_partner_can_be_merged() {
+    let trace = rounds(2, 100, 100 * US, |r, rank, _, t| {
+        let other = 1 - rank as u32;
+        (5..10).fold(r, |r, tenth| {
+            r.at(t + tenth * 10 * US..t + (tenth + 1) * 10 * US).sendrecv(other, other, 8)
+        })
+    });
+    assert_eq!(stake(trace, "latency"), Some(4_000));
+}
+
+#[test]
+fn savings_and_the_run_time_leave_out_the_tracers_cost() {
+    let advice = advice(uneven(|_| 1).each(|_, r| {
+        r.state.own_cost = OwnCost { calls: 10, in_calls: Ticks(10 * MS), ..OwnCost::default() };
+        r
+    }));
+    let figures = [&advice["wall_ns"], &advice["tracer_ns"], &advice["advice"][0]["saves_ns"]].map(number);
+    assert_eq!(figures.map(|time| (time + MS / 2) / MS), [90, 10, 36]);
 }
 
 #[test]

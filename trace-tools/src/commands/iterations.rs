@@ -1,6 +1,5 @@
 //! `trace-tools iterations`.
 
-use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -31,8 +30,9 @@ pub struct Args {
     #[arg(long, value_name = "SITE", conflicts_with = "region")]
     site: Option<String>,
     /// Take this loop of the nest, from 1 for the outermost
-    #[arg(long, value_name = "N", conflicts_with_all = ["site", "region"])]
-    level: Option<NonZeroUsize>,
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(conflicts_with_all = ["site", "region"])]
+    level: Option<u32>,
     /// Split each iteration by function (MPI's, and sampled ones) or by region
     #[arg(long, value_parser = one_of(SPLITS), ignore_case = true)]
     by: Option<Split>,
@@ -46,7 +46,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let filter = args.filter.get();
-    let request = Request { site: args.site, level: args.level.map(NonZeroUsize::get), by: args.by };
+    let request = Request { site: args.site, level: args.level.map(|level| level as usize), by: args.by };
     let answer = args.input.read_calls(&filter, |run| iterations(run, &filter, &request))?;
     args.output.print(&answer)?;
     Ok(ExitCode::SUCCESS)

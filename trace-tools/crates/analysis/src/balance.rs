@@ -1,4 +1,4 @@
-//! Perfect balance: between two collectives that hold up all the ranks, each computes for their mean time.
+//! Perfect balance: between two blocking collectives of all the ranks, each computes for their mean time.
 
 use std::sync::Arc;
 
@@ -50,8 +50,9 @@ pub struct Scaler {
 
 impl Phases {
     fn is_meeting(&self, event: &Event<'_>) -> bool {
+        use CollectiveKind::{AllToAll, AllToOne, Barrier, OneToAll};
         matches!(event.shape.actions.first(), Some(Action::Collective(entered))
-            if matches!(entered.kind, CollectiveKind::Barrier | CollectiveKind::AllToAll)
+            if matches!(entered.kind, Barrier | AllToAll | OneToAll | AllToOne)
                 && !entered.pending && self.whole.contains(&entered.comm))
     }
 

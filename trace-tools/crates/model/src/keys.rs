@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
 use trace_format::{Function, SiteId};
-use trace_load::symbols::Location;
+use trace_load::symbols::{Location, brief};
 use trace_load::{Rank, Run};
 
 /// A function and the place that calls it.
@@ -36,7 +36,7 @@ impl Serialize for Site {
 pub struct Path {
     /// Outermost first, down to the MPI function if there is one.
     pub path: Vec<String>,
-    /// How a table shows one of the calls that have it.
+    /// How a table shows it. It has no lines, since the calls from several can share it.
     #[serde(skip)]
     pub label: String,
     /// Whether its site does not say it all: that is a wrapper, or there is none.
@@ -47,9 +47,11 @@ pub struct Path {
 impl Path {
     pub(crate) fn new(run: &Run, rank: &Rank, function: Function, site: SiteId) -> Self {
         let path = run.path(rank, site);
+        let from =
+            path.called_from.as_ref().map_or(String::new(), |user| format!(" from {}", brief(&user.caller)));
         Self {
             path: path.functions(function.name()).map(String::from).collect(),
-            label: format!("{function} {}", path.label),
+            label: format!("{function} {}{from}", brief(&path.site.caller)),
             is_more_than_site: path.called_from.is_some(),
         }
     }

@@ -81,6 +81,8 @@ pub(super) struct Evidence<'a> {
     pub run: &'a Run,
     pub filter: &'a Filter,
     pub waits: &'a Waits,
+    /// About what the run time would be without the tracer.
+    pub untraced: Nanos,
     /// The time without waiting of a site's calls, and of the ends of their requests.
     pub own_time: &'a dyn Fn(RankSite) -> Nanos,
 }
@@ -93,7 +95,7 @@ impl Evidence<'_> {
 
     /// Whether saving so much of the run time is worth anyone's effort.
     pub fn is_worth(&self, saves: Nanos) -> bool {
-        saves >= LEAST && saves * 100 >= self.waits.wall_ns * LEAST_PERCENT
+        saves >= LEAST && saves * 100 >= self.untraced * LEAST_PERCENT
     }
 
     /// A time that was summed over the ranks, as a mean.

@@ -18,6 +18,7 @@ use trace_load::symbols::Call;
 use trace_load::{Filter, Run};
 
 use crate::efficiency::Factors;
+use crate::own_cost::TracerCost;
 use crate::totals::Merge;
 use crate::waits::{self, Observer, Waits};
 use detector::Evidence;
@@ -36,6 +37,8 @@ pub struct Advice {
     pub ranks: u32,
     /// Their longest run time.
     pub wall_ns: Nanos,
+    /// What the tracer has added to that. No other figure here includes it.
+    pub tracer_ns: Nanos,
     /// How well they use it.
     pub efficiency: Factors,
     /// What to fix, the most rewarding first. The times overlap, and do not add up.
@@ -67,13 +70,16 @@ pub(crate) fn advise_observed<O: Observer + Merge>(
     let (waits, (detectors, observer)) =
         waits::observe(run, filter, |ranks| (Detectors::new(run, &calls, ranks), make()))?;
     let own_time = |site| detectors.own_time(site);
-    let evidence = Evidence { run, filter, waits: &waits, own_time: &own_time };
-    let Savings { items, efficiency, lost, unexplained, unexplained_calls } =
+    let tracers_share = TracerCost::of(run).map_or(0.0, |cost| cost.share);
+    let untraced = Nanos((waits.wall_ns.0 as f64 * (1.0 - tracers_share)) as u64);
+    let evidence = Evidence { run, filter, waits: &waits, untraced, own_time: &own_time };
+    let Savings { items, wall, tracer, efficiency, lost, unexplained, unexplained_calls } =
         Savings::of(&evidence, detectors.judge(&evidence))?;
     let advice = Advice {
         program: waits.program.clone(),
         ranks: waits.ranks,
-        wall_ns: waits.wall_ns,
+        wall_ns: wall,
+        tracer_ns: tracer,
         efficiency,
         items,
         lost_ns: lost,

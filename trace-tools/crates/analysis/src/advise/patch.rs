@@ -1,6 +1,6 @@
 //! Takes needless barriers out of C, C++ and Fortran source, in memory.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
@@ -11,6 +11,7 @@ use trace_load::Run;
 use trace_load::symbols::Location;
 
 use super::{Advice, Problem};
+use crate::barriers::Needless;
 
 /// A source file without its needless barriers.
 pub struct Edited {
@@ -31,6 +32,10 @@ pub enum Obstacle {
     Changed,
     /// The line does not have exactly one plain call, whose arguments have no effects.
     NotPlain,
+    /// Another branch has a barrier that the trace does not show. The compiler may have made one call of the two.
+    MayBeMerged,
+    /// Other ranks enter it from a line that has to stay.
+    MeetsOneThatStays,
 }
 
 /// The changes that remove the barriers of some advice.
@@ -40,6 +45,8 @@ pub struct Patch {
     pub files: Vec<Edited>,
     /// The barriers that it cannot remove.
     pub left: Vec<(Arc<Location>, Obstacle)>,
+    /// Whether the trace lacks calls, and so proves no barrier needless.
+    pub is_partial: bool,
 }
 
 /// Some bytes of a file, and what takes their place.
@@ -48,32 +55,68 @@ type Edit = (Range<usize>, Vec<u8>);
 impl Patch {
     /// Reads the source files that the `advice` on a run names.
     pub fn of(run: &Run, advice: &Advice) -> Self {
-        let lines = advice.items.iter().flat_map(|item| match &item.problem {
-            Problem::NeedlessBarrier(problem) => &problem.lines[..],
+        let meetings = advice.items.iter().flat_map(|item| match &item.problem {
+            Problem::NeedlessBarrier(problem) => &problem.meetings[..],
             _ => &[],
         });
-        let mut by_file = BTreeMap::<_, Vec<_>>::new();
-        lines
-            .for_each(|line| by_file.entry(line.file.as_deref().unwrap_or_default()).or_default().push(line));
-        let mut patch = Self::default();
-        for (file, lines) in by_file {
-            let (path, mut edits) = (Path::new(file), BTreeMap::new());
-            let source = read_unchanged(run, path);
-            for location in lines {
-                let edit = |source: &Vec<u8>| removal(path, source, location.line?);
-                match source.as_ref().map_err(|&why| why).and_then(|it| edit(it).ok_or(Obstacle::NotPlain)) {
-                    Ok(edit) => _ = edits.insert(edit.0.start, edit),
-                    Err(obstacle) => patch.left.push((location.clone(), obstacle)),
+        let file_of = |line: &Location| PathBuf::from(line.file.as_deref().unwrap_or_default());
+        let files = BTreeSet::from_iter(meetings.clone().flatten().map(|line| file_of(line)));
+        let sources = BTreeMap::from_iter(files.iter().map(|path| (path, read_unchanged(run, path))));
+        let called = lines_with_calls(run);
+        let edit = |location: &Location| {
+            let path = file_of(location);
+            let source = sources[&path].as_ref().map_err(|&why| why)?;
+            let line = location.line.ok_or(Obstacle::NoSource)?;
+            let edit = removal(&path, source, line).ok_or(Obstacle::NotPlain)?;
+            let is_called = |line| called.contains(&(location.file.clone(), Some(line)));
+            match in_other_branches(source, line).into_iter().all(is_called) {
+                true => Ok((path, edit)),
+                false => Err(Obstacle::MayBeMerged),
+            }
+        };
+
+        let mut patch = Self { is_partial: !Needless::can_be_proved(run), ..Self::default() };
+        let mut edits = BTreeMap::<PathBuf, BTreeMap<usize, Edit>>::new();
+        for meeting in meetings {
+            let tried = Vec::from_iter(meeting.iter().map(|line| (line, edit(line))));
+            let can_go = tried.iter().all(|(_, edit)| edit.is_ok());
+            for (line, edit) in tried {
+                match edit {
+                    Ok((path, edit)) if can_go => {
+                        _ = edits.entry(path).or_default().insert(edit.0.start, edit)
+                    }
+                    Ok(_) => patch.left.push((line.clone(), Obstacle::MeetsOneThatStays)),
+                    Err(obstacle) => patch.left.push((line.clone(), obstacle)),
                 }
             }
-            if let (Ok(before), false) = (source, edits.is_empty()) {
-                let mut after = before.clone();
-                edits.into_values().rev().for_each(|(range, text)| drop(after.splice(range, text)));
-                patch.files.push(Edited { path: path.into(), before, after });
-            }
+        }
+        for (path, edits) in edits {
+            let before = sources[&path].clone().expect("an edit was found in it");
+            let mut after = before.clone();
+            edits.into_values().rev().for_each(|(range, text)| drop(after.splice(range, text)));
+            patch.files.push(Edited { path, before, after });
         }
         patch
     }
+}
+
+/// The files and lines from which any rank has called MPI.
+fn lines_with_calls(run: &Run) -> BTreeSet<(Option<String>, Option<u32>)> {
+    let sites =
+        run.ranks.iter().flat_map(|rank| rank.trace.definitions.sites.keys().map(move |&site| (rank, site)));
+    sites.map(|(rank, site)| run.location(rank, site)).map(|it| (it.file.clone(), it.line)).collect()
+}
+
+/// The lines with a barrier that lie in the same procedure as `line`, beyond the start of another branch.
+fn in_other_branches(source: &[u8], line: u32) -> Vec<u32> {
+    let numbered = Vec::from_iter((1..).zip(source.split(|&byte| byte == b'\n')));
+    let (before, after) = numbered.split_at(line as usize);
+    let search = |lines: &mut dyn Iterator<Item = &(u32, &[u8])>| {
+        let procedure = lines.take_while(|(_, text)| !PROCEDURE_ENDS.is_match(text));
+        let beyond = procedure.skip_while(|(_, text)| !BRANCH.is_match(text));
+        Vec::from_iter(beyond.filter(|(_, text)| NAME.is_match(text)).map(|(number, _)| *number))
+    };
+    [search(&mut before.iter().rev()), search(&mut after.iter())].concat()
 }
 
 fn read_unchanged(run: &Run, path: &Path) -> Result<Vec<u8>, Obstacle> {
@@ -90,6 +133,9 @@ fn pattern(text: &str) -> Regex {
 }
 
 static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\bMPI_Barrier\b"));
+static BRANCH: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\b(?:else|elseif|case|default)\b"));
+static PROCEDURE_ENDS: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)^(?:\}|\s*contains\s*$|\s*end\s*(?:$|subroutine|function|program))"));
 /// The argument is a name, perhaps of a member or an element.
 static C_CALL: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^MPI_Barrier\s*\((?:[\w\s.:*\[\]]|->)+\)(\s*;)?"));
@@ -174,6 +220,13 @@ mod tests {
             "10 if (a) ierr = 0 ! b"
         );
         assert_eq!(without("a.f08", "call MPI_Barrier(w)", 1).unwrap(), "continue");
+    }
+
+    #[test]
+    fn barriers_in_other_branches_of_the_procedure_are_found() {
+        let source = "MPI_Barrier(w);\n}\nif (a) {\n MPI_Barrier(w);\n MPI_Barrier(w);\n } else {\n MPI_Barrier(w);\n }\n}";
+        let others = |line| in_other_branches(source.as_bytes(), line);
+        assert_eq!([1, 4, 7].map(others), [vec![], vec![7], vec![5, 4]]);
     }
 
     #[test]

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use anyhow::Result;
+use trace_base::units::share;
 use trace_format::Nanos;
 use trace_load::Filter;
 use trace_load::symbols::Call;
@@ -11,7 +12,7 @@ use super::Problem;
 use super::detector::Evidence;
 use super::item::{Candidate, Item};
 use crate::efficiency::Factors;
-use crate::mend::{self, Mend};
+use crate::mend::{self, Mend, Mended};
 
 /// So many calls are named for the time that no item explains.
 const UNEXPLAINED_CALLS: usize = 5;
@@ -19,6 +20,8 @@ const UNEXPLAINED_CALLS: usize = 5;
 /// How the lost time divides.
 pub(super) struct Savings {
     pub items: Vec<Item<Problem>>,
+    pub wall: Nanos,
+    pub tracer: Nanos,
     pub efficiency: Factors,
     pub lost: Nanos,
     pub unexplained: Nanos,
@@ -26,8 +29,8 @@ pub(super) struct Savings {
 }
 
 impl Savings {
-    /// Judges `candidates`, of which the most specific come first. One that saves nothing more once those
-    /// before it are mended has the same cause, and is left out.
+    /// Judges `candidates`, of which the most specific come first. One that saves under half its share of the run once
+    /// those before it are mended has the same cause, and is left out.
     pub fn of(evidence: &Evidence<'_>, mut candidates: Vec<Candidate<Problem>>) -> Result<Self> {
         candidates.retain(|candidate| evidence.is_worth(candidate.item.saves_ns));
         let mends = Vec::from_iter(candidates.iter().map(|candidate| &candidate.mend));
@@ -52,7 +55,8 @@ impl Savings {
             let most = if is_bound { item.saves_ns } else { mended.wall };
             let (saves_ns, adds) = ((mended.wall - alone).min(most), (before - after).min(most));
             if evidence.is_worth(saves_ns) && evidence.is_worth(adds) {
-                items.push(Item { saves_ns, ..item });
+                let has_own_cause = share(adds.0, before.0) * 2.0 >= share(saves_ns.0, mended.wall.0);
+                items.extend(has_own_cause.then_some(Item { saves_ns, ..item }));
                 explained += adds;
             }
             before = after;
@@ -65,6 +69,7 @@ impl Savings {
             Vec::from_iter(mended.remaining.into_iter().filter(|(_, time)| *time > Nanos(0)));
         unexplained_calls.sort_by(|(a, shorter), (b, longer)| (longer, a).cmp(&(shorter, b)));
         unexplained_calls.truncate(UNEXPLAINED_CALLS);
-        Ok(Self { items, efficiency, lost, unexplained: lost - explained, unexplained_calls })
+        let Mended { wall, tracer, .. } = mended;
+        Ok(Self { items, wall, tracer, efficiency, lost, unexplained: lost - explained, unexplained_calls })
     }
 }

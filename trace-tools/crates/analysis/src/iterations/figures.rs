@@ -13,7 +13,7 @@ use super::Split;
 use crate::counters::Counts;
 use crate::profile::is_start_or_end;
 use crate::regions::{Timeline, path_at};
-use crate::samples;
+use crate::{samples, waits};
 
 /// The figures of an iteration, or of one function or region within it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -151,8 +151,21 @@ pub fn measure(
     }
     let timeline = if split == Some(Split::Region) { Timeline::of(rank) } else { Timeline::default() };
     let (kept, mut namer) = (filter.on(run, rank), Namer::new(rank, split));
+    let mut pieces = waits::timeline::Timeline::new(rank);
     rank.for_each_event(|event| {
         let shape = &event.shape;
+        if event.thread == thread && shape.depth == 0 {
+            pieces.enter(event);
+            // The time between the polls of an idle loop is no computation, and goes to the call that ends it.
+            let idle = pieces.leave(event).map(|piece| piece.span.start..event.start);
+            if let Some(idle) = idle.filter(|idle| !idle.is_empty() && kept.keeps_shape(shape)) {
+                let between =
+                    Nanos(((idle.end - idle.start).0 as f64 * (1.0 - pieces.polled_share())) as u64);
+                for (index, time) in share_out(times, idle, between) {
+                    sums[index].change(namer.name(shape.function, shape.site), |sum| sum.mpi_ns += time);
+                }
+            }
+        }
         for action in shape.actions.iter().rev() {
             let &Action::Counted { counter, before, inside } = action else { break };
             let (Some(name), moment) = (names.get(&counter), event.start - Nanos(1)) else { continue };

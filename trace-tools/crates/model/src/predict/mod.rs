@@ -122,7 +122,7 @@ pub fn predict(run: &Run, what_if: &WhatIf, folder: Option<&Path>) -> Result<Pre
         latency_tolerance: SLOWDOWNS.map(|slowdown| Tolerance::new(slowdown, &scenario.extra, &walls)).into(),
         removed_barriers: scenario.needless.as_ref().map(|needless| match replay.barriers {
             0 => Vec::new(),
-            _ => needless.locations.clone(),
+            _ => needless.lines().into_iter().collect(),
         }),
         by_rank: ranks.iter().map(of_rank).collect(),
         machine,

@@ -30,6 +30,8 @@ pub struct Lead {
     pub polling: Nanos,
     /// The time between the polls of a loop that only waits.
     pub idle: Nanos,
+    /// Whether that loop sleeps.
+    pub slept: bool,
     /// When the thread began to wait for what this call ends.
     pub since: Nanos,
 }
@@ -56,7 +58,13 @@ impl Pace {
     pub fn call(&mut self, event: &Event<'_>, idling: &Idling<'_>) -> Lead {
         // A call that has others inside it comes after them.
         let start = event.start.max(self.last);
-        let lead = Lead { computation: start - self.last, polling: Nanos(0), idle: Nanos(0), since: start };
+        let lead = Lead {
+            computation: start - self.last,
+            polling: Nanos(0),
+            idle: Nanos(0),
+            slept: false,
+            since: start,
+        };
         if self.polls.is_some() { self.after_polls(event, lead, idling) } else { lead }
     }
 
@@ -68,9 +76,15 @@ impl Pace {
             && polls.sites.contains(&event.shape.site);
         let between = lead.since - polls.start - inside;
         let spins = |tolerance: Tolerance| tolerance.spins(polls.calls, inside, between, 1.0);
-        let sleeps = || !spins(Tolerance::Waiting) && idling.sleeps(polls.first, Some(event.shape.function));
-        if succeeds && spins(Tolerance::Prediction) || sleeps() {
-            return Lead { computation: polls.start - self.last, idle: between, since: polls.start, ..lead };
+        let slept = !spins(Tolerance::Waiting) && idling.sleeps(polls.first, Some(event.shape.function));
+        if succeeds && spins(Tolerance::Prediction) || slept {
+            return Lead {
+                computation: polls.start - self.last,
+                idle: between,
+                slept,
+                since: polls.start,
+                ..lead
+            };
         }
         Lead { computation: lead.computation - inside, polling: inside, ..lead }
     }

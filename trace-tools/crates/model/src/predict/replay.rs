@@ -66,6 +66,8 @@ struct Thread {
     since: Nanos,
     start: f64,
     before: Before,
+    /// Whether the current call ends a loop that sleeps between its polls.
+    slept: bool,
     /// Whether the current call has started something that has a price.
     priced: bool,
     /// The price on the traced machine of the sends that it starts.
@@ -148,6 +150,7 @@ impl<'a, O: Observer> Client for Replay<'a, O> {
             since,
             start,
             before: Before::default(),
+            slept: false,
             priced: false,
             sending: 0.0,
             idle: 0.0..0.0,
@@ -197,7 +200,7 @@ impl<'a, O: Observer> Client for Replay<'a, O> {
             state.spent.overhead += lead.polling.0 as f64;
         }
         (thread.since, thread.start, thread.priced) = (lead.since, thread.now.time(), false);
-        thread.sending = 0.0;
+        (thread.sending, thread.slept) = (0.0, lead.slept);
     }
 
     #[inline(always)]

@@ -223,6 +223,23 @@ fn so_is_one_that_sleeps_between_its_polls_but_not_one_that_works() {
 }
 
 #[test]
+fn a_sleep_that_outlasts_the_wait_is_no_shorter_on_a_faster_machine() {
+    const MS: u64 = 1_000_000;
+    let trace = TraceBuilder::ranks(2)
+        .rank(0, |r| r.at(0..0).send(1, 0).at(60 * MS..60 * MS).send(1, 0))
+        .rank(1, |r| {
+            r.state.usage = Usage { voluntary_switches: 2, cpu: Nanos(MS), ..Usage::default() };
+            r.at(0..0).recv(0, 0).irecv(0, 0).line(5).at(0..50 * MS).polls(2, 0);
+            r.settle(Function::Test, Verb::Awaited, [0]).at(100 * MS..100 * MS).settle(
+                Function::Test,
+                Verb::Completed,
+                [0],
+            )
+        });
+    assert_eq!(time(trace, &WhatIf { speed: Some(2.0), ..WhatIf::default() }), (30 + 40) * MS);
+}
+
+#[test]
 fn the_tracers_own_cost_is_left_out_as_far_as_it_held_the_run_up() {
     let trace = uneven_steps().each(|_, r| {
         r.state.own_cost = OwnCost { calls: 2, in_calls: Ticks(2 * 60), ..OwnCost::default() };

@@ -5,7 +5,7 @@ use std::io;
 use trace_analysis::advise::LEAST_PERCENT;
 use trace_base::units;
 
-use super::efficiency::{diagnosis, sentence};
+use super::efficiency::{NO_TIME, diagnosis, sentence};
 use super::{Csv, Render, Screen, or_empty};
 use crate::words::advice::{Advice, Item, is_notable};
 use crate::words::problems::Words;
@@ -27,6 +27,7 @@ pub fn briefly(advice: &Advice, screen: &mut Screen<'_>, items: usize) {
 
 fn without_items(advice: &Advice) -> String {
     match is_notable(advice.lost_ns, advice.wall_ns) {
+        false if advice.wall_ns.0 == 0 => NO_TIME.into(),
         true => {
             format!("No known mend would save {LEAST_PERCENT}% of the run. {}", diagnosis(&advice.efficiency))
         }

@@ -12,6 +12,9 @@ use super::{Column, Csv, Render, Screen, Table};
 const GOOD: f64 = 0.9;
 const BAR_WIDTH: f64 = 40.0;
 
+pub(super) const NO_TIME: &str =
+    "There is nothing to judge: none of the run time is in what the filters keep.";
+
 const LOAD_BALANCE: &str = "Load balance";
 const SERIALISATION: &str = "Serialisation";
 const TRANSFER: &str = "Transfer";
@@ -64,8 +67,12 @@ fn weakest(factors: &Factors, scaling: f64) -> Option<(&'static str, &'static st
             SERIALISATION,
             "the ranks wait for each other in turn, which no faster network would mend",
         ),
-        (factors.transfer, TRANSFER, "the time goes into MPI's own work of moving data"),
-        (scaling, SCALING, "with more ranks there is more computation, or it runs slower"),
+        (
+            factors.transfer,
+            TRANSFER,
+            "the time goes into moving data, or passes before a rank notices that it has come",
+        ),
+        (scaling, SCALING, "there is more computation than in the first run, or it runs slower"),
     ];
     let (_, name, meaning) = leaves.into_iter().min_by(|a, b| a.0.total_cmp(&b.0))?;
     (factors.measured.parallel * scaling.min(1.0) < GOOD).then_some((name, meaning))
@@ -105,6 +112,9 @@ impl Render for Tree {
     fn table(&self, screen: &mut Screen<'_>) {
         let runs = &self.facts.runs;
         let Some(last) = runs.last() else { return };
+        if runs.iter().all(|run| run.wall_ns.0 == 0) {
+            return screen.line(NO_TIME);
+        }
         let ranks = |run: &RunEfficiency| units::plural(run.ranks.into(), "rank");
         let weakest = weakest(&last.factors, last.computation_scaling);
         screen.heading(format!(
@@ -116,7 +126,14 @@ impl Render for Tree {
         ));
         screen.blank();
 
-        let columns = runs.iter().map(|run| Column::right(ranks(run)));
+        let title = |run: &RunEfficiency| {
+            let is_rival = |other: &RunEfficiency| other.ranks == run.ranks && other.folder != run.folder;
+            match run.folder.file_name().filter(|_| runs.iter().any(is_rival)) {
+                Some(folder) => format!("{}, {}", folder.display(), ranks(run)),
+                None => ranks(run),
+            }
+        };
+        let columns = runs.iter().map(|run| Column::right(title(run)));
         let mut table =
             Table::new([Column::left("Factor")].into_iter().chain(columns).chain([Column::left("")]));
         let mut row = |name: String, cell: &dyn Fn(&RunEfficiency) -> String, mark: &str| {

@@ -32,13 +32,24 @@ pub fn write(patch: &Patch, here: &Path, out: &mut dyn Write) -> io::Result<()> 
 
 /// What the diff lacks, a line each.
 pub fn notes(patch: &Patch) -> Vec<String> {
+    if patch.is_partial {
+        return vec![
+            "the trace lacks some calls, so it proves no barrier needless and there is no patch".into(),
+        ];
+    }
     if patch.files.is_empty() && patch.left.is_empty() {
         return vec!["no barrier is both needless and worth removing, so there is no patch".into()];
     }
     let why = |obstacle| match obstacle {
         Obstacle::NoSource => "its source is not at hand. Build with -g, and keep the source in its place",
         Obstacle::Changed => "its source has changed since the program was built",
-        Obstacle::NotPlain => "its line has no single, plain call of MPI_Barrier",
+        Obstacle::NotPlain => {
+            "its line has no single, plain call of MPI_Barrier. It may be a macro, or call a procedure that ends with one"
+        }
+        Obstacle::MayBeMerged => {
+            "another branch has a barrier that the trace does not show, and which other ranks may take in its place"
+        }
+        Obstacle::MeetsOneThatStays => "other ranks enter it from a line that is left",
     };
     patch
         .left

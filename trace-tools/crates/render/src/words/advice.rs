@@ -16,6 +16,7 @@ pub struct Advice {
     pub(crate) program: String,
     pub(crate) ranks: u32,
     pub(crate) wall_ns: Nanos,
+    tracer_ns: Nanos,
     pub(crate) efficiency: Factors,
     pub(crate) advice: Vec<Item>,
     pub(crate) lost_ns: Nanos,
@@ -63,6 +64,7 @@ impl Advice {
             program: advice.program,
             ranks: advice.ranks,
             wall_ns: advice.wall_ns,
+            tracer_ns: advice.tracer_ns,
             efficiency: advice.efficiency,
         }
     }
@@ -117,6 +119,13 @@ fn unexplained(advice: &advise::Advice) -> Option<String> {
 
 fn notes(advice: &advise::Advice) -> Vec<String> {
     let mut notes = Vec::new();
+    if advice.tracer_ns * 4 > advice.wall_ns.max(Nanos(40_000_000)) {
+        notes.push(format!(
+            "The tracer has added {} to this run. The times here leave that out, but so large a cost can make \
+             the ranks look uneven. Counters and samples cost most, and `trace-tools info` says what is recorded.",
+            units::time(advice.tracer_ns)
+        ));
+    }
     if !advice.accelerators.is_empty() {
         let names = Vec::from_iter(advice.accelerators.iter().map(String::as_str)).join(" and ");
         let are = if advice.accelerators.len() == 1 { "is" } else { "are" };

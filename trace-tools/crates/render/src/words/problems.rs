@@ -11,6 +11,7 @@ use trace_analysis::advise::detectors::loops::HandwrittenCollective;
 use trace_analysis::advise::detectors::polling::BusyPolling;
 use trace_analysis::advise::detectors::progress::NoProgress;
 use trace_analysis::advise::detectors::serial::{HandedOver, Handover};
+use trace_analysis::advise::detectors::sleeping::SleepyPolling;
 use trace_analysis::advise::detectors::slow_instructions::SlowInstructions;
 use trace_analysis::advise::detectors::tiny_messages::TinyMessages;
 use trace_analysis::advise::detectors::unexpected::UnexpectedMessages;
@@ -46,7 +47,8 @@ pub(super) fn words(Item { problem, rank, place, .. }: &Item<Problem>) -> Words 
         Problem::Bandwidth(problem) => bandwidth(*rank, place, problem),
         Problem::UnexpectedMessages(problem) => unexpected_messages(*rank, problem),
         Problem::HandwrittenCollective(problem) => handwritten_collective(*rank, problem),
-        Problem::NeedlessBarrier(problem) => needless_barrier(problem),
+        Problem::NeedlessBarrier(problem) => needless_barrier(*rank, problem),
+        Problem::SleepyPolling(problem) => sleepy_polling(*rank, place, problem),
         Problem::BusyPolling(problem) => busy_polling(*rank, place, problem),
         Problem::FileAccess(problem) => file_access(*rank, problem),
         Problem::SlowInstructions(problem) => slow_instructions(place, problem),
@@ -262,7 +264,13 @@ fn handwritten_collective(rank: WorldRank, problem: &HandwrittenCollective) -> W
     }
 }
 
-fn needless_barrier(problem: &NeedlessBarrier) -> Words {
+fn needless_barrier(rank: WorldRank, problem: &NeedlessBarrier) -> Words {
+    let lines = Vec::from_iter(problem.meetings.iter().flatten().map(|line| line.to_string()));
+    let all_lines = if lines.len() > 1 {
+        format!(" The saving is that of all these: {}.", lines.join(", "))
+    } else {
+        String::new()
+    };
     Words {
         kind: "needless_barrier",
         message: format!(
@@ -270,8 +278,8 @@ fn needless_barrier(problem: &NeedlessBarrier) -> Words {
             plural(problem.calls, "MPI_Barrier call")
         ),
         evidence: format!(
-            "Each rank spends at least {} in them, and no one-sided access, MPI file access, wildcard or \
-             ready send comes before or after.",
+            "Rank {rank} spends {} in them, and no one-sided access, MPI file access, wildcard or \
+             ready send comes before or after.{all_lines}",
             time(problem.time)
         ),
         remedy: "Remove the barrier, unless it orders something that MPI does not see, such as plain files \
@@ -289,6 +297,22 @@ fn busy_polling(rank: WorldRank, place: &Place, problem: &BusyPolling) -> Words 
         remedy: "If there is nothing else to do, block in MPI_Wait, MPI_Waitany or MPI_Probe. If there is, \
                  poll less often."
             .into(),
+    }
+}
+
+fn sleepy_polling(rank: WorldRank, place: &Place, problem: &SleepyPolling) -> Words {
+    let function = function_at(place);
+    Words {
+        kind: "sleepy_polling",
+        message: format!(
+            "Sleepy polling: rank {rank} sleeps between calls of {function}, and notices late what has come."
+        ),
+        evidence: format!(
+            "It wakes {} to find something, after {} in those last sleeps.",
+            plural(problem.times, "time"),
+            time(problem.asleep)
+        ),
+        remedy: "Block in MPI_Wait, MPI_Waitany or MPI_Probe, or sleep for less.".into(),
     }
 }
 

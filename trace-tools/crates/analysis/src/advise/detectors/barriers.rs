@@ -1,30 +1,27 @@
 //! The time that [needless](crate::barriers) barriers take.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-
 use rustc_hash::FxHashMap;
-use trace_format::{Function, Nanos, SiteId, WorldRank};
-use trace_load::symbols::{Location, PathWeights};
+use trace_format::{Function, Nanos, SiteId};
+use trace_load::symbols::PathWeights;
 use trace_load::{Rank, Run};
 
 use crate::advise::detector::{Detector, Evidence, Seen};
 use crate::advise::item::{Candidate, Item, Place};
-use crate::barriers::Needless;
+use crate::barriers::{Meeting, Needless};
 use crate::mend::Mend;
 
-/// A line with fewer calls belongs to the set-up, and is not worth a change.
+/// A barrier with fewer calls belongs to the set-up, and is not worth a change.
 const LEAST_CALLS: u64 = 4;
 
-/// The line whose needless barriers take longest.
+/// The needless barriers, as the rank that spends longest in them sees them.
 #[derive(Clone, Debug, PartialEq)]
 pub struct NeedlessBarrier {
-    /// How often a rank calls it.
+    /// How often it calls them.
     pub calls: u64,
-    /// The least time that any rank spends in it.
+    /// Its time in them.
     pub time: Nanos,
-    /// It and the other such lines.
-    pub lines: Vec<Arc<Location>>,
+    /// Their lines on all the ranks.
+    pub meetings: Vec<Meeting>,
 }
 
 #[derive(Default)]
@@ -33,25 +30,25 @@ pub(super) struct Finder {
     sites: FxHashMap<SiteId, (u64, Nanos)>,
 }
 
-/// One rank's barriers on one line of the source.
-struct Line {
-    rank: WorldRank,
+/// Some of one rank's barriers.
+#[derive(Default)]
+struct Sums {
     calls: u64,
     time: Nanos,
     paths: PathWeights,
 }
 
 impl Finder {
-    fn by_line(&self, run: &Run, rank: &Rank) -> FxHashMap<Arc<Location>, Line> {
-        let mut lines = FxHashMap::default();
+    fn at(&self, run: &Run, rank: &Rank, meetings: &[Meeting]) -> Sums {
+        let mut sums = Sums::default();
         for (&site, &(calls, time)) in &self.sites {
-            let empty = || Line { rank: rank.id(), calls: 0, time: Nanos(0), paths: PathWeights::default() };
-            let line = lines.entry(run.location(rank, site)).or_insert_with(empty);
-            line.calls += calls;
-            line.time += time;
-            line.paths.add(Function::Barrier, run.path(rank, site), time.0);
+            let line = run.location(rank, site);
+            if meetings.iter().any(|meeting| meeting.contains(&line)) {
+                (sums.calls, sums.time) = (sums.calls + calls, sums.time + time);
+                sums.paths.add(Function::Barrier, run.path(rank, site), time.0);
+            }
         }
-        lines
+        sums
     }
 }
 
@@ -70,38 +67,24 @@ impl Detector for Finder {
         evidence: &Evidence<'_>,
         ranks: &[(&Rank, &Self)],
     ) -> impl IntoIterator<Item = Candidate<Self::Problem>> {
-        // The run gets shorter only by what the rank that waits least would gain.
-        let mut lines = BTreeMap::<Arc<Location>, Line>::new();
-        let kept = ranks.iter().filter(|(rank, _)| evidence.filter.keeps_rank(rank.id()));
-        for (location, line) in kept.flat_map(|(rank, own)| own.by_line(evidence.run, rank)) {
-            if lines.get(&location).is_none_or(|least| line.time < least.time) {
-                lines.insert(location, line);
-            }
-        }
-        lines.retain(|_, line| line.calls >= LEAST_CALLS);
+        let run = evidence.run;
+        let kept = || ranks.iter().filter(|(rank, _)| evidence.filter.keeps_rank(rank.id()));
         // Finding the needless ones takes a pass over the run.
-        if !evidence.is_worth(lines.values().map(|line| line.time).sum()) {
+        if !kept().any(|(_, own)| evidence.is_worth(own.sites.values().map(|(_, time)| *time).sum())) {
             return None;
         }
-        let needless = Needless::of(evidence.run).locations;
-        lines.retain(|location, _| needless.contains(location));
-        let longest = lines.values().max_by_key(|line| line.time)?;
+        let mut meetings = Needless::of(run).meetings;
+        meetings.retain(|meeting| {
+            kept().any(|(rank, own)| own.at(run, rank, std::slice::from_ref(meeting)).calls >= LEAST_CALLS)
+        });
+        let sums = kept().rev().map(|(rank, own)| (rank.id(), own.at(run, rank, &meetings)));
+        let (rank, Sums { calls, time, paths }) = sums.max_by_key(|(_, sums)| sums.time)?;
         let mut removed = Vec::new();
         for &(rank, own) in ranks {
-            let sites =
-                own.sites.keys().filter(|&&site| lines.contains_key(&evidence.run.location(rank, site)));
-            removed.extend(sites.map(|&site| (rank.id(), (Function::Barrier, site))));
+            let goes = |site: &&SiteId| meetings.iter().any(|it| it.contains(&run.location(rank, **site)));
+            removed.extend(own.sites.keys().filter(goes).map(|&site| (rank.id(), (Function::Barrier, site))));
         }
-        let item = Item {
-            problem: NeedlessBarrier {
-                calls: longest.calls,
-                time: longest.time,
-                lines: lines.keys().cloned().collect(),
-            },
-            rank: longest.rank,
-            place: Place::Call(longest.paths.heaviest()?),
-            saves_ns: lines.values().map(|line| line.time).sum(),
-        };
-        Some(item.mended_by(Mend::Remove(removed)))
+        let (problem, place) = (NeedlessBarrier { calls, time, meetings }, Place::Call(paths.heaviest()?));
+        Some(Item { problem, rank, place, saves_ns: time }.mended_by(Mend::Remove(removed)))
     }
 }

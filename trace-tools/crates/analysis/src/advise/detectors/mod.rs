@@ -10,6 +10,7 @@ pub mod loops;
 pub mod polling;
 pub mod progress;
 pub mod serial;
+pub mod sleeping;
 pub mod slow_instructions;
 pub mod tiny_messages;
 pub mod unexpected;
@@ -73,6 +74,7 @@ detectors! {
     cores::LostCores,
     barriers::NeedlessBarrier,
     progress::NoProgress,
+    sleeping::SleepyPolling,
     wrong_order::WrongOrder,
     polling::BusyPolling,
     file_access::FileAccess,

@@ -86,6 +86,12 @@ impl<O> Replay<'_, O> {
     #[inline(always)]
     fn deviate(&self, thread: &mut Thread, spent: &mut Spent, partners: f64, deviation: Deviation) {
         let Deviation { measured, priced } = deviation;
+        if thread.slept && measured > priced {
+            // A sleep that goes on after the message has come is no shorter on any machine.
+            thread.now.pass(measured - priced);
+            spent.unmodelled += measured - priced;
+            return;
+        }
         if is_stall(measured, priced) {
             // A stall is time in which some processor did other work, so a faster one shortens it.
             let stall = (measured - priced) / self.scenario.speed;
