@@ -59,6 +59,17 @@ static void matched_receive(void) {
     wait_for(2);
 }
 
+/* Both send from the buffer that awaits the other's message. In the second round, rank 1 only answers. */
+static void answers(void) {
+    MPI_Irecv(in, 1, MPI_INT, previous, 0, WORLD, requests); /* @exchange */
+    MPI_Send(in + !wrong, 1, MPI_INT, next, 0, WORLD);
+    wait_for(1);
+    if (rank == 0) MPI_Irecv(in, 1, MPI_INT, 1, 1, WORLD, requests); /* @answer */
+    else MPI_Recv(in, 1, MPI_INT, 0, 1, WORLD, MPI_STATUS_IGNORE);
+    MPI_Send(in + !wrong, 1, MPI_INT, next, 1, WORLD);
+    wait_for(1);
+}
+
 static void collectives(void) {
     int counts[] = {2, 2}, places[] = {8, 0};
     MPI_Iallgatherv(out, 2, MPI_INT, in, counts, places, MPI_INT, WORLD, &requests[0]); /* @blocks */
@@ -103,6 +114,7 @@ int main(int argc, char **argv) {
     changed_in_a_hole();
     persistent();
     matched_receive();
+    answers();
     collectives();
     origins();
     unreadable();

@@ -1,6 +1,14 @@
 /* Mistakes that end the job, chosen by the argument. Two ranks. */
 #include "case.h"
 
+/* The receive overwrites the way back from this function. */
+static __attribute__((noinline)) void smash_stack(void) {
+    static int zeros[32];
+    int few[2];
+    if (rank == 0) MPI_Send(zeros, 32, MPI_INT, 1, 0, WORLD);
+    else MPI_Recv(few, 32, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE); /* @smashed */
+}
+
 int main(int argc, char **argv) {
     int numbers[8] = {0};
     EXPECT(argc > 1);
@@ -14,7 +22,11 @@ int main(int argc, char **argv) {
     } else if (!strcmp(argv[1], "no_such_rank")) {
         if (rank == 0) MPI_Send(numbers, 1, MPI_INT, size, 0, WORLD); /* @refused */
     } else if (!strcmp(argv[1], "abort")) {
-        if (rank == 1) MPI_Abort(WORLD, 1);
+        if (rank == 1) MPI_Abort(WORLD, 1); /* @abort */
+    } else if (!strcmp(argv[1], "quit")) {
+        if (rank == 1) MPI_Abort(WORLD, 0);
+    } else if (!strcmp(argv[1], "smashed")) {
+        smash_stack();
     } else if (rank == 1) {
         return 0;
     }

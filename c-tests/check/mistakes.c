@@ -97,6 +97,15 @@ static void never_sent(void) {
     MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
+/* Right in any case. Some MPIs cannot cancel a send, and buffer it. */
+static void cancelled_send(void) {
+    MPI_Request request;
+    if (rank == 1) return;
+    MPI_Isend(numbers, 1, MPI_INT, 1, 79, comm, &request);
+    MPI_Cancel(&request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
 static void never_completed(void) {
     MPI_Request request;
     if (rank == 0) {
@@ -111,7 +120,7 @@ int main(int argc, char **argv) {
     void (*cases[])(void) = {
         both_send_first, received_in_another_order, message_across_a_barrier, message_across_a_broadcast,
         operations, types_in_a_collective, basic_types, derived_types, packed, truncation, no_such_rank,
-        never_completed, roots, never_received, never_sent,
+        cancelled_send, never_completed, roots, never_received, never_sent,
     };
     enum { CASES = sizeof cases / sizeof *cases };
     MPI_Comm comms[CASES];

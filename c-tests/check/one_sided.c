@@ -78,10 +78,11 @@ static void message_after_put(void) {
 }
 
 static void accumulates(void) {
+    static union { int whole[2]; float real[2]; } either;
     MPI_Datatype type = wrong && rank ? MPI_FLOAT : MPI_INT;
     MPI_Win_fence(0, win);
     MPI_Accumulate(data, 2, MPI_INT, 0, 0, 2, MPI_INT, wrong && rank ? MPI_PROD : MPI_SUM, win); /* @operations */
-    MPI_Accumulate(data, 2, type, 0, 4, 2, type, MPI_SUM, win); /* @elements */
+    MPI_Accumulate(&either, 2, type, 0, 4, 2, type, MPI_SUM, win); /* @elements */
     MPI_Win_fence(0, win);
 }
 

@@ -1,10 +1,10 @@
 //! What the whole process knows of its recording. Data only.
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64};
 use std::sync::{Mutex, OnceLock};
 
-use trace_format::{Clock, Flaw, Misses, Nanos, OwnCost, Ticks, WorldRank};
+use trace_format::{Bytes, Clock, Flaw, Misses, Nanos, OwnCost, Ticks, WorldRank};
 
 use crate::abi::{Abi, Handle};
 use crate::config::Config;
@@ -82,6 +82,31 @@ impl World {
 
     pub fn highest_tag(&self) -> u32 {
         self.highest_tag.load(Relaxed)
+    }
+}
+
+/// The memory that the program has attached for buffered sends.
+pub struct SendBuffer {
+    bytes: AtomicU64,
+    /// Whether a communicator or session has been given a buffer of its own. Those are not followed.
+    has_others: AtomicBool,
+}
+
+pub static SEND_BUFFER: SendBuffer =
+    SendBuffer { bytes: AtomicU64::new(0), has_others: AtomicBool::new(false) };
+
+impl SendBuffer {
+    pub fn set(&self, bytes: Bytes) {
+        self.bytes.store(bytes.0, Relaxed);
+    }
+
+    pub fn note_another(&self) {
+        self.has_others.store(true, Relaxed);
+    }
+
+    /// No buffered message can be longer than this.
+    pub fn room(&self) -> Bytes {
+        Bytes(if self.has_others.load(Relaxed) { u64::MAX } else { self.bytes.load(Relaxed) })
     }
 }
 

@@ -22,6 +22,7 @@ pub use codec::template::{Rewriter, Template};
 pub use codec::words::{Head, MAX_SHAPE_WORDS};
 pub use file::{BlockRef, Problem, RankTrace, ReadError, SamplesRef};
 pub use model::action::*;
+pub use model::buffer_use::*;
 pub use model::counter::Counter;
 pub use model::definitions::*;
 pub use model::event::*;

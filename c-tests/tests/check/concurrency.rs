@@ -4,7 +4,7 @@ use c_tests::{Job, Mpi, list, on_each_mpi, wait_until};
 use trace_format::builder::{RankBuilder, TraceBuilder};
 use trace_format::*;
 
-use crate::{assert_findings, findings, kinds};
+use crate::{assert_findings, finding_at, findings, kinds};
 
 const THREADS: &str = "check/thread_levels.c";
 
@@ -103,8 +103,12 @@ fn buffers_are_checked_by_their_layout_and_only_on_request() {
         job.env("MPITRACE_CHECK", "buffers").run(source, 2, &["right"]);
         assert_findings(&findings(job), source, &[]);
         job.run(source, 2, &["wrong"]);
-        let overlaps = ["columns", "matched", "blocks", "gets"].map(|mark| ("buffer_overlap", mark));
+        let overlaps = ["columns", "matched", "blocks", "gets", "exchange", "answer"]
+            .map(|mark| ("buffer_overlap", mark));
         let changes = ["changed", "persistent", "reduction", "put"].map(|mark| ("buffer_changed", mark));
-        assert_findings(&findings(job), source, &[overlaps, changes].concat());
+        let found = findings(job);
+        assert_findings(&found, source, &[&overlaps[..], &changes].concat());
+        assert_eq!(finding_at(&found, source, "exchange")["severity"], "error");
+        assert_eq!(finding_at(&found, source, "answer")["severity"], "warning");
     });
 }

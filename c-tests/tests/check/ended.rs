@@ -66,18 +66,21 @@ fn each_kind_of_handle_can_leak_and_leaks_are_no_errors() {
 }
 
 #[test]
-fn a_mistake_that_ends_the_job_is_found_and_an_abort_is_none() {
-    let cases: [(_, &[_]); 5] = [
+fn a_mistake_that_ends_the_job_is_found_and_an_abort_is_a_failure_unless_its_code_is_0() {
+    let cases: [(_, &[_]); 7] = [
         ("truncation", &[("truncation", "short")]),
         ("amounts", &[("collective_mismatch", "amounts")]),
         ("no_such_rank", &[("failed_call", "refused")]),
         ("return", &[("missing_finalize", "last")]),
-        ("abort", &[]),
+        ("smashed", &[("invalid_argument", "smashed")]),
+        ("abort", &[("aborted", "abort")]),
+        ("quit", &[]),
     ];
     on_each_mpi(|job| {
         for (case, expected) in cases {
             job.try_run("check/fatal.c", 2, &[case]);
             assert_findings(&findings(job), "check/fatal.c", expected);
+            assert_eq!(job.tool(&["check"]).status, i32::from(!expected.is_empty()), "{case}");
         }
     });
 }
@@ -137,4 +140,20 @@ fn forgotten_sends_are_counted_with_and_without_their_events() {
             assert_findings(&findings(job), SOURCE, &[]);
         });
     }
+}
+
+#[test]
+fn what_a_runtime_leaves_as_it_shuts_down_is_a_note_and_the_programs_own_an_error() {
+    let source = "check/runtime.c";
+    on_each_mpi(|job| {
+        let library = job.path("libruntime.so");
+        std::fs::copy(job.mpi.build_library(source, &["-g0", "-DLIBRARY"]), &library).unwrap();
+        job.mpi.compile(&c_tests::source(source), &job.path("app"), &[library.to_str().unwrap()]).unwrap();
+        job.launch(&job.mpirun("./app", 2, &[])).succeeded();
+        assert_eq!(kinds(&findings(job)), ["runtime_leftover"]);
+        job.launch(&job.mpirun("./app", 2, &["wrong"])).succeeded();
+        let found = findings(job);
+        assert_eq!(kinds(&found), ["unmatched_send", "runtime_leftover"]);
+        assert_eq!(finding_at(&found, source, "lost")["kind"], "unmatched_send");
+    });
 }

@@ -8,6 +8,7 @@ mod hangs;
 mod model;
 mod one_sided;
 mod refusals;
+mod storage;
 mod synthetic;
 
 use c_tests::{Job, Value, line_of, list, wait_until};

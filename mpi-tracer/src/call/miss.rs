@@ -35,7 +35,7 @@ fn make_plan(way: Way<'_>, own: &mut LevelState, state: &mut ThreadState) -> Opt
     let is_hidden =
         state.features.take_part && selection::hides(&thread.recorder.config.options, row.function);
 
-    verdicts::beforehand(way, head, state);
+    verdicts::beforehand(way, (head, path), state);
     own.draft.restart(head, is_hidden);
     with_call(way, own, state, row.describe);
     let steered = steer::alter(args, row.function, own.draft.comm.peers, &mut own.draft.actions);

@@ -3,16 +3,16 @@
 use std::ffi::c_int;
 
 use trace_format::ring::Producer;
-use trace_format::{Answer, Breach, ErrorClass, Flaw, Function, Gravity, Head};
+use trace_format::{Answer, Breach, BufferUse, ErrorClass, Flaw, Function, Gravity, Head};
 
 use super::thread::{Thread, ThreadState};
 use super::way::Way;
 use crate::abi::{Handle, RawCall};
-use crate::rules::{self, Judge, Rule};
-use crate::sites;
+use crate::rules::{self, Claim, Claimant, Judge, Rule};
+use crate::sites::{self, PathId};
 use crate::state::RECORDER;
 
-fn verdict(way: Way<'_>, state: &mut ThreadState) -> Option<Box<Breach>> {
+fn verdict(way: Way<'_>, state: &mut ThreadState, claims: Option<&mut Vec<Claim>>) -> Option<Box<Breach>> {
     let (args, function) = (way.args, way.row.function);
     let judge = Judge {
         function,
@@ -20,6 +20,7 @@ fn verdict(way: Way<'_>, state: &mut ThreadState) -> Option<Box<Breach>> {
         recorder: way.thread.recorder,
         tables: Some(&mut state.handles),
         frame_ends: state.paths.frame_ends(args.raw.caller()),
+        claims,
         is_nested: way.level.depth > 0,
         breach: None,
     };
@@ -27,8 +28,17 @@ fn verdict(way: Way<'_>, state: &mut ThreadState) -> Option<Box<Breach>> {
 }
 
 /// Judges a call that MPI has not seen yet.
-pub(super) fn beforehand(way: Way<'_>, head: Head, state: &mut ThreadState) {
-    if let Some(breach) = verdict(way, state) {
+pub(super) fn beforehand(way: Way<'_>, (head, path): (Head, PathId), state: &mut ThreadState) {
+    let (recorder, mut claims) = (way.thread.recorder, Vec::new());
+    let breach = verdict(way, state, (recorder.rank.0 < BufferUse::RANKS).then_some(&mut claims));
+    // A buffer that runs over its variable may run into the call's other buffer.
+    let may_have_deeper_cause =
+        |it: &Breach| it.gravity < Gravity::Invalid || matches!(it.flaw, Flaw::Aliases(_));
+    if breach.as_deref().is_none_or(may_have_deeper_cause) {
+        let claimant = Claimant { head, path, caller: way.args.raw.caller(), recorder };
+        claims.iter().for_each(|claim| _ = claim.look_into(&claimant, &mut state.paths, &mut state.producer));
+    }
+    if let Some(breach) = breach {
         rules::object(head, *breach, Answer::Awaited, &mut state.producer);
     }
 }
@@ -40,7 +50,7 @@ pub(super) fn after_failure(way: Way<'_>, head: Head, class: ErrorClass, state: 
         ErrorClass::Other | ErrorClass::Truncate | ErrorClass::RmaSync | ErrorClass::RmaRange
     );
     if let Some(breach) =
-        verdict(way, state).filter(|it| it.gravity == Gravity::Invalid || !blames_no_argument)
+        verdict(way, state, None).filter(|it| it.gravity == Gravity::Invalid || !blames_no_argument)
     {
         rules::object(head, *breach, Answer::Refused, &mut state.producer);
     }
@@ -77,6 +87,7 @@ pub fn judge_local(
         recorder,
         tables: state.as_mut().map(|state| &mut state.handles),
         frame_ends: &[],
+        claims: None,
         is_nested: level.is_some_and(|level| level.depth > 0),
         breach: None,
     };

@@ -30,7 +30,7 @@ impl Content {
 pub struct TypeTraits {
     pub is_committed: bool,
     pub content: Content,
-    /// Whether it was made without displacements in bytes, and so describes parts of one array.
+    /// Whether it was made without displacements, which may lead to other variables, and so describes parts of one array.
     pub is_one_array: bool,
 }
 

@@ -14,6 +14,7 @@ mod request;
 mod requests;
 mod skipped;
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 pub use comms::{CommInfo, Comms};
@@ -47,6 +48,9 @@ pub struct Handles {
     /// The receive that a matched probe posted for each `MPI_Message`, and what it found.
     pub messages: FxHashMap<Handle, (RequestId, Message)>,
     pub others: Others,
+    /// For each window on a stack, that stack's addresses above its base. Once the stack pointer is among them, the
+    /// function that had the memory has returned.
+    pub stack_windows: FxHashMap<Handle, Range<u64>>,
 }
 
 /// Lists the requests that threads await in long arrays. Any thread may call this.

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use trace_format::{Bytes, Direction, Flaw, Given, Gravity};
 
+use super::Claim;
 use super::handles::KnownType;
 use super::judge::{Judge, Subject};
 use crate::abi::{Parameter, TypeClass, is_null};
@@ -33,7 +34,10 @@ pub(super) enum Offset {
 #[derive(Clone)]
 pub(super) struct Span {
     buffer: Parameter,
+    /// Where its block begins.
+    origin: i128,
     addresses: Range<i128>,
+    first_item: Range<i128>,
     /// Whether the data has no gaps.
     is_dense: bool,
 }
@@ -117,10 +121,11 @@ impl Judge<'_> {
             Offset::Items(items) => i128::from(items) * i128::from(stride),
             Offset::Bytes(bytes) => bytes.into(),
         };
-        let first = base as i128 + offset + i128::from(bounds.start);
+        let origin = base as i128 + offset;
+        let first = origin + i128::from(bounds.start);
         let to_last_item = i128::from(items.count - 1).saturating_mul(stride.into());
-        let addresses = first + to_last_item.min(0)
-            ..first + to_last_item.max(0) + i128::from(bounds.end) - i128::from(bounds.start);
+        let first_item = first..origin + i128::from(bounds.end);
+        let addresses = first + to_last_item.min(0)..first_item.end + to_last_item.max(0);
         // With `MPI_BOTTOM`, the displacements are addresses.
         if is_null(base) && is_null(first.clamp(0, usize::MAX as i128) as usize) {
             return self.invalid(buffer, Given::Bits(base as u64), Flaw::NullPointer);
@@ -129,19 +134,31 @@ impl Judge<'_> {
         if way == Direction::In && bytes > length {
             return self.invalid(datatype.subject, datatype.value(), Flaw::OverlapsItself);
         }
-        Some(Span { buffer, addresses, is_dense: bytes == length && datatype.traits.is_one_array })
+        Some(Span {
+            buffer,
+            origin,
+            addresses,
+            first_item,
+            is_dense: bytes == length && datatype.traits.is_one_array,
+        })
     }
 
-    /// Demands that the memory of a span is there, if its `items` are parts of one array.
+    /// Demands that the memory of a span is there. An item with displacements may lie in several variables.
     pub(super) fn exists(&mut self, span: Span, items: Items) -> Option<Span> {
+        let Span { buffer, origin, addresses, first_item, .. } = span.clone();
+        let (counted_by, count, datatype) = (items.counted_by, items.count as i64, Some(items.datatype));
+        let claim = Claim { buffer, origin, addresses, premise: None, counted_by, count, datatype };
         if items.datatype.traits.is_one_array {
-            self.one_object(span.addresses.clone(), items.counted_by, items.count as i64)?;
+            self.one_object(claim)?;
+        } else {
+            self.keep(Claim { premise: Some(first_item), ..claim });
         }
         Some(span)
     }
 
-    /// Demands that one variable or allocation could hold these addresses. If not, `count` is to blame.
-    pub(super) fn one_object(&mut self, addresses: Range<i128>, count: Subject, value: i64) -> Option<()> {
+    /// Demands that one variable or allocation could hold the data. If not, its count is to blame.
+    pub(super) fn one_object(&mut self, claim: Claim) -> Option<()> {
+        let addresses = &claim.addresses;
         let (start, length) = (u64::try_from(addresses.start).ok()?, addresses.end - addresses.start);
         let needed = Bytes(length.try_into().unwrap_or(u64::MAX));
         let ends = self.frame_ends.iter().map(|word| word.address());
@@ -152,9 +169,22 @@ impl Judge<'_> {
             None if length >= LARGE && !memory::is_mapped(start, needed.0) && memory::is_mapped(start, 1) => {
                 Flaw::PastMemory(needed)
             }
-            None => return Some(()),
+            None => {
+                self.keep(claim);
+                return Some(());
+            }
         };
-        self.invalid(count, Given::Number(value), flaw)
+        self.invalid(claim.counted_by, Given::Number(claim.count), flaw)
+    }
+
+    /// Of a buffer's blocks, keeps the claim of the one that reaches furthest.
+    fn keep(&mut self, claim: Claim) {
+        let Some(claims) = &mut self.claims else { return };
+        match claims.iter_mut().find(|earlier| earlier.buffer.name == claim.buffer.name) {
+            Some(earlier) if earlier.addresses.end < claim.addresses.end => *earlier = claim,
+            Some(_) => {}
+            None => claims.push(claim),
+        }
     }
 
     /// Demands that two buffers of one call, of which it writes to the second, share no byte.

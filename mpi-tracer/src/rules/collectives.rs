@@ -4,7 +4,7 @@ use trace_format::Direction::{self, In, Out};
 use trace_format::{Flaw, Function, Given, Gravity, HandleKind};
 
 use super::buffers::{Items, Offset, Span};
-use super::judge::Judge;
+use super::judge::{Judge, Listed};
 use super::prototype::rules;
 use crate::abi::{ArrayParameter, Parameter};
 use crate::handles::CommInfo;
@@ -63,6 +63,10 @@ rules! { rule:
         let part = Part::of(it, root, comm).filter(|part| part.is_root || part.has_block)?;
         let items = reduced(it, [count, datatype, op])?;
         let gives = part.has_block && !(part.is_root && it.is_in_place(sendbuf));
+        if !part.has_block && items.count > 0 {
+            // MPICH 4.0 wants one even from the root of an inter-communicator, which gives nothing.
+            it.leniently(|it| it.pointer(sendbuf));
+        }
         operands(it, gives.then_some((sendbuf, items)), part.is_root.then_some((recvbuf, items)))
     };
     Allreduce | Iallreduce | Allreduce_init (sendbuf, recvbuf, count, datatype, op, comm) => |it| {
@@ -226,6 +230,9 @@ impl Side {
                     counted_by: counts.subject(peer),
                     datatype,
                 };
+                if way == In && it.args.abi.ask.type_size(datatype.handle).0 > 0 {
+                    disjoint(it, used, [counts, displacements]);
+                }
                 let mut block =
                     |peer| it.block(buffer, items(peer), Offset::Items(displacements.number(peer)), way);
                 // The blocks have one datatype, so those at the two ends stand for all.
@@ -256,6 +263,23 @@ impl Side {
             }
         }
     }
+}
+
+/// Demands that the blocks of the `used` peers share no item (MPI 4.1, 6.5).
+fn disjoint<P: Iterator<Item = usize>>(
+    it: &mut Judge,
+    used: impl Fn() -> P,
+    [counts, displacements]: [Listed; 2],
+) -> Option<()> {
+    let start = |peer| displacements.number(peer);
+    let runs_into =
+        |&(one, next): &(usize, usize)| start(one).saturating_add(counts.number(one)) > start(next);
+    // Blocks are mostly in the order of their peers, and then need no sorting.
+    used().zip(used().skip(1)).find(runs_into)?;
+    let mut sorted = Vec::from_iter(used());
+    sorted.sort_by_key(|&peer| start(peer));
+    let (one, next) = sorted.windows(2).map(|pair| (pair[0], pair[1])).find(runs_into)?;
+    it.invalid(displacements.subject(next), Given::Number(start(next)), Flaw::OverlapsBlock(one as u64))
 }
 
 /// A gather, whose data comes `In` at the root, or a scatter. `own` is this rank's block, and `all` the root's.

@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 
 use trace_format::{Breach, Culprit, Flaw, Function, Given, Gravity};
 
+use super::Claim;
 use crate::abi::{Arguments, Array, ArrayParameter, Parameter, Role, is_null};
 use crate::handles::{CommInfo, Handles};
 use crate::state::{Recorder, WORLD};
@@ -23,6 +24,8 @@ pub struct Judge<'a> {
     pub tables: Option<&'a mut Access<Handles>>,
     /// The return addresses on the stack, as far as they are known. No buffer can cover one.
     pub frame_ends: &'a [StackWord],
+    /// Takes the data that must lie within one variable or allocation, one entry for each buffer.
+    pub claims: Option<&'a mut Vec<Claim>>,
     /// Whether a callback makes the call. MPI may give that a handle which the application has freed.
     pub is_nested: bool,
     /// The first of the gravest breaches so far.
@@ -64,9 +67,12 @@ impl Listed<'_> {
 }
 
 impl Subject {
+    pub fn culprit(self, value: Given) -> Culprit {
+        Culprit { name: self.name.into(), index: self.index.map(|index| index as u64), value }
+    }
+
     pub fn breach(self, gravity: Gravity, value: Given, flaw: Flaw) -> Breach {
-        let culprit = Culprit { name: self.name.into(), index: self.index.map(|index| index as u64), value };
-        Breach { gravity, culprit: Some(culprit), flaw }
+        Breach { gravity, culprit: Some(self.culprit(value)), flaw }
     }
 }
 
@@ -116,8 +122,9 @@ impl<'a> Judge<'a> {
 
     /// Runs `demands` for arguments that some MPIs ignore here: what they find only explains a failure.
     pub(super) fn leniently<T>(&mut self, demands: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
-        let earlier = self.breach.take();
+        let (earlier, claims) = (self.breach.take(), self.claims.take());
         let result = demands(self);
+        self.claims = claims;
         if let Some(found) = std::mem::replace(&mut self.breach, earlier) {
             self.note::<()>(Breach { gravity: Gravity::Suspect, ..*found });
         }

@@ -17,12 +17,14 @@ mod operations;
 mod point_to_point;
 mod prototype;
 mod requests;
+mod storage;
 mod topologies;
 
 pub use datatypes::note_handed_out;
 pub use judge::{Judge, Rule};
 pub use objections::object;
 pub use requests::request_breach;
+pub use storage::{Claim, Claimant};
 use trace_format::Function;
 
 /// The rule for a function, if its arguments have one.

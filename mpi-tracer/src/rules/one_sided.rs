@@ -4,6 +4,7 @@ use trace_format::Direction::{self, In, Out};
 use trace_format::HandleKind::Window;
 use trace_format::{Flaw, Function, Given, Gravity};
 
+use super::Claim;
 use super::buffers::{Items, Span};
 use super::judge::{Judge, Subject};
 use super::prototype::rules;
@@ -15,8 +16,9 @@ rules! { rule:
         creation(it, [info, comm, win]);
         let bytes = extent(it, size, disp_unit).filter(|&bytes| bytes > 0)?;
         it.pointer(base)?;
-        let start = it.args.word_of(base) as i128;
-        it.one_object(start..start + i128::from(bytes), size.into(), bytes as i64)
+        let origin = it.args.word_of(base) as i128;
+        let (addresses, count) = (origin..origin + i128::from(bytes), bytes as i64);
+        it.one_object(Claim { buffer: base, origin, addresses, premise: None, counted_by: size.into(), count, datatype: None })
     };
     Win_allocate | Win_allocate_shared (size, disp_unit, info, comm, baseptr, win) => |it| {
         creation(it, [info, comm, win]);
@@ -33,11 +35,10 @@ rules! { rule:
     Win_unlock_all | Win_flush_all | Win_flush_local_all | Win_sync | Win_complete | Win_wait | Win_test | Win_set_info
     | Win_get_info | Win_set_name | Win_get_attr | Win_set_errhandler (win) => |it| it.object(Window, win);
 
-    Win_fence (assert, win) => |it| it.object(Window, win).and(assertion(it, assert));
+    Win_fence (assert, win) => |it| exposed(it, win).and(assertion(it, assert));
     Win_lock_all (assert, win) => |it| it.object(Window, win).and(assertion(it, assert));
-    Win_post | Win_start (group, assert, win) => |it| {
-        it.object(Window, win).and(it.group(group)).and(assertion(it, assert))
-    };
+    Win_post (group, assert, win) => |it| exposed(it, win).and(it.group(group)).and(assertion(it, assert));
+    Win_start (group, assert, win) => |it| it.object(Window, win).and(it.group(group)).and(assertion(it, assert));
     Win_lock (lock_type, rank, assert, win) => |it| {
         with_target(it, rank, win);
         it.one_of(lock_type, it.int(lock_type), &[it.args.abi.constants.lock_exclusive, it.args.abi.predefined.lock_shared]);
@@ -101,6 +102,17 @@ fn extent(it: &mut Judge, size: Parameter, disp_unit: Parameter) -> Option<u64> 
     let bytes = it.size(size);
     it.within(disp_unit, it.args.count_of(disp_unit), 1..=i64::MAX);
     bytes
+}
+
+/// Demands that a window which is opened to other ranks still has its memory (MPI 4.1, 12.2.1).
+fn exposed(it: &mut Judge, win: Parameter) -> Option<()> {
+    it.object(Window, win)?;
+    let (handle, stack_pointer) = (it.args.handle_of(win, Window), it.args.raw.caller().stack);
+    let outer_frames = it.tables.as_mut()?.lock().stack_windows.get(&handle).cloned();
+    if outer_frames.is_some_and(|frames| frames.contains(&stack_pointer)) {
+        return it.invalid(win, Given::Bits(handle.bits()), Flaw::FrameGone);
+    }
+    Some(())
 }
 
 /// Says whether the target is a process.

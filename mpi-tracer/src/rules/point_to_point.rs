@@ -8,12 +8,22 @@ use super::judge::Judge;
 use super::prototype::rules;
 use crate::abi::Parameter;
 use crate::handles::CommInfo;
+use crate::state::SEND_BUFFER;
 
 rules! { rule:
-    Send | Ssend | Bsend | Rsend | Isend | Issend | Ibsend | Irsend | Send_init | Ssend_init | Bsend_init | Rsend_init
+    Send | Ssend | Rsend | Isend | Issend | Irsend | Send_init | Ssend_init | Bsend_init | Rsend_init
     (buf, count, datatype, dest, tag, comm) => |it| {
         let comm = it.comm(comm);
         send(it, [buf, count, datatype], [dest, tag], comm)
+    };
+    Bsend | Ibsend (buf, count, datatype, dest, tag, comm) => |it| {
+        let comm = it.comm(comm);
+        send(it, [buf, count, datatype], [dest, tag], comm)?;
+        let items = it.items(count, datatype)?;
+        let (needed, room) = (it.bytes(items), SEND_BUFFER.room());
+        if needed > room {
+            return it.invalid(count, Given::Number(items.count as i64), Flaw::PastAttachedBuffer(needed, room));
+        }
     };
     Recv | Irecv | Recv_init (buf, count, datatype, source, tag, comm) => |it| {
         let comm = it.comm(comm);

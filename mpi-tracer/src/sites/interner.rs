@@ -58,11 +58,16 @@ pub fn frame(frame: Frame) -> FrameId {
 
 /// The frame with this return address, unless it is in no module.
 pub fn native_frame(address: u64, producer: &mut Producer) -> Option<FrameId> {
-    let inside = address as usize - 1;
-    let loaded = loader::module_at(inside)?;
-    let define = |id| producer.define(&Definition::Module(ModuleId(id), describe(&loaded, inside)));
+    let (module, within) = module_at(address - 1, producer)?;
+    Some(frame(Frame::Native { module, address: within + 1 }))
+}
+
+/// The module that holds an address, and that address as the module counts it.
+pub fn module_at(address: u64, producer: &mut Producer) -> Option<(ModuleId, u64)> {
+    let loaded = loader::module_at(address as usize)?;
+    let define = |id| producer.define(&Definition::Module(ModuleId(id), describe(&loaded, address as usize)));
     let module = ModuleId(defined(&MODULES, (loaded.name.clone(), loaded.build_id.clone()), define));
-    Some(frame(Frame::Native { module, address: address - loaded.bias() as u64 }))
+    Some((module, address - loaded.bias() as u64))
 }
 
 /// How many frames a new path may have if the setting allows `most`, and why a longer one is cut.
@@ -108,7 +113,9 @@ pub fn region_site(region: RegionId, producer: &mut Producer) -> SiteId {
 pub fn describe(loaded: &Loaded, address: usize) -> Module {
     let named = PathBuf::from(OsStr::from_bytes(loaded.name.as_bytes()));
     // The loader has no name for the program, and a relative one means nothing after `chdir`.
-    let path = if named.is_absolute() { named } else { mapped_file(address).unwrap_or(named) };
+    // Static data that starts as zeros is mapped from no file, so the instructions are asked about where there are any.
+    let mapped = loaded.instructions().map_or(address, |code| code.start);
+    let path = if named.is_absolute() { named } else { mapped_file(mapped).unwrap_or(named) };
     let (size, modified) = fs::metadata(&path)
         .map_or((0, 0), |file| (file.len(), file.mtime() * 1_000_000_000 + file.mtime_nsec()));
     Module {

@@ -18,6 +18,7 @@ pub use module_kind::ModuleKind;
 use python::PythonPaths;
 pub use python::python_frames;
 use trace_format::ring::Producer;
+use trace_format::{ModuleId, Storage};
 use walk::{Origin, Walker};
 
 use crate::state::{self, MISSES};
@@ -73,6 +74,25 @@ impl Paths {
             Some((footprint, Origin::Native(path))) if !interner::is_unwalkable(*path) => footprint.words(),
             _ => &[],
         }
+    }
+
+    /// Where an address lies among the variables, if it is in a frame of a call's stack or in a module.
+    pub fn storage_at(
+        &mut self,
+        caller: Caller,
+        address: u64,
+        producer: &mut Producer,
+    ) -> Option<(ModuleId, Storage)> {
+        if !self.walker.is_above(caller, address) {
+            return interner::module_at(address, producer)
+                .map(|(module, within)| (module, Storage::Static(within)));
+        }
+        let (step, frame_address) = on_spare_stack(|| self.walker.frame_holding(caller, address))?;
+        let (module, call) = interner::module_at(step.address - 1, producer)?;
+        let distance = |from: u64| address.wrapping_sub(from) as i64;
+        let frame_pointer = Some(step.frame_after).filter(|it| (step.stack..frame_address).contains(it));
+        let (from_frame_address, from_frame_pointer) = (distance(frame_address), frame_pointer.map(distance));
+        Some((module, Storage::Stack { return_address: call + 1, from_frame_address, from_frame_pointer }))
     }
 
     /// Forgets the paths if a library has been unloaded, since another may now be in its place. Says whether one has.

@@ -102,6 +102,29 @@ impl Walker {
         (origin, (!is_tail_call).then_some(Evidence { words, has_plug_in: *has_plug_in }))
     }
 
+    /// Whether an address is on the thread's own stack, in the frame of a call or further out.
+    pub fn is_above(&mut self, caller: Caller, address: u64) -> bool {
+        address >= caller.stack && self.stack.reach(caller.frame_pointer_at()) && self.stack.reach(address)
+    }
+
+    /// The frame that holds such an address, and the stack pointer of that frame's caller.
+    pub fn frame_holding(&mut self, caller: Caller, address: u64) -> Option<(Step, u64)> {
+        let read = |at| self.stack.word(at).map(StackWord::value);
+        let frame = read(caller.frame_pointer_at())?;
+        let registers =
+            Registers { instruction: caller.address, stack: caller.stack, frame, link: caller.address };
+        let (mut inner, mut end) = (None, None);
+        self.unwinder.walk_from_call(registers, read, |step, code| {
+            if step.stack > address {
+                end = code.map(|_| step.stack);
+                return ControlFlow::Break(());
+            }
+            inner = Some(step);
+            ControlFlow::Continue(())
+        });
+        inner.zip(end)
+    }
+
     /// Fills in `seen` until it has more than `most` frames. Says whether it has all that belong to the path.
     fn read_stack(&mut self, caller: Caller, most: usize) -> bool {
         // The end of a coroutine's stack is unknown, so none of it is read.

@@ -30,6 +30,11 @@ pub fn checksum(addresses: impl Iterator<Item = Range<usize>>) -> io::Result<u64
     Ok(hasher.finish())
 }
 
+/// So many bytes from `start` on, if all can be read.
+pub fn copy(start: u64, length: usize) -> Option<Vec<u8>> {
+    read(&[libc::iovec { iov_base: start as *mut _, iov_len: length }], length).ok()
+}
+
 /// The `length` bytes of these `ranges`.
 fn read(ranges: &[libc::iovec], length: usize) -> io::Result<Vec<u8>> {
     let mut bytes = vec![0u8; length];

@@ -5,6 +5,7 @@ pub mod biased_lock;
 pub mod clock;
 pub mod files;
 pub mod fork_guard;
+pub mod heap;
 mod hidden_handler;
 pub mod loader;
 pub mod machine;

@@ -49,15 +49,8 @@ fn traits_of(call: &mut Call, datatype: Handle) -> TypeTraits {
 fn inherited(call: &mut Call, old: Handle, has_data: bool) -> TypeTraits {
     use Function as F;
     let (old, function) = (traits_of(call, old), call.function.base());
-    let in_elements = [
-        F::Type_contiguous,
-        F::Type_vector,
-        F::Type_indexed,
-        F::Type_create_indexed_block,
-        F::Type_create_subarray,
-        F::Type_create_darray,
-        F::Type_dup,
-    ];
+    let in_elements =
+        [F::Type_contiguous, F::Type_vector, F::Type_create_subarray, F::Type_create_darray, F::Type_dup];
     TypeTraits {
         is_committed: old.is_committed && function == F::Type_dup,
         content: if has_data { old.content } else { Content::Empty },

@@ -6,7 +6,7 @@ use trace_format::*;
 use super::collectives::{enter, manage};
 use super::communicators::{copy, free, name, together};
 use super::requests::track;
-use crate::abi::Role;
+use crate::abi::{Handle, Role};
 use crate::call::{Amount, Call, Payload};
 use crate::entry::export::wrappers;
 
@@ -99,12 +99,25 @@ fn create(call: &mut Call) {
     together(call);
     call.then(|call| {
         let handle = call.args().handle_at(Role::NewHandle);
-        if let Some(window) = copy(call, HandleKind::Window, handle) {
+        if let Some((window, handle)) = copy(call, HandleKind::Window, handle).zip(handle) {
             let (bytes, unit) = (Bytes(call.count(Role::WindowSize)), call.count(Role::WindowUnit).max(1));
             let memory = WindowMemory { made_by: call.function.base(), bytes, unit };
             call.producer.define(&Definition::Window(window, memory));
+            note_stack(call, handle, memory);
         }
     });
+}
+
+/// Notes whether a new window's memory is on the calling thread's stack.
+fn note_stack(call: &mut Call, window: Handle, memory: WindowMemory) {
+    let caller = call.args().raw.caller();
+    let top = call.paths.frame_ends(caller).iter().map(|word| word.address()).max().unwrap_or(0);
+    let is_given = memory.made_by == Function::Win_create && memory.bytes > Bytes(0);
+    let base = is_given.then(|| call.args().buffer(0) as u64);
+    match base.filter(|base| (caller.stack..top).contains(base)) {
+        Some(base) => call.tables().stack_windows.insert(window, base + 1..top),
+        None => call.tables().stack_windows.remove(&window),
+    };
 }
 
 fn access(call: &mut Call, direction: Direction, amount: Amount, datatype: Role) {

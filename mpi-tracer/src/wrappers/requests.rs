@@ -1,12 +1,13 @@
 //! Making, starting, cancelling and freeing requests.
 
-use trace_format::{Action, HandleKind, Operation, Verb};
+use trace_format::{Action, Bytes, HandleKind, Operation, Verb};
 
-use crate::abi::{Handle, Role};
+use crate::abi::{Handle, Parameter, Role, is_null};
 use crate::call::Call;
 use crate::entry::callbacks;
 use crate::entry::export::wrappers;
 use crate::handles::{Persistent, Report, Traits};
+use crate::state::SEND_BUFFER;
 
 wrappers! { Start:
     Start(Requests) => start;
@@ -25,18 +26,25 @@ wrappers! { Steps:
     Pready_range(Other, Other, Request) => |call| mention(call, Verb::Partition);
     Pready_list(Other, Other, Request) => |call| mention(call, Verb::Partition);
     Parrived(Request, Other, Flag) => arrived;
-    Buffer_attach(Buffer, Other) +c => |_| ();
-    Buffer_detach(Other, Other) +c => |_| ();
+    Buffer_attach(Buffer, Other) +c => |call| call.then(attach);
+    Buffer_detach(Other, Other) +c => |call| call.then(|_| SEND_BUFFER.set(Bytes(0)));
     Buffer_flush() => |_| ();
     Buffer_iflush(NewRequest) => begin;
-    Comm_attach_buffer(Other, Buffer, Other) +c => |_| ();
+    Comm_attach_buffer(Other, Buffer, Other) +c => |_| SEND_BUFFER.note_another();
     Comm_detach_buffer(Other, Other, Other) +c => |_| ();
     Comm_flush_buffer(Other) => |_| ();
     Comm_iflush_buffer(Other, NewRequest) => begin;
-    Session_attach_buffer(Other, Buffer, Other) +c => |_| ();
+    Session_attach_buffer(Other, Buffer, Other) +c => |_| SEND_BUFFER.note_another();
     Session_detach_buffer(Other, Other, Other) +c => |_| ();
     Session_flush_buffer(Other) => |_| ();
     Session_iflush_buffer(Other, NewRequest) => begin;
+}
+
+/// `MPI_BUFFER_AUTOMATIC`, which has any room, is a small number of either sign in every ABI.
+fn attach(call: &mut Call) {
+    let (args, buffer, size) = (call.args(), Parameter::new(0, "buffer"), Parameter::new(1, "size"));
+    let is_automatic = is_null((args.word_of(buffer) as isize).unsigned_abs());
+    SEND_BUFFER.set(Bytes(if is_automatic { u64::MAX } else { args.count_of(size) as u64 }));
 }
 
 /// Notes the operations that the call has started, under its new request.

@@ -31,11 +31,13 @@ pub enum Definition {
     Window(CommId, WindowMemory),
     /// A call breaks a rule. The number is the same when it is told of again, with a later answer.
     Objection(u32, Objection),
+    /// Where a buffer lies among the variables. The number only tells it from the others.
+    BufferUse(u32, BufferUse),
 }
 
 impl Definition {
     /// How many variants there are. A reader skips those of later releases.
-    pub(crate) const KINDS: u32 = 11;
+    pub(crate) const KINDS: u32 = 12;
 }
 
 /// A communicator, or a window or file: anything with members that call collectives together.
@@ -231,6 +233,7 @@ pub struct Definitions {
     pub recording: Recording,
     pub windows: BTreeMap<CommId, WindowMemory>,
     pub objections: BTreeMap<u32, Objection>,
+    pub buffer_uses: BTreeMap<u32, BufferUse>,
 }
 
 impl Definitions {
@@ -265,6 +268,7 @@ impl Definitions {
             Definition::Switch(at, on) => drop(self.recording.switches.insert(at, on)),
             Definition::Excluded(functions) => self.recording.excluded.extend(functions),
             Definition::Window(id, memory) => drop(self.windows.insert(id, memory)),
+            Definition::BufferUse(number, used) => drop(self.buffer_uses.insert(number, used)),
             Definition::Objection(number, objection) => {
                 if self.objections.get(&number).is_none_or(|earlier| earlier.answer < objection.answer) {
                     self.objections.insert(number, objection);
@@ -292,6 +296,7 @@ impl Definitions {
             recording,
             windows,
             objections,
+            buffer_uses,
         } = self;
         each(comms, Definition::Comm)
             .chain(each(comm_names, Definition::CommName))
@@ -303,6 +308,7 @@ impl Definitions {
             .chain(each(counters, Definition::Counter))
             .chain(each(&recording.switches, Definition::Switch))
             .chain(each(objections, Definition::Objection))
+            .chain(each(buffer_uses, Definition::BufferUse))
             .chain([Definition::Excluded(recording.excluded.iter().copied().collect())])
     }
 

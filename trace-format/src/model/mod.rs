@@ -2,6 +2,7 @@
 
 pub(crate) mod action;
 pub mod batch;
+pub(crate) mod buffer_use;
 pub(crate) mod counter;
 pub(crate) mod definitions;
 pub(crate) mod event;

@@ -158,9 +158,47 @@ pub enum Flaw {
     AfterFinalize,
     /// MPI has been started before.
     SecondInit,
+
+    /// The count asks for so many bytes, and the block from `malloc` has at most so many.
+    PastAllocation(Bytes, Bytes),
+    /// The count takes the buffer outside its variable.
+    PastVariable {
+        /// The bytes that it asks for.
+        needed: Bytes,
+        /// The variable's name.
+        variable: String,
+        /// How many of those bytes are the variable's.
+        room: Bytes,
+    },
+    /// The datatype is not that of the buffer's variable.
+    OtherVariableType {
+        /// The name of its basic type.
+        element: String,
+        /// The variable's name.
+        variable: String,
+        /// The name of the variable's type.
+        declared: String,
+    },
+    /// The block that it places overlaps the one with this index, and both are received.
+    OverlapsBlock(u64),
+    /// The message has so many bytes, and the buffer that is attached for such sends has so many.
+    PastAttachedBuffer(Bytes, Bytes),
+    /// The window's memory was on the stack of a function that has returned.
+    FrameGone,
 }
 
 impl Flaw {
+    /// Whether a buffer runs over the memory that the program has for it.
+    pub fn is_overrun(&self) -> bool {
+        matches!(
+            self,
+            Self::PastStackFrame(..)
+                | Self::PastMemory(_)
+                | Self::PastAllocation(..)
+                | Self::PastVariable { .. }
+        )
+    }
+
     /// Whether the call came at a time at which MPI takes no such call.
     pub fn is_outside_mpi(&self) -> bool {
         matches!(self, Self::BeforeInit | Self::AfterFinalize | Self::SecondInit)

@@ -15,7 +15,7 @@ const ABOUT: &str = "Examples:
   trace-tools check traces/ --format json
 
 It works on a job that still runs or hangs, and on one that was killed.
-The exit status is 1 if there is an error. Warnings and notes leave it 0.";
+The exit status is 1 if there is an error, or the program gave up with MPI_Abort. Otherwise it is 0.";
 
 /// Is the program wrong? Why does it hang?
 #[derive(clap::Args)]
@@ -38,7 +38,7 @@ impl Args {
 
     pub(super) fn print(&self, answer: &Check) -> Result<ExitCode> {
         self.output.print(&words::check::Check::new(answer))?;
-        Ok(super::output::status(answer.has_errors()))
+        Ok(super::output::status(answer.is_failure()))
     }
 }
 

@@ -84,6 +84,8 @@ pub enum EarlyEnd {
     },
     /// This rank was killed while memory was short.
     OutOfMemory(WorldRank, MemoryShortage),
+    /// The first call is `MPI_Abort`, with this code.
+    Aborted(i32),
     /// This rank called `_exit` with this status.
     ExitedAtOnce(WorldRank, i32),
     /// These ranks died without a word, and not as those of a job that is ended from outside.

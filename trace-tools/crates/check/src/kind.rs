@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 pub enum Severity {
     /// The program breaks a rule of MPI.
     Error,
-    /// It works here, and may not on another MPI or in a longer run.
+    /// It is not certainly wrong, and may fail on another MPI, in a longer run or with other input.
     Warning,
     /// It is legal, and worth knowing.
     Note,
@@ -70,9 +70,11 @@ kinds! {
     UnmatchedSend "unmatched_send" Error "A message is never received."
     UnmatchedReceive "unmatched_receive" Error "A receive never gets a message."
     RequestLeak "request_leak" Error "A request is never completed."
+    Aborted "aborted" Warning "The program gave up with `MPI_Abort`, and nothing else says why."
     PollingStandstill "polling_standstill" Warning "Ranks of a running job poll for what cannot come."
     SynchronisationDeadlock "synchronisation_deadlock" Warning "A collective that synchronised would deadlock."
     PossibleRoundRace "round_race" Warning "A sparse exchange could have taken a message of its next round."
+    AnswerOverlap "buffer_overlap" Warning "A send uses the buffer of a receive whose message had not been sent yet."
     UnportableArgument "unportable_argument" Warning "This MPI takes an argument that the standard does not provide for."
     CommunicatorLeak "communicator_leak" Warning "A communicator is never freed."
     WindowLeak "window_leak" Warning "A window is never freed."

@@ -164,7 +164,11 @@ impl Past<'_> {
         let mut receives: Vec<_> = named.map(|(_, receive)| receive).chain(loose).collect();
         receives.sort_by_key(|receive| (receive.rank, receive.stamp.post));
         let receives: Vec<CallRef> = receives.into_iter().map(CallRef::from).collect();
-        for (envelope, send) in &self.left.sends {
+        let is_withdrawn = |send: &Side<Stamp>| {
+            let end = run.position(send.rank).map(|place| &self.left.ranks[place]);
+            end.is_some_and(|end| end.requests.has_withdrawn(send.stamp.post))
+        };
+        for (envelope, send) in self.left.sends.iter().filter(|(_, send)| !is_withdrawn(send)) {
             let call = CallRef::from(send);
             let sender = call.owner(run);
             // A send that an unfinished rank still waits for is that rank's deadlock.

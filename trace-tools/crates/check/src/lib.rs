@@ -125,6 +125,11 @@ impl Check {
         self.findings.iter().any(|finding| finding.kind.severity() == Severity::Error)
     }
 
+    /// Whether there is an error, or the program has given up for a reason of its own.
+    pub fn is_failure(&self) -> bool {
+        self.has_errors() || self.findings.iter().any(|finding| finding.kind == Kind::Aborted)
+    }
+
     /// For how long every rank that has not ended has been waiting in MPI.
     pub fn standstill(&self) -> Option<Nanos> {
         let has_ended =

@@ -7,7 +7,8 @@ use crate::collector::{Case, Collector, Place};
 use crate::{Disagreement, Fault, Kind};
 
 /// A finding of the first kind gives way to one of the second that has the same causes.
-const WEAKER: [(Kind, Kind); 4] = [
+const WEAKER: [(Kind, Kind); 5] = [
+    (Kind::AnswerOverlap, Kind::BufferOverlap),
     (Kind::PossibleRmaRace, Kind::RmaRace),
     (Kind::WildcardRace, Kind::RoundRace),
     (Kind::WildcardRace, Kind::PossibleRoundRace),

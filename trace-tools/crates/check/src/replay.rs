@@ -244,6 +244,7 @@ impl<'a> Client for Checker<'a> {
                 _ => self.note(player, event, index, ended.clone()),
             }
         }
+        player.inspectors.end(ended.clone(), &mut self.found);
         player.requests.end(ended.clone());
         if self.components.are_used() {
             ended.for_each(|operation| self.learn(player, operation));

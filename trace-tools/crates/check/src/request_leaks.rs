@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
-use trace_format::{Event, Request, RequestId, RequestRef, Verb};
+use trace_format::{Event, Operation, Request, RequestId, RequestRef, Verb};
 use trace_load::Rank;
 use trace_replay::Ended;
 
@@ -21,6 +21,10 @@ pub(crate) struct Requests {
     /// The receives that were cancelled, and the requests whose end the walk met before their start, which
     /// racing threads can bring about.
     excused: FxHashSet<RequestId>,
+    /// The sends that were cancelled. A wait for one returns whatever the receiver does (MPI 4.1, 3.8.4).
+    cancelled_sends: FxHashSet<RequestId>,
+    /// The numbers of those that have ended. Some MPIs send them all the same, and nobody need receive them.
+    withdrawn: FxHashSet<u64>,
 }
 
 impl Requests {
@@ -32,13 +36,16 @@ impl Requests {
     #[inline(always)]
     pub fn hear(&mut self, event: &Event<'_>, news: &Request) {
         let is_another_threads = matches!(news.request, RequestRef::Id(_));
-        let is_cancelling =
-            news.verb == Verb::Cancelling && news.operation == trace_format::Operation::Receive;
+        let is_cancelling = news.verb == Verb::Cancelling;
         if (is_another_threads || is_cancelling || self.has_open())
             && let Some(request) = event.request(news.request)
         {
             let is_unknown = news.verb.ends() && self.open.remove(&request).is_none();
-            if is_cancelling || is_unknown && is_another_threads {
+            if is_cancelling && news.operation == Operation::Send {
+                self.cancelled_sends.insert(request);
+            } else if is_cancelling && news.operation == Operation::Receive
+                || is_unknown && is_another_threads
+            {
                 self.excused.insert(request);
             }
         }
@@ -47,11 +54,24 @@ impl Requests {
     /// Forgets the requests that the replay has seen to their ends.
     #[inline(always)]
     pub fn end(&mut self, ended: Ended<'_, Stamp>) {
-        if !self.excused.is_empty() {
-            ended
-                .filter_map(|operation| operation.request)
-                .for_each(|request| _ = self.excused.remove(&request));
+        if !(self.excused.is_empty() && self.cancelled_sends.is_empty()) {
+            for operation in ended {
+                let Some(request) = operation.request else { continue };
+                self.excused.remove(&request);
+                if self.cancelled_sends.remove(&request) {
+                    self.withdrawn.insert(operation.own.stamp.post);
+                }
+            }
         }
+    }
+
+    pub fn is_cancelled_send(&self, request: RequestId) -> bool {
+        self.cancelled_sends.contains(&request)
+    }
+
+    /// Whether the program has cancelled the send with this [number](Stamp::post).
+    pub fn has_withdrawn(&self, post: u64) -> bool {
+        self.withdrawn.contains(&post)
     }
 
     #[inline(always)]

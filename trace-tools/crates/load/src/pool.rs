@@ -38,6 +38,9 @@ impl Pool {
             }
         }
         let new_ids = self.renumber_modules(definitions);
+        for used in definitions.buffer_uses.values_mut() {
+            used.module = new_ids.get(&used.module).copied().unwrap_or(UNDEFINED);
+        }
         let shared = |(&id, site): (&SiteId, &Site)| {
             (id, Site { frames: self.shared_stack(&site.frames, &new_ids), ..*site })
         };

@@ -27,9 +27,10 @@ const SHOWN_PLACES: usize = 8;
 pub(crate) fn report(scene: &Scene<'_>, found: &mut Collector<'_>) {
     report_crashes(scene, found);
     let run = scene.run;
-    let was_aborted = run.ranks.iter().any(|rank| rank.trace.ending == Ending::Aborted);
-    if was_aborted || found.explains_an_end(None) {
+    if found.explains_an_end(None) {
         return;
+    } else if run.ranks.iter().any(|rank| rank.trace.ending == Ending::Aborted) {
+        return report_aborts(scene, found);
     }
     if let Some(call) = run.ranks.iter().filter_map(given_up_in).min_by_key(|call| call.end) {
         return found.add_call(Kind::FailedCall, call, 1, Fault::EndedInside);
@@ -58,7 +59,7 @@ fn report_crashes(scene: &Scene<'_>, found: &mut Collector<'_>) {
             CrashCause::Raised | CrashCause::Unknown => is_in_mpi || is_in_call,
             _ => is_in_mpi,
         };
-        may_follow && found.explains_an_end(Some(rank.id()))
+        may_follow && found.explains_an_end(Some(rank.id())) || has_lost_its_stack(rank, found)
     };
     let crashes = scene.run.ranks.iter().enumerate().filter_map(|(at, rank)| {
         crash_of(rank).filter(|&crash| !explained(rank, crash)).map(|crash| (at, rank, crash))
@@ -71,6 +72,32 @@ fn report_crashes(scene: &Scene<'_>, found: &mut Collector<'_>) {
             let end = EarlyEnd::Crash { rank: rank.id(), crash, callee, has_stack: place.is_some() };
             scene.story(end, call)
         });
+    }
+}
+
+/// Whether a buffer has run over its memory, and the rank has then crashed with its callers unknown.
+fn has_lost_its_stack(rank: &Rank, found: &Collector<'_>) -> bool {
+    let definitions = &rank.trace.definitions;
+    let is_overrun = |it: &Objection| it.breach.gravity == Gravity::Invalid && it.breach.flaw.is_overrun();
+    let is_whole = |place: Whereabouts<'_>| {
+        let path = found.run.path(rank, place.call.site);
+        path.cut != Some(Cut::Unwalkable) && path.site.is_known()
+    };
+    definitions.objections.values().any(is_overrun) && !Whereabouts::at_end(rank).is_some_and(is_whole)
+}
+
+/// One finding for each place that has called `MPI_Abort`, told by the first rank there. With the code 0, a program
+/// says that it has ended well.
+fn report_aborts(scene: &Scene<'_>, found: &mut Collector<'_>) {
+    let abort = |rank: &Rank| {
+        let event = rank.open_calls().find(|event| event.shape.function == Function::Abort)?;
+        let action @ &Action::Value(code) = event.shape.actions.first()? else { return None };
+        (code != 0).then(|| (CallRef::of(rank, &event, Some(action)), code))
+    };
+    let mut aborts = Vec::from_iter(scene.run.ranks.iter().filter_map(abort));
+    aborts.sort_by_key(|(call, _)| call.start);
+    for (call, code) in aborts {
+        found.add(Kind::Aborted, (&[call], &[]), 1, |_| scene.story(EarlyEnd::Aborted(code), [call]));
     }
 }
 

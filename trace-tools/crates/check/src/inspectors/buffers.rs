@@ -1,16 +1,20 @@
 //! Buffers that overlap while MPI is using them, or that change before they are sent. Only a trace that was
 //! recorded with `MPITRACE_CHECK=buffers` tells.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 use trace_format::sums::lent::{Lent, Loan};
 use trace_format::*;
 use trace_load::Rank;
+use trace_replay::Ended;
 
 use crate::call_ref::CallRef;
 use crate::collector::{Collector, Story};
 use crate::inspector::Inspector;
 use crate::occupancy::{Occupancy, Place};
+use crate::stamp::Stamp;
 use crate::{Fault, Kind};
 
 /// It takes no room in a rank without buffers.
@@ -18,6 +22,16 @@ use crate::{Fault, Kind};
 pub(super) struct Buffers {
     #[serde(skip)]
     in_use: Option<Box<InUse>>,
+    early_receives: EarlyReceives,
+}
+
+/// The open receives whose buffers have been sent since, each with the first such send. Programs such as BLACS post the
+/// receive for an answer into the buffer of the question. That breaks MPI's rule, and works if the answer comes later.
+type EarlyReceives = BTreeMap<(ThreadId, Nanos), [CallRef; 2]>;
+
+fn report_overlap(kind: Kind, calls @ [one, other]: [CallRef; 2], found: &mut Collector<'_>) {
+    let is_one_call = (one.thread, one.start) == (other.thread, other.start);
+    found.add(kind, (&calls, &[]), 1, |_| Story::new(Fault::Overlap { is_one_call }, calls));
 }
 
 #[derive(Default)]
@@ -36,21 +50,50 @@ impl Inspector for Buffers {
     #[inline(always)]
     fn see(&mut self, rank: &Rank, event: &Event<'_>, action: &Action, found: &mut Collector<'_>) {
         if self.in_use.is_some() || matches!(action, Action::Buffer(_) | Action::Changed { .. }) {
-            self.in_use.get_or_insert_default().see(rank, event, action, found);
+            self.in_use.get_or_insert_default().see((rank, event, action), &mut self.early_receives, found);
         }
+    }
+
+    #[inline(always)]
+    fn end(&mut self, ended: Ended<'_, Stamp>, found: &mut Collector<'_>) {
+        if self.early_receives.is_empty() {
+            return;
+        }
+        for operation in ended {
+            let receive = CallRef::from(&operation.own);
+            if let Some(calls @ [_, question]) = self.early_receives.remove(&(receive.thread, receive.start))
+            {
+                let is_answer = operation.partner.last().is_some_and(|send| send.start > question.start);
+                report_overlap(
+                    if is_answer { Kind::AnswerOverlap } else { Kind::BufferOverlap },
+                    calls,
+                    found,
+                );
+            }
+        }
+    }
+
+    fn finish(ranks: &[(&Self, bool)], found: &mut Collector<'_>) {
+        let unanswered = ranks.iter().flat_map(|(own, _)| own.early_receives.values());
+        unanswered.for_each(|&calls| report_overlap(Kind::AnswerOverlap, calls, found));
     }
 }
 
 impl InUse {
     #[inline(never)]
-    fn see(&mut self, rank: &Rank, event: &Event<'_>, action: &Action, found: &mut Collector<'_>) {
+    fn see(
+        &mut self,
+        (rank, event, action): (&Rank, &Event<'_>, &Action),
+        early: &mut EarlyReceives,
+        found: &mut Collector<'_>,
+    ) {
         let is_buffer = |action: &&Action| matches!(action, Action::Buffer(_));
         match *action {
             Action::Buffer(_) => {
                 // A call's buffers are taken together, at the last of them.
                 if event.shape.actions.iter().rfind(is_buffer).is_some_and(|last| std::ptr::eq(last, action))
                 {
-                    self.occupy(rank, event, found);
+                    self.occupy(rank, event, early, found);
                 }
             }
             Action::Changed { function, site } if !self.overwritten.contains(&(function, site)) => {
@@ -67,7 +110,13 @@ impl InUse {
     }
 
     /// Compares a call's buffers with those in use and with each other, and keeps those that outlast it.
-    fn occupy(&mut self, rank: &Rank, event: &Event<'_>, found: &mut Collector<'_>) {
+    fn occupy(
+        &mut self,
+        rank: &Rank,
+        event: &Event<'_>,
+        early: &mut EarlyReceives,
+        found: &mut Collector<'_>,
+    ) {
         let (actions, mut during_call) = (event.shape.actions, Vec::new());
         for action in actions {
             let Action::Buffer(buffer) = action else { continue };
@@ -77,12 +126,15 @@ impl InUse {
             };
             // The end of the other operation may be among events that are lost.
             if let Some(other) = overlap.filter(|_| rank.problems().is_empty()) {
-                let (calls, is_one_call) =
-                    ([other, call], (other.thread, other.start) == (call.thread, call.start));
+                let calls = [other, call];
                 self.overwritten.extend(calls.map(|call| (call.function, call.site)));
-                found.add(Kind::BufferOverlap, (&calls, &[]), 1, |_| {
-                    Story::new(Fault::Overlap { is_one_call }, calls)
-                });
+                let is_sent =
+                    buffer.direction == Direction::Out && matches!(actions.first(), Some(Action::Send(_)));
+                if is_sent && other.function.base() == Function::Irecv {
+                    early.entry((other.thread, other.start)).or_insert(calls);
+                } else {
+                    report_overlap(Kind::BufferOverlap, calls, found);
+                }
             }
             match Loan::of(buffer, actions, next_request(event), !rank.is_partial()) {
                 Some(loan) => self.lent.add(loan, place),

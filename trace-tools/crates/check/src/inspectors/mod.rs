@@ -7,9 +7,11 @@ mod handles;
 use serde::{Deserialize, Serialize};
 use trace_format::{Action, Event};
 use trace_load::Rank;
+use trace_replay::Ended;
 
 use crate::collector::Collector;
 use crate::inspector::Inspector;
+use crate::stamp::Stamp;
 
 macro_rules! inspectors {
     ($($module:ident::$inspector:ident,)*) => {
@@ -21,6 +23,11 @@ macro_rules! inspectors {
             #[inline(always)]
             fn see(&mut self, rank: &Rank, event: &Event<'_>, action: &Action, found: &mut Collector<'_>) {
                 $(self.$module.see(rank, event, action, found);)*
+            }
+
+            #[inline(always)]
+            fn end(&mut self, ended: Ended<'_, Stamp>, found: &mut Collector<'_>) {
+                $(self.$module.end(ended.clone(), found);)*
             }
 
             fn finish(ranks: &[(&Self, bool)], found: &mut Collector<'_>) {

@@ -7,6 +7,7 @@ mod ending;
 mod exhaustion;
 mod objections;
 mod restarts;
+mod variables;
 
 use crate::Kind;
 use crate::call_ref::CallRef;
@@ -19,10 +20,11 @@ const AFTERMATH: [Kind; 2] = [Kind::FailedCall, Kind::Deadlock];
 const MISMATCHES: [Kind; 3] = [Kind::CollectiveMismatch, Kind::TypeMismatch, Kind::Truncation];
 
 pub(crate) fn report(found: &mut Collector<'_>) {
-    objections::report_certain(found);
+    let of_variables = variables::objections(found.run);
+    objections::report_certain(&of_variables, found);
     exhaustion::report(found);
     restarts::report(found);
-    objections::report_doubtful(found);
+    objections::report_doubtful(&of_variables, found);
 }
 
 /// Whether a job's end has a likelier cause than `call`: an error that does not merely follow from that one's

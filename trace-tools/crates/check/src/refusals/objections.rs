@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use trace_format::*;
 use trace_load::Rank;
 
-use super::ending::{fatal_calls, has_faulted, may_have_failed};
+use super::ending::{fatal_calls, has_ended_itself, has_faulted, may_have_failed};
 use super::{AFTERMATH, MISMATCHES, has_other_cause};
 use crate::call_ref::CallRef;
 use crate::collector::{Collector, Story};
@@ -33,8 +33,10 @@ impl<'a> Occurrence<'a> {
         };
         let is_fatal = match function.family() {
             _ if breach.flaw.is_outside_mpi() => objection.answer == Answer::Awaited,
+            _ if breach.flaw == Flaw::FrameGone => false,
+            _ if is_of_variable_type(&breach.flaw) && breach.gravity < Gravity::Invalid => false,
             // No MPI notices, and the rank may as well have been killed for its partner's truncation.
-            _ if is_overrun(&breach.flaw) && !has_faulted(rank) => false,
+            _ if misfits_memory(&breach.flaw) && !has_ended_itself(rank) => false,
             Family::Local => objection.answer == Answer::Awaited && may_have_failed(rank, at),
             _ => fatal_calls(rank).any(|open| is_meant(&open)),
         };
@@ -77,45 +79,58 @@ impl<'a> Occurrence<'a> {
     }
 }
 
-fn is_overrun(flaw: &Flaw) -> bool {
-    matches!(flaw, Flaw::PastStackFrame(..) | Flaw::PastMemory(_))
+fn misfits_memory(flaw: &Flaw) -> bool {
+    flaw.is_overrun() || is_of_variable_type(flaw)
 }
 
+fn is_of_variable_type(flaw: &Flaw) -> bool {
+    matches!(flaw, Flaw::OtherVariableType { .. })
+}
+
+/// Objections that are not the tracer's own, each with its rank.
+type Further<'a> = &'a [(&'a Rank, Objection)];
+
 /// The occurrences that are `wanted`, by place and kind. In each group the rank that failed first comes first.
-fn groups<'a>(found: &mut Collector<'a>, wanted: impl Fn(Gravity) -> bool) -> Vec<Vec<Occurrence<'a>>> {
+fn groups<'a, 'run: 'a>(
+    further: Further<'a>,
+    found: &mut Collector<'run>,
+    wanted: impl Fn(Gravity) -> bool,
+) -> Vec<Vec<Occurrence<'a>>> {
+    let of_tracer = |rank: &'a Rank| rank.trace.definitions.objections.values().map(move |it| (rank, it));
+    let all = found.run.ranks.iter().flat_map(of_tracer).chain(further.iter().map(|(rank, it)| (*rank, it)));
     let mut groups = BTreeMap::<_, Vec<_>>::new();
-    for rank in &found.run.ranks {
-        for objection in rank.trace.definitions.objections.values().filter(|it| wanted(it.breach.gravity)) {
-            let occurrence = Occurrence::of(rank, objection);
-            groups
-                .entry((found.place(&occurrence.call), occurrence.own_kind()))
-                .or_default()
-                .push(occurrence);
-        }
+    for (rank, objection) in all.filter(|(_, it)| wanted(it.breach.gravity)) {
+        let occurrence = Occurrence::of(rank, objection);
+        groups.entry((found.place(&occurrence.call), occurrence.own_kind())).or_default().push(occurrence);
     }
     let mut groups = Vec::from_iter(groups.into_values());
     for group in &mut groups {
+        // A buffer that runs over its variable may run into the call's other buffer.
+        if group.iter().any(|it| misfits_memory(&it.breach.flaw)) {
+            group.retain(|it| !matches!(it.breach.flaw, Flaw::Aliases(_)));
+        }
         group.sort_by_key(|it| (it.fate == Fate::LetThrough, Reverse(it.breach.gravity), it.call.start));
     }
     groups
 }
 
 /// Reports the calls that are erroneous whatever MPI has done with them.
-pub(super) fn report_certain(found: &mut Collector<'_>) {
-    for group in groups(found, |gravity| gravity == Gravity::Invalid) {
+pub(super) fn report_certain(further: Further<'_>, found: &mut Collector<'_>) {
+    for group in groups(further, found, |gravity| gravity == Gravity::Invalid) {
         let first = &group[0];
         let kind = if first.fate == Fate::LetThrough { Kind::InvalidArgument } else { Kind::FailedCall };
         let kind = first.own_kind().unwrap_or(kind);
         // A mismatch that the replay has found too is better told with the other rank's call.
-        if MISMATCHES.contains(&kind) && found.involves(&MISMATCHES, &first.call) {
+        let is_mismatch = MISMATCHES.contains(&kind) || is_of_variable_type(&first.breach.flaw);
+        if is_mismatch && found.involves(&MISMATCHES, &first.call) {
             continue;
         }
-        if matches!(first.breach.flaw, Flaw::Aliases(_))
+        if matches!(first.breach.flaw, Flaw::Aliases(_) | Flaw::OverlapsBlock(_))
             && found.involves(&[Kind::BufferOverlap], &first.call)
         {
             continue;
         }
-        if first.fate != Fate::LetThrough && !is_overrun(&first.breach.flaw) {
+        if first.fate != Fate::LetThrough && !misfits_memory(&first.breach.flaw) {
             found.withdraw(&MISMATCHES, &first.call);
             found.withdraw(&[Kind::RmaEpoch, Kind::RmaBounds], &first.call);
         }
@@ -128,8 +143,8 @@ pub(super) fn report_certain(found: &mut Collector<'_>) {
 }
 
 /// Reports the calls that only some MPIs refuse, and those that are wrong only if they failed.
-pub(super) fn report_doubtful(found: &mut Collector<'_>) {
-    for mut group in groups(found, |gravity| gravity != Gravity::Invalid) {
+pub(super) fn report_doubtful(further: Further<'_>, found: &mut Collector<'_>) {
+    for mut group in groups(further, found, |gravity| gravity != Gravity::Invalid) {
         let has_failed = match group[0].fate {
             Fate::LetThrough => false,
             Fate::Returned => true,

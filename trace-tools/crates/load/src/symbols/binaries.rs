@@ -4,11 +4,11 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
-use trace_format::Module;
+use trace_format::{Module, Storage};
 
 use super::binary::Binary;
 use super::loops::{ControlFlow, LoopId};
-use super::{Frames, Location};
+use super::{Frames, Location, Sought, Variable, variables};
 
 /// The executables and libraries that have been asked for so far.
 #[derive(Default)]
@@ -43,6 +43,22 @@ impl Binaries {
         let (address, inlined) = flow.head(id);
         let frames = self.frames(module, address);
         frames[frames.len().saturating_sub(inlined + 1)].clone()
+    }
+
+    /// For each of the `sought`, the variables of a module that it may be. Without DWARF the list is empty.
+    pub fn variables(&self, module: &Module, sought: &[&Sought]) -> Vec<Vec<Variable>> {
+        let mut found =
+            self.ask(module, |binary| variables::find(binary.debug_file()?, sought)).unwrap_or_default();
+        for (variables, sought) in found.iter_mut().zip(sought).filter(|(variables, _)| !variables.is_empty())
+        {
+            let Storage::Stack { return_address, .. } = sought.storage else { continue };
+            // Until a variable is declared, an optimiser may use its place for data without a name.
+            let reached = self.frames(module, return_address).iter().filter_map(|frame| frame.line).max();
+            if variables.iter().all(|variable| variable.line > reached.map(u64::from)) {
+                variables.clear();
+            }
+        }
+        found
     }
 
     /// The binaries that were asked for and are missing or have changed.

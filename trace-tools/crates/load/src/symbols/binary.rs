@@ -18,6 +18,8 @@ use super::{Frames, Location};
 pub struct Binary {
     name: String,
     elf: Option<Elf>,
+    /// Its separate debug file.
+    separate: Option<Elf>,
     dwarf: Option<Loader>,
     functions: FunctionNames,
     /// Whether it uses a Fortran run-time library, so that `solve_` is a Fortran name.
@@ -73,6 +75,7 @@ impl Binary {
         Self {
             name,
             elf: found.ok(),
+            separate,
             dwarf,
             functions: FunctionNames::new(functions),
             fortran,
@@ -134,6 +137,11 @@ impl Binary {
         self.fortran_lines.of_call(&Evidence { code, dwarf }, function, address)
     }
 
+    /// The file that has its DWARF.
+    pub fn debug_file(&self) -> Option<&Elf> {
+        self.separate.as_ref().or(self.elf.as_ref()).filter(|elf| elf.has_dwarf())
+    }
+
     fn code(&self) -> Option<MachineCode<'_>> {
         Some(MachineCode { elf: self.elf.as_ref()?.parse()?, names: &self.functions })
     }
@@ -175,6 +183,6 @@ impl Lines for Binary {
     }
 }
 
-fn is_fortran(language: gimli::DwLang) -> bool {
+pub(super) fn is_fortran(language: gimli::DwLang) -> bool {
     language.static_string().is_some_and(|name| name.contains("Fortran"))
 }

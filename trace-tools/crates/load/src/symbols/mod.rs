@@ -18,6 +18,7 @@ mod start_up;
 #[cfg(test)]
 mod tests;
 mod through;
+mod variables;
 mod wrappers;
 
 use std::path::PathBuf;
@@ -34,6 +35,7 @@ pub use path_weights::PathWeights;
 pub use search::Elf;
 pub use start_up::{start_up_frames, start_up_frames_by_module};
 pub use through::Through;
+pub use variables::{Sought, Variable};
 
 /// Resolves the sites of one run.
 #[derive(Default)]

@@ -36,6 +36,13 @@ fn what_happened(end: &EarlyEnd, calls: &[Call]) -> String {
                  was using {used} of {limit}, and the rank had {resident} of that."
             )
         }
+        EarlyEnd::Aborted(code) => {
+            format!(
+                "Rank {} gave up and ended the job, by {} with the code {code}.",
+                calls[0].rank,
+                phrase(&calls[0])
+            )
+        }
         EarlyEnd::ExitedAtOnce(rank, status) => {
             let place = calls.first().map_or(String::new(), |call| format!(" {}", place(call)));
             format!(

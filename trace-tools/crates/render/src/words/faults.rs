@@ -271,7 +271,8 @@ pub(super) fn remedy(kind: Kind) -> &'static str {
              through a copy. Complete a persistent one before starting it again."
         }
         Kind::UnportableArgument => {
-            "Use what the standard provides for, such as MPI_SIGNED_CHAR to compute with bytes."
+            "Use what the standard provides for: the datatype of the variable's own type, and MPI_SIGNED_CHAR to \
+             compute with bytes."
         }
         Kind::ReturnedError => "Nothing to do if the program tests what this call returns.",
         Kind::Crash => {
@@ -281,6 +282,9 @@ pub(super) fn remedy(kind: Kind) -> &'static str {
         }
         Kind::OutOfMemory => {
             "Ask for more memory, put fewer ranks on each node, or look for memory that is never freed."
+        }
+        Kind::Aborted => {
+            "Read the job's output for the program's own reason, and look at what leads to this call."
         }
         Kind::UnexplainedEnd => {
             "Read the job's error output and the batch system's record of it. The stacks show where each rank was."
@@ -311,6 +315,10 @@ pub(super) fn remedy(kind: Kind) -> &'static str {
         }
         Kind::BufferOverlap => {
             "Give each operation memory of its own, or complete the first before the second."
+        }
+        Kind::AnswerOverlap => {
+            "This works as long as the message is an answer to that send. To keep to MPI's rules, post the receive \
+             after the send, or give it memory of its own."
         }
         Kind::BufferChanged => {
             "Leave the buffer alone, and in scope, until a wait or the window's synchronisation completes it."

@@ -52,6 +52,8 @@ fn state(check: &Check) -> Option<String> {
         )
     } else if !check.running && !check.has_errors() && who(&[Doing::Dead]).is_some() {
         "The job was ended from outside while it made progress.".into()
+    } else if let Some(start) = start.filter(|_| !check.running) {
+        format!("The job hung in {start} until it was ended.")
     } else if !check.running {
         "The job ended early, and shows no deadlock.".into()
     } else if let Some(start) = start {

@@ -21,11 +21,17 @@ pub(super) fn message(wrong: &WrongCall, call: &Call) -> String {
         Fate::Ended => format!("Rank {rank} ended in {call}: {what}."),
         Fate::Crashed => format!("Rank {rank} crashed in {call}: {what}."),
         Fate::Returned => format!("Rank {rank}'s {call} returned an error: {what}."),
+        Fate::LetThrough if is_beyond_mpi(&wrong.breach.flaw) => format!("In rank {rank}'s {call}, {what}."),
         Fate::LetThrough if wrong.breach.gravity == Gravity::Unportable => {
             format!("In rank {rank}'s {call}, {what}. This MPI allows that, and another may not.")
         }
         Fate::LetThrough => format!("In rank {rank}'s {call}, {what}. This MPI did not refuse it."),
     }
+}
+
+/// Whether it lies in what the program has declared or allocated, of which MPI knows nothing.
+fn is_beyond_mpi(flaw: &Flaw) -> bool {
+    flaw.is_overrun() || matches!(flaw, Flaw::OtherVariableType { .. } | Flaw::FrameGone)
 }
 
 fn whole_call(flaw: &Flaw) -> &'static str {
@@ -81,6 +87,30 @@ fn flaw(wrong: &WrongCall) -> String {
         ),
         Flaw::PastMemory(needed) => {
             format!("which takes {}, and the process's memory ends before that", bytes(needed))
+        }
+        Flaw::PastAllocation(needed, room) => {
+            format!("which takes {}, and the buffer's allocation has at most {}", bytes(needed), bytes(room))
+        }
+        Flaw::PastVariable { needed, variable, room } => {
+            format!(
+                "which takes {}, and the variable `{variable}` has only {} of them",
+                bytes(needed),
+                units::count(room.0)
+            )
+        }
+        Flaw::OtherVariableType { element, variable, declared } => {
+            let is_derived =
+                wrong.breach.culprit.as_ref().is_some_and(|it| matches!(it.value, Given::Bits(_)));
+            let content = if is_derived { format!("which is made of {element}, ") } else { String::new() };
+            format!("{content}and the data in the variable `{variable}` has the type {declared}")
+        }
+        Flaw::FrameGone => "whose memory was on the stack of a function that has returned".into(),
+        Flaw::OverlapsBlock(other) => format!("so its block overlaps block {other}, and MPI writes both"),
+        Flaw::PastAttachedBuffer(_, trace_format::Bytes(0)) => {
+            "and MPI_Buffer_attach has given MPI no buffer".into()
+        }
+        Flaw::PastAttachedBuffer(needed, room) => {
+            format!("which takes {}, and MPI_Buffer_attach has given MPI only {}", bytes(needed), bytes(room))
         }
         Flaw::NullHandle => "which stands for nothing".into(),
         Flaw::NotAHandle => "which is no handle of its kind".into(),
