@@ -37,6 +37,18 @@ fn the_tracer_measures_its_own_cost_and_the_replays_leave_it_out() {
 }
 
 #[test]
+fn its_start_up_lies_within_mpi_init_and_before_the_run_time() {
+    on_open_mpi(|job| {
+        job.run("recording/loops.c", 1, &[]);
+        let dump =
+            job.tool(&["dump", "--format", "json", "--function", "Init,Init_thread,Finalize"]).succeeded();
+        let calls = Vec::from_iter(dump.stdout.lines().map(|line| line.parse::<Value>().unwrap()));
+        let between = number(&calls[1]["start_ns"]) - number(&calls[0]["end_ns"]);
+        assert_eq!(number(&job.ask("info", &[])["wall_ns"]), between);
+    });
+}
+
+#[test]
 fn paused_calls_hit_it_too() {
     on_open_mpi(|job| {
         job.env("MPITRACE_START", "off").run("recording/loops.c", 1, &[]);

@@ -10,7 +10,7 @@ use trace_format::ring::Producer;
 use trace_format::*;
 
 use crate::abi::{Abi, RawCall, Role, library};
-use crate::call::{self, Returned, Row, Thread};
+use crate::call::{self, Row, Thread};
 use crate::config::Config;
 use crate::features::backtraces::{self, Backtraces};
 use crate::features::slow_start::{SlowStart, Starting};
@@ -108,9 +108,10 @@ fn forward_and_start(row: &'static Row, call: RawCall<'_>) -> c_int {
         keeping_errno(|| drop(slow_start));
         (code, before.filter(|_| code == 0).and_then(|before| contained(|| start(before, row, call))?))
     });
-    if let Some((start, end)) = times {
+    if let Some((start, ready)) = times {
         with_thread(|thread| {
-            call::record_afterwards(thread, row, call, Returned { code, start, end });
+            let end = call::record_start(thread, row, call, start).unwrap_or(ready);
+            state::STARTED.get_or_init(|| end);
             contained(|| {
                 let state = &mut *thread.state.borrow_mut();
                 features::start(
@@ -127,7 +128,7 @@ fn forward_and_start(row: &'static Row, call: RawCall<'_>) -> c_int {
     code
 }
 
-/// Starts or resumes the recording once MPI has started. Gives the start and end of that call.
+/// Starts or resumes the recording once MPI has started. Gives the start of that call, and when the trace was ready.
 fn start(before: Beginning, row: &Row, call: RawCall<'_>) -> Option<(Ticks, Ticks)> {
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _alone = lock(&ONE_AT_A_TIME);

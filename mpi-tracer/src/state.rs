@@ -22,6 +22,8 @@ pub enum Mode {
 static MODE: AtomicU8 = AtomicU8::new(Mode::Idle as u8);
 static EPOCH: AtomicU64 = AtomicU64::new(1);
 pub static RECORDER: OnceLock<Recorder> = OnceLock::new();
+/// The end of the first call that has started MPI.
+pub static STARTED: OnceLock<Ticks> = OnceLock::new();
 pub static WORLD: World =
     World { stage: AtomicU8::new(World::AHEAD), highest_tag: AtomicU32::new(i32::MAX as u32) };
 pub static MISSES: MissCounts = MissCounts { calls: AtomicU64::new(0), paths: AtomicU64::new(0) };

@@ -33,4 +33,4 @@ pub use row::{Effect, Row};
 pub use stopwatch::time_call;
 pub use thread::Thread;
 pub use verdicts::{judge_local, object_to_local};
-pub use way::{Returned, record, record_afterwards, record_any, record_thrown};
+pub use way::{record, record_any, record_start, record_thrown};

@@ -67,6 +67,14 @@ pub(super) fn time_miss<T>(thread: &Thread, work: impl FnOnce() -> T) -> T {
     result
 }
 
+/// Does `work` that lies before the run time, and forgets its misses.
+pub(super) fn uncounted<T>(work: impl FnOnce() -> T) -> T {
+    let before = OWN_COST.in_calls.load(Relaxed);
+    let result = work();
+    OWN_COST.in_calls.store(before, Relaxed);
+    result
+}
+
 /// Times the call that is due, which `make` records and forwards in the usual way.
 #[inline(never)]
 pub fn time_call(thread: &Thread, row: &'static Row, call: RawCall<'_>, make: &dyn Fn() -> c_int) -> c_int {

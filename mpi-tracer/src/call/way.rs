@@ -7,7 +7,7 @@ use trace_format::{RequestId, TagAndSize, Template, Ticks};
 
 use super::row::{Effect, Row};
 use super::thread::{Level, LevelState, Thread, ThreadState};
-use super::{completion, effects, miss, polls, unusual};
+use super::{completion, effects, miss, polls, stopwatch, unusual};
 use crate::abi::{Arguments, RawCall};
 use crate::features::selection::Omission;
 use crate::features::{Outcome, Treatment};
@@ -69,12 +69,18 @@ pub fn record_any(thread: &Thread, level: &Level, row: &'static Row, call: RawCa
     record::<()>(thread, level, row, call)
 }
 
-/// Records a call that has already returned.
-pub fn record_afterwards(thread: &Thread, row: &'static Row, call: RawCall<'_>, returned: Returned) {
+/// Records the call that has started MPI, and gives its end. That comes after the thread's first walk of its stack,
+/// which takes milliseconds that are none of the program's.
+pub fn record_start(thread: &Thread, row: &'static Row, call: RawCall<'_>, start: Ticks) -> Option<Ticks> {
     let level = thread.level();
-    if let Ok(mut own) = level.state.try_borrow_mut() {
-        Way { thread, level, row, args: call.on(thread.abi) }.catch_up(&mut own, returned);
-    }
+    let own = &mut *level.state.try_borrow_mut().ok()?;
+    let way = Way { thread, level, row, args: call.on(thread.abi) };
+    contained(|| {
+        stopwatch::uncounted(|| way.begin(own, Some(start)))?;
+        let end = thread.now();
+        way.finish(own, 0, end);
+        Some(end)
+    })?
 }
 
 /// Records the call that an exception has left, once the unwinding has passed it.

@@ -17,7 +17,7 @@ use super::output::Output;
 use super::rings::Rings;
 use super::shared::{BELL, Shared};
 use super::usage::Meter;
-use crate::state::{MISSES, OWN_COST};
+use crate::state::{MISSES, OWN_COST, STARTED};
 use crate::sys::clock;
 use crate::sys::termination::Notice;
 
@@ -126,6 +126,7 @@ impl Flusher {
         let (clock, usage, stalled) = (clock::reading(self.clock), self.meter.read(), self.shared.stalled());
         let misses = MISSES.now();
         self.state.own_cost = OWN_COST.with(clock::system(libc::CLOCK_THREAD_CPUTIME_ID));
+        self.state.started = STARTED.get().copied();
         let run_delay = self.meter.run_delay();
         let state = State { clock, usage, stalled, misses, threads, run_delay, ..self.state.clone() };
         self.output.writer()?.write_state(state)

@@ -176,7 +176,7 @@ impl RankTrace {
         let mut calls = self.threads.iter().flat_map(|thread| &thread.calls);
         let finalizing =
             calls.find(|call| call.shape().function == Function::Finalize).map(|call| call.start);
-        self.header.ready
-            ..self.state.finalizing.or(finalizing).unwrap_or(self.last_heard).max(self.header.ready)
+        let start = self.state.started.unwrap_or(self.header.ready);
+        start..self.state.finalizing.or(finalizing).unwrap_or(self.last_heard).max(start)
     }
 }

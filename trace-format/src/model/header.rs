@@ -44,7 +44,7 @@ pub struct Header {
     pub opened: ClockReading,
     /// The clocks as the header was written, after the first call.
     pub written: ClockReading,
-    /// The end of `MPI_Init`, where the rank's run time begins.
+    /// When the file was ready, near the end of `MPI_Init`. The run time begins here until a state says otherwise.
     pub ready: Ticks,
     /// The bytes of the path of the folder that holds the rings, if they are not beside this file.
     pub ring_dir: Option<Vec<u8>>,

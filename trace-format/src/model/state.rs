@@ -35,6 +35,8 @@ pub struct State {
     pub run_delay: Option<Nanos>,
     /// What the tracer has cost so far.
     pub own_cost: OwnCost,
+    /// The end of `MPI_Init`, once the tracer has also set up its thread. The rank's run time begins there.
+    pub started: Option<Ticks>,
 }
 
 /// The tracer's own time, on all threads together. All but `flusher` is estimated from a sample of the calls.
