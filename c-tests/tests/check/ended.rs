@@ -155,5 +155,14 @@ fn what_a_runtime_leaves_as_it_shuts_down_is_a_note_and_the_programs_own_an_erro
         let found = findings(job);
         assert_eq!(kinds(&found), ["unmatched_send", "runtime_leftover"]);
         assert_eq!(finding_at(&found, source, "lost")["kind"], "unmatched_send");
+
+        // The runtime is linked statically, and the program stripped.
+        let object = job.path("runtime.o");
+        job.mpi.compile(&c_tests::source(source), &object, &["-c", "-DLIBRARY"]).unwrap();
+        job.mpi
+            .compile(&c_tests::source(source), &job.path("bare"), &["-s", object.to_str().unwrap()])
+            .unwrap();
+        job.launch(&job.mpirun("./bare", 2, &["wrong"])).succeeded();
+        assert_eq!(kinds(&findings(job)), ["unmatched_send", "runtime_leftover"]);
     });
 }

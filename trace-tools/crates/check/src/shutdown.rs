@@ -13,7 +13,10 @@ use crate::call_ref::CallRef;
 /// has kept posted all along.
 pub(crate) fn leaves_over(run: &Run, call: &CallRef, finalize: SiteId) -> bool {
     let [path, finalize] = [call.site, finalize].map(|site| run.path(call.owner(run), site));
-    let is_part_of_it = path.frames.iter().any(|frame| frame.caller == finalize.site.caller);
+    // In a stripped program a function has no name, and is known by the calls that lead to it.
+    let way_there = finalize.frames.get(1..).filter(|outer| !outer.is_empty());
+    let is_part_of_it = path.frames.iter().any(|frame| frame.caller == finalize.site.caller)
+        || way_there.is_some_and(|outer| path.frames.ends_with(outer));
     let is_kept_posted = matches!(call.action, Some(Action::Receive(_))) && path.is_in_library;
     is_foreign(finalize) && is_foreign(path) && is_part_of_it || finalize.is_in_library && is_kept_posted
 }
