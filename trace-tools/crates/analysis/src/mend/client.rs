@@ -5,9 +5,9 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 use trace_base::small_map::SmallMap;
-use trace_format::{Action, Collective, Event, Nanos, WorldRank};
+use trace_format::{Collective, Event, Nanos, WorldRank};
 use trace_load::{Filter, Rank, RankFilter, Run};
-use trace_replay::completion::{ALWAYS_EAGER, Buffering, SELDOM_EAGER, Synchronising};
+use trace_replay::completion::{Buffering, SELDOM_EAGER};
 use trace_replay::{Client, Ended, Operation, Partner, Patience, Role, Scope, Side, Start};
 
 use super::lanes::{LANES, Lanes, PerLane, each};
@@ -16,6 +16,7 @@ use crate::own_cost::Compensation;
 use crate::regions::Stopwatch;
 use crate::waits::CallSite;
 use crate::waits::absences::{self, Absence, Absences};
+use crate::waits::awaiting;
 use crate::waits::timeline::{Counted, Piece, Timeline};
 
 /// A time before all others.
@@ -194,11 +195,11 @@ impl<'a> Client for Mender<'a> {
 
     #[inline(always)]
     fn wants_answer(&self, send: &Start<'_>) -> bool {
-        matches!(send.action, Action::Send(send) if Buffering::UpTo(ALWAYS_EAGER).holds(send.mode, send.message.bytes))
+        awaiting::wants_answer(send)
     }
 
     fn scope(&self, entered: &Collective, needed: Scope) -> Scope {
-        Synchronising::All.scope(entered, needed)
+        awaiting::scope(entered, needed)
     }
 
     fn merge(&self, into: &mut Stamp, other: &Stamp) {
@@ -207,7 +208,7 @@ impl<'a> Client for Mender<'a> {
 
     #[inline]
     fn patience(&self, _: &State<'a>, _: &Event<'_>, operation: &Operation<Stamp>) -> Patience {
-        if operation.binding && operation.role != Role::Send { Patience::Always } else { Patience::UntilEnd }
+        awaiting::patience(operation)
     }
 
     #[inline(always)]

@@ -3,9 +3,8 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use trace_format::{Action, Collective, Event, Nanos, prefetch};
+use trace_format::{Collective, Event, Nanos, prefetch};
 use trace_load::{Filter, Rank, RankFilter, Run};
-use trace_replay::completion::{ALWAYS_EAGER, Buffering, Synchronising};
 use trace_replay::*;
 
 use super::absences::{self, Absences, Stall};
@@ -18,7 +17,7 @@ use super::shared_chain::{SharedChain, Stamp};
 use super::stretches::{ByStretch, site_of};
 use super::sums::{RankSums, Sums};
 use super::timeline::{Counted, Piece, Timeline, overlap};
-use super::{Pattern, Stretch, Wait};
+use super::{Pattern, Stretch, Wait, awaiting};
 
 pub(super) struct Finder<'a> {
     plan: &'a Plan<'a>,
@@ -264,18 +263,16 @@ impl<'a> Client for Finder<'a> {
 
     #[inline(always)]
     fn wants_answer(&self, send: &Start<'_>) -> bool {
-        let Action::Send(send) = send.action else { return false };
-        Buffering::UpTo(ALWAYS_EAGER).holds(send.mode, send.message.bytes)
+        awaiting::wants_answer(send)
     }
 
-    /// A rank that needs nobody's data may still be held up, as the root of a large broadcast is.
     fn scope(&self, entered: &Collective, needed: Scope) -> Scope {
-        Synchronising::All.scope(entered, needed)
+        awaiting::scope(entered, needed)
     }
 
     #[inline]
     fn patience(&self, _: &State<'a>, _: &Event<'_>, operation: &Operation<Stamp>) -> Patience {
-        if operation.binding && operation.role != Role::Send { Patience::Always } else { Patience::UntilEnd }
+        awaiting::patience(operation)
     }
 
     #[inline(always)]

@@ -4,6 +4,7 @@
 
 pub(crate) mod absences;
 mod answer;
+pub(crate) mod awaiting;
 mod critical;
 mod delay_chain;
 mod finder;
