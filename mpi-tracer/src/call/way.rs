@@ -34,29 +34,31 @@ pub struct Returned {
 
 /// Records and forwards a call, and gives its code. It does nothing if the call is not to be recorded at `level`.
 ///
-/// Each type `Instance` has a copy of the closures here, so that the compiler inlines them with their row's constants.
+/// `invocation` gives the row and the call. A step asks for them itself, so that a constant row is known within
+/// the step. Otherwise the compiler would optimise each row's copy for all rows first, which doubles its work.
 #[inline(always)]
-#[expect(clippy::extra_unused_type_parameters)]
-pub fn record<Instance>(
-    thread: &Thread,
-    level: &Level,
-    row: &'static Row,
-    call: RawCall<'_>,
+pub fn record<'a>(
+    thread: &'a Thread,
+    level: &'a Level,
+    invocation: impl Fn() -> (&'static Row, RawCall<'a>),
 ) -> Option<c_int> {
-    let own = &mut *level.state.try_borrow_mut().ok()?;
-    let way = Way { thread, level, row, args: call.on(thread.abi) };
-    way.args.with_statuses(
+    let (own, abi) = (&mut *level.state.try_borrow_mut().ok()?, thread.abi);
+    let way = || {
+        let (row, call) = invocation();
+        Way { thread, level, row, args: call.on(abi) }
+    };
+    way().args.with_statuses(
         #[inline(always)]
         || {
             contained(
                 #[inline(always)]
-                || way.begin(own, None),
+                || way().begin(own, None),
             )??;
-            let code = call.forward();
+            let code = way().args.raw.forward();
             let end = thread.now();
             contained(
                 #[inline(always)]
-                || way.finish(own, code, end),
+                || way().finish(own, code, end),
             );
             Some(code)
         },
@@ -66,7 +68,7 @@ pub fn record<Instance>(
 /// The same, in the copy that any row may use.
 #[inline(never)]
 pub fn record_any(thread: &Thread, level: &Level, row: &'static Row, call: RawCall<'_>) -> Option<c_int> {
-    record::<()>(thread, level, row, call)
+    record(thread, level, || (row, call))
 }
 
 /// Records the call that has started MPI, and gives its end. That comes after the thread's first walk of its stack,

@@ -55,13 +55,15 @@ pub unsafe extern "C-unwind" fn body<F: Exported>(frame: *mut Frame) -> c_int {
 #[inline(never)]
 unsafe extern "C-unwind" fn outermost_call<F: Exported>(frame: *mut Frame) -> c_int {
     // SAFETY: as the caller promises.
+    let call = move || unsafe { RawCall::new(frame, &F::ROW.signature) };
+    // SAFETY: as above.
     unsafe {
         as_outermost::<F>(
             frame,
             #[inline(always)]
-            |thread, call| match thread.stopwatch.count() {
+            |thread, _| match thread.stopwatch.count() {
                 true => None,
-                false => call::record::<F>(thread, &thread.outermost, F::ROW, call),
+                false => call::record(thread, &thread.outermost, || (F::ROW, call())),
             },
         )
         .unwrap_or_else(|| other_call(F::ROW, frame, outermost_call::<F>))
