@@ -5,6 +5,9 @@
 //! `None`, `0`, `false`, an empty list, or the first variant. Types nested within a record cannot grow,
 //! unless they end it.
 
+use bincode::de::{Decode, Decoder};
+use bincode::error::DecodeError;
+use bincode::serde::Compat;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -28,16 +31,25 @@ pub fn decode<T: DeserializeOwned>(record: &[u8]) -> Option<T> {
 /// Takes exactly one value off the front of `bytes`.
 pub fn take<T: DeserializeOwned>(bytes: &mut &[u8]) -> Option<T> {
     // bincode allocates whatever length a string claims, up to its limit, in which a byte can count as eight.
-    const SHORT: usize = 1 << 17;
-    let config = bincode::config::standard();
-    let decoded = if bytes.len() <= SHORT {
-        bincode::serde::decode_from_slice(bytes, config.with_limit::<{ 8 * SHORT }>())
-    } else {
-        bincode::serde::decode_from_slice(bytes, config.with_limit::<MAX_BYTES>())
-    };
-    let (value, used) = decoded.ok()?;
+    let allowance = Allowance(bytes.len().saturating_mul(8).clamp(1 << 20, MAX_BYTES));
+    let config = bincode::config::standard().with_limit::<MAX_BYTES>();
+    let (Limited(value), used) = bincode::decode_from_slice_with_context(bytes, config, allowance).ok()?;
     *bytes = &bytes[used..];
     Some(value)
+}
+
+/// How many bytes one value may take. bincode's own limit is a constant, and each would have its own decoder.
+struct Allowance(usize);
+
+/// A value that keeps to an [`Allowance`].
+struct Limited<T>(T);
+
+impl<T: DeserializeOwned> Decode<Allowance> for Limited<T> {
+    fn decode<D: Decoder<Context = Allowance>>(decoder: &mut D) -> Result<Self, DecodeError> {
+        let withheld = MAX_BYTES - decoder.context().0;
+        decoder.claim_bytes_read(withheld)?;
+        Compat::decode(decoder).map(|Compat(value)| Self(value))
+    }
 }
 
 /// Appends a record to a list of them, after its length.
