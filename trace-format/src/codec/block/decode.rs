@@ -114,7 +114,7 @@ impl Block {
     }
 
     /// Each shape that the events have. A shape may come more than once.
-    pub fn shapes(&self) -> impl Iterator<Item = Shape<'_>> {
+    pub fn shapes(&self) -> impl ExactSizeIterator<Item = Shape<'_>> {
         self.shapes.entries.iter().map(|entry| self.shape(entry))
     }
 
@@ -137,6 +137,26 @@ impl Block {
         let time = if plain { end - start } else { timebase.duration(span.time) };
         let (thread, shape, calls) = (self.summary.thread, self.shape(entry), span.calls);
         Some(Event { thread, number, shape, start, end, time, calls, next_request })
+    }
+
+    /// Moves `cursor` past the events that `passes`, and gives their number. That is told of each one's start,
+    /// and of its shape's place for [`shape_at`](Self::shape_at).
+    #[inline(always)]
+    pub fn pass_while(&self, cursor: &mut Cursor, mut passes: impl FnMut(usize, Ticks) -> bool) -> u32 {
+        let (mut passed, mut ahead) = (*cursor, *cursor);
+        while let Some((shape, span)) = self.step(&mut ahead)
+            && passes(shape, span.start)
+        {
+            ahead.requests += u64::from(self.shapes.entries[shape].requests);
+            passed = ahead;
+        }
+        (passed.index - std::mem::replace(cursor, passed).index) as u32
+    }
+
+    /// The shape at a place among [`shapes`](Self::shapes).
+    #[inline]
+    pub fn shape_at(&self, place: usize) -> Shape<'_> {
+        self.shape(&self.shapes.entries[place])
     }
 
     /// [Prefetches](prefetch) what the events from `cursor` on need.

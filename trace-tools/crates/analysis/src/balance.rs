@@ -135,9 +135,10 @@ impl Scaler {
     }
 
     /// A burst of computation in the current phase.
-    #[inline]
+    #[inline(always)]
     pub fn scale(&self, measured: Nanos) -> f64 {
         match self.phase() {
+            None => measured.0 as f64,
             Some((own, mean)) if own.is_noise(mean) => {
                 measured.0 as f64 + (mean - f64::from(own.time)) / f64::from(own.bursts)
             }

@@ -10,7 +10,7 @@ use trace_format::*;
 use trace_load::Rank;
 use trace_load::exchange::Exchange;
 
-use crate::{Cargo, Envelope, Held, Instance, Place, Reason, Release, Role, Scope, Start};
+use crate::{Cargo, Envelope, Held, Instance, Place, Reason, Release, Role, Scope, Skim, Start};
 
 /// An analysis that follows the dependencies between ranks. Each worker has one.
 ///
@@ -43,6 +43,12 @@ pub trait Client {
     /// How much the client wants to know of an operation that the call just entered begins. Less is quicker.
     fn interest(&mut self, _state: &mut Self::State, _event: &Event<'_>, _start: &Start<'_>) -> Interest {
         Interest::Full
+    }
+
+    /// Which calls after the one just `left` the client need not see at all. It must have no more interest in
+    /// their operations than [`Interest::Turn`], since it may be shown them even so.
+    fn skim(&self, _left: &Event<'_>) -> Option<Skim> {
+        None
     }
 
     /// Stamps one of which it wants to know all.

@@ -87,7 +87,7 @@ impl<'a, C: Client> Machine<'a, C> {
             event: self.walk.again()?,
             operation: &pending.operations[slot as usize],
             slot,
-            has_other_requests: self.calls.requests.iter().next().is_some(),
+            has_other_requests: !self.calls.requests.is_empty(),
         })
     }
 
@@ -118,6 +118,13 @@ impl<'a, C: Client> Machine<'a, C> {
             calls.leave(router, event);
             if calls.budget <= 0 {
                 return Stop::Tired(event.end);
+            }
+            // A call that is passed over must not end an operation of which the client knows.
+            if let Some(skim) = router.client.skim(event)
+                && namer.is_plain
+                && calls.requests.is_empty()
+            {
+                router.skim(skim, walk, namer);
             }
         }
         namer.finish(&mut |turn| {

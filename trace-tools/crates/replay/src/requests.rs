@@ -36,6 +36,11 @@ impl Requests {
         }
     }
 
+    /// Whether none is open.
+    pub fn is_empty(&self) -> bool {
+        self.older.is_empty() && self.recent.iter().all(Option::is_none)
+    }
+
     /// The open requests, in no order.
     pub fn iter(&self) -> impl Iterator<Item = (&RequestId, &Slot)> {
         self.recent.iter().flatten().map(|(id, slot)| (id, slot)).chain(&self.older)

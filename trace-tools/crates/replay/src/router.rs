@@ -13,6 +13,7 @@ use crate::collective_matcher::CollectiveMatcher;
 use crate::completion::is_root;
 use crate::lookahead::is_wildcard;
 use crate::pending_ops::PendingOps;
+use crate::skim::Skimmer;
 use crate::worker_message::{Entry, WorkerMessage};
 use crate::*;
 
@@ -21,13 +22,15 @@ pub(crate) struct Router<'a, C: Client> {
     pub client: &'a mut C,
     pub pending: PendingOps<'a, C::Stamp>,
     channels: Channels,
+    skimmer: Skimmer,
     matchers: FxHashMap<(GlobalComm, u16), CollectiveMatcher<C::Stamp>>,
 }
 
 impl<'a, C: Client> Router<'a, C> {
     pub fn new(plan: &'a Plan<'a>, client: &'a mut C, worker: usize, workers: usize) -> Self {
         let pending = PendingOps::new(plan, worker, workers);
-        Self { plan, client, pending, channels: Channels::default(), matchers: FxHashMap::default() }
+        let (channels, skimmer, matchers) = Default::default();
+        Self { plan, client, pending, channels, skimmer, matchers }
     }
 
     /// Opens an operation and looks for its partners.
@@ -107,6 +110,14 @@ impl<'a, C: Client> Router<'a, C> {
                 self.absent(comm, channel, number..number + 1)
             }
             _ => {}
+        }
+    }
+
+    /// Passes the calls of a rank that the client need not see, with their turns.
+    pub fn skim(&mut self, skim: Skim, walk: &mut Walk<'_>, namer: &Namer<'_>) {
+        self.skimmer.skim(skim, walk, namer);
+        while let Some((direction, envelope, count)) = self.skimmer.turns.pop() {
+            self.skip(direction, envelope, count);
         }
     }
 

@@ -137,6 +137,17 @@ impl<'a> Walk<'a> {
         Some(Step { event, enters, leaves: alone || !enters, after_gap })
     }
 
+    /// Lets `pass` move on within the current block, if one thread is left. It gives how many events it has passed.
+    pub(crate) fn pass(&mut self, pass: impl FnOnce(&Block, &mut Cursor, Timebase) -> u32) {
+        let Some(index) = self.current.filter(|_| self.agenda.is_empty()) else { return };
+        let strand = &mut self.strands[index];
+        if let Some(block) = strand.block.as_ref().filter(|_| !strand.inside) {
+            let passed = pass(block, &mut strand.next, self.timebase);
+            strand.events_left -= passed;
+            strand.expected = strand.expected.wrapping_add(passed.into());
+        }
+    }
+
     /// The call of the last step again, for a reader that had to stop before it could leave it.
     #[inline(always)]
     pub fn again(&self) -> Option<Event<'_>> {

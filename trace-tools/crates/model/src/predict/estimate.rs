@@ -4,12 +4,12 @@
 use std::ops::Range;
 
 use trace_analysis::waits::Idling;
-use trace_format::{Action, Collective, Event, Mode, Nanos};
+use trace_format::{Action, Bytes, Collective, Event, Mode, Nanos};
 use trace_load::{Rank, Run};
 use trace_replay::completion::{ALWAYS_EAGER, Buffering};
 use trace_replay::{
     Cargo, Client, Ended, Interest, Operation, Partner, Patience, Place, Plan, Reason, Role, Scope, Side,
-    Start,
+    Skim, Start,
 };
 
 use super::network::{Nodes, block_size, quantity_of};
@@ -202,6 +202,15 @@ impl<'a> Client for Estimator<'a> {
         };
         let is_left_out = self.window.is_some_and(|bits| !(event.start.0 >> bits).is_multiple_of(SAMPLE));
         if is_left_out && transfer.message.bytes.0 as f64 <= SHORT { Interest::Turn } else { Interest::Full }
+    }
+
+    /// The call after failed polls is seen, since it ends their loop.
+    #[inline(always)]
+    fn skim(&self, left: &Event<'_>) -> Option<Skim> {
+        let bits = self.window.filter(|_| left.shape.function.is_mpi() && !left.shape.failed_poll)?;
+        let window = left.end.0 >> bits;
+        let until = Nanos(window.next_multiple_of(SAMPLE) << bits);
+        (!window.is_multiple_of(SAMPLE)).then_some(Skim { until, longest: Bytes(SHORT as u64) })
     }
 
     #[inline]

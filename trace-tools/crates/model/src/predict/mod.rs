@@ -27,8 +27,7 @@ use crate::nanos;
 pub use answer::{Breakdown, CriticalPath, NetworkUsed, Prediction, RankPrediction, Tolerance};
 use moment::Lanes;
 use network::{Network, Nodes};
-use replay::Replay;
-use scenario::{Free, Outcome, Scenario};
+use scenario::{Free, Outcome, Replayed, Scenario};
 pub(crate) use sites::{IdealRun, IdealSite, ideal_run};
 
 /// The extra latencies of the lanes, as shares of the run time per event of the busiest rank.
@@ -89,12 +88,12 @@ pub fn predict(run: &Run, what_if: &WhatIf, folder: Option<&Path>) -> Result<Pre
     let baseline = || {
         let traced = Network::new(&fitted, Nodes::traced(run));
         let unchanged = Scenario { traced: Some(traced.clone()), ..Scenario::new(traced) };
-        (*what_if != WhatIf::default()).then(|| unchanged.replay(&plan, ()).ranks)
+        (*what_if != WhatIf::default()).then(|| unchanged.replay(&plan, None).ranks)
     };
-    let times = folder.map(retime::Times::new).transpose()?;
-    let (mut replay, baseline) = rayon::join(|| scenario.replay(&plan, times), baseline);
-    replay.ranks.sort_by_key(|outcome| outcome.rank);
-    if let (Some(times), Some(folder)) = (replay.observer.take(), folder) {
+    let mut times = folder.map(retime::Times::new).transpose()?;
+    let observer = times.as_mut().map(|times| times as _);
+    let (replay, baseline) = rayon::join(|| scenario.replay(&plan, observer), baseline);
+    if let (Some(times), Some(folder)) = (times, folder) {
         times.write(run, &replay.ranks, what_if.nodes.as_deref(), folder)?;
     }
     let unchanged = baseline.as_ref().unwrap_or(&replay.ranks);
@@ -130,7 +129,7 @@ pub fn predict(run: &Run, what_if: &WhatIf, folder: Option<&Path>) -> Result<Pre
 }
 
 /// Says what makes the prediction doubtful. `baseline` is the replayed time with nothing changed, tracer and all.
-fn warn<O>(run: &Run, what_if: &WhatIf, replay: &Replay<'_, O>, baseline: Nanos) {
+fn warn(run: &Run, what_if: &WhatIf, replay: &Replayed, baseline: Nanos) {
     if replay.unmatched > 0 {
         let operations = units::plural(replay.unmatched, "operation");
         run.warn(format!("the trace has no partner for {operations}, so their measured time is kept"));

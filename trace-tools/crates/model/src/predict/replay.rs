@@ -15,24 +15,18 @@ use trace_replay::{Cargo, Client, Ended, Envelope, Operation, Patience, Place, P
 use super::moment::{LANES, Lanes, Moment, later};
 use super::network::{Prices, block_size, quantity_of};
 use super::pace::{Pace, PerThread};
-use super::scenario::{Before, Free, Observer, Outcome, Scenario, Spent};
+use super::scenario::{Before, Free, Observer, Outcome, Replayed, Scenario, Spent};
 use super::stalls::is_stall;
 use deviation::Traced;
 
 mod deviation;
 mod ending;
 
-pub struct Replay<'a, O> {
+struct Replay<'a> {
     run: &'a Run,
     scenario: &'a Scenario,
-    pub observer: O,
-    pub ranks: Vec<Outcome>,
-    /// The operations that kept their measured time for want of a partner.
-    pub unmatched: u64,
-    /// The sends that would have waited for ever.
-    pub deadlocks: u64,
-    /// How often a rank passed a barrier that was removed.
-    pub barriers: u64,
+    observer: Option<&'a mut dyn Observer>,
+    result: Replayed,
     prices: Prices,
     traced: Option<Traced<'a>>,
 }
@@ -80,14 +74,6 @@ fn carries_data(envelope: &Envelope) -> bool {
     matches!(envelope.cargo, Cargo::Message | Cargo::Neighbour)
 }
 
-impl<'a, O> Replay<'a, O> {
-    pub fn new(run: &'a Run, scenario: &'a Scenario, observer: O) -> Self {
-        let (ranks, prices) = (Vec::new(), Prices::default());
-        let traced = scenario.traced.as_ref().map(|network| Traced { network, prices: Prices::default() });
-        Self { run, scenario, observer, ranks, unmatched: 0, deadlocks: 0, barriers: 0, prices, traced }
-    }
-}
-
 impl State<'_> {
     /// Ends the run time, which waits for all the threads.
     fn end(&mut self, scenario: &Scenario) -> Moment {
@@ -110,7 +96,14 @@ impl State<'_> {
     }
 }
 
-impl<O: Observer> Replay<'_, O> {
+impl Replay<'_> {
+    #[inline(always)]
+    fn tell(&mut self, rank: WorldRank, event: &Event<'_>, before: Before, times: Option<Range<f64>>) {
+        if let Some(observer) = &mut self.observer {
+            observer.event(rank, event, before, times);
+        }
+    }
+
     /// A call outside the run time keeps its length. One after it moves with its end.
     #[cold]
     fn leave_outside(&mut self, state: &mut State<'_>, event: &Event<'_>) {
@@ -120,11 +113,11 @@ impl<O: Observer> Replay<'_, O> {
         }
         let times = event.start.0 as f64 + shift..event.end.0 as f64 + shift;
         let before = Before { computation: state.spent.computation - computed, idle: Nanos(0) };
-        self.observer.event(state.rank, event, before, Some(times));
+        self.tell(state.rank, event, before, Some(times));
     }
 }
 
-impl<'a, O: Observer> Client for Replay<'a, O> {
+impl<'a> Client for Replay<'a> {
     type Stamp = Stamp;
     type State = State<'a>;
 
@@ -292,7 +285,7 @@ impl<'a, O: Observer> Client for Replay<'a, O> {
     #[inline(always)]
     fn leave(&mut self, state: &mut State<'a>, event: &Event<'_>, ended: Ended<'_, Stamp>) {
         if event.shape.failed_poll || !event.shape.function.is_mpi() {
-            return self.observer.event(state.rank, event, Before::default(), None);
+            return self.tell(state.rank, event, Before::default(), None);
         }
         if state.is_outside(event) {
             return self.leave_outside(state, event);
@@ -300,12 +293,12 @@ impl<'a, O: Observer> Client for Replay<'a, O> {
         let thread = state.threads.leaving(event);
         self.end_call(thread, &mut state.spent, state.last_send, event, ended);
         thread.pace.leave(event);
-        self.observer.event(state.rank, event, thread.before, Some(thread.start..thread.now.time()));
+        self.tell(state.rank, event, thread.before, Some(thread.start..thread.now.time()));
     }
 
     fn finish(&mut self, _: &Rank, mut state: State<'a>, _: Ended<'_, Stamp>) {
         let end = state.end(self.scenario);
-        self.ranks.push(Outcome {
+        self.result.ranks.push(Outcome {
             rank: state.rank,
             start: state.run_time.start.0 as f64,
             end,
@@ -316,9 +309,11 @@ impl<'a, O: Observer> Client for Replay<'a, O> {
 
 impl Scenario {
     /// Replays the whole run.
-    pub fn replay<'a, O: Observer>(&'a self, plan: &Plan<'a>, observer: O) -> Replay<'a, O> {
-        let mut replay = Replay::new(plan.run, self, observer);
+    pub fn replay<'a>(&'a self, plan: &Plan<'a>, observer: Option<&'a mut dyn Observer>) -> Replayed {
+        let traced = self.traced.as_ref().map(|network| Traced { network, prices: Prices::default() });
+        let (result, prices) = Default::default();
+        let mut replay = Replay { run: plan.run, scenario: self, observer, result, prices, traced };
         plan.replay(&mut replay);
-        replay
+        replay.result
     }
 }

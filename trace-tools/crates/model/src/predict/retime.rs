@@ -33,17 +33,8 @@ struct Log {
     untimed: usize,
 }
 
-impl Observer for Option<Times> {
-    #[inline(always)]
+impl Observer for Times {
     fn event(&mut self, rank: WorldRank, event: &Event<'_>, _: Before, times: Option<Range<f64>>) {
-        if let Some(kept) = self {
-            kept.add(rank, event, times);
-        }
-    }
-}
-
-impl Times {
-    fn add(&mut self, rank: WorldRank, event: &Event<'_>, times: Option<Range<f64>>) {
         let Self { file, chunks, logs, failure } = self;
         let log = logs.entry((rank, event.thread)).or_default();
         let Some(times) = times else { return log.untimed += 1 };
@@ -60,7 +51,9 @@ impl Times {
             }
         }
     }
+}
 
+impl Times {
     pub fn new(folder: &Path) -> Result<Self> {
         Ok(Self {
             file: tempfile::tempfile_in(folder)?,

@@ -58,13 +58,11 @@ pub struct Before {
 }
 
 /// Is told the predicted times.
-pub trait Observer {
+pub trait Observer: Send {
     /// A thread's next event, with what came before it. Failed polls and markers get their
     /// times with the next call.
-    fn event(&mut self, _rank: WorldRank, _event: &Event<'_>, _before: Before, _times: Option<Range<f64>>) {}
+    fn event(&mut self, rank: WorldRank, event: &Event<'_>, before: Before, times: Option<Range<f64>>);
 }
-
-impl Observer for () {}
 
 /// Where one rank's predicted time goes.
 #[derive(Clone, Copy, Debug, Default)]
@@ -76,6 +74,19 @@ pub struct Spent {
     pub stalls: f64,
     /// In calls that keep their measured time.
     pub unmodelled: f64,
+}
+
+/// What comes of a replay.
+#[derive(Default)]
+pub struct Replayed {
+    /// In the order of the ranks.
+    pub ranks: Vec<Outcome>,
+    /// The operations that kept their measured time for want of a partner.
+    pub unmatched: u64,
+    /// The sends that would have waited for ever.
+    pub deadlocks: u64,
+    /// How often a rank passed a barrier that was removed.
+    pub barriers: u64,
 }
 
 /// One rank's predicted run time.

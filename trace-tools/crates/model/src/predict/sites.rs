@@ -25,7 +25,6 @@ pub struct IdealSite {
 pub struct IdealRun(pub Vec<FxHashMap<(Function, SiteId), IdealSite>>);
 
 impl Observer for IdealRun {
-    #[inline]
     fn event(&mut self, rank: WorldRank, event: &Event<'_>, before: Before, times: Option<Range<f64>>) {
         if let Some(times) = times {
             let site = self.0[rank.0 as usize].entry((event.shape.function, event.shape.site)).or_default();
@@ -44,5 +43,7 @@ pub fn ideal_run(run: &Run) -> IdealRun {
         ..Scenario::new(Network::new(&machine, Nodes::traced(run)))
     };
     let _task = run.pass("Replaying");
-    scenario.replay(&Plan::new(run), IdealRun(vec![FxHashMap::default(); run.size as usize])).observer
+    let mut sites = IdealRun(vec![FxHashMap::default(); run.size as usize]);
+    scenario.replay(&Plan::new(run), Some(&mut sites));
+    sites
 }

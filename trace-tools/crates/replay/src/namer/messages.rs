@@ -10,7 +10,7 @@ use crate::{Cargo, Envelope, Place, Reason, Role, Start, Turn};
 impl Namer<'_> {
     /// The envelope of a send or receive, if its arguments alone tell that.
     #[inline(always)]
-    pub(super) fn plain_envelope(&self, direction: Direction, transfer: &Transfer) -> Option<Envelope> {
+    pub(crate) fn plain_envelope(&self, direction: Direction, transfer: &Transfer) -> Option<Envelope> {
         let is_plain = self.is_plain && transfer.channel == 0 && transfer.mode != Mode::Matched;
         if is_plain {
             self.named_envelope(direction, &transfer.message, 0, Cargo::Message).ok()

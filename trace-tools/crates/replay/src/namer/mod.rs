@@ -35,7 +35,7 @@ pub struct Namer<'a> {
     repair: Option<&'a Repair>,
     phase: Phase,
     /// Whether nothing but its arguments bears on the turn of an operation that names its peer and tag.
-    is_plain: bool,
+    pub is_plain: bool,
     /// One-sided epochs are not counted while a rank records nothing.
     epochs: bool,
     handovers: &'a Handovers,

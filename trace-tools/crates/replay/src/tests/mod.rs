@@ -3,6 +3,7 @@
 mod broken;
 mod random;
 mod rules;
+mod skims;
 
 use trace_format::builder::TraceBuilder;
 use trace_format::*;

@@ -58,7 +58,7 @@ fn incoming(operation: &Operation<Stamp>) -> Option<Incoming<'_>> {
     }
 }
 
-impl<O> Replay<'_, O> {
+impl Replay<'_> {
     #[inline(always)]
     pub(super) fn end_call(
         &mut self,
@@ -234,7 +234,7 @@ impl<O> Replay<'_, O> {
             (_, _, Partner::Unknown(reason))
                 if *reason != Reason::Standstill && reason.explanation().is_some() =>
             {
-                self.unmatched += 1;
+                self.result.unmatched += 1;
                 (hold.kept_since, hold.unmatched) = (hold.kept_since.max(Some(Nanos(0))), true);
                 return;
             }
@@ -249,7 +249,7 @@ impl<O> Replay<'_, O> {
                 done
             }
             (Role::Send, Place::Envelope(envelope), partner) if carries_data(envelope) => {
-                self.deadlocks += u64::from(matches!(partner, Partner::Unknown(Reason::Standstill)));
+                self.result.deadlocks += u64::from(matches!(partner, Partner::Unknown(Reason::Standstill)));
                 hold.sent = true;
                 return thread.now.wait_for(&own.stamp.moment);
             }
@@ -267,7 +267,7 @@ impl<O> Replay<'_, O> {
                 let block = entered.map_or(0, |all| all.block).max(own.stamp.block);
                 hold.priced = true;
                 if quantity == Quantity::Barrier && block == 0 {
-                    self.barriers += 1;
+                    self.result.barriers += 1;
                     hold.removed = true;
                     return;
                 }
