@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use trace_format::settings::{Case, Glob};
 use trace_format::{Counter, Function};
-use wildmatch::WildMatch;
 
 /// The most frames that are kept of a stack.
 pub const MAX_FRAMES: usize = 256;
@@ -44,13 +44,13 @@ impl Settings {
 
 /// Patterns with `*` and `?`, for any letter case.
 #[derive(Default)]
-pub struct Globs(Vec<WildMatch>);
+pub struct Globs(Vec<Glob>);
 
 impl Globs {
     /// Names of regions may have spaces, so those do not separate.
     pub fn parse(text: &str) -> Option<Self> {
         let patterns = text.split([',', ';', '\n']).map(str::trim).filter(|pattern| !pattern.is_empty());
-        Some(Self(patterns.map(WildMatch::new_case_insensitive).collect()))
+        Some(Self(patterns.map(|pattern| Glob::plain(pattern, Case::Any)).collect()))
     }
 
     /// A name matches as a whole, or without its namespaces and modules.
@@ -92,7 +92,7 @@ pub fn sample_rate(text: &str) -> Option<u32> {
 pub fn excluded(text: &str, warnings: &mut Vec<String>) -> BTreeSet<Function> {
     let mut functions = BTreeSet::new();
     for word in words(text) {
-        let pattern = WildMatch::new_case_insensitive(word);
+        let pattern = Glob::plain(word, Case::Any);
         let named = |name: &str| pattern.matches(name) || pattern.matches(&name["MPI_".len()..]);
         let matching = || Function::all().filter(|function| function.is_mpi() && named(function.name()));
         if matching().next().is_none() {

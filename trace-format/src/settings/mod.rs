@@ -2,6 +2,7 @@
 
 mod folder;
 mod given;
+mod glob;
 mod site;
 #[cfg(test)]
 mod tests;
@@ -13,6 +14,7 @@ use std::time::Duration;
 
 pub use folder::{Placeholders, literal};
 pub use given::Given;
+pub use glob::{Case, Glob};
 pub use site::installed_file;
 use values::Mode;
 

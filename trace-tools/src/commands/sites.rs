@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Error, Result, ensure};
 use trace_load::symbols::Symbols;
 
 /// Where the binaries are, and which of their functions are wrappers.
@@ -27,6 +27,9 @@ impl Sites {
                 root.display()
             );
         }
-        Ok(Symbols::new(self.sysroot.clone(), self.through.join(",").parse().context("--through")?))
+        Ok(Symbols::new(
+            self.sysroot.clone(),
+            self.through.join(",").parse().map_err(Error::msg).context("--through")?,
+        ))
     }
 }

@@ -4,9 +4,9 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use globset::{GlobBuilder, GlobMatcher};
 use rustc_hash::FxHashSet;
 use trace_base::units::RankSet;
+use trace_format::settings::{Case, Glob};
 use trace_format::*;
 
 use crate::{Communicator, Rank, Run};
@@ -34,15 +34,15 @@ pub struct Filter {
 #[derive(Clone, Debug)]
 pub struct Pattern {
     pub(crate) text: String,
-    glob: Option<GlobMatcher>,
+    glob: Option<Glob>,
 }
 
 impl FromStr for Pattern {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let glob = GlobBuilder::new(text.trim()).case_insensitive(true).build();
-        Ok(Self { text: text.trim().into(), glob: glob.ok().map(|glob| glob.compile_matcher()) })
+        let text = text.trim();
+        Ok(Self { text: text.into(), glob: Glob::new(text, Case::Any).ok() })
     }
 }
 
@@ -55,7 +55,7 @@ impl fmt::Display for Pattern {
 impl Pattern {
     /// Whether it stands for this name.
     pub fn matches(&self, name: &str) -> bool {
-        self.text == name || self.glob.as_ref().is_some_and(|glob| glob.is_match(name))
+        self.text == name || self.glob.as_ref().is_some_and(|glob| glob.matches(name))
     }
 
     pub(crate) fn names(&self, comm: &Communicator) -> bool {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, UNIX_EPOCH};
 
-use regex::bytes::Regex;
+use regex_lite::{Captures, Regex};
 use trace_load::Run;
 use trace_load::symbols::Location;
 
@@ -109,9 +109,10 @@ fn lines_with_calls(run: &Run) -> BTreeSet<(Option<String>, Option<u32>)> {
 
 /// The lines with a barrier that lie in the same procedure as `line`, beyond the start of another branch.
 fn in_other_branches(source: &[u8], line: u32) -> Vec<u32> {
-    let numbered = Vec::from_iter((1..).zip(source.split(|&byte| byte == b'\n')));
+    let source = as_ascii(source);
+    let numbered = Vec::from_iter((1..).zip(source.split('\n')));
     let (before, after) = numbered.split_at(line as usize);
-    let search = |lines: &mut dyn Iterator<Item = &(u32, &[u8])>| {
+    let search = |lines: &mut dyn Iterator<Item = &(u32, &str)>| {
         let procedure = lines.take_while(|(_, text)| !PROCEDURE_ENDS.is_match(text));
         let beyond = procedure.skip_while(|(_, text)| !BRANCH.is_match(text));
         Vec::from_iter(beyond.filter(|(_, text)| NAME.is_match(text)).map(|(number, _)| *number))
@@ -128,8 +129,13 @@ fn read_unchanged(run: &Run, path: &Path) -> Result<Vec<u8>, Obstacle> {
     std::fs::read(path).map_err(|_| Obstacle::NoSource)
 }
 
+/// Source may be in any encoding. One character for each byte keeps the places right.
+fn as_ascii(source: &[u8]) -> String {
+    source.iter().map(|&byte| if byte.is_ascii() { char::from(byte) } else { '?' }).collect()
+}
+
 fn pattern(text: &str) -> Regex {
-    Regex::new(&format!("(?-u){text}")).expect("a valid pattern")
+    Regex::new(text).expect("a valid pattern")
 }
 
 static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\bMPI_Barrier\b"));
@@ -154,6 +160,7 @@ fn removal(path: &Path, source: &[u8], line: u32) -> Option<Edit> {
     let mut lines = source.split_inclusive(|&byte| byte == b'\n');
     let start: usize = lines.by_ref().take(line.checked_sub(1)? as usize).map(<[u8]>::len).sum();
     let line = start..start + lines.next()?.len();
+    let source = &as_ascii(source);
     match path.extension()?.to_ascii_lowercase().to_str()? {
         "f" | "for" | "f77" | "f90" | "f95" | "f03" | "f08" => fortran_removal(source, line),
         "py" | "pyx" => None,
@@ -162,7 +169,7 @@ fn removal(path: &Path, source: &[u8], line: u32) -> Option<Edit> {
 }
 
 /// Where the only barrier of a `line` of `code` is named.
-fn only_name(code: &[u8], line: Range<usize>) -> Option<usize> {
+fn only_name(code: &str, line: Range<usize>) -> Option<usize> {
     match Vec::from_iter(NAME.find_iter(&code[line.clone()]))[..] {
         [name] => Some(line.start + name.start()),
         _ => None,
@@ -170,16 +177,17 @@ fn only_name(code: &[u8], line: Range<usize>) -> Option<usize> {
 }
 
 /// The error code keeps its value. What takes the call's place is shorter, so it fits fixed form.
-fn fortran_removal(source: &[u8], line: Range<usize>) -> Option<Edit> {
-    let code = source[line.clone()].split(|&byte| byte == b'!').next()?;
+fn fortran_removal(source: &str, line: Range<usize>) -> Option<Edit> {
+    let code = source[line.clone()].split('!').next()?;
     only_name(code, 0..code.len())?;
     let call = FORTRAN_CALL.captures(code)?;
-    let text = call.get(1).map_or(b"continue".into(), |error| [error.as_bytes(), b" = 0"].concat());
-    Some((line.start + call.get_match().start()..line.start + call.get_match().end(), text))
+    let text = call.get(1).map_or(b"continue".into(), |error| format!("{} = 0", error.as_str()).into());
+    let whole = call.get(0)?;
+    Some((line.start + whole.start()..line.start + whole.end(), text))
 }
 
-fn c_removal(source: &[u8], line: Range<usize>) -> Option<Edit> {
-    let code = C_COMMENT.replace_all(source, |found: &regex::bytes::Captures<'_>| vec![b' '; found[0].len()]);
+fn c_removal(source: &str, line: Range<usize>) -> Option<Edit> {
+    let code = C_COMMENT.replace_all(source, |found: &Captures<'_>| " ".repeat(found[0].len()));
     let start = only_name(&code, line.clone())?;
     let call = C_CALL.captures(&code[start..])?;
     let (whole, before) = (start..start + call[0].len(), &code[..start]);

@@ -2,24 +2,22 @@
 
 use std::str::FromStr;
 
-use globset::{Glob, GlobSet, GlobSetBuilder};
+use trace_format::settings::{Case, Glob};
 
 use super::Location;
 
 /// The globs of `--through`.
 #[derive(Clone, Debug, Default)]
-pub struct Through(GlobSet);
+pub struct Through(Vec<Glob>);
 
 impl FromStr for Through {
-    type Err = globset::Error;
+    type Err = String;
 
     /// Takes globs with commas between them.
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let mut globs = GlobSetBuilder::new();
-        for glob in text.split(',').map(str::trim).filter(|glob| !glob.is_empty()) {
-            globs.add(Glob::new(glob)?);
-        }
-        globs.build().map(Self)
+        let globs = text.split(',').map(str::trim).filter(|glob| !glob.is_empty());
+        let parse = |glob| Glob::new(glob, Case::Exact).map_err(|error| format!("{glob}: {}", error.msg));
+        globs.map(parse).collect::<Result<_, _>>().map(Self)
     }
 }
 
@@ -37,7 +35,7 @@ impl Through {
             Some(module) => names.extend(library_names(module)),
             None => names.extend(file.into_iter().flat_map(package_names)),
         }
-        names.into_iter().any(|name| self.0.is_match(name))
+        names.into_iter().any(|name| self.0.iter().any(|glob| glob.matches(name)))
     }
 }
 

@@ -18,6 +18,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use addr2line::Loader;
+use addr2line::gimli::ReaderOffset;
 use rustc_hash::FxHashMap;
 use trace_format::Module;
 use trace_format::model::names;
@@ -118,7 +119,8 @@ impl<'a> Evidence<'a> {
     }
 
     /// Tells apart the procedures, and their inlined copies, that instructions ending at `end` belong to.
-    fn procedure_at(&self, end: u64) -> Option<usize> {
-        Some(self.dwarf.find_frames(end.checked_sub(1)?).ok()?.next().ok()??.dw_die_offset?.0)
+    fn procedure_at(&self, end: u64) -> Option<u64> {
+        let innermost = self.dwarf.find_frames(end.checked_sub(1)?).ok()?.next().ok()??;
+        Some(innermost.dw_die_offset?.0.into_u64())
     }
 }

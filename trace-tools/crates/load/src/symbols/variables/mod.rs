@@ -17,7 +17,7 @@ use types::Declaration;
 
 type Slice<'a> = gimli::EndianSlice<'a, gimli::LittleEndian>;
 type Unit<'u, 'a> = gimli::UnitRef<'u, Slice<'a>>;
-type Entry<'u, 'a> = gimli::DebuggingInformationEntry<'u, 'u, Slice<'a>>;
+type Entry<'a> = gimli::DebuggingInformationEntry<Slice<'a>>;
 
 /// Some data whose variable is asked for.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -73,14 +73,14 @@ pub(super) fn addresses(ranges: gimli::Result<gimli::RangeIter<Slice<'_>>>) -> V
 
 /// An optimiser lets a temporary without a name use the place of a variable that is not needed yet. C++ and Fortran
 /// pass such temporaries by reference, and only GCC records whether it has optimised.
-fn trusts_stack<'a>(unit: Unit<'_, 'a>, root: &Entry<'_, 'a>) -> Option<bool> {
+fn trusts_stack<'a>(unit: Unit<'_, 'a>, root: &Entry<'a>) -> Option<bool> {
     use gimli::{DW_LANG_C, DW_LANG_C11, DW_LANG_C17, DW_LANG_C89, DW_LANG_C99};
     if let AttributeValue::Language(DW_LANG_C | DW_LANG_C89 | DW_LANG_C99 | DW_LANG_C11 | DW_LANG_C17) =
-        root.attr_value(gimli::DW_AT_language).ok()??
+        root.attr_value(gimli::DW_AT_language)?
     {
         return Some(true);
     }
-    let producer = unit.attr_string(root.attr_value(gimli::DW_AT_producer).ok()??).ok()?.to_string_lossy();
+    let producer = unit.attr_string(root.attr_value(gimli::DW_AT_producer)?).ok()?.to_string_lossy();
     let level = producer.split(' ').rfind(|option| option.starts_with("-O"));
     Some(producer.starts_with("GNU ") && producer.contains(" -g") && level.is_none_or(|level| level == "-O0"))
 }
@@ -110,7 +110,7 @@ impl Scopes {
     fn read_children<'a>(
         &mut self,
         unit: Unit<'_, 'a>,
-        parent: gimli::EntriesTreeNode<'_, '_, '_, Slice<'a>>,
+        parent: gimli::EntriesTreeNode<'_, '_, Slice<'a>>,
         context: Context,
     ) -> Option<()> {
         let mut children = (context.depth < DEEPEST).then(|| parent.children())?;
@@ -138,26 +138,21 @@ impl Scopes {
         Some(())
     }
 
-    fn add_scope<'a>(&mut self, unit: Unit<'_, 'a>, entry: &Entry<'_, 'a>) -> usize {
+    fn add_scope<'a>(&mut self, unit: Unit<'_, 'a>, entry: &Entry<'a>) -> usize {
         self.code.push(addresses(unit.die_ranges(entry)));
         self.code.len() - 1
     }
 
-    fn frame_base<'a>(&self, unit: Unit<'_, 'a>, function: &Entry<'_, 'a>) -> Option<Base> {
-        match sole_operation(unit, function.attr_value(gimli::DW_AT_frame_base).ok()??.exprloc_value()?)? {
+    fn frame_base<'a>(&self, unit: Unit<'_, 'a>, function: &Entry<'a>) -> Option<Base> {
+        match sole_operation(unit, function.attr_value(gimli::DW_AT_frame_base)?.exprloc_value()?)? {
             Operation::CallFrameCFA => Some(Base::FrameAddress),
             Operation::Register { register } if register == self.frame_pointer => Some(Base::FramePointer),
             _ => None,
         }
     }
 
-    fn add_variable<'a>(
-        &mut self,
-        unit: Unit<'_, 'a>,
-        entry: &Entry<'_, 'a>,
-        context: Context,
-    ) -> Option<()> {
-        let location = entry.attr_value(gimli::DW_AT_location).ok()??;
+    fn add_variable<'a>(&mut self, unit: Unit<'_, 'a>, entry: &Entry<'a>, context: Context) -> Option<()> {
+        let location = entry.attr_value(gimli::DW_AT_location)?;
         if let Some(expression) = location.exprloc_value() {
             return self.add_place(unit, entry.offset(), expression, context);
         }

@@ -11,18 +11,18 @@ use crate::symbols::binary::is_fortran;
 /// References between entries are followed so far. A damaged file may have a circle of them.
 const DEEPEST: usize = 32;
 
-fn value<'a>(entry: &Entry<'_, 'a>, name: DwAt) -> Option<AttributeValue<super::Slice<'a>>> {
-    entry.attr_value(name).ok()?
+fn value<'a>(entry: &Entry<'a>, name: DwAt) -> Option<AttributeValue<super::Slice<'a>>> {
+    entry.attr_value(name)
 }
 
-fn reference(entry: &Entry<'_, '_>, name: DwAt) -> Option<UnitOffset> {
+fn reference(entry: &Entry<'_>, name: DwAt) -> Option<UnitOffset> {
     match value(entry, name)? {
         AttributeValue::UnitRef(offset) => Some(offset),
         _ => None,
     }
 }
 
-fn name<'a>(unit: Unit<'_, 'a>, entry: &Entry<'_, 'a>) -> Option<String> {
+fn name<'a>(unit: Unit<'_, 'a>, entry: &Entry<'a>) -> Option<String> {
     Some(unit.attr_string(value(entry, gimli::DW_AT_name)?).ok()?.to_string_lossy().into_owned())
 }
 
@@ -34,7 +34,7 @@ pub(super) struct Declaration {
 
 /// How a variable is declared. An inlined copy or a definition may leave them to an earlier entry.
 pub(super) fn declaration(unit: Unit<'_, '_>, variable: UnitOffset) -> Option<Declaration> {
-    let earlier = |entry: &Entry<'_, '_>| {
+    let earlier = |entry: &Entry<'_>| {
         reference(entry, gimli::DW_AT_abstract_origin).or(reference(entry, gimli::DW_AT_specification))
     };
     let entries = || {
@@ -49,7 +49,7 @@ pub(super) fn declaration(unit: Unit<'_, '_>, variable: UnitOffset) -> Option<De
 }
 
 /// A type without its other names and qualifiers.
-fn plain<'u, 'a>(unit: Unit<'u, 'a>, mut of_type: UnitOffset) -> Option<Entry<'u, 'a>> {
+fn plain<'a>(unit: Unit<'_, 'a>, mut of_type: UnitOffset) -> Option<Entry<'a>> {
     for _ in 0..DEEPEST {
         let entry = unit.unit.entry(of_type).ok()?;
         match entry.tag() {
@@ -70,7 +70,7 @@ fn plain<'u, 'a>(unit: Unit<'u, 'a>, mut of_type: UnitOffset) -> Option<Entry<'u
 fn children<'a, T>(
     unit: Unit<'_, 'a>,
     (parent, tag): (UnitOffset, gimli::DwTag),
-    read: impl Fn(&Entry<'_, 'a>) -> T,
+    read: impl Fn(&Entry<'a>) -> T,
 ) -> Option<Vec<T>> {
     let mut tree = unit.entries_tree(Some(parent)).ok()?;
     let (mut children, mut all) = (tree.root().ok()?.children(), Vec::new());
@@ -81,7 +81,7 @@ fn children<'a, T>(
 }
 
 /// The number of elements in one dimension of an array.
-fn length(unit: Unit<'_, '_>, dimension: &Entry<'_, '_>) -> Option<u64> {
+fn length(unit: Unit<'_, '_>, dimension: &Entry<'_>) -> Option<u64> {
     let bound = |value| match value {
         AttributeValue::Sdata(number) => Some(number),
         other => other.udata_value().map(|number| number as i64),
@@ -102,7 +102,7 @@ fn length(unit: Unit<'_, '_>, dimension: &Entry<'_, '_>) -> Option<u64> {
 
 /// The members of a structure that begin at a whole byte, each with its offset and type.
 fn members(unit: Unit<'_, '_>, structure: UnitOffset) -> Option<Vec<(u64, UnitOffset)>> {
-    let member = |entry: &Entry<'_, '_>| {
+    let member = |entry: &Entry<'_>| {
         let offset = value(entry, gimli::DW_AT_data_member_location)?.udata_value()?;
         value(entry, gimli::DW_AT_bit_size)
             .is_none()
@@ -172,7 +172,7 @@ pub(super) fn scalar_at(unit: Unit<'_, '_>, mut of_type: UnitOffset, bytes: Rang
     None
 }
 
-fn encoding(base_type: &Entry<'_, '_>) -> Option<ScalarEncoding> {
+fn encoding(base_type: &Entry<'_>) -> Option<ScalarEncoding> {
     let AttributeValue::Encoding(encoding) = value(base_type, gimli::DW_AT_encoding)? else { return None };
     Some(match encoding {
         gimli::DW_ATE_signed => ScalarEncoding::Signed,
