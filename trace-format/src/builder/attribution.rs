@@ -55,6 +55,12 @@ impl RankBuilder {
         self.call(Function::Skipped, &[Action::Skipped(skipped)])
     }
 
+    /// Adds a batch of OpenMP's sums.
+    pub fn team_work(&mut self, work: TeamWork) -> &mut Self {
+        self.team_work.push(work);
+        self
+    }
+
     /// Adds a batch of samples.
     pub fn samples(&mut self, samples: Samples) -> &mut Self {
         self.batches.push(samples);

@@ -30,6 +30,7 @@ pub struct RankBuilder {
     pub(super) counts: Vec<Action>,
     pub(super) lasted: Option<u64>,
     pub(super) batches: Vec<Samples>,
+    pub(super) team_work: Vec<TeamWork>,
     thread: ThreadId,
     site: SiteId,
     depth: u8,
@@ -120,6 +121,7 @@ impl RankBuilder {
             counts: Vec::new(),
             lasted: None,
             batches: Vec::new(),
+            team_work: Vec::new(),
             thread: ThreadId(0),
             site: SiteId::NONE,
             depth: 0,
@@ -325,6 +327,7 @@ impl RankBuilder {
             }
         }
         self.batches.iter().try_for_each(|batch| writer.write_samples(batch))?;
+        self.team_work.iter().try_for_each(|batch| writer.write_team_work(batch))?;
         let activity = |Thread { now, folds, calls, .. }| Activity {
             thread: now.thread,
             next_event: now.event,

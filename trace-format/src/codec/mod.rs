@@ -7,5 +7,6 @@ pub(crate) mod prefetch;
 pub(crate) mod record;
 pub(crate) mod samples;
 pub mod segment;
+pub(crate) mod teams;
 pub(crate) mod template;
 pub(crate) mod words;

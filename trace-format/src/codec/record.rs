@@ -28,6 +28,19 @@ pub fn decode<T: DeserializeOwned>(record: &[u8]) -> Option<T> {
     take(&mut &record[..]).or_else(|| take(&mut &[record, &MISSING_FIELDS].concat()[..]))
 }
 
+/// A value's record in one zstd frame.
+pub fn compress(value: &impl Serialize) -> std::io::Result<Vec<u8>> {
+    zstd::bulk::compress(&encode(value), 1)
+}
+
+/// The reverse of [`compress`].
+pub fn decompress<T: DeserializeOwned>(frame: &[u8]) -> Option<T> {
+    /// The most bytes that such a record takes.
+    const MOST: usize = 1 << 26;
+    let size = usize::try_from(zstd::zstd_safe::get_frame_content_size(frame).ok()??).ok()?;
+    decode(&zstd::bulk::decompress(frame, size.min(MOST)).ok()?)
+}
+
 /// Takes exactly one value off the front of `bytes`.
 pub fn take<T: DeserializeOwned>(bytes: &mut &[u8]) -> Option<T> {
     // bincode allocates whatever length a string claims, up to its limit, in which a byte can count as eight.

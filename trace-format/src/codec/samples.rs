@@ -4,10 +4,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::codec::record;
-use crate::{Module, Nanos, ThreadId, Ticks};
-
-/// The most bytes that a batch takes before compression.
-const MAX_BYTES: usize = 1 << 26;
+use crate::{Module, Nanos, SiteId, ThreadId, Ticks};
 
 /// About a second's samples of one thread.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -26,6 +23,24 @@ pub struct Samples {
     pub frames: Vec<SampledFrame>,
     /// The samples, oldest first.
     pub samples: Vec<Sample>,
+    /// The frames that are no addresses. See [`SampledFrame::named`].
+    pub named: Vec<NamedFrame>,
+}
+
+/// A part of a sampled stack that is not on the machine's stack.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum NamedFrame {
+    /// A line of an interpreted program.
+    Line {
+        /// The enclosing function.
+        function: String,
+        /// The file.
+        file: String,
+        /// The line, from 1.
+        line: u32,
+    },
+    /// The path that has opened this [parallel region](crate::TeamWork).
+    Opener(SiteId),
 }
 
 /// What interrupts a thread to sample it.
@@ -43,7 +58,7 @@ pub enum SampleSource {
 pub struct SampledFrame {
     /// Its caller's place in `frames`.
     pub caller: Option<u32>,
-    /// Its module's place in `modules`; none for generated code.
+    /// Its module's place in `modules`; none for generated code, and for a named frame.
     pub module: Option<u32>,
     /// As in [`Frame::Native`](crate::Frame::Native), the instruction is the byte before it.
     pub address: u64,
@@ -53,6 +68,13 @@ impl SampledFrame {
     /// Stands for a moment at which a sample was due, but the thread was in the kernel, where the user
     /// may not look. Unlike other samples these may lie within MPI, which only the events can tell.
     pub const KERNEL: Self = Self { caller: None, module: None, address: 1 };
+    /// Without a module, the addresses from this one on stand for the batch's named frames.
+    const FIRST_NAMED: u64 = 2;
+
+    /// Stands for the frame at this place in [`Samples::named`].
+    pub fn named(caller: Option<u32>, place: u32) -> Self {
+        Self { caller, module: None, address: Self::FIRST_NAMED + u64::from(place) }
+    }
 }
 
 /// One sample.
@@ -67,20 +89,25 @@ pub struct Sample {
 }
 
 impl Samples {
+    /// The named frame that `frame` stands for, if it stands for one.
+    pub fn name_of(&self, frame: &SampledFrame) -> Option<&NamedFrame> {
+        let place =
+            frame.address.checked_sub(SampledFrame::FIRST_NAMED).filter(|_| frame.module.is_none())?;
+        self.named.get(usize::try_from(place).ok()?)
+    }
+
     pub(crate) fn encode(&self) -> std::io::Result<Vec<u8>> {
         let mut relative = self.clone();
         let mut previous = Ticks(0);
         for sample in &mut relative.samples {
             (sample.at, previous) = (Ticks(sample.at.0.wrapping_sub(previous.0)), sample.at);
         }
-        zstd::bulk::compress(&record::encode(&relative), 1)
+        record::compress(&relative)
     }
 
     /// The batch, unless it is malformed. Every place in it is within its list.
     pub(crate) fn decode(body: &[u8]) -> Option<Self> {
-        let size = usize::try_from(zstd::zstd_safe::get_frame_content_size(body).ok()??).ok()?;
-        let bytes = zstd::bulk::decompress(body, size.min(MAX_BYTES)).ok()?;
-        let mut batch: Self = record::decode(&bytes)?;
+        let mut batch: Self = record::decompress(body)?;
         let mut previous = Ticks(0);
         for sample in &mut batch.samples {
             sample.at = Ticks(sample.at.0.wrapping_add(previous.0));
@@ -100,6 +127,7 @@ impl Samples {
 pub(crate) struct SampleSums {
     batch: Samples,
     modules: FxHashMap<Module, u32>,
+    named: FxHashMap<NamedFrame, u32>,
     frames: FxHashMap<SampledFrame, u32>,
     samples: FxHashMap<u32, u32>,
 }
@@ -133,7 +161,13 @@ impl SampleSums {
         for frame in &more.frames {
             let (caller, module) =
                 (frame.caller.map(|at| frames[at as usize]), frame.module.map(|at| modules[at as usize]));
-            let frame = SampledFrame { caller, module, ..*frame };
+            let frame = match more.name_of(frame) {
+                Some(name) => SampledFrame::named(
+                    caller,
+                    place(&mut self.named, name.clone(), &mut sums.named, name.clone()),
+                ),
+                None => SampledFrame { caller, module, ..*frame },
+            };
             frames.push(place(&mut self.frames, frame, &mut sums.frames, frame));
         }
         for sample in &more.samples {
@@ -165,6 +199,23 @@ mod tests {
         (0..2).for_each(|_| sums.add(&batch(None)));
         assert_eq!(sums.batch().samples, [Sample { at: Ticks(500), weight: Nanos(6000), frame: 0 }]);
         assert_eq!(sums.batch().frames, batch(None).frames);
+    }
+
+    #[test]
+    fn sums_keep_named_frames_apart() {
+        let mut sums = SampleSums::default();
+        for site in [4, 5, 4] {
+            let (frames, named) =
+                (vec![SampledFrame::named(None, 0)], vec![NamedFrame::Opener(SiteId(site))]);
+            sums.add(&Samples { frames, named, ..batch(None) });
+        }
+        let sums = sums.batch();
+        let named = |sample: &Sample| (sums.name_of(&sums.frames[sample.frame as usize]), sample.weight.0);
+        let [four, five] = [4, 5].map(|site| NamedFrame::Opener(SiteId(site)));
+        assert_eq!(
+            Vec::from_iter(sums.samples.iter().map(named)),
+            [(Some(&four), 6000), (Some(&five), 3000)]
+        );
     }
 
     #[test]

@@ -13,7 +13,7 @@ use std::io;
 use super::{MAGIC, VERSION};
 use crate::codec::block::{Batch, Summary};
 use crate::codec::record;
-use crate::{Header, Samples, ThreadId, Ticks};
+use crate::{Header, Samples, TeamWork, ThreadId, Ticks};
 
 pub const HEAD: usize = 60;
 pub const SYNC: [u8; 4] = *b"\xF5mpf";
@@ -32,6 +32,7 @@ impl Kind {
     pub const CHECKPOINT: Self = Self(5);
     pub const SAMPLES: Self = Self(6);
     pub const DEFINITIONS: Self = Self(7);
+    pub const TEAM_WORK: Self = Self(8);
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -91,6 +92,14 @@ pub fn append_samples(out: &mut Vec<u8>, batch: &Samples) -> io::Result<()> {
     let events = batch.samples.len() as u32;
     let summary = Summary { thread: batch.thread, events, start, end, ..Summary::default() };
     append(out, Kind::SAMPLES, &summary, &batch.encode()?);
+    Ok(())
+}
+
+/// Appends the frame of a batch of OpenMP's sums.
+pub fn append_team_work(out: &mut Vec<u8>, batch: &TeamWork) -> io::Result<()> {
+    let start = batch.slices.iter().map(|slice| slice.start).min().unwrap_or_default();
+    let end = batch.slices.iter().map(|slice| slice.end).max().unwrap_or_default();
+    append(out, Kind::TEAM_WORK, &Summary { start, end, ..Summary::default() }, &batch.encode()?);
     Ok(())
 }
 

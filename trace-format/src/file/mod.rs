@@ -23,7 +23,7 @@ pub use collect::{Collected, collect, collect_abandoned, make_private_folder, me
 pub use drain::Drain;
 pub use problem::{Loss, Problem, ReadError};
 pub use tails::{OpenCall, ThreadState};
-pub use trace::{BlockRef, CheckpointRef, Ending, RankTrace, SamplesRef};
+pub use trace::{BatchRef, BlockRef, CheckpointRef, Ending, RankTrace};
 pub use trimmer::Trimmer;
 pub(crate) use working::find_working;
 pub use working::{Mirror, working_path};

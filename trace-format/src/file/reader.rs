@@ -117,6 +117,7 @@ impl RankTrace {
             blocks: Vec::new(),
             checkpoints: Vec::new(),
             samples: Vec::new(),
+            team_work: Vec::new(),
             threads: Vec::new(),
             backtrace_sites: Vec::new(),
             problems: Vec::new(),
@@ -131,7 +132,8 @@ impl RankTrace {
             let summary = head.summary;
             match head.kind {
                 Kind::EVENTS => self.blocks.push(BlockRef { summary, body: Body::InFile(extent) }),
-                Kind::SAMPLES => self.samples.push(SamplesRef { summary, extent }),
+                Kind::SAMPLES => self.samples.push(BatchRef { summary, extent }),
+                Kind::TEAM_WORK => self.team_work.push(BatchRef { summary, extent }),
                 Kind::STATE => states = [Some(extent), states[0]],
                 Kind::CHECKPOINT => self.checkpoints.push(CheckpointRef {
                     at: summary.end,

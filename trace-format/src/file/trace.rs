@@ -41,7 +41,10 @@ pub struct RankTrace {
     pub checkpoints: Vec<CheckpointRef>,
     /// The batches of stack samples, oldest first.
     #[serde(skip)]
-    pub samples: Vec<SamplesRef>,
+    pub samples: Vec<BatchRef>,
+    /// The batches of OpenMP's sums, oldest first.
+    #[serde(skip)]
+    pub team_work: Vec<BatchRef>,
     /// What each living thread was last doing. A thread that was too busy to be seen has no calls.
     pub threads: Vec<ThreadState>,
     /// For each of the state's backtraces, the site that has its frames.
@@ -107,10 +110,10 @@ pub struct CheckpointRef {
     pub(super) extent: Extent,
 }
 
-/// A batch of samples that has not been read.
+/// A batch of samples or sums that has not been read.
 #[derive(Clone, Copy, Debug)]
-pub struct SamplesRef {
-    /// Its thread, the number of its samples as `events`, and the times of the first and the last.
+pub struct BatchRef {
+    /// The times of its first and last entry. Samples also have their thread, and their number as `events`.
     pub summary: Summary,
     pub(super) extent: Extent,
 }
@@ -155,8 +158,14 @@ impl RankTrace {
     }
 
     /// Reads one of [`samples`](Self::samples).
-    pub fn read_samples(&self, batch: &SamplesRef) -> Result<Samples, Problem> {
+    pub fn read_samples(&self, batch: &BatchRef) -> Result<Samples, Problem> {
         let decoded = self.fetch(&batch.extent).and_then(|body| Samples::decode(&body));
+        decoded.ok_or_else(|| self.unreadable(batch.extent.damaged()))
+    }
+
+    /// Reads one of [`team_work`](Self::team_work).
+    pub fn read_team_work(&self, batch: &BatchRef) -> Result<TeamWork, Problem> {
+        let decoded = self.fetch(&batch.extent).and_then(|body| TeamWork::decode(&body));
         decoded.ok_or_else(|| self.unreadable(batch.extent.damaged()))
     }
 

@@ -11,7 +11,7 @@ use crate::codec::record;
 use crate::codec::segment::Progress;
 use crate::sums::checkpoint::Checkpoint;
 use crate::sums::totals::Totals;
-use crate::{Definition, Header, Retention, Samples, State};
+use crate::{Definition, Header, Retention, Samples, State, TeamWork};
 
 /// A checkpoint is due after so many events, unless it would be a large part of the file.
 const CHECKPOINT_EVENTS: u64 = 1 << 20;
@@ -127,6 +127,7 @@ impl Writer {
         let mut list = Vec::new();
         definitions.iter().for_each(|definition| record::append(&mut list, &record::encode(definition)));
         frame::append_definitions(&mut self.output.queued, &list)?;
+        self.recap.iter_mut().for_each(|recap| _ = recap.definitions.add_encoded(&list));
         self.output.append()
     }
 
@@ -141,6 +142,12 @@ impl Writer {
         self.output.append()?;
         self.recap.iter_mut().for_each(|recap| recap.add_samples(batch));
         Ok(())
+    }
+
+    /// Writes a batch of OpenMP's sums. A file that drops events drops these with them.
+    pub fn write_team_work(&mut self, batch: &TeamWork) -> io::Result<()> {
+        frame::append_team_work(&mut self.output.queued, batch)?;
+        self.output.append()
     }
 
     /// Writes the rank's state, with the count of events filled in. It takes the place of a state

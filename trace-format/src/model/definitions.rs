@@ -33,11 +33,14 @@ pub enum Definition {
     Objection(u32, Objection),
     /// Where a buffer lies among the variables. The number only tells it from the others.
     BufferUse(u32, BufferUse),
+    /// The calls at the first site are made within the [parallel region](TeamWork) that has the second, or
+    /// within the same region as it is opened by another path.
+    InParallel(SiteId, SiteId),
 }
 
 impl Definition {
     /// How many variants there are. A reader skips those of later releases.
-    pub(crate) const KINDS: u32 = 12;
+    pub(crate) const KINDS: u32 = 13;
 }
 
 /// A communicator, or a window or file: anything with members that call collectives together.
@@ -234,6 +237,7 @@ pub struct Definitions {
     pub windows: BTreeMap<CommId, WindowMemory>,
     pub objections: BTreeMap<u32, Objection>,
     pub buffer_uses: BTreeMap<u32, BufferUse>,
+    pub in_parallel: BTreeMap<SiteId, SiteId>,
 }
 
 impl Definitions {
@@ -269,6 +273,7 @@ impl Definitions {
             Definition::Excluded(functions) => self.recording.excluded.extend(functions),
             Definition::Window(id, memory) => drop(self.windows.insert(id, memory)),
             Definition::BufferUse(number, used) => drop(self.buffer_uses.insert(number, used)),
+            Definition::InParallel(call, region) => drop(self.in_parallel.insert(call, region)),
             Definition::Objection(number, objection) => {
                 if self.objections.get(&number).is_none_or(|earlier| earlier.answer < objection.answer) {
                     self.objections.insert(number, objection);
@@ -297,6 +302,7 @@ impl Definitions {
             windows,
             objections,
             buffer_uses,
+            in_parallel,
         } = self;
         each(comms, Definition::Comm)
             .chain(each(comm_names, Definition::CommName))
@@ -309,6 +315,7 @@ impl Definitions {
             .chain(each(&recording.switches, Definition::Switch))
             .chain(each(objections, Definition::Objection))
             .chain(each(buffer_uses, Definition::BufferUse))
+            .chain(each(in_parallel, Definition::InParallel))
             .chain([Definition::Excluded(recording.excluded.iter().copied().collect())])
     }
 

@@ -82,6 +82,12 @@ impl Producer {
         RequestId { thread: self.position.thread, number: self.position.request }
     }
 
+    /// The end of the thread's last event, or the time at which it got the ring.
+    #[inline]
+    pub fn last_end(&self) -> Ticks {
+        self.position.time
+    }
+
     /// Ends a call without an event.
     #[inline(always)]
     pub fn leave(&mut self, ticket: Ticket) {

@@ -38,6 +38,7 @@ fn read_damaged(path: &Path, bytes: &[u8], true_events: &Books) -> (usize, bool)
     let (books, mut problems) = read_books(&trace);
     problems.extend(trace.checkpoints.iter().filter_map(|place| trace.read_checkpoint(place).err()));
     problems.extend(trace.samples.iter().filter_map(|place| trace.read_samples(place).err()));
+    problems.extend(trace.team_work.iter().filter_map(|place| trace.read_team_work(place).err()));
     assert!(problems.iter().all(|problem| problem.path == path));
     assert!(books.iter().all(|(key, entry)| true_events.get(key) == Some(entry)));
     (books.len(), !problems.is_empty() || trace.ending != Ending::Finished)

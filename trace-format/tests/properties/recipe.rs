@@ -21,6 +21,7 @@ pub const COLUMN: &[u8] = b"\xF9\xF7\xF8";
 pub const EVENTS: u8 = 3;
 const SAMPLES: u8 = 6;
 const DEFINITIONS: u8 = 7;
+const TEAM_WORK: u8 = 8;
 const VERBATIM: u8 = 0x80;
 const RING: u8 = 0x81;
 
@@ -60,7 +61,7 @@ fn compress(bytes: &[u8]) -> Vec<u8> {
 
 fn pack(kind: u8, body: &[u8]) -> Vec<u8> {
     match kind {
-        SAMPLES | DEFINITIONS => compress(body),
+        SAMPLES | DEFINITIONS | TEAM_WORK => compress(body),
         EVENTS => {
             let mut pieces = split(body, COLUMN);
             let mut body = pieces.next().unwrap_or_default().to_vec();
@@ -75,7 +76,7 @@ fn pack(kind: u8, body: &[u8]) -> Vec<u8> {
 
 fn unpack(kind: u8, mut body: &[u8]) -> Vec<u8> {
     match kind {
-        SAMPLES | DEFINITIONS => zstd::decode_all(body).unwrap(),
+        SAMPLES | DEFINITIONS | TEAM_WORK => zstd::decode_all(body).unwrap(),
         EVENTS => {
             let mut pieces = vec![leb128(take_leb128(&mut body))];
             while !body.is_empty() {

@@ -50,6 +50,11 @@ pub fn rank_file(folder: &Path, finished: bool) -> PathBuf {
         samples: vec![Sample { at: Ticks(2500), weight: Nanos(1000), frame: 0 }],
         ..Samples::default()
     });
+    let (site, time) = (rank.current_site(), Ticks(400));
+    let opened = vec![Opened { region: site, after: site, visits: 1, threads: 2, time, lead: Ticks(100) }];
+    let slice =
+        WorkSlice { member: 0, start: Ticks(3100), end: Ticks(3500), work: vec![(site, time)], opened };
+    rank.team_work(TeamWork { most_threads: 2, slices: vec![slice] });
     rank.at(4000..5000).polls(40, 300).settle(Function::Test, Verb::Awaited, [1]).at(6000..7000);
     if finished {
         rank.wait(1).at(8000..9000).finalize();
@@ -118,6 +123,7 @@ pub fn read_everything(path: &Path) {
     for batch in trace.samples.iter().flat_map(|place| trace.read_samples(place)) {
         batch.samples.iter().for_each(|sample| _ = black_box(batch.frames[sample.frame as usize]));
     }
+    trace.team_work.iter().for_each(|place| drop(black_box(trace.read_team_work(place))));
     let definitions = &trace.definitions;
     for members in definitions.comms.values().map(Comm::peers) {
         black_box((members.iter().take(9).last(), members.position(WorldRank(2)), members.has_outsiders()));

@@ -158,8 +158,14 @@ impl Rank {
     }
 
     /// One of its batches of samples, unless that is damaged, which is noted for the warnings.
-    pub fn read_samples(&self, batch: &SamplesRef) -> Option<Samples> {
+    pub fn read_samples(&self, batch: &BatchRef) -> Option<Samples> {
         self.trace.read_samples(batch).map_err(|problem| self.note(problem)).ok()
+    }
+
+    /// Its batches of OpenMP's sums, without those that are damaged, which are noted for the warnings.
+    pub fn team_work(&self) -> impl Iterator<Item = TeamWork> {
+        let read = |batch| self.trace.read_team_work(batch).map_err(|problem| self.note(problem)).ok();
+        self.trace.team_work.iter().filter_map(read)
     }
 
     /// The threads that have events, ascending.
