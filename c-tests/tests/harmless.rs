@@ -85,6 +85,19 @@ fn unloaded_plugins_keep_their_sites() {
 }
 
 #[test]
+fn libraries_that_are_loaded_later_are_found_as_ever_and_hooked() {
+    c_tests::on_open_mpi(|job| {
+        let bindings = [("lazy", "-Wl,-z,lazy"), ("sealed", "-Wl,-z,now,-z,relro"), ("searched", "-fno-plt")];
+        for (name, flag) in bindings {
+            let plugin = job.mpi.build_library("harmless/late_plugin.c", &[flag]);
+            fs::copy(plugin, job.path(format!("{name}.so"))).unwrap();
+        }
+        let runpath = format!("-Wl,--enable-new-dtags,-rpath,{}", job.folder().display());
+        job.run_built_with("harmless/late_host.c", 1, &[&runpath, "-no-pie", "-fno-pie", "-rdynamic"]);
+    });
+}
+
+#[test]
 fn a_change_of_directory_does_not_move_the_trace() {
     on_each_mpi(|job| {
         fs::create_dir(job.path("elsewhere")).unwrap();

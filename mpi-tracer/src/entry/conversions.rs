@@ -49,7 +49,7 @@ pub fn bypass(is_running: bool) {
     let target = |&(name, export): &(&'static CStr, extern "C" fn())| {
         library::next(name).map(|real| (name, if is_running { real } else { export as usize }))
     };
-    let hooks = Vec::from_iter(EXPORTS.iter().filter_map(target));
+    let bindings = Vec::from_iter(EXPORTS.iter().filter_map(target));
     // SAFETY: either function can stand for the other.
-    unsafe { loader::redirect_in(|module| ModuleKind::of(module) == ModuleKind::Binding, &hooks) };
+    unsafe { loader::rebind(|module| ModuleKind::of(module) == ModuleKind::Binding, &bindings) };
 }

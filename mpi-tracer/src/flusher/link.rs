@@ -62,7 +62,6 @@ impl Link {
                     Ok((rings, output))
                 });
             let (rings, output) = created.map_err(|error| shared.fail(error)).ok()?;
-            last_words::watch();
             reply.send(header.ready).ok()?;
             rings.collect_abandoned();
             let (clock, cadence) = (header.clock, Cadence::new(header.rank));
@@ -70,6 +69,8 @@ impl Link {
             Some((Flusher { output, rings, clock, state, meter, memory, observer, cadence, shared }, inbox))
         });
         let ready = link.shared.answer(&ready)?;
+        // Not on the flusher's thread: this one may be in a constructor, and so hold the loader's lock.
+        last_words::watch();
         Some((link, ready))
     }
 

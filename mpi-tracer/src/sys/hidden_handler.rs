@@ -3,13 +3,13 @@
 //! A program may install its own handler only over the default, or keep the old action to put it back. So its
 //! `sigaction` and `signal` tell it of the action beneath ours, and ours goes back on top when that one returns.
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use libc::{SIG_DFL, SIG_IGN, siginfo_t};
 
-use super::loader::Scope;
+use super::loader::hooks::Hook;
 use super::process::thread_id;
 
 pub type Handler = extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
@@ -18,9 +18,7 @@ type Sigaction = unsafe extern "C" fn(c_int, *const libc::sigaction, *mut libc::
 type Signal = unsafe extern "C" fn(c_int, libc::sighandler_t) -> libc::sighandler_t;
 
 struct Installed {
-    /// What the program would have called. Our own references may be bound to stubs of the program's,
-    /// which lead back to the hooks.
-    real: (Sigaction, Signal),
+    real: Sigaction,
     handler: Handler,
     signals: Vec<Watched>,
     /// A child inherits the handler and the hooks, and after `vfork` shares this memory.
@@ -40,38 +38,29 @@ pub struct Watched {
 
 static INSTALLED: OnceLock<Installed> = OnceLock::new();
 
+// SAFETY: each has the signature of the function that it stands for, and calls that.
+static SIGACTION: Hook = unsafe { Hook::new(c"sigaction", sigaction as *const ()) };
+// SAFETY: as above.
+static SIGNAL: Hook = unsafe { Hook::new(c"signal", signal as *const ()) };
+/// What hides the handler. They must be in place before it is [installed](install).
+pub static HOOKS: [&Hook; 2] = [&SIGACTION, &SIGNAL];
+
 /// Installs `handler` for those of the `signals` that have their default action, or a handler whose address
-/// `is_a_runtimes` accepts. It must be async-signal-safe. Gives the hooks that hide it, by the functions that
-/// they stand for.
-pub fn install(
-    signals: &[c_int],
-    handler: Handler,
-    is_a_runtimes: impl Fn(usize) -> bool,
-) -> Vec<(&'static CStr, usize)> {
-    let [Some(real_sigaction), Some(real_signal)] =
-        [c"sigaction", c"signal"].map(|name| Scope::NEXT.symbol(name))
-    else {
-        return Vec::new();
-    };
-    // SAFETY: those functions have these signatures.
-    let real = unsafe {
-        (
-            std::mem::transmute::<usize, Sigaction>(real_sigaction),
-            std::mem::transmute::<usize, Signal>(real_signal),
-        )
-    };
+/// `is_a_runtimes` accepts. It must be async-signal-safe.
+pub fn install(signals: &[c_int], handler: Handler, is_a_runtimes: impl Fn(usize) -> bool) {
+    // SAFETY: it has this signature.
+    let Some(real) = (unsafe { SIGACTION.real::<Option<Sigaction>>() }) else { return };
     let watched = |&number: &c_int| {
         let is_replaceable = |action: &libc::sigaction| {
             ![SIG_DFL, SIG_IGN].contains(&action.sa_sigaction) && is_a_runtimes(action.sa_sigaction)
         };
-        let of_runtime = Some(current(real.0, number)).filter(is_replaceable);
+        let of_runtime = Some(current(real, number)).filter(is_replaceable);
         Watched { number, of_runtime, covers_runtime: false.into(), has_yielded: false.into() }
     };
     let signals = signals.iter().map(watched).collect();
     let installed =
         INSTALLED.get_or_init(|| Installed { real, handler, signals, process: std::process::id() });
     installed.signals.iter().for_each(|watched| watched.cover(installed));
-    vec![(c"sigaction", sigaction as Sigaction as usize), (c"signal", signal as Signal as usize)]
 }
 
 /// Whether this is the process that has installed the handler, and no child of it.
@@ -99,7 +88,7 @@ impl Watched {
     /// Whether the signal comes straight to our handler. If not, the program has one of its own.
     pub fn is_ours(&self) -> bool {
         let is_on_top = |installed: &Installed| {
-            current(installed.real.0, self.number).sa_sigaction == installed.handler as usize
+            current(installed.real, self.number).sa_sigaction == installed.handler as usize
         };
         self.has_yielded.load(SeqCst) || INSTALLED.get().is_some_and(is_on_top)
     }
@@ -114,7 +103,7 @@ impl Watched {
 
     /// Puts our handler on top, if the present action is one that it may cover.
     fn cover(&self, installed: &Installed) {
-        let present = current(installed.real.0, self.number).sa_sigaction;
+        let present = current(installed.real, self.number).sa_sigaction;
         let is_runtimes = self.of_runtime.is_some_and(|action| action.sa_sigaction == present);
         if !(present == SIG_DFL || is_runtimes) || self.has_yielded.load(SeqCst) || !is_own_process() {
             return;
@@ -128,7 +117,7 @@ impl Watched {
         // SAFETY: the handler has the signature that its flags say, and this library stays loaded.
         unsafe {
             libc::sigfillset(&mut ours.sa_mask);
-            installed.real.0(self.number, &ours, std::ptr::null_mut());
+            (installed.real)(self.number, &ours, std::ptr::null_mut());
         }
     }
 
@@ -140,7 +129,7 @@ impl Watched {
         // SAFETY: the action is as it was before ours, and the kernel only reads `info`.
         unsafe {
             if is_first {
-                installed.real.0(self.number, &self.beneath(), std::ptr::null_mut());
+                (installed.real)(self.number, &self.beneath(), std::ptr::null_mut());
             }
             let (process, info) = (libc::getpid(), std::ptr::from_ref(info));
             if libc::syscall(libc::SYS_rt_tgsigqueueinfo, process, thread_id(), self.number, info) != 0 {
@@ -174,9 +163,9 @@ unsafe extern "C" fn sigaction(
     new: *const libc::sigaction,
     old: *mut libc::sigaction,
 ) -> c_int {
-    let Some(installed) = INSTALLED.get() else { return -1 };
     // SAFETY: these are the program's own arguments.
-    let result = unsafe { installed.real.0(number, new, old) };
+    let result = unsafe { SIGACTION.real::<Sigaction>()(number, new, old) };
+    let Some(installed) = INSTALLED.get() else { return result };
     if let Some(watched) = Watched::of(number).filter(|_| result == 0) {
         // SAFETY: the call has succeeded, so `old` is null or filled in.
         let old = unsafe { old.as_mut() };
@@ -190,10 +179,9 @@ unsafe extern "C" fn sigaction(
 
 /// The program's `signal`.
 unsafe extern "C" fn signal(number: c_int, new: libc::sighandler_t) -> libc::sighandler_t {
-    let Some(installed) = INSTALLED.get() else { return libc::SIG_ERR };
     // SAFETY: these are the program's own arguments.
-    let old = unsafe { installed.real.1(number, new) };
-    let Some(watched) = Watched::of(number) else { return old };
+    let old = unsafe { SIGNAL.real::<Signal>()(number, new) };
+    let Some((installed, watched)) = INSTALLED.get().zip(Watched::of(number)) else { return old };
     let shown = if old == installed.handler as usize { watched.beneath().sa_sigaction } else { old };
     watched.cover(installed);
     shown

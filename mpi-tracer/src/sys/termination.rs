@@ -8,7 +8,7 @@ use libc::{SIGINT, SIGTERM, siginfo_t};
 use trace_format::FatalSignal;
 
 use super::hidden_handler::{self, Watched};
-use super::loader::{self, Scope};
+use super::loader::hooks::{self, Hook};
 use super::process::{Tid, keeping_errno, thread_id};
 use super::stack::Registers;
 use super::{machine, signal_stack};
@@ -45,7 +45,9 @@ pub enum Sender {
 }
 
 static WORK: OnceLock<fn(Notice)> = OnceLock::new();
-static REAL_EXIT: OnceLock<Exit> = OnceLock::new();
+// SAFETY: the two names are one function, whose signature the hook has.
+static EXITS: [Hook; 2] =
+    unsafe { [Hook::new(c"_exit", exit::<0> as *const ()), Hook::new(c"_Exit", exit::<1> as *const ())] };
 
 /// Has `work` run before `_exit`, and before each such signal that has its default action or a handler whose
 /// address `is_a_runtimes` accepts. `work` must be async-signal-safe, and bounded in time.
@@ -56,14 +58,8 @@ pub fn watch(work: fn(Notice), is_a_runtimes: impl Fn(usize) -> bool) {
     // The first process of a container ignores a request that has its default action.
     let requests = REQUESTS.into_iter().filter(|_| std::process::id() != 1);
     let signals = Vec::from_iter(requests.chain(FatalSignal::ALL.map(FatalSignal::number)));
-    let mut hooks = hidden_handler::install(&signals, handle, is_a_runtimes);
-    if let Some(real) = Scope::NEXT.symbol(c"_exit") {
-        // SAFETY: it has this signature.
-        REAL_EXIT.get_or_init(|| unsafe { std::mem::transmute::<usize, Exit>(real) });
-        hooks.extend([c"_exit", c"_Exit"].map(|name| (name, exit as Exit as usize)));
-    }
-    // SAFETY: each hook has the signature of the function that it stands for, and calls that.
-    unsafe { loader::redirect(&hooks) };
+    hooks::install(hidden_handler::HOOKS.into_iter().chain(&EXITS), |_| true);
+    hidden_handler::install(&signals, handle, is_a_runtimes);
 }
 
 /// Gives the calling thread a stack for our handler, so that it also runs when the thread's own is used up.
@@ -117,14 +113,13 @@ extern "C" fn handle(signal: c_int, info: *mut siginfo_t, context: *mut c_void) 
     });
 }
 
-/// The program's `_exit`.
-unsafe extern "C" fn exit(status: c_int) -> ! {
-    // SAFETY: all zeros is a valid context, which is filled in and never resumed. The hook is installed only
-    // once the real function is known.
+/// The program's `_exit`, under one of the names in [`EXITS`].
+unsafe extern "C" fn exit<const NAME: usize>(status: c_int) -> ! {
+    // SAFETY: all zeros is a valid context, which is filled in and never resumed. The real function has this type.
     unsafe {
         let mut context = std::mem::zeroed();
         libc::getcontext(&mut context);
         work(Cause::Exit(status), true, &context);
-        REAL_EXIT.get().unwrap_unchecked()(status)
+        EXITS[NAME].real::<Exit>()(status)
     }
 }

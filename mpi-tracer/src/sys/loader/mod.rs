@@ -1,6 +1,7 @@
 //! What the dynamic loader knows: the loaded modules and their symbols.
 
 mod dynamic;
+pub mod hooks;
 mod patch;
 mod unwind_tables;
 
@@ -10,7 +11,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use dynamic::each_dynamic;
 use libc::{Elf64_Phdr, dl_phdr_info};
-pub use patch::{hide_exports, redirect, redirect_in};
+pub use patch::{hide_exports, rebind};
 
 /// How many modules were loaded with the program. They are never unloaded, and come first in the list.
 static PERMANENT: AtomicUsize = AtomicUsize::new(0);

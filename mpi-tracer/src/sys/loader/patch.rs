@@ -1,4 +1,4 @@
-//! Changes what the loader has bound: hides exports of ours, and hooks functions of the C library.
+//! Changes what the loader has bound: hides exports of ours, and fills slots of global offset tables.
 
 use std::ffi::CStr;
 
@@ -37,42 +37,27 @@ pub fn hide_exports(unwanted: impl Fn(&CStr) -> bool) {
     };
     each_dynamic(|module| {
         if module.is_ours() {
-            patch(module, exports.iter().map(|(.., value)| *value).collect(), 0);
+            patch(module, exports.iter().map(|&(.., value)| (value, 0)).collect());
         } else if !hidden.is_empty() {
             let weak = module.relocations().filter(|it| is_bound_weakly(module, it));
-            patch(module, weak.map(|it| it.place).collect(), 0);
+            patch(module, weak.map(|it| (it.place, 0)).collect());
         }
     });
 }
 
-/// Has the modules that came with the program call each hook in the place of the function of that name.
+/// Binds names to other addresses in the modules that came with the program and are `wanted`, whatever they were
+/// bound to. For a function that passes its calls on, see [`hooks`](super::hooks).
 ///
 /// # Safety
-/// Each hook must be the address of a function that can stand for that one.
-pub unsafe fn redirect(hooks: &[(&CStr, usize)]) {
-    // SAFETY: as the caller promises.
-    unsafe { redirect_in(|_| true, hooks) }
-}
-
-/// The same, for those of them that are `wanted`.
-///
-/// # Safety
-/// As for [`redirect`].
-pub unsafe fn redirect_in(wanted: impl Fn(&Loaded) -> bool, hooks: &[(&CStr, usize)]) {
+/// Each address must be that of a function that can stand for the one of that name.
+pub unsafe fn rebind(wanted: impl Fn(&Loaded) -> bool, bindings: &[(&CStr, usize)]) {
     let permanent =
         Vec::from_iter(modules().iter().filter(|it| it.is_permanent() && wanted(it)).map(Loaded::bias));
+    let address = |name: &CStr| bindings.iter().find(|binding| binding.0 == name).map(|binding| binding.1);
     each_dynamic(|module| {
-        if !permanent.contains(&(module.info.dlpi_addr as usize)) || module.is_ours() {
-            return;
+        if permanent.contains(&(module.info.dlpi_addr as usize)) {
+            patch(module, module.slots().filter_map(|(name, place)| Some((place, address(name)?))).collect());
         }
-        let mut places = vec![Vec::new(); hooks.len()];
-        for slot in module.relocations().filter(|it| SLOT_KINDS.contains(&it.kind)) {
-            let name = module.import(&slot).and_then(|symbol| module.name(symbol));
-            if let Some(hook) = hooks.iter().position(|&(hooked, _)| name == Some(hooked)) {
-                places[hook].push(slot.place);
-            }
-        }
-        places.into_iter().zip(hooks).for_each(|(places, &(_, hook))| patch(module, places, hook));
     });
 }
 
@@ -85,8 +70,18 @@ struct Relocation {
 
 impl Dynamic<'_> {
     fn is_ours(&self) -> bool {
+        self.holds(own_address())
+    }
+
+    pub(super) fn holds(&self, address: usize) -> bool {
         let bias = self.info.dlpi_addr as usize;
-        segments(self.info).iter().any(|it| is_load(it) && span(bias, it).contains(&own_address()))
+        segments(self.info).iter().any(|it| is_load(it) && span(bias, it).contains(&address))
+    }
+
+    /// The name and place of each slot through which the module reaches another's symbol.
+    pub(super) fn slots(&self) -> impl Iterator<Item = (&'static CStr, usize)> {
+        let slots = self.relocations().filter(|it| SLOT_KINDS.contains(&it.kind));
+        slots.filter_map(|slot| Some((self.name(self.import(&slot)?)?, slot.place)))
     }
 
     /// The name and address of each symbol that the module defines, and where its value is stored.
@@ -132,17 +127,17 @@ impl Dynamic<'_> {
     }
 }
 
-/// Sets words of a module, whatever their pages' protection.
-fn patch(module: &Dynamic, mut places: Vec<usize>, value: usize) {
+/// Sets words of a module, each given by its place and new value, whatever their pages' protection.
+pub(super) fn patch(module: &Dynamic, mut words: Vec<(usize, usize)>) {
     let page_size = page_size();
-    places.sort_unstable();
-    for on_page in places.chunk_by(|a, b| a / page_size == b / page_size) {
-        let page = on_page[0] / page_size * page_size;
+    words.sort_unstable();
+    for on_page in words.chunk_by(|a, b| a.0 / page_size == b.0 / page_size) {
+        let page = on_page[0].0 / page_size * page_size;
         let Some(protection) = module.protection(page, page_size) else { continue };
         // SAFETY: the page only gains a right for a moment, and the words are aligned and ours to change.
         unsafe {
             if libc::mprotect(page as *mut _, page_size, protection | libc::PROT_WRITE) == 0 {
-                on_page.iter().for_each(|&place| (place as *mut usize).write_volatile(value));
+                on_page.iter().for_each(|&(place, value)| (place as *mut usize).write_volatile(value));
                 libc::mprotect(page as *mut _, page_size, protection);
             }
         }
