@@ -204,10 +204,15 @@ impl Unwinder {
                 break;
             }
             frame_before = frame_after;
-            match self
-                .rules
-                .unwind_frame(address, &mut registers, &mut self.cache, &mut |at| read(at).ok_or(()))
-            {
+            // Where a read fails, framehop would keep a wrong rule for a large frame, and spoil all later walks.
+            let (stack, mut is_cut) = (registers.sp(), false);
+            let mut read_or_cut = |at| {
+                let word = read(at);
+                is_cut |= word.is_none() && at >= stack;
+                word.or(is_cut.then_some(0)).ok_or(())
+            };
+            match self.rules.unwind_frame(address, &mut registers, &mut self.cache, &mut read_or_cut) {
+                _ if is_cut => break,
                 Ok(next) => match next.and_then(FrameAddress::from_return_address) {
                     Some(next) => address = next,
                     None => return true,
