@@ -149,12 +149,13 @@ impl Set {
         let new = modules().into_iter().skip(listing.shared_with(done));
         let wanted = Vec::from_iter(new.filter(|it| !it.is_ours() && (self.wanted)(it)).map(|it| it.bias()));
         let definitions = self.definitions();
-        let mut is_current = true;
+        let (mut is_current, mut index) = (true, 0);
         each_dynamic(|module| {
             is_current &= listing.has(module);
             if is_current && wanted.contains(&(module.info.dlpi_addr as usize)) {
-                self.hook(module, &definitions);
+                self.hook(module, index < PERMANENT.load(Relaxed), &definitions);
             }
+            index += 1;
         });
         if is_current {
             *lock(&self.done) = listing;
@@ -186,13 +187,19 @@ impl Set {
         all
     }
 
-    fn hook(&self, module: &Dynamic, definitions: &FxHashMap<&'static CStr, Definitions>) {
+    fn hook(
+        &self,
+        module: &Dynamic,
+        is_permanent: bool,
+        definitions: &FxHashMap<&'static CStr, Definitions>,
+    ) {
         let changes = module.slots().filter_map(|(name, place)| {
             let hooks = self.by_name.get(name)?;
             // SAFETY: the loader itself has written to this place.
             let value = unsafe { (place as *const usize).read_volatile() };
             // Until a lazy binding's first call, its slot leads back into the module.
-            let target = definitions[name].target(Some(value).filter(|&value| !module.holds(value)))?;
+            let bound = Some(value).filter(|&value| !module.holds(value));
+            let target = definitions[name].target(bound, is_permanent)?;
             Some((place, hooks.iter().find(|hook| hook.takes(target))?.replacement as usize))
         });
         patch(module, changes.collect());
@@ -204,17 +211,18 @@ impl Set {
 #[derive(Default)]
 struct Definitions {
     addresses: Vec<usize>,
-    /// The first among the modules that came with the program, which every other module finds first.
+    /// The first among the modules that came with the program, which each of those finds first. A later module
+    /// may not, if it was loaded with `RTLD_DEEPBIND`.
     global: Option<usize>,
 }
 
 impl Definitions {
     /// The one that a slot is `bound` to, or else that it will be bound to if that is certain.
-    fn target(&self, bound: Option<usize>) -> Option<usize> {
+    fn target(&self, bound: Option<usize>, is_permanent: bool) -> Option<usize> {
         match (bound, &self.addresses[..]) {
             (Some(bound), all) => all.contains(&bound).then_some(bound),
             (None, &[only]) => Some(only),
-            (None, _) => self.global,
+            (None, _) => self.global.filter(|_| is_permanent),
         }
     }
 }
