@@ -103,6 +103,15 @@ def options(repeats: int) -> None:
     compare("self", {"no option": TRACED, **ways}, repeats, ROUNDS // 4)
 
 
+def openmp(repeats: int) -> None:
+    """What the hooks add to an empty parallel region of two threads."""
+    program = compiled("parallel_regions.c", "-fopenmp")
+    ways = {"untraced": [], "traced": TRACED}
+    runs = interleaved(ways, repeats, lambda way: launch(["--bind-to", "none", *way, program], ranks=1))
+    for way, outcomes in runs.items():
+        print(f"  {way:9} {median(outcome.report()['nanoseconds'] for outcome in outcomes):5.0f} ns a region")
+
+
 def startup(repeats: int) -> None:
     """What the tracer adds to MPI_Init, the first call and MPI_Finalize, and to the rank's memory."""
     stopwatch = compiled("stopwatch.c", "-shared", "-fPIC")
@@ -147,7 +156,8 @@ def applications(repeats: int) -> None:
 
 
 PARTS = {
-    part.__name__: part for part in [calls, instructions, options, sampling, startup, disk, applications]
+    part.__name__: part
+    for part in [calls, instructions, options, sampling, openmp, startup, disk, applications]
 }
 
 if __name__ == "__main__":

@@ -1,14 +1,16 @@
-/* Both ranks wait to receive, beside threads that sleep on a semaphore as a maths library's do. Given
- * "right", rank 1 has a further thread, which wakes one of them to send when the test says go. */
+/* Both ranks wait to receive, beside threads that sleep on a semaphore as a maths library's do, each within
+ * a region. Given "right", rank 1 has a further thread, which wakes one of them to send when the test says go. */
 #include <pthread.h>
 #include <semaphore.h>
 #include <string.h>
 
+#include "../../include/mpitrace.h"
 #include "case.h"
 
 static sem_t work;
 
 static void *serve(void *unused) {
+    mpitrace_begin("serving");
     while (sem_wait(&work) != 0) {}
     MPI_Send(&rank, 1, MPI_INT, 0, 0, WORLD);
     return unused;

@@ -76,6 +76,7 @@ fn options(given: &mut Given) -> Settings {
         regions: given.parse("REGIONS", "a list", Globs::parse),
         excluded_regions: given.parse("EXCLUDE_REGIONS", "a list", Globs::parse).unwrap_or_default(),
         checks_buffers: given.parse("CHECK", "buffers or off", settings::checks_buffers) == Some(true),
+        measures_openmp: given.parse("OPENMP", "on or off", values::switch) != Some(false),
     }
 }
 

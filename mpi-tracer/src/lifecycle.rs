@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::ffi::c_int;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, Once};
 
 use trace_format::ring::Producer;
@@ -15,9 +15,9 @@ use crate::config::Config;
 use crate::features::backtraces::{self, Backtraces};
 use crate::features::slow_start::{SlowStart, Starting};
 use crate::features::watchdog::Watchdog;
-use crate::features::{self, sampler};
+use crate::features::{self, sampler, teams};
 use crate::flusher::{FLUSHER, Link, Observer, census, contained, last_words};
-use crate::state::{self, Mode, RECORDER, Recorder, WORLD};
+use crate::state::{self, Mode, RECORDER, Recorder, WORLD, is_starting, while_starting};
 use crate::sys::messages::{quoted, say};
 use crate::sys::process::{self, ForkHandlers, keeping_errno};
 use crate::sys::stack::on_spare_stack;
@@ -34,24 +34,8 @@ static CLOSES: AtomicBool = AtomicBool::new(false);
 static SPARE_RINGS: Mutex<Vec<Producer>> = Mutex::new(Vec::new());
 
 thread_local! {
-    static STARTING: Cell<bool> = const { Cell::new(false) };
-}
-
-/// Whether the calling thread is inside the call that starts MPI, or being given its state.
-pub fn is_starting() -> bool {
-    STARTING.get()
-}
-
-fn while_starting<T>(work: impl FnOnce() -> T) -> T {
-    struct Reset;
-    impl Drop for Reset {
-        fn drop(&mut self) {
-            STARTING.set(false);
-        }
-    }
-    STARTING.set(true);
-    let _reset = Reset;
-    work()
+    /// Whether the thread has been given its state, or been found to be the tracer's own.
+    static IS_KNOWN: Cell<bool> = const { Cell::new(false) };
 }
 
 /// What is noted before the call that starts MPI.
@@ -222,6 +206,11 @@ impl Observer for Lookout {
         self.backtraces.tick(threads, &mut state.backtraces)
     }
 
+    fn team_work(&self) -> Option<TeamWork> {
+        let recorder = RECORDER.get()?;
+        teams::collect(clock::now(recorder.clock)).filter(|_| teams::are_kept(&recorder.config))
+    }
+
     fn note_end(&self, notice: Notice, state: &mut State) {
         backtraces::note_end(notice, state);
     }
@@ -235,32 +224,54 @@ pub fn with_recording_thread<T>(work: impl FnOnce(&Thread) -> T) -> Option<T> {
     let is_new = thread_slot::with(|thread: Option<&Thread>| thread.is_none());
     with_thread(|thread| {
         if is_new {
-            let state = &mut *thread.state.borrow_mut();
-            keeping_errno(|| contained(|| state.features.start(&mut state.producer)));
+            start_features(thread);
         }
         work(thread)
     })
 }
 
+/// Gives the calling thread its state for the sake of its regions, if it is the program's and never had any.
+pub fn attach_for_regions() {
+    if state::has_first_thread()
+        && !IS_KNOWN.replace(true)
+        && keeping_errno(|| while_starting(|| census::is_programs(process::thread_id())))
+    {
+        attach(false);
+        thread_slot::with(|thread| thread.map(start_features));
+    }
+}
+
+fn start_features(thread: &Thread) {
+    let state = &mut *thread.state.borrow_mut();
+    keeping_errno(|| contained(|| state.features.start(&mut state.producer)));
+}
+
 /// Runs `work` with the calling thread's state, which a new thread is given first.
 fn with_thread<T>(work: impl FnOnce(&Thread) -> T) -> Option<T> {
     if thread_slot::with(|thread: Option<&Thread>| thread.is_none()) {
-        keeping_errno(|| while_starting(|| contained(|| on_spare_stack(attach))));
+        attach(true);
     }
     thread_slot::with(|thread| thread.map(work))
 }
 
+fn attach(calls_mpi: bool) {
+    IS_KNOWN.set(true);
+    keeping_errno(|| while_starting(|| contained(|| on_spare_stack(|| fill_slot(calls_mpi)))));
+}
+
 #[inline(never)]
-fn attach() -> Option<()> {
-    static THREADS: AtomicU32 = AtomicU32::new(0);
+fn fill_slot(calls_mpi: bool) -> Option<()> {
     let (recorder, spare) = (RECORDER.get()?, lock(&SPARE_RINGS).pop());
     let mut producer = spare.or_else(|| FLUSHER.get()?.new_producer())?;
-    let id = ThreadId(THREADS.fetch_add(1, Relaxed));
-    census::note_caller();
+    let id = sampler::id_of_this_thread().unwrap_or_else(state::new_thread_id);
     last_words::watch_thread();
-    backtraces::note_thread(id);
     producer.adopt(id, clock::now(recorder.clock));
-    thread_slot::fill(Box::new(Thread::new(recorder, producer)));
+    let mut thread = Box::new(Thread::new(recorder, producer));
+    match calls_mpi {
+        true => thread.state.get_mut().note_caller(),
+        false => thread.state.get_mut().producer.define(&Definition::CallsMpi(id, false)),
+    }
+    thread_slot::fill(thread);
     Some(())
 }
 
@@ -285,8 +296,8 @@ pub fn detach(thread: Box<Thread>) {
 
 /// Writes everything out, because the process is about to end in this way.
 pub fn flush(phase: Phase) {
-    if let (Some(recorder), Some(flusher), Mode::Recording) = (RECORDER.get(), FLUSHER.get(), state::mode()) {
-        sampler::flush(recorder, false);
+    if let (Some(flusher), Mode::Recording) = (FLUSHER.get(), state::mode()) {
+        sampler::flush(false);
         flusher.flush(phase);
     }
 }

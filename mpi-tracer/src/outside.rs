@@ -15,12 +15,12 @@ use crate::call::{self, Thread};
 use crate::config::Config;
 use crate::features::provisional::{Begun, Provisional};
 use crate::flusher::{FLUSHER, contained};
+use crate::identity;
 use crate::sites::ModuleKind;
 use crate::state::{self, Mode, RECORDER, WORLD};
 use crate::sys::process::keeping_errno;
 use crate::sys::stack::on_spare_stack;
 use crate::sys::{clock, loader, thread_slot};
-use crate::{identity, lifecycle};
 
 /// Forwards a call that is not being recorded.
 #[inline(never)]
@@ -51,7 +51,7 @@ pub fn watching<T>(function: Function, call: RawCall<'_>, make: impl FnOnce() ->
 /// Why a call of a function may not be made now, if that is because MPI is not running.
 fn flaw(function: Function) -> Option<Flaw> {
     use Function as F;
-    if state::mode() != Mode::Idle || lifecycle::is_starting() {
+    if state::mode() != Mode::Idle || state::is_starting() {
         return None;
     }
     match (function.base(), WORLD.absence()?) {

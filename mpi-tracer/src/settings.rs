@@ -31,6 +31,8 @@ pub struct Settings {
     pub excluded_regions: Globs,
     /// `MPITRACE_CHECK=buffers`.
     pub checks_buffers: bool,
+    /// Whether OpenMP's runtime is hooked.
+    pub measures_openmp: bool,
 }
 
 impl Settings {

@@ -1,10 +1,11 @@
 //! What the whole process knows of its recording. Data only.
 
+use std::cell::Cell;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64};
 use std::sync::{Mutex, OnceLock};
 
-use trace_format::{Bytes, Clock, Flaw, Misses, Nanos, OwnCost, Ticks, WorldRank};
+use trace_format::{Bytes, Clock, Flaw, Misses, Nanos, OwnCost, ThreadId, Ticks, WorldRank};
 
 use crate::abi::{Abi, Handle};
 use crate::config::Config;
@@ -20,6 +21,7 @@ pub enum Mode {
 }
 
 static MODE: AtomicU8 = AtomicU8::new(Mode::Idle as u8);
+static THREADS: AtomicU32 = AtomicU32::new(0);
 static EPOCH: AtomicU64 = AtomicU64::new(1);
 pub static RECORDER: OnceLock<Recorder> = OnceLock::new();
 /// The end of the first call that has started MPI.
@@ -143,6 +145,36 @@ impl OwnCostSums {
             flusher,
         }
     }
+}
+
+/// The id for one more thread in the trace.
+pub fn new_thread_id() -> ThreadId {
+    ThreadId(THREADS.fetch_add(1, Relaxed))
+}
+
+/// Whether the thread that has started MPI has its id, which must be the first.
+pub fn has_first_thread() -> bool {
+    THREADS.load(Relaxed) > 0
+}
+
+thread_local! {
+    static STARTING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether the calling thread is inside the call that starts MPI, or being given its state.
+pub fn is_starting() -> bool {
+    STARTING.get()
+}
+
+pub fn while_starting<T>(work: impl FnOnce() -> T) -> T {
+    struct Restore(bool);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            STARTING.set(self.0);
+        }
+    }
+    let _restore = Restore(STARTING.replace(true));
+    work()
 }
 
 pub fn mode() -> Mode {

@@ -17,11 +17,11 @@ pub(super) const FIRST_ADDRESS: usize = 4096;
 /// What an export puts on the stack. The further arguments follow it, where the caller has put them.
 #[repr(C)]
 pub struct Frame {
-    registers: [usize; REGISTERS],
+    pub(super) registers: [usize; REGISTERS],
     symbol: &'static Symbol,
     _alignment: usize,
     frame_pointer: usize,
-    return_address: usize,
+    pub(super) return_address: usize,
 }
 
 /// A call, as the application has made it.

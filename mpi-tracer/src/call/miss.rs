@@ -10,7 +10,7 @@ use super::thread::{LevelState, ThreadState};
 use super::way::Way;
 use super::{stopwatch, verdicts};
 use crate::abi::Handle;
-use crate::features::{selection, steer};
+use crate::features::{selection, steer, teams};
 use crate::handles::Pending;
 use crate::sites;
 use crate::state::{self, MISSES, Mode, WORLD};
@@ -29,9 +29,15 @@ pub(super) fn plan(way: Way<'_>, own: &mut LevelState, state: &mut ThreadState) 
 fn make_plan(way: Way<'_>, own: &mut LevelState, state: &mut ThreadState) -> Option<()> {
     let Way { thread, row, args, level } = way;
     let path = state.paths.find(args.raw.caller(), thread.callback.get(), &mut state.producer)?;
+    if !state.has_called {
+        state.note_caller();
+        let id = state.producer.next_request().thread;
+        state.producer.define(&trace_format::Definition::CallsMpi(id, true));
+    }
     MISSES.calls.fetch_add(1, Relaxed);
     let region = state.features.regions.innermost();
     let head = Head::new(row.function, sites::site(path, region, &mut state.producer), level.depth);
+    teams::note_call(head.site(), &mut state.producer);
     let is_hidden =
         state.features.take_part && selection::hides(&thread.recorder.config.options, row.function);
 
@@ -67,7 +73,7 @@ pub(super) fn with_call<T>(
     state: &mut ThreadState,
     work: impl FnOnce(&mut Call<'_>) -> T,
 ) -> T {
-    let ThreadState { producer, paths, handles, features } = state;
+    let ThreadState { producer, paths, handles, features, .. } = state;
     let tables = &mut *handles.lock();
     let (args, function, recorder, draft) = (way.args, way.row.function, way.thread.recorder, &mut own.draft);
     let result = work(&mut Call { args, function, recorder, draft, tables, producer, paths, features });

@@ -13,14 +13,16 @@ use super::plans::Plans;
 use super::polls::Run;
 use super::stopwatch::Stopwatch;
 use crate::abi::Abi;
-use crate::features::Features;
+use crate::features::teams::BetweenCalls;
+use crate::features::{Features, backtraces};
+use crate::flusher::census;
 use crate::handles::{HANDLES, Handles};
 use crate::sites::Paths;
 use crate::state::Recorder;
 use crate::sys::biased_lock::Access;
 use crate::sys::clock;
 
-/// A thread that has called MPI.
+/// A thread that has called MPI, or has a region.
 pub struct Thread {
     pub outermost: Level,
     /// It is never borrowed while MPI works.
@@ -39,6 +41,16 @@ pub struct ThreadState {
     pub paths: Paths,
     pub handles: Access<Handles>,
     pub features: Features,
+    pub(super) has_called: bool,
+}
+
+impl ThreadState {
+    /// Is called at the thread's first call of MPI.
+    pub fn note_caller(&mut self) {
+        self.has_called = true;
+        census::note_caller();
+        backtraces::note_thread(self.producer.next_request().thread);
+    }
 }
 
 /// The calls at one depth. Those that a callback makes from within a call are one level deeper.
@@ -88,7 +100,8 @@ impl Thread {
     /// The state of the calling thread, which has `producer` to itself.
     pub fn new(recorder: &'static Recorder, producer: Producer) -> Self {
         let (paths, features) = (Paths::new(recorder.config.options.frames), Features::new(recorder));
-        let state = ThreadState { producer, paths, handles: HANDLES.access(), features }.into();
+        let state =
+            ThreadState { producer, paths, handles: HANDLES.access(), features, has_called: false }.into();
         let (abi, clock) = (recorder.abi, recorder.clock);
         Self {
             outermost: Level::new(0),
@@ -134,6 +147,14 @@ impl Thread {
                 .update(|before| error.unwrap_or(if before == 0 { CALLED_BACK } else { before }));
         }
         work()
+    }
+
+    /// Runs `work`, unless the thread is within MPI or this library.
+    #[inline]
+    pub fn between_calls<T>(&self, work: impl FnOnce(BetweenCalls<'_>) -> T) -> Option<T> {
+        let last_call = self.outermost.state.try_borrow_mut().ok()?.plans.current().template.head().site();
+        let ThreadState { producer, features, .. } = &mut *self.state.try_borrow_mut().ok()?;
+        Some(work(BetweenCalls { producer, last_call, region: features.regions.innermost() }))
     }
 
     /// Lets no further poll go untimed.

@@ -4,6 +4,7 @@ pub mod callbacks;
 pub mod conversions;
 pub mod export;
 mod local;
+pub mod openmp;
 mod regions;
 
 use crate::abi::library;

@@ -28,8 +28,11 @@ fn end(label: Label<'_>) {
 #[inline(always)]
 fn on_thread(work: impl FnOnce(Option<Regions<'_>>)) {
     let mode = state::mode();
-    if mode == Mode::Off || lifecycle::is_starting() {
+    if mode == Mode::Off || state::is_starting() {
         return;
+    }
+    if mode == Mode::Recording && thread_slot::with(|thread: Option<&Thread>| thread.is_none()) {
+        lifecycle::attach_for_regions();
     }
     keeping_errno(|| {
         thread_slot::with(|thread: Option<&Thread>| match thread {

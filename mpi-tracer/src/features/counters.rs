@@ -1,10 +1,15 @@
 //! One thread's counters. They are read before and after each call, and at each end of a region.
+//!
+//! A thread of an OpenMP team that has no events [lends](Lender) its counts to the rank's first thread.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
+use std::sync::Once;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use trace_format::{Action, Counter, CounterId};
+use trace_format::{Action, Counter, CounterId, ThreadId};
 
 use crate::settings::MAX_COUNTERS;
 use crate::sys::messages::say;
@@ -20,10 +25,21 @@ pub type Reading = [Option<u64>; MAX_COUNTERS];
 
 type FromUsage = fn(&libc::rusage) -> u64;
 
+/// All that has been lent so far.
+static LENT: [AtomicU64; MAX_COUNTERS] = [const { AtomicU64::new(0) }; _];
+
+thread_local! {
+    /// Whether the thread has counters that its own events report.
+    static REPORTS: Cell<bool> = const { Cell::new(false) };
+}
+
 #[derive(Default)]
 pub struct Counters {
     groups: Vec<Group>,
     from_usage: Vec<(usize, FromUsage)>,
+    /// The thread's own counts, and for the first thread those that it has been lent. `last` has their sums.
+    own: Reading,
+    borrowed: Option<[u64; MAX_COUNTERS]>,
     last: Reading,
     /// What no event has reported yet: outside MPI, and inside.
     unreported: [[u64; 2]; MAX_COUNTERS],
@@ -44,14 +60,26 @@ pub enum Side {
 }
 
 impl Counters {
-    /// Starts the counters on the calling thread.
-    pub fn open(wanted: &[(String, Counter)], warns: bool) -> Self {
-        let mut counters = Self::default();
+    /// Starts the counters on the calling thread, which has events.
+    pub fn open(wanted: &[(String, Counter)], thread: ThreadId, warns: bool) -> Self {
+        REPORTS.set(true);
+        let borrowed = (thread == ThreadId(0)).then_some([0; _]);
+        Self { borrowed, ..Self::default() }.start(wanted, warns)
+    }
+
+    fn start(self, wanted: &[(String, Counter)], warns: bool) -> Self {
+        let mut counters = self;
         let mut absent = BTreeMap::<String, Vec<&str>>::new();
         for (place, (name, counter)) in wanted.iter().enumerate() {
             let Err(error) = counters.add(place, *counter) else { continue };
             match from_usage(*counter) {
                 Some(read) => counters.from_usage.push((place, read)),
+                None if error.raw_os_error() == Some(libc::EMFILE) => {
+                    static WARNED: Once = Once::new();
+                    WARNED.call_once(|| {
+                        say("MPITRACE_COUNTERS: some threads are not counted: raise ulimit -n")
+                    });
+                }
                 None => absent.entry(perf::explain(&error)).or_default().push(name),
             }
         }
@@ -105,12 +133,20 @@ impl Counters {
 
     /// Reads all counters, and keeps what they have counted since the last time for [`report`](Self::report).
     pub fn read(&mut self, side: Side) -> Reading {
-        let mut now = self.last;
+        let mut now = self.own;
         // If the program has closed a descriptor, its number is no longer ours to read or close.
         self.groups.extract_if(.., |group| !group.read(&mut now)).for_each(std::mem::forget);
         if !self.from_usage.is_empty() {
             let usage = process::usage(libc::RUSAGE_THREAD);
             self.from_usage.iter().for_each(|&(place, read)| now[place] = Some(read(&usage)));
+        }
+        self.own = now;
+        if let Some(borrowed) = &mut self.borrowed {
+            // What other threads count while this one is in MPI is computation all the same.
+            if matches!(side, Side::Outside) {
+                *borrowed = LENT.each_ref().map(|lent| lent.load(Relaxed));
+            }
+            now.iter_mut().zip(*borrowed).for_each(|(count, more)| *count = count.map(|own| own + more));
         }
         for ((last, now), unreported) in self.last.iter_mut().zip(now).zip(&mut self.unreported) {
             // The estimate for a counter that takes turns may fall.
@@ -139,6 +175,29 @@ impl Counters {
     /// The last reading, to be given to [`report`](Self::report) as `since` where nothing is inside.
     pub fn last(&self) -> Reading {
         self.last
+    }
+}
+
+/// The counters of a thread that has no events to report them with.
+pub struct Lender(Counters);
+
+impl Lender {
+    /// Starts them on the calling thread, unless none are wanted or it has its own.
+    pub fn open(wanted: &[(String, Counter)]) -> Option<Self> {
+        (!wanted.is_empty() && !REPORTS.get()).then(|| Self(Counters::default().start(wanted, false)))
+    }
+
+    /// Lends what has been counted since the last time if the thread `has_worked`, and otherwise drops that.
+    #[inline(never)]
+    pub fn settle(&mut self, has_worked: bool) {
+        if !REPORTS.get() {
+            self.0.read(Side::Outside);
+            for (lent, [count, _]) in LENT.iter().zip(std::mem::take(&mut self.0.unreported)) {
+                if has_worked && count > 0 {
+                    lent.fetch_add(count, Relaxed);
+                }
+            }
+        }
     }
 }
 

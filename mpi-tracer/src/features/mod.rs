@@ -1,5 +1,6 @@
-//! What is recorded beside the calls: the stacks of a rank that stands still or dies, and what is off unless
-//! asked for, which is samples, counters, regions, selective recording, steering and the check of buffers.
+//! What is recorded beside the calls: the stacks of a rank that stands still or dies, the work of OpenMP's teams,
+//! and what is off unless asked for, which is samples, counters, regions, selective recording, steering and the
+//! check of buffers.
 
 pub mod backtraces;
 mod buffers;
@@ -10,6 +11,7 @@ pub mod sampler;
 pub mod selection;
 pub mod slow_start;
 pub mod steer;
+pub mod teams;
 pub mod watchdog;
 
 use counters::{Counters, Side};
@@ -103,9 +105,8 @@ impl Features {
         if !std::mem::replace(&mut self.has_started, true) {
             let (settings, thread) = (&self.recorder.config.options, producer.next_request().thread);
             let warns = self.recorder.rank.0 == 0 && thread.0 == 0;
-            self._sampled =
-                settings.sample_rate.and_then(|rate| sampler::start(self.recorder, thread, rate, warns));
-            self.counters = Counters::open(&settings.counters, warns);
+            self._sampled = sampler::start(self.recorder, thread, warns);
+            self.counters = Counters::open(&settings.counters, thread, warns);
         }
         self.refresh(producer);
     }
@@ -226,7 +227,7 @@ impl Features {
     pub fn finalizing(&mut self, producer: &mut Producer, tally: &mut Tally) {
         self.regions(producer).close(0);
         self.write_counts(tally, true, producer);
-        sampler::flush(self.recorder, true);
+        sampler::flush(true);
         steer::finalizing();
     }
 

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use trace_format::ring::Producer;
 use trace_format::*;
 
-use super::{sampler, steer};
+use super::{sampler, steer, teams};
 use crate::handles::{COUNTED, Handles, Queues, TO_BE_COUNTED, Tally};
 use crate::settings::{Settings, is_always_recorded};
 use crate::state;
@@ -30,6 +30,7 @@ pub fn switch(on: bool, now: Ticks, producer: &mut Producer, tally: &mut Tally) 
         tally.is_paused = !on;
         state::end_epoch();
         sampler::note_switch(now, on);
+        teams::cut(now);
         producer.define(&Definition::Switch(now, on));
     }
 }

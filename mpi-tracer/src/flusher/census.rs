@@ -29,13 +29,24 @@ pub fn note_caller() {
     lock(&CALLERS).insert(thread_id());
 }
 
-/// The threads of the process, without the tracer's own.
-fn threads() -> BTreeSet<Tid> {
+/// The threads of the process.
+pub fn all_threads() -> BTreeSet<Tid> {
     let tasks = fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
-    tasks
-        .filter_map(|task| task.file_name().to_str()?.parse().ok())
-        .filter(|&thread| thread_file(thread, "comm").is_some_and(|name| !name.starts_with("mpitrace")))
-        .collect()
+    tasks.filter_map(|task| task.file_name().to_str()?.parse().ok()).collect()
+}
+
+/// Whether a thread lives, and is not the tracer's own.
+pub fn is_programs(thread: Tid) -> bool {
+    thread_file(thread, "comm").is_some_and(|name| !name.starts_with("mpitrace"))
+}
+
+fn threads() -> BTreeSet<Tid> {
+    all_threads().into_iter().filter(|&thread| is_programs(thread)).collect()
+}
+
+/// Just after MPI has started: the thread that has started it, and MPI's helpers.
+pub fn made_by_mpi() -> BTreeSet<Tid> {
+    &threads() - EARLY.get().unwrap_or(&BTreeSet::new())
 }
 
 /// Whether a thread's `syscall` file shows a wait with no time limit for a futex of this process.
@@ -68,15 +79,15 @@ pub struct Census {
 impl Census {
     /// Is called just after MPI has started.
     pub fn start(thread_multiple: bool) -> Self {
-        let founders = &threads() - EARLY.get().unwrap_or(&BTreeSet::new());
-        Self { founders, seeks_sleepers: thread_multiple, sleeps: BTreeMap::new() }
+        Self { founders: made_by_mpi(), seeks_sleepers: thread_multiple, sleeps: BTreeMap::new() }
     }
 
     pub fn founders(&self) -> u32 {
         self.founders.len() as u32
     }
 
-    /// The threads now, without those that have never called MPI and stay asleep.
+    /// The threads now, without those that have never called MPI and stay asleep. The founders always count, so
+    /// that the rest are the program's even after `MPI_Finalize` has ended MPI's helpers.
     pub fn count(&mut self) -> u32 {
         let mut callers = lock(&CALLERS).clone();
         let threads = threads();
@@ -94,7 +105,7 @@ impl Census {
             self.sleeps = threads.difference(&callers).filter_map(sleep).collect();
         }
         let asleep = self.sleeps.values().filter(|(_, since)| since.elapsed() >= REST).count();
-        (threads.len() - asleep) as u32
+        (threads.union(&self.founders).count() - asleep) as u32
     }
 }
 

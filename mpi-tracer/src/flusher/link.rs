@@ -170,6 +170,11 @@ impl Link {
         self.tell(move |flusher| flusher.output.writer()?.write_samples(&batch));
     }
 
+    /// Writes a definition of a thread that has no ring.
+    pub fn define(&self, definition: trace_format::Definition) {
+        self.tell(move |flusher| flusher.output.writer()?.write_definitions(&[definition]));
+    }
+
     /// Writes everything out, with `phase` as the rank's last word so far.
     pub fn flush(&self, phase: Phase) {
         self.ask(|flusher| flusher.flush(phase));

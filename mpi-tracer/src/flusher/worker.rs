@@ -8,7 +8,7 @@ use crossbeam_channel::{Receiver, TryRecvError};
 use trace_format::LastWords::Crashed;
 use trace_format::codec::segment::{Position, Progress};
 use trace_format::file::Trimmer;
-use trace_format::{Activity, Clock, Phase, State};
+use trace_format::{Activity, Clock, Phase, State, TeamWork};
 
 use super::cadence::{Cadence, Due, TICK};
 use super::last_words;
@@ -37,6 +37,9 @@ pub trait Observer: Send {
 
     /// Is shown the result once a tick, and says whether it has news for the next `state`.
     fn watch(&mut self, threads: &[Activity], state: &mut State) -> bool;
+
+    /// What OpenMP's teams have worked since the last time.
+    fn team_work(&self) -> Option<TeamWork>;
 
     /// Adds to a `state` what a thread has given `notice` of.
     fn note_end(&self, notice: Notice, state: &mut State);
@@ -110,8 +113,13 @@ impl Flusher {
         Ok(threads)
     }
 
+    fn write_team_work(&mut self) -> io::Result<()> {
+        self.observer.team_work().map_or(Ok(()), |batch| self.output.writer()?.write_team_work(&batch))
+    }
+
     fn tick(&mut self) -> io::Result<()> {
         let mut threads = self.write_all()?;
+        self.write_team_work()?;
         self.observer.complete(&mut threads);
         let has_news = self.state.phase != Phase::Killed && self.observer.watch(&threads, &mut self.state);
         let due = self.cadence.tick(&threads);
@@ -139,6 +147,7 @@ impl Flusher {
             self.state.phase = phase;
         }
         let mut threads = self.write_all()?;
+        self.write_team_work()?;
         self.observer.complete(&mut threads);
         self.write_state(threads)
     }

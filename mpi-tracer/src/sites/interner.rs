@@ -34,6 +34,17 @@ impl PathId {
     }
 }
 
+/// Writes definitions into the trace.
+pub trait Definer {
+    fn define(&mut self, definition: &Definition);
+}
+
+impl Definer for Producer {
+    fn define(&mut self, definition: &Definition) {
+        Producer::define(self, definition);
+    }
+}
+
 /// Values, each of which has its place as its id.
 type Ids<T> = LazyLock<Mutex<IndexSet<T, FxBuildHasher>>>;
 
@@ -57,15 +68,15 @@ pub fn frame(frame: Frame) -> FrameId {
 }
 
 /// The frame with this return address, unless it is in no module.
-pub fn native_frame(address: u64, producer: &mut Producer) -> Option<FrameId> {
-    let (module, within) = module_at(address - 1, producer)?;
+pub fn native_frame(address: u64, trace: &mut dyn Definer) -> Option<FrameId> {
+    let (module, within) = module_at(address - 1, trace)?;
     Some(frame(Frame::Native { module, address: within + 1 }))
 }
 
 /// The module that holds an address, and that address as the module counts it.
-pub fn module_at(address: u64, producer: &mut Producer) -> Option<(ModuleId, u64)> {
+pub fn module_at(address: u64, trace: &mut dyn Definer) -> Option<(ModuleId, u64)> {
     let loaded = loader::module_at(address as usize)?;
-    let define = |id| producer.define(&Definition::Module(ModuleId(id), describe(&loaded, address as usize)));
+    let define = |id| trace.define(&Definition::Module(ModuleId(id), describe(&loaded, address as usize)));
     let module = ModuleId(defined(&MODULES, (loaded.name.clone(), loaded.build_id.clone()), define));
     Some((module, address - loaded.bias() as u64))
 }
@@ -90,23 +101,29 @@ pub fn frames_of(path: PathId) -> (Vec<FrameId>, Option<Cut>) {
     lock(&PATHS)[path.index()].clone()
 }
 
+/// The path to the entry of the function at `address`, through its `callers` if they are known.
+pub fn path_into(address: usize, callers: Option<PathId>, trace: &mut dyn Definer) -> PathId {
+    let (callers, cut) = callers.map_or((Vec::new(), Some(Cut::TooManyPaths)), frames_of);
+    path(&Vec::from_iter(native_frame(address as u64 + 1, trace).into_iter().chain(callers)), cut)
+}
+
 /// Whether the walk for a path has lost its way.
 pub fn is_unwalkable(path: PathId) -> bool {
     lock(&PATHS)[path.index()].1 == Some(Cut::Unwalkable)
 }
 
 /// The site of calls on `path` within `region`.
-pub fn site(path: PathId, region: RegionId, producer: &mut Producer) -> SiteId {
+pub fn site(path: PathId, region: RegionId, trace: &mut dyn Definer) -> SiteId {
     SiteId(defined(&SITES, (path, region), |id| {
         let (frames, cut) = frames_of(path);
         let frames = frames.iter().map(|frame| lock(&FRAMES)[frame.0 as usize].clone()).collect();
-        producer.define(&Definition::Site(SiteId(id), Site { frames, region, cut }));
+        trace.define(&Definition::Site(SiteId(id), Site { frames, region, cut }));
     }))
 }
 
 /// The site of a region's own markers.
-pub fn region_site(region: RegionId, producer: &mut Producer) -> SiteId {
-    site(path(&[], None), region, producer)
+pub fn region_site(region: RegionId, trace: &mut dyn Definer) -> SiteId {
+    site(path(&[], None), region, trace)
 }
 
 /// The module that holds `address`, as the trace defines it.

@@ -13,11 +13,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 pub use footprints::Footprint;
 use footprints::Footprints;
-pub use interner::{PathId, describe, region_site, site};
+pub use interner::{Definer, PathId, describe, path_into, region_site, site};
 pub use module_kind::ModuleKind;
 use python::PythonPaths;
 pub use python::python_frames;
-use trace_format::ring::Producer;
 use trace_format::{ModuleId, Storage};
 use walk::{Origin, Walker};
 
@@ -37,6 +36,11 @@ impl Paths {
         Self { footprints: Footprints::new(), walker: Walker::new(frames), python: PythonPaths::new(frames) }
     }
 
+    /// The same, for a thread whose own stack may be too small to make one on.
+    pub fn boxed(frames: usize) -> Box<Self> {
+        on_spare_stack(|| Box::new(Self::new(frames)))
+    }
+
     /// The path of a call, if it is one that the thread has had before. With it comes what tells it from
     /// any other, if the stack's words alone do.
     #[inline(never)]
@@ -50,13 +54,13 @@ impl Paths {
 
     /// The path of any call, unless MPI itself has made it. `callback` is the function that a trampoline
     /// last called, which is the site if it has left by a tail call.
-    pub fn find(&mut self, caller: Caller, callback: usize, producer: &mut Producer) -> Option<PathId> {
+    pub fn find(&mut self, caller: Caller, callback: usize, trace: &mut dyn Definer) -> Option<PathId> {
         let origin = self.footprints.find(caller).map(|(_, origin)| *origin).unwrap_or_else(|| {
             MISSES.paths.fetch_add(1, Relaxed);
             if self.forget_unloaded() {
                 state::end_epoch();
             }
-            let (origin, evidence) = on_spare_stack(|| self.walker.walk(caller, callback, producer));
+            let (origin, evidence) = on_spare_stack(|| self.walker.walk(caller, callback, trace));
             evidence.inspect(|&evidence| self.footprints.add(caller, evidence, origin));
             origin
         });
@@ -81,14 +85,14 @@ impl Paths {
         &mut self,
         caller: Caller,
         address: u64,
-        producer: &mut Producer,
+        trace: &mut dyn Definer,
     ) -> Option<(ModuleId, Storage)> {
         if !self.walker.is_above(caller, address) {
-            return interner::module_at(address, producer)
+            return interner::module_at(address, trace)
                 .map(|(module, within)| (module, Storage::Static(within)));
         }
         let (step, frame_address) = on_spare_stack(|| self.walker.frame_holding(caller, address))?;
-        let (module, call) = interner::module_at(step.address - 1, producer)?;
+        let (module, call) = interner::module_at(step.address - 1, trace)?;
         let distance = |from: u64| address.wrapping_sub(from) as i64;
         let frame_pointer = Some(step.frame_after).filter(|it| (step.stack..frame_address).contains(it));
         let (from_frame_address, from_frame_pointer) = (distance(frame_address), frame_pointer.map(distance));

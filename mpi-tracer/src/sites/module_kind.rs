@@ -51,6 +51,10 @@ fn is_interpreter(module: &Loaded) -> bool {
     let is_python = |program: std::path::PathBuf| {
         program.file_name().is_some_and(|it| it.as_bytes().starts_with(b"python"))
     };
-    Scope::GLOBAL.symbol(c"Py_IsInitialized").is_some_and(|address| module.holds(address))
-        && (!module.name.is_empty() || std::env::current_exe().is_ok_and(is_python))
+    // The loader is asked last: a constructor that holds its lock may be waiting for this thread.
+    let may_be = match module.name.is_empty() {
+        true => std::env::current_exe().is_ok_and(is_python),
+        false => module.defines(c"Py_IsInitialized").is_some(),
+    };
+    may_be && Scope::GLOBAL.symbol(c"Py_IsInitialized").is_some_and(|address| module.holds(address))
 }

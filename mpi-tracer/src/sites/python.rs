@@ -16,11 +16,8 @@ const MOST_POSITIONS: usize = 1 << 19;
 
 /// The frames of those `lines` that are the program's, and not the interpreter's or mpi4py's.
 pub fn python_frames(lines: Vec<Line>) -> impl Iterator<Item = Frame> {
-    let is_programs = |line: &Line| {
-        !["<frozen", "<shim>"].iter().any(|it| line.file.starts_with(it)) && !line.file.contains("/mpi4py/")
-    };
     let frame = |Line { function, file, number }| Frame::Source { function, file, line: number };
-    lines.into_iter().filter(is_programs).map(frame)
+    lines.into_iter().filter(Line::is_programs).map(frame)
 }
 
 /// One thread's stacks of Python.

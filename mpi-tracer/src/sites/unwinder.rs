@@ -55,6 +55,8 @@ pub struct Code {
     pub starts_threads: bool,
     /// Whether it is that, or another part of the runtime of C, C++ or Fortran.
     pub is_runtime: bool,
+    /// Whether it is an OpenMP runtime.
+    pub is_openmp: bool,
     tables: framehop::Module<Bytes>,
     /// Its `.eh_frame_hdr` and `.eh_frame`, with their addresses as the module counts them.
     sections: Option<[(Range<u64>, Bytes); 2]>,
@@ -305,9 +307,19 @@ fn shared_code_at(address: usize) -> Option<Arc<Code>> {
     let starts_threads = is_one_of(&["libc.so", "libpthread.so", "ld-linux"]);
     let runtimes = ["libm.so", "libgcc_s", "libstdc++", "libc++", "libgfortran", "libifcore", "linux-vdso"];
     let is_runtime = starts_threads || is_one_of(&runtimes);
+    let is_openmp = is_one_of(&["libgomp.", "libgomp-", "libomp.", "libomp-", "libiomp5"]);
     let described = describe(&loaded, address);
-    let code =
-        Arc::new(Code { kind, serves_mpi, starts_threads, is_runtime, described, loaded, tables, sections });
+    let code = Arc::new(Code {
+        kind,
+        serves_mpi,
+        starts_threads,
+        is_runtime,
+        is_openmp,
+        described,
+        loaded,
+        tables,
+        sections,
+    });
     let mut shared = lock(&SHARED);
     shared.retain(|(_, code)| code.strong_count() > 0);
     shared.push((unloads, Arc::downgrade(&code)));

@@ -5,10 +5,9 @@ use std::ops::ControlFlow;
 
 use rustc_hash::FxHashMap;
 use trace_format::Cut;
-use trace_format::ring::Producer;
 
 use super::footprints::Evidence;
-use super::interner::{self, FrameId, PathId};
+use super::interner::{self, Definer, FrameId, PathId};
 use super::module_kind::ModuleKind;
 use super::unwinder::{Code, Step, Unwinder};
 use crate::sys::stack::{Caller, Registers, Stack, StackWord};
@@ -74,7 +73,7 @@ impl Walker {
         &mut self,
         caller: Caller,
         callback: usize,
-        producer: &mut Producer,
+        trace: &mut dyn Definer,
     ) -> (Origin, Option<Evidence<'_>>) {
         if self.kind_at(caller.address - 1) == ModuleKind::Mpi {
             return (Origin::Mpi, Some(Evidence { words: &[], has_plug_in: false }));
@@ -93,8 +92,9 @@ impl Walker {
             if addresses.len() > most { Some(too_long) } else { (!is_whole).then_some(Cut::Unwalkable) };
         let mut frame_id = |&address: &u64| match self.frame_ids.get(&address) {
             Some(&known) => Some(known),
-            None => interner::native_frame(address, producer)
-                .inspect(|&id| _ = self.frame_ids.insert(address, id)),
+            None => {
+                interner::native_frame(address, trace).inspect(|&id| _ = self.frame_ids.insert(address, id))
+            }
         };
         let frames: Vec<FrameId> = addresses.iter().take(most).filter_map(&mut frame_id).collect();
         let path = interner::path(&frames, cut);
@@ -197,6 +197,7 @@ impl Seen {
             ModuleKind::Binding | ModuleKind::Tool => return,
             ModuleKind::Python => return self.is_python = true,
             ModuleKind::Tracer => false,
+            ModuleKind::Application if code.is_openmp => false,
             // A callback that MPI calls without a trampoline may have left by a tail call too.
             ModuleKind::Application | ModuleKind::Mpi => !code.serves_mpi || self.first.is_none(),
         };

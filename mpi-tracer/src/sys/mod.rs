@@ -12,7 +12,9 @@ pub mod machine;
 pub mod memory;
 pub mod memory_limit;
 pub mod messages;
+pub mod openmp;
 pub mod own_memory;
+pub mod per_thread;
 pub mod perf;
 pub mod process;
 pub mod python;
@@ -22,6 +24,7 @@ pub mod sample_timer;
 pub mod selecting_list;
 mod signal_stack;
 pub mod stack;
+pub mod stack_mark;
 pub mod termination;
 pub mod thread_slot;
 

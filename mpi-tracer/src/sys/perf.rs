@@ -35,6 +35,10 @@ pub fn open_on(
             opened => OwnedFd::from_raw_fd(opened),
         };
         match libc::fcntl(low.as_raw_fd(), libc::F_DUPFD_CLOEXEC, OUT_OF_THE_WAY) {
+            // Many threads have filled that range. The descriptors below it stay the program's.
+            ..0 if io::Error::last_os_error().raw_os_error() == Some(libc::EMFILE) => {
+                Err(io::Error::from_raw_os_error(libc::EMFILE))
+            }
             ..0 => Ok(low),
             high => Ok(OwnedFd::from_raw_fd(high)),
         }
@@ -48,6 +52,13 @@ pub fn read(event: BorrowedFd<'_>, words: &mut [u64]) -> bool {
         libc::read(event.as_raw_fd(), words.as_mut_ptr().cast(), size_of_val(words))
             == size_of_val(words) as isize
     }
+}
+
+/// The kernel's id for the event that a descriptor stands for, if it stands for one.
+pub fn id_of(descriptor: std::os::fd::RawFd) -> Option<u64> {
+    let mut id = 0;
+    // SAFETY: the request is one that only events know, and that writes a word.
+    (unsafe { perf_event_open_sys::ioctls::ID(descriptor, &mut id) } == 0).then_some(id)
 }
 
 /// `event` for the program's own code only, which needs no privileges on most systems.

@@ -80,6 +80,22 @@ pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
+/// Asks for short turns on a processor, with which the calling thread gets one as soon as it wakes. Kernels before
+/// Linux 6.12 ignore that.
+pub fn wake_promptly() {
+    const TURN_NANOSECONDS: u64 = 100_000;
+    let size = size_of::<libc::sched_attr>();
+    // SAFETY: all zeros is a valid `sched_attr`, which the kernel fills in and reads up to that size.
+    unsafe {
+        let mut own: libc::sched_attr = std::mem::zeroed();
+        let is_known = libc::syscall(libc::SYS_sched_getattr, 0, &raw mut own, size, 0) == 0;
+        if is_known && own.sched_policy == libc::SCHED_OTHER as u32 {
+            own.sched_runtime = TURN_NANOSECONDS;
+            libc::syscall(libc::SYS_sched_setattr, 0, &raw const own, 0);
+        }
+    }
+}
+
 /// What to run around each `fork`. In the child, only the thread that forked exists.
 #[derive(Default)]
 pub struct ForkHandlers {

@@ -25,6 +25,11 @@ pub struct Taken<'a> {
 pub trait Source: Send {
     fn kind(&self) -> SampleSource;
 
+    /// A descriptor that tells of each new sample, if it has one.
+    fn notice(&self) -> Option<std::os::fd::RawFd> {
+        None
+    }
+
     /// Gives out the samples that are new, oldest first.
     fn drain(&mut self, take: &mut dyn FnMut(Taken<'_>));
 }

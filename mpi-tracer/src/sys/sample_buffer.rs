@@ -1,7 +1,7 @@
 //! Samples that the kernel takes by itself, with no signal: the task clock of `perf_event_open`.
 
 use std::io;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, IntoRawFd, RawFd};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
@@ -32,6 +32,8 @@ pub struct Buffer {
     blind_period: Option<Nanos>,
     /// The processor time of the last sample, unless some have been throttled or lost since.
     last_cpu: Option<Nanos>,
+    /// The event's descriptor and its id, if it gives notice of samples.
+    notice: Option<(RawFd, u64)>,
 }
 
 // SAFETY: the mapping belongs to the process.
@@ -39,6 +41,15 @@ unsafe impl Send for Buffer {}
 
 impl Buffer {
     pub fn open_on(thread: Tid, period: Duration) -> io::Result<Self> {
+        Self::open(thread, period, false)
+    }
+
+    /// The same, for a reader that is to [hear](await_notice) of each sample at once.
+    pub fn open_with_notice(thread: Tid, period: Duration) -> io::Result<Self> {
+        Self::open(thread, period, true)
+    }
+
+    fn open(thread: Tid, period: Duration, gives_notice: bool) -> io::Result<Self> {
         let mut event = perf::event(sys::PERF_TYPE_SOFTWARE, sys::PERF_COUNT_SW_TASK_CLOCK.into());
         event.__bindgen_anon_1.sample_period = period.as_nanos() as u64;
         event.sample_type = u64::from(
@@ -50,6 +61,7 @@ impl Buffer {
         // The clock's own count stops while the kernel throttles the event. This time goes on.
         event.read_format = sys::PERF_FORMAT_TOTAL_TIME_RUNNING.into();
         (event.sample_regs_user, event.sample_stack_user) = (REGISTERS, STACK_BYTES as u32);
+        event.__bindgen_anon_2.wakeup_events = gives_notice.into();
         event.clockid = libc::CLOCK_MONOTONIC;
         event.set_use_clockid(1);
         // Where it is allowed, time in the kernel is sampled too, as the code that entered it.
@@ -69,14 +81,30 @@ impl Buffer {
             };
             if head != libc::MAP_FAILED {
                 let (head, last_cpu) = (head.cast(), Some(Nanos(0)));
-                return Ok(Self { head, page, size, joined: Vec::new(), blind_period, last_cpu });
+                let id = perf::id_of(file.as_raw_fd()).filter(|_| gives_notice);
+                let notice = id.map(|id| (file.into_raw_fd(), id));
+                return Ok(Self { head, page, size, joined: Vec::new(), blind_period, last_cpu, notice });
             }
         }
         Err(io::Error::last_os_error())
     }
 }
 
+/// Waits until one of these descriptors tells of a sample, if there are any, but no longer than `limit`.
+pub fn await_notice(notices: &[RawFd], limit: Duration) {
+    let mut watched =
+        Vec::from_iter(notices.iter().map(|&fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 }));
+    if !watched.is_empty() {
+        // SAFETY: the array has that length. A descriptor that is the program's by now loses nothing to this.
+        unsafe { libc::poll(watched.as_mut_ptr(), watched.len() as _, limit.as_millis().max(1) as _) };
+    }
+}
+
 impl Source for Buffer {
+    fn notice(&self) -> Option<RawFd> {
+        self.notice.map(|(descriptor, _)| descriptor)
+    }
+
     fn kind(&self) -> SampleSource {
         SampleSource::Perf
     }
@@ -139,5 +167,12 @@ impl Drop for Buffer {
     fn drop(&mut self) {
         // SAFETY: the mapping is ours, and nothing refers to it any more.
         unsafe { libc::munmap(self.head.cast(), self.page + self.size) };
+        // The program may have closed the descriptor, and been given its number for another.
+        if let Some((descriptor, _)) =
+            self.notice.filter(|&(descriptor, id)| perf::id_of(descriptor) == Some(id))
+        {
+            // SAFETY: it is still ours.
+            unsafe { libc::close(descriptor) };
+        }
     }
 }

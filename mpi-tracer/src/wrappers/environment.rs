@@ -6,8 +6,8 @@ use super::collectives::manage;
 use super::objects::{free, make};
 use crate::abi::Role;
 use crate::call::Call;
-use crate::entry::conversions;
 use crate::entry::export::wrappers;
+use crate::entry::{conversions, openmp};
 use crate::lifecycle;
 use crate::state::{self, Mode, WORLD};
 use crate::sys::lock;
@@ -25,7 +25,10 @@ wrappers! { Steps:
 
 fn start(call: &mut Call, on_success: fn(&mut Call)) {
     call.then(on_success);
-    call.draft.steps.once_recorded = Some(|| conversions::bypass(true));
+    call.draft.steps.once_recorded = Some(|| {
+        conversions::bypass(true);
+        openmp::install();
+    });
 }
 
 fn finish_if_over() {

@@ -36,11 +36,13 @@ pub enum Definition {
     /// The calls at the first site are made within the [parallel region](TeamWork) that has the second, or
     /// within the same region as it is opened by another path.
     InParallel(SiteId, SiteId),
+    /// Whether a thread that has begun to record for the sake of its regions has come to call MPI.
+    CallsMpi(ThreadId, bool),
 }
 
 impl Definition {
     /// How many variants there are. A reader skips those of later releases.
-    pub(crate) const KINDS: u32 = 13;
+    pub(crate) const KINDS: u32 = 14;
 }
 
 /// A communicator, or a window or file: anything with members that call collectives together.
@@ -238,6 +240,7 @@ pub struct Definitions {
     pub objections: BTreeMap<u32, Objection>,
     pub buffer_uses: BTreeMap<u32, BufferUse>,
     pub in_parallel: BTreeMap<SiteId, SiteId>,
+    pub calls_mpi: BTreeMap<ThreadId, bool>,
 }
 
 impl Definitions {
@@ -274,6 +277,7 @@ impl Definitions {
             Definition::Window(id, memory) => drop(self.windows.insert(id, memory)),
             Definition::BufferUse(number, used) => drop(self.buffer_uses.insert(number, used)),
             Definition::InParallel(call, region) => drop(self.in_parallel.insert(call, region)),
+            Definition::CallsMpi(thread, calls) => *self.calls_mpi.entry(thread).or_default() |= calls,
             Definition::Objection(number, objection) => {
                 if self.objections.get(&number).is_none_or(|earlier| earlier.answer < objection.answer) {
                     self.objections.insert(number, objection);
@@ -303,6 +307,7 @@ impl Definitions {
             objections,
             buffer_uses,
             in_parallel,
+            calls_mpi,
         } = self;
         each(comms, Definition::Comm)
             .chain(each(comm_names, Definition::CommName))
@@ -316,6 +321,7 @@ impl Definitions {
             .chain(each(objections, Definition::Objection))
             .chain(each(buffer_uses, Definition::BufferUse))
             .chain(each(in_parallel, Definition::InParallel))
+            .chain(each(calls_mpi, Definition::CallsMpi))
             .chain([Definition::Excluded(recording.excluded.iter().copied().collect())])
     }
 

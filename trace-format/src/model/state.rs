@@ -96,8 +96,8 @@ pub struct Usage {
     pub recent_cpu: Nanos,
     /// The time since the state before this one.
     pub recent: Nanos,
-    /// The threads of the process now, without the tracer's own. Under `MPI_THREAD_MULTIPLE`, also
-    /// without those that never called MPI and sleep until another thread wakes them.
+    /// The threads at the start and those that have come since and still live, without the tracer's own. Under
+    /// `MPI_THREAD_MULTIPLE`, also without those that never called MPI and sleep until another thread wakes them.
     pub threads: u32,
     /// The thread that called `MPI_Init`, and the helpers that MPI started in that call.
     pub threads_at_start: u32,

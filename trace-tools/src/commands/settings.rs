@@ -47,6 +47,8 @@ settings! {
     start "on|off";
     /// Also record where buffers lie, so that `check` finds those that overlap or change too early
     check "buffers";
+    /// `off` leaves the OpenMP runtime alone, and its threads' work unmeasured
+    openmp "on|off";
     /// Follow this file from `explore`, which fixes the sender of each wildcard
     schedule "FILE";
     /// The size of each thread's ring, such as 4M

@@ -6,7 +6,8 @@ use super::walk::{Visited, Walk, Walker};
 use crate::settings::MAX_FRAMES;
 use crate::sites::{ModuleKind, python_frames};
 use crate::sys::loader::Scope;
-use crate::sys::python::ThreadState;
+use crate::sys::own_memory::Snapshot;
+use crate::sys::python::{LineReader, ThreadState};
 
 fn is_mpis(frame: &Visited) -> bool {
     frame.serves_mpi || matches!(frame.kind, ModuleKind::Binding | ModuleKind::Tool | ModuleKind::Tracer)
@@ -17,8 +18,11 @@ fn is_mpis(frame: &Visited) -> bool {
 /// MPI calls other libraries, and those count as MPI. A callback does not: it comes before our trampoline.
 fn within_mpi(frames: &[Visited]) -> usize {
     let Some(first) = frames.iter().position(is_mpis) else { return 0 };
-    let is_callback =
-        frames[first].kind == ModuleKind::Tracer && !frames[..first].iter().all(|it| it.is_runtime);
+    // Nor does the body of a parallel region, which may have left for the C library by a tail call.
+    let is_body =
+        frames[first..].iter().find(|it| it.kind != ModuleKind::Tracer).is_some_and(|it| it.is_openmp);
+    let is_callback = frames[first].kind == ModuleKind::Tracer
+        && (is_body || !frames[..first].iter().all(|it| it.is_runtime));
     if is_callback {
         return 0;
     }
@@ -46,7 +50,8 @@ pub fn backtrace(walk: &Walk, python: Option<ThreadState>, walker: &mut Walker) 
     let (inner, outer) = walk.frames.split_at(in_mpi.max(within_runtime(&walk.frames)));
     // The interpreter's own frames say nothing of the Python program, whose lines take their place.
     let interpreter = outer.iter().position(|frame| frame.kind == ModuleKind::Python);
-    let lines = interpreter.and(python).and_then(|state| state.lines(MAX_FRAMES, &walker.memory));
+    let lines =
+        interpreter.and(python).and_then(|state| LineReader::new(state).lines(MAX_FRAMES, &Snapshot::new()));
     let native = match (interpreter, &lines) {
         (Some(count), Some(_)) => &outer[..count],
         _ => outer,

@@ -41,6 +41,7 @@ pub struct Visited {
     pub serves_mpi: bool,
     /// Whether it belongs to the runtime of C, C++ or Fortran.
     pub is_runtime: bool,
+    pub is_openmp: bool,
     /// Whether the frames before it are those of a signal handler.
     follows_handler: bool,
 }
@@ -108,6 +109,7 @@ impl Walker {
                     kind: code.kind,
                     serves_mpi: code.serves_mpi,
                     is_runtime: code.is_runtime,
+                    is_openmp: code.is_openmp,
                     follows_handler: handlers > 0 && walk.frames.len() == first,
                 });
                 ControlFlow::Continue(())

@@ -1,13 +1,10 @@
 //! The regions that a thread opens before it records.
 
 use std::cell::{Cell, RefCell};
-use std::sync::Once;
 
 use trace_format::Parameter;
 
 use super::Label;
-use crate::state::{self, Mode, RECORDER};
-use crate::sys::messages::say;
 
 /// A label that is kept.
 enum Kept {
@@ -49,26 +46,10 @@ pub fn begin(label: Label<'_>, parameter: Option<Parameter>) {
 pub fn end(label: Label<'_>) {
     with_open(|open| {
         open.truncate(open.iter().rposition(|(kept, _)| kept.borrow() == label).unwrap_or(open.len()));
-        if let Label::Named(name) = label {
-            warn_of_unmeasured_thread(name);
-        }
     });
 }
 
 /// Hands those that are still open to `adopt`, outermost first.
 pub(super) fn hand_over(mut adopt: impl FnMut(Label<'_>, Option<Parameter>)) {
     with_open(|open| open.drain(..).for_each(|(label, parameter)| adopt(label.borrow(), parameter)));
-}
-
-/// Says once that a region has gone by on a thread that does not record, while MPI runs.
-fn warn_of_unmeasured_thread(name: &[u8]) {
-    static WARNED: Once = Once::new();
-    let recorder = RECORDER.get().filter(|recorder| recorder.rank.0 == 0 && state::mode() != Mode::Idle);
-    if let Some(recorder) = recorder.filter(|_| !WARNED.is_completed()) {
-        let name = String::from_utf8_lossy(name);
-        if recorder.config.options.records_region(&name) {
-            WARNED
-                .call_once(|| say(format!("region {name} is left out on threads that have not called MPI")));
-        }
-    }
 }

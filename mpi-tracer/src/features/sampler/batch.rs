@@ -1,40 +1,62 @@
 //! Turns one thread's raw samples into the batches of the trace.
 
-use std::ops::ControlFlow;
-
-use rustc_hash::FxHashMap;
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use trace_format::{
-    Clock, ClockReading, Nanos, Recording, Sample, SampleSource, SampledFrame, Samples, ThreadId,
+    Clock, ClockReading, NamedFrame, Nanos, Recording, Sample, SampleSource, SampledFrame, Samples, ThreadId,
 };
 
+use super::stack::{Root, Stack, Walker};
 use crate::settings::MAX_FRAMES;
-use crate::sites::ModuleKind;
 use crate::sites::unwinder::Unwinder;
+use crate::sys::own_memory::Snapshot;
+use crate::sys::python::{Line, LineReader, ThreadState};
 use crate::sys::sample::Taken;
+
+/// What all the samples that are collected at one time share.
+pub struct Collection<'a> {
+    pub unwinder: &'a mut Unwinder,
+    pub memory: &'a Snapshot,
+    pub clock: Clock,
+    pub now: ClockReading,
+    pub pauses: &'a Recording,
+}
 
 pub struct Batch {
     samples: Samples,
     /// The place in `samples` of each frame, and of the module with each bias.
     frames: FxHashMap<SampledFrame, u32>,
     modules: FxHashMap<usize, u32>,
+    named: IndexSet<NamedFrame, FxBuildHasher>,
     /// The thread's processor time at its last sample, and when that was.
     cpu: Nanos,
     last: Nanos,
+    /// The time of samples whose lines of Python could not be read, which the next one stands for too.
+    owed: Nanos,
     began: ClockReading,
-    stack: Vec<(Option<u32>, u64)>,
+    walker: Walker,
+    python: Option<LineReader>,
 }
 
 impl Batch {
-    pub fn new(thread: ThreadId, source: SampleSource, began: ClockReading) -> Self {
-        let samples = Samples { thread, source, ..Samples::default() };
+    pub fn new(
+        thread: ThreadId,
+        source: SampleSource,
+        python: Option<ThreadState>,
+        began: ClockReading,
+    ) -> Self {
+        let (frames, modules, named, cpu, owed) = Default::default();
         Self {
-            samples,
-            frames: FxHashMap::default(),
-            modules: FxHashMap::default(),
-            cpu: Nanos(0),
+            samples: Samples { thread, source, ..Samples::default() },
+            frames,
+            modules,
+            named,
+            cpu,
             last: began.monotonic,
+            owed,
             began,
-            stack: Vec::new(),
+            walker: Walker::new(python.is_some()),
+            python: python.map(LineReader::new),
         }
     }
 
@@ -42,19 +64,20 @@ impl Batch {
         self.samples.thread
     }
 
+    /// Whether its samples have lines of Python, which are read only as they are added.
+    pub fn reads_lines(&self) -> bool {
+        self.python.is_some()
+    }
+
     /// Another library may now lie where an unloaded one was.
     pub fn forget_addresses(&mut self) {
         self.modules.clear();
+        self.walker.forget_addresses();
     }
 
-    /// Adds a sample that was taken shortly before `now`.
-    pub fn add(
-        &mut self,
-        taken: &Taken<'_>,
-        unwinder: &mut Unwinder,
-        (clock, now): (Clock, ClockReading),
-        pauses: &Recording,
-    ) {
+    /// Adds a sample that was taken shortly before its collection.
+    pub fn add(&mut self, taken: &Taken<'_>, collection: &mut Collection<'_>) {
+        let Collection { clock, now, pauses, .. } = *collection;
         // Samples that the kernel throttled or lost make the next one weigh more.
         let cpu = taken.cpu - std::mem::replace(&mut self.cpu, taken.cpu);
         let since = std::mem::replace(&mut self.last, taken.at);
@@ -74,13 +97,45 @@ impl Batch {
             self.samples.samples.push(Sample { at, weight, frame });
         }
         let at = ticks(taken.at);
-        if pauses.is_on(at) && self.walk(taken, unwinder) {
-            let mut caller = None;
-            while let Some((module, address)) = self.stack.pop() {
-                caller = Some(self.place_of(SampledFrame { caller, module, address }));
+        if pauses.is_on(at)
+            && let Some(stack) = self.walker.stack(taken, collection.unwinder, collection.memory)
+        {
+            let weight = weight + std::mem::take(&mut self.owed);
+            match self.innermost_frame(stack, collection) {
+                Some(frame) => self.samples.samples.push(Sample { at, weight, frame }),
+                None => self.owed = weight,
             }
-            self.samples.samples.extend(caller.map(|frame| Sample { at, weight, frame }));
         }
+    }
+
+    /// Adds the frames of a stack, and gives the place of its innermost.
+    fn innermost_frame(&mut self, stack: Stack, collection: &mut Collection<'_>) -> Option<u32> {
+        let outer = match stack.root {
+            Root::Start | Root::Unknown => Vec::new(),
+            Root::Region(site) => vec![NamedFrame::Opener(site)],
+            Root::Interpreter => {
+                let lines = self.python.as_mut()?.lines(MAX_FRAMES, collection.memory)?;
+                let named =
+                    |Line { function, file, number }| NamedFrame::Line { function, file, line: number };
+                lines.into_iter().rev().filter(Line::is_programs).map(named).collect()
+            }
+        };
+        let mut caller = None;
+        for name in outer {
+            let place = self.named.insert_full(name).0 as u32;
+            caller = Some(self.place_of(SampledFrame::named(caller, place)));
+        }
+        for &address in stack.addresses.iter().take(MAX_FRAMES).rev() {
+            let Some(code) = collection.unwinder.code_at(address - 1) else { continue };
+            let modules = &mut self.samples.modules;
+            let module = *self.modules.entry(code.loaded.bias()).or_insert_with(|| {
+                modules.push(code.described.clone());
+                modules.len() as u32 - 1
+            });
+            let address = address - code.loaded.bias() as u64;
+            caller = Some(self.place_of(SampledFrame { caller, module: Some(module), address }));
+        }
+        Some(caller.unwrap_or_else(|| self.place_of(SampledFrame { caller: None, module: None, address: 0 })))
     }
 
     fn place_of(&mut self, frame: SampledFrame) -> u32 {
@@ -91,39 +146,11 @@ impl Batch {
         })
     }
 
-    /// Fills in `stack`, and says whether the sample lies outside MPI.
-    fn walk(&mut self, taken: &Taken<'_>, unwinder: &mut Unwinder) -> bool {
-        let read = |at: u64| {
-            let offset = usize::try_from(at.checked_sub(taken.registers.stack)?).ok()?;
-            Some(u64::from_ne_bytes(*taken.stack.get(offset..)?.first_chunk()?))
-        };
-        self.stack.clear();
-        let (mut in_tracer, mut in_library) = (false, false);
-        let whole = unwinder.walk(taken.registers, read, |step, code| {
-            let Some(code) = code else { return ControlFlow::Break(()) };
-            in_tracer = code.kind == ModuleKind::Tracer;
-            in_library |= code.serves_mpi;
-            if self.stack.len() < MAX_FRAMES && !in_tracer {
-                let modules = &mut self.samples.modules;
-                let module = *self.modules.entry(code.loaded.bias()).or_insert_with(|| {
-                    modules.push(code.described.clone());
-                    modules.len() as u32 - 1
-                });
-                self.stack.push((Some(module), step.address - code.loaded.bias() as u64));
-            }
-            if in_tracer { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        });
-        if self.stack.is_empty() {
-            self.stack.push((None, 0));
-        }
-        // Every recorded call passes through us. `MPI_Wtime` and its like do not, and are computation.
-        !in_tracer && (whole || !in_library)
-    }
-
     /// The samples since the last time, if any were taken.
     pub fn take(&mut self) -> Option<Samples> {
         self.frames.clear();
         self.modules.clear();
+        self.samples.named = self.named.drain(..).collect();
         let empty =
             Samples { thread: self.samples.thread, source: self.samples.source, ..Samples::default() };
         Some(std::mem::replace(&mut self.samples, empty)).filter(|samples| samples.taken > 0)

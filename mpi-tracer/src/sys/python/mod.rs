@@ -11,7 +11,7 @@ use std::ffi::{CStr, c_char, c_int};
 use std::hash::BuildHasher;
 use std::sync::OnceLock;
 
-pub use other_thread::ThreadState;
+pub use other_thread::{LineReader, ThreadState};
 use rustc_hash::FxBuildHasher;
 
 use super::loader::Scope;
@@ -144,10 +144,18 @@ fn field(object: Object, offset: usize) -> usize {
 pub type Position = [usize; 2];
 
 /// A line of Python.
+#[derive(Clone)]
 pub struct Line {
     pub function: String,
     pub file: String,
     pub number: u32,
+}
+
+impl Line {
+    /// Whether it is the program's, and not the interpreter's or mpi4py's.
+    pub fn is_programs(&self) -> bool {
+        !["<frozen", "<shim>"].iter().any(|it| self.file.starts_with(it)) && !self.file.contains("/mpi4py/")
+    }
 }
 
 /// The interpreter.

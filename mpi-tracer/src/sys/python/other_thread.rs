@@ -3,9 +3,13 @@
 //! That thread may be running, and freeing what is being read. So every read goes through the kernel, no
 //! function of the interpreter is called, and a stack that does not hold together is dropped.
 
+use std::collections::hash_map::Entry;
+
+use rustc_hash::FxHashMap;
+
 use super::line_table::LineTable;
 use super::{BASIC_SIZE, Interpreter, Layout, Line, Object, TYPE};
-use crate::sys::own_memory::OwnMemory;
+use crate::sys::own_memory::Snapshot;
 
 /// Where a string and a `bytes` have their length, a string its flags, and a `bytes` its contents.
 const LENGTH: usize = 16;
@@ -30,26 +34,45 @@ impl Interpreter {
     }
 }
 
-impl ThreadState {
-    /// Its innermost lines, of up to `most` frames.
-    pub fn lines(self, most: usize, memory: &OwnMemory) -> Option<Vec<Line>> {
-        let reader = Reader { layout: self.layout, memory };
-        let mut frame = self
-            .layout
-            .innermost
-            .iter()
-            .try_fold(self.address, |object, &offset| reader.field(object, offset))?;
+/// Reads the lines of one thread, again and again.
+pub struct LineReader {
+    thread: ThreadState,
+    /// By what a frame and its code have of a line. Code that is freed leaves its address to other code.
+    known: FxHashMap<[usize; 6], Line>,
+}
+
+impl LineReader {
+    /// Past so many lines, all are forgotten.
+    const MOST_KNOWN: usize = 1 << 16;
+
+    pub fn new(thread: ThreadState) -> Self {
+        Self { thread, known: FxHashMap::default() }
+    }
+
+    /// The thread's innermost lines, of up to `most` frames.
+    pub fn lines(&mut self, most: usize, memory: &Snapshot) -> Option<Vec<Line>> {
+        if self.known.len() > Self::MOST_KNOWN {
+            self.known.clear();
+        }
+        let ThreadState { address, layout } = self.thread;
+        let reader = Reader { layout, memory };
+        let mut frame =
+            layout.innermost.iter().try_fold(address, |object, &offset| reader.field(object, offset))?;
         let mut lines = Vec::new();
         for _ in 0..most {
             if frame == 0 {
                 break;
             }
             // From 3.14 on the reference has flags in its lowest bits. The interpreter's own frames may have no code.
-            let code = reader.field(frame, self.layout.frame.code)? & !3;
-            if reader.field(code, TYPE) == Some(self.layout.code_type) {
-                lines.push(reader.line(frame, code)?);
+            let code = reader.field(frame, layout.frame.code)? & !3;
+            if reader.field(code, TYPE) == Some(layout.code_type) {
+                let key = reader.identity(frame, code)?;
+                if let Entry::Vacant(new) = self.known.entry(key) {
+                    new.insert(reader.line(frame, code)?);
+                }
+                lines.push(self.known[&key].clone());
             }
-            frame = reader.field(frame, self.layout.frame.caller)?;
+            frame = reader.field(frame, layout.frame.caller)?;
         }
         (!lines.is_empty()).then_some(lines)
     }
@@ -57,7 +80,7 @@ impl ThreadState {
 
 struct Reader<'a> {
     layout: &'a Layout,
-    memory: &'a OwnMemory,
+    memory: &'a Snapshot,
 }
 
 impl Reader<'_> {
@@ -66,8 +89,17 @@ impl Reader<'_> {
     }
 
     fn contents(&self, object: Object, offset: usize, length: usize) -> Option<Vec<u8>> {
-        Some(self.memory.bytes(object.checked_add(offset)? as u64, length))
-            .filter(|bytes| bytes.len() == length)
+        let mut bytes = vec![0; length];
+        self.memory.fill(object.checked_add(offset)? as u64, &mut bytes).map(|()| bytes)
+    }
+
+    /// The words of a frame and its code that decide its line.
+    fn identity(&self, frame: Object, code: Object) -> Option<[usize; 6]> {
+        let fields = &self.layout.code;
+        let [name, file, table, first_line] =
+            [fields.name, fields.file, fields.line_table, fields.first_line].map(|at| self.field(code, at));
+        let instruction = self.field(frame, self.layout.frame.instruction)?;
+        Some([code, name?, file?, table?, first_line? as u32 as usize, instruction as u32 as usize])
     }
 
     fn line(&self, frame: Object, code: Object) -> Option<Line> {

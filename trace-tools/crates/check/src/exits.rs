@@ -20,7 +20,7 @@ pub(crate) fn report(last_calls: &[Option<CallRef>], found: &mut Collector<'_>) 
         // With MPI_ERRORS_ARE_FATAL a call fails by ending its process, in one way or the other.
         match (&rank.trace.ending, inside) {
             (Ending::Exited, Some(_)) if is_explained => {}
-            (Ending::Exited, Some(call)) if rank.trace.threads.len() == 1 => {
+            (Ending::Exited, Some(call)) if rank.living_callers() == 1 => {
                 found.add_call(Kind::FailedCall, call, 1, Fault::EndedInside);
             }
             (Ending::Exited, _) => report_exit(rank, *last, found),

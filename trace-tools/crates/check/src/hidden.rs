@@ -79,7 +79,7 @@ impl Hold {
             insists: insists(held, requests)
                 && !operation.request.is_some_and(|request| requests.is_cancelled_send(request))
                 && !operation.own.stamp.is_ambiguous
-                && rank.threads().nth(1).is_none(),
+                && rank.callers().nth(1).is_none(),
             open_to: history.open().collect(),
             leeway: Leeway::Nothing,
         })

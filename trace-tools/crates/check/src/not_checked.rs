@@ -51,7 +51,7 @@ pub(crate) fn of(run: &Run) -> impl Iterator<Item = NotChecked> {
         (NotChecked::MissingRanks, run.ranks.len() < run.size as usize),
         (NotChecked::LastCalls, any(|rank| rank.trace.ending == Ending::Died && rank.trace.tail_unknown)),
         (NotChecked::Leftovers, any(|rank| rank.trace.ending != Ending::Finished)),
-        (NotChecked::Threads, any(|rank| rank.threads().nth(1).is_some())),
+        (NotChecked::Threads, any(|rank| rank.callers().nth(1).is_some())),
         (NotChecked::Signatures, any(lacks_signature)),
         (NotChecked::Buffers, any(lacks_buffers)),
     ];

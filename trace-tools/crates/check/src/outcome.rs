@@ -78,7 +78,7 @@ impl Outcome {
             None
         } else if choices.iter().any(|choice| choice.name.is_none() && !choice.rivals.is_empty()) {
             Some(Incomplete::PersistentWildcard)
-        } else if run.ranks.iter().any(|rank| rank.threads().nth(1).is_some()) {
+        } else if run.ranks.iter().any(|rank| rank.callers().nth(1).is_some()) {
             Some(Incomplete::Threads)
         } else {
             has_lost_order.then_some(Incomplete::OrderUnknown)

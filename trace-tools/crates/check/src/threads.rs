@@ -44,7 +44,7 @@ const ALWAYS_SAFE: [Function; 8] = [
 
 /// Reports the faults of a rank's threads. It reads the rank only if more than one of them has called MPI.
 pub(crate) fn check(rank: &Rank, found: &mut Collector<'_>) {
-    if rank.threads().chain(rank.open_calls().map(|call| call.thread)).all(|thread| thread == ThreadId(0)) {
+    if rank.callers().chain(rank.open_calls().map(|call| call.thread)).all(|thread| thread == ThreadId(0)) {
         return;
     }
     let mut report = |fault, calls: &[CallRef]| {

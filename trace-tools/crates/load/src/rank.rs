@@ -173,6 +173,20 @@ impl Rank {
         self.trace.blocks_by_thread().map(|blocks| blocks[0].summary.thread)
     }
 
+    /// Those of them that have called MPI. The others have only regions.
+    pub fn callers(&self) -> impl Iterator<Item = ThreadId> {
+        self.threads().filter(|&thread| self.is_caller(thread))
+    }
+
+    /// How many threads that have called MPI were alive when the rank was last heard of.
+    pub fn living_callers(&self) -> usize {
+        self.trace.threads.iter().filter(|state| self.is_caller(state.thread)).count()
+    }
+
+    fn is_caller(&self, thread: ThreadId) -> bool {
+        self.trace.definitions.calls_mpi.get(&thread) != Some(&false)
+    }
+
     /// The calls that never returned, by thread and outermost first. They are in no stream.
     pub fn open_calls(&self) -> impl Iterator<Item = Event<'_>> {
         self.trace.threads.iter().flat_map(|thread| thread.open_events(self.timebase, self.trace.last_heard))

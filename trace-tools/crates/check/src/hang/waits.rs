@@ -103,8 +103,8 @@ pub(super) fn waits(rank: &Rank, ledger: &Ledger, now: Nanos) -> Vec<Wait> {
 
 /// Whether a thread other than the waiting ones may yet call MPI.
 pub(super) fn has_free_thread(rank: &Rank, waits: &[Wait]) -> bool {
-    let RankTrace { header, state, threads, .. } = &rank.trace;
-    let is_a_known_one_free = waits.len() < threads.len();
+    let (RankTrace { header, state, .. }, callers) = (&rank.trace, rank.living_callers());
+    let is_a_known_one_free = waits.len() < callers;
     if !header.thread_multiple {
         // No other thread may call MPI while one is inside it.
         return is_a_known_one_free && waits.iter().all(|wait| wait.polling);
@@ -112,5 +112,5 @@ pub(super) fn has_free_thread(rank: &Rank, waits: &[Wait]) -> bool {
     let counted_at = rank.timebase.time(header.clock.ticks(state.clock));
     let is_count_stale = waits.iter().any(|wait| wait.since > counted_at);
     let further = state.usage.threads.saturating_sub(state.usage.threads_at_start) as usize;
-    is_a_known_one_free || is_count_stale || further >= threads.len()
+    is_a_known_one_free || is_count_stale || further >= callers
 }

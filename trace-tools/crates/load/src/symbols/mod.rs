@@ -29,6 +29,7 @@ use trace_format::Site;
 pub use binaries::Binaries;
 pub use call_path::{Call, CallPath, cut_name};
 pub use location::{Frames, Location, brief};
+pub use ownership::is_packaged;
 use path_table::PathTable;
 pub use path_table::Stacks;
 pub use path_weights::PathWeights;

@@ -36,7 +36,8 @@ const PACKAGES: [&str; 7] = [
     "/.cargo/registry/",
 ];
 
-fn is_packaged(path: &str) -> bool {
+/// Whether a binary or a source file belongs to an installed package.
+pub fn is_packaged(path: &str) -> bool {
     SYSTEM.iter().any(|folder| path.starts_with(folder)) || PACKAGES.iter().any(|part| path.contains(part))
 }
 
