@@ -223,7 +223,15 @@ def totals(page: Page) -> None:
     assert [row["Bytes"] for row in table(page.locator("#matrix"))] == ["960", "960"]
 
 
-SCENES = [chain, lammps, deadlock, race, wide, part, names, empty, totals]
+def threads(page: Page) -> None:
+    timeline = Timeline(page)
+    expect(timeline.section.locator(".legend")).to_contain_text("Idle threads")
+    assert re.search(r"Idle threads\s+50", timeline.hover(0, 20 * MS))
+    assert timeline.colour(-0.15, 20 * MS) == "#c9b8e8"
+    assert timeline.colour(0.3, 20 * MS) == timeline.colour(-0.15, 70 * MS) == "#e9ecf0"
+
+
+SCENES = [threads, chain, lammps, deadlock, race, wide, part, names, empty, totals]
 
 if __name__ == "__main__":
     [scene] = [scene for scene in SCENES if scene.__name__ == sys.argv[1]]

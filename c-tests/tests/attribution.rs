@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use c_tests::{Family, Job, on_each_mpi, on_open_mpi, source};
+use c_tests::{Family, Job, line_of, number, on_each_mpi, on_open_mpi, source};
 use serde_json::{Value, json};
 
 fn include(name: &str) -> String {
@@ -122,6 +122,46 @@ fn samples_add_up_to_the_computation() {
     });
 }
 
+/// Fails the test unless the rows of the profile by `key` at these marks of a file have about these milliseconds.
+#[track_caller]
+fn assert_sampled(job: &Job, key: &str, file: &str, expected: &[(&str, f64)]) {
+    let rows = job.rows(key);
+    for &(mark, milliseconds) in expected {
+        let is_there = |row: &&Value| {
+            row["line"] == line_of(file, mark) && row["file"].as_str().is_some_and(|it| it.ends_with(file))
+        };
+        let time: u64 = rows.iter().filter(is_there).map(|row| number(&row["exclusive_ns"])).sum();
+        assert!((0.7..1.4).contains(&(time as f64 / 1e6 / milliseconds)), "@{mark}: {rows:#?}");
+    }
+}
+
+#[test]
+fn samples_go_to_their_lines_and_loops_and_pass_large_frames() {
+    const LINES: &str = "attribution/lines.c";
+    with_and_without_perf(|job, _| {
+        job.env("MPITRACE_SAMPLE", "1000").run(LINES, 1, &[]);
+        assert_sampled(job, "line", LINES, &[("own_loop", 100.0), ("callee", 200.0)]);
+        assert_sampled(job, "loop", LINES, &[("own_loop", 100.0), ("callers_loop", 200.0)]);
+        let times = by_path(job, "inclusive_ns");
+        assert!(times["main large_frame two_loops"] > 200_000_000, "{times:?}");
+        assert!(times.contains_key("main large_frame MPI_Barrier"), "{times:?}");
+        let refusal = job.tool(&["profile", "--by", "line,comm"]).failed().stderr;
+        assert!(refusal.contains("not with comm"), "{refusal}");
+    });
+}
+
+#[test]
+fn samples_of_python_have_its_functions_and_lines() {
+    const SCRIPT: &str = "attribution/sampled.py";
+    on_open_mpi(|job| {
+        job.env("MPITRACE_SAMPLE", "1000").run_python(SCRIPT, 1);
+        assert_sampled(job, "line", SCRIPT, &[("interpreted", 300.0), ("native", 200.0)]);
+        let times = by_path(job, "inclusive_ns");
+        assert!(times.contains_key("<module> step MPI_Barrier"), "{times:?}");
+        assert!(times.keys().any(|path| path.starts_with("<module> step native ")), "{times:?}");
+    });
+}
+
 #[test]
 fn time_in_the_kernel_is_not_put_down_to_the_next_function() {
     on_open_mpi(|job| {
@@ -172,12 +212,12 @@ fn regions_nest_and_split_by_their_parameters() {
 }
 
 #[test]
-fn a_thread_is_measured_while_it_lives_and_one_without_mpi_is_named() {
+fn a_thread_is_measured_while_it_lives_whether_it_calls_mpi_or_not() {
     on_open_mpi(|job| {
         job.env("MPITRACE_QUIET", "1");
         let outcome = job.run_built_with("attribution/threads.c", 1, &["-I", &include(""), "-pthread"]);
-        assert!(matches!(outcome.tracer_lines()[..], [warning] if warning.contains("region alone")));
-        assert_eq!(visits(job), json!({"talk": 1}));
+        assert_eq!(outcome.tracer_lines(), [""; 0]);
+        assert_eq!(visits(job), json!({"talk": 1, "alone": 2}));
         let rows = job.rows("thread,region");
         let whole = |thread: u32| {
             let row = rows.iter().find(|row| row["thread"] == thread && row["region"].is_null());

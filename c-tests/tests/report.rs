@@ -4,7 +4,7 @@ use std::fs;
 
 use c_tests::{Job, on_open_mpi, python, source, tool, wait_until};
 use trace_format::builder::{ReceiveFrom, TraceBuilder};
-use trace_format::{CommId, Definition, RegionId};
+use trace_format::{CommId, Definition, Opened, RegionId, TeamWork, Ticks, WorkSlice};
 
 const US: u64 = 1000;
 const MS: u64 = 1000 * US;
@@ -35,6 +35,23 @@ fn zooming_hovering_sorting_and_following_a_wait_to_its_cause() {
     on_open_mpi(|job| {
         job.write_trace((0..10).fold(trace, step));
         play(job, "chain", &[]);
+    });
+}
+
+#[test]
+fn the_timeline_shows_when_threads_idle() {
+    // Both threads work throughout the second half of the run.
+    let (start, end, time) = (Ticks(50 * MS), Ticks(100 * MS), Ticks(50 * MS));
+    let trace = TraceBuilder::ranks(1).rank(0, |rank| {
+        let region = rank.at(0..0).init().line(5).current_site();
+        let opened = vec![Opened { region, visits: 1, threads: 2, time, ..Opened::default() }];
+        let worker = WorkSlice { member: 1, start, end, work: vec![(region, time)], opened: Vec::new() };
+        let slices = vec![WorkSlice { member: 0, opened, ..worker.clone() }, worker];
+        rank.team_work(TeamWork { most_threads: 2, slices }).at(100 * MS..100 * MS).finalize()
+    });
+    on_open_mpi(|job| {
+        job.write_trace(trace);
+        play(job, "threads", &[]);
     });
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::str::FromStr;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use trace_analysis::profile::{Key, Tally};
 use trace_base::atomic_file::OutputFile;
 use trace_load::Run;
@@ -24,7 +24,7 @@ const EXAMPLES: &str = "Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// What to sum by: one or more of function, site, rank, host, thread, comm, size, region, path
+    /// What to sum by: one or more of function, site, rank, host, thread, comm, size, region, path, line, loop
     #[arg(long, value_name = "KEY,...", default_value = "function")]
     by: Vec<Keys>,
     /// Also write the call tree as a flame graph
@@ -70,8 +70,24 @@ impl Args {
         all.iter().enumerate().filter(|&(at, key)| !all[..at].contains(key)).map(|(_, key)| *key).collect()
     }
 
-    /// The files of `--flamegraph` and `--folded`, so that a bad path fails before the work.
+    /// Refuses keys that no row can have together.
+    fn check_keys(&self) -> Result<()> {
+        let keys = self.keys();
+        let sampled = keys.iter().find(|key| key.is_sampled());
+        let other = keys.iter().find(|&key| Some(key) != sampled && !key.divides_all_time());
+        if let Some((sampled, other)) = sampled.zip(other) {
+            bail!(
+                "--by {} goes only with rank, host, thread and region, and not with {}",
+                sampled.name(),
+                other.name()
+            );
+        }
+        Ok(())
+    }
+
+    /// The files of `--flamegraph` and `--folded`, so that a bad path or list of keys fails before the work.
     pub(super) fn reserve_files(&self) -> Result<[Option<OutputFile>; 2]> {
+        self.check_keys()?;
         let reserve = |path: &Option<PathBuf>| {
             path.as_ref().map(|path| OutputFile::create(path, self.force)).transpose()
         };

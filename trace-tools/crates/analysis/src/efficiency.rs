@@ -9,28 +9,39 @@ use trace_format::Nanos;
 use trace_load::{Filter, Run};
 
 use crate::mend::{self, Mend, Mended};
-use crate::{processors, waits};
+use crate::threads::{ParallelRegion, ThreadTime, Threads};
+use crate::waits;
 
 /// Shares from 0 to 1, of which `communication` is the product of the two here.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Factors {
-    /// Those that need no replay.
+    /// Those that need no replay. With OpenMP's threads, `parallel` is the useful share of all their time.
     #[serde(flatten)]
     pub measured: waits::Efficiency,
     /// The longest computation, over the run time on an ideal network.
     pub serialisation: f64,
     /// That run time, over the measured one.
     pub transfer: f64,
+    /// Load balance times communication: the parallel efficiency of the threads that call MPI.
+    pub mpi: f64,
+    /// `parallel` over that. Threads that work during MPI's calls can make up for all of their idling, but no more.
+    pub openmp: f64,
+    /// How the time of all threads divides, if there are teams.
+    pub thread_time: Option<ThreadTime>,
 }
 
 impl Factors {
     /// Of a replay whose first trial is the ideal network.
-    pub(crate) fn of(mended: &Mended) -> Self {
+    pub(crate) fn of(mended: &Mended, threads: &Threads<'_>) -> Self {
         let measured = waits::Efficiency::of(&mended.computed, mended.wall);
         let ideal = if mended.wall > Nanos(0) { units::share(mended.walls[0].0, mended.wall.0) } else { 1.0 };
         let transfer = ideal.max(measured.communication).min(1.0);
         let serialisation = if transfer > 0.0 { measured.communication / transfer } else { 1.0 };
-        Self { measured, serialisation, transfer }
+        let (mpi, thread_time) = (measured.parallel, threads.shares(&mended.computed, mended.wall));
+        let parallel = thread_time.map_or(mpi, |time| time.useful);
+        let openmp = if parallel < mpi { parallel / mpi } else { 1.0 };
+        let measured = waits::Efficiency { parallel, ..measured };
+        Self { measured, serialisation, transfer, mpi, openmp, thread_time }
     }
 }
 
@@ -43,7 +54,7 @@ pub struct RunEfficiency {
     pub program: String,
     /// How many ranks the answer is about.
     pub ranks: u32,
-    /// How many threads of each it is about. A rank computes while none of its threads is in MPI.
+    /// The most threads of a rank that have been in OpenMP's teams at once, or 1.
     pub threads: u32,
     /// Whether a rank has further threads, whose idling the trace does not show.
     pub has_other_threads: bool,
@@ -53,7 +64,7 @@ pub struct RunEfficiency {
     pub wall_ns: Nanos,
     /// The same on a network with no latency and no limit on bandwidth.
     pub ideal_ns: Nanos,
-    /// The computation of all the ranks.
+    /// The computation of all the ranks and threads.
     pub computation_ns: Nanos,
     /// How well they use the run time.
     #[serde(flatten)]
@@ -62,28 +73,30 @@ pub struct RunEfficiency {
     pub computation_scaling: f64,
     /// That, times `parallel`.
     pub global: f64,
+    /// The one with most idling first.
+    pub parallel_regions: Vec<ParallelRegion>,
 }
 
 impl RunEfficiency {
     /// Of the part that `filter` keeps of a run whose clocks have been corrected.
     pub fn of(run: &Run, filter: &Filter) -> Result<Self> {
         let mended = mend::replay(run, filter, &[vec![&Mend::IdealNetwork]])?;
-        let factors = Factors::of(&mended);
+        let threads = Threads::of(run, filter);
+        let factors = Factors::of(&mended, &threads);
         Ok(Self {
             folder: run.folder.clone(),
             program: run.program().into(),
             ranks: mended.computed.len() as u32,
-            threads: 1,
-            has_other_threads: filter
-                .kept_ranks(run)
-                .any(|rank| processors::threads(&rank.trace.state.usage) > 1),
+            threads: threads.most(),
+            has_other_threads: threads.has_others(),
             tracer_ns: mended.tracer,
             wall_ns: mended.wall,
             ideal_ns: mended.walls[0],
-            computation_ns: mended.computed.iter().copied().sum(),
+            computation_ns: threads.useful(&mended.computed),
             factors,
             computation_scaling: 1.0,
             global: factors.measured.parallel,
+            parallel_regions: threads.regions(),
         })
     }
 }
@@ -100,7 +113,7 @@ pub struct Efficiencies {
 impl Efficiencies {
     /// Sets each run beside the one with the fewest ranks.
     pub fn compare(mut runs: Vec<RunEfficiency>, weak: bool) -> Self {
-        runs.sort_by_key(|run| run.ranks);
+        runs.sort_by_key(|run| (run.ranks, run.threads));
         let work =
             |run: &RunEfficiency| run.computation_ns.0 as f64 / if weak { run.ranks.into() } else { 1.0 };
         let first = runs.first().map_or(0.0, work);

@@ -21,5 +21,6 @@ pub mod profile;
 pub mod recorded;
 pub mod regions;
 pub mod samples;
+pub mod threads;
 pub mod totals;
 pub mod waits;

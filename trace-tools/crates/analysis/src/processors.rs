@@ -22,6 +22,15 @@ pub(crate) fn threads(usage: &Usage) -> u64 {
     u64::from(usage.threads.saturating_sub(usage.threads_at_start)) + 1
 }
 
+/// Whether the program has more than so many threads at its end, or has used more processor time than they can.
+pub(crate) fn has_more_threads_than(rank: &Rank, known: u32) -> bool {
+    /// MPI's helpers and the tracer use up to this part of a processor, in percent.
+    const HELPERS: u64 = 10;
+    let usage = &rank.trace.state.usage;
+    let possible = Nanos((measured(rank) * (100 * u64::from(known) + HELPERS)).0 / 100) + TIME_SLICE;
+    threads(usage) > known.into() || usage.cpu > possible
+}
+
 /// The time that the rank's usage is about. A killed rank ran on after it last wrote that down.
 pub(crate) fn measured(rank: &Rank) -> Nanos {
     let Range { start, end } = rank.run_time();

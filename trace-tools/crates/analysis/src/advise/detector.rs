@@ -9,6 +9,7 @@ use trace_replay::Role;
 
 use super::item::Candidate;
 use crate::mend::RankSite;
+use crate::threads::Threads;
 use crate::waits::{CallSite, Wait, Waits};
 
 /// Less than this share of the run, in percent, is not worth anyone's time.
@@ -83,6 +84,7 @@ pub(super) struct Evidence<'a> {
     pub waits: &'a Waits,
     /// About what the run time would be without the tracer.
     pub untraced: Nanos,
+    pub threads: &'a Threads<'a>,
     /// The time without waiting of a site's calls, and of the ends of their requests.
     pub own_time: &'a dyn Fn(RankSite) -> Nanos,
 }

@@ -1,7 +1,9 @@
 //! One thing to fix, as a plain value.
 
+use std::sync::Arc;
+
 use trace_format::{Nanos, WorldRank};
-use trace_load::symbols::Call;
+use trace_load::symbols::{Call, Location};
 
 use crate::mend::Mend;
 use crate::waits::Code;
@@ -49,6 +51,10 @@ pub enum Place {
     Call(Call),
     /// In a stretch of code.
     Code(Code),
+    /// In the code that leads up to a call or a parallel region, from the last of either.
+    Before(Call),
+    /// In the loop with this head.
+    Loop(Arc<Location>),
     /// In the computation of a region, or else of no region.
     Region(Option<String>),
     /// On a host, and there on these ranges of processors if they are known.
@@ -56,11 +62,16 @@ pub enum Place {
 }
 
 impl Place {
+    /// The line at which to look.
+    pub fn line(&self) -> Option<&Location> {
+        if let Self::Loop(head) = self { Some(head) } else { self.call().map(|call| &*call.path.site) }
+    }
+
     /// The call at which to look, or which ends the code at which to look.
     pub fn call(&self) -> Option<&Call> {
         match self {
-            Self::Call(call) | Self::Code(Code { to: call, .. }) => Some(call),
-            Self::Unknown | Self::Region(_) | Self::Host(..) => None,
+            Self::Call(call) | Self::Before(call) | Self::Code(Code { to: call, .. }) => Some(call),
+            Self::Unknown | Self::Loop(_) | Self::Region(_) | Self::Host(..) => None,
         }
     }
 }

@@ -19,6 +19,7 @@ use trace_load::{Filter, Run};
 
 use crate::efficiency::Factors;
 use crate::own_cost::TracerCost;
+use crate::threads::Threads;
 use crate::totals::Merge;
 use crate::waits::{self, Observer, Waits};
 use detector::Evidence;
@@ -72,7 +73,8 @@ pub(crate) fn advise_observed<O: Observer + Merge>(
     let own_time = |site| detectors.own_time(site);
     let tracers_share = TracerCost::of(run).map_or(0.0, |cost| cost.share);
     let untraced = Nanos((waits.wall_ns.0 as f64 * (1.0 - tracers_share)) as u64);
-    let evidence = Evidence { run, filter, waits: &waits, untraced, own_time: &own_time };
+    let threads = &Threads::of(run, filter);
+    let evidence = Evidence { run, filter, waits: &waits, untraced, threads, own_time: &own_time };
     let Savings { items, wall, tracer, efficiency, lost, unexplained, unexplained_calls } =
         Savings::of(&evidence, detectors.judge(&evidence))?;
     let advice = Advice {

@@ -55,16 +55,17 @@ impl Savings {
             let most = if is_bound { item.saves_ns } else { mended.wall };
             let (saves_ns, adds) = ((mended.wall - alone).min(most), (before - after).min(most));
             if evidence.is_worth(saves_ns) && evidence.is_worth(adds) {
+                // Idle threads draw the computation out, and so explain nothing of the time beside it.
+                explained += if matches!(item.problem, Problem::IdleThreads(_)) { Nanos(0) } else { adds };
                 let has_own_cause = share(adds.0, before.0) * 2.0 >= share(saves_ns.0, mended.wall.0);
                 items.extend(has_own_cause.then_some(Item { saves_ns, ..item }));
-                explained += adds;
             }
             before = after;
         }
         items.sort_by_key(|item| Reverse(item.saves_ns));
 
         let lost = mended.wall - evidence.per_rank(mended.computed.iter().copied().sum());
-        let efficiency = Factors::of(&mended);
+        let efficiency = Factors::of(&mended, evidence.threads);
         let mut unexplained_calls =
             Vec::from_iter(mended.remaining.into_iter().filter(|(_, time)| *time > Nanos(0)));
         unexplained_calls.sort_by(|(a, shorter), (b, longer)| (longer, a).cmp(&(shorter, b)));

@@ -1,7 +1,6 @@
 //! What a profile knows of the application's own code: the time in regions, samples, and counters.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -35,7 +34,7 @@ pub struct Code {
 
 /// Whether these keys divide up all of a run's time, and not only its MPI calls.
 pub fn cover_computation(keys: &[Key]) -> bool {
-    keys.iter().all(|key| matches!(key, Key::Rank | Key::Host | Key::Thread | Key::Region))
+    keys.iter().all(|key| key.divides_all_time())
 }
 
 impl Code {
@@ -57,11 +56,11 @@ impl Code {
     /// The fields in JSON and CSV that these keys call for. `mpi` is the time in the row's calls.
     pub fn fields(&self, keys: &[Key], mpi: Nanos) -> Vec<(&'static str, Value)> {
         let mut fields = Vec::new();
-        let by_path = keys.contains(&Key::Path);
+        let by_samples = keys.iter().any(|&key| key == Key::Path || key.is_sampled());
         let by_region = keys.contains(&Key::Region) && cover_computation(keys);
-        if by_path || by_region {
+        if by_samples || by_region {
             fields.extend([
-                if by_path { ("samples", json!(self.samples)) } else { ("visits", json!(self.visits)) },
+                if by_samples { ("samples", json!(self.samples)) } else { ("visits", json!(self.visits)) },
                 ("inclusive_ns", json!(self.inclusive_ns)),
                 ("exclusive_ns", json!(self.exclusive_ns)),
             ]);
@@ -102,6 +101,11 @@ impl Source<'_> {
     /// The rows for these keys that have any such sums.
     pub fn rows(&self, keys: &[Key]) -> FxHashMap<RowKey, Code> {
         let (mut rows, definitions) = (FxHashMap::default(), &self.rank.trace.definitions);
+        if keys.iter().any(|key| key.is_sampled()) {
+            self.add_samples(keys, &mut rows);
+            rows.values_mut().for_each(|code| code.inclusive_ns = code.exclusive_ns);
+            return rows;
+        }
         if cover_computation(keys) && (keys.contains(&Key::Region) || !definitions.counters.is_empty()) {
             self.add_regions(keys, &mut rows);
         }
@@ -190,18 +194,30 @@ impl Source<'_> {
         } else {
             Timeline::default()
         };
-        let mut sums = FxHashMap::<(ThreadId, SiteId, Arc<Path>), (u64, Nanos)>::default();
-        samples::for_each(self.run, self.rank, self.filter.window(), |sample| {
+        let code = |stack: &samples::Stack<'_>| match keys.iter().find(|key| key.is_sampled())? {
+            Key::Loop => stack.loop_head(),
+            _ => Some(stack.line()),
+        };
+        let mut sums = FxHashMap::<_, (u64, Nanos)>::default();
+        samples::for_each_with(self.run, self.rank, self.filter.window(), code, |sample, code| {
+            let path = keys.contains(&Key::Path).then(|| sample.path.clone());
+            let region = timeline.at(sample.thread, sample.at);
             let sum = sums
-                .entry((sample.thread, timeline.at(sample.thread, sample.at), sample.path.clone()))
+                .entry((
+                    sample.thread,
+                    if region == SiteId::NONE { sample.opener } else { region },
+                    path,
+                    code.clone(),
+                ))
                 .or_default();
             *sum = (sum.0 + 1, sum.1 + sample.weight);
         });
         let kept = self.filter.on(self.run, self.rank);
-        for ((thread, site, path), (samples, exclusive_ns)) in sums {
+        for ((thread, site, path, code), (samples, exclusive_ns)) in sums {
             if kept.keeps_call(Function::Region_begin, site, None) {
                 let key = RowKey {
-                    path: Some(path.to_vec()),
+                    path: path.map(|path| path.to_vec()),
+                    code,
                     function: None,
                     site: None,
                     ..self.key(keys, &computation(thread, site))

@@ -32,11 +32,15 @@ pub enum Key {
     Site,
     /// The whole call path.
     Path,
+    /// The line of a sample.
+    Line,
+    /// The innermost loop around a sample.
+    Loop,
 }
 
 impl Key {
     /// Every key.
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 11] = [
         Self::Function,
         Self::Rank,
         Self::Host,
@@ -46,7 +50,19 @@ impl Key {
         Self::Region,
         Self::Site,
         Self::Path,
+        Self::Line,
+        Self::Loop,
     ];
+
+    /// Whether only samples have it, so that calls are in no row.
+    pub fn is_sampled(self) -> bool {
+        matches!(self, Self::Line | Self::Loop)
+    }
+
+    /// Whether it says whose time a row is, and so applies to computation as it does to calls.
+    pub fn divides_all_time(self) -> bool {
+        matches!(self, Self::Rank | Self::Host | Self::Thread | Self::Region)
+    }
 
     /// Its name in options and in JSON.
     pub fn name(self) -> &'static str {
@@ -60,6 +76,8 @@ impl Key {
             Self::Region => "region",
             Self::Site => "site",
             Self::Path => "path",
+            Self::Line => "line",
+            Self::Loop => "loop",
         }
     }
 }
@@ -87,6 +105,8 @@ pub struct RowKey {
     pub path: Option<Vec<String>>,
     /// Why that path lacks its outer frames.
     pub cut: Option<Cut>,
+    /// The line of the samples, or the head of their loop.
+    pub code: Option<Arc<Location>>,
 }
 
 impl RowKey {
@@ -103,6 +123,7 @@ impl RowKey {
                     row.comm = call.comm.and_then(|id| rank.comm(id)).map(|comm| run.comms[comm].name.clone())
                 }
                 Key::Size => row.size = call.size,
+                Key::Line | Key::Loop => {}
                 Key::Region => row.region = regions::path_at(rank, call.site),
                 Key::Path => {
                     let path = run.path(rank, call.site);
@@ -121,7 +142,15 @@ impl RowKey {
     /// The names and values of the keys' fields in JSON and CSV.
     pub fn fields(&self, keys: &[Key]) -> Vec<(&'static str, serde_json::Value)> {
         use serde_json::json;
-        let (mut fields, site) = (Vec::new(), self.site.as_ref());
+        let location = |place: Option<&Arc<Location>>| {
+            [
+                ("caller", json!(place.map(|place| &place.caller))),
+                ("file", json!(place.map(|place| &place.file))),
+                ("line", json!(place.map(|place| place.line))),
+                ("address", json!(place.map(|place| &place.address))),
+            ]
+        };
+        let mut fields = Vec::new();
         let function = ("function", json!(self.function.map(Function::name)));
         for key in keys {
             match key {
@@ -137,13 +166,10 @@ impl RowKey {
                 }
                 Key::Region => fields.push(("region", json!(self.region))),
                 Key::Path => fields.push(("path", json!(self.path))),
-                Key::Site => fields.extend([
-                    function.clone(),
-                    ("caller", json!(site.map(|site| &site.caller))),
-                    ("file", json!(site.map(|site| &site.file))),
-                    ("line", json!(site.map(|site| site.line))),
-                    ("address", json!(site.map(|site| &site.address))),
-                ]),
+                Key::Site => {
+                    fields.extend([function.clone()].into_iter().chain(location(self.site.as_ref())))
+                }
+                Key::Line | Key::Loop => fields.extend(location(self.code.as_ref())),
             }
         }
         fields

@@ -65,7 +65,7 @@ impl Tally {
             let by_site = keys.contains(&Key::Site);
             let names_busiest = !keys.contains(&Key::Rank) && !keys.contains(&Key::Path);
             let mut own = FxHashMap::<RowKey, Sums>::default();
-            for (call, sums) in &calls {
+            for (call, sums) in calls.iter().filter(|_| !keys.iter().any(|key| key.is_sampled())) {
                 let key = RowKey::new(keys, run, rank, call);
                 if by_site || names_busiest && !is_start_or_end(call.function) {
                     let paths = &mut rows.entry(key.clone()).or_default().paths;

@@ -84,6 +84,7 @@ interface Timeline {
   end: number;
   home: [number, number];
   bin_ns: number;
+  idle_step_ns: number;
   abridged: boolean;
   rows: Row[];
   functions: { name: string; group: number }[];
@@ -103,6 +104,7 @@ interface Row {
   end: number;
   calls: RowCalls | null;
   bins: RowBins | null;
+  idle: number[] | null;
 }
 
 interface RowCalls {

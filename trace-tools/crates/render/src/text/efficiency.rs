@@ -6,7 +6,7 @@ use serde::Serialize;
 use trace_analysis::efficiency::{Efficiencies, Factors, RunEfficiency};
 use trace_base::units::{self, percent};
 
-use super::{Column, Csv, Render, Screen, Table};
+use super::{Column, Csv, Render, Screen, Table, threads};
 
 /// From this share on, a factor is not worth a look.
 const GOOD: f64 = 0.9;
@@ -18,6 +18,7 @@ pub(super) const NO_TIME: &str =
 const LOAD_BALANCE: &str = "Load balance";
 const SERIALISATION: &str = "Serialisation";
 const TRANSFER: &str = "Transfer";
+const OPENMP: &str = "OpenMP";
 const SCALING: &str = "Computation scaling";
 
 /// The answer of `efficiency`.
@@ -35,22 +36,24 @@ pub struct Tree {
 type Branch = (usize, &'static str, fn(&RunEfficiency) -> f64);
 
 /// Each is the product of its children. A single run has only those of parallel efficiency.
-const BRANCHES: [Branch; 7] = [
+const BRANCHES: [Branch; 8] = [
     (0, "Global efficiency", |run| run.global),
     (1, "Parallel efficiency", |run| run.factors.measured.parallel),
     (2, LOAD_BALANCE, |run| run.factors.measured.load_balance),
     (2, "Communication", |run| run.factors.measured.communication),
     (3, SERIALISATION, |run| run.factors.serialisation),
     (3, TRANSFER, |run| run.factors.transfer),
+    (2, OPENMP, |run| run.factors.openmp),
     (1, SCALING, |run| run.computation_scaling),
 ];
 
 /// `Parallel efficiency is 48% (load balance 50%, serialisation 98%, transfer 98%).`
-pub fn sentence(Factors { measured, serialisation, transfer }: &Factors) -> String {
+pub fn sentence(Factors { measured, serialisation, transfer, openmp, thread_time, .. }: &Factors) -> String {
     let [parallel, balance, serialisation, transfer] =
         [measured.parallel, measured.load_balance, *serialisation, *transfer].map(percent);
+    let openmp = thread_time.map_or(String::new(), |_| format!(", OpenMP {}", percent(*openmp)));
     format!(
-        "Parallel efficiency is {parallel} (load balance {balance}, serialisation {serialisation}, transfer {transfer})."
+        "Parallel efficiency is {parallel} (load balance {balance}, serialisation {serialisation}, transfer {transfer}{openmp})."
     )
 }
 
@@ -72,6 +75,7 @@ fn weakest(factors: &Factors, scaling: f64) -> Option<(&'static str, &'static st
             TRANSFER,
             "the time goes into moving data, or passes before a rank notices that it has come",
         ),
+        (factors.openmp, OPENMP, "threads idle in serial code or within parallel regions"),
         (scaling, SCALING, "there is more computation than in the first run, or it runs slower"),
     ];
     let (_, name, meaning) = leaves.into_iter().min_by(|a, b| a.0.total_cmp(&b.0))?;
@@ -91,8 +95,11 @@ pub fn diagnosis(factors: &Factors) -> String {
 }
 
 impl Tree {
-    fn branches(&self) -> &'static [Branch] {
-        if self.facts.runs.len() > 1 { &BRANCHES } else { &BRANCHES[1..6] }
+    fn branches(&self) -> Vec<Branch> {
+        let runs = &self.facts.runs;
+        let has_teams = runs.iter().any(|run| run.factors.thread_time.is_some());
+        let branches = if runs.len() > 1 { &BRANCHES[..] } else { &BRANCHES[1..BRANCHES.len() - 1] };
+        branches.iter().copied().filter(|(_, name, _)| has_teams || *name != OPENMP).collect()
     }
 
     fn draw(&self, screen: &mut Screen<'_>) {
@@ -115,22 +122,23 @@ impl Render for Tree {
         if runs.iter().all(|run| run.wall_ns.0 == 0) {
             return screen.line(NO_TIME);
         }
-        let ranks = |run: &RunEfficiency| units::plural(run.ranks.into(), "rank");
         let weakest = weakest(&last.factors, last.computation_scaling);
         screen.heading(format!(
             "{}, {}, {}. {}",
             last.program,
-            ranks(last),
+            threads::size(last),
             units::time(last.wall_ns),
             verdict(weakest)
         ));
         screen.blank();
 
         let title = |run: &RunEfficiency| {
-            let is_rival = |other: &RunEfficiency| other.ranks == run.ranks && other.folder != run.folder;
+            let is_rival = |other: &RunEfficiency| {
+                (other.ranks, other.threads) == (run.ranks, run.threads) && other.folder != run.folder
+            };
             match run.folder.file_name().filter(|_| runs.iter().any(is_rival)) {
-                Some(folder) => format!("{}, {}", folder.display(), ranks(run)),
-                None => ranks(run),
+                Some(folder) => format!("{}, {}", folder.display(), threads::size(run)),
+                None => threads::size(run),
             }
         };
         let columns = runs.iter().map(|run| Column::right(title(run)));
@@ -139,7 +147,7 @@ impl Render for Tree {
         let mut row = |name: String, cell: &dyn Fn(&RunEfficiency) -> String, mark: &str| {
             table.row([name].into_iter().chain(runs.iter().map(cell)).chain([mark.into()]));
         };
-        for &(depth, name, value) in self.branches() {
+        for (depth, name, value) in self.branches() {
             let indent = "  ".repeat(depth - self.branches()[0].0);
             let mark = if weakest.is_some_and(|(weak, _)| weak == name) { "<- weak" } else { "" };
             row(format!("{indent}{name}"), &|run| percent(value(run)), mark);
@@ -150,13 +158,17 @@ impl Render for Tree {
             row("Left out: the tracer's cost".into(), &|run| units::time(run.tracer_ns), "");
         }
         screen.table(&table);
+        threads::tables(runs, screen);
 
         if self.plot {
             self.draw(screen);
         }
         if runs.iter().any(|run| run.has_other_threads) {
             screen.blank();
-            screen.line("This is the efficiency of the threads that call MPI. The trace does not show whether the others idle.");
+            let known = if last.threads > 1 { "OpenMP's threads and those" } else { "the threads" };
+            screen.line(format!(
+                "This is the efficiency of {known} that call MPI. The trace does not show whether the others idle."
+            ));
         }
     }
 
@@ -169,10 +181,11 @@ impl Render for Tree {
             "serialisation",
             "transfer",
             "computation_scaling",
+            "openmp",
         ];
         csv.cells(["folder", "ranks", "threads", "wall_ns", "ideal_ns"].into_iter().chain(factors))?;
         self.facts.runs.iter().try_for_each(|run| {
-            let [global, parallel, balance, communication, serialisation, transfer, scaling] =
+            let [global, parallel, balance, communication, serialisation, transfer, openmp, scaling] =
                 BRANCHES.map(|it| it.2(run));
             csv.row(&[
                 &run.folder.display(),
@@ -187,6 +200,7 @@ impl Render for Tree {
                 &serialisation,
                 &transfer,
                 &scaling,
+                &openmp,
             ])
         })
     }

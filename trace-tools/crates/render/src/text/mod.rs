@@ -15,6 +15,7 @@ pub mod heat_map;
 pub mod info;
 pub mod iterations;
 mod jobs;
+mod lines;
 mod matrix;
 pub mod patch;
 pub mod paths;
@@ -27,6 +28,7 @@ mod screen;
 mod slice;
 mod stack_tree;
 mod table;
+mod threads;
 mod timed;
 pub mod waits;
 

@@ -11,7 +11,7 @@ use trace_format::{Bytes, Nanos};
 
 use super::counters::counter_tables;
 use super::paths::path_tables;
-use super::{Column, Csv, Render, Screen, Table, or_empty};
+use super::{Column, Csv, Render, Screen, Table, lines, or_empty};
 
 /// `64-127 B`, or `4-8 KiB`: the classes are powers of two.
 pub fn size_class(class: SizeClass) -> String {
@@ -40,6 +40,7 @@ fn key_cell(key: Key, row: &RowKey) -> (Column, String) {
         Key::Size => (Column::right("Size"), or_none(row.size.map(size_class))),
         Key::Region => (Column::name("Region"), or_none(row.region.clone())),
         Key::Path => (Column::name("Path"), or_none(row.path.as_ref().map(|path| path.join(" > ")))),
+        Key::Line | Key::Loop => (Column::name("Place"), or_empty(row.code.as_ref())),
     }
 }
 
@@ -57,9 +58,11 @@ pub fn verdict(profile: &Profile) -> String {
     format!("{subject} {share}{}.", extremes.unwrap_or_default())
 }
 
-/// The cells of a row's keys, but for its path.
+/// The cells of a row's keys, but for its path, line or loop.
 fn key_cells(profile: &Profile, row: &Row) -> Vec<(Column, String)> {
-    let repeats = |key| key == Key::Path || key == Key::Function && profile.keys.contains(&Key::Site);
+    let repeats = |key: Key| {
+        key == Key::Path || key.is_sampled() || key == Key::Function && profile.keys.contains(&Key::Site)
+    };
     profile.keys.iter().filter(|&&key| !repeats(key)).map(|&key| key_cell(key, &row.key)).collect()
 }
 
@@ -138,6 +141,9 @@ pub fn rows_table(profile: &Profile, screen: &mut Screen<'_>, usual: usize) {
 impl Render for Profile {
     fn table(&self, screen: &mut Screen<'_>) {
         screen.heading(format!("{}. {}", self.headline, verdict(self)));
+        if self.keys.iter().any(|key| key.is_sampled()) {
+            return lines::table(self, screen, |row| key_cells(self, row));
+        }
         match self.keys.contains(&Key::Path) {
             true => path_tables(self, screen, |row| key_cells(self, row)),
             false => rows_table(self, screen, 15),

@@ -73,7 +73,7 @@ impl Advice {
 impl Item {
     fn new(item: &advise::Item<Problem>) -> Self {
         let call = item.place.call();
-        let site = call.map(|call| &call.path.site);
+        let site = item.place.line();
         Self {
             words: problems::words(item),
             place: place(&item.place),
@@ -93,6 +93,8 @@ fn place(place: &Place) -> String {
         Place::Unknown => String::new(),
         Place::Call(call) => call.to_string(),
         Place::Code(code) => stretch(code),
+        Place::Before(call) => format!("just before {call}"),
+        Place::Loop(head) => format!("the loop in {head}, which has most of the samples"),
         Place::Region(Some(name)) => format!("region {name}"),
         Place::Region(None) => "outside MPI and any region".into(),
         Place::Host(host, processors) if processors.is_empty() => format!("host {host}"),

@@ -11,5 +11,6 @@ mod one_sided;
 pub(crate) mod problems;
 pub mod scale;
 pub mod slice;
+mod threads;
 mod verdict;
 mod wrong_calls;

@@ -51,7 +51,8 @@ pub(super) fn words(Item { problem, rank, place, .. }: &Item<Problem>) -> Words 
         Problem::SleepyPolling(problem) => sleepy_polling(*rank, place, problem),
         Problem::BusyPolling(problem) => busy_polling(*rank, place, problem),
         Problem::FileAccess(problem) => file_access(*rank, problem),
-        Problem::SlowInstructions(problem) => slow_instructions(place, problem),
+        Problem::IdleThreads(problem) => super::threads::idle_threads(*rank, problem),
+        Problem::SlowInstructions(problem) => slow_instructions(problem),
     }
 }
 
@@ -336,7 +337,7 @@ fn file_access(rank: WorldRank, problem: &FileAccess) -> Words {
     Words { kind, message, evidence, remedy: remedy.into() }
 }
 
-fn slow_instructions(place: &Place, SlowInstructions { part, cpi }: &SlowInstructions) -> Words {
+fn slow_instructions(SlowInstructions { part, cpi, region }: &SlowInstructions) -> Words {
     let kind = match part.cause {
         Cause::Data => "slow_data_accesses",
         Cause::InstructionFetch => "slow_instruction_fetch",
@@ -344,10 +345,7 @@ fn slow_instructions(place: &Place, SlowInstructions { part, cpi }: &SlowInstruc
         Cause::Tlb => "tlb_misses",
         Cause::FloatingPoint => "slow_floating_point",
     };
-    let code = match place {
-        Place::Region(Some(region)) => format!("Region {region}"),
-        _ => "The computation".into(),
-    };
+    let code = region.as_ref().map_or("The computation".into(), |region| format!("Region {region}"));
     let (cause, rating) = (part.cause.name(), part.rating.name());
     Words {
         kind,

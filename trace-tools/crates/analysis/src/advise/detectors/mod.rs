@@ -4,6 +4,7 @@ pub mod bandwidth;
 pub mod barriers;
 pub mod cores;
 pub mod file_access;
+pub mod idle_threads;
 pub mod imbalance;
 pub mod latency;
 pub mod loops;
@@ -85,6 +86,7 @@ detectors! {
     bandwidth::Bandwidth,
     serial::HandedOver,
     imbalance::LoadImbalance,
+    idle_threads::IdleThreads,
     slow_instructions::SlowInstructions,
 }
 

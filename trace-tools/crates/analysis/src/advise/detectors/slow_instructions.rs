@@ -10,7 +10,7 @@ use crate::advise::detector::{Detector, Evidence};
 use crate::advise::item::{Candidate, Item, Place};
 use crate::counters::{Breakdown, Cause, Part, Rating};
 use crate::mend::Mend;
-use crate::profile::{Key, profile};
+use crate::profile::{Key, profiles};
 
 /// The cycles per instruction of a cause that is rated good.
 const GOOD_CPI: f64 = 0.5;
@@ -22,6 +22,8 @@ pub struct SlowInstructions {
     pub part: Part,
     /// The measured cycles per instruction.
     pub cpi: f64,
+    /// The region, unless it is the computation outside any.
+    pub region: Option<String>,
 }
 
 #[derive(Default)]
@@ -38,16 +40,22 @@ impl Detector for Finder {
         if evidence.run.ranks.iter().all(|rank| rank.trace.definitions.counters.is_empty()) {
             return Vec::new();
         }
-        let profile = profile(evidence.run, evidence.filter, &[Key::Region]);
+        let both = profiles(evidence.run, evidence.filter, &[&[Key::Region], &[Key::Region, Key::Loop]]);
+        let (profile, loops) = (&both[0], &both[1]);
+        // Counters are read only around calls and regions. The samples tell which loop has most of the time there.
+        let place = |region: &Option<String>| {
+            let longest = loops.rows.iter().find(|row| row.key.region == *region);
+            longest.and_then(|row| row.key.code.clone()).map_or(Place::Region(region.clone()), Place::Loop)
+        };
         let mut items = Vec::new();
         for row in &profile.rows {
             let Some(Breakdown { cpi, parts, .. }) = row.sums.code.breakdown() else { continue };
             let computation =
                 (row.sums.code.exclusive_ns - row.sums.time_in_run()).0 as f64 / profile.ranks.len() as f64;
             items.extend(parts.into_iter().filter(|part| part.rating > Rating::Good).map(|part| Item {
-                problem: SlowInstructions { part, cpi },
+                problem: SlowInstructions { part, cpi, region: row.key.region.clone() },
                 rank,
-                place: Place::Region(row.key.region.clone()),
+                place: place(&row.key.region),
                 saves_ns: Nanos((computation * (part.cpi - GOOD_CPI) / cpi) as u64),
             }));
         }

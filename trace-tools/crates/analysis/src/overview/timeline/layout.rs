@@ -13,6 +13,7 @@ const MOST_ROWS: usize = 4096;
 const MOST_BINNED_ROWS: usize = 256;
 const MOST_BINS: usize = 20_000;
 const MOST_CELLS: usize = 250_000;
+const MOST_IDLE_STEPS: usize = 2000;
 
 /// One thread; or, where calls are summed, one or more whole ranks.
 pub struct Track<'a> {
@@ -106,6 +107,12 @@ impl<'a> Layout<'a> {
             places.for_each(|place| first_rows[place] = Some(row as u32));
         }
         Self { tracks, span, home, bins, first_rows, run }
+    }
+
+    /// The time over which the idling of OpenMP's threads is summed.
+    pub fn idle_step(&self) -> Nanos {
+        let steps = (MOST_CELLS / 2 / self.tracks.len().max(1)).min(MOST_IDLE_STEPS);
+        Nanos((self.home.end - self.home.start).0.div_ceil(steps as u64))
     }
 
     /// The row that shows a thread, or else its rank.

@@ -27,6 +27,8 @@ pub struct Timeline {
     home: [Nanos; 2],
     /// 0 where the rows have single calls.
     bin_ns: Nanos,
+    /// The step of the rows' idle threads, from the start of `home`.
+    idle_step_ns: Nanos,
     rows: Vec<Row>,
     /// The functions, by number.
     #[serde(skip)]
@@ -92,6 +94,7 @@ impl Recorder<'_> {
             end: self.layout.span.end,
             home: [self.layout.home.start, self.layout.home.end],
             bin_ns: self.layout.bins.map_or(Nanos(0), |(length, _)| length),
+            idle_step_ns: self.layout.idle_step(),
             omissions,
             rows,
             functions: names.functions.values().to_vec(),

@@ -10,6 +10,7 @@ use trace_format::*;
 use super::layout::{Track, life, visit_calls};
 use super::names::Names;
 use super::recorder::Recorder;
+use crate::threads::idle_shares;
 
 #[derive(Serialize)]
 pub struct Row {
@@ -23,6 +24,8 @@ pub struct Row {
     end: Nanos,
     calls: Option<Calls>,
     bins: Option<Bins>,
+    /// In a rank's first row, the thousandths of its threads' time in which they idle, if there are teams.
+    idle: Option<Vec<u16>>,
 }
 
 /// A call's thread, start, depth, end and kind, and a fold's polls and time.
@@ -72,7 +75,9 @@ impl Recorder<'_> {
         rows
     }
 
-    fn row(&self, Track { ranks, .. }: &Track<'_>) -> Row {
+    fn row(&self, Track { ranks, thread }: &Track<'_>) -> Row {
+        let idle = || idle_shares(ranks, &self.layout.home, self.layout.idle_step());
+        let idle = thread.is_none_or(|thread| thread == ThreadId(0)).then(idle).flatten();
         let (first, last) = (ranks[0], ranks[ranks.len() - 1]);
         Row {
             first: first.id(),
@@ -86,6 +91,7 @@ impl Recorder<'_> {
             end: ranks.iter().map(|rank| life(rank).end).max().unwrap_or_default(),
             calls: None,
             bins: None,
+            idle: idle.map(|shares| shares.iter().map(|share| (share * 1000.0).round() as u16).collect()),
         }
     }
 

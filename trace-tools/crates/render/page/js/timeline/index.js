@@ -14,12 +14,13 @@ import { Selector } from "./selector.js";
 import { AXIS_HEIGHT, View } from "./view.js";
 
 /** @param {Timeline} timeline */
-function timelineLegend({ functions, waits, critical_path }) {
+function timelineLegend({ functions, rows, waits, critical_path }) {
   const used = GROUPS.filter((_, group) => functions.some((each) => each.group === group));
   return element(
     "div",
     { class: "legend" },
     swatch("var(--outside)", "Outside MPI"),
+    rows.some((row) => row.idle) && swatch("var(--idle)", "Idle threads"),
     waits.length > 0 && swatch("var(--waiting-stripes)", "Waiting"),
     ...used.map(([name, title]) => swatch(`var(--${name})`, title)),
     critical_path.length > 0 && swatch("var(--critical-line)", "Critical path"),

@@ -1,5 +1,6 @@
 // Paints the rows. Each column of pixels shows the share of its time that went into waiting and into
-// other MPI, so a million short calls look as light or as heavy as they are.
+// other MPI, so a million short calls look as light or as heavy as they are. The share of
+// OpenMP's threads that idle hangs from the top, behind those.
 
 import { channels } from "../theme.js";
 import { GROUPS } from "./model.js";
@@ -9,7 +10,8 @@ import { AXIS_HEIGHT } from "./view.js";
 /** @import { View } from "./view.js" */
 
 const WAITING = GROUPS.length;
-const LAYERS = WAITING + 1;
+const IDLE = WAITING + 1;
+const LAYERS = IDLE + 1;
 /** A lower lane shows shares by the strength of its colour, and a higher one by the height of a bar. */
 const LOWEST_BAR = 8;
 
@@ -32,8 +34,13 @@ class Coverage {
   }
 
   /** @param {Model} model @param {Model["rows"][number]} row @param {number} weight */
-  addRow(model, { calls, bins, callSpans, waits, waitSpans }, weight) {
+  addRow(model, { calls, bins, callSpans, waits, waitSpans, idle }, weight) {
     const { from, to } = this.view;
+    const { home, idle_step_ns } = model.data;
+    for (const [step, share] of (idle ?? []).entries()) {
+      const at = home[0] + step * idle_step_ns;
+      this.add(IDLE, at, at + idle_step_ns, (weight * share) / 1000);
+    }
     if (calls) {
       callSpans.within(from, to, (index) => {
         const fold = calls.folds[index];
@@ -67,13 +74,13 @@ class Coverage {
       if (shares[first + layer] > shares[first + group]) group = layer;
     }
     const waiting = Math.min(1, shares[first + WAITING]);
-    return { group, waiting, mpi: Math.max(waiting, Math.min(1, mpi)) };
+    return { group, waiting, mpi: Math.max(waiting, Math.min(1, mpi)), idle: shares[first + IDLE] };
   }
 }
 
 function laneColours() {
-  const [outside, waiting, hatch] = ["outside", "waiting", "hatch"].map(channels);
-  return { outside, waiting, hatch, groups: GROUPS.map(([name]) => channels(name)) };
+  const [outside, idle, waiting, hatch] = ["outside", "idle", "waiting", "hatch"].map(channels);
+  return { outside, idle, waiting, hatch, groups: GROUPS.map(([name]) => channels(name)) };
 }
 
 /**
@@ -82,20 +89,22 @@ function laneColours() {
  */
 function paintLane({ data, width }, coverage, top, height, colours, [first, last]) {
   for (let x = Math.max(0, first); x < Math.min(width, last); x++) {
-    const { group, waiting, mpi } = coverage.at(x);
+    const { group, waiting, mpi, idle } = coverage.at(x);
     const ink = colours.groups[group];
     const mixed =
       height < LOWEST_BAR &&
-      colours.outside.map(
-        (base, c) => base * (1 - mpi) + ink[c] * (mpi - waiting) + colours.waiting[c] * waiting,
-      );
+      colours.outside
+        .map((base, c) => base * (1 - idle) + colours.idle[c] * idle)
+        .map((base, c) => base * (1 - mpi) + ink[c] * (mpi - waiting) + colours.waiting[c] * waiting);
+    const busyBar = Math.round((1 - idle) * height);
     const waitingBar = Math.round(waiting * height);
     // However short a call is, it stays visible.
     const mpiBar = mpi > 0 ? Math.max(2, Math.round(mpi * height)) : 0;
     for (let up = 0; up < height; up++) {
       const y = top + height - 1 - up;
       const striped = (x + y) % 7 === 0 ? colours.hatch : colours.waiting;
-      const pixel = mixed || (up < waitingBar ? striped : up < mpiBar ? ink : colours.outside);
+      const behind = up < busyBar ? colours.outside : colours.idle;
+      const pixel = mixed || (up < waitingBar ? striped : up < mpiBar ? ink : behind);
       const at = (y * width + x) * 4;
       data[at] = pixel[0];
       data[at + 1] = pixel[1];

@@ -96,7 +96,7 @@ function distanceToLine(x, y, [x0, y0, x1, y1]) {
 export function pick(model, view, arrows, x, y) {
   const [row, time, slack] = [Math.floor(view.rowAt(y)), view.timeAt(x), view.nanosPerPixel * 2];
   if (x < view.left || !view.showsRow(row)) return undefined;
-  const { bins, callSpans, waits, waitSpans } = model.rows[row];
+  const { bins, callSpans, waits, waitSpans, idle } = model.rows[row];
   const call = callSpans.nearest(time, slack);
   const wait = waits[waitSpans.nearest(time, slack)];
   const arrow = call < 0 && arrows.find((each) => distanceToLine(x, y, arrowLine(view, each)) < 3);
@@ -106,6 +106,8 @@ export function pick(model, view, arrows, x, y) {
     : call < 0
       ? describeGap(model, row, time)
       : describeCall(model, row, call);
+  const idleShare = idle?.[Math.floor((time - model.data.home[0]) / model.data.idle_step_ns)];
+  if (idleShare !== undefined) picked?.facts.push(["Idle threads", percent(idleShare / 1000)]);
   if (!picked || !wait) return picked;
   picked.facts.push([titled(wait.pattern), `${duration(wait.time)}. Click for its cause`]);
   return { ...picked, wait };

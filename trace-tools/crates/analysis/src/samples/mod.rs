@@ -1,13 +1,17 @@
 //! The stack samples of a run, by the names of their functions.
 
+mod stack;
+
 use std::ops::Range;
 use std::sync::Arc;
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
-use trace_format::{Nanos, SampleSource, SampledFrame, Samples, ThreadId};
-use trace_load::symbols::{Frames, Location, start_up_frames};
+use stack::Located;
+pub use stack::Stack;
+use trace_format::{Nanos, SampleSource, SampledFrame, Samples, SiteId, ThreadId};
+use trace_load::symbols::Location;
 use trace_load::{Item, Rank, Run, Stream};
 
 /// The name for time in the kernel, where samples cannot say which code entered it.
@@ -15,12 +19,6 @@ pub const KERNEL: &str = "[kernel]";
 
 /// Names of functions, outermost first.
 pub type Path = Vec<String>;
-
-/// The path of a stack that is given innermost first, without the C library's start-up.
-fn path_of(frames: &[&Location]) -> Path {
-    let functions: Vec<&str> = frames.iter().rev().map(|frame| frame.caller.as_str()).collect();
-    functions[start_up_frames(&functions)..].iter().map(|&name| name.into()).collect()
-}
 
 /// One sample.
 pub struct Sampled<'a> {
@@ -32,6 +30,8 @@ pub struct Sampled<'a> {
     pub weight: Nanos,
     /// What was running. It is never empty.
     pub path: &'a Arc<Path>,
+    /// The site of the parallel region that it is in, which has the named regions around that; or none.
+    pub opener: SiteId,
 }
 
 impl Sampled<'_> {
@@ -100,49 +100,37 @@ fn batches(rank: &Rank, window: Range<Nanos>) -> impl Iterator<Item = Samples> {
 
 /// Visits a rank's samples within `window`. Each thread's come in order.
 pub fn for_each(run: &Run, rank: &Rank, window: Range<Nanos>, mut visit: impl FnMut(Sampled<'_>)) {
-    let time = |ticks| rank.timebase.time(ticks);
-    for batch in batches(rank, window.clone()) {
-        let paths = paths(run, &batch);
-        for sample in batch.samples.iter().filter(|sample| window.contains(&time(sample.at))) {
-            visit(Sampled {
-                thread: batch.thread,
-                at: time(sample.at),
-                weight: sample.weight,
-                path: &paths[&sample.frame],
-            });
-        }
-    }
+    for_each_with(run, rank, window, |_| (), |sample, ()| visit(sample));
 }
 
-/// The path of each frame at which a sample was taken.
-fn paths(run: &Run, batch: &Samples) -> FxHashMap<u32, Arc<Path>> {
-    let locate = |frame: &SampledFrame| match frame.module {
-        Some(module) => run.symbols.binaries.frames(&batch.modules[module as usize], frame.address),
-        None => Frames::default(),
-    };
-    let locations: Vec<Frames> = batch.frames.iter().map(locate).collect();
-    let mut paths = FxHashMap::default();
-    for sample in &batch.samples {
-        paths.entry(sample.frame).or_insert_with(|| {
-            if batch.frames[sample.frame as usize] == SampledFrame::KERNEL {
-                return Arc::new(vec![KERNEL.into()]);
-            }
-            let stack = std::iter::successors(Some(sample.frame), |&at| batch.frames[at as usize].caller);
-            let frames: Vec<&Location> =
-                stack.flat_map(|at| &*locations[at as usize]).map(Arc::as_ref).collect();
-            let mut path = path_of(&frames);
-            match (path.last_mut(), frames.first()) {
-                // Each instruction of a function without a name would be a function of its own.
-                (Some(last), Some(frame)) if !frame.has_name() => {
-                    *last = format!("[{}]", last.rsplit_once('+').map_or(&**last, |(binary, _)| binary));
-                }
-                (None, _) => path.push(Location::UNKNOWN.into()),
-                _ => {}
-            }
-            Arc::new(path)
-        });
+/// The same, each with what `describe` says of its stack. That is asked once for each stack of a batch.
+pub fn for_each_with<T>(
+    run: &Run,
+    rank: &Rank,
+    window: Range<Nanos>,
+    describe: impl Fn(&Stack<'_>) -> T,
+    mut visit: impl FnMut(Sampled<'_>, &T),
+) {
+    let time = |ticks| rank.timebase.time(ticks);
+    for batch in batches(rank, window.clone()) {
+        let (located, mut known) = (Located::all(run, rank, &batch), FxHashMap::default());
+        for sample in batch.samples.iter().filter(|sample| window.contains(&time(sample.at))) {
+            let (path, opener, description) = &*known.entry(sample.frame).or_insert_with(|| {
+                let stack = Stack::new(run, &batch, &located, sample.frame);
+                (Arc::new(stack.path()), stack.opener, describe(&stack))
+            });
+            visit(
+                Sampled {
+                    thread: batch.thread,
+                    at: time(sample.at),
+                    weight: sample.weight,
+                    path,
+                    opener: *opener,
+                },
+                description,
+            );
+        }
     }
-    paths
 }
 
 /// How the sampling went.
