@@ -106,6 +106,23 @@ need_page_linters() {
     cp $folder/package-lock.json $folder/node_modules/installed
 }
 
+# Debian has the library of Open MPI's Java bindings, and their classes only as source. This compiles those into
+# target/java/classes, with package lists of its own. Without them, the test of Java is skipped.
+need_java_bindings() {
+    local folder=$target/java
+    [ ! -e "$folder/classes/mpi/MPI.class" ] && have apt-get && have javac || return 0
+    say "Building Open MPI's Java classes in $folder"
+    rm -rf "$folder"
+    mkdir -p "$folder/lists/partial" "$folder/sources"
+    apt-cache madison libopenmpi-dev |
+        awk '{ sub("/", " ", $6); print "deb-src", $5, $6 }' | sort -u >"$folder/sources/openmpi.list"
+    local apt=(apt-get -qq -o Dir::Etc::SourceList=/dev/null -o "Dir::Etc::SourceParts=$folder/sources"
+        -o "Dir::State::Lists=$folder/lists" -o "Dir::Cache=$folder")
+    (cd "$folder" && "${apt[@]}" update && "${apt[@]}" source --download-only openmpi &&
+        tar -xf openmpi_*.orig.tar.* --wildcards --strip-components=5 '*/ompi/mpi/java/java/*.java' &&
+        javac -nowarn -d classes ./*.java) >&2 || say "Open MPI's Java classes could not be built"
+}
+
 # need_conda FOLDER PACKAGE...: from conda-forge.
 need_conda() {
     local folder=$1 client

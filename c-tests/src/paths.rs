@@ -41,6 +41,11 @@ pub fn python() -> PathBuf {
     path
 }
 
+/// The classes of Open MPI's Java bindings, if `scripts/test` has built them.
+pub fn java_bindings() -> Option<PathBuf> {
+    Some(target_folder().join("java/classes")).filter(|classes| classes.join("mpi/MPI.class").exists())
+}
+
 /// The full path of a file under `c-tests/`. An absolute path stays as it is.
 pub fn source(name: impl AsRef<Path>) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(name)

@@ -1,6 +1,6 @@
 //! Every language gives the same events, each at the application's own line.
 
-use c_tests::{Family, Job, cells, on_each_mpi, on_open_mpi, skip};
+use c_tests::{Family, Job, cells, java_bindings, json, on_each_mpi, on_open_mpi, skip, source};
 
 #[test]
 fn cpp_names_the_inlined_member() {
@@ -89,5 +89,24 @@ fn python_keeps_its_threads_and_exceptions() {
         assert_eq!(job.run_python(SCRIPT, 1), "True\n");
         assert_eq!(job.messages()[&(0, 0)].0, 800);
         job.assert_site("MPI_Isend", SCRIPT, "isend");
+    });
+}
+
+#[test]
+fn java_names_its_classes_methods_and_lines() {
+    const SOURCE: &str = "languages/Exchange.java";
+    let Some(bindings) = java_bindings() else { return skip("Open MPI's Java classes are not built") };
+    on_open_mpi(|job| {
+        let classes = format!(".:{}", bindings.display());
+        let compiled = job.command("javac").args(["-cp", &classes, "-d", "."]).arg(source(SOURCE)).status();
+        assert!(compiled.unwrap().success());
+        let outcome = job.launch(&job.mpirun("java", 2, &["-cp", &classes, "languages.Exchange"]));
+        assert_eq!(outcome.succeeded().stdout, "caught\n");
+        assert_eq!(job.messages(), cells([(0, 1, 20_000, 80_000)]));
+        for (function, mark) in [("MPI_Init", "init"), ("MPI_Send", "send"), ("MPI_Recv", "receive")] {
+            job.assert_site(function, SOURCE, mark);
+        }
+        let path = json!(["languages.Exchange.main", "languages.Exchange$Halo.push", "MPI_Send"]);
+        assert_eq!(job.site_of("MPI_Send")["path"], path);
     });
 }

@@ -4,8 +4,8 @@
 
 mod footprints;
 mod interner;
+mod interpreted;
 mod module_kind;
-mod python;
 pub mod unwinder;
 mod walk;
 
@@ -14,9 +14,9 @@ use std::sync::atomic::Ordering::Relaxed;
 pub use footprints::Footprint;
 use footprints::Footprints;
 pub use interner::{Definer, PathId, describe, path_into, region_site, site};
+use interpreted::InterpretedPaths;
+pub use interpreted::python_frames;
 pub use module_kind::ModuleKind;
-use python::PythonPaths;
-pub use python::python_frames;
 use trace_format::{ModuleId, Storage};
 use walk::{Origin, Walker};
 
@@ -27,13 +27,17 @@ use crate::sys::stack::{Caller, StackWord, on_spare_stack};
 pub struct Paths {
     footprints: Footprints<Origin>,
     walker: Walker,
-    python: PythonPaths,
+    interpreted: InterpretedPaths,
 }
 
 impl Paths {
     /// For the calling thread, with paths of so many `frames` at most.
     pub fn new(frames: usize) -> Self {
-        Self { footprints: Footprints::new(), walker: Walker::new(frames), python: PythonPaths::new(frames) }
+        Self {
+            footprints: Footprints::new(),
+            walker: Walker::new(frames),
+            interpreted: InterpretedPaths::new(frames),
+        }
     }
 
     /// The same, for a thread whose own stack may be too small to make one on.
@@ -47,7 +51,9 @@ impl Paths {
     pub fn recognise(&mut self, caller: Caller) -> Option<(PathId, Option<&Footprint>)> {
         match self.footprints.find(caller)? {
             (footprint, Origin::Native(path)) => Some((*path, Some(footprint))),
-            (_, Origin::Python(native)) => Some((self.python.recognise(*native)?, None)),
+            (_, Origin::Interpreted(language, native)) => {
+                Some((self.interpreted.recognise(*language, *native)?, None))
+            }
             (_, Origin::Mpi) => None,
         }
     }
@@ -66,7 +72,7 @@ impl Paths {
         });
         match origin {
             Origin::Native(path) => Some(path),
-            Origin::Python(native) => Some(self.python.find(native)),
+            Origin::Interpreted(language, native) => Some(self.interpreted.find(language, native)),
             Origin::Mpi => None,
         }
     }

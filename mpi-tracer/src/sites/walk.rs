@@ -8,6 +8,7 @@ use trace_format::Cut;
 
 use super::footprints::Evidence;
 use super::interner::{self, Definer, FrameId, PathId};
+use super::interpreted::Language;
 use super::module_kind::ModuleKind;
 use super::unwinder::{Code, Step, Unwinder};
 use crate::sys::stack::{Caller, Registers, Stack, StackWord};
@@ -16,8 +17,8 @@ use crate::sys::stack::{Caller, Registers, Stack, StackWord};
 #[derive(Clone, Copy, Default)]
 pub enum Origin {
     Native(PathId),
-    /// A Python program, through these native frames. Its lines are not on the machine's stack.
-    Python(PathId),
+    /// A program in such a language, through these native frames.
+    Interpreted(Language, PathId),
     #[default]
     Mpi,
 }
@@ -44,7 +45,7 @@ struct Seen {
     outermost: [(usize, bool); 3],
     /// The kind of the first frame that is no language binding or other tool.
     first: Option<ModuleKind>,
-    is_python: bool,
+    language: Option<Language>,
     /// Whether a frame is in a library that may be unloaded.
     has_plug_in: bool,
 }
@@ -80,12 +81,12 @@ impl Walker {
         }
         let (most, too_long) = interner::frames_allowed(self.most_frames);
         let is_whole = self.read_stack(caller, most);
-        let Seen { addresses, words, first, is_python, has_plug_in, .. } = &mut self.seen;
+        let Seen { addresses, words, first, language, has_plug_in, .. } = &mut self.seen;
         // A callback that has left by a tail call has no frame: the first is that of our trampoline.
         let is_tail_call = *first == Some(ModuleKind::Tracer) && callback != 0;
         if is_tail_call {
             addresses.insert(0, callback as u64 + 1);
-        } else if addresses.is_empty() && !*is_python {
+        } else if addresses.is_empty() && language.is_none() {
             addresses.push(caller.address);
         }
         let cut =
@@ -98,7 +99,7 @@ impl Walker {
         };
         let frames: Vec<FrameId> = addresses.iter().take(most).filter_map(&mut frame_id).collect();
         let path = interner::path(&frames, cut);
-        let origin = if *is_python { Origin::Python(path) } else { Origin::Native(path) };
+        let origin = language.map_or(Origin::Native(path), |language| Origin::Interpreted(language, path));
         (origin, (!is_tail_call).then_some(Evidence { words, has_plug_in: *has_plug_in }))
     }
 
@@ -144,7 +145,7 @@ impl Walker {
             seen.note_words(step, &reads.borrow());
             reads.borrow_mut().clear();
             code.inspect(|code| seen.note_frame(step.address, code));
-            if seen.is_python || seen.addresses.len() > most {
+            if seen.language.is_some() || seen.addresses.len() > most {
                 ControlFlow::Break(())
             } else {
                 ControlFlow::Continue(())
@@ -158,7 +159,7 @@ impl Walker {
             // Whatever has ended the walk may be different the next time.
             seen.words.extend(reads.take());
         }
-        has_ended && is_start || seen.is_python
+        has_ended && is_start || seen.language.is_some()
     }
 }
 
@@ -167,7 +168,7 @@ impl Seen {
         self.addresses.clear();
         self.words.clear();
         (self.frame_pointer, self.outermost) = (frame_pointer, Default::default());
-        (self.first, self.is_python, self.has_plug_in) = (None, false, false);
+        (self.first, self.language, self.has_plug_in) = (None, None, false);
     }
 
     /// Keeps those of the words that a step has `read` on which its outcome depends.
@@ -194,8 +195,11 @@ impl Seen {
         self.has_plug_in |=
             code.kind == ModuleKind::Application && !code.loaded.is_permanent() && !code.serves_mpi;
         let belongs = match code.kind {
+            ModuleKind::Binding if code.loaded.file_name().contains("java") => {
+                return self.language = Some(Language::Java);
+            }
             ModuleKind::Binding | ModuleKind::Tool => return,
-            ModuleKind::Python => return self.is_python = true,
+            ModuleKind::Python => return self.language = Some(Language::Python),
             ModuleKind::Tracer => false,
             ModuleKind::Application if code.is_openmp => false,
             // A callback that MPI calls without a trampoline may have left by a tail call too.

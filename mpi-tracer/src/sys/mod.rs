@@ -7,6 +7,7 @@ pub mod files;
 pub mod fork_guard;
 pub mod heap;
 mod hidden_handler;
+pub mod java;
 pub mod loader;
 pub mod machine;
 pub mod memory;
