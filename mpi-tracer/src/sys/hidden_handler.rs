@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use libc::{SIG_DFL, SIG_IGN, siginfo_t};
 
-use super::loader::hooks::Hook;
+use super::loader::hooks::{Hook, is_own_process};
 use super::process::thread_id;
 
 pub type Handler = extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
@@ -21,8 +21,6 @@ struct Installed {
     real: Sigaction,
     handler: Handler,
     signals: Vec<Watched>,
-    /// A child inherits the handler and the hooks, and after `vfork` shares this memory.
-    process: u32,
 }
 
 /// One signal for which we have a handler, or would have if it had its default action.
@@ -58,14 +56,8 @@ pub fn install(signals: &[c_int], handler: Handler, is_a_runtimes: impl Fn(usize
         Watched { number, of_runtime, covers_runtime: false.into(), has_yielded: false.into() }
     };
     let signals = signals.iter().map(watched).collect();
-    let installed =
-        INSTALLED.get_or_init(|| Installed { real, handler, signals, process: std::process::id() });
+    let installed = INSTALLED.get_or_init(|| Installed { real, handler, signals });
     installed.signals.iter().for_each(|watched| watched.cover(installed));
-}
-
-/// Whether this is the process that has installed the handler, and no child of it.
-pub fn is_own_process() -> bool {
-    INSTALLED.get().is_some_and(|installed| installed.process == std::process::id())
 }
 
 fn default_action() -> libc::sigaction {

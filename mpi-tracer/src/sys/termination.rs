@@ -70,7 +70,7 @@ pub fn prepare_thread() {
 }
 
 fn work(cause: Cause, is_fatal: bool, context: &libc::ucontext_t) {
-    if let Some(work) = WORK.get().filter(|_| hidden_handler::is_own_process()) {
+    if let Some(work) = WORK.get().filter(|_| hooks::is_own_process()) {
         work(Notice { cause, is_fatal, thread: thread_id(), registers: machine::registers(context) });
     }
 }

@@ -75,7 +75,8 @@ struct Listing {
 
 /// No lock of ours is held while the loader is called: a constructor that runs under its lock may call a hook.
 static SETS: Mutex<Vec<&'static Set>> = Mutex::new(Vec::new());
-/// A child may have been forked while a lock was held, so it hooks no further modules.
+/// A child inherits the hooks, and after `vfork` shares this memory. It may have been forked while a lock was
+/// held, so it hooks no further modules.
 static PROCESS: OnceLock<u32> = OnceLock::new();
 
 /// Has every module that is `wanted` call the hooks, now and when it is loaded later. Ours never is.
@@ -87,6 +88,11 @@ pub fn install(hooks: impl IntoIterator<Item = &'static Hook>, wanted: fn(&Loade
     catch_up();
 }
 
+/// Whether this is the process that has installed hooks, and no child of it.
+pub fn is_own_process() -> bool {
+    PROCESS.get() == Some(&std::process::id())
+}
+
 fn add(hooks: impl IntoIterator<Item = &'static Hook>, wanted: fn(&Loaded) -> bool) {
     let mut by_name = FxHashMap::<_, Vec<_>>::default();
     hooks.into_iter().for_each(|hook| by_name.entry(hook.name).or_default().push(hook));
@@ -96,11 +102,11 @@ fn add(hooks: impl IntoIterator<Item = &'static Hook>, wanted: fn(&Loaded) -> bo
 /// Hooks the modules that have been loaded since the last time.
 fn catch_up() {
     thread_local!(static IS_AT_IT: Cell<bool> = const { Cell::new(false) });
-    if PROCESS.get() != Some(&std::process::id()) || IS_AT_IT.replace(true) {
+    if !is_own_process() || IS_AT_IT.replace(true) {
         return;
     }
-    let sets = lock(&SETS).clone();
-    for set in sets {
+    // A replacement for `malloc` or `mmap` may call `dlsym`, so nothing is allocated unless a module is new.
+    for set in (0..).map_while(|place: usize| lock(&SETS).get(place).copied()) {
         // A panic must not reach the program, which then only lacks some hooks.
         let _ = keeping_errno(|| std::panic::catch_unwind(|| while !set.try_to_catch_up() {}));
     }
@@ -302,7 +308,7 @@ fn search_depends_on(caller: usize, file: &[u8]) -> bool {
     const DT_RPATH: u64 = 15;
     const DT_RUNPATH: u64 = 29;
     // `$ORIGIN` is the caller's folder.
-    let mut depends = file.contains(&b'$') || PROCESS.get() != Some(&std::process::id());
+    let mut depends = file.contains(&b'$') || !is_own_process();
     if !depends && !file.contains(&b'/') {
         each_dynamic(|module| {
             // A `RUNPATH` holds for its module alone, and an `RPATH` also for those that the module has loaded.
