@@ -86,6 +86,7 @@ impl Counters {
         for (reason, names) in absent.iter().filter(|_| warns) {
             say(format!("MPITRACE_COUNTERS: no count of {}: {reason}", names.join(", ")));
         }
+        counters.groups.iter().for_each(|group| perf::enable_group(group.members[0].1.as_fd()));
         counters.read(Side::Outside);
         counters.unreported = Default::default();
         counters
@@ -122,6 +123,8 @@ impl Counters {
                 return Ok(());
             }
         }
+        // An event that joins a running group may count nothing until its thread is next switched in.
+        event.set_disabled(1);
         self.groups.push(Group { hardware, members: vec![(place, perf::open(event, None)?)] });
         Ok(())
     }

@@ -45,6 +45,12 @@ pub fn open_on(
     }
 }
 
+/// Starts a group whose `leader` was opened disabled.
+pub fn enable_group(leader: BorrowedFd<'_>) {
+    // SAFETY: the request takes a plain number.
+    unsafe { perf_event_open_sys::ioctls::ENABLE(leader.as_raw_fd(), sys::PERF_IOC_FLAG_GROUP) };
+}
+
 /// Reads an event's counts into `words`, and says whether it filled them.
 pub fn read(event: BorrowedFd<'_>, words: &mut [u64]) -> bool {
     // SAFETY: `words` has room for so many bytes.
