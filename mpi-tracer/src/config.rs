@@ -65,18 +65,23 @@ fn site_file() -> Option<PathBuf> {
 
 fn options(given: &mut Given) -> Settings {
     let rate = "a number of samples per second from 1 to 20000";
+    let (counters, node_counters) = given.list("COUNTERS", |text, warnings| {
+        (settings::counters(text, crate::sys::process::vendor(), warnings), settings::node_counters(text))
+    });
     Settings {
         frames: given
             .parse("STACK", "a number from 1 to 256", settings::frames)
             .unwrap_or(settings::DEFAULT_FRAMES),
         sample_rate: given.parse("SAMPLE", rate, settings::sample_rate).filter(|&rate| rate > 0),
-        counters: given.list("COUNTERS", settings::counters),
+        counters,
+        node_counters,
         starts_paused: given.parse("START", "on or off", values::switch) == Some(false),
         excluded: given.list("EXCLUDE", settings::excluded),
         regions: given.parse("REGIONS", "a list", Globs::parse),
         excluded_regions: given.parse("EXCLUDE_REGIONS", "a list", Globs::parse).unwrap_or_default(),
         checks_buffers: given.parse("CHECK", "buffers or off", settings::checks_buffers) == Some(true),
         measures_openmp: given.parse("OPENMP", "on or off", values::switch) != Some(false),
+        records_files: given.parse("IO", "on or off", values::switch) == Some(true),
     }
 }
 

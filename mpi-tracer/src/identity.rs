@@ -48,6 +48,12 @@ pub fn place_by_launcher() -> Option<(WorldRank, u32)> {
     })
 }
 
+/// Whether this is the first rank on its node, or the launcher does not say.
+pub fn may_be_first_on_node() -> bool {
+    let names = ["OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "PALS_LOCAL_RANKID", "SLURM_LOCALID"];
+    names.into_iter().find_map(|name| var(name).ok()).is_none_or(|place| place == "0")
+}
+
 /// Whether the launcher says that `MPI_Comm_spawn` has started this process.
 pub fn seems_spawned() -> bool {
     var("OMPI_PARENT_PORT").is_ok() || var("PMI_SPAWNED").is_ok_and(|spawned| spawned == "1")

@@ -286,6 +286,7 @@ pub fn detach(thread: Box<Thread>) {
         backtraces::forget_thread(state.producer.next_request().thread);
         // While MPI is finished no flusher runs, so nothing may be added to the ring.
         if state::mode() == Mode::Recording {
+            state.features.accesses.finish(thread.recorder, &mut state.producer);
             state.features.regions(&mut state.producer).close(0);
             state.handles.lock().long_waits.forget(state.producer.next_request().thread, 0);
             state.producer.vacate(now);
@@ -296,7 +297,12 @@ pub fn detach(thread: Box<Thread>) {
 
 /// Writes everything out, because the process is about to end in this way.
 pub fn flush(phase: Phase) {
-    if let (Some(flusher), Mode::Recording) = (FLUSHER.get(), state::mode()) {
+    if let (Some(recorder), Some(flusher), Mode::Recording) = (RECORDER.get(), FLUSHER.get(), state::mode()) {
+        thread_slot::with(|thread: Option<&Thread>| {
+            if let Some(state) = thread.and_then(|thread| thread.state.try_borrow_mut().ok()).as_deref_mut() {
+                state.features.accesses.finish(recorder, &mut state.producer);
+            }
+        });
         sampler::flush(false);
         flusher.flush(phase);
     }

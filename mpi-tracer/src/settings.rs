@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use trace_format::settings::{Case, Glob};
-use trace_format::{Counter, Function};
+use trace_format::{Counter, Function, Vendor};
 
 /// The most frames that are kept of a stack.
 pub const MAX_FRAMES: usize = 256;
@@ -14,7 +14,7 @@ pub const MAX_COUNTERS: usize = 16;
 
 /// What `cpi` stands for in a list of counters: all that the breakdown of cycles can use.
 const BREAKDOWN: &str = "cycles,instructions,branches,branch-misses,L1-dcache-loads,L1-dcache-load-misses,\
-    cache-misses,L1-icache-load-misses,dTLB-load-misses,iTLB-load-misses";
+    LLC-load-misses,L1-icache-load-misses,dTLB-load-misses,iTLB-load-misses";
 
 /// What the options are set to.
 #[derive(Default)]
@@ -24,6 +24,7 @@ pub struct Settings {
     pub sample_rate: Option<u32>,
     /// Each counter's name and event.
     pub counters: Vec<(String, Counter)>,
+    pub node_counters: Vec<NodeCounter>,
     pub starts_paused: bool,
     pub excluded: BTreeSet<Function>,
     /// The regions to record, if not all.
@@ -33,6 +34,8 @@ pub struct Settings {
     pub checks_buffers: bool,
     /// Whether OpenMP's runtime is hooked.
     pub measures_openmp: bool,
+    /// `MPITRACE_IO=on`.
+    pub records_files: bool,
 }
 
 impl Settings {
@@ -41,6 +44,27 @@ impl Settings {
         !name.starts_with("mpitrace::")
             && self.regions.as_ref().is_none_or(|only| only.matches(name))
             && !self.excluded_regions.matches(name)
+    }
+}
+
+/// What a list of counters may ask of a whole node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NodeCounter {
+    Energy,
+    Temperature,
+    Network,
+}
+
+impl NodeCounter {
+    const ALL: [Self; 3] = [Self::Energy, Self::Temperature, Self::Network];
+
+    pub fn name(self) -> &'static str {
+        ["energy", "temperature", "network"][self as usize]
+    }
+
+    /// Whether a word of the list asks for it. `node` asks for all.
+    fn is_meant_by(self, word: &str) -> bool {
+        word.eq_ignore_ascii_case(self.name()) || word.eq_ignore_ascii_case("node")
     }
 }
 
@@ -112,8 +136,13 @@ pub fn is_always_recorded(function: Function) -> bool {
     function.family() == trace_format::Family::Environment
 }
 
-/// The counters of a list, each by the name that it was given. `NAME=EVENT` names an event.
-pub fn counters(text: &str, warnings: &mut Vec<String>) -> Vec<(String, Counter)> {
+/// The counters of a list that are a whole node's.
+pub fn node_counters(text: &str) -> Vec<NodeCounter> {
+    NodeCounter::ALL.into_iter().filter(|counter| words(text).any(|word| counter.is_meant_by(word))).collect()
+}
+
+/// The others, on this `vendor`'s processors, each by the name that it was given. `NAME=EVENT` names an event.
+pub fn counters(text: &str, vendor: Option<Vendor>, warnings: &mut Vec<String>) -> Vec<(String, Counter)> {
     let mut counters: Vec<(String, Counter)> = Vec::new();
     for word in
         words(text).flat_map(|word| words(if word.eq_ignore_ascii_case("cpi") { BREAKDOWN } else { word }))
@@ -122,9 +151,13 @@ pub fn counters(text: &str, warnings: &mut Vec<String>) -> Vec<(String, Counter)
         let word = word.strip_suffix(":u").unwrap_or(word);
         let (name, event) = word.split_once('=').unwrap_or((word, word));
         match Counter::named(event) {
+            _ if !node_counters(word).is_empty() => {}
             _ if counters.iter().any(|known| known.0.eq_ignore_ascii_case(name)) => {}
             Some(_) if counters.len() == MAX_COUNTERS => {
                 warnings.push(format!("MPITRACE_COUNTERS: {name} is left out; {MAX_COUNTERS} is the most"));
+            }
+            Some(_) if Counter::is_misleading(event, vendor) => {
+                counters.push((name.into(), Counter::Unavailable))
             }
             Some(counter) => counters.push((name.into(), counter)),
             None if event.to_uppercase().starts_with("PAPI_") => warnings.push(format!(
@@ -132,7 +165,8 @@ pub fn counters(text: &str, warnings: &mut Vec<String>) -> Vec<(String, Counter)
             )),
             None => {
                 let distance = |known: &String| strsim::damerau_levenshtein(&event.to_lowercase(), known);
-                let nearest = Counter::names().min_by_key(distance).unwrap_or_default();
+                let names = Counter::names().chain(NodeCounter::ALL.map(|it| it.name().into()));
+                let nearest = names.min_by_key(distance).unwrap_or_default();
                 warnings
                     .push(format!("MPITRACE_COUNTERS: {event} is not a counter; did you mean {nearest}?"));
             }
@@ -162,12 +196,23 @@ mod tests {
     #[test]
     fn an_unknown_counter_spares_the_others() {
         let mut warnings = Vec::new();
-        let list = counters("cycels, PAPI_TOT_INS:u, flops=r03c7, papi_tot_ins", &mut warnings);
+        let list = counters("cycels, PAPI_TOT_INS:u, flops=r03c7, papi_tot_ins, Energy", None, &mut warnings);
         assert_eq!(
             list,
             [("PAPI_TOT_INS".into(), Counter::Hardware(1)), ("flops".into(), Counter::Raw(0x3C7))]
         );
         assert_eq!(warnings, ["MPITRACE_COUNTERS: cycels is not a counter; did you mean cycles?"]);
+    }
+
+    #[test]
+    fn a_preset_is_refused_where_its_event_counts_something_else() {
+        let list = "PAPI_L3_TCM, PAPI_L1_DCA, cache-misses, PAPI_L3_TCA=r4f2e";
+        let refused = |vendor| {
+            let counters = counters(list, Some(vendor), &mut Vec::new());
+            Vec::from_iter(counters.into_iter().filter(|it| it.1 == Counter::Unavailable).map(|it| it.0))
+        };
+        let vendors = [Vendor::Intel, Vendor::Amd, Vendor::Arm];
+        assert_eq!(vendors.map(refused), [["PAPI_L1_DCA"], ["PAPI_L3_TCM"], ["PAPI_L3_TCM"]]);
     }
 
     #[test]

@@ -10,6 +10,7 @@ use crate::abi::{Frame, RawCall, Symbol};
 use crate::call::{self, Effect, Row, Thread};
 use crate::flusher::contained;
 use crate::sites::ModuleKind;
+use crate::sys::process::keeping_errno;
 use crate::sys::thread_slot;
 use crate::{lifecycle, outside};
 
@@ -127,6 +128,7 @@ fn any_call(row: &'static Row, call: RawCall<'_>) -> c_int {
     if row.starts_mpi()
         && let Some(code) = outside::watching(row.function, call, || lifecycle::start_mpi(row, call))
     {
+        keeping_errno(|| contained(super::files::hook_if_wanted));
         return code;
     }
     let recorded = lifecycle::with_recording_thread(|thread| {

@@ -3,6 +3,7 @@
 pub mod callbacks;
 pub mod conversions;
 pub mod export;
+mod files;
 mod local;
 pub mod openmp;
 mod regions;

@@ -98,9 +98,9 @@ impl Counters {
             Counter::Software(config) => perf::event(sys::PERF_TYPE_SOFTWARE, config),
             Counter::Cache(config) => perf::event(sys::PERF_TYPE_HW_CACHE, config),
             Counter::Raw(config) => perf::event(sys::PERF_TYPE_RAW, config),
-            Counter::FloatingPoint => {
+            Counter::FloatingPoint | Counter::Unavailable => {
                 return Err(io::Error::other(
-                    "it has no portable event; give this processor's as NAME=rCODE",
+                    "the kernel has no event for it on this processor; give one as NAME=rCODE",
                 ));
             }
         };

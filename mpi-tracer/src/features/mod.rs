@@ -1,10 +1,11 @@
 //! What is recorded beside the calls: the stacks of a rank that stands still or dies, the work of OpenMP's teams,
-//! and what is off unless asked for, which is samples, counters, regions, selective recording, steering and the
-//! check of buffers.
+//! and what is off unless asked for, which is samples, counters, regions, plain files, selective recording, steering
+//! and the check of buffers.
 
 pub mod backtraces;
 mod buffers;
 pub mod counters;
+pub mod files;
 pub mod provisional;
 pub mod regions;
 pub mod sampler;
@@ -49,6 +50,7 @@ pub struct Features {
     /// Whether a call must go through [`before`](Self::before) and [`commit`](Self::commit).
     pub take_part: bool,
     pub regions: regions::Open,
+    pub accesses: files::Accesses,
     recorder: &'static Recorder,
     has_started: bool,
     counters: Counters,
@@ -86,6 +88,7 @@ impl Features {
         Self {
             take_part: false,
             regions,
+            accesses: files::Accesses::new(),
             recorder,
             has_started: false,
             counters,
@@ -114,8 +117,11 @@ impl Features {
     /// Catches up with what has changed since the last [epoch](crate::state::epoch).
     pub fn refresh(&mut self, producer: &mut Producer) {
         if self.has_started {
-            self.take_part =
-                self.counters.any() || selection::is_in_use() || steer::is_on() || self.checks_buffers();
+            self.take_part = self.counters.any()
+                || selection::is_in_use()
+                || steer::is_on()
+                || self.checks_buffers()
+                || self.recorder.config.options.records_files;
             self.regions(producer).catch_up();
         }
     }
@@ -144,6 +150,7 @@ impl Features {
         producer: &mut Producer,
         handles: &mut Access<Handles>,
     ) {
+        self.accesses.before_call(self.recorder, producer);
         let tally = &mut handles.lock().in_flight.skipped;
         if !tally.is_empty() {
             self.actions.clear();

@@ -53,8 +53,9 @@ impl Link {
         let link = Self { jobs, shared: shared.clone(), parked: Arc::default() };
         let state = State { accelerators: identity::accelerators(), ..State::default() };
         let founder = crate::sys::process::thread_id();
+        let node_counters = config.options.node_counters.clone();
         link.spawn(move || {
-            let (meter, mut header) = (Meter::start(founder, header.thread_multiple), header);
+            let (meter, mut header) = (Meter::start(founder, &header, &node_counters), header);
             let created =
                 Output::create_file(&folder, private.as_deref(), &header).and_then(|(path, file)| {
                     let rings = Rings::new(&path, ring_dir, geometry, &mut header, shared.clone());
@@ -159,6 +160,7 @@ impl Link {
     pub fn finalizing(&self, at: Ticks) {
         let used = process::usage(libc::RUSAGE_SELF);
         self.queue(move |flusher| {
+            flusher.meter.measure(&mut flusher.state);
             flusher.meter.stop(&used);
             flusher.state.finalizing = Some(at);
             Ok(())

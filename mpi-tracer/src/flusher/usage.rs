@@ -1,10 +1,16 @@
-//! Measures the process's use of the processors, on the flusher's thread.
+//! Measures what the process uses, on the flusher's thread.
 
+use std::path::Path;
 use std::time::Instant;
 
-use trace_format::{Nanos, Usage};
+use trace_format::{Header, Nanos, State, Usage};
 
 use super::census::Census;
+use super::node::NodeMeter;
+use super::resources::ResourceMeter;
+use crate::identity;
+use crate::settings::NodeCounter;
+use crate::sys::messages::say;
 use crate::sys::process::{self, Tid, thread_file};
 
 pub struct Meter {
@@ -17,6 +23,8 @@ pub struct Meter {
     /// The thread that started MPI, with its run delay then and at the latest reading before the end.
     founder: Tid,
     run_delays: [Option<Nanos>; 2],
+    resources: ResourceMeter,
+    node: NodeMeter,
 }
 
 fn so_far() -> Usage {
@@ -43,15 +51,20 @@ fn run_delay(thread: Tid) -> Option<Nanos> {
 }
 
 impl Meter {
-    pub fn start(founder: Tid, thread_multiple: bool) -> Self {
+    pub fn start(founder: Tid, header: &Header, node_counters: &[NodeCounter]) -> Self {
+        let node_counters = if identity::may_be_first_on_node() { node_counters } else { &[] };
+        let (node, warnings) = NodeMeter::start(node_counters, Path::new("/sys"));
+        warnings.iter().filter(|_| header.rank.0 == 0).for_each(say);
         let start = so_far();
         Self {
-            census: Census::start(thread_multiple),
+            census: Census::start(header.thread_multiple),
             start,
             last: (start.cpu, Instant::now()),
             at_end: None,
             founder,
             run_delays: [run_delay(founder); 2],
+            resources: ResourceMeter::start(),
+            node,
         }
     }
 
@@ -64,6 +77,15 @@ impl Meter {
     /// Lets them run again, for a session that begins after MPI was finished.
     pub fn resume(&mut self) {
         self.at_end = None;
+        self.resources.change_thread();
+    }
+
+    /// Brings a state's resources and its node's readings up to date, unless the rank's run time has ended.
+    pub fn measure(&mut self, state: &mut State) {
+        if self.at_end.is_none() {
+            state.resources = self.resources.read().or(state.resources.take());
+            state.node = self.node.read();
+        }
     }
 
     /// How long the thread that started MPI has waited for a core.

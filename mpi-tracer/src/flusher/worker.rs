@@ -118,6 +118,7 @@ impl Flusher {
     }
 
     fn tick(&mut self) -> io::Result<()> {
+        self.meter.measure(&mut self.state);
         let mut threads = self.write_all()?;
         self.write_team_work()?;
         self.observer.complete(&mut threads);
@@ -146,6 +147,7 @@ impl Flusher {
         if self.state.phase != Phase::Aborted || phase == Phase::Finished {
             self.state.phase = phase;
         }
+        self.meter.measure(&mut self.state);
         let mut threads = self.write_all()?;
         self.write_team_work()?;
         self.observer.complete(&mut threads);

@@ -6,7 +6,7 @@ use std::hash::Hash;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
-use std::sync::{LazyLock, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
@@ -51,7 +51,7 @@ type Ids<T> = LazyLock<Mutex<IndexSet<T, FxBuildHasher>>>;
 static MODULES: Ids<(CString, Vec<u8>)> = LazyLock::new(Mutex::default);
 static FRAMES: Ids<Frame> = LazyLock::new(Mutex::default);
 static PATHS: Ids<(Vec<FrameId>, Option<Cut>)> = LazyLock::new(Mutex::default);
-static SITES: Ids<(PathId, RegionId)> = LazyLock::new(Mutex::default);
+static SITES: Ids<(PathId, RegionId, Option<Arc<str>>)> = LazyLock::new(Mutex::default);
 
 /// The id of `key` in the trace, from 1. For a new one, `define` runs before any other thread can use it.
 fn defined<K: Hash + Eq>(ids: &Ids<K>, key: K, define: impl FnOnce(u32)) -> u32 {
@@ -96,6 +96,11 @@ pub fn path(frames: &[FrameId], cut: Option<Cut>) -> PathId {
     PathId(lock(&PATHS).insert_full((frames.to_vec(), cut)).0 as u32)
 }
 
+/// The path without frames.
+pub fn no_path() -> PathId {
+    path(&[], None)
+}
+
 /// The reverse of [`path`].
 pub fn frames_of(path: PathId) -> (Vec<FrameId>, Option<Cut>) {
     lock(&PATHS)[path.index()].clone()
@@ -114,16 +119,26 @@ pub fn is_unwalkable(path: PathId) -> bool {
 
 /// The site of calls on `path` within `region`.
 pub fn site(path: PathId, region: RegionId, trace: &mut dyn Definer) -> SiteId {
-    SiteId(defined(&SITES, (path, region), |id| {
+    site_in_file(path, region, None, trace)
+}
+
+/// The same for accesses to a plain file, which have a site for each file.
+pub fn site_in_file(
+    path: PathId,
+    region: RegionId,
+    data_file: Option<Arc<str>>,
+    trace: &mut dyn Definer,
+) -> SiteId {
+    SiteId(defined(&SITES, (path, region, data_file.clone()), |id| {
         let (frames, cut) = frames_of(path);
         let frames = frames.iter().map(|frame| lock(&FRAMES)[frame.0 as usize].clone()).collect();
-        trace.define(&Definition::Site(SiteId(id), Site { frames, region, cut }));
+        trace.define(&Definition::Site(SiteId(id), Site { frames, region, cut, data_file }));
     }))
 }
 
 /// The site of a region's own markers.
 pub fn region_site(region: RegionId, trace: &mut dyn Definer) -> SiteId {
-    site(path(&[], None), region, trace)
+    site(no_path(), region, trace)
 }
 
 /// The module that holds `address`, as the trace defines it.

@@ -13,10 +13,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 pub use footprints::Footprint;
 use footprints::Footprints;
-pub use interner::{Definer, PathId, describe, path_into, region_site, site};
+pub use interner::{Definer, PathId, describe, no_path, path_into, region_site, site, site_in_file};
 use interpreted::InterpretedPaths;
 pub use interpreted::python_frames;
-pub use module_kind::ModuleKind;
+pub use module_kind::{ModuleKind, serves_mpi};
 use trace_format::{ModuleId, Storage};
 use walk::{Origin, Walker};
 

@@ -46,6 +46,13 @@ impl ModuleKind {
     }
 }
 
+/// Whether a module is MPI, or a library that MPI moves data with.
+pub fn serves_mpi(module: &Loaded) -> bool {
+    let transports = ["libopen-pal", "libfabric", "libucp", "libuct", "libucs", "libpsm", "libpmix"];
+    let name = module.file_name();
+    transports.iter().any(|start| name.starts_with(start)) || ModuleKind::of(module) == ModuleKind::Mpi
+}
+
 /// Whether a module is CPython and nothing else. A program that has it linked in is still the application.
 fn is_interpreter(module: &Loaded) -> bool {
     let is_python = |program: std::path::PathBuf| {

@@ -302,8 +302,7 @@ fn shared_code_at(address: usize) -> Option<Arc<Code>> {
         framehop::Module::new(String::new(), span, loaded.bias() as u64, explicit.unwrap_or_default());
     let (kind, name) = (ModuleKind::of(&loaded), loaded.file_name());
     let is_one_of = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
-    let transports = ["libopen-pal", "libfabric", "libucp", "libuct", "libucs", "libpsm", "libpmix"];
-    let serves_mpi = kind == ModuleKind::Mpi || is_one_of(&transports);
+    let serves_mpi = super::module_kind::serves_mpi(&loaded);
     let starts_threads = is_one_of(&["libc.so", "libpthread.so", "ld-linux"]);
     let runtimes = ["libm.so", "libgcc_s", "libstdc++", "libc++", "libgfortran", "libifcore", "linux-vdso"];
     let is_runtime = starts_threads || is_one_of(&runtimes);

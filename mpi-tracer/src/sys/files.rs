@@ -1,8 +1,8 @@
-//! File systems, reserved space and mappings.
+//! File systems, descriptors, reserved space and mappings.
 
 use std::fs::File;
-use std::io;
-use std::os::fd::{AsRawFd, IntoRawFd};
+use std::io::{self, Write};
+use std::os::fd::{AsRawFd, IntoRawFd, RawFd};
 use std::sync::atomic::AtomicU64;
 
 fn checked(result: libc::c_int) -> io::Result<()> {
@@ -24,6 +24,25 @@ pub fn file_system(file: &File) -> io::Result<libc::c_long> {
     unsafe {
         checked(libc::fstatfs(file.as_raw_fd(), system.as_mut_ptr())).map(|()| system.assume_init().f_type)
     }
+}
+
+/// Whether a descriptor leads to a regular file, unless it is not open.
+pub fn is_regular(descriptor: RawFd) -> Option<bool> {
+    let mut status = std::mem::MaybeUninit::uninit();
+    // SAFETY: on success the kernel has filled the structure in.
+    unsafe {
+        let is_open = libc::fstat(descriptor, status.as_mut_ptr()) == 0;
+        is_open.then(|| status.assume_init_ref().st_mode & libc::S_IFMT == libc::S_IFREG)
+    }
+}
+
+/// Reads the path of a descriptor's file into `room`, without allocating.
+pub fn path_of(descriptor: RawFd, room: &mut [u8]) -> Option<&[u8]> {
+    let mut link = [0u8; 32];
+    write!(&mut link[..], "/proc/self/fd/{descriptor}").ok()?;
+    // SAFETY: the link's name ends with zeros, and the kernel writes no more than the size given.
+    let length = unsafe { libc::readlink(link.as_ptr().cast(), room.as_mut_ptr().cast(), room.len()) };
+    room.get(..usize::try_from(length).ok()?)
 }
 
 /// Closes a file, and gives the error that dropping it would hide.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use trace_format::Bytes;
 
+use super::kernel_files::{number_in, row};
 use super::process::page_size;
 
 /// What one version of control groups calls things.
@@ -53,16 +54,6 @@ impl Level {
 pub struct Limits {
     meminfo: PathBuf,
     groups: Vec<(PathBuf, &'static Names, Bytes)>,
-}
-
-fn number_in(file: &Path) -> Option<u64> {
-    fs::read_to_string(file).ok()?.trim().parse().ok()
-}
-
-/// The number in the row of a table that begins with `name`.
-fn row(table: &str, name: &str) -> Option<u64> {
-    let mut rows = table.lines().map(str::split_whitespace);
-    rows.find_map(|mut words| words.next().filter(|&first| first == name).and(words.next()))?.parse().ok()
 }
 
 impl Limits {

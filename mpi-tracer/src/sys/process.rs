@@ -2,7 +2,7 @@
 
 use std::mem::MaybeUninit;
 
-use trace_format::Nanos;
+use trace_format::{Nanos, Vendor};
 
 pub fn host_name() -> String {
     let mut name = [0u8; 256];
@@ -19,13 +19,27 @@ pub fn allowed_processors() -> Vec<u32> {
     (0..64 * mask.len() as u32).filter(|cpu| mask[*cpu as usize / 64] >> (cpu % 64) & 1 != 0).collect()
 }
 
+/// Whose design the processor is, if that is one we know.
+pub fn vendor() -> Option<Vendor> {
+    #[cfg(target_arch = "x86_64")]
+    {
+        // The first four letters of `GenuineIntel` and `AuthenticAMD`.
+        match &std::arch::x86_64::__cpuid(0).ebx.to_le_bytes() {
+            b"Genu" => Some(Vendor::Intel),
+            b"Auth" => Some(Vendor::Amd),
+            _ => None,
+        }
+    }
+    #[cfg(target_arch = "aarch64")]
+    Some(Vendor::Arm)
+}
+
 /// The kernel's id for a thread.
 pub type Tid = libc::c_long;
 
 /// The text of one of the files in which the kernel shows a thread of this process.
 pub fn thread_file(thread: Tid, name: &str) -> Option<String> {
-    let bytes = std::fs::read(format!("/proc/self/task/{thread}/{name}")).ok()?;
-    Some(String::from_utf8_lossy(&bytes).into_owned())
+    super::kernel_files::text_of(format!("/proc/self/task/{thread}/{name}"))
 }
 
 /// The kernel's id for the calling thread.
@@ -64,6 +78,22 @@ pub fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
     // SAFETY: as above.
     unsafe { *errno = saved };
     result
+}
+
+/// The signals that the calling thread blocks, with a bit for each.
+pub fn blocked_signals() -> u64 {
+    let (mut blocked, no_change) = (0u64, std::ptr::null::<u64>());
+    // SAFETY: the kernel's set of signals has this size.
+    unsafe {
+        libc::syscall(
+            libc::SYS_rt_sigprocmask,
+            libc::SIG_BLOCK,
+            no_change,
+            &raw mut blocked,
+            size_of::<u64>(),
+        )
+    };
+    blocked
 }
 
 /// Runs `work` with every signal blocked on this thread. A thread that it spawns keeps them blocked.

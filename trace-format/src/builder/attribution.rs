@@ -7,7 +7,7 @@ impl RankBuilder {
     /// Sets the site of the next calls to these functions of `app.c`, outermost first, in `region`.
     pub fn stack(&mut self, functions: &[&str], region: RegionId) -> &mut Self {
         let frame = |name: &&str| Frame::Source { function: (*name).into(), file: "app.c".into(), line: 1 };
-        self.site(Site { frames: functions.iter().rev().map(frame).collect(), region, cut: None })
+        self.site(Site { frames: functions.iter().rev().map(frame).collect(), region, ..Site::default() })
     }
 
     /// The region with this name and parameter within `parent`.
@@ -38,6 +38,18 @@ impl RankBuilder {
         let counter = known.unwrap_or(CounterId(self.definitions.counters.len() as u8));
         self.counts.push(Action::Counted { counter, before, inside });
         self.define(Definition::Counter(counter, name.into()))
+    }
+
+    /// Accesses a plain file from the current site, for all of the call's times.
+    pub fn plain_file(&mut self, function: Function, path: &str, bytes: u64) -> &mut Self {
+        let (before, times) = (self.site, self.times.clone());
+        let site = self.definitions.sites.get(&before).cloned().unwrap_or_default();
+        let action =
+            |direction| Action::Io { file: CommId::NONE, direction, bytes: Bytes(bytes), pending: false };
+        self.lasted = Some(times.end - times.start);
+        self.site(Site { data_file: Some(path.into()), ..site }).at(times.end..times.end);
+        self.call(function, function.plain_direction().map(action).as_slice()).site = before;
+        self
     }
 
     /// Calls `MPI_Pcontrol`: level 0 pauses and level 1 resumes.

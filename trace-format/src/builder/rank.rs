@@ -32,7 +32,7 @@ pub struct RankBuilder {
     pub(super) batches: Vec<Samples>,
     pub(super) team_work: Vec<TeamWork>,
     thread: ThreadId,
-    site: SiteId,
+    pub(super) site: SiteId,
     depth: u8,
     stuck: bool,
     polls: Option<(u64, u64)>,

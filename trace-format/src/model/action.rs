@@ -23,6 +23,7 @@
 //! | `MPI_Win_attach`, `MPI_Win_detach` | `Attach`, `Detach` |
 //! | File access | `Io`, after a `Collective` if it is collective |
 //! | `Region_begin`, `Region_end` | None. The site has the region, and the end's `time` is the region's length |
+//! | Accesses to a [plain file](Function::is_plain_file) | `Io` without a file, if they move data. The site has the file |
 //! | `Skipped` | See [`Recording`](crate::Recording) |
 //! | A refused call | `Failure` alone |
 //! | A receive or wait that fails as it completes | As usual, then `Failure` |

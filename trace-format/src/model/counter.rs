@@ -11,6 +11,8 @@ pub enum Counter {
     Raw(u64),
     /// Floating-point instructions, for which the kernel has no event that holds for all processors.
     FloatingPoint,
+    /// What a preset stands for on a processor where its event [would mislead](Self::is_misleading).
+    Unavailable,
 }
 
 const CACHES: [&str; 7] = ["l1-dcache", "l1-icache", "llc", "dtlb", "itlb", "branch", "node"];
@@ -24,30 +26,48 @@ const HARDWARE: &str = "cycles|cpu-cycles instructions cache-references cache-mi
 const SOFTWARE: &str = "cpu-clock task-clock page-faults|faults context-switches|cs cpu-migrations|migrations \
     minor-faults major-faults alignment-faults emulation-faults";
 
-/// PAPI's presets that have a portable event. The kernel counts most misses for loads only.
-const PRESETS: &[(&str, &str)] = &[
-    ("papi_tot_cyc", "cycles"),
-    ("papi_ref_cyc", "ref-cycles"),
-    ("papi_tot_ins", "instructions"),
-    ("papi_br_ins", "branches"),
-    ("papi_br_msp", "branch-misses"),
-    ("papi_res_stl", "stalled-cycles-backend"),
-    ("papi_stl_icy", "stalled-cycles-frontend"),
-    ("papi_ld_ins", "l1-dcache-loads"),
-    ("papi_sr_ins", "l1-dcache-stores"),
-    ("papi_l1_dca", "l1-dcache-loads"),
-    ("papi_l1_dcr", "l1-dcache-loads"),
-    ("papi_l1_dcw", "l1-dcache-stores"),
-    ("papi_l1_dcm", "l1-dcache-load-misses"),
-    ("papi_l1_ldm", "l1-dcache-load-misses"),
-    ("papi_l1_stm", "l1-dcache-store-misses"),
-    ("papi_l1_ica", "l1-icache-loads"),
-    ("papi_l1_icm", "l1-icache-load-misses"),
-    ("papi_l3_tca", "cache-references"),
-    ("papi_l3_tcm", "cache-misses"),
-    ("papi_l3_ldm", "llc-load-misses"),
-    ("papi_tlb_dm", "dtlb-load-misses"),
-    ("papi_tlb_im", "itlb-load-misses"),
+/// Whose design a processor is. The kernel gives its portable events other meanings on each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Vendor {
+    Intel,
+    Amd,
+    Arm,
+}
+
+use Vendor::{Amd, Arm, Intel};
+
+const ANY: &[Vendor] = &[Intel, Amd, Arm];
+
+/// PAPI's presets that have a portable event, with the processors on which that event means the same. Where the
+/// kernel has no such event at all, it refuses by itself.
+const PRESETS: &[(&str, &str, &[Vendor])] = &[
+    ("papi_tot_cyc", "cycles", ANY),
+    ("papi_ref_cyc", "ref-cycles", ANY),
+    ("papi_tot_ins", "instructions", ANY),
+    ("papi_br_ins", "branches", ANY),
+    ("papi_br_msp", "branch-misses", ANY),
+    ("papi_res_stl", "stalled-cycles-backend", ANY),
+    ("papi_stl_icy", "stalled-cycles-frontend", ANY),
+    // The "loads" of the first level are instructions on Intel, and all accesses, stores too, on the others.
+    ("papi_ld_ins", "l1-dcache-loads", &[Intel]),
+    ("papi_sr_ins", "l1-dcache-stores", &[Intel]),
+    ("papi_l1_dca", "l1-dcache-loads", &[Amd, Arm]),
+    ("papi_l1_dcr", "l1-dcache-loads", &[Intel]),
+    ("papi_l1_dcw", "l1-dcache-stores", ANY),
+    ("papi_l1_dcm", "l1-dcache-load-misses", ANY),
+    ("papi_l1_ldm", "l1-dcache-load-misses", &[Intel]),
+    ("papi_l1_stm", "l1-dcache-store-misses", ANY),
+    // AMD has withdrawn its count of these, which older kernels still offer.
+    ("papi_l1_ica", "l1-icache-loads", &[Intel, Arm]),
+    ("papi_l1_icm", "l1-icache-load-misses", ANY),
+    // The "cache" of these two is the second level on AMD, and the first on Arm.
+    ("papi_l3_tca", "cache-references", &[Intel]),
+    ("papi_l3_tcm", "cache-misses", &[Intel]),
+    // On AMD the "last level" is the second, where the kernel has one at all.
+    ("papi_l3_ldm", "llc-load-misses", &[Intel, Arm]),
+    ("papi_tlb_dm", "dtlb-load-misses", ANY),
+    ("papi_tlb_im", "itlb-load-misses", ANY),
 ];
 
 impl Counter {
@@ -75,6 +95,12 @@ impl Counter {
             .or_else(cache)
             .or_else(raw)
             .or(floating)
+    }
+
+    /// Whether a name is a preset whose event would count something else on this `vendor`'s processors.
+    pub fn is_misleading(name: &str, vendor: Option<Vendor>) -> bool {
+        let preset = PRESETS.iter().find(|preset| preset.0.eq_ignore_ascii_case(name));
+        preset.is_some_and(|&(.., vendors)| vendors != ANY && vendor.is_none_or(|it| !vendors.contains(&it)))
     }
 
     /// The usual names, to suggest in place of an unknown one.

@@ -153,6 +153,8 @@ pub struct Site {
     pub region: RegionId,
     /// Why the stack's outer frames are missing, if they are known to be.
     pub cut: Option<Cut>,
+    /// For an access to a file that does not go through MPI: that file's path.
+    pub data_file: Option<Arc<str>>,
 }
 
 /// Why a call path ends before its thread's stack does.

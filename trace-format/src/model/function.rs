@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Direction;
+
 /// A recorded function, such as `Function::Send`. It prints as `MPI_Send`.
 ///
 /// The stored number is `large << 15 | family << 8 | position in the family`. A large-count form
@@ -15,7 +17,7 @@ const LARGE: u16 = 1 << 15;
 
 macro_rules! functions {
     ($($family:ident = $number:literal { $($name:ident)* })*) => {
-        /// A chapter of the standard, more or less. `Marker` is for events that are no MPI calls.
+        /// A chapter of the standard, more or less. `Marker` and `PlainFile` are for events that are no MPI calls.
         /// `Local` calls are no events, and appear only in an [`Objection`](crate::Objection).
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[allow(missing_docs)]
@@ -125,6 +127,10 @@ functions! {
         Win_shared_query Win_get_attr Win_set_errhandler File_get_view Info_set Get_processor_name
         Get_address Query_thread
     }
+    PlainFile = 13 {
+        open close fsync read pread readv write pwrite writev fopen fclose fflush fread fgets fgetc getline
+        fscanf fwrite fputs fputc fprintf
+    }
 }
 
 impl Function {
@@ -155,7 +161,10 @@ impl Function {
     /// The C name, such as `MPI_Send`.
     pub fn name(self) -> &'static str {
         let otherwise = if self == Self::NONE { "" } else { "MPI_unknown" };
-        self.row().map_or(otherwise, |(_, names)| names[usize::from(self.is_large())])
+        self.row().map_or(otherwise, |(family, names)| match family {
+            Family::PlainFile => &names[0]["MPI_".len()..],
+            _ => names[usize::from(self.is_large())],
+        })
     }
 
     /// The family. A function from a later release counts as `Environment`.
@@ -164,8 +173,32 @@ impl Function {
     }
 
     /// Whether this is a call to MPI, and not a marker such as the start of a region.
+    #[inline]
     pub fn is_mpi(self) -> bool {
-        self.base().0 >> 8 != Family::Marker as u16
+        self.base().0 >> 8 != Family::Marker as u16 && !self.is_plain_file()
+    }
+
+    /// Whether this is one of the C library's functions on files.
+    ///
+    /// Its event sums up `calls` of about one size, which took `time`, and stands at one moment after the last of
+    /// them. Their time is part of the thread's time outside MPI, unless the event has a `depth`.
+    #[inline]
+    pub fn is_plain_file(self) -> bool {
+        self.base().0 >> 8 == Family::PlainFile as u16
+    }
+
+    /// Which way a function on [plain files](Self::is_plain_file) moves data, if it does.
+    pub fn plain_direction(self) -> Option<Direction> {
+        use Function as F;
+        match self {
+            F::read | F::pread | F::readv | F::fread | F::fgets | F::fgetc | F::getline | F::fscanf => {
+                Some(Direction::In)
+            }
+            F::write | F::pwrite | F::writev | F::fwrite | F::fputs | F::fputc | F::fprintf => {
+                Some(Direction::Out)
+            }
+            _ => None,
+        }
     }
 
     /// Every function that can be an event, without the large-count forms.

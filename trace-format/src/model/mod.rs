@@ -16,6 +16,7 @@ pub(crate) mod post_mortem;
 pub(crate) mod process;
 pub(crate) mod ranks;
 pub(crate) mod recording;
+pub(crate) mod resources;
 pub(crate) mod retention;
 pub mod schedule;
 pub mod secrets;

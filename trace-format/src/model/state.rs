@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Backtrace, ClockReading, LastWords, MemoryShortage, Nanos, ThreadId, Ticks};
+use crate::{
+    Backtrace, ClockReading, LastWords, MemoryShortage, Nanos, NodeReadings, Resources, ThreadId, Ticks,
+};
 
 /// A rank at one moment. A reader wants the last one.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -37,6 +39,10 @@ pub struct State {
     pub own_cost: OwnCost,
     /// The end of `MPI_Init`, once the tracer has also set up its thread. The rank's run time begins there.
     pub started: Option<Ticks>,
+    /// Its memory and its traffic with storage.
+    pub resources: Option<Resources>,
+    /// The node's energy, temperatures and network traffic, if this rank reads them.
+    pub node: Option<NodeReadings>,
 }
 
 /// The tracer's own time, on all threads together. All but `flusher` is estimated from a sample of the calls.

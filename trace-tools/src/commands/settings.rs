@@ -35,7 +35,7 @@ settings! {
     stack "N";
     /// Stack samples per CPU second outside MPI
     sample "HZ";
-    /// Counters by perf or PAPI preset name
+    /// Counters by perf or PAPI preset name, and a node's energy, temperature or network
     counters "NAME,...";
     /// Functions to leave out
     exclude "GLOB,...";
@@ -49,6 +49,8 @@ settings! {
     check "buffers";
     /// `off` leaves the OpenMP runtime alone, and its threads' work unmeasured
     openmp "on|off";
+    /// Also record access to files that does not go through MPI
+    io "on|off";
     /// Follow this file from `explore`, which fixes the sender of each wildcard
     schedule "FILE";
     /// The size of each thread's ring, such as 4M

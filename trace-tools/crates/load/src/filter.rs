@@ -95,7 +95,9 @@ impl FromStr for Functions {
         let mut functions = FxHashSet::default();
         for glob in text.split(separates).filter(|glob| !glob.is_empty()) {
             let pattern: Pattern = glob.parse()?;
-            let named = |f: Function| pattern.matches(f.name()) || pattern.matches(&f.name()["MPI_".len()..]);
+            let named = |f: Function| {
+                pattern.matches(f.name()) || pattern.matches(f.name().trim_start_matches("MPI_"))
+            };
             let forms = Function::all().flat_map(|function| [function, function.large()]);
             let found: Vec<_> = forms.filter(|&function| named(function) || named(function.base())).collect();
             if found.is_empty() {

@@ -42,7 +42,7 @@ impl Pool {
             used.module = new_ids.get(&used.module).copied().unwrap_or(UNDEFINED);
         }
         let shared = |(&id, site): (&SiteId, &Site)| {
-            (id, Site { frames: self.shared_stack(&site.frames, &new_ids), ..*site })
+            (id, Site { frames: self.shared_stack(&site.frames, &new_ids), ..site.clone() })
         };
         definitions.sites = Arc::new(definitions.sites.iter().map(shared).collect());
         share(&self.datatypes, &mut definitions.datatypes);

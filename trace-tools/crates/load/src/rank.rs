@@ -81,6 +81,16 @@ impl Rank {
         names
     }
 
+    /// The plain file that the accesses at a site go to.
+    pub fn data_file(&self, site: SiteId) -> Option<&str> {
+        self.trace.definitions.sites.get(&site)?.data_file.as_deref()
+    }
+
+    /// Whether it has recorded accesses to plain files.
+    pub fn has_data_files(&self) -> bool {
+        self.trace.definitions.sites.values().any(|site| site.data_file.is_some())
+    }
+
     /// The parts of its run time in which recording was paused.
     pub fn pauses(&self) -> impl Iterator<Item = Range<Nanos>> {
         let life = self.trace.run_time();
