@@ -491,3 +491,91 @@ fn computation_scales_by_its_sum_or_weakly_by_each_ranks() {
     let scaling = |weak| Efficiencies::compare(vec![run(4), run(2)], weak).runs[1].global;
     assert_eq!([scaling(false), scaling(true)], [0.5, 1.0]);
 }
+
+/// Ten rounds of 10 ms on four ranks, of which 2 ms are work. `access` gets the rank and the start of the rest,
+/// and says how long it takes.
+fn with_files(access: impl Fn(&mut RankBuilder, u64, u64) -> u64) -> TraceBuilder {
+    rounds(4, 10, 10 * MS, |r, rank, _, t| {
+        let taken = access(r, rank, t + 2 * MS);
+        r.line(3).at(t + 2 * MS + taken..t + 10 * MS).allreduce(8)
+    })
+}
+
+/// Rank 0 alone writes, for 8 ms, in so many `pieces` of `bytes`.
+fn one_writer(pieces: u64, bytes: u64) -> TraceBuilder {
+    with_files(|r, rank, t| {
+        let (pieces, each) = if rank == 0 { (pieces, 8 * MS / pieces) } else { (0, 0) };
+        for start in (0..pieces).map(|piece| t + piece * each) {
+            r.at(start..start + each).plain_file(Function::write, "/out", bytes);
+        }
+        pieces * each
+    })
+}
+
+fn first_message(trace: TraceBuilder) -> String {
+    advice(trace)["advice"][0]["message"].as_str().unwrap().into()
+}
+
+#[test]
+fn a_rank_that_writes_while_the_others_wait_is_no_imbalance() {
+    assert_eq!(found(one_writer(1, 1 << 20)), [("file_access", 0, 60_000)]);
+    assert!(first_message(one_writer(1, 1 << 20)).contains("rank 0 writes /out while the others wait"));
+    let waits =
+        trace_analysis::waits::analyse(&synthetic(one_writer(1, 1 << 20)), &Filter::default()).unwrap();
+    assert_eq!(waits.computing_ns, [Nanos(20 * MS); 4]);
+    assert_eq!(waits.plain_files_ns, [80 * MS, 0, 0, 0].map(Nanos));
+}
+
+#[test]
+fn small_writes_are_priced_as_whole_pages() {
+    assert_eq!(found(one_writer(20, 64)), [("file_access", 0, 78_750)]);
+    assert!(first_message(one_writer(20, 64)).contains("small pieces"));
+}
+
+#[test]
+fn ranks_that_read_one_file_could_share_that_and_those_with_their_own_could_not() {
+    let reading = |name: fn(u64) -> String| {
+        with_files(|r, rank, t| {
+            r.at(t..t + 8 * MS).plain_file(Function::fread, &name(rank), 1 << 20);
+            8 * MS
+        })
+    };
+    assert_eq!(found(reading(|_| "/mesh".into())), [("file_access", 0, 60_000)]);
+    assert!(first_message(reading(|_| "/mesh".into())).contains("4 ranks each read /mesh"));
+    let own = advice(reading(|rank| format!("/mesh.{rank}")));
+    assert_eq!((&own["advice"], &own["unexplained"][0]["function"]), (&json!([]), &json!("fread")));
+}
+
+/// What `advise` says of two ranks that have so many megabytes at each second of a minute.
+fn memory_concerns(megabytes: fn(u32, u64) -> u64) -> Value {
+    let trace = TraceBuilder::ranks(2).each(|rank, r| {
+        let (mut history, size) =
+            (MemoryHistory::default(), |second| Bytes(megabytes(rank, second) * 1_000_000));
+        (0..60).for_each(|second| history.note(Nanos(second * 1000 * MS), size(second)));
+        let peak = (0..60).map(size).max().unwrap();
+        r.state.resources = Some(Resources { peak, history, major_faults: 0, storage: None });
+        r.at(0..0).init().at(60_000 * MS..60_000 * MS).finalize()
+    });
+    let answer = advice(trace);
+    assert_eq!(list(&answer["notes"]).len(), list(&answer["memory"]).len());
+    answer["memory"].clone()
+}
+
+#[test]
+fn memory_that_keeps_growing_is_noted_and_a_jump_is_not() {
+    let growing = json!([{
+        "kind": "growing_memory", "rank": 1, "ranks": 2,
+        "from_bytes": 660_000_000, "to_bytes": 1_080_000_000, "within_ns": 42_000 * MS,
+    }]);
+    assert_eq!(memory_concerns(|rank, second| 500 + second * (9 + u64::from(rank))), growing);
+    assert_eq!(memory_concerns(|_, second| if second < 30 { 500 } else { 2000 }), json!([]));
+    assert_eq!(memory_concerns(|_, second| 500 + second), json!([]));
+}
+
+#[test]
+fn a_rank_with_far_more_memory_is_noted() {
+    let uneven =
+        json!([{"kind": "uneven_memory", "rank": 1, "peak_bytes": 900_000_000, "usual_bytes": 300_000_000}]);
+    assert_eq!(memory_concerns(|rank, _| if rank == 1 { 900 } else { 300 }), uneven);
+    assert_eq!(memory_concerns(|rank, _| if rank == 1 { 90 } else { 30 }), json!([]));
+}

@@ -24,7 +24,7 @@ const EXAMPLES: &str = "Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// What to sum by: one or more of function, site, rank, host, thread, comm, size, region, path, line, loop
+    /// What to sum by: one or more of function, site, rank, host, thread, comm, size, region, path, line, loop, data_file
     #[arg(long, value_name = "KEY,...", default_value = "function")]
     by: Vec<Keys>,
     /// Also write the call tree as a flame graph

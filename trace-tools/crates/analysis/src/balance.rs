@@ -69,7 +69,7 @@ impl Phases {
         let mut phases = Self { whole: whole.map(|(id, _)| *id).collect(), stride: 1, work: Vec::new() };
         let (run_time, most) = (rank.run_time(), (MAX_PHASES / run.ranks.len()).max(16));
         let (mut walk, mut timeline) = (Walk::new(rank), Timeline::new(rank));
-        let work = |piece: Piece| (piece.span.end - piece.span.start - piece.polled).0;
+        let work = |piece: Piece| (piece.span.end - piece.span.start - piece.polled - piece.in_files).0;
         // Sums of many short bursts need more digits than a phase keeps.
         let (mut meetings, mut time, mut bursts) = (0, 0, 0u64);
         while let Some(step) = walk.step() {

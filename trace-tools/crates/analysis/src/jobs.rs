@@ -8,13 +8,14 @@ use rayon::prelude::*;
 use serde::Serialize;
 use trace_base::progress::Task;
 use trace_base::units;
-use trace_format::Nanos;
 use trace_format::file::Ending;
+use trace_format::{Bytes, Nanos};
 use trace_load::folder::{Found, TraceFolder};
 use trace_load::runs::{Catalogue, claims};
 use trace_load::{Filter, Pattern, Run};
 
-use crate::profile::{Key, profile};
+use crate::profile::{Key, Profile, profile};
+use crate::resources::{Node, Used};
 
 /// Which runs to list. An empty list leaves none out.
 #[derive(Clone, Debug, Default)]
@@ -71,6 +72,16 @@ pub struct Job {
     pub mpi_core_seconds: f64,
     /// The same as a share.
     pub mpi_share: f64,
+    /// The highest peak of a rank's resident memory.
+    pub peak_memory_bytes: Option<Bytes>,
+    /// The page faults of all its ranks.
+    pub page_faults: Option<u64>,
+    /// What they have read from storage.
+    pub storage_read_bytes: Option<Bytes>,
+    /// What they have written to it.
+    pub storage_written_bytes: Option<Bytes>,
+    /// The energy of its nodes, if that was measured.
+    pub energy_joules: Option<f64>,
     /// Its trace folder.
     pub folder: String,
     /// What `--run` takes for it there.
@@ -185,7 +196,9 @@ fn rows_of(folder: &TraceFolder, selection: &Selection, filter: &Filter) -> Vec<
 
 fn job(run: &Run, filter: &Filter) -> Result<Job> {
     ensure!(!filter.has_window() || run.has_all_events(), "--since and --until need all its events");
-    let ranks = profile(run, filter, &[Key::Rank]).ranks;
+    let Profile { ranks, nodes, .. } = profile(run, filter, &[Key::Rank]);
+    let each_used = || filter.kept_ranks(run).map(Used::of);
+    let used = Used::sum(each_used());
     let seconds = |time: Nanos| time.0 as f64 / 1e9;
     let usage = Usage {
         runs: 1,
@@ -207,6 +220,11 @@ fn job(run: &Run, filter: &Filter) -> Result<Job> {
         core_seconds: usage.core_seconds,
         mpi_core_seconds: usage.mpi_core_seconds,
         mpi_share: usage.mpi_share(),
+        peak_memory_bytes: each_used().flatten().map(|used| used.peak_memory).max(),
+        page_faults: used.map(|used| used.page_faults),
+        storage_read_bytes: used.and_then(|used| used.read),
+        storage_written_bytes: used.and_then(|used| used.written),
+        energy_joules: Node::energy(&nodes),
         folder: run.folder.display().to_string(),
         run: summary.run,
     })

@@ -20,6 +20,7 @@ mod processors;
 pub mod profile;
 pub mod recorded;
 pub mod regions;
+pub mod resources;
 pub mod samples;
 pub mod threads;
 pub mod totals;

@@ -144,7 +144,7 @@ impl Tally {
             let region =
                 || definitions.regions.get(&definitions.sites.get(&site)?.region).map(|it| it.name.clone());
             let key = match function {
-                Function::Skipped => (None, None, None),
+                _ if function == Function::Skipped || function.is_plain_file() => (None, None, None),
                 Function::Region_begin | Function::Region_end => (None, None, region()),
                 _ => (Some(function.base()), Some(run.location(rank, site)), None),
             };

@@ -19,6 +19,7 @@ use trace_load::{Filter, Run};
 
 use crate::efficiency::Factors;
 use crate::own_cost::TracerCost;
+use crate::resources::MemoryConcern;
 use crate::threads::Threads;
 use crate::totals::Merge;
 use crate::waits::{self, Observer, Waits};
@@ -50,6 +51,8 @@ pub struct Advice {
     pub unexplained_ns: Nanos,
     /// The calls in which a rank would then spend most time, in the mean.
     pub unexplained: Vec<(Call, Nanos)>,
+    /// What is wrong with the ranks' memory. It costs no time yet.
+    pub memory: Vec<MemoryConcern>,
     /// The accelerators' libraries that are loaded, whose work the trace cannot show.
     pub accelerators: BTreeSet<String>,
     /// The time in calls that never returned, if it is a notable part of the run.
@@ -87,6 +90,7 @@ pub(crate) fn advise_observed<O: Observer + Merge>(
         lost_ns: lost,
         unexplained_ns: unexplained,
         unexplained: unexplained_calls,
+        memory: MemoryConcern::all(run, filter),
         accelerators: evidence
             .ranks()
             .flat_map(|rank| rank.trace.state.accelerators.iter().cloned())

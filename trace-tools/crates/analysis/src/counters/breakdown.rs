@@ -27,7 +27,7 @@ pub enum Cause {
 const COSTS: &[(Cause, &[&str], f64)] = &[
     (Cause::Data, &["L1-dcache-loads"], 0.5),
     (Cause::Data, &["L1-dcache-load-misses"], 14.0),
-    (Cause::Data, &["LLC-load-misses", "cache-misses"], 200.0),
+    (Cause::Data, &["LLC-load-misses", "PAPI_L3_TCM"], 200.0),
     (Cause::InstructionFetch, &["L1-icache-load-misses"], 20.0),
     (Cause::Branches, &["branches"], 0.5),
     (Cause::Branches, &["branch-misses"], 17.0),

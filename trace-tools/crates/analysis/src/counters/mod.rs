@@ -53,13 +53,15 @@ impl Counts {
         )
     }
 
-    /// The count of an event, under whichever of its names it was asked for.
+    /// The count of an event, under whichever of its names it was asked for. A preset that holds only on some
+    /// processors goes by its own name alone, since the tracer has then checked the processor.
     pub fn of(&self, event: &str) -> Option<f64> {
-        let event = Counter::named(event)?;
-        self.0
-            .iter()
-            .filter(|(name, _)| Counter::named(name) == Some(event))
-            .find_map(|(_, count)| Some((*count)? as f64))
+        let (counter, is_particular) = (Counter::named(event)?, Counter::is_misleading(event, None));
+        let is_it = |name: &str| match is_particular {
+            true => name.eq_ignore_ascii_case(event),
+            false => Counter::named(name) == Some(counter),
+        };
+        self.0.iter().filter(|(name, _)| is_it(name)).find_map(|(_, count)| Some((*count)? as f64))
     }
 
     /// The figures that these counts give, over so much time.

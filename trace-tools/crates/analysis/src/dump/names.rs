@@ -140,7 +140,8 @@ impl<'r> Names<'r> {
                 ("sync", vec![("kind", word(kind)), self.peers(comm, *peers), self.comm(comm)])
             }
             Action::Io { direction, bytes, .. } => {
-                (either(direction, "write", "read"), vec![("bytes", json!(bytes)), self.comm(comm)])
+                let plain = ("data_file", json!(self.rank.data_file(event.shape.site)));
+                (either(direction, "write", "read"), vec![("bytes", json!(bytes)), self.comm(comm), plain])
             }
             Action::Target(TargetBuffer { displacement, bytes, datatype, op, .. }) => {
                 let op = ("op", json!((*op != ReduceOp::None).then(|| word(op))));

@@ -127,7 +127,10 @@ fn for_each_call(
         if let Item::Event(event) = item
             && !event.shape.failed_poll
             && event.shape.depth == 0
-            && !matches!(event.shape.function.family(), Family::Marker | Family::Environment)
+            && !matches!(
+                event.shape.function.family(),
+                Family::Marker | Family::PlainFile | Family::Environment
+            )
             && window.contains(&event.start)
         {
             visit(event.shape.function, event.shape.site, event.start..event.end);

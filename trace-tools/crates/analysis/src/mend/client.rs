@@ -101,7 +101,7 @@ fn awaited<'o>(
 
 impl State<'_> {
     #[inline(always)]
-    fn compute(&mut self, lanes: &Lanes<'_>, Piece { span, polled, .. }: &Piece) {
+    fn compute(&mut self, lanes: &Lanes<'_>, Piece { span, polled, in_files, .. }: &Piece) {
         let (whole, mut counted) = (span.end - span.start, self.counted.within(span));
         if let Some(regions) = &mut self.regions {
             counted = counted.min(regions.lap(span));
@@ -111,8 +111,9 @@ impl State<'_> {
         } else {
             Nanos((float(*polled) * float(counted) / float(whole)) as u64)
         };
-        let tracer = self.compensation.within(counted - polled, polled > Nanos(0));
-        let work = counted - polled - tracer;
+        let computing = counted - polled - *in_files;
+        let tracer = self.compensation.within(computing, polled > Nanos(0));
+        let work = computing - tracer;
         self.outcome.time += counted;
         self.outcome.computed += work;
         let (added, work, polled) = (self.scaler.added_to(work), float(work), float(polled));
@@ -127,6 +128,21 @@ impl State<'_> {
 }
 
 impl Mender<'_> {
+    /// Mends an event's accesses to plain files, as calls without partners.
+    #[inline(never)]
+    fn access_files(&self, state: &mut State<'_>, event: &Event<'_>) {
+        let is_kept = state.calls.as_ref().is_none_or(|calls| calls.keeps_shape(&event.shape));
+        if is_kept && state.counted.within(&(event.start - Nanos(1)..event.start)) > Nanos(0) {
+            let (site, time) =
+                ((event.shape.function, event.shape.site), state.timeline.time_in_files(event));
+            let keeps = &self.lanes.rule((state.outcome.rank, site)).keeps;
+            let kept = each(|lane| float(time) * keeps[lane] * state.keeps[lane]);
+            state.ahead = each(|lane| state.ahead[lane] + float(time) - kept[lane]);
+            state.outcome.saved = each(|lane| state.outcome.saved[lane] + float(time) - kept[lane]);
+            *state.remaining.at(site) += kept[self.lanes.last];
+        }
+    }
+
     /// The share that a call keeps of its time without waiting. Each of its operations has an equal part in it.
     #[inline(always)]
     fn keeps(&self, call: &PerLane, ended: Ended<'_, Stamp>) -> PerLane {
@@ -183,6 +199,8 @@ impl<'a> Client for Mender<'a> {
         }
         if let Some(piece) = state.timeline.enter(event) {
             state.compute(self.lanes, &piece);
+        } else if event.shape.function.is_plain_file() {
+            self.access_files(state, event);
         }
         state.scaler.pass(event);
     }

@@ -11,19 +11,29 @@ use trace_load::{Filter, Run};
 use crate::advise::{Advice, advise_observed};
 use crate::iterations::{Iterations, Measured, Request};
 use crate::profile::{Key, Profile, profiles};
+use crate::resources::MemoryOverTime;
 use crate::waits::Waits;
 use timeline::{Layout, Recorder, Timeline};
 pub use traffic::Traffic;
 
-const PROFILES: [&[Key]; 6] =
-    [&[Key::Function], &[Key::Site], &[Key::Rank], &[Key::Comm], &[Key::Region], &[Key::Path]];
+const PROFILES: [&[Key]; 7] = [
+    &[Key::Function],
+    &[Key::Site],
+    &[Key::Rank],
+    &[Key::Comm],
+    &[Key::Region],
+    &[Key::DataFile],
+    &[Key::Path],
+];
 
 /// A run from every side.
 pub struct Overview {
-    /// The profile by function, site, rank, communicator and region, and last by path.
+    /// The profile by function, site, rank, communicator, region and file, and last by path.
     pub profiles: Vec<Profile>,
     /// The matrices and the sizes.
     pub traffic: Traffic,
+    /// The ranks' memory.
+    pub memory: MemoryOverTime,
     /// What needs single calls, unless the trace has totals only.
     pub replayed: Option<Replayed>,
 }
@@ -71,6 +81,7 @@ impl<'a> Folded<'a> {
         let overview = Overview {
             profiles: profiles(run, filter, &PROFILES),
             traffic: Traffic::of(run, filter),
+            memory: MemoryOverTime::of(run, filter),
             replayed: None,
         };
         Ok(Self { run, overview, filter: replayed, until, searched_until, measured })

@@ -8,7 +8,8 @@ use trace_format::{Bytes, Nanos, WorldRank};
 use trace_load::symbols::{Call, Location, cut_name};
 
 use super::code::Code;
-use super::keys::{Key, RowKey};
+use super::keys::{Key, RowKey, describe_processes};
+use crate::resources::{Node, Used};
 use crate::totals::Headline;
 
 /// The answer of `profile`.
@@ -28,6 +29,8 @@ pub struct Profile {
     pub functions: Vec<FunctionRow>,
     /// Whether calls were recorded with more than one frame.
     pub has_stacks: bool,
+    /// By rank or host: what has been measured of whole nodes.
+    pub nodes: Vec<Node>,
 }
 
 /// One rank's time.
@@ -42,6 +45,8 @@ pub struct RankTime {
     pub mpi_ns: Nanos,
     /// The time so far in calls that have not returned. It is in no row.
     pub unfinished_ns: Nanos,
+    /// The part of the time outside MPI that went into plain files, where that is recorded.
+    pub plain_files_ns: Nanos,
 }
 
 impl RankTime {
@@ -83,6 +88,8 @@ pub struct Sums {
     pub bytes_written: Bytes,
     /// What is known of the program's own code in the same row.
     pub code: Code,
+    /// By rank or host: what the row's processes have used.
+    pub used: Option<Box<Used>>,
 }
 
 impl Sums {
@@ -96,6 +103,10 @@ impl Sums {
         self.bytes_read += more.bytes_read;
         self.bytes_written += more.bytes_written;
         self.code.add(&more.code);
+        if more.used.is_some() {
+            self.used =
+                Used::sum([&self.used, &more.used].map(|used| used.as_deref().copied())).map(Box::new);
+        }
     }
 
     /// The time without start-up and shut-down.
@@ -165,6 +176,9 @@ impl Row {
             ("min_rank", json!(spread.min.1)),
             ("max_rank", json!(spread.max.1)),
         ]);
+        if describe_processes(keys) {
+            fields.extend(Used::fields(sums.used.as_deref().copied()));
+        }
         fields.extend(sums.code.fields(keys, sums.time_ns));
         if keys.contains(&Key::Path) {
             fields.push(("path_cut", json!(self.key.cut.map(cut_name))));
@@ -206,6 +220,9 @@ impl Serialize for Profile {
         map.serialize_entry("rows", &Vec::from_iter(self.rows.iter().map(|row| Fields(row, &self.keys))))?;
         if self.keys.contains(&Key::Path) {
             map.serialize_entry("functions", &self.functions)?;
+        }
+        if describe_processes(&self.keys) {
+            map.serialize_entry("nodes", &self.nodes)?;
         }
         map.serialize_entry("rank_times", &self.ranks)?;
         map.end()

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use trace_format::sums::totals::{CallKey, SizeClass};
-use trace_format::{Cut, Function, ThreadId, WorldRank};
+use trace_format::{CommId, Cut, Function, HandleKind, ThreadId, WorldRank};
 use trace_load::symbols::Location;
 use trace_load::{Rank, Run};
 
@@ -12,7 +12,7 @@ use crate::regions;
 
 /// One thing to tell rows apart by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "snake_case")]
 pub enum Key {
     /// The MPI function.
     Function,
@@ -36,11 +36,13 @@ pub enum Key {
     Line,
     /// The innermost loop around a sample.
     Loop,
+    /// The file that is read or written, through MPI or not. It leaves out all other calls.
+    DataFile,
 }
 
 impl Key {
     /// Every key.
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 12] = [
         Self::Function,
         Self::Rank,
         Self::Host,
@@ -52,6 +54,7 @@ impl Key {
         Self::Path,
         Self::Line,
         Self::Loop,
+        Self::DataFile,
     ];
 
     /// Whether only samples have it, so that calls are in no row.
@@ -78,6 +81,7 @@ impl Key {
             Self::Path => "path",
             Self::Line => "line",
             Self::Loop => "loop",
+            Self::DataFile => "data_file",
         }
     }
 }
@@ -107,6 +111,8 @@ pub struct RowKey {
     pub cut: Option<Cut>,
     /// The line of the samples, or the head of their loop.
     pub code: Option<Arc<Location>>,
+    /// The path of a file. That of one of MPI's is as the program gave it.
+    pub data_file: Option<String>,
 }
 
 impl RowKey {
@@ -124,6 +130,7 @@ impl RowKey {
                 }
                 Key::Size => row.size = call.size,
                 Key::Line | Key::Loop => {}
+                Key::DataFile => row.data_file = data_file(rank, call).map(String::from),
                 Key::Region => row.region = regions::path_at(rank, call.site),
                 Key::Path => {
                     let path = run.path(rank, call.site);
@@ -165,6 +172,7 @@ impl RowKey {
                     fields.extend([("size", json!(least)), ("size_max", json!(most))]);
                 }
                 Key::Region => fields.push(("region", json!(self.region))),
+                Key::DataFile => fields.push(("data_file", json!(self.data_file))),
                 Key::Path => fields.push(("path", json!(self.path))),
                 Key::Site => {
                     fields.extend([function.clone()].into_iter().chain(location(self.site.as_ref())))
@@ -174,6 +182,19 @@ impl RowKey {
         }
         fields
     }
+}
+
+/// The file that some calls work on.
+pub(super) fn data_file<'a>(rank: &'a Rank, call: &CallKey) -> Option<&'a str> {
+    let definitions = &rank.trace.definitions;
+    let is_a_file = |id: &CommId| definitions.comms.get(id).is_some_and(|comm| comm.kind == HandleKind::File);
+    let of_mpi = || definitions.comm_names.get(&call.comm.filter(is_a_file)?).map(String::as_str);
+    rank.data_file(call.site).or_else(of_mpi)
+}
+
+/// Whether each row of these keys stands for whole processes.
+pub fn describe_processes(keys: &[Key]) -> bool {
+    !keys.is_empty() && keys.iter().all(|key| matches!(key, Key::Rank | Key::Host))
 }
 
 /// Whether a function's time lies outside the run time.

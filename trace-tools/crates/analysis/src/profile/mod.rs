@@ -12,9 +12,9 @@ use trace_load::{Filter, Run};
 
 pub use answer::{FunctionRow, Profile, RankTime, Row, Spread, Sums};
 pub use code::{Code, cover_computation};
-pub use keys::{Key, RowKey, is_start_or_end};
+pub use keys::{Key, RowKey, describe_processes, is_start_or_end};
 pub use paths::{CUT, PathNode};
-pub use tally::{Tally, rank_time, sums_by_call};
+pub use tally::{Tally, rank_time, sums_by_call, sums_of_plain_files};
 
 /// The profile of the calls that `filter` keeps.
 pub fn profile(run: &Run, filter: &Filter, keys: &[Key]) -> Profile {

@@ -12,9 +12,10 @@ use trace_load::{Filter, Rank, Run};
 
 use super::answer::FunctionRow;
 use super::code::Source;
-use super::keys::is_start_or_end;
+use super::keys::{data_file, describe_processes, is_start_or_end};
 use super::paths::{self, FunctionTime};
 use super::{Key, Profile, RankTime, Row, RowKey, Spread, Sums};
+use crate::resources::{Node, Used};
 use crate::totals::{self, Headline, Merge};
 
 /// One or more profiles of a share of the ranks.
@@ -26,6 +27,7 @@ pub struct Tally {
     groupings: Vec<(Vec<Key>, FxHashMap<RowKey, Partial>)>,
     functions: FxHashMap<String, FunctionTime>,
     has_stacks: bool,
+    nodes: Vec<Node>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -45,6 +47,7 @@ impl Tally {
             groupings: groupings.iter().map(|keys| (keys.to_vec(), FxHashMap::default())).collect(),
             functions: FxHashMap::default(),
             has_stacks: false,
+            nodes: Vec::new(),
         };
         totals::fold(
             run,
@@ -58,6 +61,7 @@ impl Tally {
         let calls = sums_by_call(rank, totals);
         let time = rank_time(run, rank, filter, totals, &calls);
         self.ranks.push(time);
+        self.nodes.extend(Node::of(run, rank));
         self.has_stacks |= rank.trace.definitions.sites.values().any(|site| site.frames.len() > 1);
         let source = Source { run, rank, filter, totals, run_ns: time.run_ns };
         let (no_counts, mut functions) = (source.no_counts(), FxHashMap::default());
@@ -65,6 +69,8 @@ impl Tally {
             let by_site = keys.contains(&Key::Site);
             let names_busiest = !keys.contains(&Key::Rank) && !keys.contains(&Key::Path);
             let mut own = FxHashMap::<RowKey, Sums>::default();
+            let of_files = keys.contains(&Key::DataFile).then(|| sums_of_all_files(rank, totals, &calls));
+            let calls = of_files.as_ref().unwrap_or(&calls);
             for (call, sums) in calls.iter().filter(|_| !keys.iter().any(|key| key.is_sampled())) {
                 let key = RowKey::new(keys, run, rank, call);
                 if by_site || names_busiest && !is_start_or_end(call.function) {
@@ -74,6 +80,10 @@ impl Tally {
                 own.entry(key).or_default().add(sums);
             }
             source.rows(keys).into_iter().for_each(|(key, code)| own.entry(key).or_default().code.add(&code));
+            own.retain(|key, _| of_files.is_none() || key.data_file.is_some());
+            if describe_processes(keys) {
+                own.values_mut().for_each(|sums| sums.used = Used::of(rank).map(Box::new));
+            }
             if keys.contains(&Key::Path) {
                 functions = paths::complete(rank.id(), &mut own);
             }
@@ -93,6 +103,7 @@ impl Tally {
     /// The profiles, in the order of their lists of keys.
     pub fn finish(mut self) -> Vec<Profile> {
         self.ranks.sort_unstable_by_key(|rank| rank.rank);
+        let nodes = Node::once_each(self.nodes);
         let profile = |(keys, rows): (Vec<Key>, FxHashMap<RowKey, Partial>)| {
             let row = |(key, Partial { sums, spread, paths })| Row {
                 key,
@@ -106,6 +117,7 @@ impl Tally {
             Profile {
                 headline: self.headline.clone(),
                 filtered: self.filtered,
+                nodes: if describe_processes(&keys) { nodes.clone() } else { Vec::new() },
                 keys,
                 ranks: self.ranks.clone(),
                 rows,
@@ -120,6 +132,7 @@ impl Tally {
 impl Merge for Tally {
     fn merge(mut self, other: Self) -> Self {
         self.ranks.extend(other.ranks);
+        self.nodes.extend(other.nodes);
         self.add_functions(other.functions);
         self.has_stacks |= other.has_stacks;
         for ((_, rows), (_, more)) in self.groupings.iter_mut().zip(other.groupings) {
@@ -139,13 +152,32 @@ impl Partial {
 
 /// A rank's calls and bytes in one map. Ticks become nanoseconds here, so that all groupings add up alike.
 pub fn sums_by_call(rank: &Rank, totals: &Totals) -> FxHashMap<CallKey, Sums> {
+    sums_of(rank, totals, Function::is_mpi)
+}
+
+/// The same for its accesses to plain files.
+pub fn sums_of_plain_files(rank: &Rank, totals: &Totals) -> FxHashMap<CallKey, Sums> {
+    sums_of(rank, totals, Function::is_plain_file)
+}
+
+/// Those, and those of the `calls` of MPI that work on files.
+fn sums_of_all_files(
+    rank: &Rank,
+    totals: &Totals,
+    calls: &FxHashMap<CallKey, Sums>,
+) -> FxHashMap<CallKey, Sums> {
+    let of_mpi = calls.iter().filter(|(call, _)| data_file(rank, call).is_some());
+    of_mpi.map(|(call, sums)| (*call, sums.clone())).chain(sums_of_plain_files(rank, totals)).collect()
+}
+
+fn sums_of(rank: &Rank, totals: &Totals, is_wanted: fn(Function) -> bool) -> FxHashMap<CallKey, Sums> {
     let mut calls = FxHashMap::<CallKey, Sums>::default();
-    for (call, sums) in totals.calls.iter().filter(|(call, _)| call.function.is_mpi()) {
+    for (call, sums) in totals.calls.iter().filter(|(call, _)| is_wanted(call.function)) {
         let time_ns = rank.timebase.duration(sums.time);
         let startup_ns = if is_start_or_end(call.function) { time_ns } else { Nanos(0) };
         calls.insert(*call, Sums { calls: sums.calls, time_ns, startup_ns, ..Sums::default() });
     }
-    for (flow, sums) in totals.flows.iter().filter(|(flow, _)| flow.call.function.is_mpi()) {
+    for (flow, sums) in totals.flows.iter().filter(|(flow, _)| is_wanted(flow.call.function)) {
         let row = calls.entry(flow.call).or_default();
         *match (flow.traffic, flow.direction) {
             (Traffic::File, Direction::Out) => &mut row.bytes_written,
@@ -174,7 +206,9 @@ pub fn rank_time(
     let open =
         rank.open_calls().filter(|call| call.shape.depth == 0 && !is_start_or_end(call.shape.function));
     let paused = rank.pauses().map(|pause| pause.end.min(window.end) - pause.start.max(window.start));
+    let in_files = totals.calls.iter().filter(|(call, _)| call.function.is_plain_file());
     RankTime {
+        plain_files_ns: rank.timebase.duration(in_files.map(|(_, sums)| sums.time - sums.nested).sum()),
         rank: rank.id(),
         run_ns: life.end.min(window.end) - life.start.max(window.start) - paused.sum(),
         mpi_ns: calls.values().map(Sums::time_in_run).sum::<Nanos>() - rank.timebase.duration(nested),

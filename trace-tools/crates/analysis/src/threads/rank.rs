@@ -114,13 +114,13 @@ impl<'a> RankThreads<'a> {
                 if event.shape.failed_poll {
                     self.serial.add_polls(event.shape.site, timeline.last.1);
                 }
-                if let Some(Piece { stretch, span, polled }) = timeline.enter(event) {
+                if let Some(Piece { stretch, span, polled, in_files }) = timeline.enter(event) {
                     let whole = counted.within(&span);
                     let time = stopwatch.as_mut().map_or(whole, |stopwatch| stopwatch.lap(&span).min(whole));
                     sums.iter_mut().for_each(|sums| sums.elapsed += polled.min(time));
                     // Code next to a call within a region is in that region too, at least in part.
                     if body.is_none() && stretch.from.is_none_or(|from| body_around(from.1).is_none()) {
-                        self.serial.add_stretch(stretch, time - polled);
+                        self.serial.add_stretch(stretch, time - polled - in_files);
                     }
                 }
             }

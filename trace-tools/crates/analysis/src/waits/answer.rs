@@ -27,8 +27,10 @@ pub struct Waits {
     pub efficiency: Efficiency,
     /// The waiting by pattern, rank and site.
     pub patterns: Vec<PatternRow>,
-    /// By rank: the time outside MPI.
+    /// By rank: the time outside MPI and plain files.
     pub computing_ns: Vec<Nanos>,
+    /// By rank: the time in plain files, where that is recorded.
+    pub plain_files_ns: Vec<Nanos>,
     /// By rank: its own waiting.
     pub waiting_ns: Vec<Nanos>,
     /// By rank: the waiting that its own work caused.
@@ -180,6 +182,7 @@ impl Waits {
             wall_ns,
             efficiency: Efficiency::of(&computed, wall_ns),
             computing_ns: by_rank(&mut sums.ranks.iter().map(|own| (own.rank, own.computed))),
+            plain_files_ns: by_rank(&mut sums.ranks.iter().map(|own| (own.rank, own.in_files))),
             waiting_ns: by_rank(&mut patterns.iter().map(|row| (row.rank, row.time_ns))),
             caused_ns: of_rows(&causes),
             critical_path_ns: of_rows(&critical_path),

@@ -135,7 +135,7 @@ impl Overlay<'_> {
     const NEVER: Nanos = Nanos(u64::MAX);
 
     #[inline(always)]
-    fn lay(&mut self, Piece { stretch, span, polled }: Piece) -> io::Result<()> {
+    fn lay(&mut self, Piece { stretch, span, polled, .. }: Piece) -> io::Result<()> {
         // Most pieces of the timeline lie wholly before the current segment of the path, or wholly within.
         if span.end <= self.segment.start {
             return Ok(());
@@ -144,11 +144,11 @@ impl Overlay<'_> {
             *self.times.at(stretch) += self.counted.within(&span);
             return Ok(());
         }
-        self.lay_across(Piece { stretch, span, polled })
+        self.lay_across(stretch, span, polled)
     }
 
     #[inline(never)]
-    fn lay_across(&mut self, Piece { stretch, span, polled }: Piece) -> io::Result<()> {
+    fn lay_across(&mut self, stretch: Stretch, span: Range<Nanos>, polled: Nanos) -> io::Result<()> {
         while self.segment.start < span.end {
             let both = self.segment.start.max(span.start)..self.segment.end.min(span.end);
             if !both.is_empty() {

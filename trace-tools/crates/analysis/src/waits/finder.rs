@@ -42,6 +42,7 @@ pub(super) struct State<'a> {
     absences: Absences<'a>,
     counted: Counted,
     computed: ByStretch<Nanos>,
+    in_files: Nanos,
     ledger: Ledger,
     chain: SharedChain,
     /// The time that the delay chain does not have yet.
@@ -184,8 +185,10 @@ impl State<'_> {
     }
 
     #[inline(always)]
-    fn compute(&mut self, Piece { stretch, span, polled }: &Piece) {
-        *self.computed.at(*stretch) += self.counted.within(span) - *polled;
+    fn compute(&mut self, Piece { stretch, span, polled, in_files }: &Piece) {
+        let outside_mpi = self.counted.within(span) - *polled;
+        self.in_files += outside_mpi.min(*in_files);
+        *self.computed.at(*stretch) += outside_mpi - *in_files;
     }
 
     #[inline(always)]
@@ -224,6 +227,7 @@ impl<'a> Client for Finder<'a> {
             absences: Absences::new(&run.ranks[place]),
             counted: Counted::new(rank, &self.filter.window()),
             computed: ByStretch::default(),
+            in_files: Nanos(0),
             ledger: Ledger::new(run.ranks.len()),
             chain: SharedChain::default(),
             owed: Nanos(0),
@@ -355,6 +359,7 @@ impl<'a> Client for Finder<'a> {
             rank: rank.id(),
             run_time: state.counted.within(&rank.run_time()),
             computed: state.computed.iter().map(|(_, time)| time).sum(),
+            in_files: state.in_files,
             unfinished,
             waits: state.ledger.rows.entries,
         });

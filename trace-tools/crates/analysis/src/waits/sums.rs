@@ -23,6 +23,7 @@ pub(super) struct RankSums {
     pub rank: WorldRank,
     pub run_time: Nanos,
     pub computed: Nanos,
+    pub in_files: Nanos,
     /// The time in a call that never returned.
     pub unfinished: Nanos,
     pub waits: Vec<((Pattern, CallSite), (u64, Nanos))>,

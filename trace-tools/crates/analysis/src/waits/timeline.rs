@@ -24,6 +24,8 @@ pub(crate) struct Piece {
     pub span: Range<Nanos>,
     /// The part of the span that went into failed polls.
     pub polled: Nanos,
+    /// The part that went into plain files.
+    pub in_files: Nanos,
 }
 
 pub(crate) struct Timeline<'a> {
@@ -32,6 +34,8 @@ pub(crate) struct Timeline<'a> {
     /// The call that was left last.
     pub last: CallSite,
     inside: u32,
+    /// The time in plain files since then.
+    in_files: Nanos,
     polls: Vec<Polls>,
     /// The polls that led up to the call that was left last.
     pub(super) led_up: Option<Polls>,
@@ -45,6 +49,7 @@ impl<'a> Timeline<'a> {
             now,
             last: (Function::Init, SiteId::NONE),
             inside: 0,
+            in_files: Nanos(0),
             polls: Vec::new(),
             led_up: None,
             idling: Idling::new(rank),
@@ -61,8 +66,16 @@ impl<'a> Timeline<'a> {
         if event.shape.function.is_mpi() {
             self.reach(Some(event.thread), event.start, site_of(event))
         } else {
+            self.in_files += self.time_in_files(event);
             None
         }
+    }
+
+    /// The time that an event's accesses to plain files take from the rank's computation.
+    #[inline(always)]
+    pub fn time_in_files(&self, event: &Event<'_>) -> Nanos {
+        let counts = event.shape.function.is_plain_file() && event.shape.depth == 0 && self.inside == 0;
+        if counts { event.time } else { Nanos(0) }
     }
 
     #[inline(always)]
@@ -70,11 +83,13 @@ impl<'a> Timeline<'a> {
         let (time, polled) =
             if self.polls.is_empty() { (time, Nanos(0)) } else { self.judge_polls(thread, time, to) };
         self.inside += 1;
+        let in_files = std::mem::take(&mut self.in_files);
         if self.inside > 1 || time <= self.now {
             return None;
         }
         let span = std::mem::replace(&mut self.now, time)..time;
-        Some(Piece { stretch: Stretch { from: Some(self.last), to }, span, polled })
+        let in_files = in_files.min(span.end - span.start - polled);
+        Some(Piece { stretch: Stretch { from: Some(self.last), to }, span, polled, in_files })
     }
 
     /// When the computation before a call at `time` ends, and how much of it went into failed polls.
@@ -107,7 +122,12 @@ impl<'a> Timeline<'a> {
         }
         let span = self.now..self.now.max(event.end);
         (self.now, self.last, self.inside) = (span.end, site_of(event), self.inside.saturating_sub(1));
-        Some(Piece { stretch: Stretch { from: None, to: self.last }, span, polled: Nanos(0) })
+        Some(Piece {
+            stretch: Stretch { from: None, to: self.last },
+            span,
+            polled: Nanos(0),
+            in_files: Nanos(0),
+        })
     }
 
     /// What is left of a rank that never reached `MPI_Finalize`: computation, then a call or an idle loop
@@ -118,8 +138,12 @@ impl<'a> Timeline<'a> {
         let polling = self.polls.iter().find(|polls| polls.idle).map(|polls| polls.first);
         let stuck = rank.open_calls().next().map(|call| site_of(&call)).or(polling);
         let stuck = stuck.map(|to| Stretch { from: None, to });
-        let stuck =
-            stuck.map(|stretch| Piece { stretch, span: self.now..end.max(self.now), polled: Nanos(0) });
+        let stuck = stuck.map(|stretch| Piece {
+            stretch,
+            span: self.now..end.max(self.now),
+            polled: Nanos(0),
+            in_files: Nanos(0),
+        });
         computed.into_iter().chain(stuck)
     }
 

@@ -7,6 +7,7 @@ import { flameSection } from "./flame.js";
 import { duration, plural } from "./format.js";
 import { iterationsSection } from "./iterations.js";
 import { matrixSection } from "./matrix.js";
+import { memorySection } from "./memory.js";
 import { profileSection } from "./profile.js";
 import { sizesSection } from "./sizes.js";
 import { summarySection } from "./summary.js";
@@ -29,6 +30,7 @@ function layOut(page) {
     ["flame", "Flame graph", flameSection(page.profiles)],
     ["sizes", "Message sizes", sizesSection(page.traffic.sizes)],
     ["iterations", "Iterations", iterationsSection(page.iterations)],
+    ["memory", "Memory", memorySection(page)],
     ["run", "Run", aboutSection(page.about)],
   ];
   // A wrong program's speed matters less than what is wrong with it.

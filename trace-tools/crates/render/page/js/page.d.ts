@@ -12,6 +12,7 @@ interface Page {
   patterns: Record<string, string>;
   traffic: { matrices: HeatMap[]; sizes: SizeRow[] };
   profiles: Profiles;
+  memory: MemoryOverTime;
   iterations: Steps | null;
 }
 
@@ -180,7 +181,7 @@ interface SizeRow {
   bytes: number;
 }
 
-type ProfileKey = "function" | "site" | "rank" | "comm" | "region";
+type ProfileKey = "function" | "site" | "rank" | "comm" | "region" | "data_file";
 
 interface Profiles {
   run_ns: number;
@@ -191,7 +192,23 @@ interface Profiles {
   sampled: boolean;
 }
 
-interface ProfileRow extends Partial<CallPath> {
+interface MemoryOverTime {
+  time_ns: number[];
+  min_bytes: number[];
+  mean_bytes: number[];
+  max_bytes: number[];
+}
+
+interface Used {
+  peak_memory_bytes: number | null;
+  page_faults: number | null;
+  major_page_faults: number | null;
+  storage_read_bytes: number | null;
+  storage_written_bytes: number | null;
+}
+
+interface ProfileRow extends Partial<CallPath>, Partial<Used> {
+  data_file?: string | null;
   function?: string;
   rank?: number;
   comm?: string | null;

@@ -12,6 +12,7 @@ const PROFILE_KEYS = [
   ["rank", "Rank"],
   ["comm", "Communicator"],
   ["region", "Region"],
+  ["data_file", "File"],
 ];
 
 /** @type {[string, "bytes_sent" | "bytes_received" | "bytes_read" | "bytes_written"][]} */
@@ -34,6 +35,9 @@ function profileTable({ tables, run_ns }, key) {
       code("mpitrace.h"),
       " has the calls that do, for C, Fortran and Python.",
     );
+  }
+  if (key === "data_file" && rows.length === 0) {
+    return absent("No file is used through MPI. ", code("MPITRACE_IO=on"), " also records plain files.");
   }
   const name = key === "site" ? "function" : key;
   /** @type {(Column<ProfileRow> | false)[]} */

@@ -26,7 +26,7 @@ const MODULES: &[&str] = &assets! {
     "js/timeline/marks.js" "js/timeline/pick.js" "js/timeline/input.js" "js/timeline/selector.js"
     "js/timeline/index.js"
     "js/summary.js" "js/findings.js" "js/waiting.js" "js/heat-map.js" "js/matrix.js" "js/profile.js"
-    "js/flame.js" "js/sizes.js" "js/iterations.js" "js/about.js" "js/main.js"
+    "js/flame.js" "js/memory.js" "js/sizes.js" "js/iterations.js" "js/about.js" "js/main.js"
 };
 
 /// Joins the modules by dropping their imports, which is all the bundling that they need.

@@ -13,6 +13,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 use trace_analysis::overview::{self, Overview, Traffic};
+use trace_analysis::resources::MemoryOverTime;
 use trace_analysis::waits::Pattern;
 use trace_load::{Filter, Run};
 use trace_replay::clocks::Clocks;
@@ -37,6 +38,7 @@ pub struct Page<'a> {
     /// The definition of each pattern of waiting, by its name.
     patterns: BTreeMap<&'static str, &'static str>,
     traffic: Traffic,
+    memory: MemoryOverTime,
     profiles: Profiles,
     #[serde(flatten)]
     replayed: Replayed,
@@ -84,6 +86,7 @@ impl<'a> Page<'a> {
             findings,
             patterns: Pattern::ALL.iter().map(|pattern| (pattern.name(), pattern.definition())).collect(),
             traffic: overview.traffic,
+            memory: overview.memory,
             profiles,
             replayed,
         }

@@ -28,6 +28,10 @@ fn row(job: &Job) -> Vec<(Column, String)> {
         (Column::right("Time").minor(), units::time(job.wall_ns)),
         (Column::right("MPI"), units::percent(job.mpi_share)),
         (Column::right("Core h in MPI"), core_hours(job.mpi_core_seconds)),
+        (Column::right("Memory").minor_at(3), or_empty(job.peak_memory_bytes.map(units::bytes))),
+        (Column::right("Read").minor_at(5), or_empty(job.storage_read_bytes.map(units::bytes))),
+        (Column::right("Written").minor_at(5), or_empty(job.storage_written_bytes.map(units::bytes))),
+        (Column::right("Energy").minor_at(4), or_empty(job.energy_joules.map(super::resources::energy))),
         (Column::left("State"), state.into()),
         (Column::name("Folder"), job.folder.clone()),
         (Column::right("Run").minor_at(2), job.run.to_string()),
@@ -71,7 +75,8 @@ impl Render for Jobs {
 
     fn csv(&self, csv: &mut Csv<'_>) -> io::Result<()> {
         let titles = "job step user program ranks hosts complete state started_ns wall_ns core_seconds \
-                      mpi_core_seconds mpi_share folder run";
+                      mpi_core_seconds mpi_share folder run peak_memory_bytes page_faults storage_read_bytes \
+                      storage_written_bytes energy_joules";
         csv.cells(titles.split(' '))?;
         self.jobs.iter().try_for_each(|job| {
             csv.row(&[
@@ -90,6 +95,11 @@ impl Render for Jobs {
                 &job.mpi_share,
                 &job.folder,
                 &job.run,
+                &or_empty(job.peak_memory_bytes),
+                &or_empty(job.page_faults),
+                &or_empty(job.storage_read_bytes),
+                &or_empty(job.storage_written_bytes),
+                &or_empty(job.energy_joules),
             ])
         })
     }

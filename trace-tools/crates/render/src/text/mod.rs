@@ -23,6 +23,7 @@ mod place;
 mod predict;
 pub mod profile;
 mod recorded;
+mod resources;
 mod scale;
 mod screen;
 mod slice;

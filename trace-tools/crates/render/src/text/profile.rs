@@ -11,6 +11,7 @@ use trace_format::{Bytes, Nanos};
 
 use super::counters::counter_tables;
 use super::paths::path_tables;
+use super::resources::{nodes_table, usage_table};
 use super::{Column, Csv, Render, Screen, Table, lines, or_empty};
 
 /// `64-127 B`, or `4-8 KiB`: the classes are powers of two.
@@ -39,6 +40,7 @@ fn key_cell(key: Key, row: &RowKey) -> (Column, String) {
         Key::Comm => (Column::name("Communicator"), row.comm.clone().unwrap_or("none or several".into())),
         Key::Size => (Column::right("Size"), or_none(row.size.map(size_class))),
         Key::Region => (Column::name("Region"), or_none(row.region.clone())),
+        Key::DataFile => (Column::name("File"), or_none(row.data_file.clone())),
         Key::Path => (Column::name("Path"), or_none(row.path.as_ref().map(|path| path.join(" > ")))),
         Key::Line | Key::Loop => (Column::name("Place"), or_empty(row.code.as_ref())),
     }
@@ -55,7 +57,11 @@ pub fn verdict(profile: &Profile) -> String {
         format!(" ({most}, {least})")
     });
     let share = units::percent(units::share(profile.mpi_time().0, profile.run_time().0));
-    format!("{subject} {share}{}.", extremes.unwrap_or_default())
+    let files = match profile.ranks.iter().map(|rank| rank.plain_files_ns).sum() {
+        Nanos(0) => String::new(),
+        time => format!(" Plain files take {}.", units::percent(units::share(time.0, profile.run_time().0))),
+    };
+    format!("{subject} {share}{}.{files}", extremes.unwrap_or_default())
 }
 
 /// The cells of a row's keys, but for its path, line or loop.
@@ -134,6 +140,8 @@ pub fn rows_table(profile: &Profile, screen: &mut Screen<'_>, usual: usize) {
     screen.blank();
     screen.table(&Table::of(shown.iter().map(|row| cells(profile, row, whole))));
     screen.more(rows.len() - shown.len());
+    usage_table(screen, &shown, |row| key_cells(profile, row));
+    nodes_table(screen, &profile.nodes);
     let site = |row: &Row| (Column::name("Site"), or_empty(row.key.site.as_ref()));
     counter_tables(profile, screen, &shown, |row| [key_cells(profile, row), vec![site(row)]].concat());
 }
@@ -166,6 +174,9 @@ impl Render for Profile {
         }
         if self.rows.is_empty() {
             notes.push("There are no such calls.".into());
+        }
+        if self.keys.contains(&Key::DataFile) && self.ranks.iter().all(|rank| rank.plain_files_ns.0 == 0) {
+            notes.push("Access that does not go through MPI is recorded only under MPITRACE_IO=on.".into());
         }
         if !notes.is_empty() {
             screen.blank();

@@ -91,6 +91,13 @@ impl Render for Waits {
         };
         screen.line(format!("{}, {ranks}, {wall}. {verdict}", self.program));
         screen.line(efficiency_sentence(&self.efficiency));
+        let most_in_files = (0..).zip(&self.plain_files_ns).max_by_key(|&(rank, time)| (time, Reverse(rank)));
+        if let Some((rank, &most @ Nanos(1..))) = most_in_files {
+            let [all, most] = [self.plain_files_ns.iter().copied().sum(), most].map(units::time);
+            screen.line(format!(
+                "Plain files take {all}, {most} of it on rank {rank}. That is not computation."
+            ));
+        }
 
         let columns = vec![Column::left("Pattern"), Column::left("Function"), Column::name("Site")];
         table(screen, "Who waits", &pattern_lines(&self.patterns), columns, |row| {

@@ -3,6 +3,7 @@
 use serde::Serialize;
 use trace_analysis::advise::{self, Place, Problem};
 use trace_analysis::efficiency::Factors;
+use trace_analysis::resources::MemoryConcern;
 use trace_base::units::{self, RankSet};
 use trace_format::{Nanos, WorldRank};
 use trace_load::symbols::Call;
@@ -22,7 +23,8 @@ pub struct Advice {
     pub(crate) lost_ns: Nanos,
     pub(crate) unexplained_ns: Nanos,
     unexplained: Vec<Unexplained>,
-    /// What no item explains, and what the trace cannot show.
+    memory: Vec<MemoryConcern>,
+    /// What no item explains, what is wrong with memory, and what the trace cannot show.
     pub(crate) notes: Vec<String>,
 }
 
@@ -61,6 +63,7 @@ impl Advice {
                 .into_iter()
                 .map(|(call, time_ns)| Unexplained { call, time_ns })
                 .collect(),
+            memory: advice.memory,
             program: advice.program,
             ranks: advice.ranks,
             wall_ns: advice.wall_ns,
@@ -120,7 +123,7 @@ fn unexplained(advice: &advise::Advice) -> Option<String> {
 }
 
 fn notes(advice: &advise::Advice) -> Vec<String> {
-    let mut notes = Vec::new();
+    let mut notes = Vec::from_iter(advice.memory.iter().map(super::resources::memory));
     if advice.tracer_ns * 4 > advice.wall_ns.max(Nanos(40_000_000)) {
         notes.push(format!(
             "The tracer has added {} to this run. The times here leave that out, but so large a cost can make \

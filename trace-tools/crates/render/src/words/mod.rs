@@ -9,6 +9,7 @@ pub mod explore;
 mod faults;
 mod one_sided;
 pub(crate) mod problems;
+mod resources;
 pub mod scale;
 pub mod slice;
 mod threads;

@@ -51,6 +51,7 @@ pub(super) fn words(Item { problem, rank, place, .. }: &Item<Problem>) -> Words 
         Problem::SleepyPolling(problem) => sleepy_polling(*rank, place, problem),
         Problem::BusyPolling(problem) => busy_polling(*rank, place, problem),
         Problem::FileAccess(problem) => file_access(*rank, problem),
+        Problem::PlainFileAccess(problem) => super::resources::plain_file_access(*rank, problem),
         Problem::IdleThreads(problem) => super::threads::idle_threads(*rank, problem),
         Problem::SlowInstructions(problem) => slow_instructions(problem),
     }

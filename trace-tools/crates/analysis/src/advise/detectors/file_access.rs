@@ -14,7 +14,7 @@ const SMALL: Bytes = Bytes(64 << 10);
 const STRIPE: Bytes = Bytes(1 << 20);
 const LEAST_CALLS: u64 = 16;
 /// What is left once the pieces are joined: a process gathers each byte and then writes it, both at about 1 GB/s.
-const NANOSECONDS_PER_BYTE: u64 = 2;
+pub(super) const NANOSECONDS_PER_BYTE: u64 = 2;
 
 /// The slow file accesses at one site.
 #[derive(Clone, Debug, PartialEq)]

@@ -8,6 +8,7 @@ pub mod idle_threads;
 pub mod imbalance;
 pub mod latency;
 pub mod loops;
+pub mod plain_files;
 pub mod polling;
 pub mod progress;
 pub mod serial;
@@ -73,6 +74,7 @@ macro_rules! detectors {
 // Of several items with one cause the first is kept, so a more specific one goes further up.
 detectors! {
     cores::LostCores,
+    plain_files::PlainFileAccess,
     barriers::NeedlessBarrier,
     progress::NoProgress,
     sleeping::SleepyPolling,
