@@ -72,9 +72,9 @@ def following_a_wait(page: Page) -> None:
 
 def same_numbers(page: Page) -> None:
     """The page's figures are the command line's, to the nanosecond and byte."""
-    waits, summary = ask("waits"), page.locator("#summary")
-    expect(summary.locator(".tile").first).to_contain_text(f"{waits['efficiency']['parallel']:.1%}")
-    for item in ask("advise")["advice"]:
+    waits, advice, summary = ask("waits"), ask("advise"), page.locator("#summary")
+    expect(summary.locator(".tile").first).to_contain_text(f"{advice['efficiency']['parallel']:.1%}")
+    for item in advice["advice"]:
         expect(summary).to_contain_text(item["message"])
 
     profile = page.locator("#profile")
