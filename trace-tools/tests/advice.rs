@@ -388,6 +388,7 @@ fn file_access_is_small_or_uncoordinated_or_fine() {
     };
     assert_eq!(found(trace(100, false)), [("small_io", 0, 19_996)]);
     assert_eq!(found(trace(200_000, false)), [("uncoordinated_io", 0, 12_000)]);
+    assert_eq!(found(trace(100_000, false)), [("uncoordinated_io", 0, 13_333)]);
     // These pieces already move as fast as a stream would.
     assert_eq!(found(trace(1_000_000, false)), []);
     assert_eq!(found(trace(200_000, true)), []);

@@ -328,8 +328,8 @@ fn file_access(rank: WorldRank, problem: &FileAccess) -> Words {
     };
     let remedy = if problem.is_independent {
         "Describe each rank's part with MPI_File_set_view, and move it in one collective call such as \
-         MPI_File_write_all, so that MPI can join the pieces. The saving is that of a stream at 500 MB/s, \
-         which not every MPI reaches."
+         MPI_File_write_all, so that MPI can join the pieces. Not every MPI and file system gains \
+         that much."
     } else {
         "Collect the data in memory, and move a megabyte or more at a time."
     };

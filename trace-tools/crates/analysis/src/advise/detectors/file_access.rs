@@ -13,6 +13,9 @@ const SMALL: Bytes = Bytes(64 << 10);
 /// Below the stripe of a parallel file system, ranks that share a file contend for its locks.
 const STRIPE: Bytes = Bytes(1 << 20);
 const LEAST_CALLS: u64 = 16;
+/// The most that joining the ranks' pieces saves. MPI still handles each piece: with ROMIO and with Open MPI's
+/// `vulcan`, collective writes take from a fifth to nearly half of the time of independent ones.
+const MOST_BY_JOINING: f64 = 2.0 / 3.0;
 /// What is left once the pieces are joined: a process gathers each byte and then writes it, both at about 1 GB/s.
 pub(super) const NANOSECONDS_PER_BYTE: u64 = 2;
 
@@ -87,8 +90,9 @@ impl Detector for Finder {
             ..LEAST_CALLS => 0.0,
             _ => 1.0 - units::share((bytes * NANOSECONDS_PER_BYTE).0, time.0).min(1.0),
         };
-        let item = |sites: fn(&Self) -> &Sites, sharing| {
-            let worst = Hotspot::of(evidence, ranks, sites, beyond_streaming)?;
+        let item = |sites: fn(&Self) -> &Sites, sharing: Option<RankSet>| {
+            let most = if sharing.is_some() { MOST_BY_JOINING } else { 1.0 };
+            let worst = Hotspot::of(evidence, ranks, sites, |measure| beyond_streaming(measure).min(most))?;
             let (Measure { calls, marked, time, .. }, mean_size) = (worst.measure, worst.measure.mean_size());
             Some(worst.candidate(FileAccess { sharing, is_independent: marked > 0, calls, mean_size, time }))
         };
