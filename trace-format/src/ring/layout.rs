@@ -114,8 +114,9 @@ impl Geometry {
 
     /// A ring that is small enough for the model checker.
     #[cfg(all(test, feature = "loom"))]
-    pub(crate) const TINY: Self =
-        Self { buffer: 0, slots: 2, segment_words: 16, frame_words: MIN_FRAME_WORDS, fold_words: 0 };
+    pub(crate) const fn tiny(segment_words: usize) -> Self {
+        Self { buffer: 0, slots: 2, segment_words, frame_words: MIN_FRAME_WORDS, fold_words: 0 }
+    }
 
     /// The geometry for `buffer` bytes of segments, if that is within the limits.
     pub fn new(buffer: u64) -> Option<Self> {

@@ -26,12 +26,12 @@ impl Flusher for Hasty {
 }
 
 /// Runs `prepare`, and then `produce` beside `read`, in each way that has at most two preemptions.
-fn explore(prepare: fn(&mut Producer), produce: fn(&mut Producer), read: fn(Ring)) {
+fn explore(geometry: Geometry, prepare: fn(&mut Producer), produce: fn(&mut Producer), read: fn(Ring)) {
     let mut model = loom::model::Builder::new();
     (model.preemption_bound, model.max_branches) = (Some(2), 100_000);
     model.check(move || {
-        let words = Vec::from_iter((0..Geometry::TINY.bytes() / 8).map(|_| Word::new(0)));
-        let ring = Ring::new(words.leak(), Geometry::TINY);
+        let words = Vec::from_iter((0..geometry.bytes() / 8).map(|_| Word::new(0)));
+        let ring = Ring::new(words.leak(), geometry);
         let mut producer = Producer::new(ring, Box::new(Hasty(ring)));
         producer.adopt(ThreadId(0), Ticks(0));
         prepare(&mut producer);
@@ -53,6 +53,7 @@ fn enter(producer: &mut Producer, number: u32) -> super::Ticket {
 #[test]
 fn a_call_in_progress_is_never_seen_half_written() {
     explore(
+        Geometry::tiny(16),
         |producer| _ = enter(producer, 1),
         |producer| {
             let first = super::Ticket { start: Ticks(1), depth: super::layout::Cursor::ONE_DEEPER };
@@ -71,6 +72,7 @@ fn a_call_in_progress_is_never_seen_half_written() {
 #[test]
 fn a_call_is_either_in_progress_or_an_event() {
     explore(
+        Geometry::tiny(16),
         |_| (),
         |producer| {
             let ticket = enter(producer, 1);
@@ -89,12 +91,14 @@ fn a_call_is_either_in_progress_or_an_event() {
 
 /// A definition that has a segment to itself.
 fn filler(number: u32) -> Definition {
-    Definition::CommName(CommId(number), number.to_string().repeat(24))
+    Definition::CommName(CommId(number), number.to_string().repeat(8))
 }
 
 #[test]
 fn a_segment_that_is_being_reused_is_never_mixed_with_its_old_records() {
     explore(
+        // Each further word of a record multiplies the orders to try.
+        Geometry::tiny(13),
         |producer| (1..=2).for_each(|number| producer.define(&filler(number))),
         |producer| producer.define(&filler(3)),
         |ring| {
