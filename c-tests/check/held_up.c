@@ -71,6 +71,7 @@ static void drift(void) {
 
 int main(int argc, char **argv) {
     void (*cases[])(void) = {many_requests, lock_across_barrier, start_before_post, leaders_tags, members_tags, drift};
+    keep_windows_apart();
     cases[begin_pairs(argc, argv)]();
     return end_pairs();
 }

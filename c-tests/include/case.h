@@ -51,6 +51,16 @@ static inline void begin_threaded(void) {
     learn_place();
 }
 
+/* Comes before MPI starts in a program whose groups of ranks make windows of their own. Open MPI 4 names a window's
+ * shared memory after a number that such groups have in common, and aborts if two make one at the same time
+ * (open-mpi/ompi#9492). So each process gets a folder for it. */
+static inline void keep_windows_apart(void) {
+    char folder[4096];
+    snprintf(folder, sizeof folder, "%s/windows-XXXXXX", getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
+    EXPECT(mkdtemp(folder));
+    setenv("OMPI_MCA_osc_rdma_backing_directory", folder, 1);
+}
+
 /* Gives a communicator the name by which a test picks out its traffic. */
 static inline MPI_Comm named(MPI_Comm comm, const char *name) {
     if (comm != MPI_COMM_NULL) MPI_Comm_set_name(comm, name);

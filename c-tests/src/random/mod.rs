@@ -168,7 +168,7 @@ impl Writer {
         }
         while self.free_communicator() || self.free_datatype() {}
         let mut text = format!("#define HANDLES {}\n{}", 2 * self.serial + 2, include_str!("prelude.h"));
-        let mut main = String::from("\nint main(void) {\n    begin();\n");
+        let mut main = String::from("\nint main(void) {\n    keep_windows_apart();\n    begin();\n");
         for (rank, code) in self.code.iter().enumerate() {
             text += &format!("\nstatic void rank_{rank}(void) {{\n{code}}}\n");
             main += &format!("    if (rank == {rank}) rank_{rank}();\n");
