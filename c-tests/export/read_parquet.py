@@ -1,4 +1,4 @@
-"""Sums up a Parquet file of calls."""
+"""Gives the rows of a Parquet file, and sums them up if they are calls."""
 
 from collections import Counter
 from typing import Any
@@ -10,7 +10,7 @@ def summary(path: str) -> dict[str, Any]:
     table = pyarrow.parquet.read_table(path)
     calls, time_ns, unfinished = (Counter[str]() for _ in range(3))
     rows = table.to_pylist()
-    for row in rows:
+    for row in rows if "finished" in table.column_names else []:
         assert row["time_ns"] <= row["end_ns"] - row["start_ns"]
         if row["finished"]:
             calls[row["function"]] += row["calls"]

@@ -35,6 +35,20 @@ fn exports(job: &mut Job, filters: &[&str]) -> Exports {
     Exports { otf2, perfetto, cube, parquet }
 }
 
+/// The summaries of some of Parquet's tables.
+fn tables(job: &mut Job, names: &[&str]) -> Vec<Value> {
+    let mut words = [python(), source("export/read.py")].map(|path| path.display().to_string()).to_vec();
+    for table in names {
+        let output = format!("{table}.parquet");
+        job.tool(&["export", "--force", "--to", "parquet", "--table", table, "--output", &output])
+            .succeeded();
+        words.push(output);
+    }
+    let read = job.traced(false).launch(&words).succeeded().json();
+    job.traced(true);
+    list(&read).to_vec()
+}
+
 /// From a list of `[from, to, bytes]`.
 fn matrix_of(messages: &Value) -> Matrix {
     cells(list(messages).iter().map(|each| (number(&each[0]), number(&each[1]), 1, number(&each[2]))))
@@ -264,11 +278,13 @@ fn the_manual_has_the_schema_and_a_working_pandas_example() {
             let cells: Vec<_> = line.split('|').map(str::trim).collect();
             documented.extend(cells[1].split(", ").map(|name| (name.trim_matches('`'), cells[2])));
         }
-        for column in list(&exports(job, &[]).parquet["columns"]).iter() {
-            assert_eq!(documented.get(column[0].as_str().unwrap()).copied(), column[1].as_str(), "{column}");
+        for table in tables(job, &["calls", "messages", "waits", "samples", "files"]) {
+            for column in list(&table["columns"]) {
+                let name = column[0].as_str().unwrap();
+                assert_eq!(documented.get(name).copied(), column[1].as_str(), "{column}");
+            }
         }
 
-        fs::rename(job.path("out.parquet"), job.path("calls.parquet")).unwrap();
         let example = manual.split_once("```python\n").unwrap().1.split_once("```").unwrap().0;
         let printed =
             job.traced(false).launch(&[python().to_str().unwrap(), "-c", example]).succeeded().stdout;

@@ -4,10 +4,11 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
-use clap::builder::PossibleValue;
+use anyhow::{Result, ensure};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use trace_base::atomic_file::{OutputFile, OutputFolder};
 use trace_base::text::shell_word;
+use trace_convert::tables::Table;
 use trace_convert::{cube, otf2, parquet, perfetto};
 use trace_load::{Filter, Run};
 
@@ -18,7 +19,8 @@ const EXAMPLES: &str = "Examples:
   trace-tools export traces/ --to otf2 --output run-otf2
   trace-tools export --to perfetto --since 10s --until 11s --output step.pftrace
   trace-tools export --to cube --output run.cubex
-  trace-tools export --to parquet --ranks 0-3 --output calls.parquet --force";
+  trace-tools export --to parquet --ranks 0-3 --output calls.parquet --force
+  trace-tools export --to parquet --table messages --output messages.parquet";
 
 /// A format that `--to` takes.
 #[derive(Clone, Copy)]
@@ -35,6 +37,8 @@ enum Writer {
     File(fn(&Run, &Filter, &mut (dyn Write + Send)) -> Result<()>),
     /// A folder, through a library that is loaded first.
     Otf2,
+    /// A file with one of the tables.
+    Parquet,
 }
 
 const TARGETS: &[Target] = &[
@@ -58,9 +62,9 @@ const TARGETS: &[Target] = &[
     },
     Target {
         name: "parquet",
-        help: "A row per call, for pandas and the like",
+        help: "A table, for pandas and the like",
         opened: "with pandas.read_parquet",
-        writer: Writer::File(parquet::write),
+        writer: Writer::Parquet,
     },
 ];
 
@@ -84,6 +88,9 @@ pub struct Args {
     /// The file to write; for otf2, the folder
     #[arg(long, short, value_name = "PATH", value_hint = clap::ValueHint::AnyPath)]
     output: PathBuf,
+    /// For parquet: what the rows are [default: calls]
+    #[arg(long, value_name = "TABLE", ignore_case = true, value_parser = tables())]
+    table: Option<Table>,
     /// Replace the output if it exists
     #[arg(long)]
     force: bool,
@@ -96,12 +103,24 @@ pub struct Args {
     input: Input,
 }
 
-pub fn run(Args { to, output, force, otf2_library, filter, input }: Args) -> Result<ExitCode> {
+fn tables() -> impl TypedValueParser<Value = Table> {
+    let named = |name: String| Table::ALL.into_iter().find(|table| table.name().eq_ignore_ascii_case(&name));
+    PossibleValuesParser::new(Table::ALL.map(Table::name))
+        .try_map(move |name| named(name).ok_or("no such table"))
+}
+
+pub fn run(Args { to, output, table, force, otf2_library, filter, input }: Args) -> Result<ExitCode> {
+    ensure!(table.is_none() || matches!(to.writer, Writer::Parquet), "--table goes only with --to parquet");
     let filter = &filter.get();
     let written = match to.writer {
         Writer::File(write) => {
             let file = OutputFile::create(&output, force)?;
             input.read_calls(filter, |run| file.write(|out| write(run, filter, out)))?;
+            output
+        }
+        Writer::Parquet => {
+            let (file, table) = (OutputFile::create(&output, force)?, table.unwrap_or(Table::Calls));
+            input.read_calls(filter, |run| file.write(|out| parquet::write(run, filter, table, out)))?;
             output
         }
         Writer::Otf2 => {

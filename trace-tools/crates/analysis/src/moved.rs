@@ -1,7 +1,7 @@
 //! The bytes that one event moves, summed over its peers.
 
 use trace_format::sums::traffic::{Traffic, flows};
-use trace_format::{Direction, Shape};
+use trace_format::{Direction, Event, Shape};
 
 /// As in the profile, but a receive's bytes are those of the call that completes it.
 /// Cancelling takes bytes back, so they can be negative.
@@ -32,5 +32,14 @@ impl Moved {
             *sum = sum.saturating_add(if flow.undone { -bytes } else { bytes });
         });
         moved
+    }
+
+    /// What all the calls that an event stands for move together.
+    pub fn in_all(event: &Event<'_>) -> Self {
+        let Self { sent, received, read, written } = Self::by(&event.shape);
+        let calls = i64::try_from(event.calls).unwrap_or(i64::MAX);
+        let [sent, received, read, written] =
+            [sent, received, read, written].map(|it| it.saturating_mul(calls));
+        Self { sent, received, read, written }
     }
 }

@@ -6,6 +6,7 @@ pub mod otf2;
 pub mod parquet;
 pub mod perfetto;
 mod sites;
+pub mod tables;
 
 use trace_format::Event;
 use trace_load::Rank;

@@ -19,6 +19,11 @@ pub trait Exchange {
     /// Sends the n-th parcel to the n-th worker, and gives what each has sent to this one.
     /// All workers call it together.
     fn swap(&mut self, parcels: Vec<Vec<u8>>) -> anyhow::Result<Vec<Vec<u8>>>;
+
+    /// Asked before each exchange, even of a lone worker. An error ends the replay.
+    fn go_on(&self) -> anyhow::Result<()> {
+        Ok(())
+    }
 }
 
 impl dyn Exchange + '_ {
@@ -30,6 +35,7 @@ impl dyn Exchange + '_ {
 
     /// [`swap`](Exchange::swap) for values. This worker's own is not serialised.
     pub fn deal<T: Serialize + DeserializeOwned>(&mut self, mut values: Vec<T>) -> anyhow::Result<Vec<T>> {
+        self.go_on()?;
         if self.workers() == 1 {
             return Ok(values);
         }

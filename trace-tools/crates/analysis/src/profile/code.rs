@@ -188,42 +188,26 @@ impl Source<'_> {
     }
 
     fn add_samples(&self, keys: &[Key], rows: &mut FxHashMap<RowKey, Code>) {
-        let by_region = keys.contains(&Key::Region) || !self.filter.region.is_empty();
-        let timeline = if by_region && !self.rank.trace.samples.is_empty() {
-            Timeline::of(self.rank)
-        } else {
-            Timeline::default()
-        };
+        let by_region = keys.contains(&Key::Region);
         let code = |stack: &samples::Stack<'_>| match keys.iter().find(|key| key.is_sampled())? {
             Key::Loop => stack.loop_head(),
             _ => Some(stack.line()),
         };
         let mut sums = FxHashMap::<_, (u64, Nanos)>::default();
-        samples::for_each_with(self.run, self.rank, self.filter.window(), code, |sample, code| {
+        samples::for_each_kept(self.run, self.rank, self.filter, by_region, code, |sample, site, code| {
             let path = keys.contains(&Key::Path).then(|| sample.path.clone());
-            let region = timeline.at(sample.thread, sample.at);
-            let sum = sums
-                .entry((
-                    sample.thread,
-                    if region == SiteId::NONE { sample.opener } else { region },
-                    path,
-                    code.clone(),
-                ))
-                .or_default();
+            let sum = sums.entry((sample.thread, site, path, code.clone())).or_default();
             *sum = (sum.0 + 1, sum.1 + sample.weight);
         });
-        let kept = self.filter.on(self.run, self.rank);
         for ((thread, site, path, code), (samples, exclusive_ns)) in sums {
-            if kept.keeps_call(Function::Region_begin, site, None) {
-                let key = RowKey {
-                    path: path.map(|path| path.to_vec()),
-                    code,
-                    function: None,
-                    site: None,
-                    ..self.key(keys, &computation(thread, site))
-                };
-                rows.entry(key).or_default().add(&Code { samples, exclusive_ns, ..Code::default() });
-            }
+            let key = RowKey {
+                path: path.map(|path| path.to_vec()),
+                code,
+                function: None,
+                site: None,
+                ..self.key(keys, &computation(thread, site))
+            };
+            rows.entry(key).or_default().add(&Code { samples, exclusive_ns, ..Code::default() });
         }
     }
 

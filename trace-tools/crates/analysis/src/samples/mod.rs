@@ -10,9 +10,11 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 use stack::Located;
 pub use stack::Stack;
-use trace_format::{Nanos, SampleSource, SampledFrame, Samples, SiteId, ThreadId};
+use trace_format::{Function, Nanos, SampleSource, SampledFrame, Samples, SiteId, ThreadId};
 use trace_load::symbols::Location;
-use trace_load::{Item, Rank, Run, Stream};
+use trace_load::{Filter, Item, Rank, Run, Stream};
+
+use crate::regions::Timeline;
 
 /// The name for time in the kernel, where samples cannot say which code entered it.
 pub const KERNEL: &str = "[kernel]";
@@ -131,6 +133,28 @@ pub fn for_each_with<T>(
             );
         }
     }
+}
+
+/// The same for the samples that `filter` keeps, each with the site of the regions that it is in. Unless
+/// `by_region` or the filter asks for those, which takes a pass over the events, only a parallel region has one.
+pub fn for_each_kept<T>(
+    run: &Run,
+    rank: &Rank,
+    filter: &Filter,
+    by_region: bool,
+    describe: impl Fn(&Stack<'_>) -> T,
+    mut visit: impl FnMut(Sampled<'_>, SiteId, &T),
+) {
+    let needs_regions = (by_region || !filter.region.is_empty()) && !rank.trace.samples.is_empty();
+    let timeline = if needs_regions { Timeline::of(rank) } else { Timeline::default() };
+    let kept = filter.on(run, rank);
+    for_each_with(run, rank, filter.window(), describe, |sample, description| {
+        let region = timeline.at(sample.thread, sample.at);
+        let site = if region == SiteId::NONE { sample.opener } else { region };
+        if kept.keeps_call(Function::Region_begin, site, None) {
+            visit(sample, site, description);
+        }
+    });
 }
 
 /// How the sampling went.

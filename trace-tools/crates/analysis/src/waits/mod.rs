@@ -90,6 +90,18 @@ pub fn analyse_shared(run: &Run, filter: &Filter, exchange: &mut dyn Exchange) -
     conclude(run, filter, sums, tally, exchange)
 }
 
+/// Tells an observer of the waits of one worker's ranks, and sums nothing up.
+pub fn tell(
+    run: &Run,
+    filter: &Filter,
+    observer: &mut dyn Observer,
+    exchange: &mut dyn Exchange,
+) -> Result<()> {
+    let (_, tally) = find(run, &within_kept_events(run, filter), Some(observer), exchange)?;
+    warn(run, &tally);
+    Ok(())
+}
+
 /// Ranks drop their old events at different moments, and can be compared only after the latest.
 pub fn within_kept_events(run: &Run, filter: &Filter) -> Filter {
     Filter { since: run.events_since().max(filter.since), ..filter.clone() }
