@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use c_tests::{Job, Matrix, Value, line_of, on_each_mpi, on_open_mpi, source};
+use c_tests::{Job, Matrix, Value, line_of, list, number, on_each_mpi, on_open_mpi, source};
 
 /// Each program: its sources under `slice/`, a small input, one for timing, and the loops that must go.
 const PROGRAMS: &[(&[&str], &str, &str, usize)] = &[
@@ -208,6 +208,58 @@ fn a_convergence_test_is_named_and_its_count_can_be_fixed() {
         );
         assert_eq!(fixed.summary["removed_loops"].as_array().unwrap().len(), 1);
         assert_eq!(run(job, &fixed.sliced, 3, &["40"]).0, matrix);
+    });
+}
+
+#[test]
+fn checks_are_taken_to_pass_unless_they_cost_nothing() {
+    on_open_mpi(|job| {
+        let pair = slice(job, &["hazards/checks.c"], &[], &[]);
+        assert_equal_matrices(job, &pair, 2, &[]);
+        assert_eq!(list(&pair.summary["removed_loops"]).len(), 1);
+        let listed = list(&pair.summary["assumed_checks"]);
+        let first = line_of("slice/hazards/checks.c", "first_check");
+        assert!(listed.len() == 8 && listed.iter().any(|check| check["line"] == first), "{listed:?}");
+        assert_eq!(job.launch(&job.mpirun(&pair.sliced, 1, &["wrong"])).status, 7);
+
+        let file = text(source("slice/hazards/checks.c"));
+        let kept = job.ask("slice", &[&file, "--output", "kept", "--keep-checks"]);
+        assert!(list(&kept["removed_loops"]).is_empty() && list(&kept["assumed_checks"]).is_empty());
+        assert!(
+            kept["keepers"][0]["remedy"].as_str().unwrap().contains("--keep-checks"),
+            "{}",
+            kept["keepers"]
+        );
+    });
+}
+
+#[test]
+fn a_run_or_a_trace_gives_a_solver_its_counts() {
+    on_open_mpi(|job| {
+        let exact = slice(job, &["implicit.c"], &[], &[]);
+        let keeper = &exact.summary["keepers"][0];
+        assert_eq!(
+            (&keeper["kind"], number(&keeper["line"])),
+            (&"convergence".into(), line_of("slice/implicit.c", "solver"))
+        );
+        let capped = run(job, &exact.original, 2, &["1", "7"]).0;
+        let matrix = run(job, &exact.original, 2, &["3", "100"]).0;
+
+        let traced = slice(job, &["implicit.c"], &["--loops-from", "traces"], &[]);
+        assert_eq!(
+            (notes(&traced.summary), list(&traced.summary["removed_loops"]).len()),
+            (vec!["approximate"], 1)
+        );
+        assert_eq!(run(job, &traced.sliced, 2, &["3", "100"]).0, matrix);
+
+        let (file, mpirun) = (text(source("slice/implicit.c")), job.mpi.program("mpirun"));
+        let learn = ["--output", "learnt", "--learn-loops", "--", &mpirun, "-n", "2", "{}", "3", "100"];
+        let learnt = job.traced(false).ask("slice", &[&[&*file], &learn[..]].concat());
+        assert_eq!((&learnt["approximate"], list(&learnt["removed_loops"]).len()), (&true.into(), 1));
+        job.traced(true);
+        job.mpi.compile(&job.path("learnt/implicit.c"), &job.path("app"), &[]).unwrap();
+        assert_eq!(run(job, &job.path("app"), 2, &["3", "100"]).0, matrix);
+        assert_eq!(run(job, &job.path("app"), 2, &["1", "7"]).0, capped);
     });
 }
 

@@ -156,6 +156,66 @@ fn a_loop_that_runs_until_nothing_changes_is_a_convergence_test() {
 }
 
 #[test]
+fn an_ending_that_may_succeed_or_communicates_is_no_check() {
+    on_open_mpi(|job| {
+        let work = "void exit(int); double x = 0; for (; n < 9; n++) x += n;";
+        for ending in [
+            "exit(0);",
+            "exit(256);",
+            "exit(n);",
+            "{ MPI_Bcast(&n, 1, MPI_INT, 0, MPI_COMM_WORLD); exit(1); }",
+        ] {
+            write(job, "a.c", &program(&format!("{work} if (x > 1) {ending} MPI_Barrier(MPI_COMM_WORLD);")));
+            let summary = job.ask("slice", &["a.c", "--output", "out"]);
+            assert_eq!(
+                (&summary["assumed_checks"], &summary["removed_loops"]),
+                (&json!([]), &json!([])),
+                "{ending}"
+            );
+        }
+    });
+}
+
+#[test]
+fn the_shortest_chain_is_given_and_each_cause_is_named() {
+    on_open_mpi(|job| {
+        let body = "int a = 0; for (int i = 0; i < 9; i++) a += i;\nint b = a;\nint c = b;\n\
+                    MPI_Bcast(&s, c % 2, MPI_INT, 0, MPI_COMM_WORLD);\n\
+                    MPI_Bcast(&s, (((a + 1) * 2 + 1) * 2) % 2, MPI_INT, 0, MPI_COMM_WORLD);";
+        write(job, "a.c", &program(body));
+        let summary = job.ask("slice", &["a.c", "--output", "out"]);
+        let lines: Vec<_> =
+            summary["kept_loops"][0]["chain"].as_array().unwrap().iter().map(|it| &it["line"]).collect();
+        assert_eq!(lines, [4, 8]);
+        let keeper = &summary["keepers"][0];
+        assert_eq!(
+            (&keeper["kind"], &keeper["line"], &keeper["share"]),
+            (&json!("communication"), &json!(8), &json!(1.0))
+        );
+    });
+}
+
+#[test]
+fn an_include_in_an_inactive_branch_does_not_matter() {
+    on_open_mpi(|job| {
+        write(job, "there.h", "#error never read\n");
+        for header in ["absent.h", "../there.h", "other.c"] {
+            write(
+                job,
+                "src/a.c",
+                &program(&format!("for (; n < 9; n++) {{\n#if 0\n#include \"{header}\"\n#endif\n}}")),
+            );
+            write(job, "src/other.c", "int unused;\n");
+            let summary = job.ask("slice", &["src/a.c", "src/other.c", "--output", "out"]);
+            assert_eq!(
+                (&summary["notes"], &summary["files"][0]["removed_lines"]),
+                (&json!([]), &json!([[4, 8]]))
+            );
+        }
+    });
+}
+
+#[test]
 fn a_fixed_loop_may_not_feed_a_file_that_stays() {
     on_open_mpi(|job| {
         let body = "while (n < 9) n++;\nFILE *f = fopen(\"state\", \"r+\"); fputc(n, f); rewind(f);\n\

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use crate::project::Input;
+use crate::project::{self, Input, Sources};
 
 /// What glibc's and GCC's headers use of GCC, and libclang lacks.
 const FOR_GCC_HEADERS: &[&str] = &[
@@ -39,8 +39,15 @@ pub struct Compiler {
 }
 
 impl Compiler {
-    pub fn new(mpicc: Option<&str>) -> Self {
-        Self { mpicc: mpicc.unwrap_or("mpicc").to_owned(), known: Mutex::default() }
+    /// The sources, all of which compile, and their compiler.
+    pub fn with_inputs(sources: &Sources) -> Result<(Vec<Input>, Self)> {
+        let mut inputs = project::inputs(sources.paths, sources.flags)?;
+        let compiler = Self { mpicc: sources.mpicc.unwrap_or("mpicc").to_owned(), known: Mutex::default() };
+        for input in inputs.iter_mut().filter(|_| sources.mpicc.is_some()) {
+            input.compiler = None;
+        }
+        compiler.check(&mut inputs)?;
+        Ok((inputs, compiler))
     }
 
     pub fn name<'a>(&'a self, input: &'a Input) -> &'a str {
@@ -63,7 +70,7 @@ impl Compiler {
 
     /// Refuses sources that do not compile. Where a database's compiler is not on this machine, or does
     /// not find `mpi.h`, `mpicc` takes its place.
-    pub fn check(&self, inputs: &mut [Input]) -> Result<()> {
+    fn check(&self, inputs: &mut [Input]) -> Result<()> {
         let check = |input: &mut Input| {
             let mut outcome = self.complaint(input, &input.given);
             let lacks_mpi =
@@ -93,8 +100,14 @@ impl Compiler {
         Ok((!output.status.success()).then(|| String::from_utf8_lossy(&output.stderr).trim_end().to_owned()))
     }
 
-    /// Builds a program from one file for each input.
-    pub fn build(&self, inputs: &[Input], files: &[PathBuf], program: &Path) -> Result<()> {
+    /// Builds a program from one file for each input. `probes` are a header for each file, and one more source.
+    pub fn build(
+        &self,
+        inputs: &[Input],
+        files: &[PathBuf],
+        probes: Option<(&Path, &Path)>,
+        program: &Path,
+    ) -> Result<()> {
         let succeed = |output: Output| {
             ensure!(
                 output.status.success(),
@@ -103,15 +116,27 @@ impl Compiler {
             );
             Ok(())
         };
-        let objects: Vec<_> =
-            (0..files.len()).map(|index| program.with_extension(format!("{index}.o"))).collect();
+        let scratch = tempfile::tempdir()?;
+        let mut objects: Vec<_> =
+            (0..files.len()).map(|index| scratch.path().join(format!("{index}.o"))).collect();
         inputs.par_iter().zip(files).zip(&objects).try_for_each(|((input, file), object)| {
+            let file = std::path::absolute(file)?;
             succeed(self.run(self.name(input), input, |c| {
+                if let Some((header, _)) = probes {
+                    c.arg("-include").arg(header);
+                }
                 c.args(&input.flags).args(["-w", "-c", "-o"]).arg(object).arg(file)
             })?)
         })?;
         let first = &inputs[0];
         let linker = Some(self.name(first)).filter(|name| name.contains("mpi")).unwrap_or(&self.mpicc);
+        if let Some((_, source)) = probes {
+            let object = scratch.path().join("probes.o");
+            succeed(self.run(linker, first, |c| {
+                c.args(["-std=gnu11", "-O2", "-fPIC", "-c", "-o"]).arg(&object).arg(source)
+            })?)?;
+            objects.push(object);
+        }
         succeed(self.run(linker, first, |c| {
             c.args(&objects).args(&first.flags).args(["-lm", "-pthread", "-o"]).arg(program)
         })?)

@@ -7,10 +7,24 @@ use crate::ir::{Expr, Function, Kind, Op, Symbol, Type, VarId};
 
 /// For each statement, those that can run directly before it.
 pub fn predecessors(function: &Function) -> Vec<Vec<usize>> {
+    let mut before = vec![Vec::new(); function.statements.len() + 1];
+    for (index, successors) in successors(function).into_iter().enumerate() {
+        for next in successors {
+            before[next].push(index);
+        }
+    }
+    before.pop();
+    before
+}
+
+/// For each statement, those that can run directly after it. The number of statements stands for the function's
+/// end. An `if` has its branches in order, and a loop has the way out first.
+pub fn successors(function: &Function) -> Vec<Vec<usize>> {
     let statements = &function.statements;
-    let mut before = vec![Vec::new(); statements.len()];
+    let mut successors = vec![Vec::new(); statements.len()];
     // What runs when a statement is done. Parents come first, so each finds its own filled in.
     let mut after: Vec<Option<usize>> = vec![None; statements.len()];
+    after[0] = Some(statements.len());
     let entry = |mut index: usize| loop {
         match &statements[index].kind {
             Kind::Loop(shape) if !shape.tests_first => index = shape.body,
@@ -47,16 +61,14 @@ pub fn predecessors(function: &Function) -> Vec<Vec<usize>> {
             Kind::Goto(label) => next.push(*label),
             Kind::Break => next.extend(function.jump_target(index).and_then(|left| after[left])),
             Kind::Continue => next.extend(loop_body(function, index).and_then(|body| after[body])),
-            Kind::Return => {}
+            Kind::Return => next.push(statements.len()),
         }
-        for next in next {
-            before[next].push(index);
-        }
-        if matches!(statement.kind, Kind::Case) {
-            before[index].extend(switch_of(function, index));
+        successors[index] = next;
+        if let (Kind::Case, Some(switch)) = (&statement.kind, switch_of(function, index)) {
+            successors[switch].push(index);
         }
     }
-    before
+    successors
 }
 
 fn loop_body(function: &Function, jump: usize) -> Option<usize> {
@@ -71,7 +83,7 @@ fn switch_of(function: &Function, case: usize) -> Option<usize> {
 }
 
 /// The statements that a jump may skip or repeat. It can go if none of them is kept.
-fn reach(function: &Function, jump: usize) -> Option<Range<usize>> {
+pub fn reach(function: &Function, jump: usize) -> Option<Range<usize>> {
     let statements = &function.statements;
     let mut range = match statements[jump].kind {
         Kind::Break => {

@@ -1,38 +1,50 @@
 //! Reads the reasons for each kept loop, and the notes, off the marked graph.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
 use crate::control;
 use crate::graph::{Graph, Node, Remark, Role, Site};
-use crate::ir::{FileId, FunctionId, Kind, Op, Program};
+use crate::ir::{FileId, FunctionId, Kind, Op, Program, StatementId};
 use crate::need::Needs;
-use crate::summary::{Detail, KeptLoop, Line, Link, Note, NoteKind, Step, Summary};
+use crate::summary::{Detail, KeeperKind, KeptLoop, Link, Note, NoteKind, Step, Summary};
+use crate::workspace::Workspace;
 
 /// How many nodes of a chain are looked at, and how many of its statements are reported.
 const MOST_NODES: usize = 1000;
 const MOST_STEPS: usize = 50;
 
-/// A statement of a function.
-type Statement = (FunctionId, usize);
+/// How many passes a loop is taken to make, to tell which loops take the most time.
+const PASSES: f64 = 10.0;
+const DEEPEST: u32 = 12;
+
+/// Why a loop stays.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Cause {
+    pub kind: KeeperKind,
+    /// The statement to name.
+    pub at: Option<StatementId>,
+    /// The statement that uses what the loop computes, or None for code outside the sources.
+    pub user: Option<StatementId>,
+}
 
 pub struct Explainer<'a> {
     program: &'a Program,
     graph: &'a Graph,
     needs: &'a Needs,
-    names: &'a [String],
     /// The sites at which each statement runs.
-    running: FxHashMap<Statement, Vec<&'a Site>>,
+    running: FxHashMap<StatementId, Vec<&'a Site>>,
     /// The anchors, by position.
     anchors: Vec<&'a Site>,
     /// The positions of the sends whose data matters.
     steering_messages: BTreeSet<u32>,
+    /// For each instance, the loops around its calls.
+    depths: Vec<u32>,
 }
 
 impl<'a> Explainer<'a> {
-    /// `names` has what to call each file.
-    pub fn new(program: &'a Program, graph: &'a Graph, needs: &'a Needs, names: &'a [String]) -> Self {
+    pub fn new(program: &'a Program, graph: &'a Graph, needs: &'a Needs) -> Self {
         let mut running: FxHashMap<_, Vec<_>> = FxHashMap::default();
         for site in graph.sites.iter().filter(|site| needs.has(site.runs)) {
             if let Some(statement) = graph.statement_of(site) {
@@ -46,18 +58,19 @@ impl<'a> Explainer<'a> {
         let payloads =
             nodes.filter(|&node| graph.nodes[node.index()].1 == Role::Payload && needs.steers(node));
         let steering_messages = payloads.map(|node| graph.site_of(node).first).collect();
-        Self { program, graph, needs, names, running, anchors, steering_messages }
-    }
-
-    pub fn line(&self, (function, statement): Statement) -> Line {
-        let function = &self.program.functions[function.index()];
-        let (file, line) = (function.file.index(), function.statements[statement].line);
-        let text = self.program.files[file].line(line).chars().take(200).collect();
-        Line { file: self.names[file].clone(), line, text }
+        Self {
+            program,
+            graph,
+            needs,
+            running,
+            anchors,
+            steering_messages,
+            depths: call_depths(program, graph),
+        }
     }
 
     /// The statements of a file that do anything and can be reached, and whether each still runs.
-    pub fn statements(&self, file: FileId) -> impl Iterator<Item = (Statement, bool)> {
+    pub fn statements(&self, file: FileId) -> impl Iterator<Item = (StatementId, bool)> {
         let functions =
             self.program.functions.iter().enumerate().filter(move |(_, function)| function.file == file);
         let called = functions.filter(|&(id, _)| self.needs.has(self.graph.kept[id][0]));
@@ -73,42 +86,46 @@ impl<'a> Explainer<'a> {
         })
     }
 
-    pub fn explain(&self, summary: &mut Summary) {
-        // For each convergence test and each early exit, the loops that it keeps.
-        let mut keepers: BTreeMap<(NoteKind, Statement), usize> = BTreeMap::new();
-        for (statement, runs) in
-            (0..self.program.files.len()).flat_map(|file| self.statements(FileId::new(file)))
-        {
-            match &self.program.functions[statement.0.index()].statements[statement.1].kind {
-                Kind::Loop(shape) if shape.once => {}
-                Kind::Loop(_) if runs => {
-                    let kept = self.kept_loop(statement);
-                    if !kept.communicates
-                        && let Some(keeper) = self.keeper(statement)
-                    {
-                        *keepers.entry(keeper).or_default() += 1;
-                    }
-                    summary.kept_loops.push(kept);
-                }
-                Kind::Loop(_) => summary.removed_loops.push(self.line(statement)),
-                _ => {}
+    /// The loops that can be reached, and whether each still runs.
+    fn loops(&self) -> impl Iterator<Item = (StatementId, bool)> {
+        let statements = (0..self.program.files.len()).flat_map(|file| self.statements(FileId::new(file)));
+        statements.filter(|&(statement, _)| self.program.statement(statement).repeats())
+    }
+
+    /// The loops that stay for what they compute, each with an estimate of its passes in the whole run.
+    pub fn computing_loops(&self) -> Vec<(StatementId, f64)> {
+        let passes = |site: &&Site| {
+            let depth = self.depths[site.instance.index()] + loops_around(self.program, self.graph, site);
+            PASSES.powi(depth.min(DEEPEST) as i32)
+        };
+        let computing = self.loops().filter(|&(the_loop, runs)| runs && !self.communicates(the_loop));
+        computing.map(|(the_loop, _)| (the_loop, self.running[&the_loop].iter().map(passes).sum())).collect()
+    }
+
+    /// Lists the loops: first those that compute, the heaviest leading.
+    pub fn list_loops(&self, workspace: &Workspace, summary: &mut Summary) {
+        let mut computing = self.computing_loops();
+        computing.sort_by(|a, b| b.1.total_cmp(&a.1));
+        summary.kept_loops.extend(computing.iter().map(|&(the_loop, _)| self.kept_loop(workspace, the_loop)));
+        for (the_loop, runs) in self.loops() {
+            if !runs {
+                summary.removed_loops.push(workspace.line(the_loop));
+            } else if self.communicates(the_loop) {
+                summary.kept_loops.push(self.kept_loop(workspace, the_loop));
             }
-        }
-        for ((kind, statement), count) in keepers {
-            summary.notes.push(Note {
-                kind,
-                at: Some(self.line(statement)),
-                detail: Detail::Count(count as u64),
-            });
-        }
-        summary.notes.extend(self.remarks());
-        if !self.program.symbols.iter().any(|symbol| symbol.name == "main" && !symbol.definitions.is_empty())
-        {
-            summary.notes.push(Note { kind: NoteKind::NoMain, at: None, detail: Detail::None });
         }
     }
 
-    fn remarks(&self) -> BTreeSet<Note> {
+    pub fn notes(&self, workspace: &Workspace) -> Vec<Note> {
+        let mut notes: Vec<_> = self.remarks(workspace).into_iter().collect();
+        if !self.program.symbols.iter().any(|symbol| symbol.name == "main" && !symbol.definitions.is_empty())
+        {
+            notes.push(Note { kind: NoteKind::NoMain, at: None, detail: Detail::None });
+        }
+        notes
+    }
+
+    fn remarks(&self, workspace: &Workspace) -> BTreeSet<Note> {
         let mut notes = BTreeSet::new();
         let mut named = BTreeSet::new();
 
@@ -126,7 +143,7 @@ impl<'a> Explainer<'a> {
             };
             notes.insert(Note {
                 kind,
-                at: Some(self.line(statement)),
+                at: Some(workspace.line(statement)),
                 detail: Detail::Function(name.to_string()),
             });
         }
@@ -142,7 +159,7 @@ impl<'a> Explainer<'a> {
         site.first..=self.graph.sites[instance.first_site + end - 1].last
     }
 
-    fn anchor_in(&self, statement: Statement) -> Option<&Site> {
+    fn anchor_in(&self, statement: StatementId) -> Option<&Site> {
         self.running.get(&statement)?.iter().find_map(|site| {
             let extent = self.extent(site);
             let next =
@@ -152,7 +169,7 @@ impl<'a> Explainer<'a> {
     }
 
     /// The nodes that made a statement stay, up to the call that they were needed for.
-    fn chain(&self, (function, statement): Statement) -> impl Iterator<Item = (Node, Role)> {
+    fn chain(&self, (function, statement): StatementId) -> impl Iterator<Item = (Node, Role)> {
         let kept = self.graph.kept[function.index()][statement];
         let purpose = self.needs.purpose(kept);
         let nodes =
@@ -160,89 +177,138 @@ impl<'a> Explainer<'a> {
         nodes.map(|node| (node, self.graph.nodes[node.index()].1))
     }
 
-    fn kept_loop(&self, statement: Statement) -> KeptLoop {
-        let at = self.line(statement);
+    /// Whether a loop stays for a call of MPI in it.
+    fn communicates(&self, the_loop: StatementId) -> bool {
+        let is_direct = || self.chain(the_loop).all(|(_, role)| !role.is_value());
+        let purpose = self.graph.role(self.needs.purpose(self.graph.kept(the_loop)));
+        self.anchor_in(the_loop).is_some()
+            || purpose == Role::Anchor && self.calls_in(the_loop) && is_direct()
+    }
+
+    /// The statement that a node of a chain is shown as.
+    fn step_of(&self, node: Node) -> Option<StatementId> {
+        let is_jump = |&statement: &StatementId| {
+            matches!(
+                self.program.statement(statement).kind,
+                Kind::Break | Kind::Continue | Kind::Goto(_) | Kind::Return
+            )
+        };
+        // A function's first site only stands for its parameters and its result.
+        let running = self.graph.statement_of(self.graph.site_of(node)).filter(|here| here.1 != 0);
+        running.or(self.graph.statement_kept_by(node).filter(is_jump))
+    }
+
+    fn kept_loop(&self, workspace: &Workspace, statement: StatementId) -> KeptLoop {
+        let at = workspace.line(statement);
         if let Some(anchor) = self.anchor_in(statement).and_then(|anchor| self.graph.statement_of(anchor)) {
-            let chain = vec![Step { link: Link::Start, at: self.line(anchor) }];
+            let chain = vec![Step { link: Link::Start, at: workspace.line(anchor) }];
             return KeptLoop { at, communicates: true, chain, shortened: false, reaches_unknown_code: false };
         }
-        let mut steps: Vec<(Link, Statement)> = Vec::new();
-        let (mut link, mut is_direct, mut last) = (Link::Start, true, Role::Plain);
+        let mut steps: Vec<(Link, StatementId)> = Vec::new();
+        let mut link = Link::Start;
         for (node, role) in self.chain(statement) {
-            last = role;
-            // A function's first site only stands for its parameters and its result.
-            let here = self.graph.statement_of(self.graph.site_of(node)).filter(|here| here.1 != 0);
-            match role {
-                Role::Read(_) if link != Link::Start => (link, is_direct) = (Link::Data, false),
-                Role::Kept if link != Link::Start => link = Link::Control,
-                _ => {}
-            }
-            if let Some(here) = here.filter(|&here| steps.last().is_none_or(|&(_, last)| last != here)) {
+            if let Some(here) =
+                self.step_of(node).filter(|&here| steps.last().is_none_or(|&(_, last)| last != here))
+            {
                 steps.push((link, here));
                 link = Link::Data;
             }
-            if role == Role::Payload {
-                link = Link::Message;
-            }
+            link = match role {
+                _ if steps.is_empty() => Link::Start,
+                Role::Kept => Link::Control,
+                Role::Demand => Link::Call,
+                Role::Payload => Link::Message,
+                _ => link,
+            };
         }
         let shortened = steps.len() > MOST_STEPS || self.chain(statement).count() > MOST_NODES;
         if steps.len() > MOST_STEPS {
             steps.drain(MOST_STEPS - 1..steps.len() - 1);
         }
         let mut chain: Vec<_> =
-            steps.into_iter().map(|(link, statement)| Step { link, at: self.line(statement) }).collect();
-        chain.dedup_by(|next, last| next.at == last.at && next.link == Link::Data);
-        let purpose = self.needs.purpose(self.graph.kept[statement.0.index()][statement.1]);
-        KeptLoop {
-            at,
-            communicates: is_direct && last == Role::Anchor && self.calls_in(statement),
-            chain,
-            shortened,
-            reaches_unknown_code: purpose == self.graph.root(),
-        }
+            steps.into_iter().map(|(link, statement)| Step { link, at: workspace.line(statement) }).collect();
+        chain.dedup_by(|next, last| next.at == last.at);
+        let reaches_unknown_code = self.needs.purpose(self.graph.kept(statement)) == self.graph.root();
+        KeptLoop { at, communicates: self.communicates(statement), chain, shortened, reaches_unknown_code }
     }
 
-    fn calls_in(&self, (function, statement): Statement) -> bool {
+    fn calls_in(&self, (function, statement): StatementId) -> bool {
         let statements = &self.program.functions[function.index()].statements;
         let mut expressions =
             statements[statement..statements[statement].end].iter().flat_map(|s| &s.expressions);
         expressions.any(|expression| expression.any(|op| matches!(op, Op::Call(..))))
     }
 
-    /// The convergence test or the early exit to which a loop owes its place, if any.
-    fn keeper(&self, kept: Statement) -> Option<(NoteKind, Statement)> {
-        let mut is_numerical = false;
-        for (node, role) in self.chain(kept) {
-            let site = self.graph.site_of(node);
-            let Some(here) = self.graph.statement_of(site) else { continue };
-            match role {
-                Role::Exit => return Some((NoteKind::EarlyExit, here)),
-                Role::Read(read) => is_numerical |= self.graph.reads[read as usize].is_float,
-                _ => continue,
-            }
-            let Some(steered) = self.loop_ended_by(here).filter(|&steered| steered != kept) else {
-                continue;
-            };
-            let extent = self.extent(&self.graph.sites[self.graph.instance_of(site).first_site + steered.1]);
-            let is_inside =
-                |inner: &&Site| extent.contains(&inner.first) || self.graph.instance_of(inner).floating;
+    /// The first convergence test on a loop's chain, or else what the chain ends in.
+    pub fn cause(&self, kept: StatementId) -> Cause {
+        let graph = self.graph;
+        let chain: Vec<_> = self.chain(kept).collect();
+        let (mut is_numerical, mut user) = (false, None);
+        for (&(_, role), &(needer, _)) in
+            chain.iter().zip(&chain[1..]).filter(|((_, role), _)| role.is_value())
+        {
+            is_numerical |= matches!(role, Role::Read(read) if graph.reads[read as usize].is_float);
+            let site = graph.site_of(needer);
+            user = graph.statement_of(site);
+            let steered = user.and_then(|test| self.loop_ended_by(test)).filter(|&steered| steered != kept);
+            let Some(steered) = steered else { continue };
+            let extent = self.extent(&graph.sites[graph.instance_of(site).first_site + steered.1]);
             // A test on integers, such as "nothing has changed", counts if messages in the loop steer.
-            let converges = is_numerical || self.steering_messages.range(extent.clone()).next().is_some();
-            if converges && self.running[&kept].iter().any(is_inside) && self.anchor_in(steered).is_some() {
-                return Some((NoteKind::Convergence, steered));
+            let converges = is_numerical || self.steering_messages.range(extent).next().is_some();
+            if converges && self.anchor_in(steered).is_some() {
+                return Cause { kind: KeeperKind::Convergence, at: Some(steered), user };
             }
         }
-        None
+        let statement_of = |node| graph.statement_of(graph.site_of(node));
+        let remarked = |wanted: Remark| graph.remarks.iter().filter(move |it| it.0 == wanted).map(|it| it.2);
+        let is_on_chain = |node: &Node| chain.iter().any(|(link, _)| link == node);
+        let purpose = self.needs.purpose(graph.kept(kept));
+        if chain.iter().all(|(_, role)| !role.is_value()) {
+            user = chain.iter().find_map(|&(node, _)| self.step_of(node));
+        }
+        let (kind, at) = if let Some(open) = remarked(Remark::FileWritten).find(is_on_chain) {
+            (KeeperKind::File, statement_of(open))
+        } else if purpose == graph.root() {
+            (KeeperKind::UnknownCode, remarked(Remark::UnknownFunction).find_map(statement_of))
+        } else if remarked(Remark::UnknownFunction).any(|call| call == purpose) {
+            (KeeperKind::UnknownCode, statement_of(purpose))
+        } else if graph.role(purpose) == Role::Exit {
+            (KeeperKind::EarlyExit, user.or(statement_of(purpose)))
+        } else {
+            (KeeperKind::Communication, user.or(statement_of(purpose)))
+        };
+        Cause { kind, at, user }
     }
 
     /// The loop whose own test a statement is, or that it may jump out of.
-    fn loop_ended_by(&self, (id, test): Statement) -> Option<Statement> {
+    fn loop_ended_by(&self, (id, test): StatementId) -> Option<StatementId> {
         let function = &self.program.functions[id.index()];
-        let is_loop =
-            |&index: &usize| matches!(&function.statements[index].kind, Kind::Loop(shape) if !shape.once);
+        let is_loop = |&index: &usize| function.statements[index].repeats();
         let the_loop = std::iter::once(test).chain(function.ancestors(test)).find(is_loop)?;
+        if the_loop != test && !matches!(function.statements[test].kind, Kind::If | Kind::Switch) {
+            return None;
+        }
         let mut inside = test..function.statements[test].end;
         (the_loop == test || inside.any(|jump| control::leaves(function, jump, the_loop)))
             .then_some((id, the_loop))
     }
+}
+
+/// The loops of its own function that a site is, or is in.
+fn loops_around(program: &Program, graph: &Graph, site: &Site) -> u32 {
+    let Some((id, index)) = graph.statement_of(site) else { return 0 };
+    let function = &program.functions[id.index()];
+    function.ancestors(index).chain([index]).filter(|&up| function.statements[up].repeats()).count() as u32
+}
+
+/// For each instance, the most loops that are around any call of it.
+fn call_depths(program: &Program, graph: &Graph) -> Vec<u32> {
+    let mut depths = vec![0; graph.instances.len()];
+    // A call is noted after those that its function makes.
+    for &(site, callee) in graph.calls.iter().rev() {
+        let site = &graph.sites[site.index()];
+        let depth = depths[site.instance.index()] + loops_around(program, graph, site);
+        depths[callee.index()] = depths[callee.index()].max(depth);
+    }
+    depths
 }

@@ -3,10 +3,10 @@
 use std::path::Path;
 use std::str::FromStr;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 
 use crate::control;
-use crate::ir::{Expr, FileId, FunctionId, Kind, Op, Program};
+use crate::ir::{Expr, FileId, FunctionId, Kind, Op, Program, StatementId};
 use crate::rewrite::Edit;
 
 /// `[FILE:]LINE=COUNT`.
@@ -37,10 +37,10 @@ impl FromStr for FixedLoop {
 
 /// A loop that has been fixed, and the edits that it takes if it stays.
 pub struct Fixed {
-    pub function: FunctionId,
-    pub statement: usize,
+    pub the_loop: StatementId,
     pub file: FileId,
-    pub count: u32,
+    /// Its passes each time that it runs. After the last, the first comes again.
+    pub counts: Vec<u32>,
     pub edits: Vec<Edit>,
 }
 
@@ -67,7 +67,13 @@ pub fn fix(program: &mut Program, wanted: &FixedLoop) -> Result<Fixed> {
         [] => bail!("--fix-loop: no loop starts at {place}. Give the line of its `for`, `while` or `do`"),
         _ => bail!("--fix-loop: several files have a loop at {place}. Give the file's path too"),
     };
-    let function = &mut program.functions[id];
+    let fixed = give_counts(program, (FunctionId::new(id), index), vec![count]);
+    fixed.map_err(|reason| anyhow!("--fix-loop: the loop at {place} {reason}"))
+}
+
+/// A loop that cannot be fixed is left as it is.
+pub fn give_counts(program: &mut Program, the_loop: StatementId, counts: Vec<u32>) -> Result<Fixed> {
+    let (function, index) = (&mut program.functions[the_loop.0.index()], the_loop.1);
     let exits: Vec<_> = (index..function.statements[index].end)
         .filter(|&jump| control::leaves(function, jump, index))
         .collect();
@@ -75,23 +81,34 @@ pub fn fix(program: &mut Program, wanted: &FixedLoop) -> Result<Fixed> {
     let can_go = exits.iter().all(|&jump| function.statements[jump].cut.is_some());
     let statement = &mut function.statements[index];
     let (Kind::Loop(shape), Some(cut), true) =
-        (&mut statement.kind, &statement.cut, can_go && !statement.unordered)
+        (&statement.kind, &statement.cut, can_go && !statement.unordered)
     else {
-        bail!(
-            "--fix-loop: the loop at {place} cannot be edited: it, or a way out of it, is in a macro, a header or an OpenMP region"
-        );
+        bail!("cannot be edited: it, or a way out of it, is in a macro, a header or an OpenMP region");
     };
-    let Some(condition) = shape.condition.take() else {
-        bail!("--fix-loop: the test of the loop at {place} is in a macro, or the loop is given twice");
+    ensure!(shape.tests_first || !counts.contains(&0), "is a `do` loop, and runs at least once");
+    let Some(condition) = statement.condition.take() else {
+        bail!("has its test in a macro, or is given twice");
     };
-    ensure!(shape.tests_first || count > 0, "--fix-loop: the `do` loop at {place} runs at least once");
+    statement.terms.clear();
 
-    let counter = format!("mpitrace_trips_{line}");
+    let counter = format!("mpitrace_trips_{}", statement.line);
+    let (table, count) = match counts[..] {
+        [first, ..] if counts.iter().all(|&count| count == first) => (String::new(), first.to_string()),
+        _ => {
+            let list = counts.iter().map(u32::to_string).collect::<Vec<_>>().join(", ");
+            let table = format!(
+                "static const long {counter}_all[] = {{{list}}}; static long {counter}_next; \
+                 long {counter}_now = {counter}_all[{counter}_next++ % {}]; ",
+                counts.len()
+            );
+            (table, format!("{counter}_now"))
+        }
+    };
     let test =
         if shape.tests_first { format!("{counter}++ < {count}") } else { format!("++{counter} < {count}") };
     let mut edits = vec![Edit::insert(
         cut.range.start,
-        format!("{{ long {counter} = 0; /* approximate: count fixed */ "),
+        format!("{{ {table}long {counter} = 0; /* approximate: count fixed */ "),
     )];
     // The old test still runs if it does anything, such as counting or communicating.
     let unrequired = |test: Expr| if let Op::Required(inner) = test.op { *inner } else { test };
@@ -109,5 +126,5 @@ pub fn fix(program: &mut Program, wanted: &FixedLoop) -> Result<Fixed> {
     for jump in exits {
         function.statements[jump].kind = Kind::Simple;
     }
-    Ok(Fixed { function: FunctionId::new(id), statement: index, file: function.file, count, edits })
+    Ok(Fixed { the_loop, file: function.file, counts, edits })
 }

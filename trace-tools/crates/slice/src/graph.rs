@@ -4,7 +4,7 @@
 //! a statement in an instance is a *site*. The text is shared, though: a statement that one instance
 //! needs runs in every instance that runs, and must be safe to run there.
 
-use crate::ir::{FunctionId, StubId, VarId, ids};
+use crate::ir::{FunctionId, StatementId, StubId, VarId, ids};
 use crate::pointers::{Extent, Place, Pointers, Ptr};
 
 ids!(Node, SiteId, InstanceId);
@@ -19,6 +19,10 @@ pub enum Role {
     Gate(Node),
     /// Needs the writes that `Graph::reads[_]` may see. These edges are found on demand.
     Read(u32),
+    /// What a function returns.
+    Result,
+    /// Every call of a function has to run.
+    Demand,
     /// The data of a message.
     Payload,
     /// A statement stays in the text.
@@ -81,7 +85,7 @@ pub struct Write {
     pub format: Option<String>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Remark {
     Wildcard,
     Poll,
@@ -95,6 +99,8 @@ pub enum Remark {
 pub struct Graph {
     pub nodes: Vec<(SiteId, Role)>,
     pub edges: Vec<(Node, Node)>,
+    /// Once the edges are sorted: where those from each node start.
+    starts: Vec<u32>,
     pub sites: Vec<Site>,
     pub instances: Vec<Instance>,
     pub reads: Vec<Read>,
@@ -109,6 +115,10 @@ pub struct Graph {
     pub armed: Vec<Node>,
     /// The stubs that a site holds.
     pub stubs: Vec<(StubId, SiteId)>,
+    /// Each call of a function that has source.
+    pub calls: Vec<(SiteId, InstanceId)>,
+    /// The failures of the checks that are taken to pass. A check whose failure is needed still works.
+    pub failures: Vec<Node>,
     /// Sites that print to the terminal.
     pub prints: Vec<SiteId>,
     /// What to tell the user about a call, and the node that decides whether it applies.
@@ -132,6 +142,39 @@ impl Graph {
         gate
     }
 
+    /// Makes [`Self::needed_by`] work. No edge may be added afterwards.
+    pub fn sort_edges(&mut self) {
+        self.edges.sort_by_key(|&(from, _)| from);
+        self.starts = vec![0; self.nodes.len() + 1];
+        for (from, _) in &self.edges {
+            self.starts[from.index() + 1] += 1;
+        }
+        for index in 1..self.starts.len() {
+            self.starts[index] += self.starts[index - 1];
+        }
+    }
+
+    pub fn needed_by(&self, node: Node) -> impl Iterator<Item = Node> {
+        let edges = self.starts[node.index()] as usize..self.starts[node.index() + 1] as usize;
+        self.edges[edges].iter().map(|&(_, to)| to)
+    }
+
+    pub fn role(&self, node: Node) -> Role {
+        self.nodes[node.index()].1
+    }
+
+    /// The node that says whether a statement stays in the text.
+    pub fn kept(&self, (function, statement): StatementId) -> Node {
+        self.kept[function.index()][statement]
+    }
+
+    /// The statement that a node of [`Self::kept`] stands for.
+    pub fn statement_kept_by(&self, node: Node) -> Option<StatementId> {
+        let function = self.kept.partition_point(|kept| kept[0] <= node).checked_sub(1)?;
+        let statement = node.index() - self.kept[function][0].index();
+        (statement < self.kept[function].len()).then_some((FunctionId::new(function), statement))
+    }
+
     pub fn root(&self) -> Node {
         self.sites[OUTSIDE.index()].runs
     }
@@ -145,8 +188,22 @@ impl Graph {
     }
 
     /// The function and statement of a site.
-    pub fn statement_of(&self, site: &Site) -> Option<(FunctionId, usize)> {
+    pub fn statement_of(&self, site: &Site) -> Option<StatementId> {
         Some((self.instance_of(site).function?, site.statement))
+    }
+}
+
+impl Site {
+    /// Whether it may run more than once.
+    pub fn repeats(&self) -> bool {
+        (self.earliest, self.latest) != (self.first, self.last)
+    }
+}
+
+impl Role {
+    /// Whether it stands for a value that a statement uses.
+    pub fn is_value(self) -> bool {
+        matches!(self, Self::Read(_) | Self::Result)
     }
 }
 

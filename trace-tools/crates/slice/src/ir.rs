@@ -29,6 +29,9 @@ pub(crate) use ids;
 
 ids!(VarId, SymbolId, FunctionId, RecordId, FieldId, FileId, StubId);
 
+/// A statement of a function.
+pub type StatementId = (FunctionId, usize);
+
 #[derive(Default)]
 pub struct Program {
     /// The given sources, and the headers that hold functions.
@@ -55,6 +58,12 @@ pub struct Program {
     pub obstacles: Vec<String>,
 }
 
+impl Program {
+    pub fn statement(&self, (function, index): StatementId) -> &Statement {
+        &self.functions[function.index()].statements[index]
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
     Void,
@@ -77,6 +86,7 @@ pub struct Type {
 
 impl Type {
     pub const VOID: Self = Self { class: Class::Void, size: 0 };
+    pub const INTEGER: Self = Self { class: Class::Integer, size: 4 };
     pub const POINTER: Self = Self { class: Class::Pointer, size: 8 };
 
     pub fn is_number(self) -> bool {
@@ -186,6 +196,21 @@ pub struct Statement {
     pub cut: Option<Cut>,
     /// Its parts may run in any order, or on several threads: if it runs, all its values must be right.
     pub unordered: bool,
+    /// Its text with its pragmas, if another statement can be put before it.
+    pub extent: Option<Range<usize>>,
+    /// The text of the condition of an `if` or a loop, which may be empty.
+    pub condition: Option<Range<usize>>,
+    /// The text of each operand of the `&&` and `||` in that condition, where it can be edited.
+    pub terms: Vec<Range<usize>>,
+    /// For an `if` that can be sent past its failing branch: that branch, which alone needs the condition right.
+    pub only_guards: Option<usize>,
+}
+
+impl Statement {
+    /// Whether it is a loop, and not just `do ... while (0)`.
+    pub fn repeats(&self) -> bool {
+        matches!(&self.kind, Kind::Loop(shape) if !shape.once)
+    }
 }
 
 pub enum Kind {
@@ -209,8 +234,6 @@ pub struct Loop {
     pub tests_first: bool,
     /// `do ... while (0)`.
     pub once: bool,
-    /// The text of the condition, which may be empty.
-    pub condition: Option<Range<usize>>,
 }
 
 /// With an empty range, the statement is harmless and stays in the text although it is not needed.
@@ -309,6 +332,35 @@ impl Expr {
                 std::iter::once(&**first).chain(rest).collect()
             }
             Op::List(items) => items.iter().map(|(_, item)| item).collect(),
+        }
+    }
+
+    pub fn operands_mut(&mut self) -> Vec<&mut Expr> {
+        match &mut self.op {
+            Op::Constant(_) | Op::Text(_) | Op::Var(_) | Op::Function(_) => Vec::new(),
+            Op::Deref(one)
+            | Op::Member(one, _)
+            | Op::AddressOf(one)
+            | Op::Temporary(one)
+            | Op::NextArgument(one)
+            | Op::Required(one) => vec![one],
+            Op::Assign(pair, _) | Op::Binary(pair, _) => pair.iter_mut().collect(),
+            Op::Convert(all) | Op::Choose(all) | Op::Jumble(all) | Op::Intrinsic(_, all) => {
+                all.iter_mut().collect()
+            }
+            Op::Call(first, rest, _) | Op::Part(first, rest) => {
+                std::iter::once(&mut **first).chain(rest).collect()
+            }
+            Op::List(items) => items.iter_mut().map(|(_, item)| item).collect(),
+        }
+    }
+
+    /// Whether it may be evaluated without one of its operands.
+    pub fn may_skip(&self, operand: usize) -> bool {
+        match self.op {
+            Op::Choose(_) | Op::Binary(_, Operator::ShortCircuit | Operator::Hidden) => operand > 0,
+            Op::Jumble(_) => true,
+            _ => false,
         }
     }
 

@@ -2,11 +2,11 @@
 
 use std::collections::VecDeque;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::control;
-use crate::graph::{Graph, Node, Read, Role, Site, Target, Write};
-use crate::ir::{FunctionId, Kind, Program, Storage};
+use crate::graph::{Graph, Node, OUTSIDE, Read, Role, Site, Target, Write};
+use crate::ir::{FunctionId, Kind, Program, StatementId, Storage};
 use crate::pointers::{Place, Pointers};
 
 pub struct Needs {
@@ -45,17 +45,20 @@ enum Change {
     Visited((usize, Place), usize),
 }
 
-struct Marker<'a> {
+pub struct Marker<'a> {
     program: &'a Program,
     graph: &'a Graph,
     pointers: &'a Pointers<'a>,
-    /// The edges, and where those from each node start.
-    edges: Vec<(Node, Node)>,
-    starts: Vec<u32>,
+    /// The statements that are imagined to need no values. None stands for the code outside the sources.
+    freed: FxHashSet<Option<StatementId>>,
+    essential: Vec<bool>,
     causes: Vec<Option<Node>>,
     purposes: Vec<Node>,
     half_open: Vec<bool>,
     queue: VecDeque<Node>,
+    /// Nodes that are one statement further from the root, with their causes. They wait until the queue is
+    /// empty, which makes each chain as short as it can be.
+    further: Vec<(Node, Node)>,
     /// For each place, its writers by `earliest`, and how many of them are marked.
     by_time: Vec<(Vec<u32>, usize)>,
     /// For each variable that has been followed, its writers by `first`.
@@ -66,45 +69,45 @@ struct Marker<'a> {
     journal: Option<Vec<Change>>,
 }
 
-pub fn mark(program: &Program, graph: &mut Graph, pointers: &Pointers) -> Needs {
-    let mut edges = std::mem::take(&mut graph.edges);
-    edges.sort_by_key(|&(from, _)| from);
-    let graph = &*graph;
-    let mut starts = vec![0; graph.nodes.len() + 1];
-    for (from, _) in &edges {
-        starts[from.index() + 1] += 1;
-    }
-    for index in 1..starts.len() {
-        starts[index] += starts[index - 1];
-    }
-    let by_time = graph.writers.iter().cloned().map(|mut writers| {
-        writers.sort_by_key(|&write| graph.site_of(graph.writes[write as usize].node).earliest);
-        (writers, 0)
-    });
-    let mut marker = Marker {
-        program,
-        graph,
-        pointers,
-        edges,
-        starts,
-        causes: vec![None; graph.nodes.len()],
-        purposes: vec![graph.root(); graph.nodes.len()],
-        half_open: vec![false; graph.nodes.len()],
-        queue: VecDeque::new(),
-        by_time: by_time.collect(),
-        by_position: FxHashMap::default(),
-        predecessors: FxHashMap::default(),
-        visited: FxHashMap::default(),
-        journal: None,
-    };
-    marker.need(graph.root(), graph.root());
-    marker.spread(|_| true);
-    let essential = marker.causes.iter().map(Option::is_some).collect();
-    marker.keep_free_messages();
-    Needs { causes: marker.causes, purposes: marker.purposes, essential }
-}
-
 impl<'a> Marker<'a> {
+    /// Marks what the communication needs.
+    pub fn new(
+        program: &'a Program,
+        graph: &'a Graph,
+        pointers: &'a Pointers<'a>,
+        freed: FxHashSet<Option<StatementId>>,
+    ) -> Self {
+        let by_time = graph.writers.iter().cloned().map(|mut writers| {
+            writers.sort_by_key(|&write| graph.site_of(graph.writes[write as usize].node).earliest);
+            (writers, 0)
+        });
+        let mut marker = Marker {
+            program,
+            graph,
+            pointers,
+            freed,
+            essential: Vec::new(),
+            causes: vec![None; graph.nodes.len()],
+            purposes: vec![graph.root(); graph.nodes.len()],
+            half_open: vec![false; graph.nodes.len()],
+            queue: VecDeque::new(),
+            further: Vec::new(),
+            by_time: by_time.collect(),
+            by_position: FxHashMap::default(),
+            predecessors: FxHashMap::default(),
+            visited: FxHashMap::default(),
+            journal: None,
+        };
+        marker.need(graph.root(), graph.root());
+        marker.spread(|_| true);
+        marker.essential = marker.causes.iter().map(Option::is_some).collect();
+        marker
+    }
+
+    pub fn finish(self) -> Needs {
+        Needs { causes: self.causes, purposes: self.purposes, essential: self.essential }
+    }
+
     fn note(&mut self, change: Change) {
         if let Some(journal) = &mut self.journal {
             journal.push(change);
@@ -112,6 +115,21 @@ impl<'a> Marker<'a> {
     }
 
     fn need(&mut self, node: Node, cause: Node) {
+        let ((site, role), graph) = (self.graph.nodes[node.index()], self.graph);
+        if self.causes[node.index()].is_some()
+            || role.is_value() && self.freed.contains(&graph.statement_of(graph.site_of(cause)))
+        {
+            return;
+        }
+        // A function's first site only stands for its parameters and its result.
+        if site == OUTSIDE || site == graph.nodes[cause.index()].0 || graph.site_of(node).statement == 0 {
+            self.mark(node, cause);
+        } else {
+            self.further.push((node, cause));
+        }
+    }
+
+    fn mark(&mut self, node: Node, cause: Node) {
         if self.causes[node.index()].is_some() {
             return;
         }
@@ -129,54 +147,68 @@ impl<'a> Marker<'a> {
 
     /// Stops, and returns false, at a statement that may not be kept.
     fn spread(&mut self, may_keep: impl Fn(Node) -> bool) -> bool {
-        while let Some(node) = self.queue.pop_front() {
-            match self.graph.nodes[node.index()].1 {
-                Role::Kept if !may_keep(node) => return false,
-                Role::Read(read) => self.need_writers(node, &self.graph.reads[read as usize]),
-                _ => {}
+        while !self.queue.is_empty() || !self.further.is_empty() {
+            while let Some(node) = self.queue.pop_front() {
+                match self.graph.role(node) {
+                    Role::Kept if !may_keep(node) => return false,
+                    Role::Read(read) => self.need_writers(node, &self.graph.reads[read as usize]),
+                    _ => {}
+                }
+                let graph = self.graph;
+                graph.needed_by(node).for_each(|needed| self.need(needed, node));
             }
-            for edge in self.starts[node.index()]..self.starts[node.index() + 1] {
-                self.need(self.edges[edge as usize].1, node);
+            for (node, cause) in std::mem::take(&mut self.further) {
+                self.mark(node, cause);
             }
         }
         true
     }
 
-    /// Keeps what the program prints to the terminal where that is right and costs no other work.
-    fn keep_free_messages(&mut self) {
+    /// Needs a node too, unless that takes a statement which `may_keep` refuses, or a write to a file.
+    pub fn try_need(&mut self, node: Node, may_keep: impl Fn(StatementId) -> bool) -> bool {
         let graph = self.graph;
+        self.journal = Some(Vec::new());
+        self.need(node, graph.root());
+        let succeeded = self.spread(|kept| graph.statement_kept_by(kept).is_some_and(&may_keep));
+        let journal = self.journal.take().filter(|_| !succeeded).unwrap_or_default();
+        self.queue.clear();
+        self.further.clear();
+        for change in journal.into_iter().rev() {
+            match change {
+                Change::Marked(node) => self.causes[node.index()] = None,
+                Change::HalfOpened(node) => self.half_open[node.index()] = false,
+                Change::Advanced(place, marked) => self.by_time[place.index()].1 = marked,
+                Change::Visited(key, statement) => self.visited.entry(key).or_default()[statement] = false,
+            }
+        }
+        succeeded
+    }
+
+    /// Whether a statement is `own`, or only a block or an `if` in the same function.
+    fn is_around(program: &Program, statement: StatementId, own: StatementId) -> bool {
+        statement == own
+            || statement.0 == own.0 && matches!(program.statement(statement).kind, Kind::Block | Kind::If)
+    }
+
+    /// Keeps the checks that cost no repeated work, such as those of the arguments and of the number of ranks.
+    pub fn keep_free_checks(&mut self) {
+        let (program, graph) = (self.program, self.graph);
+        let repeating = graph.sites.iter().filter(|site| site.repeats());
+        let repeated: FxHashSet<_> = repeating.filter_map(|site| graph.statement_of(site)).collect();
+        for &failure in &graph.failures {
+            let Some(own) = graph.statement_of(graph.site_of(failure)) else { continue };
+            self.try_need(failure, |it| Self::is_around(program, it, own) || !repeated.contains(&it));
+        }
+    }
+
+    /// Keeps what the program prints to the terminal where that is right and costs no other work.
+    pub fn keep_free_messages(&mut self) {
+        let (program, graph) = (self.program, self.graph);
         for &site in &graph.prints {
             let site = &graph.sites[site.index()];
-            let Some((id, statement)) = graph.statement_of(site) else { continue };
-            let function = &self.program.functions[id.index()];
-            let kept = &graph.kept[id.index()];
-            if self.causes[graph.instance_of(site).running.index()].is_none()
-                || self.causes[site.runs.index()].is_some()
-            {
-                continue;
-            }
-            let may_keep = |node: Node| {
-                let Some(index) =
-                    node.index().checked_sub(kept[0].index()).filter(|&index| index < kept.len())
-                else {
-                    return false;
-                };
-                index == statement || matches!(function.statements[index].kind, Kind::Block | Kind::If)
-            };
-            self.journal = Some(Vec::new());
-            self.need(site.runs, graph.root());
-            let succeeded = self.spread(may_keep);
-            let journal = self.journal.take().filter(|_| !succeeded).unwrap_or_default();
-            self.queue.clear();
-            for change in journal.into_iter().rev() {
-                match change {
-                    Change::Marked(node) => self.causes[node.index()] = None,
-                    Change::HalfOpened(node) => self.half_open[node.index()] = false,
-                    Change::Advanced(place, marked) => self.by_time[place.index()].1 = marked,
-                    Change::Visited(key, statement) => {
-                        self.visited.entry(key).or_default()[statement] = false
-                    }
-                }
+            let Some(own) = graph.statement_of(site) else { continue };
+            if self.causes[graph.instance_of(site).running.index()].is_some() {
+                self.try_need(site.runs, |statement| Self::is_around(program, statement, own));
             }
         }
     }

@@ -10,6 +10,16 @@ const DATABASE: &str = "compile_commands.json";
 /// Programs that stand before the compiler in a command.
 const LAUNCHERS: &[&str] = &["ccache", "sccache", "distcc"];
 
+/// A program, as the user names it.
+pub struct Sources<'a> {
+    /// C files, compilation databases, or folders that hold one.
+    pub paths: &'a [PathBuf],
+    /// The flags with which the program is compiled.
+    pub flags: &'a [String],
+    /// MPI's compiler wrapper, if it is not `mpicc`. It replaces the compilers that a database names.
+    pub mpicc: Option<&'a str>,
+}
+
 /// One source file.
 pub struct Input {
     /// Absolute, with its folder resolved.

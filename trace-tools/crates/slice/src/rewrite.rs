@@ -70,15 +70,19 @@ pub fn edits(program: &Program, graph: &Graph, needs: &Needs) -> Vec<Vec<Edit>> 
             edits[file.index()].push(Edit::insert(offset, " = 0".to_owned()));
         }
     }
-    for (index, edits) in edits.iter_mut().enumerate().filter(|(_, edits)| !edits.is_empty()) {
-        let first = program.first_declarations.get(&FileId::new(index));
-        edits.splice(..0, first.map(|&first| quieten(&program.files[index], first)));
-    }
     edits
 }
 
-/// Lets the slice build with `-Werror`. It goes on the line before the first declaration, if that is empty.
-fn quieten(source: &Source, first_declaration: usize) -> Edit {
+/// Lets the files that are edited build with `-Werror`.
+pub fn quieten(program: &Program, edits: &mut [Vec<Edit>]) {
+    for (index, edits) in edits.iter_mut().enumerate().filter(|(_, edits)| !edits.is_empty()) {
+        let first = program.first_declarations.get(&FileId::new(index));
+        edits.splice(..0, first.map(|&first| pragmas(&program.files[index], first)));
+    }
+}
+
+/// They go on the line before the first declaration, if that is empty.
+fn pragmas(source: &Source, first_declaration: usize) -> Edit {
     let pragmas =
         WARNINGS.split(' ').map(|name| format!("_Pragma(\"GCC diagnostic ignored \\\"-W{name}\\\"\") "));
     let previous = source.token_from(first_declaration).checked_sub(1);
@@ -108,8 +112,9 @@ pub fn apply(source: &Source, mut edits: Vec<Edit>) -> Vec<u8> {
     }
     text.extend(&source.bytes[done..]);
     let is_line_end = |byte: &u8| *byte == b'\n';
-    let lines =
-        text.split_inclusive(is_line_end).zip(source.bytes.split_inclusive(is_line_end).chain([&[][..]]));
+    let lines = text
+        .split_inclusive(is_line_end)
+        .zip(source.bytes.split_inclusive(is_line_end).chain(std::iter::repeat(&[][..])));
     let tidy = |(line, original): (&[u8], &[u8])| {
         let ending = if line.ends_with(b"\r\n") { 2 } else { usize::from(line.ends_with(b"\n")) };
         if line == original {

@@ -13,7 +13,12 @@ pub struct Summary {
     pub approximate: bool,
     /// The loops that no longer run, nested ones included.
     pub removed_loops: Vec<Line>,
-    /// The loops that still run.
+    /// The checks that are taken to pass, and no longer made.
+    pub assumed_checks: Vec<Line>,
+    /// The few statements that keep the most computation, the heaviest first.
+    #[serde(skip)]
+    pub keepers: Vec<Keeper>,
+    /// The loops that still run: first those that compute, the heaviest leading.
     pub kept_loops: Vec<KeptLoop>,
     /// What the user should know before trusting the slice.
     #[serde(skip)]
@@ -54,6 +59,36 @@ pub struct Line {
     pub text: String,
 }
 
+/// A statement to which loops owe their place in the slice.
+#[derive(Serialize)]
+pub struct Keeper {
+    /// What it is.
+    pub kind: KeeperKind,
+    /// Where it is, unless it is outside the sources.
+    #[serde(flatten)]
+    pub at: Option<Line>,
+    /// How many loops it keeps.
+    pub loops: usize,
+    /// Their part of the kept computation, as the nesting of loops suggests. Two keepers may keep the same loops.
+    pub share: f64,
+}
+
+/// Why a statement needs the results of loops.
+#[derive(Serialize, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[serde(rename_all = "snake_case")]
+pub enum KeeperKind {
+    /// It is a loop that runs until the computation converges.
+    Convergence,
+    /// It decides whether the program ends early.
+    EarlyExit,
+    /// It opens a file that has to be written.
+    File,
+    /// It calls code without source, which may use them.
+    UnknownCode,
+    /// They decide what MPI is told, or whether it is called.
+    Communication,
+}
+
 /// A loop that the slice has to run.
 #[derive(Serialize)]
 pub struct KeptLoop {
@@ -92,6 +127,8 @@ pub enum Link {
     Message,
     /// The step before decides whether it runs.
     Control,
+    /// The step before calls its function.
+    Call,
 }
 
 /// A caveat.
@@ -114,8 +151,12 @@ pub enum Detail {
     None,
     /// The function that the line calls.
     Function(String),
-    /// How many loops the line keeps, or how often a fixed loop runs.
+    /// How many loops the line keeps.
     Count(u64),
+    /// The passes of a fixed loop, each time that it runs.
+    Passes(Vec<u32>),
+    /// How often a run made the test that has been replaced by its outcomes.
+    Tests(u64),
     /// The error that stopped the slicing.
     Obstacle(String),
 }

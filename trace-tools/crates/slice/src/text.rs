@@ -28,11 +28,13 @@ impl Source {
         }
     }
 
-    /// Forgets the tokens, but not the directives, in these ranges, which are in order.
+    /// Forgets the tokens in these ranges, which are in order, but for the directives that make up an `#if`.
     pub fn leave_out(&mut self, ranges: &[Range<usize>]) {
         self.tokens.retain(|token| {
             let range = ranges.get(ranges.partition_point(|range| range.end <= token.start));
-            self.bytes[token.start] == b'#' || range.is_none_or(|range| token.start < range.start)
+            let directive = self.bytes[token.clone()].strip_prefix(b"#").and_then(|rest| words(rest).next());
+            directive.is_some_and(|name| ["if", "el", "endif"].iter().any(|start| name.starts_with(start)))
+                || range.is_none_or(|range| token.start < range.start)
         });
     }
 

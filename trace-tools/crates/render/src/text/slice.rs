@@ -8,7 +8,7 @@ use trace_format::Nanos;
 use trace_slice::{KeptLoop, Line, Link, NoteKind, Step, Verification};
 
 use super::{Csv, Render, Screen};
-use crate::words::slice::Summary;
+use crate::words::slice::{Keeper, Note, Summary};
 
 /// The steps of a chain that are shown at each of its ends, without `--top`.
 const ENDS: usize = 4;
@@ -48,24 +48,29 @@ impl Render for Summary<'_> {
         }
         screen.more(self.facts.files.len() - files.len());
 
-        if !self.notes.is_empty() {
+        keepers(screen, &self.keepers);
+        // The keepers have told of the others.
+        let is_told = |note: &&Note| matches!(note.facts.kind, NoteKind::Convergence | NoteKind::EarlyExit);
+        let untold: Vec<_> = self.notes.iter().filter(|note| !is_told(note)).collect();
+        if !untold.is_empty() {
             screen.blank();
         }
-        let notes = screen.top(&self.notes, 20);
+        let notes = screen.top(&untold, 20);
         for note in notes {
             let lead = note.facts.at.as_ref().map_or(String::new(), |at| format!("{}: ", place(at)));
             for line in format!("{lead}{}.", note.message).lines() {
                 screen.painted("33", line);
             }
         }
-        screen.more(self.notes.len() - notes.len());
+        screen.more(untold.len() - notes.len());
+        assumed_checks(screen, &self.facts.assumed_checks);
 
         let (talking, computing): (Vec<_>, Vec<_>) =
             self.facts.kept_loops.iter().partition(|kept| kept.communicates);
         if !computing.is_empty() {
             screen.blank();
             screen.heading("Loops kept for what they compute:");
-            let shown = screen.top(&computing, 10);
+            let shown = screen.top(&computing, 5);
             for kept in shown {
                 chain(screen, kept);
             }
@@ -104,6 +109,33 @@ fn quote(at: &Line) -> String {
     format!("{}  {}{end}", place(at), text.chars().take(56).collect::<String>())
 }
 
+fn keepers(screen: &mut Screen<'_>, keepers: &[Keeper]) {
+    if keepers.is_empty() {
+        return;
+    }
+    screen.blank();
+    screen.heading("What keeps the most computation, judged by how deep the loops lie:");
+    for Keeper { facts, remedy } in keepers {
+        screen
+            .line(format!("  {}", facts.at.as_ref().map_or("Code outside these sources".to_owned(), quote)));
+        let loops = units::plural(facts.loops as u64, "loop");
+        screen.line(format!("    keeps {loops}, {} of what is left. {remedy}.", units::percent(facts.share)));
+    }
+}
+
+fn assumed_checks(screen: &mut Screen<'_>, checks: &[Line]) {
+    if checks.is_empty() {
+        return;
+    }
+    screen.blank();
+    screen.heading("Checks that are taken to pass, unless you add --keep-checks:");
+    let shown = screen.top(checks, 10);
+    for check in shown {
+        screen.line(format!("  {}", quote(check)));
+    }
+    screen.more(checks.len() - shown.len());
+}
+
 fn chain(screen: &mut Screen<'_>, kept: &KeptLoop) {
     screen.line(format!("  {}", quote(&kept.at)));
     let steps = &kept.chain;
@@ -117,6 +149,7 @@ fn chain(screen: &mut Screen<'_>, kept: &KeptLoop) {
             Link::Start => "runs",
             Link::Data => "used by",
             Link::Message => "received by",
+            Link::Call => "which calls",
             Link::Control => "which steers",
         };
         if kept.shortened && hidden.is_empty() && index + 1 == steps.len() {

@@ -89,6 +89,7 @@ impl Lowerer<'_> {
         let running = instance.running;
         let demanded = instance.demanded;
         let runs = self.site().runs;
+        self.graph.calls.push((self.at.site, callee.instance));
         self.require([running]);
         let call = self.effect(Role::Plain, []);
         self.graph.needs(demanded, [call]);

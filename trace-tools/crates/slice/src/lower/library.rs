@@ -1,6 +1,6 @@
 //! Calls of functions whose source is not given.
 
-use super::library_table::{Model, Returns, UNEXPLAINED, model_of};
+use super::library_table::{FAILURE, Model, Returns, UNEXPLAINED, model_of};
 use super::mpi_table::row_of;
 use super::value::Value;
 use super::{ALIVE, CONSOLE, ERRNO, Lowerer, STDIN, UNKNOWN};
@@ -60,6 +60,12 @@ impl Lowerer<'_> {
     pub(super) fn intrinsic(&mut self, name: &'static str, operands: &[Value]) -> Value {
         let arguments = operands.iter().map(|operand| self.merge([operand])).collect();
         let call = Call { name, symbol: None, arguments, stub: None };
+        if name == FAILURE {
+            let failure = self.effect(Role::Plain, []);
+            self.graph.failures.push(failure);
+            self.hazards += 1;
+            return Value::default();
+        }
         if name != UNEXPLAINED {
             return self.opaque(&call).1;
         }
@@ -287,8 +293,9 @@ impl Lowerer<'_> {
     pub(super) fn exit(&mut self, call: &Call) -> Value {
         let inputs = self.read_arguments(call, "r");
         self.require(inputs);
-        let (alive, ends) = (self.state(ALIVE), self.effect(Role::Exit, []));
-        self.write(alive, Extent::Object, [ends]);
+        let alive = self.state(ALIVE);
+        let ends = self.write(alive, Extent::Object, []);
+        self.graph.nodes[ends.index()].1 = Role::Exit;
         Value::default()
     }
 

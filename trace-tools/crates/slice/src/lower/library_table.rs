@@ -3,6 +3,8 @@
 /// An expression that libclang does not explain: an atomic operation, `a ?: b`, `offsetof`.
 pub const UNEXPLAINED: &str = "<expression>";
 pub const ASSEMBLY: &str = "inline assembly";
+/// What a failed check does.
+pub const FAILURE: &str = "<failure>";
 pub const THREAD_BARRIER: &str = "<barrier>";
 
 #[derive(Clone, Copy, PartialEq)]

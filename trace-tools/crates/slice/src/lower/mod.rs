@@ -14,6 +14,7 @@ mod memory;
 mod messages;
 mod mpi;
 mod mpi_table;
+mod nature;
 mod plan;
 mod statements;
 mod transfers;
@@ -24,8 +25,9 @@ use rustc_hash::FxHashMap;
 use self::file_uses::Files;
 pub use self::files::{Disarm, disarming};
 pub use self::formats::conversions;
-pub use self::library_table::{ASSEMBLY, THREAD_BARRIER, UNEXPLAINED, is_pure};
+pub use self::library_table::{ASSEMBLY, FAILURE, THREAD_BARRIER, UNEXPLAINED, is_pure};
 pub use self::mpi_table::MPI_CONSTANTS;
+pub use self::nature::{Nature, nature_of};
 use self::transfers::Messages;
 use self::value::Value;
 use crate::control;
@@ -34,6 +36,9 @@ use crate::ir::{Program, Storage, SymbolId, VarId};
 use crate::pointers::{Extent, Place, Pointers, Ptr};
 use lowerer::{ALIVE, CONSOLE, Context, ERRNO, Lowerer, NOWHERE, Precision, STDIN, UNKNOWN};
 
+/// Why [`lower`] may fail.
+pub const TOO_ENTANGLED: &str = "too many pointers may point to too many objects";
+
 /// None if the pointers are too entangled to follow.
 pub fn lower(program: &Program) -> Option<(Graph, Pointers<'_>)> {
     [Precision::Full, Precision::Coarse].into_iter().find_map(|precision| {
@@ -41,6 +46,7 @@ pub fn lower(program: &Program) -> Option<(Graph, Pointers<'_>)> {
         lowerer.start();
         lowerer.resolve()?;
         lowerer.finish();
+        lowerer.graph.sort_edges();
         Some((lowerer.graph, lowerer.pointers))
     })
 }
@@ -199,8 +205,8 @@ impl<'p> Lowerer<'p> {
     fn match_releases(&mut self) {
         let mut piling_up = FxHashMap::from_iter([(self.state_place(UNKNOWN), self.graph.root())]);
         for (place, site) in std::mem::take(&mut self.allocations) {
-            let Site { runs, first, last, earliest, latest, .. } = self.graph.sites[site.index()];
-            if (earliest, latest) != (first, last) {
+            let runs = self.graph.sites[site.index()].runs;
+            if self.graph.sites[site.index()].repeats() {
                 let node = *piling_up.entry(place).or_insert_with(|| self.join([]));
                 self.graph.needs(runs, [node]);
             }

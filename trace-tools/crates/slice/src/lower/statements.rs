@@ -16,7 +16,7 @@ impl<'p> Lowerer<'p> {
         let first_site = self.graph.sites.len();
         let entry = SiteId::new(first_site);
         let running = self.graph.node(entry, Role::Plain);
-        let demanded = self.graph.node(entry, Role::Plain);
+        let demanded = self.graph.node(entry, Role::Demand);
         self.graph.instances.push(Instance { function: Some(id), first_site, running, demanded, floating });
         self.graph.needs(self.graph.root(), [self.graph.kept[id.index()][0]]);
         for statement in 0..function.statements.len() {
@@ -34,8 +34,8 @@ impl<'p> Lowerer<'p> {
         self.at =
             Context { site: entry, conditional: false, ..if arguments.is_some() { caller } else { NOWHERE } };
         let types = function.parameters.iter().map(|parameter| self.program.vars[parameter.index()].ty);
-        let parameters = types.chain([Type::POINTER]).map(|ty| self.slot(ty)).collect();
-        let callee = Callee { instance, parameters, result: self.slot(function.result) };
+        let parameters = types.chain([Type::POINTER]).map(|ty| self.slot(ty, Role::Plain)).collect();
+        let callee = Callee { instance, parameters, result: self.slot(function.result, Role::Result) };
         if arguments.is_none() {
             self.shared.insert(id, callee.clone());
         }
@@ -54,8 +54,9 @@ impl<'p> Lowerer<'p> {
         callee
     }
 
-    fn slot(&mut self, ty: Type) -> Slot {
-        let leaves = (0..self.leaf_count(ty)).map(|_| (self.join([]), self.pointers.pointer())).collect();
+    fn slot(&mut self, ty: Type, role: Role) -> Slot {
+        let leaves = 0..self.leaf_count(ty);
+        let leaves = leaves.map(|_| (self.graph.node(self.at.site, role), self.pointers.pointer())).collect();
         Slot { leaves, is_struct: matches!(ty.class, Class::Record(_)) }
     }
 
@@ -91,7 +92,7 @@ impl<'p> Lowerer<'p> {
     fn statement(&mut self, function: &'p Function, callee: &Callee, index: usize) -> bool {
         let statement = &function.statements[index];
         let site = SiteId::new(self.graph.instances[callee.instance.index()].first_site + index);
-        let is_loop = matches!(&statement.kind, Kind::Loop(shape) if !shape.once);
+        let is_loop = statement.repeats();
         let Context { certain, repeater, .. } = self.at;
         let steady_body = steady_body(function, index).filter(|_| certain && repeater.is_none());
         self.at.certain &= !is_loop && !statement.unordered;
@@ -131,14 +132,33 @@ impl<'p> Lowerer<'p> {
         self.in_round(jumbled || calls > 1, |this| {
             this.position += 1;
             let first = this.position;
-            let result = statement.expressions.iter().map(|expression| this.value(expression)).last();
-            if let (Kind::Return, Some(result)) = (&statement.kind, result) {
-                this.give_result(function, callee, &result);
+            if let Some((last, others)) = statement.expressions.split_last() {
+                others.iter().for_each(|expression| _ = this.value(expression));
+                match (&statement.kind, &last.op) {
+                    (Kind::If, Op::Required(condition)) => this.decide(function, condition),
+                    (Kind::Return, _) => {
+                        let result = this.value(last);
+                        this.give_result(function, callee, &result);
+                    }
+                    _ => _ = this.value(last),
+                }
             }
             this.round_of[site.index()] = this.at.round;
             let site = &mut this.graph.sites[site.index()];
             (site.first, site.last, site.jumbled) = (first, this.position, jumbled);
         });
+    }
+
+    /// The condition of an `if` must be right only if a branch stays.
+    fn decide(&mut self, function: &Function, condition: &Expr) {
+        let value = self.value(condition);
+        let inputs = self.merge([&value]).inputs;
+        let Some((id, index)) = self.graph.statement_of(self.site()) else { return };
+        let only = function.statements[index].only_guards;
+        for branch in function.children(index).filter(|&branch| only.is_none_or(|only| only == branch)) {
+            let decided = self.graph.gate(self.at.site, [self.graph.kept((id, branch)), self.site().runs]);
+            self.graph.needs(decided, inputs.iter().copied());
+        }
     }
 
     fn give_result(&mut self, function: &Function, callee: &Callee, result: &Value) {

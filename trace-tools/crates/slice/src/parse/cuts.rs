@@ -3,6 +3,8 @@
 
 use std::ops::Range;
 
+use clang_sys::*;
+
 use super::Parser;
 use super::clang::{Cursor, Location};
 use crate::ir::{Cut, Expr, FileId, Op, Stub, StubId};
@@ -99,11 +101,25 @@ impl<'u> Parser<'_, 'u> {
         is_plain.then(|| (self.main_file, self.source().tokens[name].end))
     }
 
-    /// The parts of the parenthesis after the keyword that starts a loop, or that ends a `do`.
-    pub(super) fn loop_header(&self, keyword: usize, spelling: &[u8]) -> Option<Vec<Range<usize>>> {
+    /// The parts of the parenthesis after the keyword that starts an `if` or a loop, or that ends a `do`.
+    pub(super) fn header(&self, keyword: usize, spelling: &[u8]) -> Option<Vec<Range<usize>>> {
         let source = self.source();
         let marks = source.parenthesis(keyword + 1, b";").filter(|_| source.token(keyword) == spelling)?;
         Some(marks.windows(2).map(|pair| source.between(pair[0], pair[1])).collect())
+    }
+
+    /// The text of each operand of the `&&` and `||` in a condition.
+    pub(super) fn terms(&self, test: Cursor<'u>, room: &Room) -> Option<Vec<Range<usize>>> {
+        let span = self.own_text(self.span(test), room)?;
+        let is_logic =
+            |left, right| matches!(self.operator_between(left, right).as_deref(), Some(b"&&" | b"||"));
+        match (test.kind(), &test.operands()[..]) {
+            (CXCursor_ParenExpr, &[inner]) => self.terms(inner, room),
+            (CXCursor_BinaryOperator, &[left, right]) if is_logic(left, right) => {
+                Some([self.terms(left, room)?, self.terms(right, room)?].concat())
+            }
+            _ => Some(vec![span]),
+        }
     }
 
     /// Whether it has an effect. A call such as `fileno(file)` has none.

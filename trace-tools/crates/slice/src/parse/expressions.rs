@@ -136,7 +136,7 @@ impl<'u> Parser<'_, 'u> {
             "&" => Expr::new(self.address_of(operand), Type::POINTER),
             "++" | "--" => {
                 let ty = operand.ty;
-                let one = Expr::new(Op::Constant(None), Type { class: Class::Integer, size: 4 });
+                let one = Expr::new(Op::Constant(None), Type::INTEGER);
                 Expr::new(self.assignment(cursor, operand, one, Some(Operator::Plain)), ty)
             }
             "__extension__" => operand,

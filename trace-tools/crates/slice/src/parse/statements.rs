@@ -40,8 +40,8 @@ impl<'u> Parser<'_, 'u> {
             }
         }
         for statement in statements.iter_mut().filter(|_| tangled) {
-            statement.cut = None;
-            statement.unordered = true;
+            (statement.cut, statement.extent, statement.unordered) = (None, None, true);
+            statement.terms.clear();
         }
         let symbol = self.symbol(cursor);
         let file = self.file_id(block.start().expansion().file);
@@ -61,6 +61,10 @@ impl<'u> Parser<'_, 'u> {
             expressions: Vec::new(),
             cut,
             unordered: self.body.unordered,
+            extent: None,
+            condition: None,
+            terms: Vec::new(),
+            only_guards: None,
         });
         self.body.open.push(index);
         index
@@ -88,6 +92,8 @@ impl<'u> Parser<'_, 'u> {
         if let Some(span) = &span {
             self.pragmas(index, span.start, filler.is_empty().then_some(&room));
         }
+        let statement = &mut self.body.statements[index];
+        statement.extent = statement.cut.as_ref().map(|cut| cut.range.clone());
         let inside = span.zip(room).filter(|_| !self.body.unordered);
         let inside = inside.map(|(span, room)| room.start.max(span.start + 1)..room.end.min(span.end));
         let mut expressions = Vec::new();
@@ -110,6 +116,9 @@ impl<'u> Parser<'_, 'u> {
             }
             CXCursor_IfStmt | CXCursor_SwitchStmt => {
                 expressions.push(self.expression(children[0]).required());
+                let keyword = self.span(cursor).map(|span| self.source().token_from(span.start));
+                let condition = keyword.and_then(|keyword| self.header(keyword, b"if")?.pop());
+                self.note_condition(condition, Some(children[0]), &inside);
                 for branch in 1..children.len() {
                     _ = self.child(&children, branch, &inside);
                 }
@@ -216,7 +225,9 @@ impl<'u> Parser<'_, 'u> {
             } else {
                 let declares = children[first..next].iter().any(|child| child.kind() == CXCursor_DeclStmt);
                 let cut = self.cut(Some(spans[first].start..end), &room, "").filter(|_| !declares);
+                let extent = cut.as_ref().map(|cut| cut.range.clone());
                 let group = self.begin(children[first], Kind::Block, cut);
+                self.body.statements[group].extent = extent;
                 self.block(&children[first..next], None);
                 self.finish(group, Vec::new());
             }
@@ -258,6 +269,15 @@ impl<'u> Parser<'_, 'u> {
         self.finish(index, vec![assignment]);
     }
 
+    /// Notes where the condition of the statement that is open, and each of its terms, is written.
+    fn note_condition(&mut self, text: Room, test: Option<Cursor<'u>>, inside: &Room) {
+        let room = text.clone().filter(|_| inside.is_some());
+        let terms = test.and_then(|test| self.terms(test, &room)).unwrap_or_default();
+        if let Some(&index) = self.body.open.last() {
+            (self.body.statements[index].condition, self.body.statements[index].terms) = (text, terms);
+        }
+    }
+
     fn repetition(
         &mut self,
         cursor: Cursor<'u>,
@@ -267,8 +287,7 @@ impl<'u> Parser<'_, 'u> {
     ) -> Loop {
         let tokens = self.span(cursor).map(|span| self.source().tokens_in(&span));
         let keyword = tokens.as_ref().map(|tokens| tokens.start);
-        let mut shape =
-            Loop { init: None, body: 0, step: None, tests_first: true, once: false, condition: None };
+        let mut shape = Loop { init: None, body: 0, step: None, tests_first: true, once: false };
         if cursor.kind() == CXCursor_DoStmt {
             shape.body = self.child(children, 0, inside);
             let test = self.expression(children[1]);
@@ -276,27 +295,28 @@ impl<'u> Parser<'_, 'u> {
             shape.once = matches!(test.op, Op::Constant(Some(Constant::Integer(0))));
             let keyword =
                 self.span(children[1]).and_then(|span| self.source().token_from(span.start).checked_sub(2));
-            shape.condition = keyword.and_then(|keyword| self.loop_header(keyword, b"while")?.pop());
+            let condition = keyword.and_then(|keyword| self.header(keyword, b"while")?.pop());
+            self.note_condition(condition, Some(children[1]), inside);
             tests.push(test.required());
             return shape;
         }
         let header = &children[..children.len() - 1];
         let mut parts = [None; 3];
+        let mut condition;
         if cursor.kind() == CXCursor_WhileStmt {
             parts[1] = Some(header[0]);
-            shape.condition = keyword.and_then(|keyword| self.loop_header(keyword, b"while")?.pop());
+            condition = keyword.and_then(|keyword| self.header(keyword, b"while")?.pop());
         } else {
             // libclang leaves out the parts that are empty, so only the text tells which is which.
-            let texts = keyword
-                .and_then(|keyword| self.loop_header(keyword, b"for"))
-                .filter(|texts| texts.len() == 3);
+            let texts =
+                keyword.and_then(|keyword| self.header(keyword, b"for")).filter(|texts| texts.len() == 3);
             for (part, text) in parts.iter_mut().zip(texts.iter().flatten()) {
                 *part = header
                     .iter()
                     .copied()
                     .find(|&c| self.span(c).is_some_and(|span| text.contains(&span.start)));
             }
-            shape.condition = texts.map(|texts| texts[1].clone());
+            condition = texts.map(|texts| texts[1].clone());
             if let [init, test, step] = *header {
                 parts = [Some(init), Some(test), Some(step)];
             } else if parts.iter().flatten().count() != header.len() {
@@ -308,9 +328,10 @@ impl<'u> Parser<'_, 'u> {
                     Op::Jumble(unsorted.into_iter().map(Expr::required).collect()),
                     Type::VOID,
                 ));
-                (parts, shape.condition) = ([None; 3], None);
+                (parts, condition) = ([None; 3], None);
             }
         }
+        self.note_condition(condition, parts[1], inside);
         shape.init = parts[0].map(|init| self.statement(init, None, ";"));
         tests.extend(parts[1].map(|test| self.expression(test).required()));
         shape.body = self.child(children, children.len() - 1, inside);
