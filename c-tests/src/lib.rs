@@ -21,7 +21,7 @@ mod skip;
 pub use answers::{Matrix, cells, list, number, ring};
 pub use job::{Job, UNSUPPORTED, on_each_mpi, on_open_mpi};
 pub use mpi::{Family, Mpi};
-pub use paths::{java_bindings, library, line_of, python, source, tool};
+pub use paths::{java_bindings, library, line_of, python, python_extension, source, tool};
 pub use process::{Outcome, Running, wait_until};
 pub use random::{RandomProgram, seeds};
 pub use serde_json::{Value, json};

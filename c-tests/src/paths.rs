@@ -33,6 +33,11 @@ pub fn tool() -> PathBuf {
     built("trace-tools")
 }
 
+/// The native part of the Python module, from there too. It takes `cargo build --workspace`.
+pub fn python_extension() -> PathBuf {
+    built("libmpitrace_python.so")
+}
+
 /// The Python that has `scripts/requirements.txt` installed: `C_TESTS_PYTHON`, or that of `target/venv`.
 pub fn python() -> PathBuf {
     let path =

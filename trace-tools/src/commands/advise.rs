@@ -1,6 +1,5 @@
 //! `trace-tools advise`.
 
-use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -36,17 +35,17 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let filter = args.filter.get();
     if args.patch {
         let patch = args.input.read_calls(&filter, |run| Ok(Patch::of(run, &advise(run, &filter)?)))?;
-        return print_patch(&patch.answer);
+        return print_patch(&patch.answer, &args.output);
     }
     let advice = args.input.read_calls(&filter, |run| advise(run, &filter).map(Advice::new))?;
     args.output.print(&advice)?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn print_patch(patch: &Patch) -> Result<ExitCode> {
+fn print_patch(patch: &Patch, output: &Output) -> Result<ExitCode> {
     let mut diff = Vec::new();
     text::patch::write(patch, &std::env::current_dir()?, &mut diff)?;
-    to_stdout(|out| match std::io::stdout().is_terminal() {
+    to_stdout(|out| match output.style().terminal {
         true => String::from_utf8_lossy(&diff)
             .lines()
             .try_for_each(|line| writeln!(out, "{}", safe(&line.replace('\t', "    ")))),

@@ -38,6 +38,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let filter = args.filter.get();
+    super::listener::tell_header(|out| DumpWriter::new(Format::Csv, out)?.finish());
     args.input.read(|run| {
         run.need_events()?;
         filter.check(run)?;

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use trace_base::text::safe;
 use trace_render::text::{self, Format, Render, Screen, Style, Top};
 
+use super::listener::{self, Message};
 use super::values::{FORMATS, one_of};
 
 /// `--json` and `--csv`, which people type for `--format json` and `--format csv`.
@@ -46,19 +47,25 @@ pub struct Output {
 impl Output {
     /// The style of stdout.
     pub fn style(&self) -> Style {
+        if listener::is_present() {
+            return Style { width: None, colour: false, terminal: false, top: self.top };
+        }
         let style = Style { top: self.top, ..Style::of(io::stdout()) };
         if self.relayed { Style { colour: false, terminal: false, ..style } } else { style }
     }
 
     /// Prints the answer.
     pub fn print(&self, value: &impl Render) -> Result<()> {
+        listener::tell_header(|out| text::write(value, Format::Csv, self.style(), out));
         to_stdout(|out| text::write(value, self.format, self.style(), out))
     }
 }
 
 /// Lets `write` use a buffered stdout. A reader that has gone, such as `head`, is no error.
 pub fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    let stdout: &mut dyn Write =
+        if listener::is_present() { &mut listener::Stdout } else { &mut io::stdout().lock() };
+    let mut out = BufWriter::with_capacity(1 << 16, stdout);
     match write(&mut out).and_then(|()| out.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result.context("cannot write the answer"),
@@ -78,12 +85,18 @@ fn say(colour: &str, kind: &str, lines: &[&str]) {
 
 /// Tells the user something that does not affect the answer.
 pub fn note(text: &str) {
-    say("36", "note", &[text]);
+    match listener::is_present() {
+        true => _ = listener::tell(Message::Note(safe(text).into())),
+        false => say("36", "note", &[text]),
+    }
 }
 
 /// Tells the user why the answer may be partial.
 pub fn warn(text: &str) {
-    say("33", "warning", &[text]);
+    match listener::is_present() {
+        true => _ = listener::tell(Message::Warning(safe(text).into())),
+        false => say("33", "warning", &[text]),
+    }
 }
 
 /// Tells the user why there is no answer.

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use trace_analysis::overview::{Folded, Overview};
 use trace_base::atomic_file::OutputFile;
+use trace_base::embedded::inherit;
 use trace_base::progress::Task;
 use trace_base::text::shell_word;
 use trace_check::{Check, Depth, Options, check};
@@ -80,7 +81,7 @@ fn analyse(run: &Run, filter: &Filter, only_beginning: bool) -> Result<(Overview
 /// Does two things at once, and neither on a thread of rayon's: a replay blocks its thread while it needs those.
 fn beside<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B) -> (A, B) {
     std::thread::scope(|scope| {
-        let (first, second) = (scope.spawn(first), second());
+        let (first, second) = (scope.spawn(inherit(first)), second());
         (first.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), second)
     })
 }

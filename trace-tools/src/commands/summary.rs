@@ -25,18 +25,7 @@ pub enum Advice {
 
 /// Sums up a run that has just ended, and says what to type next.
 pub fn print(run: &mut Run, wanted: Advice, screen: &mut Screen<'_>) {
-    let profile = profile(run, &Filter::default(), &[Key::Function]);
-    screen.blank();
-    screen.heading(format!("mpitrace: {}. {}", profile.headline, verdict(&profile)));
-    screen.style.top = Some(Top(5));
-    rows_table(&profile, screen, 5);
-    let ended_badly = run.ranks.iter().any(|rank| !rank.is_complete());
-    if ended_badly {
-        screen.blank();
-        progress_table(&info(run), screen);
-    } else if !run.is_summary() && wanted == Advice::With {
-        advice(run, screen);
-    }
+    explain(run, wanted, screen);
     screen.blank();
     for text in &run.warnings() {
         super::output::warn(text);
@@ -47,7 +36,7 @@ pub fn print(run: &mut Run, wanted: Advice, screen: &mut Screen<'_>) {
     let which =
         if run.index + 1 == run.runs.len() { String::new() } else { format!(" --run {}", run.index + 1) };
     screen.line(format!("The trace is in {folder} ({size}). Next:"));
-    let commands = match (ended_badly, run.is_summary()) {
+    let commands = match (ended_badly(run), run.is_summary()) {
         (true, _) => ["check", "info", "profile"],
         (_, true) => ["matrix", "profile", "info"],
         _ => ["advise", "profile", "report"],
@@ -55,6 +44,25 @@ pub fn print(run: &mut Run, wanted: Advice, screen: &mut Screen<'_>) {
     for command in &commands {
         screen.raw(&format!("  trace-tools {command} {folder}{which}"));
     }
+}
+
+/// Says where the time goes, and what to fix or where the ranks stopped.
+pub fn explain(run: &mut Run, wanted: Advice, screen: &mut Screen<'_>) {
+    let profile = profile(run, &Filter::default(), &[Key::Function]);
+    screen.blank();
+    screen.heading(format!("mpitrace: {}. {}", profile.headline, verdict(&profile)));
+    screen.style.top = Some(Top(5));
+    rows_table(&profile, screen, 5);
+    if ended_badly(run) {
+        screen.blank();
+        progress_table(&info(run), screen);
+    } else if !run.is_summary() && wanted == Advice::With {
+        advice(run, screen);
+    }
+}
+
+fn ended_badly(run: &Run) -> bool {
+    run.ranks.iter().any(|rank| !rank.is_complete())
 }
 
 fn advice(run: &mut Run, screen: &mut Screen<'_>) {

@@ -1,6 +1,5 @@
 //! `trace-tools watch`.
 
-use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant, SystemTime};
@@ -44,7 +43,7 @@ pub struct Args {
 type Look = Result<Check>;
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let is_live = !args.once && args.output.format == Format::Table && io::stdout().is_terminal();
+    let is_live = !args.once && args.output.format == Format::Table && args.output.style().terminal;
     if is_live {
         trace_base::progress::show(false);
         let looks = keep_looking(args.input, Duration::from(args.interval));

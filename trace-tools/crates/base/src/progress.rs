@@ -17,8 +17,10 @@ pub fn show(shown: bool) {
     SHOWN.store(shown, Relaxed);
 }
 
-/// Counts steps of the current [`Task`]. Reading a block counts its events.
+/// Counts steps of the current [`Task`]. Reading a block counts its events. Work that has been
+/// [cancelled](crate::embedded) unwinds from here.
 pub fn advance(steps: u64) {
+    crate::embedded::unwind_if_cancelled();
     DONE.fetch_add(steps, Relaxed);
 }
 

@@ -6,6 +6,7 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use anyhow::Context;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use trace_base::embedded::inherit;
 use trace_format::WorldRank;
 
 /// One worker's end of an all-to-all exchange.
@@ -109,7 +110,7 @@ impl InMemory {
         std::thread::scope(|scope| {
             let work = &work;
             let threads: Vec<_> =
-                ends.into_iter().map(|mut end| scope.spawn(move || work(&mut end))).collect();
+                ends.into_iter().map(|mut end| scope.spawn(inherit(move || work(&mut end)))).collect();
             let results = threads.into_iter().map(|thread| thread.join());
             results.map(|result| result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
         })

@@ -92,7 +92,7 @@ pub struct Found {
 
 /// Looks for traces in and below `roots`. Links to folders below them are not followed.
 pub fn search(roots: &[PathBuf]) -> Result<Found> {
-    crate::threads::start()?;
+    trace_base::threads::start()?;
     let (mut found, mut seen, mut pending) = (Found::default(), HashSet::new(), roots.to_vec());
     while let Some(path) = pending.pop() {
         let mut list = || -> io::Result<Vec<PathBuf>> {

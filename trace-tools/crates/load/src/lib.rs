@@ -19,7 +19,6 @@ pub mod settings;
 mod shared;
 mod stream;
 pub mod symbols;
-mod threads;
 mod warnings;
 
 pub use clocks::PREDICTED_RUN;

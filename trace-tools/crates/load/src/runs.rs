@@ -128,7 +128,7 @@ pub struct Chosen {
 impl Catalogue {
     /// Reads the headers in a folder.
     pub fn of(folder: &Path) -> Result<Self> {
-        crate::threads::start()?;
+        trace_base::threads::start()?;
         Self::new(claims(&crate::folder::files(folder)?))
     }
 

@@ -5,12 +5,17 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use trace_base::embedded::Work;
 use trace_format::model::user;
 use trace_format::settings::{Given, Settings, installed_file};
 
 /// The installation's file of defaults, if it has one.
 pub fn site_file() -> Option<PathBuf> {
-    installed_file(&env::current_exe().ok()?).filter(|file| file.exists())
+    let tool = match Work::current() {
+        Some(work) => work.tool()?.to_owned(),
+        None => env::current_exe().ok()?,
+    };
+    installed_file(&tool).filter(|file| file.exists())
 }
 
 /// The site's defaults, the environment over those, and `options` over both.

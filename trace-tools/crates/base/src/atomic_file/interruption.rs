@@ -9,6 +9,8 @@ use libc::{SIGHUP, SIGINT, SIGTERM, c_int};
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::emulate_default_handler;
 
+use crate::embedded::Work;
+
 /// A folder may gain a file while it is being emptied.
 const ATTEMPTS: usize = 10;
 
@@ -19,10 +21,10 @@ pub(super) fn partial_outputs() -> MutexGuard<'static, Vec<PathBuf>> {
 }
 
 /// From now on, Ctrl-C, a lost terminal and a batch system's time limit leave no partial output.
-/// Signals that are ignored, as under `nohup`, stay so.
+/// Signals that are ignored, as under `nohup`, stay so. Within another program, the signals are that program's.
 pub(super) fn clean_up_on_signals() -> io::Result<()> {
     static WATCHING: AtomicBool = AtomicBool::new(false);
-    if WATCHING.swap(true, Relaxed) {
+    if Work::current().is_some() || WATCHING.swap(true, Relaxed) {
         return Ok(());
     }
     let mut signals = Signals::new([SIGHUP, SIGINT, SIGTERM].into_iter().filter(|&it| !is_ignored(it)))?;
