@@ -96,6 +96,13 @@ need_venv() {
 
 need_python() { need_venv "$target/venv" -r scripts/requirements.txt; }
 
+# Sets `hatchling` to the program that makes wheels.
+# shellcheck disable=SC2034
+need_hatchling() {
+    need_venv "$target/package/hatchling" --no-compile hatchling==1.33.0
+    hatchling=$target/package/hatchling/bin/hatchling
+}
+
 # The linters of the report's scripts, in trace-tools/crates/render/page/node_modules.
 need_page_linters() {
     local folder=trace-tools/crates/render/page
