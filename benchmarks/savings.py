@@ -11,6 +11,7 @@ REPEATS = 5
 KINDS = [
     "shared_cores",
     "lost_cores",
+    "file_access",
     "needless_barrier",
     "no_progress",
     "sleepy_polling",
@@ -26,9 +27,10 @@ KINDS = [
     "shifting_imbalance",
     "serial_chain",
     "load_imbalance",
+    "idle_threads",
 ]
-# A tree is faster than a loop only among several ranks.
-MORE_RANKS = {"handwritten_collective": 8}
+# A tree is faster than a loop only among several ranks. A rank with threads needs a core for each.
+OTHER_RANKS = {"handwritten_collective": 8, "idle_threads": 1}
 SETTINGS = {
     # Otherwise the receiver fetches a message by itself, as it cannot on most networks.
     "no_progress": ["--mca", "btl_vader_single_copy_mechanism", "none"],
@@ -36,22 +38,25 @@ SETTINGS = {
     "uncoordinated_io": ["--mca", "io", "^ompio"],
 }
 OWN_CORES = ["--bind-to", "core"]
+ALL_CORES = ["--bind-to", "none"]
 ONE_CORE = ["--bind-to", "none", "taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
 
 
 def run(kind: str, prefix: list[str], mended: bool) -> int:
     """The nanoseconds that one of the twins takes."""
     transport = ["--mca", "btl", "self,vader", *SETTINGS.get(kind, [])]
-    binding = ONE_CORE if kind == "shared_cores" and not mended else OWN_CORES
-    program = [compiled("twins.c"), kind, *(["mended"] if mended else [])]
-    return launch([*transport, *binding, *prefix, *program], ranks=MORE_RANKS.get(kind, RANKS)).report()["ns"]
+    binding = ALL_CORES if kind == "idle_threads" else OWN_CORES
+    if kind == "shared_cores" and not mended:
+        binding = ONE_CORE
+    program = [compiled("twins.c", "-fopenmp"), kind, *(["mended"] if mended else [])]
+    return launch([*transport, *binding, *prefix, *program], ranks=OTHER_RANKS.get(kind, RANKS)).report()["ns"]
 
 
 def check_kind(folder: Path, kind: str) -> bool:
     promised, saved = [], []
     for repeat in range(REPEATS):
         trace = folder / f"{kind}{repeat}"
-        run(kind, preloading(LIBRARY, DIR=str(trace)), mended=False)
+        run(kind, preloading(LIBRARY, DIR=str(trace), IO="on" if kind == "file_access" else "off"), mended=False)
         promised.append(
             sum(item["saves_ns"] for item in ask("advise", trace)["advice"] if item["kind"] == kind)
         )
@@ -63,7 +68,7 @@ def check_kind(folder: Path, kind: str) -> bool:
 def check_savings(folder: Path) -> bool:
     verdicts = []
     for kind in KINDS:
-        if (ranks := MORE_RANKS.get(kind, RANKS)) > len(os.sched_getaffinity(0)):
+        if (ranks := OTHER_RANKS.get(kind, RANKS)) > len(os.sched_getaffinity(0)):
             print(f"Left out: {kind}, which needs {ranks} cores")
         else:
             verdicts.append(check_kind(folder, kind))

@@ -1,6 +1,7 @@
 /* For each kind of advice a slow program, and its twin that follows the advice.
  * usage: twins KIND [mended]. It prints the longest run time of a rank. */
 #include <mpi.h>
+#include <omp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -143,6 +144,30 @@ static void uncoordinated_io(void) {
     MPI_File_close(&file);
 }
 
+/* Each rank writes a plain file of its own, record by record. */
+static void file_access(void) {
+    enum { RECORD = 8, RECORDS = 200000 };
+    char name[32];
+    snprintf(name, sizeof name, "part%d", rank);
+    FILE *file = fopen(name, "w");
+    setvbuf(file, NULL, _IONBF, 0);
+    int piece = mended ? RECORD * RECORDS : RECORD;
+    for (int at = 0; at < RECORD * RECORDS; at += piece) fwrite(out + at, 1, piece, file);
+    fclose(file);
+    remove(name);
+}
+
+/* One rank of two threads has serial code in each step, and then an uneven region. */
+static void idle_threads(void) {
+    STEPS(20) {
+#pragma omp parallel num_threads(2) if (mended)
+        work(mended ? 5 : 10);
+#pragma omp parallel num_threads(2)
+        work(mended ? 10 : 4 + 12 * omp_get_thread_num());
+        sum(1);
+    }
+}
+
 static void unexpected_messages(void) {
     enum { MESSAGES = 4000 };
     STEPS(10) {
@@ -219,7 +244,7 @@ static const struct {
     TWINS(wrong_order),         TWINS(busy_polling),           TWINS(small_io),         TWINS(uncoordinated_io),
     TWINS(unexpected_messages), TWINS(handwritten_collective), TWINS(tiny_messages),    TWINS(latency),
     TWINS(bandwidth),           TWINS(shifting_imbalance),     TWINS(serial_chain),     TWINS(load_imbalance),
-    TWINS(sleepy_polling),
+    TWINS(sleepy_polling),      TWINS(file_access),            TWINS(idle_threads),
 };
 
 int main(int argc, char **argv) {

@@ -164,6 +164,12 @@ need_all_mpis() {
     fi
 }
 
+# need_python_version VERSION: installs that Python with mpi4py into target/pythons/VERSION.
+need_python_version() {
+    need_conda "$target/pythons/$1" "python=$1" pip
+    "$target/pythons/$1/bin/pip" install -q --disable-pip-version-check "$(grep '^mpi4py' scripts/requirements.txt)"
+}
+
 # Installs Slurm, of which the tests start a cluster of their own, and Apptainer for its containers.
 need_slurm() {
     [ "$(id -u)" = 0 ] || fail "the Slurm cluster has several users, which takes root"

@@ -1,5 +1,6 @@
-"""Computes for 300 ms in the interpreter, and for 200 ms in a library."""
+"""Computes for 300 ms in the interpreter, and for 200 ms in a library. A second thread does so for 200 ms."""
 
+import threading
 import time
 import zlib
 
@@ -18,9 +19,18 @@ def native() -> None:
         zlib.compress(data)  # @native
 
 
+def in_thread() -> None:
+    end = time.thread_time() + 0.2
+    while time.thread_time() < end:
+        sum(range(100_000))  # @thread
+
+
 def step() -> None:
     interpreted()
     native()
+    thread = threading.Thread(target=in_thread)
+    thread.start()
+    thread.join()
     MPI.COMM_WORLD.Barrier()
 
 

@@ -32,8 +32,6 @@ OUT_OF_LINE void step(void) {
 }
 
 OUT_OF_LINE void *in_pool(void *unused) {
-    /* Such a thread is found within moments. */
-    usleep(300000);
     WORK(100);
     sem_post(&done);
     pause();

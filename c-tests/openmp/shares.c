@@ -44,6 +44,40 @@ static void barriers(void) {
     }
 }
 
+static void locks(void) {
+    omp_lock_t lock;
+    omp_nest_lock_t nested;
+    omp_init_lock(&lock);
+    omp_init_nest_lock(&nested);
+#pragma omp parallel num_threads(2)
+    {
+        omp_set_lock(&lock);
+        work(60);
+        omp_unset_lock(&lock);
+#pragma omp barrier
+        omp_set_nest_lock(&nested);
+        omp_set_nest_lock(&nested);
+        work(60);
+        omp_unset_nest_lock(&nested);
+        omp_unset_nest_lock(&nested);
+    }
+}
+
+static void write_file(const char *name) {
+    FILE *file = fopen(name, "w");
+    for (int at = 0; at < 20000; at++) {
+        fputc('x', file);
+        fflush(file); /* @flush */
+    }
+    fclose(file);
+}
+
+static void files(void) {
+    write_file("serial");
+#pragma omp parallel num_threads(2)
+    write_file(omp_get_thread_num() == 0 ? "opener" : "worker");
+}
+
 static void tasks(void) {
 #pragma omp parallel num_threads(2)
 #pragma omp single
@@ -87,7 +121,7 @@ static void crash(void) {
 int main(int argc, char **argv) {
     begin_threaded();
 #define CASE(name) if (!strcmp(argv[argc - 1], #name)) name();
-    CASE(serial) CASE(imbalance) CASE(barriers) CASE(tasks) CASE(nested) CASE(funneled) CASE(crash)
+    CASE(serial) CASE(imbalance) CASE(barriers) CASE(locks) CASE(files) CASE(tasks) CASE(nested) CASE(funneled) CASE(crash)
     if (rank == 0) printf("%.0f\n", worked * 1e9);
     return MPI_Finalize();
 }

@@ -155,10 +155,28 @@ fn samples_of_python_have_its_functions_and_lines() {
     const SCRIPT: &str = "attribution/sampled.py";
     on_open_mpi(|job| {
         job.env("MPITRACE_SAMPLE", "1000").run_python(SCRIPT, 1);
-        assert_sampled(job, "line", SCRIPT, &[("interpreted", 300.0), ("native", 200.0)]);
+        assert_sampled(job, "line", SCRIPT, &[("interpreted", 300.0), ("native", 200.0), ("thread", 200.0)]);
         let times = by_path(job, "inclusive_ns");
         assert!(times.contains_key("<module> step MPI_Barrier"), "{times:?}");
         assert!(times.keys().any(|path| path.starts_with("<module> step native ")), "{times:?}");
+    });
+}
+
+#[test]
+fn threads_that_never_call_mpi_are_sampled_and_counted() {
+    on_open_mpi(|job| {
+        job.env("MPITRACE_SAMPLE", "1000").env("MPITRACE_COUNTERS", "page-faults,task-clock");
+        job.run("attribution/pools.c", 1, &[]);
+        if job.ask("info", &[])["sampling"]["source"] == "timer" {
+            return c_tests::skip("perf_event_open is forbidden, so no thread can count for another");
+        }
+        let times = by_path(job, "inclusive_ns");
+        assert!((140_000_000..280_000_000).contains(&times["short_lived compute"]), "{times:?}");
+        let rank = &job.rows("rank")[0];
+        assert!((12_000..15_000).contains(&number(&rank["counters"]["page-faults"])), "{rank}");
+        let table = job.tool(&["profile", "--by", "rank"]).stdout;
+        let clock = table.lines().skip_while(|line| !line.ends_with("task-clock")).nth(1).unwrap();
+        assert!(clock.ends_with('s'), "{table}");
     });
 }
 

@@ -127,7 +127,7 @@ fn runtimes_that_come_with_later_libraries_are_measured() {
 #[test]
 fn threads_work_in_bodies_and_tasks_and_idle_in_the_runtime() {
     built_by(&[GCC, LLVM, GCC_ON_LLVM], SHARES, |job, program| {
-        for (case, threads) in [("barriers", 2), ("tasks", 2), ("nested", 3)] {
+        for (case, threads) in [("barriers", 2), ("locks", 2), ("tasks", 2), ("nested", 3)] {
             let (outcome, run) = (program.run(job, &[case]), efficiency(job, &[]));
             assert_work(&run, outcome);
             assert_eq!((number(&run["threads"]), sum_of_regions(&run, "visits")), (threads, 1), "{run:#}");
@@ -165,6 +165,25 @@ fn a_call_within_a_region_keeps_its_site_and_is_no_work() {
         assert!(sum_of_regions(&run, "idle_in_mpi_ns") > 100 * MS, "{run:#}");
         job.assert_site("MPI_Barrier", SHARES, "funneled");
         assert_eq!(job.site_of("MPI_Barrier")["path"][0], "main");
+    });
+}
+
+#[test]
+fn each_threads_files_have_their_lines_and_are_no_work() {
+    built_by(&[GCC, LLVM], SHARES, |job, program| {
+        program.run(job.env("MPITRACE_IO", "on"), &["files"]).succeeded();
+        let rows = job.rows("data_file,site");
+        let of = |name: &'static str| {
+            rows.iter().filter(move |row| row["data_file"].as_str().unwrap().ends_with(name))
+        };
+        let flushing = of("worker").find(|row| row["function"] == "fflush").unwrap();
+        assert_eq!(flushing["line"], line_of(SHARES, "flush"), "{flushing}");
+        let in_region: u64 = of("worker").chain(of("opener")).map(|row| number(&row["time_ns"])).sum();
+        let run = efficiency(job, &[]);
+        assert!(sum_of_regions(&run, "files_ns").abs_diff(in_region) < MS, "{in_region} ns: {run:#}");
+        assert!(run["thread_time"]["idle_in_files"].as_f64().unwrap() > 0.0, "{run:#}");
+        let is_leaf = |row: &Value| list(&row["path"]).ends_with(&["write_file".into(), "fflush".into()]);
+        assert!(job.rows("path").iter().any(is_leaf));
     });
 }
 

@@ -15,7 +15,7 @@ use crate::config::Config;
 use crate::features::backtraces::{self, Backtraces};
 use crate::features::slow_start::{SlowStart, Starting};
 use crate::features::watchdog::Watchdog;
-use crate::features::{self, sampler, teams};
+use crate::features::{self, counters, sampler, teams};
 use crate::flusher::{FLUSHER, Link, Observer, census, contained, last_words};
 use crate::state::{self, Mode, RECORDER, Recorder, WORLD, is_starting, while_starting};
 use crate::sys::messages::{quoted, say};
@@ -203,6 +203,7 @@ impl Observer for Lookout {
 
     fn watch(&mut self, threads: &[Activity], state: &mut State) -> bool {
         self.watchdog.look(threads);
+        counters::others::catch_up();
         self.backtraces.tick(threads, &mut state.backtraces)
     }
 

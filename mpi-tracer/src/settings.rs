@@ -206,13 +206,15 @@ mod tests {
 
     #[test]
     fn a_preset_is_refused_where_its_event_counts_something_else() {
-        let list = "PAPI_L3_TCM, PAPI_L1_DCA, cache-misses, PAPI_L3_TCA=r4f2e";
+        let list = "PAPI_L3_TCM, PAPI_L1_DCA, PAPI_L1_DCM, PAPI_L1_LDM, PAPI_L1_ICM, cache-misses, PAPI_L3_TCA=r4f2e";
         let refused = |vendor| {
             let counters = counters(list, Some(vendor), &mut Vec::new());
             Vec::from_iter(counters.into_iter().filter(|it| it.1 == Counter::Unavailable).map(|it| it.0))
         };
-        let vendors = [Vendor::Intel, Vendor::Amd, Vendor::Arm];
-        assert_eq!(vendors.map(refused), [["PAPI_L1_DCA"], ["PAPI_L3_TCM"], ["PAPI_L3_TCM"]]);
+        assert_eq!(refused(Vendor::OlderIntel), ["PAPI_L1_DCA", "PAPI_L1_LDM"]);
+        assert_eq!(refused(Vendor::Intel), ["PAPI_L1_DCA", "PAPI_L1_DCM"]);
+        assert_eq!(refused(Vendor::Amd), ["PAPI_L3_TCM", "PAPI_L1_LDM", "PAPI_L1_ICM"]);
+        assert_eq!(refused(Vendor::Arm), ["PAPI_L3_TCM", "PAPI_L1_LDM"]);
     }
 
     #[test]

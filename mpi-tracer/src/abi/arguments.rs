@@ -7,21 +7,20 @@ use std::ffi::{CStr, c_int};
 use std::marker::PhantomData;
 
 use super::{Abi, Handle, Role, Signature, Symbol, library};
+use crate::sys::machine::REGISTERS;
 use crate::sys::stack::Caller;
 
-/// How many arguments are passed in registers.
-pub const REGISTERS: usize = if cfg!(target_arch = "x86_64") { 6 } else { 8 };
 /// Pointers below this are null or one of MPI's markers, such as `MPI_STATUS_IGNORE`.
 pub(super) const FIRST_ADDRESS: usize = 4096;
 
 /// What an export puts on the stack. The further arguments follow it, where the caller has put them.
 #[repr(C)]
 pub struct Frame {
-    pub(super) registers: [usize; REGISTERS],
+    registers: [usize; REGISTERS],
     symbol: &'static Symbol,
     _alignment: usize,
     frame_pointer: usize,
-    pub(super) return_address: usize,
+    return_address: usize,
 }
 
 /// A call, as the application has made it.

@@ -4,7 +4,6 @@ mod arguments;
 mod arrays;
 mod constants;
 mod contents;
-mod hooked_call;
 pub mod library;
 mod parameters;
 mod predefined;
@@ -15,11 +14,10 @@ mod symbol;
 
 use std::ffi::c_int;
 
-pub use arguments::{Arguments, Frame, REGISTERS, RawCall};
+pub use arguments::{Arguments, Frame, RawCall};
 pub use arrays::{Array, SavedArray, SeenArray};
 pub use constants::{AbiKind, Combiner, Constants};
 pub use contents::{Contents, TypeQueries};
-pub use hooked_call::Words;
 pub use parameters::{ArrayParameter, Elements, Parameter, is_null};
 pub use predefined::{BasicType, Predefined, TypeClass, UNDEFINED};
 pub use queries::Queries;

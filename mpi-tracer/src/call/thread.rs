@@ -153,8 +153,9 @@ impl Thread {
     #[inline]
     pub fn between_calls<T>(&self, work: impl FnOnce(BetweenCalls<'_>) -> T) -> Option<T> {
         let last_call = self.outermost.state.try_borrow_mut().ok()?.plans.current().template.head().site();
-        let ThreadState { producer, features, .. } = &mut *self.state.try_borrow_mut().ok()?;
-        Some(work(BetweenCalls { producer, last_call, region: features.regions.innermost() }))
+        let ThreadState { producer, paths, features, .. } = &mut *self.state.try_borrow_mut().ok()?;
+        let (region, in_files) = (features.regions.innermost(), &mut features.accesses.serial_time);
+        Some(work(BetweenCalls { producer, paths, in_files, last_call, region }))
     }
 
     /// Lets no further poll go untimed.

@@ -8,6 +8,7 @@ use std::ffi::c_int;
 
 use crate::abi::{Frame, RawCall, Symbol};
 use crate::call::{self, Effect, Row, Thread};
+use crate::features::new_threads;
 use crate::flusher::contained;
 use crate::sites::ModuleKind;
 use crate::sys::process::keeping_errno;
@@ -129,6 +130,7 @@ fn any_call(row: &'static Row, call: RawCall<'_>) -> c_int {
         && let Some(code) = outside::watching(row.function, call, || lifecycle::start_mpi(row, call))
     {
         keeping_errno(|| contained(super::files::hook_if_wanted));
+        keeping_errno(|| contained(new_threads::follow_if_wanted));
         return code;
     }
     let recorded = lifecycle::with_recording_thread(|thread| {

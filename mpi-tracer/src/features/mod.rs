@@ -6,8 +6,10 @@ pub mod backtraces;
 mod buffers;
 pub mod counters;
 pub mod files;
+pub mod new_threads;
 pub mod provisional;
 pub mod regions;
+pub mod ringless;
 pub mod sampler;
 pub mod selection;
 pub mod slow_start;
@@ -34,11 +36,12 @@ pub fn prepare(settings: &Settings) {
 }
 
 /// Starts the features of the process, once the call that started MPI has ended at `end`.
-pub fn start(recorder: &Recorder, end: Ticks, producer: &mut Producer, tally: &mut Tally) {
+pub fn start(recorder: &'static Recorder, end: Ticks, producer: &mut Producer, tally: &mut Tally) {
     let settings = &recorder.config.options;
     for (id, (name, _)) in (0..).zip(&settings.counters) {
         producer.define(&Definition::Counter(CounterId(id), name.clone()));
     }
+    counters::others::start(&settings.counters);
     selection::start(settings, end, producer, tally);
     if let Some(schedule) = &recorder.config.schedule {
         steer::start(schedule, recorder.rank, recorder.world_size);
@@ -232,6 +235,7 @@ impl Features {
 
     /// Writes what the features hold back, because the rank's run time ends with the call that is beginning.
     pub fn finalizing(&mut self, producer: &mut Producer, tally: &mut Tally) {
+        counters::others::catch_up();
         self.regions(producer).close(0);
         self.write_counts(tally, true, producer);
         sampler::flush(true);

@@ -6,7 +6,9 @@
 
 use std::sync::LazyLock;
 
-use super::memory;
+use trace_format::Process;
+
+use super::own_memory::OwnMemory;
 
 /// A block begins so far into its chunk, and chunks begin at multiples of this.
 const HEADER: u64 = 16;
@@ -21,13 +23,7 @@ const LEAST_MAPPED: u64 = 128 << 10;
 const WINDOW: usize = 4096;
 const MOST_WINDOWS: usize = 1 << 14;
 
-static HEAP_START: LazyLock<Option<u64>> = LazyLock::new(|| {
-    /// The place of `start_brk` among the fields after the program's name.
-    const FIELD: usize = 44;
-    let status = std::fs::read("/proc/self/stat").ok()?;
-    let fields = status.rsplit(|&byte| byte == b')').next()?;
-    str::from_utf8(fields).ok()?.split_whitespace().nth(FIELD)?.parse().ok()
-});
+static HEAP_START: LazyLock<Option<u64>> = LazyLock::new(Process::own_heap_start);
 
 /// The size of the chunk that these bytes begin.
 fn chunk_size(bytes: &[u8]) -> Option<u64> {
@@ -43,7 +39,7 @@ pub fn block_shorter_than(address: u64, needed: u64) -> Option<u64> {
 
 fn in_own_mapping(address: u64) -> Option<u64> {
     let chunk = address.checked_sub(HEADER).filter(|it| it.is_multiple_of(PAGE))?;
-    let header = memory::copy(chunk, HEADER as usize)?;
+    let header: [u8; HEADER as usize] = OwnMemory::open()?.array(chunk)?;
     let (padding, size) =
         (u64::from_ne_bytes(*header.first_chunk()?), u64::from_ne_bytes(*header.last_chunk()?));
     let is_header = padding == 0 && size % PAGE == MAPPED_BIT && size > LEAST_MAPPED;
@@ -54,25 +50,28 @@ fn in_main_heap(address: u64, needed: u64) -> Option<u64> {
     // SAFETY: with 0 it only reports the heap's end.
     let heap = (*HEAP_START)?.next_multiple_of(HEADER)..unsafe { libc::sbrk(0) } as u64;
     let chunk = address.checked_sub(HEADER).filter(|it| it.is_multiple_of(HEADER) && heap.contains(it))?;
-    let size_at = |chunk| chunk_size(&memory::copy(chunk, HEADER as usize)?);
+    let memory = OwnMemory::open()?;
+    let size_at = |chunk| chunk_size(&memory.array::<{ HEADER as usize }>(chunk)?);
     let size = size_at(chunk)?;
     // A block in use also has the first word of the next chunk.
     let room = Some(size - 8).filter(|&room| room < needed)?;
     size_at(chunk.checked_add(size)?)?;
-    leads_to(heap.start, chunk).then_some(room)
+    leads_to(heap.start, chunk, &memory).then_some(room)
 }
 
 /// Whether the row of chunks from `first` on has one that begins at `wanted`.
-fn leads_to(first: u64, wanted: u64) -> bool {
+fn leads_to(first: u64, wanted: u64, memory: &OwnMemory) -> bool {
     let mut chunk = first;
     for _ in 0..MOST_WINDOWS {
         if chunk >= wanted {
             break;
         }
         let (start, length) = (chunk, WINDOW.min((wanted - chunk) as usize));
-        let Some(window) = memory::copy(start, length) else { return false };
+        let window = memory.bytes(start, length);
         while chunk - start < length as u64 {
-            let Some(size) = chunk_size(&window[(chunk - start) as usize..]) else { return false };
+            let Some(size) = window.get((chunk - start) as usize..).and_then(chunk_size) else {
+                return false;
+            };
             chunk = chunk.saturating_add(size);
         }
     }

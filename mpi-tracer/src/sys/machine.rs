@@ -3,6 +3,9 @@
 use super::own_memory::{OwnMemory, Snapshot};
 use super::stack::Registers;
 
+/// How many integers and pointers a call passes in registers.
+pub const REGISTERS: usize = if cfg!(target_arch = "x86_64") { 6 } else { 8 };
+
 /// The instructions to which a signal handler returns, and how far above their stack pointer the context lies.
 #[cfg(target_arch = "x86_64")]
 const SIGNAL_RETURN: ([u8; 9], u64) = ([0x48, 0xC7, 0xC0, 0x0F, 0, 0, 0, 0x0F, 0x05], 0);

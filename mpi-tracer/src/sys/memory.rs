@@ -1,4 +1,5 @@
-//! Looks at the application's memory through the kernel, which fails where a load would fault.
+//! Judges the application's buffers through the kernel, which fails where a load would fault. A buffer may have
+//! thousands of pieces, which one system call reads here. For anything else there is [`own_memory`](super::own_memory).
 
 use std::hash::Hasher;
 use std::io;
@@ -28,11 +29,6 @@ pub fn checksum(addresses: impl Iterator<Item = Range<usize>>) -> io::Result<u64
     }
     hasher.write(&read(&batch, length)?);
     Ok(hasher.finish())
-}
-
-/// So many bytes from `start` on, if all can be read.
-pub fn copy(start: u64, length: usize) -> Option<Vec<u8>> {
-    read(&[libc::iovec { iov_base: start as *mut _, iov_len: length }], length).ok()
 }
 
 /// The `length` bytes of these `ranges`.

@@ -4,7 +4,7 @@ use std::ffi::c_int;
 
 use super::loader;
 
-type Query = extern "C" fn() -> c_int;
+pub type Query = extern "C" fn() -> c_int;
 
 /// One runtime. A process may have several.
 #[derive(Clone, Copy)]

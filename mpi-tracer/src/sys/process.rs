@@ -23,9 +23,13 @@ pub fn allowed_processors() -> Vec<u32> {
 pub fn vendor() -> Option<Vendor> {
     #[cfg(target_arch = "x86_64")]
     {
+        use std::arch::x86_64::{__cpuid, __cpuid_count};
+        // The instruction `serialize` came with Alder Lake and Sapphire Rapids.
+        let is_recent = || __cpuid(0).eax >= 7 && __cpuid_count(7, 0).edx & 1 << 14 != 0;
         // The first four letters of `GenuineIntel` and `AuthenticAMD`.
-        match &std::arch::x86_64::__cpuid(0).ebx.to_le_bytes() {
-            b"Genu" => Some(Vendor::Intel),
+        match &__cpuid(0).ebx.to_le_bytes() {
+            b"Genu" if is_recent() => Some(Vendor::Intel),
+            b"Genu" => Some(Vendor::OlderIntel),
             b"Auth" => Some(Vendor::Amd),
             _ => None,
         }

@@ -28,19 +28,26 @@ const SOFTWARE: &str = "cpu-clock task-clock page-faults|faults context-switches
 
 /// Whose design a processor is. The kernel gives its portable events other meanings on each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub enum Vendor {
+    /// Up to Ice Lake.
+    OlderIntel,
+    /// From Alder Lake and Sapphire Rapids on.
     Intel,
+    /// Any generation.
     Amd,
+    /// Any with the architecture's common events.
     Arm,
 }
 
-use Vendor::{Amd, Arm, Intel};
+use Vendor::{Amd, Arm, Intel, OlderIntel};
 
-const ANY: &[Vendor] = &[Intel, Amd, Arm];
+const ANY: &[Vendor] = &[OlderIntel, Intel, Amd, Arm];
+const ANY_INTEL: &[Vendor] = &[OlderIntel, Intel];
+const NOT_AMD: &[Vendor] = &[OlderIntel, Intel, Arm];
 
 /// PAPI's presets that have a portable event, with the processors on which that event means the same. Where the
-/// kernel has no such event at all, it refuses by itself.
+/// kernel has no such event at all, it refuses by itself. Linux has its tables in `arch/x86/events/intel/core.c`,
+/// `arch/x86/events/amd/core.c` and `drivers/perf/arm_pmuv3.c`.
 const PRESETS: &[(&str, &str, &[Vendor])] = &[
     ("papi_tot_cyc", "cycles", ANY),
     ("papi_ref_cyc", "ref-cycles", ANY),
@@ -50,23 +57,26 @@ const PRESETS: &[(&str, &str, &[Vendor])] = &[
     ("papi_res_stl", "stalled-cycles-backend", ANY),
     ("papi_stl_icy", "stalled-cycles-frontend", ANY),
     // The "loads" of the first level are instructions on Intel, and all accesses, stores too, on the others.
-    ("papi_ld_ins", "l1-dcache-loads", &[Intel]),
-    ("papi_sr_ins", "l1-dcache-stores", &[Intel]),
+    ("papi_ld_ins", "l1-dcache-loads", ANY_INTEL),
+    ("papi_sr_ins", "l1-dcache-stores", ANY_INTEL),
     ("papi_l1_dca", "l1-dcache-loads", &[Amd, Arm]),
-    ("papi_l1_dcr", "l1-dcache-loads", &[Intel]),
+    ("papi_l1_dcr", "l1-dcache-loads", ANY_INTEL),
     ("papi_l1_dcw", "l1-dcache-stores", ANY),
-    ("papi_l1_dcm", "l1-dcache-load-misses", ANY),
+    // Intel's event was any line that is brought in, and is now the second level's requests for loads.
+    ("papi_l1_dcm", "l1-dcache-load-misses", &[OlderIntel, Amd, Arm]),
     ("papi_l1_ldm", "l1-dcache-load-misses", &[Intel]),
-    ("papi_l1_stm", "l1-dcache-store-misses", ANY),
-    // AMD has withdrawn its count of these, which older kernels still offer.
-    ("papi_l1_ica", "l1-icache-loads", &[Intel, Arm]),
-    ("papi_l1_icm", "l1-icache-load-misses", ANY),
+    // Sandy Bridge has an event here, which counts modified lines that are evicted.
+    ("papi_l1_stm", "l1-dcache-store-misses", &[Arm]),
+    // Until 2025 Linux gave both of these events that count wrongly since Zen.
+    ("papi_l1_ica", "l1-icache-loads", NOT_AMD),
+    ("papi_l1_icm", "l1-icache-load-misses", NOT_AMD),
     // The "cache" of these two is the second level on AMD, and the first on Arm.
-    ("papi_l3_tca", "cache-references", &[Intel]),
-    ("papi_l3_tcm", "cache-misses", &[Intel]),
+    ("papi_l3_tca", "cache-references", ANY_INTEL),
+    ("papi_l3_tcm", "cache-misses", ANY_INTEL),
     // On AMD the "last level" is the second, where the kernel has one at all.
-    ("papi_l3_ldm", "llc-load-misses", &[Intel, Arm]),
-    ("papi_tlb_dm", "dtlb-load-misses", ANY),
+    ("papi_l3_ldm", "llc-load-misses", NOT_AMD),
+    // Intel counts the misses of stores apart.
+    ("papi_tlb_dm", "dtlb-load-misses", &[Amd, Arm]),
     ("papi_tlb_im", "itlb-load-misses", ANY),
 ];
 
@@ -101,6 +111,12 @@ impl Counter {
     pub fn is_misleading(name: &str, vendor: Option<Vendor>) -> bool {
         let preset = PRESETS.iter().find(|preset| preset.0.eq_ignore_ascii_case(name));
         preset.is_some_and(|&(.., vendors)| vendors != ANY && vendor.is_none_or(|it| !vendors.contains(&it)))
+    }
+
+    /// Whether a name stands for a counter of nanoseconds.
+    pub fn is_time(name: &str) -> bool {
+        Self::named(name)
+            .is_some_and(|counter| ["cpu-clock", "task-clock"].map(Self::named).contains(&Some(counter)))
     }
 
     /// The usual names, to suggest in place of an unknown one.

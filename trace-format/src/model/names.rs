@@ -10,14 +10,26 @@ pub fn readable(symbol: &str, fortran: bool) -> String {
     {
         return format!("{name:#}");
     }
-    // `.part.0`, `.cold` and `._omp_fn.1` are pieces of one function; `@VERSION` is the linker's.
-    let symbol = symbol.split(['.', '@']).next().filter(|stem| !stem.is_empty()).unwrap_or(symbol);
-    cxx(symbol).or_else(|| fortran_name(symbol, fortran)).unwrap_or_else(|| symbol.into())
+    // `.part.0`, `.cold` and `._omp_fn.1` are pieces of one function; `@VERSION` is the linker's. Older
+    // versions of Clang name every parallel region `.omp_outlined.` and a number.
+    let symbol = symbol.split(['.', '@']).find(|stem| !stem.is_empty()).unwrap_or(symbol);
+    cxx(symbol)
+        .or_else(|| cxx_without_template_arguments(symbol))
+        .or_else(|| fortran_name(symbol, fortran))
+        .unwrap_or_else(|| symbol.into())
 }
 
 fn cxx(symbol: &str) -> Option<String> {
     let options = DemangleOptions::new().no_params().no_return_type();
     symbol.starts_with("_Z").then(|| Symbol::new(symbol).ok()?.demangle(&options).ok())?
+}
+
+/// For a symbol with expressions in its types that the demangler cannot read. `I` begins a template's arguments.
+fn cxx_without_template_arguments(symbol: &str) -> Option<String> {
+    const MOST_ATTEMPTS: usize = 32;
+    let end_of_scopes = if symbol.starts_with("_ZN") { "E" } else { "" };
+    let names = symbol.match_indices('I').take(MOST_ATTEMPTS);
+    names.filter_map(|(at, _)| cxx(&format!("{}{end_of_scopes}", &symbol[..at]))).last()
 }
 
 fn fortran_name(symbol: &str, fortran: bool) -> Option<String> {
@@ -54,6 +66,12 @@ mod tests {
             ("solve_", true, "solve"),
             ("solve_", false, "solve_"),
             ("main._omp_fn.0", false, "main"),
+            (".omp_outlined._debug__.4", false, "omp_outlined"),
+            (
+                "_ZSt4sqrtIiEN9__gnu_cxx11__enable_ifIXsrSt12__is_integerIT_E7__valueEdE6__typeES3_",
+                false,
+                "std::sqrt",
+            ),
             ("_Zbroken", false, "_Zbroken"),
         ];
         for (symbol, fortran, name) in cases {

@@ -23,6 +23,11 @@ impl Process {
         Self::of(std::process::id())
     }
 
+    /// The address at which the heap of the calling process begins.
+    pub fn own_heap_start() -> Option<u64> {
+        stat(std::process::id(), 47)
+    }
+
     /// Every id that `/proc` lists.
     pub fn all_ids() -> impl Iterator<Item = u32> {
         let entries = fs::read_dir("/proc").into_iter().flatten().flatten();

@@ -14,16 +14,20 @@ use trace_format::{Bytes, Function, Ticks};
 use crate::call::Thread;
 use crate::features::files::descriptors::{self, FileId};
 use crate::features::files::{self, Access, Source};
-use crate::features::selection;
+use crate::features::ringless::{self, ThroughFlusher};
+use crate::features::{selection, teams};
 use crate::flusher::contained;
-use crate::sites::serves_mpi;
+use crate::sites::{PathId, serves_mpi};
 use crate::state::{self, Mode, RECORDER};
+use crate::sys::hooked_call::SavedCall;
 use crate::sys::loader::hooks::{self, Hook};
 use crate::sys::loader::{self, Scope};
 use crate::sys::process::keeping_errno;
-use crate::sys::saved_call::{AnyFunction, SavedCall};
 use crate::sys::stack::Caller;
 use crate::sys::{clock, thread_slot};
+
+/// No function of the table has more.
+const MOST_ARGUMENTS: usize = 6;
 
 /// One function of the C library.
 pub struct Row {
@@ -117,9 +121,14 @@ unsafe extern "C-unwind" fn body(call: &SavedCall, row: &'static Row) -> usize {
                 let (file, bytes) =
                     (file.or_else(|| FileId::of(opened?))?, row.bytes(call, result, position));
                 let access = Access { function: row.function, file, bytes, start, end };
-                if thread_slot::with(|thread| add_with_path(access, call.caller(), thread?)).is_none() {
-                    access.add_without_path();
-                }
+                thread_slot::with(|thread| match thread {
+                    Some(thread) => add_with_path(access, call.caller(), thread)
+                        .unwrap_or_else(|| access.set_aside(None, None)),
+                    None => {
+                        let path = ringless_path(call.caller());
+                        access.set_aside(path, path.and_then(|_| teams::region_of_this_thread()));
+                    }
+                });
                 Some(())
             });
         }
@@ -155,10 +164,20 @@ fn add_with_path(access: Access, caller: Caller, thread: &Thread) -> Option<()> 
         None if state.features.accesses.may_be_in_handler() => return None,
         None => state.paths.find(caller, 0, &mut state.producer)?,
     };
-    let source =
-        Source { path, region: state.features.regions.innermost(), is_aside: thread.outermost.is_busy() };
+    let (region, parallel) = (state.features.regions.innermost(), teams::region_of_this_thread());
+    let source = Source { path, region, parallel, is_aside: thread.outermost.is_busy() };
     state.features.accesses.add(source, access, thread.recorder, &mut state.producer);
     Some(())
+}
+
+/// The path of an access by a thread that has never called MPI, unless that may not allocate.
+fn ringless_path(caller: Caller) -> Option<PathId> {
+    let known = ringless::with_paths(|paths| paths.recognise(caller).map(|(path, _)| path)).flatten();
+    if known.is_some() || files::ringless_may_be_in_handler() {
+        return known;
+    }
+    ringless::prepare(RECORDER.get()?);
+    ringless::with_paths(|paths| paths.find(caller, 0, &mut ThroughFlusher))?
 }
 
 /// # Safety
@@ -203,10 +222,8 @@ impl Row {
         // SAFETY: both functions take integers and pointers only, and the table says which has the list.
         unsafe {
             match self.as_list.as_ref().and_then(|(_, fixed, address)| Some((*fixed, *address.get()?))) {
-                Some((fixed, address)) => {
-                    call.forward_as_list(std::mem::transmute::<usize, AnyFunction>(address), fixed)
-                }
-                None => call.forward(self.hook.real()),
+                Some((fixed, address)) => call.forward_as_list(address, fixed),
+                None => call.words(MOST_ARGUMENTS).pass_to(self.hook.real()),
             }
         }
     }

@@ -3,8 +3,8 @@
 use trace_format::Function;
 
 use super::{Amount::*, Row, Subject::*, body};
+use crate::sys::hooked_call::saving_stub;
 use crate::sys::loader::hooks::Hook;
-use crate::sys::saved_call::saving_stub;
 
 /// A row is `the names of some functions => what they are recorded as, their subject, their bytes;`.
 macro_rules! rows {
@@ -14,7 +14,7 @@ macro_rules! rows {
     (@row $name:literal ($function:ident, $subject:expr, $amount:expr $(, $list:expr)?)) => {{
         #[unsafe(naked)]
         extern "C" fn stub() {
-            saving_stub!(body, ROW)
+            saving_stub!(body, ROW, floating: true)
         }
         static ROW: Row = Row {
             // SAFETY: the body passes every call on with the same arguments, and gives its result.

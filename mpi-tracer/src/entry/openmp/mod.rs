@@ -9,10 +9,9 @@ mod tasks;
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::export::stub;
-use crate::abi::{Frame, Words};
 use crate::features::teams::{self, Wait};
 use crate::state::RECORDER;
+use crate::sys::hooked_call::{SavedCall, Words, saving_stub};
 use crate::sys::loader::hooks::{self, Hook};
 use crate::sys::stack::Caller;
 
@@ -37,15 +36,15 @@ impl Hooked {
 macro_rules! hooks {
     ($($($name:literal)|+ ($count:expr) => $body:expr;)*) => {
         static HOOKS: &[&Hook] = &[$($({
-            unsafe extern "C-unwind" fn body(frame: *const Frame) -> usize {
-                // SAFETY: the stub has made the frame, and only a slot that was bound to the function leads here.
-                let ((words, caller), real) = unsafe { (Words::of(frame, $count), HOOK.real()) };
+            unsafe extern "C-unwind" fn body(call: &SavedCall, hook: &Hook) -> usize {
+                // SAFETY: only a slot that was bound to the function leads here.
+                let (words, real) = unsafe { (call.words($count), hook.real()) };
                 let body: fn(Hooked) -> usize = $body;
-                body(Hooked { words, caller, real })
+                body(Hooked { words, caller: call.caller(), real })
             }
             #[unsafe(naked)]
             extern "C" fn replacement() {
-                stub!(HOOK, body, crate::abi::REGISTERS)
+                saving_stub!(body, HOOK, floating: false)
             }
             // SAFETY: the body passes the arguments on, and gives the result back.
             static HOOK: Hook = unsafe { Hook::new($name, replacement as *const ()) };
@@ -59,6 +58,9 @@ macro_rules! hooks {
 const GOMP_TASK_ARGUMENTS: usize = 12;
 
 hooks! {
+    // Fortran calls the names that end in an underscore.
+    c"omp_set_lock" | c"omp_set_lock_" | c"omp_set_nest_lock" | c"omp_set_nest_lock_" (1) => for_others;
+
     c"GOMP_parallel" (4) => regions::gomp;
     c"GOMP_parallel_sections" (5) => regions::gomp;
     c"GOMP_parallel_loop_runtime" | c"GOMP_parallel_loop_nonmonotonic_runtime"
@@ -92,7 +94,7 @@ hooks! {
     c"__kmpc_reduce" | c"__kmpc_reduce_nowait" (7) => for_team;
     c"__kmpc_taskloop" (11) => for_team;
     c"__kmpc_ordered" | c"__kmpc_omp_taskwait" | c"__kmpc_end_taskgroup" (2) => for_others;
-    c"__kmpc_critical" (3) => for_others;
+    c"__kmpc_critical" | c"__kmpc_doacross_wait" (3) => for_others;
     c"__kmpc_critical_with_hint" (4) => for_others;
     c"__kmpc_omp_wait_deps" (6) => for_others;
     c"__kmpc_omp_task_alloc" (6) => |call| tasks::with_trampoline(call, 5).forward();

@@ -3,13 +3,14 @@
 use std::ffi::c_int;
 
 use super::Hooked;
-use crate::abi::Words;
 use crate::call::Thread;
 use crate::features::teams::{self, Opening, Team};
+use crate::sys::hooked_call::Words;
 use crate::sys::thread_slot;
 
 /// What our body is given. It is on the stack of the thread that has opened the region, which outlasts every body.
-#[repr(C)]
+/// It shares no cache line with the rest of that stack, to which the opener writes while the others read this.
+#[repr(C, align(128))]
 struct Shared<Arguments> {
     /// GCC's runtime may read the first word of a body's data.
     first_word: usize,

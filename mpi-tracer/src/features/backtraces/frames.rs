@@ -50,8 +50,9 @@ pub fn backtrace(walk: &Walk, python: Option<ThreadState>, walker: &mut Walker) 
     let (inner, outer) = walk.frames.split_at(in_mpi.max(within_runtime(&walk.frames)));
     // The interpreter's own frames say nothing of the Python program, whose lines take their place.
     let interpreter = outer.iter().position(|frame| frame.kind == ModuleKind::Python);
-    let lines =
-        interpreter.and(python).and_then(|state| LineReader::new(state).lines(MAX_FRAMES, &Snapshot::new()));
+    let lines = interpreter
+        .and(python)
+        .and_then(|state| LineReader::default().lines(state, MAX_FRAMES, &Snapshot::new()));
     let native = match (interpreter, &lines) {
         (Some(count), Some(_)) => &outer[..count],
         _ => outer,

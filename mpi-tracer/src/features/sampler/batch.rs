@@ -1,5 +1,7 @@
 //! Turns one thread's raw samples into the batches of the trace.
 
+use std::cell::LazyCell;
+
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use trace_format::{
@@ -35,16 +37,30 @@ pub struct Batch {
     owed: Nanos,
     began: ClockReading,
     walker: Walker,
-    python: Option<LineReader>,
+    python: Option<Python>,
+    lines: LineReader,
+}
+
+/// How to find a thread's lines of Python.
+#[derive(Clone, Copy)]
+pub enum Python {
+    /// In its own state.
+    Own(ThreadState),
+    /// In the state that it may have at the time, which is linked with this one.
+    Beside(ThreadState),
+}
+
+impl Python {
+    fn state(self, taken: &Taken<'_>, memory: &Snapshot) -> Option<ThreadState> {
+        match self {
+            Self::Own(state) => Some(state),
+            Self::Beside(other) => other.sibling_at(taken.registers.stack, memory),
+        }
+    }
 }
 
 impl Batch {
-    pub fn new(
-        thread: ThreadId,
-        source: SampleSource,
-        python: Option<ThreadState>,
-        began: ClockReading,
-    ) -> Self {
+    pub fn new(thread: ThreadId, source: SampleSource, python: Option<Python>, began: ClockReading) -> Self {
         let (frames, modules, named, cpu, owed) = Default::default();
         Self {
             samples: Samples { thread, source, ..Samples::default() },
@@ -55,8 +71,9 @@ impl Batch {
             last: began.monotonic,
             owed,
             began,
-            walker: Walker::new(python.is_some()),
-            python: python.map(LineReader::new),
+            walker: Walker::default(),
+            python,
+            lines: LineReader::default(),
         }
     }
 
@@ -97,11 +114,13 @@ impl Batch {
             self.samples.samples.push(Sample { at, weight, frame });
         }
         let at = ticks(taken.at);
+        let (python, memory) = (self.python, collection.memory);
+        let state = LazyCell::new(|| python?.state(taken, memory));
         if pauses.is_on(at)
-            && let Some(stack) = self.walker.stack(taken, collection.unwinder, collection.memory)
+            && let Some(stack) = self.walker.stack(taken, collection.unwinder, memory, &|| state.is_some())
         {
             let weight = weight + std::mem::take(&mut self.owed);
-            match self.innermost_frame(stack, collection) {
+            match self.innermost_frame(stack, || *state, collection) {
                 Some(frame) => self.samples.samples.push(Sample { at, weight, frame }),
                 None => self.owed = weight,
             }
@@ -109,12 +128,17 @@ impl Batch {
     }
 
     /// Adds the frames of a stack, and gives the place of its innermost.
-    fn innermost_frame(&mut self, stack: Stack, collection: &mut Collection<'_>) -> Option<u32> {
+    fn innermost_frame(
+        &mut self,
+        stack: Stack,
+        python: impl FnOnce() -> Option<ThreadState>,
+        collection: &mut Collection<'_>,
+    ) -> Option<u32> {
         let outer = match stack.root {
             Root::Start | Root::Unknown => Vec::new(),
             Root::Region(site) => vec![NamedFrame::Opener(site)],
             Root::Interpreter => {
-                let lines = self.python.as_mut()?.lines(MAX_FRAMES, collection.memory)?;
+                let lines = self.lines.lines(python()?, MAX_FRAMES, collection.memory)?;
                 let named =
                     |Line { function, file, number }| NamedFrame::Line { function, file, line: number };
                 lines.into_iter().rev().filter(Line::is_programs).map(named).collect()

@@ -4,7 +4,8 @@
 //! empties the buffers, walks the copies, drops what is no computation, and hands the flusher a batch
 //! each second. The sampled thread itself runs none of this.
 //!
-//! A thread starts its own sampling when it first calls MPI or joins an OpenMP team. The others are looked for.
+//! A thread starts its own sampling as it [begins](super::new_threads), first calls MPI or joins an OpenMP team. The others
+//! are looked for.
 
 mod batch;
 mod stack;
@@ -13,7 +14,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use batch::{Batch, Collection};
+use batch::{Batch, Collection, Python};
 use trace_format::{Recording, ThreadId, Ticks};
 
 use crate::flusher::{FLUSHER, census, contained};
@@ -39,6 +40,8 @@ struct Sampler {
     threads: BTreeMap<Tid, (Box<dyn Source>, Batch)>,
     /// The threads at the last search, and at first MPI's helpers.
     seen: BTreeSet<Tid>,
+    /// The first thread that was seen to run Python, which leads to the others.
+    python: Option<ThreadState>,
     unwinder: Unwinder,
     written: Instant,
     searched: Instant,
@@ -63,9 +66,11 @@ pub fn start(recorder: &'static Recorder, thread: ThreadId, warns: bool) -> Opti
 /// The same for a thread that may never call MPI, unless it is being sampled.
 pub fn cover_this_thread(recorder: &'static Recorder) -> Option<Sampled> {
     let period = Duration::from_secs(1) / recorder.config.options.sample_rate?;
-    id_of_this_thread()
-        .is_none()
-        .then(|| start_with(recorder, period, state::new_thread_id(), None, false))?
+    let is_needless = |sampler: &Sampler| sampler.is_over || sampler.threads.contains_key(&thread_id());
+    if lock(&SAMPLER).as_ref().is_some_and(is_needless) {
+        return None;
+    }
+    start_with(recorder, period, state::new_thread_id(), None, false)
 }
 
 /// The id that the calling thread's samples have, if it has any.
@@ -87,6 +92,7 @@ fn start_with(
         period,
         threads: BTreeMap::new(),
         seen: census::made_by_mpi(),
+        python: None,
         unwinder: Unwinder::default(),
         written: Instant::now(),
         searched: Instant::now(),
@@ -94,8 +100,8 @@ fn start_with(
         is_over: false,
     });
     sampler.end_this_thread();
-    let open = if python.is_some() { Buffer::open_with_notice } else { Buffer::open_on };
-    let source: Box<dyn Source> = match open(thread_id(), period) {
+    sampler.python = sampler.python.or(python);
+    let source: Box<dyn Source> = match sampler.open_buffer(thread_id()) {
         Ok(buffer) => Box::new(buffer),
         Err(refusal) => match sample_timer::Timer::start(period) {
             Ok(timer) => Box::new(timer),
@@ -141,7 +147,13 @@ fn work(period: Duration) {
 }
 
 impl Sampler {
+    fn open_buffer(&self, tid: Tid) -> std::io::Result<Buffer> {
+        let open = if self.python.is_some() { Buffer::open_with_notice } else { Buffer::open_on };
+        open(tid, self.period)
+    }
+
     fn add(&mut self, tid: Tid, source: Box<dyn Source>, thread: ThreadId, python: Option<ThreadState>) {
+        let python = python.map(Python::Own).or(self.python.map(Python::Beside));
         let batch = Batch::new(thread, source.kind(), python, clock::reading(self.recorder.clock));
         self.threads.insert(tid, (source, batch));
         self.seen.insert(tid);
@@ -166,7 +178,7 @@ impl Sampler {
         let before = std::mem::replace(&mut self.seen, now.clone());
         before.difference(&now).for_each(|&gone| self.end(gone));
         for &tid in now.difference(&before).filter(|&&tid| census::is_programs(tid)) {
-            if let Ok(buffer) = Buffer::open_on(tid, self.period) {
+            if let Ok(buffer) = self.open_buffer(tid) {
                 self.add(tid, Box::new(buffer), state::new_thread_id(), None);
             }
         }

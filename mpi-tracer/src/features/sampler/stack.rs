@@ -84,24 +84,25 @@ pub struct Stack {
 /// Walks one thread's samples.
 #[derive(Default)]
 pub struct Walker {
-    /// Whether its lines of Python can be read.
-    has_lines: bool,
     /// The callers of a function at a stack pointer, and the snapshot in which they were last looked for.
     known: FxHashMap<(u64, u64), (Option<Walk>, u64)>,
 }
 
 impl Walker {
-    pub fn new(has_lines: bool) -> Self {
-        Self { has_lines, ..Self::default() }
-    }
-
     /// Another library may now lie where an unloaded one was.
     pub fn forget_addresses(&mut self) {
         self.known.clear();
     }
 
-    /// The stack of a sample, unless its thread was in MPI, or idle in OpenMP's runtime.
-    pub fn stack(&mut self, taken: &Taken<'_>, unwinder: &mut Unwinder, memory: &Snapshot) -> Option<Stack> {
+    /// The stack of a sample, unless its thread was in MPI, or idle in OpenMP's runtime. It ends at the
+    /// interpreter if the thread `has_lines` of Python.
+    pub fn stack(
+        &mut self,
+        taken: &Taken<'_>,
+        unwinder: &mut Unwinder,
+        memory: &Snapshot,
+        has_lines: &dyn Fn() -> bool,
+    ) -> Option<Stack> {
         let is_cut = Cell::new(false);
         let copied = |at: u64| {
             let offset = usize::try_from(at.checked_sub(taken.registers.stack)?).ok()?;
@@ -109,14 +110,15 @@ impl Walker {
             is_cut.set(word.is_none());
             word.map(|&word| u64::from_ne_bytes(word))
         };
-        let mut walk = self.walk(taken.registers, unwinder, copied);
+        let mut walk = Walk::of(taken.registers, unwinder, has_lines, copied);
         if let (Root::Unknown, true, Some(last)) = (walk.root, is_cut.get(), walk.frames.last())
             && let Some(function) = function_at(last.address, unwinder)
         {
             let (key, count) = ((function, last.stack), walk.frames.len());
             if self.known.get(&key).is_none_or(|(_, seen)| *seen != memory.number()) {
-                let mut now =
-                    self.walk(taken.registers, unwinder, |at| copied(at).or_else(|| memory.word(at)));
+                let mut now = Walk::of(taken.registers, unwinder, has_lines, |at| {
+                    copied(at).or_else(|| memory.word(at))
+                });
                 let is_sound = now.root != Root::Unknown
                     && now.frames.len() > count
                     && holds_together(&now.frames[count - 1..], unwinder, memory);
@@ -140,8 +142,15 @@ impl Walker {
         let earlier = self.known.remove(&key).and_then(|(callers, _)| callers);
         self.known.insert(key, (callers.or(earlier), snapshot));
     }
+}
 
-    fn walk(&self, registers: Registers, unwinder: &mut Unwinder, read: impl Fn(u64) -> Option<u64>) -> Walk {
+impl Walk {
+    fn of(
+        registers: Registers,
+        unwinder: &mut Unwinder,
+        has_lines: &dyn Fn() -> bool,
+        read: impl Fn(u64) -> Option<u64>,
+    ) -> Self {
         let (mut frames, mut root) = (Vec::<Frame>::new(), Root::Unknown);
         let has_ended = unwinder.walk(registers, &read, |step, code| {
             if let Some(ours) = frames.last_mut().filter(|frame| frame.owner == Owner::Tracer) {
@@ -154,7 +163,7 @@ impl Walker {
                 }
             }
             let Some(owner) = code.map(Owner::of) else { return ControlFlow::Break(()) };
-            if owner == Owner::Interpreter && self.has_lines {
+            if owner == Owner::Interpreter && has_lines() {
                 root = Root::Interpreter;
                 return ControlFlow::Break(());
             }
@@ -164,17 +173,9 @@ impl Walker {
                 false => ControlFlow::Continue(()),
             }
         });
-        Walk { frames, root: if has_ended { Root::Start } else { root } }
+        Self { frames, root: if has_ended { Root::Start } else { root } }
     }
-}
 
-/// Whether the outermost frame so far is our wrapper of a call of MPI.
-fn is_in_call(frames: &[Frame]) -> bool {
-    frames.last().is_some_and(|last| last.owner == Owner::Tracer)
-        && frames.iter().any(|it| it.owner == Owner::Mpi)
-}
-
-impl Walk {
     fn is_computation(&self) -> bool {
         let owners = || self.frames.iter().map(|frame| frame.owner);
         let beyond_c = || owners().filter(|&owner| owner != Owner::CLibrary);
@@ -192,6 +193,12 @@ impl Walk {
         };
         !is_idle && !is_mpis && !is_in_call(&self.frames) && !(0..runs.len()).any(is_wrapper)
     }
+}
+
+/// Whether the outermost frame so far is our wrapper of a call of MPI.
+fn is_in_call(frames: &[Frame]) -> bool {
+    frames.last().is_some_and(|last| last.owner == Owner::Tracer)
+        && frames.iter().any(|it| it.owner == Owner::Mpi)
 }
 
 /// The start of the function with a return address.

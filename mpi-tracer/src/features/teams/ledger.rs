@@ -13,9 +13,15 @@ const MICROSECONDS_PER_SUM: u64 = 10_000;
 
 /// Those of all threads so far. One whose thread has ended goes to the next thread with the same number.
 static LEDGERS: Mutex<Vec<Arc<Mutex<Ledger>>>> = Mutex::new(Vec::new());
-/// The threads that are in teams now, and the most that have been.
-static THREADS: AtomicU32 = AtomicU32::new(0);
-static MOST_THREADS: AtomicU32 = AtomicU32::new(0);
+static THREADS: ThreadCount = ThreadCount { now: AtomicU32::new(0), most: AtomicU32::new(0) };
+
+/// The threads that are in teams, and the most that have been. Each region changes it, so it shares its cache line
+/// with nothing that workers read.
+#[repr(align(128))]
+struct ThreadCount {
+    now: AtomicU32,
+    most: AtomicU32,
+}
 
 /// It is aligned so that no two threads write to one cache line.
 #[derive(Default)]
@@ -126,15 +132,15 @@ impl Ledger {
 /// Notes that so many more threads are in teams.
 #[inline]
 pub fn add_threads(count: u32) {
-    let now = THREADS.fetch_add(count, Relaxed) + count;
-    if now > MOST_THREADS.load(Relaxed) {
-        MOST_THREADS.fetch_max(now, Relaxed);
+    let now = THREADS.now.fetch_add(count, Relaxed) + count;
+    if now > THREADS.most.load(Relaxed) {
+        THREADS.most.fetch_max(now, Relaxed);
     }
 }
 
 #[inline]
 pub fn remove_threads(count: u32) {
-    THREADS.fetch_sub(count, Relaxed);
+    THREADS.now.fetch_sub(count, Relaxed);
 }
 
 /// Takes a lock unless its holder stands still, as one does that a fatal signal has interrupted, or that waits
@@ -173,7 +179,7 @@ pub fn cut(now: Ticks) {
 pub fn collect(now: Ticks) -> Option<TeamWork> {
     let mut slices = Vec::new();
     close_all(now, |ledger| slices.append(&mut ledger.closed));
-    (!slices.is_empty()).then(|| TeamWork { most_threads: MOST_THREADS.load(Relaxed), slices })
+    (!slices.is_empty()).then(|| TeamWork { most_threads: THREADS.most.load(Relaxed), slices })
 }
 
 #[cfg(test)]

@@ -12,18 +12,20 @@ use std::sync::{Arc, Mutex};
 
 use ledger::{Ledger, lock_soon};
 pub use ledger::{collect, cut};
-use places::{Places, ThroughFlusher};
+use places::Places;
 use rustc_hash::FxHashSet;
 use trace_format::ring::Producer;
 use trace_format::{Definition, RegionId, Retention, SiteId, Ticks};
 
 use super::counters::Lender;
+use super::ringless::{self, ThroughFlusher};
 use super::sampler;
 use crate::config::Config;
 use crate::flusher::contained;
+use crate::sites::Paths;
 use crate::state::{self, Mode, RECORDER, Recorder};
 use crate::sys::clock;
-use crate::sys::openmp::Runtime;
+use crate::sys::openmp::{Query, Runtime};
 use crate::sys::per_thread::PerThread;
 use crate::sys::process::keeping_errno;
 use crate::sys::stack::Caller;
@@ -46,6 +48,8 @@ struct Member {
     added_threads: Cell<u32>,
     /// How many threads it has asked for beforehand for its next region, or 0.
     asked_threads: Cell<u32>,
+    /// The region that it has opened, until its ledger has that. The team does not wait for the ledger.
+    forked: Cell<Option<Fork>>,
     last_join: Cell<Ticks>,
     last_wait: Cell<Ticks>,
     untimed_waits: Cell<u8>,
@@ -54,6 +58,14 @@ struct Member {
     calls: RefCell<FxHashSet<SiteId>>,
     counters: RefCell<Option<Lender>>,
     _sampled: Option<sampler::Sampled>,
+}
+
+/// When a region was opened, after which call of MPI, and after how much serial code.
+#[derive(Clone, Copy)]
+struct Fork {
+    at: Ticks,
+    after: SiteId,
+    lead: Ticks,
 }
 
 impl Member {
@@ -76,6 +88,7 @@ impl Member {
             is_working: false.into(),
             added_threads: 0.into(),
             asked_threads: 0.into(),
+            forked: Cell::default(),
             last_join: Cell::default(),
             last_wait: Cell::default(),
             untimed_waits: 0.into(),
@@ -89,12 +102,16 @@ impl Member {
 
     /// Settles its ledger, and has `change` say what it does from now on. Gives the time.
     #[inline(always)]
-    fn switch(&self, change: impl FnOnce(&mut Ledger, Ticks)) -> Ticks {
+    fn switch(&self, change: impl FnOnce(&mut Ledger)) -> Ticks {
         let now = clock::now(self.recorder.clock);
         let note = || {
             let ledger = &mut *lock_soon(&self.ledger)?;
+            if let Some(Fork { at, after, lead }) = self.forked.take() {
+                ledger.settle(at);
+                ledger.hold(self.region.get(), after, lead);
+            }
             ledger.settle(now);
-            change(ledger, now);
+            change(ledger);
             let was_working = ledger.working.is_some();
             ledger.working = self.is_working.get().then(|| self.region.get());
             Some(was_working)
@@ -111,7 +128,7 @@ impl Member {
 
     fn set_working(&self, is_working: bool) -> Ticks {
         self.is_working.set(is_working);
-        self.switch(|_, _| {})
+        self.switch(|_| {})
     }
 }
 
@@ -145,6 +162,9 @@ pub struct Opening {
 /// What a thread that calls MPI has between two calls.
 pub struct BetweenCalls<'a> {
     pub producer: &'a mut Producer,
+    pub paths: &'a mut Paths,
+    /// Its time in plain files since its last call or parallel region.
+    pub in_files: &'a mut Ticks,
     /// The site of its last call, and the named region that it is in.
     pub last_call: SiteId,
     pub region: RegionId,
@@ -154,10 +174,11 @@ pub struct BetweenCalls<'a> {
 #[derive(Clone, Copy)]
 pub struct Team {
     pub body: usize,
-    region: SiteId,
-    runtime: Runtime,
+    team_size: Query,
+    thread_number: Query,
     /// The address of the member that has opened the region.
     opener: usize,
+    region: SiteId,
     is_nested: bool,
 }
 
@@ -187,21 +208,27 @@ pub fn open(opening: Opening, calls: Option<BetweenCalls<'_>>) -> Option<Open> {
         if is_nested {
             member.set_working(false);
         } else {
-            let frames = member.recorder.config.options.frames;
-            let (after, serial_since) = calls
-                .as_ref()
-                .map_or((SiteId::NONE, Ticks(0)), |calls| (calls.last_call, calls.producer.last_end()));
-            let region = match calls {
-                Some(calls) => places.site(opening, calls.region, frames, calls.producer),
-                None => places.site(opening, RegionId::NONE, frames, &mut ThroughFlusher),
+            let (region, after, last_end, in_files) = match calls {
+                Some(BetweenCalls { producer, paths, in_files, last_call, region }) => {
+                    let site = places.site(opening, region, paths, producer);
+                    (site, last_call, producer.last_end(), std::mem::take(in_files))
+                }
+                None => {
+                    ringless::prepare(member.recorder);
+                    let site =
+                        |paths: &mut _| places.site(opening, RegionId::NONE, paths, &mut ThroughFlusher);
+                    (ringless::with_paths(site)?, SiteId::NONE, Ticks(0), Ticks(0))
+                }
             };
-            let serial_since = serial_since.max(member.last_join.get());
-            let lead = |now| if serial_since > Ticks(0) { now - serial_since } else { Ticks(0) };
+            let (at, serial_since) =
+                (clock::now(member.recorder.clock), last_end.max(member.last_join.get()));
+            let lead = if serial_since > Ticks(0) { at - serial_since - in_files } else { Ticks(0) };
             member.region.set(region);
-            member.switch(|ledger, now| ledger.hold(region, after, lead(now)));
+            member.forked.set(Some(Fork { at, after, lead }));
         }
+        let Runtime { team_size, thread_number, .. } = runtime;
         let (body, region, opener) = (opening.body, member.region.get(), std::ptr::from_ref(member).addr());
-        Some(Open(Team { body, region, runtime, opener, is_nested }))
+        Some(Open(Team { body, team_size, thread_number, opener, region, is_nested }))
     };
     Member::enlisted(|| 0, |member| keeping_errno(|| contained(|| open(member?)))?)
 }
@@ -220,7 +247,7 @@ impl Open {
                 member.set_working(true);
             } else {
                 member.region.set(SiteId::NONE);
-                member.last_join.set(member.switch(|ledger, _| ledger.release()));
+                member.last_join.set(member.switch(Ledger::release));
             }
             result
         })
@@ -232,11 +259,11 @@ impl Team {
     #[inline(always)]
     pub fn work<T>(self, body: impl FnOnce() -> T) -> T {
         Member::enlisted(
-            || (self.runtime.thread_number)(),
+            || (self.thread_number)(),
             |member| {
                 let Some(member) = member else { return body() };
                 let is_opener = std::ptr::from_ref(member).addr() == self.opener;
-                let size = if is_opener { (self.runtime.team_size)().max(1) as u32 } else { 0 };
+                let size = if is_opener { (self.team_size)().max(1) as u32 } else { 0 };
                 if is_opener {
                     // The opener of a nested region is in a team already.
                     member.added_threads.set(size - u32::from(self.is_nested));
@@ -244,7 +271,7 @@ impl Team {
                 }
                 member.region.set(self.region);
                 member.is_working.set(true);
-                member.switch(|ledger, _| ledger.note_team(size));
+                member.switch(|ledger| ledger.note_team(size));
                 // The stack of a nested region's opener leads on to the outer region.
                 let hangs_under = if is_opener && self.is_nested { SiteId::NONE } else { self.region };
                 let result = Mark { callee: self.body as u64, value: hangs_under.0 }.around(body);
@@ -300,6 +327,11 @@ pub fn run_task<T>(address: usize, task: impl FnOnce() -> T) -> T {
         waiter.map(|member| member.set_working(false));
         result
     })
+}
+
+/// The parallel region in which the calling thread is at work. A signal's handler may ask.
+pub fn region_of_this_thread() -> Option<SiteId> {
+    MEMBER.with(|member| member.filter(|it| it.is_working.get()).map(|it| it.region.get()))
 }
 
 /// Is told of a call of MPI that the calling thread has no plan for. Defines its site as lying in a region, if it does.

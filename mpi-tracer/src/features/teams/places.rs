@@ -3,10 +3,9 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rustc_hash::FxHashMap;
-use trace_format::{Definition, RegionId, SiteId};
+use trace_format::{RegionId, SiteId};
 
 use super::Opening;
-use crate::flusher::FLUSHER;
 use crate::sites::{self, Definer, PathId, Paths};
 use crate::sys::openmp::Runtime;
 
@@ -18,19 +17,9 @@ static SITES: AtomicUsize = AtomicUsize::new(0);
 /// What one thread knows of the regions that it has opened.
 #[derive(Default)]
 pub struct Places {
-    paths: Option<Box<Paths>>,
     sites: FxHashMap<(Option<PathId>, usize, RegionId), SiteId>,
     /// By the address of a function of theirs.
     runtimes: Vec<(usize, Option<Runtime>)>,
-}
-
-/// Writes the definitions of a thread that has no ring, since it has never called MPI.
-pub struct ThroughFlusher;
-
-impl Definer for ThroughFlusher {
-    fn define(&mut self, definition: &Definition) {
-        FLUSHER.get().inspect(|flusher| flusher.define(definition.clone()));
-    }
 }
 
 impl Places {
@@ -43,16 +32,15 @@ impl Places {
         self.runtimes.last()?.1
     }
 
-    /// The site of a parallel region within a named `region`, with up to `frames` of the path that opens it.
+    /// The site of a parallel region within a named `region`, with the path that opens it.
     #[inline]
     pub fn site(
         &mut self,
         opening: Opening,
         region: RegionId,
-        frames: usize,
+        paths: &mut Paths,
         trace: &mut dyn Definer,
     ) -> SiteId {
-        let paths = self.paths.get_or_insert_with(|| Paths::boxed(frames));
         let path = paths.recognise(opening.caller).map(|(path, _)| path).or_else(|| {
             (SITES.load(Relaxed) < MOST_WHOLE_SITES).then(|| paths.find(opening.caller, 0, trace))?
         });

@@ -5,6 +5,7 @@ use std::ops::{ControlFlow, Range};
 
 use libc::{Elf64_Sym, dl_phdr_info};
 
+use super::versions::Version;
 use super::{segments, span, visit};
 
 const DT_HASH: u64 = 4;
@@ -83,10 +84,23 @@ impl Dynamic<'_> {
         }
     }
 
-    /// The address of a symbol that the module itself defines.
+    /// The address of a symbol that the module itself defines, in its latest version.
     pub fn definition(&self, name: &CStr) -> Option<usize> {
-        let mut symbols = self.candidates(Some(name))?.filter_map(|index| self.symbol(index));
-        symbols.find(|it| it.st_shndx != 0 && self.name(it) == Some(name)).map(|it| self.address(it))
+        let latest = self.definitions(name).min_by_key(|it| self.superseded_version(it).is_some());
+        latest.map(|it| self.address(it))
+    }
+
+    /// The versions of that symbol which are at other addresses.
+    pub fn other_versions(&self, name: &CStr) -> impl Iterator<Item = Version> {
+        let latest = self.definition(name);
+        let others = self.definitions(name).filter(move |it| Some(self.address(it)) != latest);
+        others.filter_map(|it| self.superseded_version(it))
+    }
+
+    fn definitions(&self, name: &CStr) -> impl Iterator<Item = &'static Elf64_Sym> {
+        let symbols =
+            self.candidates(Some(name)).into_iter().flatten().filter_map(|index| self.symbol(index));
+        symbols.filter(move |it| it.st_shndx != 0 && self.name(it) == Some(name))
     }
 }
 

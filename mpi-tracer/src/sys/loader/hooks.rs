@@ -15,6 +15,7 @@ use rustc_hash::FxHashMap;
 
 use super::dynamic::{Dynamic, each_dynamic};
 use super::patch::patch;
+use super::versions::Version;
 use super::{Loaded, PERMANENT, modules, own_address, visit};
 use crate::sys::lock;
 use crate::sys::process::keeping_errno;
@@ -177,6 +178,7 @@ impl Set {
             for &name in self.by_name.keys() {
                 let (found, address) = (all.entry(name).or_default(), module.definition(name));
                 found.addresses.extend(address);
+                found.other_versions.extend(module.other_versions(name));
                 found.global = found.global.or(address.filter(|_| index < permanent));
             }
             index += 1;
@@ -199,8 +201,13 @@ impl Set {
         is_permanent: bool,
         definitions: &FxHashMap<&'static CStr, Definitions>,
     ) {
-        let changes = module.slots().filter_map(|(name, place)| {
+        let changes = module.slots().filter_map(|(import, place)| {
+            let name = module.name(import)?;
             let hooks = self.by_name.get(name)?;
+            if module.needed_version(import).is_some_and(|it| definitions[name].other_versions.contains(&it))
+            {
+                return None;
+            }
             // SAFETY: the loader itself has written to this place.
             let value = unsafe { (place as *const usize).read_volatile() };
             // Until a lazy binding's first call, its slot leads back into the module.
@@ -217,6 +224,8 @@ impl Set {
 #[derive(Default)]
 struct Definitions {
     addresses: Vec<usize>,
+    /// The versions under which that name is an older function, whose callers are left alone.
+    other_versions: Vec<Version>,
     /// The first among the modules that came with the program, which each of those finds first. A later module
     /// may not, if it was loaded with `RTLD_DEEPBIND`.
     global: Option<usize>,

@@ -4,6 +4,7 @@ mod dynamic;
 pub mod hooks;
 mod patch;
 mod unwind_tables;
+mod versions;
 
 use std::ffi::{CStr, CString, c_int, c_void};
 use std::ops::{ControlFlow, Range};

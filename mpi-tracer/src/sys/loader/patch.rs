@@ -56,7 +56,8 @@ pub unsafe fn rebind(wanted: impl Fn(&Loaded) -> bool, bindings: &[(&CStr, usize
     let address = |name: &CStr| bindings.iter().find(|binding| binding.0 == name).map(|binding| binding.1);
     each_dynamic(|module| {
         if permanent.contains(&(module.info.dlpi_addr as usize)) {
-            patch(module, module.slots().filter_map(|(name, place)| Some((place, address(name)?))).collect());
+            let change = |(import, place)| Some((place, address(module.name(import)?)?));
+            patch(module, module.slots().filter_map(change).collect());
         }
     });
 }
@@ -78,10 +79,10 @@ impl Dynamic<'_> {
         segments(self.info).iter().any(|it| is_load(it) && span(bias, it).contains(&address))
     }
 
-    /// The name and place of each slot through which the module reaches another's symbol.
-    pub(super) fn slots(&self) -> impl Iterator<Item = (&'static CStr, usize)> {
+    /// The symbol and place of each slot through which the module reaches another's symbol.
+    pub(super) fn slots(&self) -> impl Iterator<Item = (&Elf64_Sym, usize)> {
         let slots = self.relocations().filter(|it| SLOT_KINDS.contains(&it.kind));
-        slots.filter_map(|slot| Some((self.name(self.import(&slot)?)?, slot.place)))
+        slots.filter_map(|slot| Some((self.import(&slot)?, slot.place)))
     }
 
     /// The name and address of each symbol that the module defines, and where its value is stored.

@@ -65,6 +65,8 @@ struct Layout {
     minor_version: u32,
     /// The pointers that lead from a thread's state to its innermost frame.
     innermost: &'static [usize],
+    /// Where that state has the thread's `pthread_t`.
+    thread_handle: usize,
     frame: FrameLayout,
     code: CodeLayout,
     /// The bytes of code for each step of a frame's instruction, or none where that is an address.
@@ -98,9 +100,23 @@ impl Layout {
             13 | 14 => (&[72], frame(8, 0, 56), code(68, 112, 120, 136), None),
             _ => return None,
         };
+        let thread_handle = match minor_version {
+            ..=10 => 176,
+            12 => 136,
+            _ => 152,
+        };
         let (code_type, text_type) =
             (Scope::GLOBAL.symbol(c"PyCode_Type")?, Scope::GLOBAL.symbol(c"PyUnicode_Type")?);
-        Some(Self { minor_version, innermost, frame, code, instruction_unit, code_type, text_type })
+        Some(Self {
+            minor_version,
+            innermost,
+            thread_handle,
+            frame,
+            code,
+            instruction_unit,
+            code_type,
+            text_type,
+        })
     }
 
     /// The code of each frame of the calling thread's `state`, with its instruction's offset, innermost first.

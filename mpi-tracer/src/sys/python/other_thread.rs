@@ -34,9 +34,30 @@ impl Interpreter {
     }
 }
 
-/// Reads the lines of one thread, again and again.
+impl ThreadState {
+    /// The thread of the same interpreter that has this stack pointer, unless it is the process's first.
+    ///
+    /// A state has its thread's `pthread_t`, which is an address just above that thread's stack.
+    pub fn sibling_at(self, stack: u64, memory: &Snapshot) -> Option<Self> {
+        /// Where a state has the one before it, and the one after it.
+        const LINKS: [u64; 2] = [0, 8];
+        const MOST_THREADS: usize = 10_000;
+        let linked = |link: u64| {
+            let follow = move |state: &u64| memory.word(state.checked_add(link)?).filter(|&next| next != 0);
+            std::iter::successors(Some(self.address as u64), follow).take(MOST_THREADS)
+        };
+        let distance = |state: u64| {
+            let handle = memory.word(state.checked_add(self.layout.thread_handle as u64)?)?;
+            Some((handle.checked_sub(stack)?, state))
+        };
+        let (_, nearest) = LINKS.into_iter().flat_map(linked).filter_map(distance).min()?;
+        Some(Self { address: nearest as Object, ..self })
+    }
+}
+
+/// Reads lines of Python, again and again.
+#[derive(Default)]
 pub struct LineReader {
-    thread: ThreadState,
     /// By what a frame and its code have of a line. Code that is freed leaves its address to other code.
     known: FxHashMap<[usize; 6], Line>,
 }
@@ -45,16 +66,12 @@ impl LineReader {
     /// Past so many lines, all are forgotten.
     const MOST_KNOWN: usize = 1 << 16;
 
-    pub fn new(thread: ThreadState) -> Self {
-        Self { thread, known: FxHashMap::default() }
-    }
-
-    /// The thread's innermost lines, of up to `most` frames.
-    pub fn lines(&mut self, most: usize, memory: &Snapshot) -> Option<Vec<Line>> {
+    /// A thread's innermost lines, of up to `most` frames.
+    pub fn lines(&mut self, thread: ThreadState, most: usize, memory: &Snapshot) -> Option<Vec<Line>> {
         if self.known.len() > Self::MOST_KNOWN {
             self.known.clear();
         }
-        let ThreadState { address, layout } = self.thread;
+        let ThreadState { address, layout } = thread;
         let reader = Reader { layout, memory };
         let mut frame =
             layout.innermost.iter().try_fold(address, |object, &offset| reader.field(object, offset))?;

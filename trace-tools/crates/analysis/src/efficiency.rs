@@ -22,6 +22,8 @@ pub struct Factors {
     pub serialisation: f64,
     /// That run time, over the measured one.
     pub transfer: f64,
+    /// The longest time of a rank in plain files, over the run time. It is among the losses of `transfer`.
+    pub plain_files: f64,
     /// Load balance times communication: the parallel efficiency of the threads that call MPI.
     pub mpi: f64,
     /// `parallel` over that. Threads that work during MPI's calls can make up for all of their idling, but no more.
@@ -37,11 +39,13 @@ impl Factors {
         let ideal = if mended.wall > Nanos(0) { units::share(mended.walls[0].0, mended.wall.0) } else { 1.0 };
         let transfer = ideal.max(measured.communication).min(1.0);
         let serialisation = if transfer > 0.0 { measured.communication / transfer } else { 1.0 };
-        let (mpi, thread_time) = (measured.parallel, threads.shares(&mended.computed, mended.wall));
+        let (mpi, thread_time) = (measured.parallel, threads.shares(mended));
         let parallel = thread_time.map_or(mpi, |time| time.useful);
         let openmp = if parallel < mpi { parallel / mpi } else { 1.0 };
         let measured = waits::Efficiency { parallel, ..measured };
-        Self { measured, serialisation, transfer, mpi, openmp, thread_time }
+        let in_files = mended.in_files.iter().max().map_or(0, |longest| longest.0);
+        let plain_files = units::share(in_files, mended.wall.0).min(1.0);
+        Self { measured, serialisation, transfer, plain_files, mpi, openmp, thread_time }
     }
 }
 

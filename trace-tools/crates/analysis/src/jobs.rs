@@ -203,7 +203,7 @@ fn job(run: &Run, filter: &Filter) -> Result<Job> {
     let usage = Usage {
         runs: 1,
         core_seconds: ranks.iter().map(|rank| seconds(rank.run_ns)).sum(),
-        mpi_core_seconds: ranks.iter().map(|rank| seconds(rank.mpi_ns + rank.unfinished_ns)).sum(),
+        mpi_core_seconds: ranks.iter().map(|rank| seconds(rank.run_ns) * rank.share()).sum(),
     };
     let summary = &run.runs[run.index];
     Ok(Job {

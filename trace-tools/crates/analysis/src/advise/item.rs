@@ -27,18 +27,25 @@ pub(super) struct Candidate<P> {
     pub mend: Mend,
     /// Whether the mend does more than the item asks for, so that it counts only up to the stake.
     pub is_bound: bool,
+    /// Whether what it saves is computation, and so explains none of the time that is lost beside that.
+    pub saves_computation: bool,
 }
 
 impl<P> Item<P> {
     pub(super) fn mended_by(self, mend: Mend) -> Candidate<P> {
-        Candidate { item: self, mend, is_bound: false }
+        Candidate { item: self, mend, is_bound: false, saves_computation: false }
     }
 }
 
 impl<P> Candidate<P> {
     pub fn map<Q>(self, wrap: impl FnOnce(P) -> Q) -> Candidate<Q> {
-        let Self { item: Item { problem, rank, place, saves_ns }, mend, is_bound } = self;
-        Candidate { item: Item { problem: wrap(problem), rank, place, saves_ns }, mend, is_bound }
+        let Self { item: Item { problem, rank, place, saves_ns }, mend, is_bound, saves_computation } = self;
+        Candidate {
+            item: Item { problem: wrap(problem), rank, place, saves_ns },
+            mend,
+            is_bound,
+            saves_computation,
+        }
     }
 }
 

@@ -49,14 +49,13 @@ impl Savings {
 
         let (alone, with_earlier) = mended.walls[1..].split_at(mends.len());
         let (mut items, mut explained, mut before) = (Vec::new(), Nanos(0), mended.wall);
-        for ((Candidate { item, is_bound, .. }, &alone), &after) in
+        for ((Candidate { item, is_bound, saves_computation, .. }, &alone), &after) in
             candidates.into_iter().zip(alone).zip(with_earlier)
         {
             let most = if is_bound { item.saves_ns } else { mended.wall };
             let (saves_ns, adds) = ((mended.wall - alone).min(most), (before - after).min(most));
             if evidence.is_worth(saves_ns) && evidence.is_worth(adds) {
-                // Idle threads draw the computation out, and so explain nothing of the time beside it.
-                explained += if matches!(item.problem, Problem::IdleThreads(_)) { Nanos(0) } else { adds };
+                explained += if saves_computation { Nanos(0) } else { adds };
                 let has_own_cause = share(adds.0, before.0) * 2.0 >= share(saves_ns.0, mended.wall.0);
                 items.extend(has_own_cause.then_some(Item { saves_ns, ..item }));
             }

@@ -20,12 +20,14 @@ use crate::{samples, waits};
 pub struct Figures {
     /// Its length, without pauses of the recording.
     pub time_ns: Nanos,
-    /// The part outside MPI.
+    /// The part outside MPI and plain files.
     pub computation_ns: Nanos,
     /// The part inside MPI.
     pub mpi_ns: Nanos,
     /// The part of that in which a rank waits for another.
     pub waiting_ns: Nanos,
+    /// The part in plain files, where those are recorded.
+    pub plain_files_ns: Nanos,
     /// The MPI calls.
     pub calls: u64,
     /// The bytes that they send.
@@ -43,6 +45,7 @@ impl Figures {
         self.computation_ns += more.computation_ns;
         self.mpi_ns += more.mpi_ns;
         self.waiting_ns += more.waiting_ns;
+        self.plain_files_ns += more.plain_files_ns;
         self.calls = self.calls.saturating_add(more.calls);
         self.bytes_sent += more.bytes_sent;
         self.bytes_received += more.bytes_received;
@@ -51,10 +54,10 @@ impl Figures {
 
     /// Turns the times from sums over ranks into means.
     pub(super) fn average(&mut self, ranks: u64) {
-        for time in [&mut self.time_ns, &mut self.mpi_ns, &mut self.waiting_ns] {
+        for time in [&mut self.time_ns, &mut self.mpi_ns, &mut self.waiting_ns, &mut self.plain_files_ns] {
             time.0 /= ranks;
         }
-        self.computation_ns = self.time_ns - self.mpi_ns;
+        self.computation_ns = self.time_ns - self.mpi_ns - self.plain_files_ns;
     }
 }
 
@@ -120,7 +123,7 @@ impl<'a> Namer<'a> {
 
     pub fn name(&mut self, function: Function, site: SiteId) -> Option<&str> {
         match self.split? {
-            Split::Function => function.is_mpi().then(|| function.name()),
+            Split::Function => (function.is_mpi() || function.is_plain_file()).then(|| function.name()),
             Split::Region => Some(
                 self.regions.entry(site).or_insert_with(|| path_at(self.rank, site).unwrap_or("none".into())),
             ),
@@ -156,6 +159,14 @@ pub fn measure(
         let shape = &event.shape;
         if event.thread == thread && shape.depth == 0 {
             pieces.enter(event);
+            // The tracer writes its sums of accesses after them.
+            if shape.function.is_plain_file()
+                && kept.keeps_shape(shape)
+                && let Some(index) = index_at(times, event.start - Nanos(1))
+            {
+                sums[index]
+                    .change(namer.name(shape.function, shape.site), |sum| sum.plain_files_ns += event.time);
+            }
             // The time between the polls of an idle loop is no computation, and goes to the call that ends it.
             let idle = pieces.leave(event).map(|piece| piece.span.start..event.start);
             if let Some(idle) = idle.filter(|idle| !idle.is_empty() && kept.keeps_shape(shape)) {
@@ -196,7 +207,7 @@ pub fn measure(
         }
         Some(Split::Function) => {
             for part in sums.iter_mut().flat_map(|sum| sum.parts.values_mut()) {
-                part.time_ns = part.mpi_ns;
+                part.time_ns = part.mpi_ns + part.plain_files_ns;
             }
             samples::for_each(run, rank, span, |sample| {
                 let index = index_at(times, sample.at).filter(|_| sample.thread == thread);
@@ -206,7 +217,7 @@ pub fn measure(
         None => {}
     }
     for sum in &mut sums {
-        sum.whole.computation_ns = sum.whole.time_ns - sum.whole.mpi_ns;
+        sum.whole.computation_ns = sum.whole.time_ns - sum.whole.mpi_ns - sum.whole.plain_files_ns;
     }
     sums
 }

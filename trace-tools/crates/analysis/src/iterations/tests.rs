@@ -271,3 +271,20 @@ fn a_region_names_the_loop_and_splits_its_figures() {
         last.parts.iter().map(|it| (&*it.name, it.figures.time_ns.0, it.figures.waiting_ns.0)).collect();
     assert_eq!(parts, [("step[2]/sum", 50, 15), ("step[2]", 40, 0)]);
 }
+
+#[test]
+fn time_in_plain_files_is_no_computation() {
+    let run = synthetic(TraceBuilder::ranks(1).rank(0, |r| {
+        let step = r.region(RegionId::NONE, "step", None);
+        [0, 100, 200].into_iter().fold(r, |r, start| {
+            r.within(step, start..start + 90, |r| {
+                r.at(start + 10..start + 40).plain_file(Function::write, "/out", 8);
+                r.at(start + 70..start + 80).allreduce(8)
+            })
+        })
+    }));
+    let filter = Filter { region: vec!["step".parse().unwrap()], ..Filter::default() };
+    let found = iterations(&run, &filter, &Request::default()).unwrap();
+    let Figures { computation_ns, mpi_ns, plain_files_ns, .. } = found.iterations[1].figures;
+    assert_eq!([computation_ns, mpi_ns, plain_files_ns], [50, 10, 30].map(Nanos));
+}

@@ -43,6 +43,7 @@ pub(super) struct Outcome {
     pub rank: WorldRank,
     pub time: Nanos,
     pub computed: Nanos,
+    pub in_files: Nanos,
     pub saved: PerLane,
     /// The time of each site's calls in the last lane.
     pub remaining: Vec<(CallSite, f64)>,
@@ -135,6 +136,7 @@ impl Mender<'_> {
         if is_kept && state.counted.within(&(event.start - Nanos(1)..event.start)) > Nanos(0) {
             let (site, time) =
                 ((event.shape.function, event.shape.site), state.timeline.time_in_files(event));
+            state.outcome.in_files += time;
             let keeps = &self.lanes.rule((state.outcome.rank, site)).keeps;
             let kept = each(|lane| float(time) * keeps[lane] * state.keeps[lane]);
             state.ahead = each(|lane| state.ahead[lane] + float(time) - kept[lane]);
@@ -172,7 +174,7 @@ impl<'a> Client for Mender<'a> {
     fn begin(&mut self, rank: &Rank) -> State<'a> {
         let (run, id) = (self.run, rank.id());
         let rank = run.rank(id).expect("a rank of this run");
-        let (time, computed) = Default::default();
+        let (time, computed, in_files) = Default::default();
         State {
             timeline: Timeline::new(rank),
             absences: self.lanes.stalls.map(|_| Absences::new(rank)),
@@ -185,7 +187,14 @@ impl<'a> Client for Mender<'a> {
             ahead: [0.0; LANES],
             postponed: None,
             remaining: SmallMap::default(),
-            outcome: Outcome { rank: id, time, computed, saved: [0.0; LANES], remaining: Vec::new() },
+            outcome: Outcome {
+                rank: id,
+                time,
+                computed,
+                in_files,
+                saved: [0.0; LANES],
+                remaining: Vec::new(),
+            },
         }
     }
 

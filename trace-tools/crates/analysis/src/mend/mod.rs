@@ -59,6 +59,8 @@ pub(crate) struct Mended {
     pub walls: Vec<Nanos>,
     /// Each rank's computation.
     pub computed: Vec<Nanos>,
+    /// The time that plain files take from that.
+    pub in_files: Vec<Nanos>,
     /// The time that a rank still spends in each call under the last trial, in the mean.
     pub remaining: FxHashMap<Call, Nanos>,
 }
@@ -89,6 +91,7 @@ pub(crate) fn replay(run: &Run, filter: &Filter, trials: &[Vec<&Mend>]) -> Resul
         tracer: outcomes.iter().map(|own| own.time).max().unwrap_or_default() - wall,
         walls,
         computed: outcomes.iter().map(|own| own.computed).collect(),
+        in_files: outcomes.iter().map(|own| own.in_files).collect(),
         remaining: remaining.into_iter().map(mean).collect(),
     })
 }

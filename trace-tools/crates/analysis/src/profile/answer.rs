@@ -40,6 +40,8 @@ pub struct RankTime {
     pub rank: WorldRank,
     /// Its run time within `--since` and `--until`, without the pauses of recording.
     pub run_ns: Nanos,
+    /// The same, or where several threads may be in MPI at once, the time of all those that call it.
+    pub callers_ns: Nanos,
     /// The time in finished calls, summed over threads. Start-up and shut-down are not in it, and a
     /// call inside another counts once.
     pub mpi_ns: Nanos,
@@ -50,9 +52,9 @@ pub struct RankTime {
 }
 
 impl RankTime {
-    /// The share of the run time that it spent in MPI.
+    /// The share of its callers' time that is spent in MPI.
     pub fn share(&self) -> f64 {
-        units::share((self.mpi_ns + self.unfinished_ns).0, self.run_ns.0)
+        units::share((self.mpi_ns + self.unfinished_ns).0, self.callers_ns.0)
     }
 }
 
@@ -194,6 +196,11 @@ impl Profile {
     /// The run times of the ranks, summed.
     pub fn run_time(&self) -> Nanos {
         self.ranks.iter().map(|rank| rank.run_ns).sum()
+    }
+
+    /// The time of which [`mpi_time`](Self::mpi_time) is a part.
+    pub fn callers_time(&self) -> Nanos {
+        self.ranks.iter().map(|rank| rank.callers_ns).sum()
     }
 
     /// The ranks' time in MPI, with the calls that have not returned.

@@ -97,6 +97,18 @@ fn computation(thread: ThreadId, site: SiteId) -> CallKey {
     CallKey { thread, function: Function::Region_begin, site, comm: None, size: None }
 }
 
+/// How long each thread but the first is measured: while it has events. Otherwise it is the run time.
+pub(super) fn lives(rank: &Rank, filter: &Filter, run_ns: Nanos) -> BTreeMap<ThreadId, Nanos> {
+    let (trace, window) = (&rank.trace, filter.window());
+    let life = |blocks: &[BlockRef]| {
+        let (first, last) = (&blocks[0].summary, &blocks[blocks.len() - 1].summary);
+        let [start, end] = [first.start, last.end].map(|ticks| rank.timebase.time(ticks));
+        (first.thread, (end.min(window.end) - start.max(window.start)).min(run_ns))
+    };
+    let is_known = |(thread, _): &(ThreadId, Nanos)| thread.0 > 0 && trace.header.dropped.count() == 0;
+    trace.blocks_by_thread().map(life).filter(is_known).collect()
+}
+
 impl Source<'_> {
     /// The rows for these keys that have any such sums.
     pub fn rows(&self, keys: &[Key]) -> FxHashMap<RowKey, Code> {
@@ -135,18 +147,6 @@ impl Source<'_> {
         RowKey { region, ..self.key(keys, marker) }
     }
 
-    /// How long each thread but the first is measured: while it has events. Otherwise it is the run time.
-    fn lives(&self) -> BTreeMap<ThreadId, Nanos> {
-        let (trace, window) = (&self.rank.trace, self.filter.window());
-        let life = |blocks: &[BlockRef]| {
-            let (first, last) = (&blocks[0].summary, &blocks[blocks.len() - 1].summary);
-            let [start, end] = [first.start, last.end].map(|ticks| self.rank.timebase.time(ticks));
-            (first.thread, (end.min(window.end) - start.max(window.start)).min(self.run_ns))
-        };
-        let is_known = |(thread, _): &(ThreadId, Nanos)| thread.0 > 0 && trace.header.dropped.count() == 0;
-        trace.blocks_by_thread().map(life).filter(is_known).collect()
-    }
-
     fn add_regions(&self, keys: &[Key], rows: &mut FxHashMap<RowKey, Code>) {
         let (rank, window) = (self.rank, self.filter.window());
         let ends = self.totals.calls.iter().filter(|(call, _)| call.function == Function::Region_end);
@@ -165,7 +165,7 @@ impl Source<'_> {
         let threads: BTreeSet<ThreadId> =
             self.totals.calls.keys().map(|call| call.thread).filter(|_| whole).collect();
         let (finer, mut regions) = ([keys, &[Key::Region]].concat(), FxHashMap::<RowKey, Code>::default());
-        let lives = self.lives();
+        let lives = lives(rank, self.filter, self.run_ns);
         let life = |thread| lives.get(&thread).copied().unwrap_or(self.run_ns);
         let outside = threads.into_iter().map(|thread| (computation(thread, SiteId::NONE), 0, life(thread)));
         for (marker, visits, time) in outside.chain(visits.iter().copied()) {

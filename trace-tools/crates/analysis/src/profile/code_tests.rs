@@ -86,3 +86,15 @@ fn cycles_are_broken_down_and_the_worst_cause_gets_its_remedy() {
     assert_eq!((breakdown.cpi, breakdown.rating), (3.0, Rating::Bad));
     assert_eq!(parts, [(Cause::Branches, 1.8, Rating::Poor), (Cause::Tlb, 0.03, Rating::Good)]);
 }
+
+#[test]
+fn threads_that_are_in_mpi_at_once_share_the_whole() {
+    let run = synthetic(TraceBuilder::ranks(1).rank(0, |r| {
+        r.header.thread_multiple = true;
+        r.at(0..0).init().at(0..90).barrier().thread(1).at(20..40).barrier().at(50..80).barrier();
+        r.thread(0).at(100..100).finalize()
+    }));
+    let time = by(&run, &[Key::Function]).ranks[0];
+    assert_eq!([time.run_ns, time.callers_ns, time.mpi_ns], [100, 160, 140].map(Nanos));
+    assert_eq!(time.share(), 0.875);
+}

@@ -11,7 +11,7 @@ use trace_load::symbols::PathWeights;
 use trace_load::{Filter, Rank, Run};
 
 use super::answer::FunctionRow;
-use super::code::Source;
+use super::code::{Source, lives};
 use super::keys::{data_file, describe_processes, is_start_or_end};
 use super::paths::{self, FunctionTime};
 use super::{Key, Profile, RankTime, Row, RowKey, Spread, Sums};
@@ -70,7 +70,9 @@ impl Tally {
             let names_busiest = !keys.contains(&Key::Rank) && !keys.contains(&Key::Path);
             let mut own = FxHashMap::<RowKey, Sums>::default();
             let of_files = keys.contains(&Key::DataFile).then(|| sums_of_all_files(rank, totals, &calls));
-            let calls = of_files.as_ref().unwrap_or(&calls);
+            let of_tree = (keys.contains(&Key::Path) && rank.has_data_files())
+                .then(|| calls.clone().into_iter().chain(sums_of_plain_files(rank, totals)).collect());
+            let calls = of_files.as_ref().or(of_tree.as_ref()).unwrap_or(&calls);
             for (call, sums) in calls.iter().filter(|_| !keys.iter().any(|key| key.is_sampled())) {
                 let key = RowKey::new(keys, run, rank, call);
                 if by_site || names_busiest && !is_start_or_end(call.function) {
@@ -207,11 +209,23 @@ pub fn rank_time(
         rank.open_calls().filter(|call| call.shape.depth == 0 && !is_start_or_end(call.shape.function));
     let paused = rank.pauses().map(|pause| pause.end.min(window.end) - pause.start.max(window.start));
     let in_files = totals.calls.iter().filter(|(call, _)| call.function.is_plain_file());
-    RankTime {
-        plain_files_ns: rank.timebase.duration(in_files.map(|(_, sums)| sums.time - sums.nested).sum()),
-        rank: rank.id(),
-        run_ns: life.end.min(window.end) - life.start.max(window.start) - paused.sum(),
-        mpi_ns: calls.values().map(Sums::time_in_run).sum::<Nanos>() - rank.timebase.duration(nested),
-        unfinished_ns: open.filter(|call| kept.keeps(call)).map(|call| call.time).sum(),
+    let run_ns = life.end.min(window.end) - life.start.max(window.start) - paused.sum();
+    let mpi_ns = calls.values().map(Sums::time_in_run).sum::<Nanos>() - rank.timebase.duration(nested);
+    let unfinished_ns = open.filter(|call| kept.keeps(call)).map(|call| call.time).sum();
+    let callers_ns = match rank.trace.header.thread_multiple {
+        true => time_of_callers(rank, filter, run_ns).max(mpi_ns + unfinished_ns),
+        false => run_ns,
+    };
+    let plain_files_ns = rank.timebase.duration(in_files.map(|(_, sums)| sums.time - sums.nested).sum());
+    RankTime { rank: rank.id(), run_ns, callers_ns, mpi_ns, unfinished_ns, plain_files_ns }
+}
+
+/// The first thread counts for the run time, and each further one that calls MPI from its first event to its last.
+/// Without those events, the ones that are left at the end count for the run time.
+fn time_of_callers(rank: &Rank, filter: &Filter, run_ns: Nanos) -> Nanos {
+    if rank.trace.header.dropped.count() > 0 {
+        return run_ns * rank.living_callers().max(1) as u64;
     }
+    let lives = lives(rank, filter, run_ns);
+    run_ns + rank.callers().filter_map(|thread| lives.get(&thread).copied()).sum()
 }

@@ -22,6 +22,7 @@ use trace_format::Nanos;
 use trace_load::symbols::Call;
 use trace_load::{Filter, Rank, Run};
 
+use crate::mend::Mended;
 use crate::processors;
 use crate::waits::within_kept_events;
 
@@ -41,16 +42,31 @@ pub struct ThreadTime {
     pub idle_in_serial_code: f64,
     /// Idle within parallel regions: at barriers and critical sections, in the runtime, or left out of a smaller team.
     pub idle_in_regions: f64,
+    /// In plain files, where those are recorded.
+    pub in_files: f64,
+    /// Idle while one thread is in plain files outside parallel regions.
+    pub idle_in_files: f64,
 }
 
 impl ThreadTime {
     /// The parts, in the order of the fields.
-    pub fn parts(self) -> [f64; 5] {
-        [self.useful, self.in_mpi, self.idle_in_mpi, self.idle_in_serial_code, self.idle_in_regions]
+    pub fn parts(self) -> [f64; 7] {
+        let Self {
+            useful,
+            in_mpi,
+            idle_in_mpi,
+            idle_in_serial_code,
+            idle_in_regions,
+            in_files,
+            idle_in_files,
+        } = self;
+        [useful, in_mpi, idle_in_mpi, idle_in_serial_code, idle_in_regions, in_files, idle_in_files]
     }
 
-    fn of_parts([useful, in_mpi, idle_in_mpi, idle_in_serial_code, idle_in_regions]: [f64; 5]) -> Self {
-        Self { useful, in_mpi, idle_in_mpi, idle_in_serial_code, idle_in_regions }
+    fn of_parts(parts: [f64; 7]) -> Self {
+        let [useful, in_mpi, idle_in_mpi, idle_in_serial_code, idle_in_regions, in_files, idle_in_files] =
+            parts;
+        Self { useful, in_mpi, idle_in_mpi, idle_in_serial_code, idle_in_regions, in_files, idle_in_files }
     }
 }
 
@@ -66,15 +82,17 @@ pub struct ParallelRegion {
     pub threads: u32,
     /// From its forks to its joins, counted once for a team.
     pub time_ns: Nanos,
-    /// The threads' time in its body and tasks, outside MPI.
+    /// The threads' time in its body and tasks, outside MPI and plain files.
     pub work_ns: Nanos,
+    /// Their time in plain files.
+    pub files_ns: Nanos,
     /// Their time in MPI.
     pub mpi_ns: Nanos,
     /// The time that they idle while another is in MPI.
     pub idle_in_mpi_ns: Nanos,
     /// The rest of their idle time.
     pub idle_ns: Nanos,
-    /// `work_ns` and `mpi_ns` by the threads' numbers. For the rest of `time_ns` a thread idles.
+    /// `work_ns`, `files_ns` and `mpi_ns` by the threads' numbers. For the rest of `time_ns` a thread idles.
     pub busy_ns: BTreeMap<u32, Nanos>,
 }
 
@@ -84,6 +102,7 @@ impl ParallelRegion {
         self.threads = self.threads.max(more.threads);
         self.time_ns += more.time_ns;
         self.work_ns += more.work_ns;
+        self.files_ns += more.files_ns;
         self.mpi_ns += more.mpi_ns;
         self.idle_in_mpi_ns += more.idle_in_mpi_ns;
         self.idle_ns += more.idle_ns;
@@ -92,7 +111,10 @@ impl ParallelRegion {
 
     /// The share of the threads' time in it that they idle for a reason of their own.
     pub fn idle_share(&self) -> f64 {
-        units::share(self.idle_ns.0, (self.work_ns + self.mpi_ns + self.idle_in_mpi_ns + self.idle_ns).0)
+        units::share(
+            self.idle_ns.0,
+            (self.work_ns + self.files_ns + self.mpi_ns + self.idle_in_mpi_ns + self.idle_ns).0,
+        )
     }
 
     /// The regions with the same place as one each, the one with most idling first.
@@ -129,17 +151,17 @@ impl<'a> Threads<'a> {
         self.ranks.iter().any(|own| processors::has_more_threads_than(own.rank, own.threads))
     }
 
-    /// The shares of their time within `wall`, unless each rank has one thread. Each has `computed` for so long
-    /// while none of its threads was in MPI.
-    pub fn shares(&self, computed: &[Nanos], wall: Nanos) -> Option<ThreadTime> {
+    /// The shares of their time in a run, unless each rank has one thread.
+    pub fn shares(&self, run: &Mended) -> Option<ThreadTime> {
+        let ranks = self.ranks.iter().zip(&run.computed).zip(&run.in_files);
         let times =
-            self.ranks.iter().zip(computed).map(|(rank, &computed)| rank.time(computed, wall).parts());
-        let sums = times.fold([0.0; 5], |sums, more| std::array::from_fn(|part| sums[part] + more[part]));
+            ranks.map(|((rank, &computed), &in_files)| rank.time(computed, in_files, run.wall).parts());
+        let sums = times.fold([0.0; 7], |sums, more| std::array::from_fn(|part| sums[part] + more[part]));
         let whole: f64 = sums.iter().sum();
         (self.most() > 1 && whole > 0.0).then(|| ThreadTime::of_parts(sums.map(|part| part / whole)))
     }
 
-    /// The useful time of them all, likewise.
+    /// The useful time of them all. Each rank has `computed` for so long while none of its threads was in MPI.
     pub fn useful(&self, computed: &[Nanos]) -> Nanos {
         self.ranks.iter().zip(computed).map(|(rank, &computed)| rank.useful(computed)).sum()
     }

@@ -22,6 +22,8 @@ pub(crate) struct RankThreads<'a> {
     pub regions: Vec<ParallelRegion>,
     /// The time within regions for which any thread is in MPI.
     held_by_mpi: Nanos,
+    /// The time within regions that plain files take from the rank's computation.
+    held_by_files: Nanos,
     serial: SerialTimes,
 }
 
@@ -34,12 +36,15 @@ struct Sums {
     busy: BTreeMap<u32, Nanos>,
 }
 
-/// The calls of MPI within the regions that have one body.
+/// The calls of MPI and the accesses to plain files within the regions that have one body.
 #[derive(Clone, Copy, Default)]
 struct Calls {
-    /// Their time, and that for which any thread is in one.
+    /// The calls' time, and that for which any thread is in one.
     summed: Nanos,
     elapsed: Nanos,
+    /// The accesses' time, and the part of it that is taken from the rank's computation.
+    files_summed: Nanos,
+    files_elapsed: Nanos,
 }
 
 pub(super) fn scaled(time: Nanos, share: f64) -> Nanos {
@@ -58,8 +63,8 @@ fn body_of(rank: &Rank, region: SiteId) -> Option<&Frame> {
 
 impl<'a> RankThreads<'a> {
     pub fn of(run: &Run, rank: &'a Rank, filter: &Filter) -> Self {
-        let (regions, held_by_mpi, serial) = Default::default();
-        let mut own = Self { rank, threads: 1, regions, held_by_mpi, serial };
+        let (regions, held_by_mpi, held_by_files, serial) = Default::default();
+        let mut own = Self { rank, threads: 1, regions, held_by_mpi, held_by_files, serial };
         if !rank.trace.team_work.is_empty() {
             let counted = Counted::new(rank, &filter.window());
             let named_regions = Filter { region: filter.region.clone(), ..Filter::default() };
@@ -111,6 +116,12 @@ impl<'a> RankThreads<'a> {
                 body.filter(|_| kept.keeps_shape(&event.shape)).map(|body| calls.entry(body).or_default());
             if step.enters {
                 stopwatch.iter_mut().for_each(|stopwatch| stopwatch.see(event));
+                if let Some(sums) = sums.as_mut().filter(|_| event.shape.function.is_plain_file())
+                    && counted.within(&(event.start - Nanos(1)..event.start)) > Nanos(0)
+                {
+                    sums.files_summed += event.time;
+                    sums.files_elapsed += timeline.time_in_files(event);
+                }
                 if event.shape.failed_poll {
                     self.serial.add_polls(event.shape.site, timeline.last.1);
                 }
@@ -151,13 +162,16 @@ impl<'a> RankThreads<'a> {
             // The sums do not tell when the threads idle. As far as it can be, it is while one is in MPI.
             let idle = time * threads - all_busy;
             let idle_in_mpi_ns = idle.min(held * threads - mpi_ns);
+            let files_ns = scaled(calls.files_summed, share).min(all_busy - mpi_ns);
             self.held_by_mpi += held;
+            self.held_by_files += scaled(calls.files_elapsed, share).min(time - held);
             regions.push(ParallelRegion {
                 place: region_at(run, self.rank, site),
                 visits: visits.round() as u64,
                 threads: team,
                 time_ns: time,
-                work_ns: all_busy - mpi_ns,
+                work_ns: all_busy - mpi_ns - files_ns,
+                files_ns,
                 mpi_ns,
                 idle_in_mpi_ns,
                 idle_ns: idle - idle_in_mpi_ns,
@@ -173,7 +187,7 @@ impl<'a> RankThreads<'a> {
 
     /// The part of the time that the rank has `computed` for which lies outside parallel regions.
     pub fn serial_time(&self, computed: Nanos) -> Nanos {
-        computed - (self.sum(|region| region.time_ns) - self.held_by_mpi)
+        computed - (self.sum(|region| region.time_ns) - self.held_by_mpi - self.held_by_files)
     }
 
     /// The work of all its threads.
@@ -192,15 +206,33 @@ impl<'a> RankThreads<'a> {
     }
 
     /// How the threads' time within `wall` divides, in nanoseconds.
-    pub(super) fn time(&self, computed: Nanos, wall: Nanos) -> ThreadTime {
+    pub(super) fn time(&self, computed: Nanos, in_files: Nanos, wall: Nanos) -> ThreadTime {
         let (serial, others) = (self.serial_time(computed), u64::from(self.threads - 1));
-        let in_mpi_outside_regions = wall - serial - self.sum(|region| region.time_ns);
+        let in_files_outside_regions = in_files - self.held_by_files;
+        let in_mpi_outside_regions =
+            wall - serial - in_files_outside_regions - self.sum(|region| region.time_ns);
         let useful = self.useful(computed);
         let in_mpi = in_mpi_outside_regions + self.sum(|region| region.mpi_ns);
         let idle_in_mpi = in_mpi_outside_regions * others + self.sum(|region| region.idle_in_mpi_ns);
+        let in_files = in_files_outside_regions + self.sum(|region| region.files_ns);
+        let idle_in_files = in_files_outside_regions * others;
         // Where several threads open regions at once, each region has counted the others' teams as idle.
-        let rest = wall * self.threads.into() - useful - in_mpi - idle_in_mpi - serial * others;
-        let parts = [useful, in_mpi, idle_in_mpi, serial * others, self.idle_in_regions().min(rest)];
+        let rest = wall * self.threads.into()
+            - useful
+            - in_mpi
+            - idle_in_mpi
+            - serial * others
+            - in_files
+            - idle_in_files;
+        let parts = [
+            useful,
+            in_mpi,
+            idle_in_mpi,
+            serial * others,
+            self.idle_in_regions().min(rest),
+            in_files,
+            idle_in_files,
+        ];
         ThreadTime::of_parts(parts.map(|time| time.0 as f64))
     }
 }

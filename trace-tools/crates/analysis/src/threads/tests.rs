@@ -43,11 +43,12 @@ fn hybrid(rank: &mut RankBuilder) -> &mut RankBuilder {
     rank.line(7).at(80 * MS..100 * MS).barrier().line(9).at(100 * MS..100 * MS).finalize()
 }
 
-fn percentages(run: &Run, filter: &Filter) -> [f64; 5] {
+fn percentages(run: &Run, filter: &Filter) -> Vec<f64> {
     let factors = RunEfficiency::of(run, filter).unwrap().factors;
     let time = factors.thread_time.unwrap();
     assert_eq!(factors.measured.parallel, time.useful);
-    time.parts().map(|share| (share * 1000.0).round() / 10.0)
+    let parts = if factors.plain_files > 0.0 { 7 } else { 5 };
+    time.parts()[..parts].iter().map(|share| (share * 1000.0).round() / 10.0).collect()
 }
 
 #[test]
@@ -81,6 +82,26 @@ fn a_call_within_a_region_is_no_work_and_idles_only_those_who_wait() {
     };
     assert_eq!(percentages(&with_worker(100), &Filter::default()), [80.0, 20.0, 0.0, 0.0, 0.0]);
     assert_eq!(percentages(&with_worker(50), &Filter::default()), [55.0, 20.0, 20.0, 0.0, 5.0]);
+}
+
+#[test]
+fn time_in_files_is_neither_work_nor_serial_code_nor_mpis() {
+    // Of the 30 ms before the region 20 go into a file, and so do 10 of the opener's 40 within it.
+    let run = synthetic(TraceBuilder::ranks(1).rank(0, |rank| {
+        let init = rank.line(1).at(0..0).init().current_site();
+        visit(rank, 5, (init, 10), [30, 70], &[40, 20]);
+        let region = site_at(rank, 5);
+        rank.line(3).at(0..20 * MS).plain_file(Function::write, "/serial", 1 << 20);
+        rank.line(6).at(40 * MS..50 * MS).plain_file(Function::write, "/parallel", 1 << 20);
+        // The builder numbers its sites as they come.
+        let access = SiteId(site_at(rank, 7).0 - 1);
+        rank.define(Definition::InParallel(access, region)).at(80 * MS..100 * MS).barrier();
+        rank.line(9).at(100 * MS..100 * MS).finalize()
+    }));
+    assert_eq!(percentages(&run, &Filter::default()), [35.0, 10.0, 10.0, 10.0, 10.0, 15.0, 10.0]);
+    let factors = RunEfficiency::of(&run, &Filter::default()).unwrap().factors;
+    assert_eq!(factors.plain_files, 0.3);
+    assert_eq!(Threads::of(&run, &Filter::default()).ranks[0].serial_time(Nanos(50 * MS)), Nanos(20 * MS));
 }
 
 #[test]

@@ -56,6 +56,8 @@ pub struct State<'a> {
 struct Thread {
     pace: Pace,
     now: Moment,
+    /// Its time in plain files since its last call.
+    in_files: Nanos,
     /// The measured and the predicted start of the current call, and what came before it.
     since: Nanos,
     start: f64,
@@ -70,6 +72,20 @@ struct Thread {
     idle: Range<f64>,
 }
 
+impl Thread {
+    /// Lets its time in plain files pass as measured, and gives the rest of the time `between` two calls.
+    #[inline(always)]
+    fn pass_files(&mut self, between: Nanos, spent: &mut Spent) -> Nanos {
+        if self.in_files == Nanos(0) {
+            return between;
+        }
+        let in_files = std::mem::take(&mut self.in_files).min(between);
+        self.now.pass(in_files.0 as f64);
+        spent.unmodelled += in_files.0 as f64;
+        between - in_files
+    }
+}
+
 fn carries_data(envelope: &Envelope) -> bool {
     matches!(envelope.cargo, Cargo::Message | Cargo::Neighbour)
 }
@@ -78,8 +94,9 @@ impl State<'_> {
     /// Ends the run time, which waits for all the threads.
     fn end(&mut self, scenario: &Scenario) -> Moment {
         *self.end.get_or_insert_with(|| {
-            let Thread { pace, mut now, .. } = self.threads.latest().clone();
-            let computation = self.scaler.scale(self.run_time.end - pace.last) / scenario.speed;
+            let mut thread = self.threads.latest().clone();
+            let rest = thread.pass_files(self.run_time.end - thread.pace.last, &mut self.spent);
+            let (mut now, computation) = (thread.now, self.scaler.scale(rest) / scenario.speed);
             self.spent.computation += computation;
             now.compute(computation);
             self.threads.iter().for_each(|thread| now.wait_for(&thread.now));
@@ -140,6 +157,7 @@ impl<'a> Client for Replay<'a> {
         let thread = Thread {
             pace,
             now,
+            in_files: Nanos(0),
             since,
             start,
             before: Before::default(),
@@ -173,7 +191,17 @@ impl<'a> Client for Replay<'a> {
 
     #[inline(always)]
     fn enter(&mut self, state: &mut State<'a>, event: &Event<'_>) {
-        if state.is_outside(event) || !event.shape.function.is_mpi() {
+        if state.is_outside(event) {
+            return;
+        }
+        if !event.shape.function.is_mpi() {
+            // A run without any cost stands for the totals, in which all time outside MPI is one.
+            if event.shape.function.is_plain_file()
+                && event.shape.depth == 0
+                && self.scenario.free != Free::Everything
+            {
+                state.threads.of(event).in_files += event.time;
+            }
             return;
         }
         let thread = state.threads.of(event);
@@ -182,8 +210,9 @@ impl<'a> Client for Replay<'a> {
             return thread.pace.poll(event);
         }
         let lead = thread.pace.call(event, &state.idling);
-        let tracer = state.compensation.within(lead.computation, lead.polling > Nanos(0));
-        let computation = state.scaler.before(event, lead.computation - tracer) / self.scenario.speed;
+        let measured = thread.pass_files(lead.computation, &mut state.spent);
+        let tracer = state.compensation.within(measured, lead.polling > Nanos(0));
+        let computation = state.scaler.before(event, measured - tracer) / self.scenario.speed;
         thread.before = Before { computation, idle: lead.idle };
         thread.now.compute(computation);
         thread.now.with_tracer += tracer.0 as f64;

@@ -50,6 +50,15 @@ fn the_fitted_machine_gives_the_measured_time() {
 }
 
 #[test]
+fn a_faster_processor_does_not_shorten_plain_files() {
+    let trace = TraceBuilder::ranks(1).rank(0, |r| {
+        r.at(0..0).init().at(0..400).plain_file(Function::write, "/out", 8).at(1000..1000).barrier();
+        r.at(1000..1200).plain_file(Function::write, "/out", 8).at(2000..2000).finalize()
+    });
+    assert_eq!(time(trace, &on(&format!("processor speed = 2\n{MACHINE}"))), 600 + 1400 / 2);
+}
+
+#[test]
 fn a_slow_networks_latency_comes_from_its_short_messages() {
     let trace = TraceBuilder::ranks(2)
         .rank(0, |r| r.at(0..0).send(1, 8).at(9000..9000).send(1, 10_000))

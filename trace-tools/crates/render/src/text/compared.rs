@@ -4,6 +4,7 @@ use trace_base::units;
 use trace_load::symbols::brief;
 use trace_model::{Code, CounterRow, Path};
 
+use super::counters::count_text;
 use super::{Column, Screen, Table};
 
 /// The name of a path among `all`: its label, and where others have that too, the function at which it parts from them.
@@ -28,8 +29,8 @@ pub fn counters(screen: &mut Screen<'_>, counters: &[CounterRow], titles: [Strin
         });
         vec![
             (Column::left("Counted outside MPI"), counter.clone()),
-            (Column::right(titles[0].clone()), units::count(first)),
-            (Column::right(titles[1].clone()), units::count(last)),
+            (Column::right(titles[0].clone()), count_text(counter, first, units::count)),
+            (Column::right(titles[1].clone()), count_text(counter, last, units::count)),
             (Column::right("Change"), change),
             (Column::name("Changes most"), most.unwrap_or_default()),
         ]

@@ -5,15 +5,24 @@ use std::collections::BTreeSet;
 use trace_analysis::counters::{Breakdown, Cause, Counts, RATIOS};
 use trace_analysis::profile::{Key, Profile, Row, cover_computation};
 use trace_base::units;
+use trace_format::{Counter, Nanos};
 
 use super::{Column, Screen, Table, or_empty};
 
 /// How many figures fit beside a name in a terminal.
 const PER_TABLE: usize = 4;
 
+/// A count as a time if its counter is a clock, and otherwise as a `number`.
+pub(super) fn count_text(counter: &str, count: u64, number: fn(u64) -> String) -> String {
+    if Counter::is_time(counter) { units::time(Nanos(count)) } else { number(count) }
+}
+
 /// A cell of `counts` for each counter that `all` has a count of, so that all rows have the same.
 pub fn count_cells<'a>(counts: &'a Counts, all: &'a Counts) -> impl Iterator<Item = (Column, String)> {
-    let cell = |name| counts.0.get(name).map(|count| count.map_or("absent".into(), units::short_count));
+    let cell = |name: &String| {
+        let text = |count| count_text(name, count, units::short_count);
+        counts.0.get(name).map(|count| count.map_or("absent".into(), text))
+    };
     let counted = all.0.iter().filter(|(_, count)| count.is_some());
     counted.map(move |(name, _)| (Column::right(name), or_empty(cell(name))))
 }
@@ -55,7 +64,12 @@ pub(super) fn counter_tables(
     rows: &[&Row],
     keys: impl Fn(&Row) -> Vec<(Column, String)>,
 ) {
-    let rows: Vec<&Row> = rows.iter().copied().filter(|row| !row.sums.code.counters.is_empty()).collect();
+    // No counter is read around an access to a plain file.
+    let is_counted = |row: &&Row| match profile.keys.contains(&Key::DataFile) {
+        true => row.sums.code.counters.0.values().flatten().any(|&count| count > 0),
+        false => !row.sums.code.counters.is_empty(),
+    };
+    let rows: Vec<&Row> = rows.iter().copied().filter(is_counted).collect();
     if rows.is_empty() {
         return;
     }

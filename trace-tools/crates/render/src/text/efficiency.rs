@@ -59,6 +59,10 @@ pub fn sentence(Factors { measured, serialisation, transfer, openmp, thread_time
 
 /// The lowest factor that has no children and what it means, unless the whole is good.
 fn weakest(factors: &Factors, scaling: f64) -> Option<(&'static str, &'static str)> {
+    let transfer = match factors.plain_files * 2.0 > 1.0 - factors.transfer {
+        true => "the time goes into reading and writing plain files",
+        false => "the time goes into moving data, or passes before a rank notices that it has come",
+    };
     let leaves = [
         (
             factors.measured.load_balance,
@@ -70,11 +74,7 @@ fn weakest(factors: &Factors, scaling: f64) -> Option<(&'static str, &'static st
             SERIALISATION,
             "the ranks wait for each other in turn, which no faster network would mend",
         ),
-        (
-            factors.transfer,
-            TRANSFER,
-            "the time goes into moving data, or passes before a rank notices that it has come",
-        ),
+        (factors.transfer, TRANSFER, transfer),
         (factors.openmp, OPENMP, "threads idle in serial code or within parallel regions"),
         (scaling, SCALING, "there is more computation than in the first run, or it runs slower"),
     ];
@@ -153,7 +153,12 @@ impl Render for Tree {
             row(format!("{indent}{name}"), &|run| percent(value(run)), mark);
         }
         row("Run time".into(), &|run| units::time(run.wall_ns), "");
-        row("On an ideal network".into(), &|run| units::time(run.ideal_ns), "");
+        if runs.iter().any(|run| run.factors.plain_files > 0.0) {
+            row("In plain files, at most".into(), &|run| percent(run.factors.plain_files), "");
+            row("With ideal network and files".into(), &|run| units::time(run.ideal_ns), "");
+        } else {
+            row("On an ideal network".into(), &|run| units::time(run.ideal_ns), "");
+        }
         if runs.iter().any(|run| run.tracer_ns.0 > 0) {
             row("Left out: the tracer's cost".into(), &|run| units::time(run.tracer_ns), "");
         }

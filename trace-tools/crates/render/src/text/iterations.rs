@@ -120,7 +120,8 @@ fn chart(answer: &Iterations, screen: &mut Screen<'_>) {
     let ticks: String = ticks.take((screen.width().saturating_sub(margin + 2) / 10).max(1)).collect();
     screen.raw(format!("{:margin$}  {ticks}", "").trim_end());
     let grouped = if each > 1 { format!(" Each bar is the slowest of {each}.") } else { String::new() };
-    screen.line(format!("# computation, + MPI, as means over the ranks.{grouped}"));
+    let files = if answer.total.plain_files_ns > Nanos(0) { " and plain files" } else { "" };
+    screen.line(format!("# computation, + MPI{files}, as means over the ranks.{grouped}"));
 }
 
 fn slowest_table(answer: &Iterations, screen: &mut Screen<'_>) {
@@ -208,6 +209,10 @@ fn figure_cells(figures: &Figures, total: &Figures) -> Vec<(Column, String)> {
         (Column::right("Computation"), units::time(figures.computation_ns)),
         (Column::right("MPI"), units::time(figures.mpi_ns)),
         (Column::right("Waiting"), units::time(figures.waiting_ns)),
+        (
+            Column::right("Files"),
+            or_empty((total.plain_files_ns > Nanos(0)).then(|| units::time(figures.plain_files_ns))),
+        ),
         (Column::right("Calls").minor_at(5), units::count(figures.calls)),
         (
             Column::right("Sent").minor_at(4),
@@ -261,8 +266,16 @@ impl Render for Iterations {
 
     fn csv(&self, csv: &mut Csv<'_>) -> io::Result<()> {
         let part = self.by.map(|split| if split == Split::Function { "function" } else { "region" });
-        let figures =
-            ["time_ns", "computation_ns", "mpi_ns", "waiting_ns", "calls", "bytes_sent", "bytes_received"];
+        let figures = [
+            "time_ns",
+            "computation_ns",
+            "mpi_ns",
+            "waiting_ns",
+            "calls",
+            "bytes_sent",
+            "bytes_received",
+            "plain_files_ns",
+        ];
         let spread = ["min_ns", "max_ns", "min_computation_ns", "max_computation_ns", "busiest_rank"];
         let counters = || self.total.counters.0.keys().map(String::as_str);
         let titles = ["index", "start_ns"].into_iter().chain(part).chain(figures).chain(counters());
@@ -277,6 +290,7 @@ impl Render for Iterations {
                     of.calls,
                     of.bytes_sent.0,
                     of.bytes_received.0,
+                    of.plain_files_ns.0,
                 ];
                 let counts = counters().map(|name| or_empty(of.counters.0.get(name).copied().flatten()));
                 let keys = [it.index.to_string(), it.start_ns.to_string()].into_iter().chain(name.cloned());

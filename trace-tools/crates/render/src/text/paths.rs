@@ -41,7 +41,7 @@ pub(super) fn path_tables(
 ) {
     // A caller has at least the time of what it calls and sorts before it, so these are a tree.
     let timed: Vec<&Row> = profile.rows.iter().filter(|row| row.sums.code.inclusive_ns.0 > 0).collect();
-    let (shown, whole) = (tree_order(profile, screen.top(&timed, 30)), profile.run_time());
+    let (shown, whole) = (tree_order(profile, screen.top(&timed, 30)), profile.callers_time());
     let spreads = profile.ranks.len() > 1 && !profile.keys.contains(&Key::Rank);
     let time = |time: Nanos| or_empty((time.0 > 0).then(|| units::time(time)));
     let spread = |text: String| if spreads { text } else { String::new() };
@@ -110,13 +110,15 @@ fn path_hints(profile: &Profile) -> Vec<String> {
         .map(|row| row.sums.code.exclusive_ns)
         .sum();
     let share = units::time(sampled);
-    let outside = units::time(profile.run_time() - profile.mpi_time());
+    let in_files: Nanos = profile.ranks.iter().map(|rank| rank.plain_files_ns).sum();
+    let outside = units::time(profile.callers_time() - profile.mpi_time() - in_files);
+    let files = if in_files > Nanos(0) { " and plain files" } else { "" };
     let computation = match sampled.0 {
         _ if profile.filtered => None,
         0 => {
             Some("The tree has MPI calls only. Run with MPITRACE_SAMPLE=1000 to add the computation.".into())
         }
-        _ => Some(format!("The samples stand for {share} on a processor, of {outside} outside MPI.")),
+        _ => Some(format!("The samples stand for {share} on a processor, of {outside} outside MPI{files}.")),
     };
     let stacks = (!profile.has_stacks)
         .then(|| "MPI calls have one frame each. Run without MPITRACE_STACK for their callers.".into());

@@ -56,7 +56,7 @@ pub fn verdict(profile: &Profile) -> String {
             [most, least].map(|time| format!("rank {}: {}", time.rank, units::percent(time.share())));
         format!(" ({most}, {least})")
     });
-    let share = units::percent(units::share(profile.mpi_time().0, profile.run_time().0));
+    let share = units::percent(units::share(profile.mpi_time().0, profile.callers_time().0));
     let files = match profile.ranks.iter().map(|rank| rank.plain_files_ns).sum() {
         Nanos(0) => String::new(),
         time => format!(" Plain files take {}.", units::percent(units::share(time.0, profile.run_time().0))),
@@ -77,7 +77,8 @@ fn cells(profile: &Profile, row: &Row, whole: Nanos) -> Vec<(Column, String)> {
     let (Row { key, sums, spread, .. }, by_site) = (row, profile.keys.contains(&Key::Site));
     let mut cells = key_cells(profile, row);
     let own = key.rank.and_then(|rank| profile.ranks.binary_search_by_key(&rank, |time| time.rank).ok());
-    let whole = own.map_or(whole, |at| profile.ranks[at].run_ns);
+    let of_rank = |time: &RankTime| if key.thread.is_some() { time.run_ns } else { time.callers_ns };
+    let whole = own.map_or(whole, |at| of_rank(&profile.ranks[at]));
     let bytes = |size: Bytes| if size.0 > 0 { units::bytes(size) } else { String::new() };
     let spreads = key.rank.is_none() && profile.ranks.len() > 1;
     let spread_time = |time| if spreads { units::time(time) } else { String::new() };
@@ -127,7 +128,8 @@ pub fn rows_table(profile: &Profile, screen: &mut Screen<'_>, usual: usize) {
         None => row.sums.startup_ns.0 == 0 || row.sums.weight().0 > 0,
     };
     let rows: Vec<&Row> = profile.rows.iter().filter(in_run).collect();
-    let (mut shown, whole) = (screen.top(&rows, usual).to_vec(), profile.run_time());
+    let whole = if profile.keys.contains(&Key::Thread) { profile.run_time() } else { profile.callers_time() };
+    let mut shown = screen.top(&rows, usual).to_vec();
     // Ranks and sizes read best in their own order.
     if matches!(profile.keys[..], [Key::Size, ..])
         || shown.len() == rows.len() && matches!(profile.keys[..], [Key::Rank, ..])
@@ -169,8 +171,10 @@ impl Render for Profile {
             let each = units::time(Nanos(time / self.ranks.len() as u64));
             notes.push(format!("Outside the run time, MPI's start-up and shut-down take {each} a rank."));
         }
-        if self.ranks.iter().any(|rank| rank.share() > 1.005) {
-            notes.push("Times are summed over threads, so a share can pass 100%.".into());
+        if self.ranks.iter().any(|rank| rank.callers_ns > rank.run_ns) {
+            notes.push(
+                "Several threads of a rank call MPI, so its shares are of the time of them all.".into(),
+            );
         }
         if self.rows.is_empty() {
             notes.push("There are no such calls.".into());

@@ -6,8 +6,17 @@ use trace_base::units::{self, percent};
 use super::{Column, Screen, Table};
 
 /// The names of [`ThreadTime::parts`](trace_analysis::threads::ThreadTime::parts).
-const PARTS: [&str; 5] =
-    ["Useful work", "In MPI", "Idle during MPI calls", "Idle in serial code", "Idle within parallel regions"];
+const PARTS: [&str; 7] = [
+    "Useful work",
+    "In MPI",
+    "Idle during MPI calls",
+    "Idle in serial code",
+    "Idle within parallel regions",
+    "In plain files",
+    "Idle during serial file access",
+];
+/// So many of those are shown for runs without plain files.
+const USUAL_PARTS: usize = 5;
 
 /// `4 ranks`, or `4 ranks of 8 threads`.
 pub(super) fn size(run: &RunEfficiency) -> String {
@@ -19,7 +28,9 @@ pub(super) fn size(run: &RunEfficiency) -> String {
 pub(super) fn tables(runs: &[RunEfficiency], screen: &mut Screen<'_>) {
     if runs.iter().any(|run| run.factors.thread_time.is_some()) {
         screen.blank();
-        screen.table(&Table::of(PARTS.iter().enumerate().map(|(part, name)| {
+        let has_files = |run: &RunEfficiency| run.factors.thread_time.is_some_and(|time| time.in_files > 0.0);
+        let parts = if runs.iter().any(has_files) { &PARTS[..] } else { &PARTS[..USUAL_PARTS] };
+        screen.table(&Table::of(parts.iter().enumerate().map(|(part, name)| {
             let cell = |run: &RunEfficiency| {
                 let share = run.factors.thread_time.map_or("-".into(), |time| percent(time.parts()[part]));
                 (Column::right(size(run)), share)

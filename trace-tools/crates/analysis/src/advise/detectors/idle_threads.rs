@@ -70,7 +70,12 @@ fn candidate(
     let problem = IdleThreads { threads: own.threads, reason };
     let item = Item { problem, rank: own.rank.id(), place, saves_ns: gain(own) };
     // The mend shortens the ranks' calls too.
-    Some(Candidate { item, mend: Mend::Hasten(ranks.iter().map(kept).collect()), is_bound: true })
+    Some(Candidate {
+        item,
+        mend: Mend::Hasten(ranks.iter().map(kept).collect()),
+        is_bound: true,
+        saves_computation: true,
+    })
 }
 
 /// The function with the most samples outside parallel regions, on the threads that call MPI.

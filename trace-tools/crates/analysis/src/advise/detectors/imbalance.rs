@@ -80,6 +80,7 @@ impl Detector for Finder {
             item: Item { problem, rank, place, saves_ns: most - mean },
             mend: Mend::Balance,
             is_bound: true,
+            saves_computation: false,
         })
     }
 }

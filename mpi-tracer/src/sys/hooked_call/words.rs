@@ -1,31 +1,17 @@
-//! A call of a function that is not MPI's and takes only integers and pointers, however many.
+//! Passes on any number of integers and pointers.
 
-use super::arguments::{Frame, REGISTERS};
-use crate::sys::stack::Caller;
+use crate::sys::machine::REGISTERS;
 
 /// The arguments of a call, as its caller has passed them or with changes.
 #[derive(Clone, Copy)]
 pub struct Words {
     pub registers: [usize; REGISTERS],
     /// The further ones, which stay on the caller's stack.
-    further: *const usize,
-    count: usize,
+    pub(super) further: *const usize,
+    pub(super) count: usize,
 }
 
 impl Words {
-    /// The first `count` arguments of a call, and its caller.
-    ///
-    /// # Safety
-    /// `frame` must have all the argument registers of a call that lasts as long as the result is used, and whose
-    /// caller's stack has room for so many arguments.
-    #[inline(always)]
-    pub unsafe fn of(frame: *const Frame, count: usize) -> (Self, Caller) {
-        // SAFETY: as the caller promises.
-        let (registers, address) = unsafe { ((*frame).registers, (*frame).return_address) };
-        let further = frame.wrapping_add(1).cast();
-        (Self { registers, further, count }, Caller { address: address as u64, stack: further as u64 })
-    }
-
     /// The same arguments, if there are `count` of them.
     ///
     /// # Safety

@@ -1,6 +1,9 @@
 //! One thread's counters. They are read before and after each call, and at each end of a region.
 //!
-//! A thread of an OpenMP team that has no events [lends](Lender) its counts to the rank's first thread.
+//! A thread of an OpenMP team that has no events [lends](Lender) its counts to the rank's first thread, and so do
+//! [all others](others).
+
+pub mod others;
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -14,7 +17,7 @@ use trace_format::{Action, Counter, CounterId, ThreadId};
 use crate::settings::MAX_COUNTERS;
 use crate::sys::messages::say;
 use crate::sys::perf::{self, sys};
-use crate::sys::process;
+use crate::sys::process::{self, Tid, thread_id};
 
 /// A group counts only while all of it fits into the processor, and nearly all have room for four.
 /// The kernel lets groups take turns.
@@ -63,15 +66,16 @@ impl Counters {
     /// Starts the counters on the calling thread, which has events.
     pub fn open(wanted: &[(String, Counter)], thread: ThreadId, warns: bool) -> Self {
         REPORTS.set(true);
+        others::leave();
         let borrowed = (thread == ThreadId(0)).then_some([0; _]);
-        Self { borrowed, ..Self::default() }.start(wanted, warns)
+        Self { borrowed, ..Self::default() }.start(wanted, thread_id(), warns)
     }
 
-    fn start(self, wanted: &[(String, Counter)], warns: bool) -> Self {
+    fn start(self, wanted: &[(String, Counter)], thread: Tid, warns: bool) -> Self {
         let mut counters = self;
         let mut absent = BTreeMap::<String, Vec<&str>>::new();
         for (place, (name, counter)) in wanted.iter().enumerate() {
-            let Err(error) = counters.add(place, *counter) else { continue };
+            let Err(error) = counters.add(place, *counter, thread) else { continue };
             match from_usage(*counter) {
                 Some(read) => counters.from_usage.push((place, read)),
                 None if error.raw_os_error() == Some(libc::EMFILE) => {
@@ -92,7 +96,7 @@ impl Counters {
         counters
     }
 
-    fn add(&mut self, place: usize, counter: Counter) -> io::Result<()> {
+    fn add(&mut self, place: usize, counter: Counter, thread: Tid) -> io::Result<()> {
         let mut event = match counter {
             Counter::Hardware(config) => perf::event(sys::PERF_TYPE_HARDWARE, config),
             Counter::Software(config) => perf::event(sys::PERF_TYPE_SOFTWARE, config),
@@ -118,14 +122,14 @@ impl Counters {
             group.hardware == hardware && (!hardware || group.members.len() < HARDWARE_GROUP)
         };
         for group in self.groups.iter_mut().filter(has_room) {
-            if let Ok(member) = perf::open(event, Some(group.members[0].1.as_fd())) {
+            if let Ok(member) = perf::open_on(thread, event, Some(group.members[0].1.as_fd())) {
                 group.members.push((place, member));
                 return Ok(());
             }
         }
         // An event that joins a running group may count nothing until its thread is next switched in.
         event.set_disabled(1);
-        self.groups.push(Group { hardware, members: vec![(place, perf::open(event, None)?)] });
+        self.groups.push(Group { hardware, members: vec![(place, perf::open_on(thread, event, None)?)] });
         Ok(())
     }
 
@@ -147,6 +151,7 @@ impl Counters {
         if let Some(borrowed) = &mut self.borrowed {
             // What other threads count while this one is in MPI is computation all the same.
             if matches!(side, Side::Outside) {
+                others::catch_up_if_due();
                 *borrowed = LENT.each_ref().map(|lent| lent.load(Relaxed));
             }
             now.iter_mut().zip(*borrowed).for_each(|(count, more)| *count = count.map(|own| own + more));
@@ -175,6 +180,12 @@ impl Counters {
         }
     }
 
+    /// Reads all counters, and gives out what they have counted since the last time.
+    fn take_counts(&mut self) -> [u64; MAX_COUNTERS] {
+        self.read(Side::Outside);
+        std::mem::take(&mut self.unreported).map(|[outside, _]| outside)
+    }
+
     /// The last reading, to be given to [`report`](Self::report) as `since` where nothing is inside.
     pub fn last(&self) -> Reading {
         self.last
@@ -187,20 +198,28 @@ pub struct Lender(Counters);
 impl Lender {
     /// Starts them on the calling thread, unless none are wanted or it has its own.
     pub fn open(wanted: &[(String, Counter)]) -> Option<Self> {
-        (!wanted.is_empty() && !REPORTS.get()).then(|| Self(Counters::default().start(wanted, false)))
+        (!wanted.is_empty() && !REPORTS.get()).then(|| {
+            others::leave();
+            Self(Counters::default().start(wanted, thread_id(), false))
+        })
     }
 
     /// Lends what has been counted since the last time if the thread `has_worked`, and otherwise drops that.
     #[inline(never)]
     pub fn settle(&mut self, has_worked: bool) {
         if !REPORTS.get() {
-            self.0.read(Side::Outside);
-            for (lent, [count, _]) in LENT.iter().zip(std::mem::take(&mut self.0.unreported)) {
-                if has_worked && count > 0 {
-                    lent.fetch_add(count, Relaxed);
-                }
+            let counts = self.0.take_counts();
+            if has_worked {
+                lend(counts);
             }
         }
+    }
+}
+
+/// Hands counts to the rank's first thread.
+fn lend(counts: [u64; MAX_COUNTERS]) {
+    for (lent, count) in LENT.iter().zip(counts).filter(|(_, count)| *count > 0) {
+        lent.fetch_add(count, Relaxed);
     }
 }
 
