@@ -235,6 +235,7 @@ impl Features {
 
     /// Writes what the features hold back, because the rank's run time ends with the call that is beginning.
     pub fn finalizing(&mut self, producer: &mut Producer, tally: &mut Tally) {
+        self.accesses.before_call(self.recorder, producer);
         counters::others::catch_up();
         self.regions(producer).close(0);
         self.write_counts(tally, true, producer);

@@ -125,7 +125,7 @@ fn cells(profile: &Profile, row: &Row, whole: Nanos) -> Vec<(Column, String)> {
 pub fn rows_table(profile: &Profile, screen: &mut Screen<'_>, usual: usize) {
     let in_run = |row: &&Row| match row.key.function {
         Some(function) => !is_start_or_end(function),
-        None => row.sums.startup_ns.0 == 0 || row.sums.weight().0 > 0,
+        None => row.sums.startup_ns.0 == 0 || row.sums.weight().0 > 0 || row.sums.used.is_some(),
     };
     let rows: Vec<&Row> = profile.rows.iter().filter(in_run).collect();
     let whole = if profile.keys.contains(&Key::Thread) { profile.run_time() } else { profile.callers_time() };
