@@ -109,7 +109,8 @@ def openmp(repeats: int) -> None:
     ways = {"untraced": [], "traced": TRACED}
     runs = interleaved(ways, repeats, lambda way: launch(["--bind-to", "none", *way, program], ranks=1))
     for way, outcomes in runs.items():
-        print(f"  {way:9} {median(outcome.report()['nanoseconds'] for outcome in outcomes):5.0f} ns a region")
+        plain, added = (median(outcome.report()[key] for outcome in outcomes) for key in ["plain", "added"])
+        print(f"  {way:9} {plain:5.0f} ns a region past the hooks, and {added:+4.0f} ns through them")
 
 
 def startup(repeats: int) -> None:

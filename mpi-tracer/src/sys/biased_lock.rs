@@ -53,6 +53,11 @@ fn membarrier(command: libc::c_int) -> libc::c_long {
     unsafe { libc::syscall(libc::SYS_membarrier, command, 0) }
 }
 
+/// Registering takes milliseconds the first time, so it waits until it is needed.
+fn register() {
+    membarrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
+}
+
 impl<T> BiasedLock<T> {
     pub fn new(value: T) -> Self {
         let bias = || Bias { busy: false.into(), revoked: true.into() };
@@ -75,13 +80,15 @@ impl<T> BiasedLock<T> {
         Access { lock: self, bias: &self.first, held: None }
     }
 
-    /// Looks at the value without ending the bias, unless the lock stays taken.
-    pub fn visit<R>(&self, look: impl FnOnce(&T) -> R) -> Option<R> {
+    /// Has the value to itself without ending the bias, unless the lock stays taken.
+    pub fn visit<R>(&self, look: impl FnOnce(&mut T) -> R) -> Option<R> {
+        // The first user need not wait for this.
+        register();
         let _held = patiently(|| self.mutex.try_lock().ok())?;
         let was_biased = self.revoke();
         let is_free = patiently(|| (!self.first.busy.load(Acquire)).then_some(()));
         // SAFETY: the first user is not busy and will wait for the mutex, as all others do.
-        let seen = is_free.map(|()| look(unsafe { &*self.value.get() }));
+        let seen = is_free.map(|()| look(unsafe { &mut *self.value.get() }));
         self.first.revoked.store(!was_biased, Release);
         seen
     }
@@ -90,8 +97,7 @@ impl<T> BiasedLock<T> {
     fn revoke(&self) -> bool {
         let was_biased = !self.first.revoked.swap(true, SeqCst);
         if was_biased {
-            // Registering takes milliseconds the first time, so it waits until it is needed.
-            membarrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
+            register();
             while membarrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED) != 0 {
                 // The kernel lacked memory, or a filter of system calls has come since. No store waits so long.
                 if std::io::Error::last_os_error().raw_os_error() != Some(libc::ENOMEM) {
@@ -118,15 +124,37 @@ impl<T> Access<T> {
     /// Takes the lock.
     #[inline(always)]
     pub fn lock(&mut self) -> Guard<'_, T> {
-        let bias = self.bias;
-        bias.busy.store(true, Relaxed);
-        compiler_fence(SeqCst);
-        if bias.revoked.load(Acquire) {
+        if !self.enter() {
             self.take_mutex();
         }
         // SAFETY: either this holds the mutex and the first user is kept out, or this is the first user
         // and whoever revokes its bias will wait until it is no longer busy.
         Guard { value: unsafe { &mut *self.lock.value.get() }, access: self }
+    }
+
+    /// The same, unless its holder stands still.
+    #[inline(always)]
+    pub fn lock_soon(&mut self) -> Option<Guard<'_, T>> {
+        if !self.enter() {
+            self.take_mutex_soon()?;
+        }
+        // SAFETY: as for `lock`.
+        Some(Guard { value: unsafe { &mut *self.lock.value.get() }, access: self })
+    }
+
+    /// Notes that this user is busy, and says whether it has the bias.
+    #[inline(always)]
+    fn enter(&self) -> bool {
+        self.bias.busy.store(true, Relaxed);
+        compiler_fence(SeqCst);
+        !self.bias.revoked.load(Acquire)
+    }
+
+    #[cold]
+    fn take_mutex_soon(&mut self) -> Option<()> {
+        self.bias.busy.store(false, Release);
+        self.held = Some(patiently(|| self.lock.mutex.try_lock().ok())?);
+        Some(())
     }
 
     #[cold]

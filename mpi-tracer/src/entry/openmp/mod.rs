@@ -3,6 +3,7 @@
 //! All of these take only integers and pointers. So a hook passes on every argument register as it finds it, and a
 //! row needs to know only how many arguments there are. The rows follow `libgomp_g.h` and `kmp.h`.
 
+mod notice_board;
 mod regions;
 mod tasks;
 

@@ -3,14 +3,15 @@
 use std::ffi::c_int;
 
 use super::Hooked;
+use super::notice_board::NoticeBoard;
 use crate::call::Thread;
 use crate::features::teams::{self, Opening, Team};
 use crate::sys::hooked_call::Words;
 use crate::sys::thread_slot;
 
-/// What our body is given. It is on the stack of the thread that has opened the region, which outlasts every body.
-/// It shares no cache line with the rest of that stack, to which the opener writes while the others read this.
-#[repr(C, align(128))]
+/// What our body is given. It stays as it is until every body has ended.
+#[derive(Clone, Copy, PartialEq)]
+#[repr(C)]
 struct Shared<Arguments> {
     /// GCC's runtime may read the first word of a body's data.
     first_word: usize,
@@ -38,9 +39,13 @@ fn gomp_with(call: Hooked, first_word: usize) -> usize {
     }
     let [body, data, threads, ..] = call.words.registers;
     open(&call, body, Some(threads as u32), |team| {
-        let (shared, mut call) = (Shared { first_word, team, arguments: data }, call);
-        call.words.registers[..2].copy_from_slice(&[run as *const () as usize, &raw const shared as usize]);
-        call.forward()
+        static BOARD: NoticeBoard<Shared<usize>> = NoticeBoard::new();
+        BOARD.post(team.number(), Shared { first_word, team, arguments: data }, |shared| {
+            let mut call = call;
+            call.words.registers[..2]
+                .copy_from_slice(&[run as *const () as usize, &raw const *shared as usize]);
+            call.forward()
+        })
     })
 }
 
@@ -57,16 +62,22 @@ pub fn kmp(mut call: Hooked) -> usize {
     // SAFETY: the runtime itself reads so many.
     call.words = unsafe { call.words.counted(3 + usize::try_from(count as c_int).unwrap_or(0)) };
     open(&call, body, None, |team| {
-        let (shared, mut call) =
-            (Shared { first_word: 0, team, arguments: call.words.without_first() }, call);
-        call.words.registers[1..4].copy_from_slice(&[
-            1,
-            run as *const () as usize,
-            &raw const shared as usize,
-        ]);
-        // SAFETY: they are all in registers.
-        call.words = unsafe { call.words.counted(4) };
-        call.forward()
+        static BOARD: NoticeBoard<Shared<Words>> = NoticeBoard::new();
+        BOARD.post(
+            team.number(),
+            Shared { first_word: 0, team, arguments: call.words.without_first() },
+            |shared| {
+                let mut call = call;
+                call.words.registers[1..4].copy_from_slice(&[
+                    1,
+                    run as *const () as usize,
+                    &raw const *shared as usize,
+                ]);
+                // SAFETY: they are all in registers.
+                call.words = unsafe { call.words.counted(4) };
+                call.forward()
+            },
+        )
     })
 }
 

@@ -1,31 +1,61 @@
 //! One thread's sums of work, which the flusher collects.
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard};
 
 use rustc_hash::FxHashMap;
 use trace_format::{Opened, SiteId, TeamWork, Ticks, WorkSlice};
 
+use super::head_count;
+use crate::sys::biased_lock::{Access, BiasedLock};
 use crate::sys::lock;
 
 /// A slice lasts for so many microseconds for each of its sums, which bounds the trace's growth.
 const MICROSECONDS_PER_SUM: u64 = 10_000;
 
 /// Those of all threads so far. One whose thread has ended goes to the next thread with the same number.
-static LEDGERS: Mutex<Vec<Arc<Mutex<Ledger>>>> = Mutex::new(Vec::new());
-static THREADS: ThreadCount = ThreadCount { now: AtomicU32::new(0), most: AtomicU32::new(0) };
-
-/// The threads that are in teams, and the most that have been. Each region changes it, so it shares its cache line
-/// with nothing that workers read.
-#[repr(align(128))]
-struct ThreadCount {
-    now: AtomicU32,
-    most: AtomicU32,
-}
+static LEDGERS: Mutex<Vec<&'static Shared>> = Mutex::new(Vec::new());
 
 /// It is aligned so that no two threads write to one cache line.
-#[derive(Default)]
 #[repr(align(128))]
+struct Shared {
+    ledger: BiasedLock<Ledger>,
+    member: u32,
+    is_taken: AtomicBool,
+}
+
+/// A thread's way to its ledger.
+pub struct OwnLedger {
+    pub access: Access<Ledger>,
+    shared: &'static Shared,
+}
+
+impl OwnLedger {
+    /// For a thread with this number in its team.
+    pub fn take(member: u32, microsecond: Ticks) -> Self {
+        let mut all = lock(&LEDGERS);
+        let spare = all.iter().copied().find(|it| it.member == member && !it.is_taken.swap(true, Relaxed));
+        let shared = spare.unwrap_or_else(|| {
+            let slice = WorkSlice { member, ..WorkSlice::default() };
+            let ledger =
+                Ledger { slice, time_per_sum: microsecond * MICROSECONDS_PER_SUM, ..Ledger::default() };
+            let new = Shared { ledger: BiasedLock::new(ledger), member, is_taken: true.into() };
+            let new: &Shared = Box::leak(Box::new(new));
+            all.push(new);
+            new
+        });
+        drop(all);
+        Self { access: shared.ledger.access(), shared }
+    }
+}
+
+impl Drop for OwnLedger {
+    fn drop(&mut self) {
+        self.shared.is_taken.store(false, Relaxed);
+    }
+}
+
+#[derive(Default)]
 pub struct Ledger {
     /// The region in which the thread is at work.
     pub working: Option<SiteId>,
@@ -42,19 +72,6 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    /// A ledger for a thread with this number in its team.
-    pub fn take(member: u32, microsecond: Ticks) -> Arc<Mutex<Self>> {
-        let mut all = lock(&LEDGERS);
-        let is_spare = |it: &&Arc<Mutex<Self>>| Arc::strong_count(it) == 1 && lock(it).slice.member == member;
-        all.iter().find(is_spare).cloned().unwrap_or_else(|| {
-            let slice = WorkSlice { member, ..WorkSlice::default() };
-            let new = Self { slice, time_per_sum: microsecond * MICROSECONDS_PER_SUM, ..Self::default() };
-            let new = Arc::new(Mutex::new(new));
-            all.push(new.clone());
-            new
-        })
-    }
-
     /// Adds the time up to `now` to what the thread is doing.
     #[inline]
     pub fn settle(&mut self, now: Ticks) {
@@ -129,44 +146,23 @@ impl Ledger {
     }
 }
 
-/// Notes that so many more threads are in teams.
-#[inline]
-pub fn add_threads(count: u32) {
-    let now = THREADS.now.fetch_add(count, Relaxed) + count;
-    if now > THREADS.most.load(Relaxed) {
-        THREADS.most.fetch_max(now, Relaxed);
-    }
-}
-
-#[inline]
-pub fn remove_threads(count: u32) {
-    THREADS.now.fetch_sub(count, Relaxed);
-}
-
 /// Takes a lock unless its holder stands still, as one does that a fatal signal has interrupted, or that waits
 /// for the calling thread in an allocator of the program's.
-#[inline(always)]
-pub fn lock_soon<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
-    mutex.try_lock().ok().or_else(|| keep_trying(mutex))
-}
-
-#[cold]
-fn keep_trying<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
+fn lock_soon<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
     const ATTEMPTS: usize = 200;
     (0..ATTEMPTS).find_map(|_| {
-        std::thread::sleep(std::time::Duration::from_micros(20));
-        mutex.try_lock().ok()
+        mutex.try_lock().inspect_err(|_| std::thread::sleep(std::time::Duration::from_micros(20))).ok()
     })
 }
 
 /// Ends every thread's slice at `now`, and lets `then` at its ledger.
 fn close_all(now: Ticks, mut then: impl FnMut(&mut Ledger)) {
-    for ledger in lock_soon(&LEDGERS).iter().flat_map(|all| all.iter()) {
-        if let Some(mut ledger) = lock_soon(ledger) {
+    for shared in lock_soon(&LEDGERS).iter().flat_map(|all| all.iter()) {
+        shared.ledger.visit(|ledger| {
             ledger.settle(now);
             ledger.close_slice();
-            then(&mut ledger);
-        }
+            then(ledger);
+        });
     }
 }
 
@@ -179,7 +175,7 @@ pub fn cut(now: Ticks) {
 pub fn collect(now: Ticks) -> Option<TeamWork> {
     let mut slices = Vec::new();
     close_all(now, |ledger| slices.append(&mut ledger.closed));
-    (!slices.is_empty()).then(|| TeamWork { most_threads: THREADS.most.load(Relaxed), slices })
+    (!slices.is_empty()).then(|| TeamWork { most_threads: head_count::most(), slices })
 }
 
 #[cfg(test)]

@@ -3,14 +3,15 @@
 //! A thread works while it runs a region's body or a task, except while it waits in the runtime. It keeps its sums in
 //! a [ledger](ledger::Ledger) of its own, so threads share no cache line of ours, and calls of MPI do nothing for it.
 
+mod head_count;
 mod ledger;
 mod places;
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::ffi::c_int;
-use std::sync::{Arc, Mutex};
 
-use ledger::{Ledger, lock_soon};
+use head_count::Opener;
+use ledger::{Ledger, OwnLedger};
 pub use ledger::{collect, cut};
 use places::Places;
 use rustc_hash::FxHashSet;
@@ -40,12 +41,13 @@ static MEMBER: PerThread<Member> = PerThread::new();
 /// A thread that has opened a parallel region, or been in a team.
 struct Member {
     recorder: &'static Recorder,
-    ledger: Arc<Mutex<Ledger>>,
+    ledger: RefCell<OwnLedger>,
     /// The region that it is in. A worker keeps it past the end of its body, since it may still run tasks.
     region: Cell<SiteId>,
     is_working: Cell<bool>,
     /// The threads that the innermost region which it has opened adds to those in teams.
     added_threads: Cell<u32>,
+    opener: OnceCell<Opener>,
     /// How many threads it has asked for beforehand for its next region, or 0.
     asked_threads: Cell<u32>,
     /// The region that it has opened, until its ledger has that. The team does not wait for the ledger.
@@ -83,10 +85,11 @@ impl Member {
         let Some(recorder) = RECORDER.get().filter(|_| is_on() && !state::is_starting()) else { return };
         let new = || Self {
             recorder,
-            ledger: Ledger::take(number, recorder.microsecond),
+            ledger: OwnLedger::take(number, recorder.microsecond).into(),
             region: SiteId::NONE.into(),
             is_working: false.into(),
             added_threads: 0.into(),
+            opener: OnceCell::new(),
             asked_threads: 0.into(),
             forked: Cell::default(),
             last_join: Cell::default(),
@@ -105,7 +108,8 @@ impl Member {
     fn switch(&self, change: impl FnOnce(&mut Ledger)) -> Ticks {
         let now = clock::now(self.recorder.clock);
         let note = || {
-            let ledger = &mut *lock_soon(&self.ledger)?;
+            let mut own = self.ledger.try_borrow_mut().ok()?;
+            let ledger = &mut *own.access.lock_soon()?;
             if let Some(Fork { at, after, lead }) = self.forked.take() {
                 ledger.settle(at);
                 ledger.hold(self.region.get(), after, lead);
@@ -124,6 +128,10 @@ impl Member {
             keeping_errno(|| contained(|| note().and_then(count)));
         }
         now
+    }
+
+    fn as_opener(&self) -> &Opener {
+        self.opener.get_or_init(Opener::new)
     }
 
     fn set_working(&self, is_working: bool) -> Ticks {
@@ -171,7 +179,8 @@ pub struct BetweenCalls<'a> {
 }
 
 /// What each thread of a team is told.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
+#[allow(unpredictable_function_pointer_comparisons, reason = "they are addresses from the runtime's table")]
 pub struct Team {
     pub body: usize,
     team_size: Query,
@@ -242,7 +251,7 @@ impl Open {
             let Some(member) = member else { return fork(team) };
             let around = member.added_threads.replace(0);
             let result = fork(team);
-            ledger::remove_threads(member.added_threads.replace(around));
+            member.as_opener().remove_threads(member.added_threads.replace(around));
             if team.is_nested {
                 member.set_working(true);
             } else {
@@ -255,6 +264,11 @@ impl Open {
 }
 
 impl Team {
+    /// A small number that tells its region from others.
+    pub fn number(&self) -> usize {
+        self.region.0 as usize
+    }
+
     /// Runs the calling thread's part of the region.
     #[inline(always)]
     pub fn work<T>(self, body: impl FnOnce() -> T) -> T {
@@ -267,7 +281,7 @@ impl Team {
                 if is_opener {
                     // The opener of a nested region is in a team already.
                     member.added_threads.set(size - u32::from(self.is_nested));
-                    ledger::add_threads(member.added_threads.get());
+                    member.as_opener().add_threads(member.added_threads.get());
                 }
                 member.region.set(self.region);
                 member.is_working.set(true);

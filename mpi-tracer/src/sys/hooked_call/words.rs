@@ -3,7 +3,7 @@
 use crate::sys::machine::REGISTERS;
 
 /// The arguments of a call, as its caller has passed them or with changes.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Words {
     pub registers: [usize; REGISTERS],
     /// The further ones, which stay on the caller's stack.
