@@ -49,14 +49,20 @@ def run(kind: str, prefix: list[str], mended: bool) -> int:
     if kind == "shared_cores" and not mended:
         binding = ONE_CORE
     program = [compiled("twins.c", "-fopenmp"), kind, *(["mended"] if mended else [])]
-    return launch([*transport, *binding, *prefix, *program], ranks=OTHER_RANKS.get(kind, RANKS)).report()["ns"]
+    return launch([*transport, *binding, *prefix, *program], ranks=OTHER_RANKS.get(kind, RANKS)).report()[
+        "ns"
+    ]
 
 
 def check_kind(folder: Path, kind: str) -> bool:
     promised, saved = [], []
     for repeat in range(REPEATS):
         trace = folder / f"{kind}{repeat}"
-        run(kind, preloading(LIBRARY, DIR=str(trace), IO="on" if kind == "file_access" else "off"), mended=False)
+        run(
+            kind,
+            preloading(LIBRARY, DIR=str(trace), IO="on" if kind == "file_access" else "off"),
+            mended=False,
+        )
         promised.append(
             sum(item["saves_ns"] for item in ask("advise", trace)["advice"] if item["kind"] == kind)
         )
