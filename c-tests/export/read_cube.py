@@ -1,5 +1,6 @@
 """Sums up a Cube file: each metric by the name of the function or region."""
 
+import tarfile
 from collections import Counter
 from typing import Any
 
@@ -8,6 +9,8 @@ from pycubexr.utils.exceptions import MissingMetricError
 
 
 def summary(path: str) -> dict[str, Any]:
+    with tarfile.open(path) as archive:
+        assert all(member.size % 512 for member in archive), "Cube's reader would lose the next member"
     metrics = {}
     with CubexParser(path) as cube:
         [root] = cube.get_root_cnodes()

@@ -44,7 +44,7 @@ def summary(path: str) -> dict[str, Any]:
             if "comm" in arguments:
                 comms.add(values[arguments["comm"].string_value_iid])
             if not name.startswith("MPI_"):
-                regions[name] += 1
+                regions[name] += arguments["calls"].int_value if "calls" in arguments else 1
             elif "unfinished" in arguments:
                 unfinished[name] += 1
             else:

@@ -7,7 +7,7 @@ use c_tests::{
     Job, Matrix, Value, cells, json, list, number, on_each_mpi, on_open_mpi, python, source, tool,
 };
 use trace_format::builder::TraceBuilder;
-use trace_format::{CommId, Definition, Function, RegionId};
+use trace_format::*;
 
 /// Each format with the ending of its output.
 const FORMATS: [(&str, &str); 4] =
@@ -47,6 +47,11 @@ fn tables(job: &mut Job, names: &[&str]) -> Vec<Value> {
     let read = job.traced(false).launch(&words).succeeded().json();
     job.traced(true);
     list(&read).to_vec()
+}
+
+/// The sum of an object's numbers.
+fn total(by_name: &Value) -> u64 {
+    by_name.as_object().unwrap().values().map(number).sum()
 }
 
 /// From a list of `[from, to, bytes]`.
@@ -160,6 +165,10 @@ fn regions_counters_and_collectives() {
         assert_eq!(otf2["regions"], perfetto["regions"]);
         assert_eq!(otf2["records"]["MpiCollectiveEnd"], 8);
         assert!(perfetto["counters"]["1: page-faults, thread 0"].as_u64().unwrap() >= 6000, "{perfetto}");
+        assert_eq!(otf2["highest"]["1: page-faults"], perfetto["counters"]["1: page-faults, thread 0"]);
+        let counted = |rank| number(&otf2["highest"][format!("{rank}: page-faults")]);
+        assert_eq!(total(&cube["metrics"]["page-faults"]), counted(0) + counted(1));
+        assert_eq!(cube["metrics"]["visits"]["step"], 8);
         assert!(list(&cube["names"]).iter().any(|name| name == "level[1]"), "{}", cube["names"]);
         assert!(list(&parquet["rows"]).iter().any(|row| row["region"] == "all/step/level[1]"));
     });
@@ -177,6 +186,108 @@ fn cube_has_the_wait_patterns_and_parquet_the_arguments() {
         for (column, value) in expected.as_object().unwrap() {
             assert_eq!(&parquet["rows"][3][column], value, "{column}");
         }
+    });
+}
+
+/// Of the 1,000 ns of its region `step`, rank 0 is sampled in `solve` for 300, writes a file for 100, and sends for 10.
+fn attributed() -> TraceBuilder {
+    let line = |function: &str| NamedFrame::Line { function: function.into(), file: "app.c".into(), line: 1 };
+    let samples = Samples {
+        named: vec![line("main"), line("solve")],
+        frames: vec![SampledFrame::named(None, 0), SampledFrame::named(Some(0), 1)],
+        samples: [200, 300, 400].map(|at| Sample { at: Ticks(at), weight: Nanos(100), frame: 1 }).into(),
+        ..Samples::default()
+    };
+    TraceBuilder::ranks(2)
+        .rank(0, |r| {
+            let step = r.at(0..0).init().region(RegionId::NONE, "step", None);
+            r.samples(samples).within(step, 100..1100, |r| {
+                r.stack(&["main"], step).at(500..600).plain_file(Function::write, "out.dat", 64);
+                r.at(1000..1010).send(1, 8)
+            })
+        })
+        .rank(1, |r| r.at(0..0).init().stack(&["main"], RegionId::NONE).at(200..1010).recv(0, 8))
+        .each(|rank, r| r.stack(&["main"], RegionId::NONE).at(1200 - 100 * u64::from(rank)..1200).finalize())
+}
+
+#[test]
+fn computation_and_file_access_are_where_they_happened() {
+    on_open_mpi(|job| {
+        job.write_trace(attributed());
+        let Exports { otf2, perfetto, cube, .. } = exports(job, &[]);
+        let metrics = &cube["metrics"];
+        assert_eq!(metrics["computation"], json!({"solve": 300, "step": 590, "synthetic": 200 + 290}));
+        assert_eq!(
+            (&metrics["file_access"], &metrics["bytes_written"]),
+            (&json!({"write": 100}), &json!({"write": 64}))
+        );
+        assert_eq!(total(&metrics["time"]), 2 * 1200);
+        let waits = job.ask("waits", &[]);
+        assert_eq!(
+            total(&metrics["caused_waiting"]),
+            list(&waits["caused_ns"]).iter().map(number).sum::<u64>()
+        );
+        assert_eq!(metrics["critical_path"]["(before MPI_Send)"], 1000);
+        assert_eq!(total(&metrics["critical_path"]), 1200);
+
+        assert_eq!(
+            (&otf2["sampled_ns"], &otf2["file_bytes"]),
+            (&json!({"solve": 300}), &json!({"out.dat": 64}))
+        );
+        assert_eq!(perfetto["regions"], json!({"step": 1, "write": 1}));
+        assert_eq!(otf2["regions"], perfetto["regions"]);
+
+        let [samples, files] = &tables(job, &["samples", "files"])[..] else {
+            panic!("two tables were read")
+        };
+        let cells = |table: &Value, names: [&str; 3]| json!(names.map(|name| &table["rows"][0][name]));
+        assert_eq!(cells(samples, ["at_ns", "path", "region"]), json!([200, "main;solve", "step"]));
+        assert_eq!(cells(files, ["data_file", "time_ns", "bytes_written"]), json!(["out.dat", 100, 64]));
+    });
+}
+
+#[test]
+fn idle_threads_show_as_such() {
+    on_open_mpi(|job| {
+        const MS: u64 = 1_000_000;
+        // A team of two has a region in the first 10 of 20 ms, in which the second thread works for half the time.
+        let trace = TraceBuilder::ranks(1).rank(0, |r| {
+            let region = r.at(0..0).init().stack(&["main", "body"], RegionId::NONE).current_site();
+            let slice = |member, work, opened| WorkSlice {
+                member,
+                start: Ticks(0),
+                end: Ticks(10 * MS),
+                work: vec![(region, Ticks(work))],
+                opened,
+            };
+            let opened = Opened { region, visits: 1, threads: 2, time: Ticks(10 * MS), ..Opened::default() };
+            let slices = vec![slice(0, 10 * MS, vec![opened]), slice(1, 5 * MS, Vec::new())];
+            r.team_work(TeamWork { most_threads: 2, slices }).line(9).at(18 * MS..20 * MS).barrier();
+            r.at(20 * MS..20 * MS).finalize()
+        });
+        job.write_trace(trace);
+        let Exports { otf2, perfetto, cube, .. } = exports(job, &[]);
+        let idle = json!({"omp parallel": 5 * MS, "MPI_Barrier": 2 * MS, "synthetic": 8 * MS});
+        assert_eq!(cube["metrics"]["idle_threads"], idle);
+        assert_eq!(otf2["highest"]["0: idle threads"], 50.0);
+        assert_eq!(perfetto["counters"]["0: idle threads (%)"], 0);
+    });
+}
+
+#[test]
+fn no_member_of_a_cube_file_fills_its_last_block() {
+    on_open_mpi(|job| {
+        let anchor_size = |job: &Job, name_length: usize| {
+            let (folder, host) = (name_length.to_string(), "h".repeat(name_length));
+            job.write_trace_to(&folder, TraceBuilder::ranks(1).rank(0, |r| r.host(&host).at(1..2).barrier()));
+            job.tool(&["export", &folder, "--force", "--to", "cube", "--output", "out.cubex"]).succeeded();
+            let size =
+                String::from_utf8(fs::read(job.path("out.cubex")).unwrap()[124..135].to_vec()).unwrap();
+            usize::from_str_radix(&size, 8).unwrap()
+        };
+        let first = anchor_size(job, 1);
+        let missing = 512 - first % 512;
+        assert_eq!(anchor_size(job, 1 + missing), first + missing + 1);
     });
 }
 

@@ -215,6 +215,12 @@ pub struct Skipped {
     pub count: i32,
 }
 
+impl Skipped {
+    /// As the count of sends or receives: it is not known which of this queue's operations take which turn. A
+    /// cancellation has that effect too.
+    pub const IN_DOUBT: i32 = -1;
+}
+
 /// A message, as far as one side knows it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Message {

@@ -183,13 +183,13 @@ pub enum Frame {
         /// The address as the module's own symbols and DWARF count them.
         address: u64,
     },
-    /// A line of an interpreted program.
+    /// A line of an interpreted program, or of an imported trace.
     Source {
         /// The enclosing function.
         function: String,
-        /// The file.
+        /// The file, or nothing if it is not known.
         file: String,
-        /// The line, from 1.
+        /// The line, from 1, or 0 if it is not known.
         line: u32,
     },
 }

@@ -69,6 +69,8 @@ pub struct Header {
     pub wrong_launcher: Option<Launcher>,
     /// The level that `MPI_Init` or `MPI_Init_thread` has provided, unless a session started MPI.
     pub thread_level: Option<ThreadLevel>,
+    /// The tool whose archive `import` has made this trace from.
+    pub imported_from: Option<String>,
 }
 
 /// Which threads may call MPI, and when.

@@ -22,7 +22,8 @@ use crate::{Function, Ticks};
 pub struct Recording {
     /// When recording was switched on (`true`) or off. It starts on.
     pub switches: BTreeMap<Ticks, bool>,
-    /// The functions of `MPITRACE_EXCLUDE`, without their large-count forms.
+    /// The functions of `MPITRACE_EXCLUDE`, without their large-count forms. In an imported trace: those whose calls
+    /// are there, and lack some of what they did. `MPI_Init` is among them if the archive has no call of it.
     pub excluded: BTreeSet<Function>,
 }
 

@@ -14,6 +14,7 @@ mod explore;
 mod export;
 mod filter;
 mod full_screen;
+mod import;
 mod info;
 mod input;
 mod iterations;
@@ -88,6 +89,7 @@ enum Command {
     Diff(diff::Args),
     Report(report::Args),
     Export(export::Args),
+    Import(import::Args),
     Slice(slice::Args),
     Completions(completions::Args),
     Manual(manual::Args),
@@ -129,6 +131,7 @@ impl Command {
             Self::Diff(args) => diff::run(args),
             Self::Report(args) => report::run(args),
             Self::Export(args) => export::run(args),
+            Self::Import(args) => import::run(args),
             Self::Slice(args) => slice::run(args),
         }
     }

@@ -126,9 +126,9 @@ impl Needless {
         Self { sites: sites.into_keys().filter(goes).collect(), meetings }
     }
 
-    /// A trace that lacks any call proves nothing.
+    /// A trace that lacks any call proves nothing, nor does an imported one, which does not show wildcards.
     pub fn can_be_proved(run: &Run) -> bool {
-        let is_whole = |rank: &Rank| rank.is_complete() && !rank.is_partial();
+        let is_whole = |rank: &Rank| rank.is_complete() && !rank.is_partial() && !rank.is_imported();
         run.ranks.len() == run.size as usize && run.has_all_events() && run.ranks.iter().all(is_whole)
     }
 

@@ -24,6 +24,9 @@ pub struct Factors {
     pub transfer: f64,
     /// The longest time of a rank in plain files, over the run time. It is among the losses of `transfer`.
     pub plain_files: f64,
+    /// Whether `serialisation` and `transfer` can be told apart. Waiting that an imported archive does not show counts as transfer.
+    #[serde(skip)]
+    pub is_split_known: bool,
     /// Load balance times communication: the parallel efficiency of the threads that call MPI.
     pub mpi: f64,
     /// `parallel` over that. Threads that work during MPI's calls can make up for all of their idling, but no more.
@@ -34,7 +37,7 @@ pub struct Factors {
 
 impl Factors {
     /// Of a replay whose first trial is the ideal network.
-    pub(crate) fn of(mended: &Mended, threads: &Threads<'_>) -> Self {
+    pub(crate) fn of(run: &Run, mended: &Mended, threads: &Threads<'_>) -> Self {
         let measured = waits::Efficiency::of(&mended.computed, mended.wall);
         let ideal = if mended.wall > Nanos(0) { units::share(mended.walls[0].0, mended.wall.0) } else { 1.0 };
         let transfer = ideal.max(measured.communication).min(1.0);
@@ -45,7 +48,8 @@ impl Factors {
         let measured = waits::Efficiency { parallel, ..measured };
         let in_files = mended.in_files.iter().max().map_or(0, |longest| longest.0);
         let plain_files = units::share(in_files, mended.wall.0).min(1.0);
-        Self { measured, serialisation, transfer, plain_files, mpi, openmp, thread_time }
+        let is_split_known = !run.ranks.iter().any(|rank| rank.is_imported() && rank.is_partial());
+        Self { measured, serialisation, transfer, plain_files, is_split_known, mpi, openmp, thread_time }
     }
 }
 
@@ -86,7 +90,7 @@ impl RunEfficiency {
     pub fn of(run: &Run, filter: &Filter) -> Result<Self> {
         let mended = mend::replay(run, filter, &[vec![&Mend::IdealNetwork]])?;
         let threads = Threads::of(run, filter);
-        let factors = Factors::of(&mended, &threads);
+        let factors = Factors::of(run, &mended, &threads);
         Ok(Self {
             folder: run.folder.clone(),
             program: run.program().into(),

@@ -64,7 +64,8 @@ pub(crate) fn judge(
         });
         return true;
     }
-    if gathering.entries.len() == size as usize && !gathering.blocks.is_empty() {
+    // The blocks of an imported collective are worked out from their sums.
+    if gathering.entries.len() == size as usize && !gathering.blocks.is_empty() && !found.run.is_imported() {
         compare_data(gathering, signatures, found);
     }
     false

@@ -102,7 +102,8 @@ impl Collectives {
         gathering.clear();
         for (side, part) in members.filter_map(|side| Some((side, side.stamp.part.as_ref()?))) {
             gathering.add(side.into(), &part.blocks);
-            if part.is_out_of_step {
+            let lacks_records = |rank: &Rank| rank.is_imported() && rank.is_partial();
+            if part.is_out_of_step || plan.run.rank(side.rank).is_some_and(lacks_records) {
                 tainted.insert(comm);
             }
         }

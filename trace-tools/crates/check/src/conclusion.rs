@@ -25,7 +25,7 @@ fn check_apart<'a>(
 ) -> Result<bool> {
     plan.ranks().iter().for_each(|rank| threads::check(rank, found));
     rounds::check(plan, exchange, found)?;
-    one_sided::check(plan, signatures, exchange, found)
+    Ok(plan.run.is_imported() || one_sided::check(plan, signatures, exchange, found)?)
 }
 
 impl<'a> Past<'a> {
@@ -81,7 +81,7 @@ impl<'a> Past<'a> {
         let unmatched = self.unmatched_operations();
         let mut inspected = Vec::new();
         for (rank, end) in self.plan.run.ranks.iter().zip(&self.left.ranks) {
-            let is_intact = rank.is_complete() && !self.plan.has_gaps(rank);
+            let is_intact = rank.is_complete() && !self.plan.has_gaps(rank) && !rank.is_imported();
             if is_intact {
                 end.requests.report(|post| unmatched.contains(&(rank.id(), post)), found);
             }

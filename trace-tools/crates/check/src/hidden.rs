@@ -34,6 +34,8 @@ pub(crate) struct Hold {
     insists: bool,
     /// The communicators and tags of the rank's wildcards that could yet take a message.
     open_to: BTreeSet<(GlobalComm, Tag)>,
+    /// Whether it has open receives of which the trace does not tell if they are such wildcards.
+    may_be_open: bool,
     leeway: Leeway,
 }
 
@@ -81,6 +83,8 @@ impl Hold {
                 && !operation.own.stamp.is_ambiguous
                 && rank.callers().nth(1).is_none(),
             open_to: history.open().collect(),
+            may_be_open: rank.is_imported()
+                && (held.has_other_requests || event.shape.actions.iter().any(is_receive)),
             leeway: Leeway::Nothing,
         })
     }
@@ -88,8 +92,13 @@ impl Hold {
     /// Whether it has to wait for the operation of `next`, the rank that it needs, and no other would do.
     fn has_no_way_out(&self, next: &Self) -> bool {
         let Awaits::Receive(Envelope { comm, tag, .. }) = self.awaits else { return self.insists };
-        self.insists && !next.open_to.contains(&(comm, tag)) && !next.open_to.contains(&(comm, Tag::ANY))
+        let is_open = next.open_to.contains(&(comm, tag)) || next.open_to.contains(&(comm, Tag::ANY));
+        self.insists && !is_open && !next.may_be_open
     }
+}
+
+fn is_receive(action: &Action) -> bool {
+    matches!(action, Action::Receive(_) | Action::Request(Request { operation: Operation::Receive, .. }))
 }
 
 /// Whether a call returns only once all that it ended in the trace has.

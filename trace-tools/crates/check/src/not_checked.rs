@@ -11,6 +11,8 @@ pub enum NotChecked {
     Summary,
     /// The past of a long job, which [`Depth::Full`](crate::Depth::Full) would check.
     LongPast,
+    /// All that needs what OTF2 has no record for.
+    Imported,
     /// All that needs the calls that were dropped, paused or excluded.
     MissingCalls,
     /// Races, and all that involves a rank without a trace.
@@ -47,13 +49,14 @@ pub(crate) fn of(run: &Run) -> impl Iterator<Item = NotChecked> {
         !rank.trace.header.settings.get("MPITRACE_CHECK").is_some_and(|it| it.eq_ignore_ascii_case("buffers"))
     };
     let reasons = [
+        (NotChecked::Imported, run.is_imported()),
         (NotChecked::MissingCalls, !run.is_summary() && any(lacks_calls)),
         (NotChecked::MissingRanks, run.ranks.len() < run.size as usize),
         (NotChecked::LastCalls, any(|rank| rank.trace.ending == Ending::Died && rank.trace.tail_unknown)),
         (NotChecked::Leftovers, any(|rank| rank.trace.ending != Ending::Finished)),
         (NotChecked::Threads, any(|rank| rank.callers().nth(1).is_some())),
         (NotChecked::Signatures, any(lacks_signature)),
-        (NotChecked::Buffers, any(lacks_buffers)),
+        (NotChecked::Buffers, !run.is_imported() && any(lacks_buffers)),
     ];
     reasons.into_iter().filter_map(|(reason, holds)| holds.then_some(reason))
 }

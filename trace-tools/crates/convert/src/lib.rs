@@ -1,6 +1,7 @@
-//! Writes a run in the formats of other tools. `docs/export.md` says what each one holds.
+//! Writes a run in the formats of other tools, and reads theirs. `docs/export.md` says what each one holds.
 
 pub mod cube;
+mod idle;
 mod nesting;
 pub mod otf2;
 pub mod parquet;

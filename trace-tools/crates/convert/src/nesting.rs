@@ -1,7 +1,8 @@
 //! Lays a thread's events out as the properly nested slices that timeline formats need.
 //!
 //! A trace gives nested calls before the call around them, and lets folds of polls overlap. Here a fold
-//! becomes one slice as long as the time inside its polls, so that another tool's sums equal ours.
+//! becomes one slice as long as the time inside its polls, so that another tool's sums equal ours. Accesses to a
+//! plain file become one slice before their end, as long as they were together if there is room for that.
 
 use trace_format::*;
 use trace_load::{Filter, Rank, RankFilter, Run};
@@ -48,7 +49,8 @@ impl RankSlices<'_> {
         match event.shape.function {
             Function::Region_begin => self.keeps_marker(event),
             Function::Region_end => true,
-            function => function.is_mpi() && self.calls.keeps(event),
+            Function::Skipped => false,
+            _ => self.calls.keeps(event),
         }
     }
 
@@ -91,7 +93,7 @@ impl<'a, X> Nesting<'a, X> {
     /// Takes the thread's next event. Calls that never returned come last, innermost first.
     pub fn add(&mut self, event: &Event<'_>, extra: X, emit: &mut impl FnMut(Nanos, Edge<'_, X>)) {
         let is_nested = event.shape.depth > 0;
-        if is_nested && !event.shape.function.is_mpi() {
+        if is_nested && event.shape.function.family() == Family::Marker {
             return;
         }
         if is_nested || !self.held.is_empty() && event.shape.function.is_mpi() {
@@ -131,7 +133,9 @@ impl<'a, X> Nesting<'a, X> {
 
     /// Gives the time at which to leave.
     fn enter(&mut self, event: &Event<'_>, extra: &X, emit: &mut impl FnMut(Nanos, Edge<'_, X>)) -> Nanos {
-        let start = self.advance(event.start);
+        // Accesses with a depth took their time within a call or on another thread, and get none here.
+        let is_own_access = event.shape.function.is_plain_file() && event.shape.depth == 0;
+        let start = self.advance(if is_own_access { event.end - event.time } else { event.start });
         emit(start, Edge::Enter(event, extra));
         if event.shape.failed_poll { start + event.time } else { event.end }
     }
@@ -153,7 +157,7 @@ impl<'a, X> Nesting<'a, X> {
                 emit(self.advance(end), Edge::Leave(&outer.event(), &outer.extra));
             }
             if let Some(call) = call {
-                if open.is_empty() {
+                if open.is_empty() && call.event.shape.function.is_mpi() {
                     self.follow_regions(&call.event, emit);
                 }
                 open.push((call, self.enter(&call.event(), &call.extra, emit)));

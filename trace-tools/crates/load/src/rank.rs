@@ -126,9 +126,14 @@ impl Rank {
         self.trace.blocks.iter().map(|block| u64::from(block.summary.events)).sum()
     }
 
-    /// Whether it left calls out on purpose, by a pause or an exclusion.
+    /// Whether it left calls out on purpose, by a pause or an exclusion, or was imported without some records.
     pub fn is_partial(&self) -> bool {
         self.trace.definitions.recording.is_partial()
+    }
+
+    /// Whether it comes from another tool's archive, which has no datatypes, wildcards, buffers or handles.
+    pub fn is_imported(&self) -> bool {
+        self.trace.header.imported_from.is_some()
     }
 
     /// Whether it finished MPI, and nothing read so far was damaged.

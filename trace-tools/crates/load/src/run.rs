@@ -132,6 +132,11 @@ impl Run {
         self.ranks.len() == self.size as usize && self.ranks.iter().all(Rank::is_complete)
     }
 
+    /// Whether its ranks are [imported](Rank::is_imported).
+    pub fn is_imported(&self) -> bool {
+        self.ranks.first().is_some_and(Rank::is_imported)
+    }
+
     /// Whether some rank has not ended.
     pub fn is_running(&self) -> bool {
         self.ranks.iter().any(|rank| rank.trace.ending == Ending::Running)

@@ -183,26 +183,33 @@ impl Run {
                 ending.replacen("{}", &earliest, 1).replacen("{when}", &when, 1)
             ));
         }
-        warnings.extend(partial(&shares));
+        warnings.extend(partial(&shares, self.is_imported()));
         warnings
             .extend(BTreeSet::from_iter(shares.iter().flat_map(|share| &share.remarks)).into_iter().cloned());
         warnings
     }
 }
 
-/// Says what the user had the tracer leave out.
-fn partial(shares: &[Trouble]) -> Option<String> {
+/// Says what the user had the tracer leave out, or what an imported archive lacks.
+fn partial(shares: &[Trouble], is_imported: bool) -> Option<String> {
     let paused = || shares.iter().flat_map(|share| &share.paused);
     let pauses = paused().map(|(_, time)| *time).max().map(|longest| {
         let ranks = units::ranks(paused().map(|(rank, _)| *rank));
         format!("recording was paused for up to {} on {ranks}", units::time(longest))
     });
-    let functions = BTreeSet::from_iter(shares.iter().flat_map(|share| &share.excluded));
+    let mut functions = BTreeSet::from_iter(shares.iter().flat_map(|share| &share.excluded));
+    // An archive that begins after `MPI_Init` hides nothing that an answer covers.
+    functions.remove(&Function::Init);
     let excluded = (!functions.is_empty()).then(|| {
         let named = Vec::from_iter(functions.iter().take(3).map(|function| function.name())).join(", ");
         let more =
             if functions.len() > 3 { format!(" and {} more", functions.len() - 3) } else { String::new() };
-        format!("MPITRACE_EXCLUDE left out {named}{more}, whose time shows as computation")
+        match is_imported {
+            true => {
+                format!("the archive lacks records of {named}{more}, so some traffic and waiting are unknown")
+            }
+            false => format!("MPITRACE_EXCLUDE left out {named}{more}, whose time shows as computation"),
+        }
     });
     let reasons = Vec::from_iter(pauses.into_iter().chain(excluded));
     (!reasons.is_empty()).then(|| format!("the trace is partial: {}", reasons.join("; ")))

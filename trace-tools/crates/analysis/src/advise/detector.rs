@@ -59,7 +59,7 @@ pub(super) struct Done {
     pub begun_in: Nanos,
     /// Whether that was an earlier call.
     pub is_request: bool,
-    /// The size of a message, or of a blocking collective's largest block.
+    /// The size of a message, or of a blocking collective's largest block, if its time is known to go into moving that.
     pub bytes: Option<Bytes>,
     /// From the end of its send to the start of its receive, if they came in that order.
     pub queued: Option<Range<Nanos>>,

@@ -64,7 +64,7 @@ impl Savings {
         items.sort_by_key(|item| Reverse(item.saves_ns));
 
         let lost = mended.wall - evidence.per_rank(mended.computed.iter().copied().sum());
-        let efficiency = Factors::of(&mended, evidence.threads);
+        let efficiency = Factors::of(evidence.run, &mended, evidence.threads);
         let mut unexplained_calls =
             Vec::from_iter(mended.remaining.into_iter().filter(|(_, time)| *time > Nanos(0)));
         unexplained_calls.sort_by(|(a, shorter), (b, longer)| (longer, a).cmp(&(shorter, b)));

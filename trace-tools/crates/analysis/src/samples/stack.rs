@@ -25,12 +25,12 @@ impl<'a> Located<'a> {
         };
         let of_site = |frame: &Frame| match frame {
             Frame::Native { module, address } => Some(native(definitions.modules.get(module)?, *address)),
-            Frame::Source { function, file, line } => Some(Self::source(function, Some(file), Some(*line))),
+            Frame::Source { function, file, line } => Some(Self::source(function, file, *line)),
         };
         let of_batch = |frame: &SampledFrame| match (frame.module, batch.name_of(frame)) {
             (Some(module), _) => vec![native(&batch.modules[module as usize], frame.address)],
             (_, Some(NamedFrame::Line { function, file, line })) => {
-                vec![Self::source(function, Some(file), Some(*line))]
+                vec![Self::source(function, file, *line)]
             }
             // The site's first frame is the region's body, which the sample has itself.
             (_, Some(NamedFrame::Opener(site))) => definitions
@@ -40,14 +40,14 @@ impl<'a> Located<'a> {
                 .flat_map(|site| site.frames.iter().skip(1))
                 .filter_map(of_site)
                 .collect(),
-            _ if *frame == SampledFrame::KERNEL => vec![Self::source(KERNEL, None, None)],
+            _ if *frame == SampledFrame::KERNEL => vec![Self::source(KERNEL, "", 0)],
             _ => Vec::new(),
         };
         batch.frames.iter().map(of_batch).collect()
     }
 
-    fn source(function: &str, file: Option<&String>, line: Option<u32>) -> Self {
-        let location = Location { caller: function.into(), file: file.cloned(), line, address: None };
+    fn source(function: &str, file: &str, line: u32) -> Self {
+        let location = Location::in_source(function, file, line);
         Self { native: None, locations: Frames::from([Arc::new(location)]) }
     }
 
@@ -104,6 +104,18 @@ impl<'a> Stack<'a> {
         let functions = Vec::from_iter(self.locations().rev().map(|it| it.caller.as_str()));
         let callers = &functions[start_up_frames(&functions)..functions.len().saturating_sub(1)];
         callers.iter().map(|&name| name.into()).chain([self.function()]).collect()
+    }
+
+    /// The functions of its [`path`](Self::path), each with the line that it is at.
+    pub fn lines(&self) -> Vec<Location> {
+        let mut places = self.locations();
+        let line = |caller| match places.next() {
+            Some(place) => Location { caller, address: None, ..Location::clone(place) },
+            None => Location::in_source(&caller, "", 0),
+        };
+        let mut lines = Vec::from_iter(self.path().into_iter().rev().map(line));
+        lines.reverse();
+        lines
     }
 
     /// The innermost line of the program's own. So the time in a library goes to the line that has called it.

@@ -12,7 +12,7 @@ mod tests;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-pub(crate) use over_time::idle_shares;
+pub use over_time::idle_shares;
 pub(crate) use rank::RankThreads;
 use rayon::prelude::*;
 use serde::Serialize;
@@ -127,6 +127,12 @@ impl ParallelRegion {
         merged.sort_by_key(|region| Reverse(region.idle_ns));
         merged
     }
+}
+
+/// How many threads a rank has, and its parallel regions.
+pub fn of_rank(run: &Run, rank: &Rank, filter: &Filter) -> (u32, Vec<ParallelRegion>) {
+    let RankThreads { threads, regions, .. } = RankThreads::of(run, rank, filter);
+    (threads, regions)
 }
 
 /// The threads of the ranks that a filter keeps.

@@ -9,7 +9,7 @@ use crate::waits::timeline::Counted;
 
 /// For each `step` of `span`, the share of the time of these ranks' threads in which they idle, if there are teams.
 /// A slice of the tracer's sums is taken to be the same throughout.
-pub(crate) fn idle_shares(ranks: &[&Rank], span: &Range<Nanos>, step: Nanos) -> Option<Vec<f64>> {
+pub fn idle_shares(ranks: &[&Rank], span: &Range<Nanos>, step: Nanos) -> Option<Vec<f64>> {
     ranks.iter().find(|rank| !rank.trace.team_work.is_empty())?;
     let count = (span.end - span.start).0.div_ceil(step.0) as usize;
     let bounds = |index: usize| span.start + step * index as u64..span.start + step * (index as u64 + 1);

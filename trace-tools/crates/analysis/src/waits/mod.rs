@@ -123,6 +123,12 @@ fn find(
     let tally = plan.replay_shared(&mut finder, exchange)?;
     let Finder { mut sums, jumps, mut observer, .. } = finder;
     sums.critical = jumps.critical_path(&plan, &filter.window(), &mut observer, exchange)?;
+    if let Some(observer) = observer {
+        sums.causes.iter().for_each(|(&(rank, stretch), times)| observer.caused(rank, stretch, times.0));
+        sums.critical
+            .iter()
+            .for_each(|&(rank, stretch, time)| observer.critical_stretch(rank, stretch, time));
+    }
     Ok((sums, tally))
 }
 

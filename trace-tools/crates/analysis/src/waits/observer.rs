@@ -31,6 +31,12 @@ pub trait Observer {
 
     /// A segment of the critical path. They come from the last to the first.
     fn critical(&mut self, _rank: WorldRank, _span: Range<Nanos>) {}
+
+    /// After the replay: how much of the waiting that this observer was told of a stretch has caused.
+    fn caused(&mut self, _rank: WorldRank, _stretch: Stretch, _time: Nanos) {}
+
+    /// After the replay: the time that the critical path spends in a stretch.
+    fn critical_stretch(&mut self, _rank: WorldRank, _stretch: Stretch, _time: Nanos) {}
 }
 
 /// One wait.
@@ -89,5 +95,15 @@ impl<A: Observer, B: Observer> Observer for (A, B) {
     fn critical(&mut self, rank: WorldRank, span: Range<Nanos>) {
         self.0.critical(rank, span.clone());
         self.1.critical(rank, span);
+    }
+
+    fn caused(&mut self, rank: WorldRank, stretch: Stretch, time: Nanos) {
+        self.0.caused(rank, stretch, time);
+        self.1.caused(rank, stretch, time);
+    }
+
+    fn critical_stretch(&mut self, rank: WorldRank, stretch: Stretch, time: Nanos) {
+        self.0.critical_stretch(rank, stretch, time);
+        self.1.critical_stretch(rank, stretch, time);
     }
 }

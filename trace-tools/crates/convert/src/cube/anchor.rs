@@ -12,9 +12,15 @@ fn escaped(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }
 
-pub fn xml(run: &Run, tree: &Tree, ids: &[usize], locations: &[Location]) -> String {
+pub fn xml<'m>(
+    run: &Run,
+    metrics: impl Iterator<Item = &'m Metric>,
+    tree: &Tree,
+    ids: &[usize],
+    locations: &[Location],
+) -> String {
     let version = env!("CARGO_PKG_VERSION");
-    let metrics = metrics();
+    let metrics: String = metrics.enumerate().map(metric).collect();
     let program = program(run, tree, ids);
     let system = system(run, locations);
     format!(
@@ -25,17 +31,17 @@ pub fn xml(run: &Run, tree: &Tree, ids: &[usize], locations: &[Location]) -> Str
     )
 }
 
-fn metrics() -> String {
-    let metric = |(id, metric): (usize, Metric)| {
-        let [name, unit, about] = metric.words();
-        let title = name[..1].to_uppercase() + &name[1..].replace('_', " ");
-        let kind = if metric.is_time() { "DOUBLE" } else { "UINT64" };
-        format!(
-            "<metric id=\"{id}\" type=\"EXCLUSIVE\">\n<disp_name>{title}</disp_name>\n<uniq_name>{name}</uniq_name>\n\
-             <dtype>{kind}</dtype>\n<uom>{unit}</uom>\n<url></url>\n<descr>{about}</descr>\n</metric>\n"
-        )
+fn metric((id, metric): (usize, &Metric)) -> String {
+    let [name, unit, about] = metric.words();
+    let title = match metric {
+        Metric::Counter(name) => escaped(name),
+        _ => name[..1].to_uppercase() + &name[1..].replace('_', " "),
     };
-    Metric::all().enumerate().map(metric).collect()
+    let (name, kind) = (escaped(name), if metric.is_time() { "DOUBLE" } else { "UINT64" });
+    format!(
+        "<metric id=\"{id}\" type=\"EXCLUSIVE\">\n<disp_name>{title}</disp_name>\n<uniq_name>{name}</uniq_name>\n\
+         <dtype>{kind}</dtype>\n<uom>{unit}</uom>\n<url></url>\n<descr>{about}</descr>\n</metric>\n"
+    )
 }
 
 fn program(run: &Run, tree: &Tree, ids: &[usize]) -> String {

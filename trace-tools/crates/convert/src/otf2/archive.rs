@@ -51,6 +51,13 @@ extern "C" fn on_error(
     code
 }
 
+/// Keeps OTF2 from printing its errors, and forgets any so far.
+pub fn silence_errors(library: &Library) {
+    FIRST_ERROR.store(0, Relaxed);
+    // SAFETY: the callback is a plain function.
+    unsafe { (library.Error_RegisterCallback)(on_error, null_mut()) };
+}
+
 extern "C" fn always_flush(_: *mut c_void, _: u8, _: u64, _: *mut c_void, _: bool) -> u8 {
     1
 }
@@ -89,16 +96,15 @@ pub struct Archive<'a> {
 }
 
 impl<'a> Archive<'a> {
-    /// Begins `traces.otf2` in an empty folder, for a run of so many ranks.
-    pub fn create(library: &'a Library, folder: &Path, ranks: u32) -> Result<Self> {
+    /// Begins `traces.otf2` in an empty folder, for a run of `program` on so many ranks.
+    pub fn create(library: &'a Library, folder: &Path, program: &str, ranks: u32) -> Result<Self> {
         // A chunk must hold the group of all ranks, at up to 10 bytes each.
         let definitions =
             (u64::from(ranks) * 10 + 1024).next_power_of_two().clamp(SMALLEST_CHUNK, LARGEST_CHUNK);
         let folder = CString::new(folder.as_os_str().as_bytes())?;
-        FIRST_ERROR.store(0, Relaxed);
-        // SAFETY: the strings are copied, and the callback is a plain function.
+        silence_errors(library);
+        // SAFETY: the strings are copied.
         let (handle, attributes) = unsafe {
-            (library.Error_RegisterCallback)(on_error, null_mut());
             let (path, name) = (folder.as_ptr(), c"traces".as_ptr());
             let (substrate, compression) = (SUBSTRATE_POSIX, COMPRESSION_NONE);
             (
@@ -120,6 +126,8 @@ impl<'a> Archive<'a> {
         call!(archive, Archive_SetMemoryCallbacks(handle, &raw const MEMORY, null_mut()));
         call!(archive, Archive_SetSerialCollectiveCallbacks(handle));
         call!(archive, Archive_SetCreator(handle, creator.as_ptr()));
+        let description = CString::new(program.replace('\0', " "))?;
+        call!(archive, Archive_SetDescription(handle, description.as_ptr()));
         call!(archive, Archive_OpenEvtFiles(handle));
         call!(archive, Archive_OpenDefFiles(handle));
         archive.check()?;

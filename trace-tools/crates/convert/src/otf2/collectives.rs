@@ -3,6 +3,8 @@
 use trace_analysis::moved::Moved;
 use trace_format::*;
 
+use super::codes::{ROOT_NONE, ROOT_SELF, ROOT_THIS_GROUP};
+
 /// `OTF2_CollectiveOp`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Op {
@@ -27,7 +29,52 @@ pub enum Op {
     DestroyHandle,
 }
 
+/// The operations that move data, in the order of their numbers, each with its blocking and its non-blocking function.
+const FUNCTIONS: [(Op, Function, Function); 17] = {
+    use Function as F;
+    [
+        (Op::Barrier, F::Barrier, F::Ibarrier),
+        (Op::Bcast, F::Bcast, F::Ibcast),
+        (Op::Gather, F::Gather, F::Igather),
+        (Op::Gatherv, F::Gatherv, F::Igatherv),
+        (Op::Scatter, F::Scatter, F::Iscatter),
+        (Op::Scatterv, F::Scatterv, F::Iscatterv),
+        (Op::Allgather, F::Allgather, F::Iallgather),
+        (Op::Allgatherv, F::Allgatherv, F::Iallgatherv),
+        (Op::Alltoall, F::Alltoall, F::Ialltoall),
+        (Op::Alltoallv, F::Alltoallv, F::Ialltoallv),
+        (Op::Alltoallw, F::Alltoallw, F::Ialltoallw),
+        (Op::Allreduce, F::Allreduce, F::Iallreduce),
+        (Op::Reduce, F::Reduce, F::Ireduce),
+        (Op::ReduceScatter, F::Reduce_scatter, F::Ireduce_scatter),
+        (Op::Scan, F::Scan, F::Iscan),
+        (Op::Exscan, F::Exscan, F::Iexscan),
+        (Op::ReduceScatterBlock, F::Reduce_scatter_block, F::Ireduce_scatter_block),
+    ]
+};
+
 impl Op {
+    /// The operation with this number in an archive. Those past the table all make or free something.
+    pub fn numbered(number: u8) -> Self {
+        FUNCTIONS.get(usize::from(number)).map_or(Self::CreateHandle, |row| row.0)
+    }
+
+    /// The function that does it, unless there are many.
+    pub fn function(self, pending: bool) -> Option<Function> {
+        FUNCTIONS.get(self as usize).map(|&(_, blocking, started)| if pending { started } else { blocking })
+    }
+
+    pub fn kind(self) -> CollectiveKind {
+        match self {
+            Self::Barrier => CollectiveKind::Barrier,
+            Self::Bcast | Self::Scatter | Self::Scatterv => CollectiveKind::OneToAll,
+            Self::Gather | Self::Gatherv | Self::Reduce => CollectiveKind::AllToOne,
+            Self::Scan | Self::Exscan => CollectiveKind::Scan,
+            Self::CreateHandle | Self::DestroyHandle => CollectiveKind::Manage,
+            _ => CollectiveKind::AllToAll,
+        }
+    }
+
     /// OTF2 has none for neighbourhoods, files or the setting of hints.
     pub fn of(function: Function) -> Option<Self> {
         use Function as F;
@@ -74,9 +121,6 @@ pub struct Ending {
 impl Ending {
     /// For the collective at `index` among a call's actions.
     pub fn of(shape: &Shape<'_>, index: usize, entered: &Collective, first_peer: u32) -> Option<Self> {
-        const ROOT_NONE: u32 = u32::MAX;
-        const ROOT_SELF: u32 = u32::MAX - 1;
-        const ROOT_THIS_GROUP: u32 = u32::MAX - 2;
         // Setting up a persistent collective is not yet that collective.
         let sets_up =
             entered.kind == CollectiveKind::Manage && entered.function.family() == Family::Collective;

@@ -1,48 +1,43 @@
 //! What the events refer to. OTF2 wants dense ids, so they are given at first use and defined at the end.
 
 use std::ffi::CString;
+use std::ptr::null;
 
 use trace_base::numbering::Numbering;
 use trace_format::*;
 use trace_load::{Communicator, GlobalComm, Run};
 
 use super::archive::{Archive, call};
+use super::codes::*;
+use super::contexts::Context;
 use super::library::Handle;
 
-pub const UNDEFINED: u32 = u32::MAX;
-
-/// The attributes of `Enter` records, in the order of their ids.
-#[derive(Clone, Copy)]
-pub enum Attribute {
-    Site,
-    Calls,
-    Span,
-    Unfinished,
-}
-
-const TYPE_UINT64: u8 = 4;
-const TYPE_SOURCE_CODE_LOCATION: u8 = 20;
-const ATTRIBUTES: [(&str, &str, u8); 4] = [
-    ("SOURCE_CODE_LOCATION", "Where the call was made", TYPE_SOURCE_CODE_LOCATION),
-    ("calls", "The failed polls that this stands for", TYPE_UINT64),
-    ("span_ns", "From the start of the first poll to the end of the last", TYPE_UINT64),
-    ("unfinished", "1 if the call never returned", TYPE_UINT64),
-];
-
-const PARADIGM_USER: u8 = 1;
-const PARADIGM_MPI: u8 = 4;
 const PARADIGM_CLASS_PROCESS: u8 = 0;
 const DOMAIN_MACHINE: u8 = 0;
-const DOMAIN_SHARED_MEMORY: u8 = 1;
-const PROCESS: u8 = 1;
-const CPU_THREAD: u8 = 1;
-const COMM_LOCATIONS: u8 = 4;
-const COMM_GROUP: u8 = 5;
+const ROLE_FUNCTION: u8 = 1;
 
+/// What a region of the archive is.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Code {
-    Mpi(Function),
+    /// A function of MPI, or of the C library on files.
+    Call(Function),
     Region(String),
+    /// A function on a call path, and its file.
+    Function(String, Option<String>),
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Metric {
+    Counter(String),
+    Idle,
+}
+
+/// A rank's use of a file.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct FileHandle {
+    pub rank: WorldRank,
+    pub file: u32,
+    pub is_mpi: bool,
 }
 
 /// The location of a rank's thread. That of its first thread is its rank.
@@ -54,6 +49,12 @@ pub fn location(rank: WorldRank, thread: ThreadId) -> u64 {
 pub struct Registry {
     pub regions: Numbering<Code>,
     pub sources: Numbering<(String, u32)>,
+    pub contexts: Numbering<Context>,
+    pub metrics: Numbering<Metric>,
+    pub files: Numbering<String>,
+    pub file_handles: Numbering<FileHandle>,
+    /// The number of samples, and the time that they stand for.
+    pub sampled: (u64, Nanos),
     pub windows: Numbering<GlobalComm>,
     comms: Numbering<GlobalComm>,
     groups: Numbering<Members>,
@@ -85,13 +86,15 @@ impl Registry {
         );
         let mpi = out.string("MPI");
         call!(archive, GlobalDefWriter_WriteParadigm(writer, PARADIGM_MPI, mpi, PARADIGM_CLASS_PROCESS));
-        for (id, (name, about, kind)) in (0..).zip(ATTRIBUTES) {
+        for (id, (name, about, kind)) in (0..).zip(Attribute::ALL.map(Attribute::definition)) {
             let (name, about) = (out.string(name), out.string(about));
             call!(archive, GlobalDefWriter_WriteAttribute(writer, id, name, about, kind));
         }
         self.write_system(run, &mut out);
         self.write_code(&mut out);
+        self.write_metrics(&mut out);
         self.write_comms(run, &mut out);
+        self.write_files(&mut out);
     }
 
     fn write_system(&mut self, run: &Run, out: &mut Definer<'_>) {
@@ -118,12 +121,22 @@ impl Registry {
     }
 
     fn write_code(&self, out: &mut Definer<'_>) {
-        const ROLE_CODE: u8 = 4;
+        const PARADIGM_SAMPLING: u8 = 21;
+        const PARADIGM_NONE: u8 = 22;
         let Definer { archive, writer, .. } = *out;
         let empty = out.string("");
         for (id, code) in (0..).zip(self.regions.values()) {
             let (name, role, paradigm, file) = match code {
-                Code::Mpi(function) => {
+                Code::Call(function) if function.is_plain_file() => {
+                    (out.string(function.name()), role(*function), PARADIGM_NONE, empty)
+                }
+                Code::Function(name, file) => (
+                    out.string(name),
+                    ROLE_FUNCTION,
+                    PARADIGM_SAMPLING,
+                    out.string(file.as_deref().unwrap_or_default()),
+                ),
+                Code::Call(function) => {
                     (out.string(function.name()), role(*function), PARADIGM_MPI, out.string("MPI"))
                 }
                 Code::Region(name) => (out.string(name), ROLE_CODE, PARADIGM_USER, empty),
@@ -136,6 +149,97 @@ impl Registry {
         for (id, (file, line)) in (0..).zip(self.sources.values()) {
             let file = out.string(file);
             call!(archive, GlobalDefWriter_WriteSourceCodeLocation(writer, id, file, *line));
+        }
+        for (id, &Context { region, source, parent }) in (0..).zip(self.contexts.values()) {
+            let [source, parent] = [source, parent].map(|id| id.unwrap_or(UNDEFINED));
+            call!(archive, GlobalDefWriter_WriteCallingContext(writer, id, region, source, parent));
+        }
+        if let Some(period) = self.sampled.1.0.checked_div(self.sampled.0) {
+            let name = out.string("processor time");
+            call!(
+                archive,
+                GlobalDefWriter_WriteInterruptGenerator(
+                    writer,
+                    0,
+                    name,
+                    GENERATOR_TIME,
+                    BASE_DECIMAL,
+                    -9,
+                    period
+                )
+            );
+        }
+    }
+
+    /// Each metric is a class with one member of the same id.
+    fn write_metrics(&self, out: &mut Definer<'_>) {
+        const TYPE_OTHER: u8 = 0;
+        const ABSOLUTE_NEXT: u8 = 0x31;
+        const SYNCHRONOUS: u8 = 1;
+        const ASYNCHRONOUS: u8 = 2;
+        const RECORDER_CPU: u8 = 2;
+        let Definer { archive, writer, .. } = *out;
+        for (id, metric) in (0..).zip(self.metrics.values()) {
+            let (name, unit, mode, kind, occurrence) = match metric {
+                Metric::Counter(name) => (&**name, "#", ACCUMULATED_START, TYPE_UINT64, SYNCHRONOUS),
+                Metric::Idle => (crate::idle::NAME, "%", ABSOLUTE_NEXT, TYPE_DOUBLE, ASYNCHRONOUS),
+            };
+            let (name, unit) = (out.string(name), out.string(unit));
+            call!(
+                archive,
+                GlobalDefWriter_WriteMetricMember(
+                    writer,
+                    id,
+                    name,
+                    name,
+                    TYPE_OTHER,
+                    mode,
+                    kind,
+                    BASE_DECIMAL,
+                    0,
+                    unit
+                )
+            );
+            call!(
+                archive,
+                GlobalDefWriter_WriteMetricClass(writer, id, 1, &raw const id, occurrence, RECORDER_CPU)
+            );
+        }
+    }
+
+    /// No record opens a handle, so each is one that is there from the start.
+    fn write_files(&self, out: &mut Definer<'_>) {
+        const PRE_CREATED: u32 = 1;
+        const READ_WRITE: u8 = 2;
+        let Definer { archive, writer, .. } = *out;
+        // Their ids are also their classes: serial and parallel.
+        for (id, name) in (0..).zip(["POSIX", "MPI-IO"]).filter(|_| !self.files.values().is_empty()) {
+            let name = out.string(name);
+            call!(
+                archive,
+                GlobalDefWriter_WriteIoParadigm(writer, id, name, name, id, 0, 0, null(), null(), null())
+            );
+        }
+        for (id, path) in (0..).zip(self.files.values()) {
+            let name = out.string(path);
+            call!(archive, GlobalDefWriter_WriteIoRegularFile(writer, id, name, 0));
+        }
+        for (id, &FileHandle { file, is_mpi, .. }) in (0..).zip(self.file_handles.values()) {
+            let name = out.string(&self.files.values()[file as usize]);
+            call!(
+                archive,
+                GlobalDefWriter_WriteIoHandle(
+                    writer,
+                    id,
+                    name,
+                    file,
+                    is_mpi.into(),
+                    PRE_CREATED,
+                    UNDEFINED,
+                    UNDEFINED
+                )
+            );
+            call!(archive, GlobalDefWriter_WriteIoPreCreatedHandleState(writer, id, READ_WRITE, 0));
         }
     }
 
@@ -200,12 +304,14 @@ fn parent(run: &Run, comm: GlobalComm) -> Option<GlobalComm> {
 /// `OTF2_RegionRole`.
 fn role(function: Function) -> u8 {
     use super::collectives::Op::*;
-    let [plain, barrier, one_to_all, all_to_one, all_to_all, other, file, point_to_point, one_sided] =
-        [1, 15, 23, 24, 25, 26, 27, 28, 29];
+    let [barrier, one_to_all, all_to_one, all_to_all, other, point_to_point, one_sided] =
+        [15, 23, 24, 25, 26, 28, 29];
     match function.family() {
         Family::PointToPoint => point_to_point,
         Family::OneSided => one_sided,
-        Family::File => file,
+        Family::File => ROLE_FILE_IO,
+        Family::PlainFile if function.plain_direction().is_some() => ROLE_FILE_IO,
+        Family::PlainFile => ROLE_FILE_IO_METADATA,
         Family::Collective => match super::collectives::Op::of(function) {
             Some(Barrier) => barrier,
             Some(Bcast | Scatter | Scatterv) => one_to_all,
@@ -213,7 +319,7 @@ fn role(function: Function) -> u8 {
             Some(Scan | Exscan) | None => other,
             Some(_) => all_to_all,
         },
-        _ => plain,
+        _ => ROLE_FUNCTION,
     }
 }
 

@@ -1,4 +1,4 @@
-//! The part of the OTF2 3 C library that the export calls, loaded when it is needed.
+//! The part of the OTF2 3 C library that the export and the import call, loaded when it is needed.
 
 #![allow(non_snake_case)]
 
@@ -7,7 +7,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
 
-/// An archive, a writer or an attribute list.
+/// An archive, a reader, a writer, a set of callbacks or an attribute list.
 pub type Handle = *mut c_void;
 /// `OTF2_ErrorCode`, of which 0 is success.
 pub type Code = c_int;
@@ -46,7 +46,7 @@ macro_rules! functions {
         /// The functions, without their `OTF2_`.
         pub struct Library {
             $(pub(super) $name: unsafe extern "C" fn($($parameter),*) -> $result,)*
-            _loaded: libloading::Library,
+            loaded: libloading::Library,
         }
 
         impl Library {
@@ -55,7 +55,7 @@ macro_rules! functions {
                 // An older version lacks `NonBlockingCollectiveRequest`, and so is refused.
                 unsafe {
                     let loaded = libloading::Library::new(path)?;
-                    Ok(Self { $($name: *loaded.get(concat!("OTF2_", stringify!($name)).as_bytes())?,)* _loaded: loaded })
+                    Ok(Self { $($name: *loaded.get(concat!("OTF2_", stringify!($name)).as_bytes())?,)* loaded })
                 }
             }
         }
@@ -71,6 +71,7 @@ functions! {
     Archive_SetMemoryCallbacks(Handle, *const MemoryCallbacks, *mut c_void) -> Code;
     Archive_SetSerialCollectiveCallbacks(Handle) -> Code;
     Archive_SetCreator(Handle, *const c_char) -> Code;
+    Archive_SetDescription(Handle, *const c_char) -> Code;
     Archive_OpenEvtFiles(Handle) -> Code;
     Archive_CloseEvtFiles(Handle) -> Code;
     Archive_GetEvtWriter(Handle, u64) -> Handle;
@@ -84,9 +85,21 @@ functions! {
     AttributeList_Delete(Handle) -> Code;
     AttributeList_AddUint64(Handle, u32, u64) -> Code;
     AttributeList_AddSourceCodeLocationRef(Handle, u32, u32) -> Code;
+    AttributeList_AddCallingContextRef(Handle, u32, u32) -> Code;
+    AttributeList_AddIoFileRef(Handle, u32, u32) -> Code;
+    AttributeList_GetNumberOfElements(Handle) -> u32;
+    AttributeList_GetAttributeByIndex(Handle, u32, *mut u32, *mut u8, *mut u64) -> Code;
     EvtWriter_GetNumberOfEvents(Handle, *mut u64) -> Code;
     EvtWriter_Enter(Handle, Handle, u64, u32) -> Code;
     EvtWriter_Leave(Handle, Handle, u64, u32) -> Code;
+    EvtWriter_CallingContextEnter(Handle, Handle, u64, u32, u32) -> Code;
+    EvtWriter_CallingContextLeave(Handle, Handle, u64, u32) -> Code;
+    EvtWriter_CallingContextSample(Handle, Handle, u64, u32, u32, u32) -> Code;
+    EvtWriter_Metric(Handle, Handle, u64, u32, u8, *const u8, *const u64) -> Code;
+    EvtWriter_IoOperationBegin(Handle, Handle, u64, u32, u8, u32, u64, u64) -> Code;
+    EvtWriter_IoOperationIssued(Handle, Handle, u64, u32, u64) -> Code;
+    EvtWriter_IoOperationComplete(Handle, Handle, u64, u32, u64, u64) -> Code;
+    EvtWriter_IoOperationCancelled(Handle, Handle, u64, u32, u64) -> Code;
     EvtWriter_MpiSend(Handle, Handle, u64, u32, u32, u32, u64) -> Code;
     EvtWriter_MpiIsend(Handle, Handle, u64, u32, u32, u32, u64, u64) -> Code;
     EvtWriter_MpiIsendComplete(Handle, Handle, u64, u64) -> Code;
@@ -124,6 +137,38 @@ functions! {
     GlobalDefWriter_WriteGroup(Handle, u32, u32, u8, u8, u32, u32, *const u64) -> Code;
     GlobalDefWriter_WriteComm(Handle, u32, u32, u32, u32, u32) -> Code;
     GlobalDefWriter_WriteRmaWin(Handle, u32, u32, u32, u32) -> Code;
+    GlobalDefWriter_WriteCallingContext(Handle, u32, u32, u32, u32) -> Code;
+    GlobalDefWriter_WriteInterruptGenerator(Handle, u32, u32, u8, u8, i64, u64) -> Code;
+    GlobalDefWriter_WriteMetricMember(Handle, u32, u32, u32, u8, u8, u8, u8, i64, u32) -> Code;
+    GlobalDefWriter_WriteMetricClass(Handle, u32, u8, *const u32, u8, u8) -> Code;
+    GlobalDefWriter_WriteIoParadigm(Handle, u8, u32, u32, u8, u32, u8, *const u8, *const u8, *const u64) -> Code;
+    GlobalDefWriter_WriteIoRegularFile(Handle, u32, u32, u32) -> Code;
+    GlobalDefWriter_WriteIoHandle(Handle, u32, u32, u32, u8, u32, u32, u32) -> Code;
+    GlobalDefWriter_WriteIoPreCreatedHandleState(Handle, u32, u8, u32) -> Code;
+    Reader_Open(*const c_char) -> Handle;
+    Reader_Close(Handle) -> Code;
+    Reader_SetSerialCollectiveCallbacks(Handle) -> Code;
+    Reader_GetChunkSize(Handle, *mut u64, *mut u64) -> Code;
+    Reader_GetFileSubstrate(Handle, *mut u8) -> Code;
+    Reader_GetCreator(Handle, *mut *mut c_char) -> Code;
+    Reader_GetDescription(Handle, *mut *mut c_char) -> Code;
+    Reader_GetGlobalDefReader(Handle) -> Handle;
+    Reader_RegisterGlobalDefCallbacks(Handle, Handle, Handle, *mut c_void) -> Code;
+    Reader_ReadAllGlobalDefinitions(Handle, Handle, *mut u64) -> Code;
+    Reader_SelectLocation(Handle, u64) -> Code;
+    Reader_OpenDefFiles(Handle) -> Code;
+    Reader_GetDefReader(Handle, u64) -> Handle;
+    Reader_ReadAllLocalDefinitions(Handle, Handle, *mut u64) -> Code;
+    Reader_CloseDefReader(Handle, Handle) -> Code;
+    Reader_OpenEvtFiles(Handle) -> Code;
+    Reader_GetEvtReader(Handle, u64) -> Handle;
+    Reader_RegisterEvtCallbacks(Handle, Handle, Handle, *mut c_void) -> Code;
+    Reader_ReadLocalEvents(Handle, Handle, u64, *mut u64) -> Code;
+    Reader_CloseEvtReader(Handle, Handle) -> Code;
+    GlobalDefReaderCallbacks_New() -> Handle;
+    GlobalDefReaderCallbacks_Delete(Handle) -> ();
+    EvtReaderCallbacks_New() -> Handle;
+    EvtReaderCallbacks_Delete(Handle) -> ();
 }
 
 impl Library {
@@ -135,8 +180,17 @@ impl Library {
             None => NAMES
                 .iter()
                 .find_map(|name| Self::open(Path::new(name)).ok())
-                .with_context(|| format!("this export needs the OTF2 library, version 3. {HOW_TO_GET}")),
+                .with_context(|| format!("this command needs the OTF2 library, version 3. {HOW_TO_GET}")),
         }
+    }
+
+    /// Puts the callback for one kind of record into a set for that kind of `reader`. Its type must be the record's.
+    /// A library that is older than the record passes over it.
+    pub(super) fn set_callback(&self, reader: &str, record: &str, set: Handle, callback: *const c_void) {
+        type Setter = unsafe extern "C" fn(Handle, *const c_void) -> Code;
+        let name = format!("OTF2_{reader}Callbacks_Set{record}Callback");
+        // SAFETY: all functions with such names take a set and a callback, which they only store.
+        _ = unsafe { self.loaded.get::<Setter>(name.as_bytes()).map(|setter| setter(set, callback)) };
     }
 
     /// What an error code means.

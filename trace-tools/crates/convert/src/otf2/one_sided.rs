@@ -2,8 +2,9 @@
 
 use trace_format::*;
 
+use super::codes::UNDEFINED;
 use super::collectives::Op;
-use super::definitions::{UNDEFINED, is_expressible};
+use super::definitions::is_expressible;
 use super::records::{Pending, Records, record};
 
 const SYNC_PROCESS: u32 = 1;

@@ -6,9 +6,11 @@ use trace_load::{Rank, Run};
 
 use super::archive::Archive;
 use super::call;
+use super::codes::Attribute;
 use super::collectives::Ending;
-use super::definitions::{Attribute, Code, Registry, first_peer, is_expressible};
+use super::definitions::{Code, Registry, first_peer, is_expressible};
 use super::library::Handle;
+use super::track::Track;
 use crate::nesting::Edge;
 use crate::sites::PerSite;
 
@@ -29,6 +31,8 @@ pub enum Pending {
     Collective(u32, Ending),
     /// Its window and matching id.
     Access(u32, u64),
+    /// An access to the file with this handle.
+    File(u32),
 }
 
 pub struct Records<'a> {
@@ -40,16 +44,26 @@ pub struct Records<'a> {
     pub now: Nanos,
     pub pending: FxHashMap<RequestId, Pending>,
     pub epochs: Epochs,
+    /// Whether the archive has any.
+    pub has_samples: bool,
+    /// The calling context of each site, within another.
+    pub callers: FxHashMap<(Option<u32>, SiteId), Option<u32>>,
     sources: PerSite<'a, Option<u32>>,
     comms: FxHashMap<CommId, Option<(u32, u32)>>,
 }
 
-fn request_number(id: RequestId) -> u64 {
+pub fn request_number(id: RequestId) -> u64 {
     u64::from(id.thread.0) << 44 | id.number
 }
 
 impl<'a> Records<'a> {
-    pub fn new(run: &'a Run, rank: &'a Rank, archive: &'a Archive<'a>, registry: &'a mut Registry) -> Self {
+    pub fn new(
+        run: &'a Run,
+        rank: &'a Rank,
+        archive: &'a Archive<'a>,
+        registry: &'a mut Registry,
+        has_samples: bool,
+    ) -> Self {
         Self {
             run,
             rank,
@@ -59,35 +73,56 @@ impl<'a> Records<'a> {
             now: Nanos(0),
             pending: FxHashMap::default(),
             epochs: Epochs::default(),
+            has_samples,
+            callers: FxHashMap::default(),
             sources: PerSite::new(run, rank),
             comms: FxHashMap::default(),
         }
     }
 
     /// Writes one end of a slice. A call comes with whether it returned.
-    pub fn write(&mut self, writer: Handle, at: Nanos, edge: Edge<'_, bool>) {
-        (self.writer, self.now) = (writer, at);
+    pub fn write(&mut self, track: &mut Track, at: Nanos, edge: Edge<'_, bool>) {
+        self.advance(track, at);
         self.registry.end = self.registry.end.max(at);
         let code = match edge {
             Edge::Open(id) | Edge::Close(id) => {
                 Code::Region(self.rank.trace.definitions.regions[&id].to_string())
             }
-            Edge::Enter(event, _) | Edge::Leave(event, _) => Code::Mpi(event.shape.function),
+            Edge::Enter(event, _) | Edge::Leave(event, _) => Code::Call(event.shape.function),
         };
         let region = self.registry.regions.number(code);
         match edge {
-            Edge::Open(_) => record!(self, EvtWriter_Enter(region)),
+            Edge::Open(_) => {
+                self.write_counters(track);
+                self.enter(track, region, SiteId::NONE);
+            }
             Edge::Enter(event, &finished) => {
+                track.calls += 1;
+                track.count(event, |before, _| before);
+                self.write_counters(track);
                 self.annotate(event, finished);
-                record!(self, EvtWriter_Enter(region));
+                self.enter(track, region, event.shape.site);
                 self.begin(event, finished);
             }
-            Edge::Leave(event, true) => {
-                self.end(event);
-                record!(self, EvtWriter_Leave(region));
+            Edge::Leave(event, &finished) => {
+                track.calls -= 1;
+                track.count(event, |_, inside| inside);
+                if finished {
+                    self.end(event);
+                }
+                self.write_counters(track);
+                self.leave(track, region);
             }
-            Edge::Leave(_, false) | Edge::Close(_) => record!(self, EvtWriter_Leave(region)),
+            Edge::Close(_) => {
+                self.write_counters(track);
+                self.leave(track, region);
+            }
         }
+    }
+
+    /// Adds a number to the next record.
+    pub fn add_attribute(&self, attribute: Attribute, value: u64) {
+        call!(self.archive, AttributeList_AddUint64(self.archive.attributes, attribute as u32, value));
     }
 
     fn annotate(&mut self, event: &Event<'_>, finished: bool) {
@@ -100,15 +135,27 @@ impl<'a> Records<'a> {
                 AttributeList_AddSourceCodeLocationRef(archive.attributes, Attribute::Site as u32, source)
             );
         }
-        let add = |attribute: Attribute, value| {
-            call!(archive, AttributeList_AddUint64(archive.attributes, attribute as u32, value));
-        };
         if event.shape.failed_poll {
-            add(Attribute::Calls, event.calls);
-            add(Attribute::Span, (event.end - event.start).0);
+            self.add_attribute(Attribute::Calls, event.calls);
+            self.add_attribute(Attribute::Span, (event.end - event.start).0);
+        }
+        if let Some(file) = event.shape.function.is_plain_file().then(|| self.plain_file(event)).flatten() {
+            self.add_attribute(Attribute::Calls, event.calls);
+            self.add_attribute(Attribute::Time, event.time.0);
+            if event.shape.depth > 0 {
+                self.add_attribute(Attribute::Elsewhere, 1);
+            }
+            call!(archive, AttributeList_AddIoFileRef(archive.attributes, Attribute::DataFile as u32, file));
+        }
+        if let [Action::Probe(_), Action::Found(message), ..] = event.shape.actions
+            && let Some((sender, comm, tag, _)) = self.envelope(message)
+        {
+            self.add_attribute(Attribute::FoundComm, comm.into());
+            self.add_attribute(Attribute::FoundSender, sender.into());
+            self.add_attribute(Attribute::FoundTag, tag.into());
         }
         if !finished {
-            add(Attribute::Unfinished, 1);
+            self.add_attribute(Attribute::Unfinished, 1);
         }
     }
 
@@ -167,6 +214,9 @@ impl<'a> Records<'a> {
                     })
                 }
                 Action::Access { message, direction, pending } => self.access(message, *direction, *pending),
+                &Action::Io { file, direction, bytes, .. } if finished => {
+                    self.begin_file_access(event, (file, direction, bytes), request)
+                }
                 _ => None,
             };
             if let Some((id, pending)) = request.zip(pending) {
@@ -184,6 +234,7 @@ impl<'a> Records<'a> {
             match action {
                 Action::Received(message) => self.receive(message, None),
                 Action::Request(news) => self.settle(event, news),
+                &Action::Io { file, bytes, pending: false, .. } => self.end_file_access(event, file, bytes),
                 Action::Collective(entered) if !entered.pending => {
                     if let Some((comm, Ending { op, root, sent, received })) =
                         self.collective(event, index, entered)
@@ -225,10 +276,16 @@ impl<'a> Records<'a> {
                 self.receive(&news.message, None)
             }
             (None, _)
-            | (Some(Pending::Access(..)), Verb::Awaited)
+            | (Some(Pending::Access(..) | Pending::File(_)), Verb::Awaited)
             | (Some(Pending::Receive), Verb::Freed) => {}
             (Some(Pending::Access(window, id)), _) => {
                 record!(self, EvtWriter_RmaOpCompleteNonBlocking(window, id))
+            }
+            (Some(Pending::File(handle)), Verb::Cancelled) => {
+                record!(self, EvtWriter_IoOperationCancelled(handle, id))
+            }
+            (Some(Pending::File(handle)), _) => {
+                record!(self, EvtWriter_IoOperationComplete(handle, news.message.bytes.0, id))
             }
             (_, Verb::Awaited) => record!(self, EvtWriter_MpiRequestTest(id)),
             (_, Verb::Cancelled) => record!(self, EvtWriter_MpiRequestCancelled(id)),

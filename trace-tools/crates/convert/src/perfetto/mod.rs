@@ -56,7 +56,7 @@ impl RankState<'_> {
         let extra = Extra { sent: own.map(|(_, flow)| flow).collect(), received, unfinished };
         let nesting = self.threads.entry(event.thread).or_insert_with(|| Nesting::new(self.rank));
         nesting.add(event, extra, &mut |at, edge| self.slices.write(out, event.thread, at, edge));
-        if event.shape.function.is_mpi() || self.kept.keeps_marker(event) {
+        if event.shape.function.family() != Family::Marker || self.kept.keeps_marker(event) {
             self.slices.count(out, event);
         }
     }
@@ -72,6 +72,7 @@ impl<'a, W: Write> Client for Export<'a, W> {
         let rank = self.run.rank(rank.id()).filter(|rank| self.filter.keeps_rank(rank.id()))?;
         let kept = self.slices.on(self.run, rank);
         let slices = Slices::new(self.run, rank, &mut self.out);
+        slices.draw_idling(&mut self.out, self.filter);
         Some(RankState { rank, kept, slices, threads: BTreeMap::new(), sent: Vec::new() })
     }
 

@@ -5,10 +5,11 @@ use std::io::Write;
 use rustc_hash::FxHashMap;
 use trace_analysis::moved::Moved;
 use trace_format::*;
-use trace_load::{Rank, Run};
+use trace_load::{Filter, Rank, Run};
 
 use super::packets::{Packets, Text, Track};
 use super::proto::*;
+use crate::idle;
 use crate::nesting::Edge;
 use crate::sites::PerSite;
 
@@ -88,7 +89,8 @@ impl<'a> Slices<'a> {
         extra: &Extra,
     ) -> Vec<DebugAnnotation> {
         let [to, from, root, tag] = trace_analysis::partners::of(self.rank, &event.shape);
-        let (moved, is_fold) = (Moved::by(&event.shape), event.shape.failed_poll);
+        let (moved, is_fold) = (Moved::in_all(event), event.shape.failed_poll);
+        let is_plain_file = event.shape.function.is_plain_file();
         let some = |bytes| (bytes != 0).then_some(bytes);
         let numbers = [
             ("to_rank", to),
@@ -99,7 +101,8 @@ impl<'a> Slices<'a> {
             ("bytes_received", some(moved.received)),
             ("bytes_read", some(moved.read)),
             ("bytes_written", some(moved.written)),
-            ("calls", is_fold.then_some(event.calls as i64)),
+            ("calls", (is_fold || is_plain_file).then_some(event.calls as i64)),
+            ("time_ns", is_plain_file.then_some(event.time.0 as i64)),
             ("span_ns", is_fold.then_some((event.end - event.start).0 as i64)),
             ("unfinished", extra.unfinished.then_some(1)),
         ];
@@ -109,20 +112,22 @@ impl<'a> Slices<'a> {
             int_value,
             string_value_iid: 0,
         }));
-        if let Some(comm) = event.shape.comm().and_then(|comm| self.rank.comm(comm)) {
-            let string_value_iid = out.text(Text::Value, &self.run.comms[comm].name);
-            arguments.push(DebugAnnotation {
-                name_iid: out.text(Text::Key, "comm"),
+        let comm =
+            event.shape.comm().and_then(|comm| self.rank.comm(comm)).map(|comm| &*self.run.comms[comm].name);
+        let data_file = is_plain_file.then(|| self.rank.data_file(event.shape.site)).flatten();
+        for (key, text) in [("comm", comm), ("data_file", data_file)] {
+            arguments.extend(text.map(|text| DebugAnnotation {
+                name_iid: out.text(Text::Key, key),
                 int_value: None,
-                string_value_iid,
-            });
+                string_value_iid: out.text(Text::Value, text),
+            }));
         }
         arguments
     }
 
     /// Adds what an event moved and counted to the running totals.
     pub fn count(&mut self, out: &mut Packets<impl Write>, event: &Event<'_>) {
-        let Moved { sent, received, read, written } = Moved::by(&event.shape);
+        let Moved { sent, received, read, written } = Moved::in_all(event);
         for (counter, bytes) in [
             (Counter::Sent, sent),
             (Counter::Received, received),
@@ -140,6 +145,21 @@ impl<'a> Slices<'a> {
                     self.add(out, counter, event.end, inside as i64);
                 }
             }
+        }
+    }
+
+    /// Draws the share of the rank's threads that idle, if it has OpenMP's teams.
+    pub fn draw_idling(&self, out: &mut Packets<impl Write>, filter: &Filter) {
+        let mut track = None;
+        for (at, share) in idle::curve(self.rank, filter) {
+            let track = *track.get_or_insert_with(|| {
+                out.counter_track(self.track, &format!("{} (%)", idle::NAME), UNIT_COUNT)
+            });
+            out.event(
+                at,
+                track,
+                TrackEvent { r#type: COUNTER, counter_value: Some(share as i64), ..TrackEvent::default() },
+            );
         }
     }
 

@@ -26,6 +26,12 @@ impl Location {
         Self { caller, file: None, line: None, address: None }
     }
 
+    /// A line that a trace has as text. An empty file and line 0 are unknown.
+    pub fn in_source(function: &str, file: &str, line: u32) -> Self {
+        let file = (!file.is_empty()).then(|| file.into());
+        Self { file, line: (line > 0).then_some(line), ..Self::named(function.into()) }
+    }
+
     /// Whether the trace has a site at all.
     pub fn is_known(&self) -> bool {
         self.caller != Self::UNKNOWN || self.file.is_some()

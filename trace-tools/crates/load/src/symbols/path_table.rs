@@ -139,9 +139,7 @@ impl<'a> Namer<'a> {
         let locations = match (frame.clone(), module) {
             (Frame::Native { address, .. }, Some(module)) => self.binaries.frames(module, address),
             (Frame::Native { address, .. }, None) => alone(Location::named(format!("{address:#x}"))),
-            (Frame::Source { function, file, line }, _) => {
-                alone(Location { caller: function, file: Some(file), line: Some(line), address: None })
-            }
+            (Frame::Source { function, file, line }, _) => alone(Location::in_source(&function, &file, line)),
         };
         let step = |location: &Arc<Location>| {
             let next = self.numbers.len() as u32;

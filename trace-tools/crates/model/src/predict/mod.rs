@@ -141,7 +141,13 @@ fn warn(run: &Run, what_if: &WhatIf, replay: &Replayed, baseline: Nanos) {
             units::plural(replay.deadlocks, "send")
         ));
     }
-    if run.ranks.iter().any(Rank::is_partial) {
+    let is_partial = run.ranks.iter().any(Rank::is_partial);
+    if is_partial && run.is_imported() {
+        run.warn(
+            "calls whose records the archive lacks wait for no partner, so the prediction is only a guess"
+                .into(),
+        );
+    } else if is_partial {
         run.warn(
             "pauses and excluded calls count as computation, so no change of the network affects them".into(),
         );

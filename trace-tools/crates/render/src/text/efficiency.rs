@@ -16,6 +16,7 @@ pub(super) const NO_TIME: &str =
     "There is nothing to judge: none of the run time is in what the filters keep.";
 
 const LOAD_BALANCE: &str = "Load balance";
+const COMMUNICATION: &str = "Communication";
 const SERIALISATION: &str = "Serialisation";
 const TRANSFER: &str = "Transfer";
 const OPENMP: &str = "OpenMP";
@@ -40,7 +41,7 @@ const BRANCHES: [Branch; 8] = [
     (0, "Global efficiency", |run| run.global),
     (1, "Parallel efficiency", |run| run.factors.measured.parallel),
     (2, LOAD_BALANCE, |run| run.factors.measured.load_balance),
-    (2, "Communication", |run| run.factors.measured.communication),
+    (2, COMMUNICATION, |run| run.factors.measured.communication),
     (3, SERIALISATION, |run| run.factors.serialisation),
     (3, TRANSFER, |run| run.factors.transfer),
     (2, OPENMP, |run| run.factors.openmp),
@@ -78,7 +79,13 @@ fn weakest(factors: &Factors, scaling: f64) -> Option<(&'static str, &'static st
         (factors.openmp, OPENMP, "threads idle in serial code or within parallel regions"),
         (scaling, SCALING, "there is more computation than in the first run, or it runs slower"),
     ];
-    let (_, name, meaning) = leaves.into_iter().min_by(|a, b| a.0.total_cmp(&b.0))?;
+    let both =
+        (factors.measured.communication, COMMUNICATION, "the archive does not tell waiting from moving data");
+    let known = leaves.map(|leaf| match leaf.1 {
+        SERIALISATION | TRANSFER if !factors.is_split_known => both,
+        _ => leaf,
+    });
+    let (_, name, meaning) = known.into_iter().min_by(|a, b| a.0.total_cmp(&b.0))?;
     (factors.measured.parallel * scaling.min(1.0) < GOOD).then_some((name, meaning))
 }
 

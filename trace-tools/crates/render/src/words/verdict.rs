@@ -84,6 +84,9 @@ pub(super) fn not_checked(what: NotChecked) -> String {
     match what {
         NotChecked::Summary => "All but hangs: MPITRACE_MODE=summary keeps no events.".into(),
         NotChecked::LongPast => "The job's past, since it is long. --full checks that too.".into(),
+        NotChecked::Imported => "Datatypes, sizes, arguments, buffers, races, one-sided accesses and leaks: \
+                                 an imported archive does not have what that takes."
+            .into(),
         NotChecked::MissingCalls => "The calls that are not in the trace, and so hidden deadlocks, races, \
                                      unmatched messages and some leaks."
             .into(),

@@ -23,7 +23,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use trace_format::{Action, Bytes, Event, Family, Nanos};
 use trace_load::{Filter, Rank, RankFilter, Run};
-use trace_replay::{Ended, Operation, Role};
+use trace_replay::{Ended, Operation, Partner, Reason, Role};
 
 use super::detector::{Detector, Done, Evidence, Seen};
 use super::item::Candidate;
@@ -148,14 +148,20 @@ impl Merge for Detectors<'_> {
 }
 
 /// An operation that the call `event` ends.
-fn done(operation: &Operation<Stamp>, event: &Event<'_>) -> Done {
+fn done(rank: &Rank, operation: &Operation<Stamp>, event: &Event<'_>) -> Done {
     let (own, is_request) = (&operation.own, operation.request.is_some());
     let send = operation.partner.last().filter(|_| operation.role == Role::Receive);
     let block = |action: &Action| match action {
         Action::Give(blocks) | Action::Take(blocks) => blocks.bytes,
         _ => Bytes(0),
     };
+    let lacks_partner = matches!(
+        operation.partner,
+        Partner::Unknown(Reason::Skipped | Reason::Ambiguous | Reason::NoOutcome)
+    );
     let bytes = match operation.role {
+        // Its time may all be waiting that the archive does not show.
+        _ if lacks_partner && rank.is_imported() => None,
         Role::Collective(..) if !is_request && own.function.family() == Family::Collective => {
             event.shape.actions.iter().map(block).max()
         }
@@ -179,7 +185,7 @@ impl Observer for Detectors<'_> {
         };
         let own = &mut self.ranks[place - self.first];
         self.ended.clear();
-        self.ended.extend(ended.map(|operation| done(operation, event)));
+        self.ended.extend(ended.map(|operation| done(rank, operation, event)));
         let (call, busy) = ((event.shape.function, event.shape.site), event.time - waited);
         let before = event.start - std::mem::replace(&mut own.last_end, event.end);
         let seen = Seen { rank, event, call, busy, before, ended: &self.ended };
