@@ -179,7 +179,7 @@ fn the_release_wheel_traces_a_job_and_runs_the_notebook() {
             &["--only-binary", ":all:", text(&RELEASE.wheel), "pandas", "nbclient", "ipykernel"],
         );
         assert_needs_glibc_2_28_at_most(job, "env/bin/trace-tools");
-        assert_needs_glibc_2_28_at_most(job, "env/lib/libmpitrace.so");
+        assert_needs_glibc_2_28_at_most(job, "env/bin/libmpitrace.so");
         assert_traces_and_reads(job);
 
         fs::copy(source("../docs/examples/tour.ipynb"), job.path("tour.ipynb")).unwrap();

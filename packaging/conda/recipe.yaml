@@ -13,6 +13,7 @@ build:
     version_independent: true
   script:
     - $PYTHON -m pip install --no-deps --no-build-isolation -v .
+    - mv $PREFIX/bin/libmpitrace.so $PREFIX/lib
     # The library calls dlopen for the traced program, which must not find this environment's libraries by that.
     - patchelf --remove-rpath $PREFIX/lib/libmpitrace.so
   dynamic_linking:
@@ -25,13 +26,15 @@ requirements:
     - ${{ compiler('rust') }} >=1.94
     - patchelf
   host:
-    - python 3.10.*
-    - python-abi3
+    - python >=3.10
     - hatchling >=1.27
     - pip
   run:
     - python >=3.10
     - pyarrow >=16
+  # The module keeps to the stable ABI.
+  ignore_run_exports:
+    from_package: [python]
 
 tests:
   - python:

@@ -36,9 +36,9 @@ class Hook(BuildHookInterface):
         subprocess.run([sys.executable, "-B", root / "packaging/wheel/stubs.py", package], check=True)
 
         build_data["force_include"][str(package)] = "mpitrace"
-        build_data["shared_scripts"][str(built / TOOL)] = TOOL
-        # The tool looks for the library in ../lib.
-        build_data["shared_data"][str(built / LIBRARY)] = f"lib/{LIBRARY}"
+        # The library goes beside the tool, since `pip install --target` drops a wheel's lib/.
+        for name in (TOOL, LIBRARY):
+            build_data["shared_scripts"][str(built / name)] = name
         build_data["pure_python"] = False
         build_data["tag"] = "cp310-abi3-" + (
             os.environ.get("TRACE_TOOLS_PLATFORM") or f"linux_{platform.machine()}"

@@ -29,6 +29,8 @@ class Mpitrace(PythonPackage):
     import_modules = ["mpitrace"]
 
     @run_after("install")
-    def remove_search_path(self) -> None:
-        """The library calls dlopen for the traced program, which must not find Spack's libraries by that."""
-        which("patchelf", required=True)("--remove-rpath", self.prefix.lib.join("libmpitrace.so"))
+    def place_library(self) -> None:
+        Path(self.prefix.lib).mkdir(exist_ok=True)
+        library = Path(self.prefix.bin, "libmpitrace.so").rename(Path(self.prefix.lib, "libmpitrace.so"))
+        # The library calls dlopen for the traced program, which must not find Spack's libraries by that.
+        which("patchelf", required=True)("--remove-rpath", str(library))
