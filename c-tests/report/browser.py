@@ -16,10 +16,14 @@ AXIS_HEIGHT = 26
 expect.set_options(timeout=PATIENCE_MS)
 
 
+def tool(*words: str) -> str:
+    """What the command line prints. Unless it is told otherwise, it reads the trace in `traces`."""
+    command = [os.environ["TRACE_TOOLS"], *words]
+    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False).stdout
+
+
 def ask(*words: str) -> Any:
-    """The command line's answer about the trace in `traces`."""
-    command = [os.environ["TRACE_TOOLS"], *words, "--format", "json"]
-    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout)
+    return json.loads(tool(*words, "--format", "json"))
 
 
 @contextmanager
@@ -36,7 +40,10 @@ def opened(path: str = "report.html", **options: Any) -> Iterator[Page]:
         page.on("console", lambda message: trouble.append(message.text))
         page.on("pageerror", lambda error: trouble.append(str(error.stack)))
         page.on("dialog", lambda dialog: trouble.append(dialog.message))
-        page.on("request", lambda request: None if request.url == address else trouble.append(request.url))
+        page.on(
+            "request",
+            lambda request: None if request.url.split("#")[0] == address else trouble.append(request.url),
+        )
         page.goto(address)
         settle(page)
         assert not trouble, trouble
@@ -46,8 +53,47 @@ def opened(path: str = "report.html", **options: Any) -> Iterator[Page]:
 
 
 def settle(page: Page) -> None:
-    """Waits for the drawing that is due. A new element is measured in one frame and drawn in the next."""
-    page.evaluate("async () => { for (const _ of [1, 2, 3]) await new Promise(requestAnimationFrame); }")
+    """Waits for the unpacking and drawing that is due. A new element is measured in one frame and drawn in the next."""
+    page.evaluate("""async () => {
+        for (let calm = 0; calm < 3; calm = document.body.hasAttribute("data-busy") ? 0 : calm + 1)
+            await new Promise(requestAnimationFrame);
+    }""")
+
+
+def visit(page: Page, view: str = "") -> None:
+    """Loads the page afresh at a view, as if its address had been passed on."""
+    address = page.url.split("#")[0]
+    page.goto("about:blank")
+    page.goto(f"{address}#{view}")
+    settle(page)
+
+
+def rewrite(page: Page, *words: str) -> None:
+    """Has a command write the page again, and opens that."""
+    assert subprocess.run([os.environ["TRACE_TOOLS"], *words], stdout=subprocess.DEVNULL).returncode == 0
+    visit(page)
+
+
+def press(page: Page, *keys: str) -> None:
+    for key in keys:
+        page.keyboard.press(key)
+    settle(page)
+
+
+def click(where: Locator, name: str, role: Any = "button") -> None:
+    where.get_by_role(role, name=name, exact=True).first.click()
+    settle(where.page)
+
+
+def is_in_sight(node: Locator) -> bool:
+    """Whether all of it is in the window, and nothing lies over its middle."""
+    return bool(
+        node.evaluate("""node => {
+            const { top, bottom, x, width } = node.getBoundingClientRect();
+            const above = document.elementFromPoint(x + width / 2, (top + bottom) / 2);
+            return top >= 0 && bottom <= innerHeight && node.contains(above);
+        }""")
+    )
 
 
 def choose(section: Locator, label: str) -> None:
@@ -56,12 +102,21 @@ def choose(section: Locator, label: str) -> None:
 
 
 def table(section: Locator) -> list[dict[str, str]]:
-    """The rows of a section's table. A number is exact, as it is shown on hover."""
-    titles = section.locator(".table th").all_text_contents()
-    cells = "rows => rows.map(row => [...row.cells].map(cell => cell.title || cell.textContent))"
-    return [
-        dict(zip(titles, row, strict=True)) for row in section.locator(".table tbody tr").evaluate_all(cells)
-    ]
+    """All the rows of a section's table. A number is exact, as on hover, and a place is without its path."""
+    read = """section => {
+        [...section.querySelectorAll("button")].find(button => /^Show all \\d/.test(button.textContent))?.click();
+        const text = cell => cell.title || (cell.querySelector("summary") ?? cell).textContent;
+        const rows = [...(section.querySelector(".table table")?.rows ?? [])];
+        return rows.map(row => [...row.cells].map(text));
+    }"""
+    titles, *rows = section.evaluate(read) or [[]]
+    return [dict(zip(titles, row, strict=True)) for row in rows]
+
+
+def shares(section: Locator) -> dict[str, float]:
+    """The exact values beside a section's bars."""
+    read = "rows => rows.map(row => [row.cells[0].textContent, Number(row.cells[1].title)])"
+    return dict(section.locator(".shares tr").evaluate_all(read))
 
 
 class Timeline:
@@ -72,20 +127,30 @@ class Timeline:
         self.selection = self.section.locator(".selection")
 
     def state(self, name: str) -> float:
+        return self.states(name)[0]
+
+    def states(self, *names: str) -> list[float]:
         settle(self.page)
-        return float(self.section.locator(".status").get_attribute(f"data-{name}") or "nan")
+        known = self.section.locator(".status").evaluate("status => ({ ...status.dataset })")
+        return [float(known[name]) for name in names]
+
+    def selected(self) -> tuple[Any, ...]:
+        """The kind of what is selected, and the row and time that name it."""
+        kind, *numbers = (self.selection.get_attribute("data-key") or "").split("_")
+        return kind, *map(int, numbers)
 
     def in_sight(self) -> tuple[float, float]:
-        return self.state("from"), self.state("to")
+        start, end = self.states("from", "to")
+        return start, end
 
     def point(self, row: float, time: float) -> tuple[float, float]:
         """Where the middle of a row is at a time, while the first row is in sight. Row -1 is the axis."""
         self.canvas.scroll_into_view_if_needed()
-        (start, end), left = self.in_sight(), self.state("left")
+        start, end, left, rows = self.states("from", "to", "left", "rows")
         box = self.canvas.bounding_box()
         assert box
         x = left + (time - start) / (end - start) * (box["width"] - left)
-        y = AXIS_HEIGHT + (row + 0.5) * (box["height"] - AXIS_HEIGHT) / self.state("rows")
+        y = AXIS_HEIGHT + (row + 0.5) * (box["height"] - AXIS_HEIGHT) / rows
         return box["x"] + x, box["y"] + max(y, AXIS_HEIGHT / 2)
 
     def hover(self, row: float, time: float) -> str:

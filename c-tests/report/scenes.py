@@ -1,4 +1,4 @@
-"""What a person does with a report. `tests/report.rs` makes each scene's trace and page.
+"""What a person does with a page. `tests/report.rs` makes each scene's trace and first page.
 
 usage: scenes.py SCENE
 """
@@ -7,143 +7,120 @@ import re
 import sys
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
-from browser import Timeline, ask, choose, opened, settle, table
+import figures
+import moving
+from browser import (
+    Timeline,
+    ask,
+    choose,
+    click,
+    is_in_sight,
+    opened,
+    press,
+    rewrite,
+    settle,
+    shares,
+    table,
+    visit,
+)
+from moving import MS, US
 from playwright.sync_api import Page, expect
 
-MS = 1_000_000
 HOSTILE = "</script><img src=x onerror=alert(1)><!-- `&amp;` @@data@@ \"'"
 
 
-def assert_near(found: tuple[float, float], expected: tuple[float, float]) -> None:
-    slack = (expected[1] - expected[0]) / 50
-    assert all(abs(a - b) <= slack for a, b in zip(found, expected, strict=True)), (found, expected)
-
-
-def zooming(page: Page) -> None:
-    timeline = Timeline(page)
-    whole = timeline.in_sight()
-    assert timeline.state("arrows") == 20
-    timeline.drag(-1, 20 * MS, 40 * MS)
-    assert_near(timeline.in_sight(), (20 * MS, 40 * MS))
-    assert timeline.state("arrows") == 4
-    timeline.drag(1, 35 * MS, 25 * MS)
-    assert_near(timeline.in_sight(), (30 * MS, 50 * MS))
-    for key, expected in [("+", (35, 45)), ("ArrowLeft", (33, 43)), ("-", (28, 48))]:
-        page.keyboard.press(key)
-        assert_near(timeline.in_sight(), (expected[0] * MS, expected[1] * MS))
-    page.keyboard.down("Control")
-    page.mouse.wheel(0, -60)
-    page.keyboard.up("Control")
-    expect(timeline.section.locator(".status")).to_contain_text("12.1 ms in sight")
-    page.keyboard.press("0")
-    assert timeline.in_sight() == whole
-
-    details = timeline.hover(2, 13 * MS)
-    for part in ["MPI_Recv", "rank 2 (b)", "receives 2.00 kB, from rank 1, tag 7", "app.c:30", "Late sender"]:
-        assert part in details, details
-    assert "Between calls" in timeline.hover(0, 13 * MS)
-    assert timeline.colour(0, 13 * MS) == "#e9ecf0"
-    assert timeline.colour(2.3, 13 * MS) in ["#e69f00", "#b36200"], "waiting has orange stripes"
-    page.get_by_role("button", name="Light / dark").click()
-    assert timeline.colour(0, 13 * MS) == "#2c313a"
-
-
-def following_a_wait(page: Page) -> None:
-    timeline = Timeline(page)
-    page.mouse.click(*timeline.point(2, 13 * MS))
-    expect(timeline.selection).to_contain_text("Rank 2 waits 5.20 ms in MPI_Recv")
-    expect(timeline.selection).to_contain_text("rank 1, which was held up itself")
-    timeline.selection.get_by_role("button", name="Go to the cause").click()
-    expect(timeline.selection).to_contain_text("Cause: rank 0")
-    start, end = timeline.in_sight()
-    assert start < 11 * MS and 16 * MS < end < 30 * MS, (start, end)
-
-    for key, text in [
-        ("Escape", ""),
-        ("n", "Rank 2 waits 35.2 ms"),
-        ("Enter", "Cause: rank 0"),
-        (".", "MPI_Allreduce"),
-        (",", "MPI_Recv"),
-    ]:
-        page.keyboard.press(key)
-        expect(timeline.selection).to_contain_text(text)
-
-
-def same_numbers(page: Page) -> None:
-    """The page's figures are the command line's, to the nanosecond and byte."""
-    waits, advice, summary = ask("waits"), ask("advise"), page.locator("#summary")
-    expect(summary.locator(".tile").first).to_contain_text(f"{advice['efficiency']['parallel']:.1%}")
-    for item in advice["advice"]:
-        expect(summary).to_contain_text(item["message"])
-
-    profile = page.locator("#profile")
-    for label, key in [("Rank", "rank"), ("Function", "function")]:
-        choose(profile, label)
-        if (more := profile.get_by_role("button", name="Show all")).is_visible():
-            more.click()
-        shown = {
-            row[label]: [int(row[title]) for title in ["Calls", "Time", "Sent"]] for row in table(profile)
-        }
-        rows = ask("profile", "--by", key)["rows"]
-        assert shown == {str(row[key]): [row["calls"], row["time_ns"], row["bytes_sent"]] for row in rows}
-    for descending in [True, False]:
-        profile.get_by_role("button", name="Calls", exact=True).press("Enter")
-        calls = [int(row["Calls"]) for row in table(profile)]
-        assert calls == sorted(calls, reverse=descending) and len(set(calls)) > 1
-
-    waiting = page.locator("#waiting")
-    if (more := waiting.get_by_role("button", name="Show all")).is_visible():
-        more.click()
-    assert sum(int(row["Waiting"]) for row in table(waiting)) == sum(waits["waiting_ns"]) > 0
-
-    matrix = page.locator("#matrix")
-    for label, traffic in [("Collective", "collective"), ("Point-to-point", "p2p")]:
-        choose(matrix, label)
-        cells = {
-            (str(cell["from"]), str(cell["to"])): cell
-            for cell in ask("matrix", "--traffic", traffic)["cells"]
-        }
-        for row in table(matrix):
-            cell = cells[row["From rank"], row["To rank"]]
-            assert [int(row["Bytes"]), int(row["Messages"])] == [cell["bytes"], cell["messages"]]
-    matrix.locator("canvas").scroll_into_view_if_needed()
-    settle(page)
-    matrix.locator("canvas").press("ArrowRight")
-    expect(page.get_by_role("tooltip")).to_contain_text("From rank 0 to rank 1")
-    expect(page.get_by_role("tooltip")).to_contain_text(f"{cells['0', '1']['bytes']:,}")
-
-
 def every_choice(page: Page) -> None:
-    for label in page.locator(".choice label").all():
-        label.click()
-        settle(page)
-    text = page.locator("body").inner_text()
-    assert not any(word in text for word in ["NaN", "undefined", "null", "Infinity", "[object"]), text
+    """In a narrow window and the dark theme, no choice shows nonsense or makes the page wider."""
+    page.set_viewport_size({"width": 400, "height": 800})
+    page.emulate_media(color_scheme="dark")
+    settle(page)
+    texts = page.evaluate("""async () => {
+        const texts = [];
+        for (const input of [document.body, ...document.querySelectorAll(".choice input")]) {
+            input.click();
+            for (const _ of [1, 2]) await new Promise(requestAnimationFrame);
+            texts.push((input.closest("section") ?? input).innerText);
+            if (document.documentElement.scrollWidth > 400) throw new Error(`too wide after ${input.value}`);
+        }
+        return texts.join(" ");
+    }""")
+    assert not any(word in texts for word in ["NaN", "undefined", "null", "Infinity", "[object"]), texts
 
 
 def chain(page: Page) -> None:
-    zooming(page)
-    following_a_wait(page)
-    same_numbers(page)
+    for play in [moving.zooming, moving.following_a_wait, moving.following_a_message, moving.links]:
+        play(page)
+    moving.history(page)
+    moving.mistyped_addresses(page)
+
+
+def filtered(page: Page) -> None:
+    figures.all_sections(page)
+    choose(page.locator("#matrix"), "Point-to-point")
     choose(page.locator("#matrix"), "Host")
     assert table(page.locator("#matrix")) == [
         {"From host": "a", "To host": "b", "Bytes": "20000", "Messages": "10"},
         {"From host": "a", "To host": "a", "Bytes": "10000", "Messages": "10"},
     ]
-    flame = page.locator("#flame")
-    flame.get_by_role("button", name="MPI_Recv").click()
-    expect(flame.get_by_role("button", name="MPI_Send")).to_have_count(0)
-    expect(page.locator("#iterations")).to_contain_text("10 iterations")
-    expect(page.locator("#iterations canvas")).to_have_count(3)
-    expect(page.locator("#sizes canvas")).to_have_count(2)
+    for filters in [
+        ["--ranks", "1-2"],
+        ["--since", "12ms", "--until", "93ms"],
+        ["--function", "MPI_Recv,MPI_Send"],
+    ]:
+        rewrite(page, "report", *filters)
+        figures.all_sections(page, filters)
+
+
+def narrowing(page: Page) -> None:
+    """The middle steps of a real run."""
+    steps = ask("iterations")["iterations"]
+    start, end = (steps[len(steps) * quarter // 4]["start_ns"] for quarter in [1, 3])
+    visit(page, f"timeline?time={start}_{end}")
+    press(page, "f")
+    figures.narrowed_sections(page, start, end)
+    click(page.locator("#profile"), "Whole run")
+    expect(page.locator(".narrowed")).to_have_count(0)
+
+
+def causes(page: Page, waits: int) -> None:
+    """Each of the longest waits leads to the call that it names, and that call begins as the wait ends."""
+    visit(page, "timeline")
+    timeline = Timeline(page)
+    for _ in range(waits):
+        press(page, "n")
+        _, _, end = timeline.selected()
+        details = timeline.selection.text_content() or ""
+        ended_by = re.search(r"Ended by(MPI_\w+).*?, on rank (\d+)", details)
+        press(page, "Enter")
+        assert ended_by and f"Cause: {ended_by[1]} on rank {ended_by[2]}" in timeline.selection.inner_text()
+        window = ["--ranks", ended_by[2], "--since", f"{end}ns", "--until", f"{end + 1}ns"]
+        beginning = [row["function"] for row in ask("profile", *window)["rows"]]
+        # A transfer that stands still may also go on without the other rank.
+        assert ended_by[1] in beginning or "No progress" in details, (details, end)
 
 
 def lammps(page: Page) -> None:
-    same_numbers(page)
+    figures.all_sections(page)
+    assert len(table(page.locator("#memory"))) == 4
+    assert Timeline(page).state("messages") == sum(
+        cell["messages"] for cell in ask("matrix", "--traffic", "p2p")["cells"]
+    )
     expect(page.locator("#run")).to_contain_text("lmp -in")
     expect(page.locator("#run")).to_contain_text("Open MPI")
     expect(page.locator("#flame")).to_contain_text("CommBrick::")
+    narrowing(page)
+    rewrite(page, "report", "--max-calls", "2000")
+    causes(page, 2)
+
+
+def hpcc(page: Page) -> None:
+    figures.profile(page, [])
+    findings(page)
+    start, end = Timeline(page).in_sight()
+    visit(page, f"matrix?narrow={start:.0f}_{end:.0f}")
+    figures.matrix(page, ["--since", f"{start:.0f}ns", "--until", f"{end:.0f}ns"])
 
 
 def findings(page: Page) -> None:
@@ -159,42 +136,157 @@ def findings(page: Page) -> None:
         assert Counter(lines) == Counter(link["kind"] for link in finding["links"])
 
 
+def stacks(page: Page) -> None:
+    """Each branch of `check`'s tree is there, in its order and with its frames."""
+
+    def outline(branches: Any) -> list[Any]:
+        return [
+            [[frame["caller"] for frame in each["frames"]], outline(each["branches"])] for each in branches
+        ]
+
+    read = """function read(list) {
+        return [...(list?.children ?? [])].map(item => [
+            [...item.querySelectorAll(":scope > .frame")].map(frame => frame.title),
+            read(item.querySelector(":scope > ul")),
+        ]);
+    }"""
+    assert page.locator("#stacks > ul").evaluate(read) == outline(ask("check")["stacks"]) != []
+
+
 def deadlock(page: Page) -> None:
     findings(page)
+    stacks(page)
     expect(page.locator("#summary .card").first).to_contain_text("Error: Deadlock")
     expect(page.locator("#summary")).to_contain_text("needs a run that does not hang")
     expect(page.locator("#summary .card.advice")).to_have_count(0)
     expect(page.locator("[data-link=waits_for]")).to_have_count(2)
     expect(page.locator(".call").first).to_contain_text("This call on ranks 0-1")
-    page.get_by_role("button", name="Show in timeline").first.click()
-    expect(Timeline(page).selection).to_contain_text("Still in it after")
+    for section in ["#findings", "#stacks"]:
+        visit(page)
+        click(page.locator(section), "Show in timeline", "link")
+        expect(Timeline(page).selection).to_contain_text("Still in it after")
+
+    [hanging] = ask("profile")["unfinished"]
+    assert {row["Function"]: int(row["Not returned"]) for row in table(page.locator("#profile"))}[
+        hanging["function"]
+    ] > 0
+    expect(page.locator("#flame").get_by_role("button", name=hanging["function"])).to_be_visible()
+    figures.profile(page, [])
+    figures.call_tree(page, [])
+
+    source = Path(__file__).with_name("deadlock.c").read_text().splitlines()
+    line = source[ask("check")["findings"][0]["calls"][0]["line"] - 1]
+    assert line.strip() not in Path("report.html").read_text(), "a page holds source only on request"
+    rewrite(page, "report", "--source")
+    assert page.locator("#callers .source mark").text_content() == line
+    page.locator("#findings .call summary").first.click()
+    expect(page.locator("#findings .source mark").first).to_be_visible()
+
+
+def crash(page: Page) -> None:
+    stacks(page)
+    crashed = page.locator("#stacks li.error", has_text="main crash.c:13")
+    expect(crashed.locator("strong")).to_have_text("Rank 1")
+    click(page.locator("#timeline"), "End of the job")
+    start, end = Timeline(page).in_sight()
+    assert Timeline(page).state("calls") < 1000 and start < end
+    click(crashed, "Show in timeline", "link")
+    expect(Timeline(page).selection).to_contain_text("After the last call")
 
 
 def race(page: Page) -> None:
     findings(page)
-    assert page.locator("[data-link=matched]").count() > 0
-    assert page.locator("[data-link=possible_match]").count() > 0
+    assert page.locator("#findings [data-link=matched]").count() > 0
+    assert page.locator("#findings [data-link=possible_match]").count() > 0
+
+    # Rank 0's second match follows its first, and rank 3's has to do with neither.
+    section = page.locator("#schedule")
+    for number, (orders, choices) in enumerate(
+        [
+            (["shown", "free", "after"], "rank 2"),
+            (["free", "shown", "free"], "None"),
+            (["before", "free", "shown"], "None"),
+        ],
+        1,
+    ):
+        expect(section).to_contain_text(f"Match {number} of 3")
+        assert (
+            section.locator("li[data-order]").evaluate_all("all => all.map(it => it.dataset.order)") == orders
+        )
+        expect(section.locator(".match")).to_contain_text(f"Other choices{choices}")
+        section.get_by_role("button", name="Next match").press("Enter")
+    page.go_back()
+    expect(section).to_contain_text("Match 2 of 3")
+
+
+def explored(page: Page) -> None:
+    """The page of a failure has the matches of its schedule."""
+    [schedule] = Path("explored").glob("*/*/schedule.txt")
+    rewrite(page, "report", str(schedule.with_name("traces")))
+    section, shown = page.locator("#schedule"), []
+    expect(section.locator(".match")).to_contain_text("Matchesrank 2Other choicesrank 1")
+    for _ in section.locator(".matches li").all():
+        values = section.locator(".match dd").all_text_contents()
+        shown.append(f"{values[3]} from {values[0].removeprefix('rank ')}")
+        expect(section.locator("[data-link=matched]")).to_have_count(1)
+        click(section, "Next match")
+    assert shown == [line for line in schedule.read_text().splitlines() if line.startswith("rank ")]
+
+
+def whole(page: Page) -> None:
+    """32 ranks with 60,000 calls and 30,000 messages."""
+    timeline = Timeline(page)
+    assert timeline.states("calls", "messages", "rows") == [60_032, 30_016, 32]
+    causes(page, 2)
+
+    page.set_viewport_size({"width": 1000, "height": 600})
+    visit(page, f"timeline?time={50 * MS}_{50_200 * US}")
+    assert 32 <= timeline.state("arrows") <= 128
+    page.mouse.click(*timeline.point(31, 50_100 * US))
+    settle(page)
+    assert is_in_sight(timeline.selection) and is_in_sight(timeline.selection.locator("strong"))
+    canvas, details = timeline.canvas.bounding_box(), timeline.selection.bounding_box()
+    assert canvas and details and canvas["y"] + canvas["height"] <= details["y"], "the last row is not hidden"
+
+
+def larger(page: Page) -> None:
+    """The same run, of which step 700 is slow, with room for a tenth of its calls."""
+    timeline = Timeline(page)
+    assert timeline.state("calls") <= 6000
+    expect(timeline.section.locator(".legend")).to_contain_text("where there are single calls")
+    expect(timeline.section.get_by_role("button", name="Narrow the other")).to_be_disabled()
+    expect(timeline.section.locator(".status code")).to_contain_text("--ranks 0-31")
+    assert timeline.colour(-0.8, 70_500 * US) == "#0063a6", "the axis shows where the detail is"
+    for name in ["Slowest step", "Typical step"]:
+        click(timeline.section, name)
+        assert timeline.state("arrows") >= 32
+        assert (timeline.selected() == ("step", 700)) == (name == "Slowest step")
+    click(timeline.selection, "Narrow the other sections to it")
+    [(start, end)] = re.findall(r"narrow=(\d+)_(\d+)", page.evaluate("location.hash"))
+    figures.matrix(page, ["--since", f"{start}ns", "--until", f"{end}ns"])
+    causes(page, 2)
+
+    # The last of the longest waits lies where there are only sums.
+    visit(page, "waiting?waiting.table=longest&waiting.sort=Waits")
+    page.locator("#waiting td a").first.click()
+    press(page, "Enter")
+    expect(timeline.selection).to_contain_text("Cause: MPI_Send on rank")
 
 
 def wide(page: Page) -> None:
     timeline = Timeline(page)
-    assert timeline.state("rows") == 250
-    assert "ranks 400–403" in timeline.hover(100, 5 * MS)
-    timeline.drag(-1, 2 * MS, 4 * MS)
-    expect(timeline.section.locator(".status code")).to_have_text(
-        re.compile(r"--since [\d.]+ms --until [\d.]+ms --ranks 0-999")
-    )
-    expect(page.locator("#run")).to_contain_text("rows of 4 ranks")
-    timeline.canvas.press("n")
-    expect(timeline.selection).to_contain_text("Causerank 77")
+    assert 256 <= timeline.state("rows") <= 400
+    assert re.search(r"ranks \d+–\d+", timeline.hover(200, 150 * US))
+    expect(page.locator("#run")).to_contain_text("rows of neighbouring ranks")
+    timeline.canvas.focus()
+    press(page, "n", "Enter")
+    expect(timeline.selection).to_contain_text("Cause: MPI_Barrier on rank 3077")
+    expect(timeline.selection).to_contain_text("Took10.0 µs")
 
-
-def part(page: Page) -> None:
-    timeline = Timeline(page)
-    assert timeline.state("rows") == 4
-    assert timeline.in_sight() == (2 * MS, 4 * MS)
-    assert "MPI_Barrier" in timeline.hover(0, 2.05 * MS)
-    expect(page.locator("#summary")).to_contain_text("--ranks 76-79")
+    rewrite(page, "report", "--ranks", "3076-3079", "--since", "100us", "--until", "300us")
+    assert timeline.states("rows", "from", "to") == [4, 100 * US, 300 * US]
+    assert "MPI_Barrier" in timeline.hover(0, 150 * US)
+    expect(page.locator("#summary")).to_contain_text("--ranks 3076-3079")
 
 
 def names(page: Page) -> None:
@@ -206,21 +298,26 @@ def names(page: Page) -> None:
     for place in ["h1", "#flame"]:
         expect(page.locator(place)).to_contain_text(Path(HOSTILE).name)
     assert HOSTILE in Timeline(page).hover(0, 15_000)
+    choose(page.locator("#profile"), "Communicator")
+    click(page.locator("#profile"), HOSTILE, "link")
+    page.reload()
+    expect(Timeline(page).selection).to_contain_text(f"Underlined: calls on {HOSTILE}")
+    expect(page.locator("img")).to_have_count(0)
+    rewrite(page, "diff", "traces", "traces", "--page", "report.html")
+    expect(page.locator("#summary")).to_contain_text(Path(HOSTILE).name)
     expect(page.locator("img")).to_have_count(0)
 
 
 def empty(page: Page) -> None:
-    for section in ["#waiting", "#matrix", "#sizes", "#iterations", "#findings"]:
+    for section in ["#waiting", "#matrix", "#sizes", "#iterations", "#files", "#findings"]:
         expect(page.locator(f"{section} .absent")).to_be_visible()
-    page.set_viewport_size({"width": 400, "height": 800})
-    settle(page)
-    assert page.evaluate("document.documentElement.scrollWidth") <= 400
 
 
 def totals(page: Page) -> None:
     for section in ["#timeline", "#waiting"]:
         expect(page.locator(f"{section} .absent")).to_contain_text("MPITRACE_MODE=trace")
     assert [row["Bytes"] for row in table(page.locator("#matrix"))] == ["960", "960"]
+    figures.profile(page, [])
 
 
 def threads(page: Page) -> None:
@@ -229,9 +326,55 @@ def threads(page: Page) -> None:
     assert re.search(r"Idle threads\s+50", timeline.hover(0, 20 * MS))
     assert timeline.colour(-0.15, 20 * MS) == "#c9b8e8"
     assert timeline.colour(0.3, 20 * MS) == timeline.colour(-0.15, 70 * MS) == "#e9ecf0"
+    [answer], section = ask("efficiency")["runs"], page.locator("#threads")
+    assert sorted(shares(section).values()) == sorted(answer["thread_time"].values())
+    assert shares(page.locator("#efficiency"))["OpenMP"] == answer["openmp"] == 0.75
+    assert [int(row["Time"]) for row in table(section)] == [answer["parallel_regions"][0]["time_ns"]]
 
 
-SCENES = [threads, chain, lammps, deadlock, race, wide, part, names, empty, totals]
+def resources(page: Page) -> None:
+    figures.memory(page, [])
+    assert table(page.locator("#memory"))
+    page.locator("#memory .plot").focus()
+    press(page, "Home")
+    expect(page.locator("#memory .u-legend")).to_contain_text(re.compile(r"Most[\d.]+ MB"))
+    expected = {row["data_file"]: row["bytes_written"] for row in ask("profile", "--by", "data_file")["rows"]}
+    assert {row["File"]: int(row["Written"]) for row in table(page.locator("#files"))} == expected != {}
+
+
+def comparisons(page: Page) -> None:
+    """Runs on 1 to 16 ranks in `p1` and so on, and a slower repeat in `slow`."""
+    folders = ["p1", "p2", "p4", "slow", "p8", "p16"]
+    rewrite(page, "scale", *folders, "--page", "report.html")
+    answer = ask("scale", *folders)
+    expect(page.locator("#summary")).to_contain_text(answer["formula"])
+    points = [[run["ranks"], run["min_ns"], run["time_ns"], run["max_ns"]] for run in answer["runs"]]
+    points += [
+        [each["ranks"], each["low_ns"], each["time_ns"], each["high_ns"]] for each in answer["predictions"]
+    ]
+    read = "all => all.map(point => `${point.dataset.ranks} ${point.dataset.values}`.split(' ').map(Number))"
+    assert page.locator(".curves").first.locator("[data-ranks]").evaluate_all(read) == points
+    assert [
+        [int(row[title]) for title in ["Ranks", "From", "Time", "To"]] for row in table(page.locator("#runs"))
+    ] == points
+    expect(page.locator(".curves .band")).to_have_count(3)
+    every_choice(page)
+
+    rewrite(page, "diff", "p4", "slow", "--page", "report.html")
+    answer = ask("diff", "p4", "slow")
+    assert shares(page.locator("#summary")) == {
+        "Old": answer["old"]["wall_ns"],
+        "New": answer["new"]["wall_ns"],
+    }
+    changes = {row["function"]: row["change_ns"] for row in answer["functions"]}
+    assert {row["Function"]: int(row["Change"]) for row in table(page.locator("#changes"))} == changes
+    for name, change, tone in [("MPI_Allreduce", "+2.00 ms", "slower"), ("MPI_Barrier", "−500 µs", "faster")]:
+        frame = page.locator("#flame").get_by_role("button", name=f"{name}, {change}")
+        assert f"--{tone}" in (frame.get_attribute("style") or "")
+
+
+SCENES = [chain, filtered, lammps, hpcc, deadlock, crash, race, explored, whole, larger, wide]
+SCENES += [names, empty, totals, threads, resources, comparisons]
 
 if __name__ == "__main__":
     [scene] = [scene for scene in SCENES if scene.__name__ == sys.argv[1]]

@@ -1,25 +1,24 @@
-//! Pages of `trace-tools report`, driven in headless Chromium by the scenes of `report/scenes.py`.
+//! The pages of `report`, `scale` and `diff`, driven in headless Chromium by the scenes of `report/scenes.py`.
 
 use std::fs;
 
 use c_tests::{Job, on_open_mpi, python, source, tool, wait_until};
 use trace_format::builder::{ReceiveFrom, TraceBuilder};
-use trace_format::{CommId, Definition, Opened, RegionId, TeamWork, Ticks, WorkSlice};
+use trace_format::*;
 
 const US: u64 = 1000;
 const MS: u64 = 1000 * US;
 
 /// Writes the page of the job's trace, and plays a scene on it.
 #[track_caller]
-fn play(job: &mut Job, scene: &str, filters: &[&str]) {
-    job.tool(&[&["report"], filters].concat()).succeeded();
+fn play(job: &mut Job, scene: &str, options: &[&str]) {
+    job.tool(&[&["report"], options].concat()).succeeded();
     job.traced(false).env("TRACE_TOOLS", tool());
     job.launch(&[python(), source("report/scenes.py"), scene.into()]).succeeded();
 }
 
-#[test]
-fn zooming_hovering_sorting_and_following_a_wait_to_its_cause() {
-    // Rank 0 works for 6 ms of each step, or 36 ms of the last, and its message goes on through rank 1.
+/// Rank 0 works for 6 ms of each step, or 36 ms of the last, and its message goes on through rank 1.
+fn chain() -> TraceBuilder {
     let step = |trace: TraceBuilder, step: u64| {
         let start = step * 10 * MS;
         let sent = step * 10 * MS + if step == 9 { 36 * MS } else { 6 * MS };
@@ -32,9 +31,62 @@ fn zooming_hovering_sorting_and_following_a_wait_to_its_cause() {
             .each(|_, r| r.line(40).at(at(400, 4000)).allreduce(8))
     };
     let trace = TraceBuilder::ranks(3).each(|rank, r| r.host(if rank < 2 { "a" } else { "b" }).tag(7));
+    (0..10).fold(trace, step)
+}
+
+#[test]
+fn zooming_following_waits_messages_and_links_and_going_back() {
     on_open_mpi(|job| {
-        job.write_trace((0..10).fold(trace, step));
+        job.write_trace(chain());
         play(job, "chain", &[]);
+    });
+}
+
+#[test]
+fn each_section_has_the_figures_of_its_command_under_filters() {
+    on_open_mpi(|job| {
+        job.write_trace(chain());
+        play(job, "filtered", &[]);
+    });
+}
+
+#[test]
+fn memory_and_files() {
+    let trace = TraceBuilder::ranks(2).each(|rank, r| {
+        let mut history = MemoryHistory::default();
+        let peak = Bytes(u64::from(rank + 3) * 100_000_000);
+        for second in 0..4 {
+            history.note(Nanos(second * 1000 * MS), Bytes(peak.0 / 4 * (second + 1)));
+        }
+        r.state.resources = Some(Resources { peak, history, major_faults: 0, storage: None });
+        r.at(0..0).init().at(MS..2 * MS).plain_file(Function::write, "out.dat", 5000);
+        r.at(3 * MS..4 * MS).barrier().at(4000 * MS..4000 * MS).finalize()
+    });
+    on_open_mpi(|job| {
+        job.write_trace(trace);
+        play(job, "resources", &[]);
+    });
+}
+
+#[test]
+fn scale_and_diff_write_pages() {
+    let run = |ranks: u32, allreduce: u64, barrier: u64| {
+        let work = 160 * MS / u64::from(ranks);
+        let (reduced, end) = (work + allreduce, work + allreduce + barrier);
+        TraceBuilder::ranks(ranks).each(|_, r| {
+            r.line(1).at(0..0).init().line(2).at(work..reduced).allreduce(8);
+            r.line(3).at(reduced..end).barrier().line(4).at(end..end).finalize()
+        })
+    };
+    on_open_mpi(|job| {
+        for ranks in [1, 2, 4, 8, 16] {
+            job.write_trace_to(&format!("p{ranks}"), run(ranks, 3 * MS, MS));
+        }
+        job.write_trace_to("slow", run(4, 5 * MS, MS / 2));
+        fs::write(job.path("notes"), "mine").unwrap();
+        assert_eq!(job.tool(&["diff", "p4", "slow", "--page", "notes"]).status, 2);
+        assert_eq!(fs::read_to_string(job.path("notes")).unwrap(), "mine");
+        play(job, "comparisons", &["p4"]);
     });
 }
 
@@ -65,11 +117,42 @@ fn lammps_has_the_numbers_of_the_command_line() {
 }
 
 #[test]
+fn hpc_challenge_has_the_numbers_of_the_command_line() {
+    on_open_mpi(|job| {
+        // HPL's input, of which each line counts by its place: order 100 in blocks of 50, on 1 x 2 ranks.
+        let input = "- - HPL.out 8 1 100 1 50 0 1 1 2 16.0 1 2 1 4 1 2 1 1 1 1 1 1 2 64 0 0 1 8 - 0 0 0 0";
+        fs::write(job.path("hpccinf.txt"), input.replace(' ', "\n") + "\n").unwrap();
+        job.launch(&job.mpirun("hpcc", 2, &[])).succeeded();
+        play(job, "hpcc", &[]);
+    });
+}
+
+#[test]
+fn a_crash_has_its_stacks_and_its_last_calls() {
+    on_open_mpi(|job| {
+        job.try_run("report/crash.c", 2, &[]).failed();
+        wait_until("every rank has ended", || job.ask("check", &[])["running"] == false);
+        play(job, "crash", &["--max-calls", "1000"]);
+    });
+}
+
+#[test]
+fn a_failure_of_explore_is_stepped_through() {
+    on_open_mpi(|job| {
+        let script = ["r*0 =1 r*0", "s00", "s00"];
+        let command = job.mpirun(job.mpi.build("check/script.c", &[]), script.len(), &script);
+        let answer = job.ask("explore", &[vec!["--"], command.iter().map(String::as_str).collect()].concat());
+        play(job, "explored", &[answer["failures"][0]["traces"].as_str().unwrap()]);
+    });
+}
+
+#[test]
 fn a_deadlock_comes_first_with_its_calls() {
     on_open_mpi(|job| {
         let running = job.start("report/deadlock.c", 2, &[]);
         wait_until("check sees the deadlock", || job.tool(&["check"]).status == 1);
         running.kill();
+        wait_until("every rank has ended", || job.ask("check", &[])["running"] == false);
         play(job, "deadlock", &[]);
     });
 }
@@ -77,27 +160,50 @@ fn a_deadlock_comes_first_with_its_calls() {
 #[test]
 fn a_race_shows_the_match_and_the_one_that_was_possible() {
     on_open_mpi(|job| {
-        let trace = TraceBuilder::ranks(3)
+        let trace = TraceBuilder::ranks(4)
             .rank(0, |r| r.at(10..40).recv(ReceiveFrom::Any(1), 8).at(50..60).recv(ReceiveFrom::Any(2), 8))
             .rank(1, |r| r.at(20..30).send(0, 8))
-            .rank(2, |r| r.at(25..35).send(0, 8));
+            .rank(2, |r| r.at(25..35).send(0, 8).at(36..37).send(3, 8))
+            .rank(3, |r| r.at(5..45).recv(ReceiveFrom::Any(2), 8));
         job.write_trace(trace);
         play(job, "race", &[]);
     });
 }
 
+/// Each of 32 ranks works for a random time, and then passes a message on. Step 700 takes a millisecond longer.
+fn uneven_ring() -> TraceBuilder {
+    let mut random = fastrand::Rng::with_seed(20);
+    let start = |step: u64| step * 100 * US + if step > 700 { MS } else { 0 };
+    TraceBuilder::ranks(32).each(|rank, r| {
+        for step in 0..938 {
+            let sent =
+                start(step) + random.u64(10 * US..60 * US) + if (rank, step) == (5, 700) { MS } else { 0 };
+            let received = start(step + 1) - random.u64(..US);
+            r.line(1).at(sent..sent + US).send((rank + 1) % 32, 8 * random.u64(1..4));
+            r.line(2).at(sent + 2 * US..received).recv((rank + 31) % 32, 32);
+        }
+        r
+    })
+}
+
 #[test]
-fn a_wide_run_is_summed_and_a_part_of_it_has_every_call() {
-    let trace = TraceBuilder::ranks(1000).each(|rank, r| {
-        let work = if rank == 77 { 90 * US } else { 10 * US };
-        (0..160)
-            .map(|step| step * 100 * US)
-            .fold(r, |r, start| r.at(start + work..start + 100 * US).barrier())
+fn a_run_has_every_call_and_message_and_a_larger_one_those_that_matter() {
+    on_open_mpi(|job| {
+        job.write_trace(uneven_ring());
+        play(job, "whole", &[]);
+        play(job, "larger", &["--max-calls", "6000"]);
+    });
+}
+
+#[test]
+fn a_wide_run_has_rows_for_the_ranks_that_matter_and_a_part_of_it_has_every_call() {
+    let trace = TraceBuilder::ranks(4100).each(|rank, r| {
+        let work = if rank == 3077 { 90 * US } else { 10 * US };
+        (0..3).map(|step| step * 100 * US).fold(r, |r, start| r.at(start + work..start + 100 * US).barrier())
     });
     on_open_mpi(|job| {
         job.write_trace(trace);
         play(job, "wide", &[]);
-        play(job, "part", &["--ranks", "76-79", "--since", "2ms", "--until", "4ms"]);
     });
 }
 

@@ -6,14 +6,16 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use trace_base::units;
 use trace_model::diff::{Sample, diff};
+use trace_render::page::DiffPage;
 use trace_render::text::Timed;
 
 use super::Output;
+use super::page::PageArgs;
 use super::repeats::Repeats;
 
 const EXAMPLES: &str = "Examples:
   trace-tools diff before/ after/
-  trace-tools diff traces@1 traces@2
+  trace-tools diff traces@1 traces@2 --page diff.html
   trace-tools diff --old main-*/ --new branch-*/ --fail-above 5%";
 
 /// What changed between two runs?
@@ -36,6 +38,8 @@ pub struct Args {
     repeats: Repeats,
     #[command(flatten)]
     output: Output,
+    #[command(flatten)]
+    page: PageArgs,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
@@ -44,9 +48,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
         0 if !args.old.is_empty() => (&args.old[..], &args.new[..]),
         _ => bail!("diff needs two runs: `trace-tools diff OLD NEW`, or `DIR@1 DIR@2` for two in one folder"),
     };
+    let file = args.page.reserve()?;
     let read = |folders| args.repeats.read(folders, Sample::of);
     let (old, new) = (read(old)?, read(new)?);
     let answer = diff(&old.answer, &new.answer, args.fail_above);
+    args.page.write(file, &DiffPage::new(&answer))?;
     let status = super::output::status(answer.failed);
     args.output.print(&Timed { clocks_sampled: old.clocks_sampled || new.clocks_sampled, answer })?;
     Ok(status)

@@ -25,6 +25,7 @@ mod lookout;
 mod manual;
 mod matrix;
 pub mod output;
+mod page;
 mod place;
 mod predict;
 mod profile;

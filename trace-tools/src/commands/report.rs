@@ -4,26 +4,33 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use trace_analysis::overview::{Folded, Overview};
-use trace_base::atomic_file::OutputFile;
+use trace_analysis::overview::{Folded, Overview, source};
 use trace_base::embedded::inherit;
 use trace_base::progress::Task;
-use trace_base::text::shell_word;
-use trace_check::{Check, Depth, Options, check};
+use trace_check::{Check, Depth, Matches, Options, check};
 use trace_load::{Filter, Run};
 use trace_render::page::{Page, html};
 use trace_replay::clocks::{self, Clocks};
 
-use super::output::{note, warn};
+use super::output::warn;
+use super::page::{announce_page, reserve_page};
 use super::{FilterArgs, Input};
 
 /// About how often making a page reads each event, for the progress bar.
-const PASSES: u64 = 6;
+const PASSES: u64 = 8;
 /// A replay holds some tens of kilobytes for each rank, so a wider run has only one at a time.
 const MOST_RANKS_SIDE_BY_SIDE: usize = 30_000;
 
+/// Finding every choice of every wildcard takes time by the square of their number. A run with more events has no
+/// schedule in its page, unless it followed one.
+const MOST_SCHEDULED_EVENTS: u64 = 10_000;
+const MOST_MATCHES: usize = 200;
+/// With so many, a page stays under 15 MB.
+const MOST_CALLS: u64 = 2_500_000;
+
 const EXAMPLES: &str = "Examples:
   trace-tools report traces/
+  trace-tools report --source explored/1/run-2/traces/
   trace-tools report --since 10s --until 10.1s --ranks 0-31 --output detail.html";
 
 /// All of it, in one page to open in a browser or send to a colleague
@@ -39,6 +46,12 @@ pub struct Args {
     /// Replay all of a huge run, and not only its beginning
     #[arg(long)]
     full: bool,
+    /// The most single calls in the timeline. A larger run keeps them around what matters, and sums elsewhere
+    #[arg(long, value_name = "N", default_value_t = MOST_CALLS, value_parser = clap::value_parser!(u64).range(1000..=20_000_000))]
+    max_calls: u64,
+    /// Put the lines of source around each site into the page
+    #[arg(long)]
+    source: bool,
     #[command(flatten)]
     filter: FilterArgs,
     #[command(flatten)]
@@ -46,35 +59,51 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let file = OutputFile::create(&args.output, args.force || html::is_report(&args.output))?;
+    let file = reserve_page(&args.output, args.force)?;
     let filter = args.filter.get();
     args.input.read(|run| {
         let has_calls = !run.is_summary();
         let clocks = if has_calls { clocks::correct(run) } else { Clocks::default() };
         filter.check(run)?;
         let only_beginning = has_calls && !args.full && run.is_huge(run.event_count());
-        let (overview, check) = analyse(run, &filter, only_beginning)?;
-        let page = Page::new(run, &filter, &clocks, overview, &check);
+        let (overview, check) = analyse(run, &filter, only_beginning, args.max_calls)?;
+        let matches = matches(run, &check);
+        let mut page = Page::new(run, &filter, &clocks, overview, &check, matches.as_ref());
+        if args.source {
+            let excerpts = source::excerpts(run, &page.places()?);
+            if excerpts.is_empty() {
+                warn("no source is at hand. It takes a program built with -g, and its files where they were compiled");
+            }
+            page.sources = Some(excerpts);
+        }
         page.partial().inspect(|text| warn(text));
         file.write(|out| html::write(&page, out))
     })?;
-    note(&format!("wrote {}. Open it in a browser; it needs no other file", shell_word(&args.output)));
+    announce_page(&args.output);
     Ok(ExitCode::SUCCESS)
+}
+
+/// The schedule that the run's wildcards followed, whether it was given one or not.
+fn matches(run: &Run, check: &Check) -> Option<Matches> {
+    let was_steered = run.header().settings.contains_key("MPITRACE_SCHEDULE");
+    let cut_short = !run.is_complete() && !check.hangs;
+    (run.has_all_events() && (was_steered || run.event_count() <= MOST_SCHEDULED_EVENTS))
+        .then(|| Matches::of(run, cut_short, MOST_MATCHES))
 }
 
 /// The check is about the whole run, whatever the filter. It keeps only one core busy, so it runs beside as much
 /// of the rest as memory allows.
-fn analyse(run: &Run, filter: &Filter, only_beginning: bool) -> Result<(Overview, Check)> {
+fn analyse(run: &Run, filter: &Filter, only_beginning: bool, max_calls: u64) -> Result<(Overview, Check)> {
     let _task = Task::new("Making the page", PASSES * run.event_count());
     let depth = if only_beginning { Depth::Present } else { Depth::Quick };
     let check = || check(run, &Options { depth, opened: None });
     let fold = || Folded::of(run, filter, only_beginning);
     if run.ranks.len() <= MOST_RANKS_SIDE_BY_SIDE {
-        let (check, overview) = beside(check, || fold()?.replay());
+        let (check, overview) = beside(check, || fold()?.replay(max_calls));
         Ok((overview?, check))
     } else {
         let (check, folded) = beside(check, fold);
-        Ok((folded?.replay()?, check))
+        Ok((folded?.replay(max_calls)?, check))
     }
 }
 
@@ -98,8 +127,8 @@ mod tests {
 
     fn page_data(run: &mut Run, filter: &Filter, only_beginning: bool) -> serde_json::Value {
         let clocks = clocks::correct(run);
-        let (overview, check) = analyse(run, filter, only_beginning).unwrap();
-        serde_json::to_value(Page::new(run, filter, &clocks, overview, &check)).unwrap()
+        let (overview, check) = analyse(run, filter, only_beginning, MOST_CALLS).unwrap();
+        serde_json::to_value(Page::new(run, filter, &clocks, overview, &check, None)).unwrap()
     }
 
     #[test]
@@ -131,7 +160,7 @@ mod tests {
                 page_data(&mut run, &Filter::default(), false)
             })
         });
-        assert_eq!(shared["timeline"]["arrows"].as_array().unwrap().len(), 4 * RANKS as usize);
+        assert_eq!(shared["timeline"]["rows"].as_array().unwrap().len(), RANKS as usize);
         assert_eq!(shared["iterations"]["index"].as_array().unwrap().len(), 4);
         for (part, value) in alone.as_object().unwrap() {
             assert!(*value == shared[part], "{part} differs");

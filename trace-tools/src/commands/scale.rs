@@ -6,14 +6,16 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use trace_base::units;
 use trace_model::scale::{Question, Sample, scale};
+use trace_render::page::ScalePage;
 use trace_render::text::Timed;
 use trace_render::words::scale::Scaling;
 
 use super::Output;
+use super::page::PageArgs;
 use super::repeats::Repeats;
 
 const EXAMPLES: &str = "Examples:
-  trace-tools scale p1/ p2/ p4/ p8/ p16/ --at 64,256
+  trace-tools scale p1/ p2/ p4/ p8/ p16/ --at 64,256 --page scaling.html
   trace-tools scale traces/               # every run in one folder
   trace-tools scale --weak --threshold 80% n1/ n4/ n16/";
 
@@ -37,6 +39,8 @@ pub struct Args {
     repeats: Repeats,
     #[command(flatten)]
     output: Output,
+    #[command(flatten)]
+    page: PageArgs,
 }
 
 fn parse_ranks(text: &str) -> Result<u32, String> {
@@ -48,14 +52,16 @@ fn parse_ranks(text: &str) -> Result<u32, String> {
     ranks.ok_or_else(|| format!("expected a number of ranks from 1 to {}", trace_format::MAX_RANKS))
 }
 
-pub fn run(Args { mut folders, at, weak, threshold, mut repeats, output }: Args) -> Result<ExitCode> {
+pub fn run(Args { mut folders, at, weak, threshold, mut repeats, output, page }: Args) -> Result<ExitCode> {
     ensure!(threshold > 0.0 && threshold <= 1.0, "--threshold must be above 0% and at most 100%");
+    let file = page.reserve()?;
     if folders.is_empty() {
         folders.push(trace_load::folder::default());
     }
     repeats.all_runs |= folders.len() == 1;
     let Timed { clocks_sampled, answer: samples } = repeats.read(&folders, |run| Ok(Sample::of(run)))?;
-    let answer = Scaling::new(scale(samples, &Question { weak, at, threshold })?);
-    output.print(&Timed { clocks_sampled, answer })?;
+    let answer = scale(samples, &Question { weak, at, threshold })?;
+    page.write(file, &ScalePage::new(&answer))?;
+    output.print(&Timed { clocks_sampled, answer: Scaling::new(answer) })?;
     Ok(ExitCode::SUCCESS)
 }

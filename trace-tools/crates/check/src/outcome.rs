@@ -25,7 +25,7 @@ pub struct Decision {
     pub from: CommRank,
     /// The other senders that it could have matched.
     pub rivals: Vec<CommRank>,
-    choice: usize,
+    pub(crate) choice: usize,
 }
 
 /// Why a run does not show all the ways in which its wildcards could match.
@@ -47,7 +47,7 @@ pub struct Outcome {
     pub held_back: bool,
     /// Why there may be other matchings than those of the decisions' rivals.
     pub incomplete: Option<Incomplete>,
-    choices: Vec<Choice>,
+    pub(crate) choices: Vec<Choice>,
 }
 
 impl Outcome {

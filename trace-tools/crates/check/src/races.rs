@@ -35,7 +35,7 @@ pub(crate) struct Choice {
     pub asked: Tag,
     /// The sender and tag of its message.
     pub got: Option<(WorldRank, Tag)>,
-    send: Option<CallRef>,
+    pub send: Option<CallRef>,
     /// What precedes its match.
     pub after: VectorClock,
     /// Whether its own rank knows that it has matched.

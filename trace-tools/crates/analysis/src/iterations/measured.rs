@@ -31,12 +31,7 @@ impl<'a> Measured<'a> {
     /// Finds the loop on each rank, and measures it.
     pub fn of(run: &'a Run, filter: &Filter, request: &Request) -> Result<Self> {
         let filter = &within_kept_events(run, filter);
-        let task = run.pass("Looking for the loop");
-        let search = Search::new(run, filter, request);
-        let find = |rank: &Rank| filter.keeps_rank(rank.id()).then(|| search.steps(rank));
-        let own: Vec<_> = run.ranks.par_iter().map(find).collect();
-        drop(task);
-        let mut measured = Self { run, by: request.by, model: usual(&own), own, sums: Vec::new() };
+        let mut measured = Self::search(run, filter, request);
         match (&request.site, request.level) {
             _ if measured.has_loop() => measured.sums = measured.measure(&of_calls(filter)),
             (Some(site), _) => bail!("no MPI call is made at {site}. `profile --by site` lists the sites"),
@@ -47,6 +42,20 @@ impl<'a> Measured<'a> {
             (None, None) => {}
         }
         Ok(measured)
+    }
+
+    fn search(run: &'a Run, filter: &Filter, request: &Request) -> Self {
+        let _task = run.pass("Looking for the loop");
+        let search = Search::new(run, filter, request);
+        let find = |rank: &Rank| filter.keeps_rank(rank.id()).then(|| search.steps(rank));
+        let own: Vec<_> = run.ranks.par_iter().map(find).collect();
+        Self { run, by: request.by, model: usual(&own), own, sums: Vec::new() }
+    }
+
+    /// When an iteration of the main loop begins, if there are so many. Nothing is measured for it.
+    pub(crate) fn start_of(run: &'a Run, filter: &Filter, index: usize) -> Option<Nanos> {
+        let found = Self::search(run, &within_kept_events(run, filter), &Request::default());
+        Some(found.model()?.times.get(index)?.start)
     }
 
     pub(super) fn has_loop(&self) -> bool {

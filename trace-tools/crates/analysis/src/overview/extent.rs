@@ -3,20 +3,33 @@
 use trace_format::{BlockRef, Nanos};
 use trace_load::{Filter, Rank, Run};
 
+use crate::iterations::Measured;
+
 /// About how many events of a huge run are replayed.
 const REPLAYED_EVENTS: u64 = 15_000_000;
-/// Each call of a thread may be an iteration, which takes some hundred bytes.
-const MOST_CALLS: u64 = 250_000;
+/// An iteration takes some bytes to find, on each rank.
+const MOST_SEARCHED_CALLS: u64 = 50_000_000;
+/// It takes some hundred bytes to measure.
+const MOST_ITERATIONS: u64 = 250_000;
 
-/// When the first thread has made too many calls to search for the loop, if one does.
+/// When the iterations have become too many, if they do. Each call of a thread may be one.
 pub(super) fn end_of_search(run: &Run, filter: &Filter) -> Option<Nanos> {
+    end_of_calls(run, filter, MOST_ITERATIONS)?;
+    let each = MOST_SEARCHED_CALLS / filter.kept_ranks(run).count() as u64;
+    let end = end_of_calls(run, filter, each.max(MOST_ITERATIONS));
+    let searched = Filter { until: end.or(filter.until), ..filter.clone() };
+    Measured::start_of(run, &searched, MOST_ITERATIONS as usize).or(end)
+}
+
+/// When the first thread has made more than so many calls, if one does.
+fn end_of_calls(run: &Run, filter: &Filter, most: u64) -> Option<Nanos> {
     let window = filter.window();
     let of_thread = |rank: &Rank, blocks: &[BlockRef]| {
         let mut calls = 0;
         blocks.iter().find_map(|BlockRef { summary, .. }| {
             let end = rank.timebase.time(summary.end);
             calls += if window.contains(&end) { u64::from(summary.events) } else { 0 };
-            (calls > MOST_CALLS).then_some(end)
+            (calls > most).then_some(end)
         })
     };
     let of_rank =

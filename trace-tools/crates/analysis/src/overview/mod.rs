@@ -1,6 +1,8 @@
 //! The answers that `report` shows, from as few passes as they allow: first the folds, then one replay.
+//! A run with too many calls for the timeline takes a second, for the detail around what the first has found.
 
 mod extent;
+pub mod source;
 pub mod timeline;
 mod traffic;
 
@@ -9,28 +11,34 @@ use trace_format::Nanos;
 use trace_load::{Filter, Run};
 
 use crate::advise::{Advice, advise_observed};
+use crate::efficiency::{Factors, RunEfficiency};
 use crate::iterations::{Iterations, Measured, Request};
 use crate::profile::{Key, Profile, profiles};
 use crate::resources::MemoryOverTime;
-use crate::waits::Waits;
-use timeline::{Layout, Recorder, Timeline};
+use crate::threads::{ParallelRegion, Threads};
+use crate::waits::{self, Waits};
+use timeline::{Census, Layout, Longest, Recorder, Timeline};
 pub use traffic::Traffic;
 
-const PROFILES: [&[Key]; 7] = [
+const PROFILES: [&[Key]; 11] = [
     &[Key::Function],
     &[Key::Site],
     &[Key::Rank],
+    &[Key::Host],
+    &[Key::Thread],
     &[Key::Comm],
     &[Key::Region],
+    &[Key::Size],
+    &[Key::Line],
     &[Key::DataFile],
     &[Key::Path],
 ];
 
 /// A run from every side.
 pub struct Overview {
-    /// The profile by function, site, rank, communicator, region and file, and last by path.
+    /// The profile by each of several keys, and last by path.
     pub profiles: Vec<Profile>,
-    /// The matrices and the sizes.
+    /// The matrices.
     pub traffic: Traffic,
     /// The ranks' memory.
     pub memory: MemoryOverTime,
@@ -46,6 +54,10 @@ pub struct Replayed {
     pub waits: Waits,
     /// What to fix.
     pub advice: Advice,
+    /// How well the ranks use the time.
+    pub efficiency: Factors,
+    /// OpenMP's parallel regions.
+    pub parallel_regions: Vec<ParallelRegion>,
     /// The timeline, unless there are no calls.
     pub timeline: Option<Timeline>,
     /// The time steps.
@@ -87,15 +99,41 @@ impl<'a> Folded<'a> {
         Ok(Self { run, overview, filter: replayed, until, searched_until, measured })
     }
 
-    /// Completes the overview.
-    pub fn replay(self) -> Result<Overview> {
+    /// Completes the overview. Its timeline has `room` for about so many single calls.
+    pub fn replay(self, room: u64) -> Result<Overview> {
         let Self { run, overview, filter, until, searched_until, measured } = self;
         let Some(measured) = measured else { return Ok(overview) };
-        let layout = Layout::new(run, &filter);
-        let observers = || (Recorder::new(run, &filter, &layout), measured.waiting());
-        let (waits, advice, (recorder, waiting)) = advise_observed(run, &filter, observers)?;
-        let (timeline, iterations) = (recorder.finish(), measured.answer(&waiting));
-        let replayed = Replayed { until, waits, advice, timeline, iterations, searched_until };
+        let census = Census::of(run, &filter);
+        let whole = Layout::whole(run, &filter, &census, room);
+        let (waits, advice, iterations, timeline) = match &whole {
+            Some(layout) => {
+                let observers = || (Recorder::new(run, &filter, layout), measured.waiting());
+                let (waits, advice, (recorder, waiting)) = advise_observed(run, &filter, observers)?;
+                (waits, advice, measured.answer(&waiting), recorder.finish())
+            }
+            None => {
+                let observers = || (Longest::default(), measured.waiting());
+                let (waits, advice, (longest, waiting)) = advise_observed(run, &filter, observers)?;
+                let iterations = measured.answer(&waiting);
+                let layout = Layout::focused(run, &filter, &census, room, &longest.finish(), &iterations);
+                let (_, recorder) = waits::observe(run, &filter, |_| Recorder::new(run, &filter, &layout))?;
+                (waits, advice, iterations, recorder.finish())
+            }
+        };
+        // The advice is about all the calls of the chosen ranks and times, whatever their names.
+        let has_names = !Filter { ranks: None, since: None, until: None, ..filter.clone() }.is_empty();
+        let efficiency = if has_names { RunEfficiency::of(run, &filter)?.factors } else { advice.efficiency };
+        let parallel_regions = Threads::of(run, &filter).regions();
+        let replayed = Replayed {
+            until,
+            waits,
+            advice,
+            efficiency,
+            parallel_regions,
+            timeline,
+            iterations,
+            searched_until,
+        };
         Ok(Overview { replayed: Some(replayed), ..overview })
     }
 }

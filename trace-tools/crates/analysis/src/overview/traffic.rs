@@ -1,28 +1,32 @@
-//! The matrices, and the sizes of the messages.
-
-use std::collections::BTreeMap;
+//! The matrices.
 
 use serde::Serialize;
-use trace_format::sums::totals::{SizeClass, Totals};
-use trace_format::sums::traffic;
-use trace_format::{Bytes, Direction};
-use trace_load::{Filter, Rank, Run};
+use trace_base::units::RankSet;
+use trace_format::WorldRank;
+use trace_load::{Filter, Run};
 
 use crate::matrix::{Axis, By, Flows, Kinds, Metric, Picture, Room, Side, Volume};
-use crate::totals::{self, Merge};
 
 const RANK_ROOM: Room = Room { bins: 128, pairs: 10 };
 const HOST_ROOM: Room = Room { bins: 64, pairs: 10 };
 const KINDS: [Kinds; 3] = [Kinds::P2p, Kinds::Collective, Kinds::Rma];
 
-/// The heat maps and the sizes of a run's messages.
+/// The heat maps of a run's messages.
 #[derive(Serialize)]
 pub struct Traffic {
     /// Whether the run has more ranks than a heat map has rows.
     #[serde(skip)]
     pub is_wide: bool,
+    axes: Vec<Axes>,
     matrices: Vec<HeatMap>,
-    sizes: Vec<SizeRow>,
+}
+
+/// The ranks of each row and each column, in the heat maps by rank or by host.
+#[derive(Serialize)]
+struct Axes {
+    by: By,
+    senders: Vec<RankSet>,
+    receivers: Vec<RankSet>,
 }
 
 #[derive(Serialize)]
@@ -37,54 +41,12 @@ struct HeatMap {
     heaviest: Vec<(String, String, Volume)>,
 }
 
-/// The messages of one kind within one class of sizes.
-#[derive(Serialize)]
-struct SizeRow {
-    traffic: Kinds,
-    least: Bytes,
-    most: Bytes,
-    messages: i64,
-    bytes: i64,
-}
-
-#[derive(Default)]
-struct Sizes(BTreeMap<(traffic::Traffic, SizeClass), (i64, i64)>);
-
-impl Sizes {
-    fn put(&mut self, key: (traffic::Traffic, SizeClass), (messages, bytes): (i64, i64)) {
-        let sums = self.0.entry(key).or_default();
-        *sums = (sums.0.saturating_add(messages), sums.1.saturating_add(bytes));
+fn ranks_by_bin(run: &Run, axis: &Axis) -> Vec<RankSet> {
+    let mut bins = vec![Vec::new(); axis.labels().len()];
+    for rank in (0..run.size).map(WorldRank) {
+        axis.bin(rank).inspect(|&bin| bins[bin as usize].push(rank));
     }
-
-    /// Each message counts at its sender, but for a get, which only its origin records.
-    fn add(&mut self, _: &Rank, totals: &Totals) {
-        for (flow, sums) in &totals.flows {
-            let counts = flow.direction == Direction::Out || flow.traffic == traffic::Traffic::OneSided;
-            if let Some(size) = flow.call.size.filter(|_| counts) {
-                let peers = i64::from(flow.peers.count.max(1));
-                self.put(
-                    (flow.traffic, size),
-                    (sums.messages.saturating_mul(peers), sums.bytes.saturating_mul(peers)),
-                );
-            }
-        }
-    }
-
-    fn rows(self) -> Vec<SizeRow> {
-        let row = |((traffic, size), (messages, bytes)): ((_, SizeClass), _)| {
-            let traffic = KINDS.into_iter().find(|kinds| kinds.traffic() == [traffic])?;
-            let (least, most) = size.bounds();
-            (messages > 0).then_some(SizeRow { traffic, least, most, messages, bytes })
-        };
-        self.0.into_iter().filter_map(row).collect()
-    }
-}
-
-impl Merge for Sizes {
-    fn merge(mut self, other: Self) -> Self {
-        other.0.into_iter().for_each(|(key, sums)| self.put(key, sums));
-        self
-    }
+    bins.into_iter().map(RankSet::from_iter).collect()
 }
 
 impl Traffic {
@@ -100,20 +62,19 @@ impl Traffic {
         let by_rank = [Axis::of_ranks(run.size, senders), Axis::of_ranks(run.size, receivers)];
         let by_host = [Axis::of_hosts(&flows, senders), Axis::of_hosts(&flows, |_| true)];
 
-        let mut matrices = Vec::new();
-        for (by, axes, room) in [(By::Rank, by_rank, RANK_ROOM), (By::Host, by_host, HOST_ROOM)] {
-            for &traffic in present.iter().filter(|_| by == By::Rank || run.hosts.len() > 1) {
+        let mut all = Self { is_wide: run.size > RANK_ROOM.bins, axes: Vec::new(), matrices: Vec::new() };
+        let views = [(By::Rank, by_rank, RANK_ROOM), (By::Host, by_host, HOST_ROOM)];
+        for (by, axes, room) in views.into_iter().filter(|view| view.0 == By::Rank || run.hosts.len() > 1) {
+            for &traffic in &present {
                 let picture = Picture::new(&flows, traffic.traffic(), &axes, Metric::Bytes, room);
                 let Picture { labels: [senders, receivers], cells, heaviest, .. } = picture;
                 let (messages, bytes) =
                     cells.iter().flatten().map(|cell| (cell.messages, cell.bytes)).unzip();
-                matrices.push(HeatMap { traffic, by, senders, receivers, messages, bytes, heaviest });
+                all.matrices.push(HeatMap { traffic, by, senders, receivers, messages, bytes, heaviest });
             }
+            let [senders, receivers] = axes.map(|axis| ranks_by_bin(run, &axis.binned(room.bins)));
+            all.axes.push(Axes { by, senders, receivers });
         }
-        Self {
-            is_wide: run.size > RANK_ROOM.bins,
-            matrices,
-            sizes: totals::fold(run, filter, Sizes::default, Sizes::add).rows(),
-        }
+        all
     }
 }

@@ -25,6 +25,8 @@ pub struct Profile {
     pub ranks: Vec<RankTime>,
     /// The longest first, by their time within the run time.
     pub rows: Vec<Row>,
+    /// The calls that have not returned, by the same keys, the longest first.
+    pub unfinished: Vec<UnfinishedRow>,
     /// By path: each function's time, whichever path led to it.
     pub functions: Vec<FunctionRow>,
     /// Whether calls were recorded with more than one frame.
@@ -45,7 +47,7 @@ pub struct RankTime {
     /// The time in finished calls, summed over threads. Start-up and shut-down are not in it, and a
     /// call inside another counts once.
     pub mpi_ns: Nanos,
-    /// The time so far in calls that have not returned. It is in no row.
+    /// The time so far in calls that have not returned. It is in [`Profile::unfinished`], and in no other row.
     pub unfinished_ns: Nanos,
     /// The part of the time outside MPI that went into plain files, where that is recorded.
     pub plain_files_ns: Nanos,
@@ -69,6 +71,24 @@ pub struct Row {
     pub spread: Spread,
     /// The heaviest path of the site with the most time. Rows by rank or path have none, unless by site too.
     pub heaviest: Option<Call>,
+}
+
+/// The calls that have the same keys and have not returned.
+#[derive(Clone, Debug, PartialEq)]
+pub struct UnfinishedRow {
+    /// The values of the keys.
+    pub key: RowKey,
+    /// How many there are.
+    pub calls: u64,
+    /// The time in them so far.
+    pub time_ns: Nanos,
+}
+
+impl UnfinishedRow {
+    /// The names and values of its fields in JSON.
+    pub fn fields(&self, keys: &[Key]) -> Vec<(&'static str, Value)> {
+        [self.key.fields(keys), vec![("calls", json!(self.calls)), ("time_ns", json!(self.time_ns))]].concat()
+    }
 }
 
 /// Sums over calls. Bytes belong to the call that started the transfer.
@@ -225,6 +245,8 @@ impl Serialize for Profile {
         map.serialize_entry("mpi_ns", &self.mpi_time())?;
         map.serialize_entry("by", &self.keys)?;
         map.serialize_entry("rows", &Vec::from_iter(self.rows.iter().map(|row| Fields(row, &self.keys))))?;
+        let unfinished = self.unfinished.iter().map(|row| Value::from_iter(row.fields(&self.keys)));
+        map.serialize_entry("unfinished", &Vec::from_iter(unfinished))?;
         if self.keys.contains(&Key::Path) {
             map.serialize_entry("functions", &self.functions)?;
         }

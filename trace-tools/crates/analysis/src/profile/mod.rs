@@ -10,7 +10,7 @@ mod tally;
 
 use trace_load::{Filter, Run};
 
-pub use answer::{FunctionRow, Profile, RankTime, Row, Spread, Sums};
+pub use answer::{FunctionRow, Profile, RankTime, Row, Spread, Sums, UnfinishedRow};
 pub use code::{Code, cover_computation};
 pub use keys::{Key, RowKey, describe_processes, is_start_or_end};
 pub use paths::{CUT, PathNode};

@@ -98,13 +98,15 @@ pub struct PathNode {
 }
 
 impl Profile {
-    /// The exclusive time of each path that has any, whatever the other keys.
+    /// The exclusive time of each path that has any, whatever the other keys. Calls that have not returned count.
     pub fn stacks(&self) -> BTreeMap<Vec<&str>, Nanos> {
         let mut stacks = BTreeMap::<Vec<&str>, Nanos>::new();
-        for row in self.rows.iter().filter(|row| row.sums.code.exclusive_ns.0 > 0) {
-            let Some(path) = &row.key.path else { continue };
-            let stack = row.key.cut.map(|_| CUT).into_iter().chain(path.iter().map(String::as_str));
-            *stacks.entry(stack.collect()).or_default() += row.sums.code.exclusive_ns;
+        let finished = self.rows.iter().map(|row| (&row.key, row.sums.code.exclusive_ns));
+        let unfinished = self.unfinished.iter().map(|row| (&row.key, row.time_ns));
+        for (key, time) in finished.chain(unfinished).filter(|(_, time)| time.0 > 0) {
+            let Some(path) = &key.path else { continue };
+            let stack = key.cut.map(|_| CUT).into_iter().chain(path.iter().map(String::as_str));
+            *stacks.entry(stack.collect()).or_default() += time;
         }
         stacks
     }

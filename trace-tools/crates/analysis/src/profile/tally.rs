@@ -14,7 +14,7 @@ use super::answer::FunctionRow;
 use super::code::{Source, lives};
 use super::keys::{data_file, describe_processes, is_start_or_end};
 use super::paths::{self, FunctionTime};
-use super::{Key, Profile, RankTime, Row, RowKey, Spread, Sums};
+use super::{Key, Profile, RankTime, Row, RowKey, Spread, Sums, UnfinishedRow};
 use crate::resources::{Node, Used};
 use crate::totals::{self, Headline, Merge};
 
@@ -25,6 +25,8 @@ pub struct Tally {
     filtered: bool,
     ranks: Vec<RankTime>,
     groupings: Vec<(Vec<Key>, FxHashMap<RowKey, Partial>)>,
+    /// For each grouping, the number and time of the calls that have not returned.
+    unfinished: Vec<FxHashMap<RowKey, (u64, Nanos)>>,
     functions: FxHashMap<String, FunctionTime>,
     has_stacks: bool,
     nodes: Vec<Node>,
@@ -45,6 +47,7 @@ impl Tally {
             filtered: !filter.is_empty(),
             ranks: Vec::new(),
             groupings: groupings.iter().map(|keys| (keys.to_vec(), FxHashMap::default())).collect(),
+            unfinished: vec![FxHashMap::default(); groupings.len()],
             functions: FxHashMap::default(),
             has_stacks: false,
             nodes: Vec::new(),
@@ -96,6 +99,25 @@ impl Tally {
             }
         }
         self.add_functions(functions);
+        unfinished_calls(run, rank, filter).iter().for_each(|call| self.add_unfinished(run, rank, call));
+    }
+
+    fn add_unfinished(&mut self, run: &Run, rank: &Rank, Event { thread, shape, time, .. }: &Event<'_>) {
+        let call = CallKey {
+            thread: *thread,
+            function: shape.function,
+            site: shape.site,
+            comm: shape.comm(),
+            size: None,
+        };
+        for ((keys, _), rows) in self.groupings.iter().zip(&mut self.unfinished) {
+            let key = RowKey::new(keys, run, rank, &call);
+            let lacks_file = keys.contains(&Key::DataFile) && key.data_file.is_none();
+            if !lacks_file && !keys.iter().any(|key| key.is_sampled()) {
+                let sums = rows.entry(key).or_default();
+                *sums = (sums.0 + 1, sums.1 + *time);
+            }
+        }
     }
 
     fn add_functions(&mut self, more: FxHashMap<String, FunctionTime>) {
@@ -106,7 +128,7 @@ impl Tally {
     pub fn finish(mut self) -> Vec<Profile> {
         self.ranks.sort_unstable_by_key(|rank| rank.rank);
         let nodes = Node::once_each(self.nodes);
-        let profile = |(keys, rows): (Vec<Key>, FxHashMap<RowKey, Partial>)| {
+        let profile = |((keys, rows), unfinished): ((Vec<Key>, FxHashMap<RowKey, Partial>), _)| {
             let row = |(key, Partial { sums, spread, paths })| Row {
                 key,
                 sums,
@@ -123,11 +145,12 @@ impl Tally {
                 keys,
                 ranks: self.ranks.clone(),
                 rows,
+                unfinished: unfinished_rows(unfinished),
                 functions: FunctionRow::all(&self.functions, self.ranks.len()),
                 has_stacks: self.has_stacks,
             }
         };
-        self.groupings.into_iter().map(profile).collect()
+        self.groupings.into_iter().zip(self.unfinished).map(profile).collect()
     }
 }
 
@@ -140,6 +163,12 @@ impl Merge for Tally {
         for ((_, rows), (_, more)) in self.groupings.iter_mut().zip(other.groupings) {
             more.into_iter().for_each(|(key, row)| rows.entry(key).or_default().add(row));
         }
+        for (rows, more) in self.unfinished.iter_mut().zip(other.unfinished) {
+            for (key, (calls, time)) in more {
+                let sums = rows.entry(key).or_default();
+                *sums = (sums.0 + calls, sums.1 + time);
+            }
+        }
         Self { headline: self.headline.merge(other.headline), ..self }
     }
 }
@@ -150,6 +179,20 @@ impl Partial {
         self.spread.add(more.spread);
         self.paths.merge(more.paths);
     }
+}
+
+fn unfinished_rows(sums: FxHashMap<RowKey, (u64, Nanos)>) -> Vec<UnfinishedRow> {
+    let rows = sums.into_iter().map(|(key, (calls, time_ns))| UnfinishedRow { key, calls, time_ns });
+    let mut rows = Vec::from_iter(rows);
+    rows.sort_unstable_by(|a, b| (b.time_ns, &a.key).cmp(&(a.time_ns, &b.key)));
+    rows
+}
+
+/// A rank's outermost calls within its run time that `filter` keeps and that have not returned.
+fn unfinished_calls<'a>(run: &Run, rank: &'a Rank, filter: &Filter) -> Vec<Event<'a>> {
+    let kept = filter.on(run, rank);
+    let counts = |call: &Event<'_>| call.shape.depth == 0 && !is_start_or_end(call.shape.function);
+    rank.open_calls().filter(|call| counts(call) && kept.keeps(call)).collect()
 }
 
 /// A rank's calls and bytes in one map. Ticks become nanoseconds here, so that all groupings add up alike.
@@ -199,19 +242,17 @@ pub fn rank_time(
     totals: &Totals,
     calls: &FxHashMap<CallKey, Sums>,
 ) -> RankTime {
-    let (mut window, life, kept) = (filter.window(), rank.run_time(), filter.on(run, rank));
+    let (mut window, life) = (filter.window(), rank.run_time());
     if filter.has_window() {
         window.start = window.start.max(rank.events_since().unwrap_or_default());
     }
     let nested =
         totals.calls.iter().filter(|(call, _)| call.function.is_mpi()).map(|(_, sums)| sums.nested).sum();
-    let open =
-        rank.open_calls().filter(|call| call.shape.depth == 0 && !is_start_or_end(call.shape.function));
     let paused = rank.pauses().map(|pause| pause.end.min(window.end) - pause.start.max(window.start));
     let in_files = totals.calls.iter().filter(|(call, _)| call.function.is_plain_file());
     let run_ns = life.end.min(window.end) - life.start.max(window.start) - paused.sum();
     let mpi_ns = calls.values().map(Sums::time_in_run).sum::<Nanos>() - rank.timebase.duration(nested);
-    let unfinished_ns = open.filter(|call| kept.keeps(call)).map(|call| call.time).sum();
+    let unfinished_ns = unfinished_calls(run, rank, filter).iter().map(|call| call.time).sum();
     let callers_ns = match rank.trace.header.thread_multiple {
         true => time_of_callers(rank, filter, run_ns).max(mpi_ns + unfinished_ns),
         false => run_ns,

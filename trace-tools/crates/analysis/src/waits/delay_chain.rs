@@ -39,6 +39,8 @@ pub(super) struct Share {
     pub time: Nanos,
     /// How much of it is work that the waiter's delay chain lacks, and that began only as the waiter stopped.
     pub in_turn: Nanos,
+    /// When the work began and ended.
+    pub span: [Nanos; 2],
 }
 
 impl Leg {
@@ -121,7 +123,8 @@ impl DelayChain {
             let is_turn = (began - leg.start) * 4 <= leg.end - leg.start;
             let in_turn = if is_turn { time.0 as f64 * more / (longer + more) } else { 0.0 };
             let in_turn = Nanos(in_turn.round() as u64);
-            shares.push(Share { rank: leg.rank, stretch: leg.stretch, time, in_turn });
+            let span = [leg.start.max(since), leg.end];
+            shares.push(Share { rank: leg.rank, stretch: leg.stretch, time, in_turn, span });
             given += time;
         }
     }

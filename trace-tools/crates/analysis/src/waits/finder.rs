@@ -95,12 +95,13 @@ impl<'a> Finder<'a> {
         }
         if time > Nanos(0) && state.keeps(event) {
             let (pattern, late) = (Pattern::of(operation), (partner.function, partner.site));
-            let cause = self.blame(state, partner, span.start, time, pattern);
+            let blamed = self.blame(state, partner, span.start, time, pattern);
+            let (cause, cause_span) = ((blamed.rank, blamed.stretch), blamed.span[0]..blamed.span[1]);
             let rank = state.rank.id();
             let thread = event.thread;
             let partner = (partner.rank, partner.thread, late);
             state.ledger.add(
-                Wait { rank, thread, call: site_of(event), span, time, pattern, partner, cause },
+                Wait { rank, thread, call: site_of(event), span, time, pattern, partner, cause, cause_span },
                 &mut self.observer,
             );
         }
@@ -128,7 +129,9 @@ impl<'a> Finder<'a> {
             let (rank, thread, call) = (state.rank.id(), event.thread, site_of(event));
             let (pattern, partner) =
                 (Pattern::NoProgress, (partner.rank, partner.thread, absence.stretch.to));
-            let wait = Wait { rank, thread, call, span: span.clone(), time, pattern, partner, cause };
+            let cause_span = absence.span.clone();
+            let wait =
+                Wait { rank, thread, call, span: span.clone(), time, pattern, partner, cause, cause_span };
             state.ledger.add(wait, &mut self.observer);
         }
         if let Some(absent) = state.run.rank(partner.rank).filter(|_| span.end > state.last_jump) {
@@ -157,14 +160,15 @@ impl<'a> Finder<'a> {
         began: Nanos,
         time: Nanos,
         pattern: Pattern,
-    ) -> (trace_format::WorldRank, Stretch) {
+    ) -> Share {
         self.shares.clear();
         if time >= self.grain {
             partner.stamp.chain.blame(&state.chain, began, time, &mut self.shares);
         }
         if self.shares.is_empty() {
             let stretch = Stretch { from: Some(partner.stamp.after), to: (partner.function, partner.site) };
-            self.shares.push(Share { rank: partner.rank, stretch, time, in_turn: Nanos(0) });
+            let span = [partner.start; 2];
+            self.shares.push(Share { rank: partner.rank, stretch, time, in_turn: Nanos(0), span });
         }
         let mut greatest = &self.shares[0];
         for share in &self.shares {
@@ -174,7 +178,7 @@ impl<'a> Finder<'a> {
                 if pattern.is_relay() && share.stretch.from.is_some() { share.in_turn } else { Nanos(0) };
             greatest = if share.time > greatest.time { share } else { greatest };
         }
-        (greatest.rank, greatest.stretch)
+        *greatest
     }
 }
 

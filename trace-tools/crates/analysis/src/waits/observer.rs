@@ -58,6 +58,8 @@ pub struct Wait {
     pub partner: (WorldRank, ThreadId, CallSite),
     /// The work that is most to blame.
     pub cause: (WorldRank, Stretch),
+    /// When that work was done. Where the wait is too short to be followed back, only its end is known.
+    pub cause_span: Range<Nanos>,
 }
 
 /// The observer of a replay, if it has one. With one type for all, the replay is compiled only once.

@@ -39,6 +39,9 @@ pub struct Scaling {
     pub threshold_ranks: Option<u32>,
     /// From the formula.
     pub predictions: Vec<Forecast>,
+    /// The formula over all the rank counts of the runs and predictions, for drawing it.
+    #[serde(skip)]
+    pub fitted: Vec<Forecast>,
     /// Whether the traces had the events to tell serialisation from transfer, and to split by site.
     pub replayed: bool,
     /// Most loss first.

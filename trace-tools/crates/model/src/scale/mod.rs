@@ -77,6 +77,18 @@ fn forecast(study: &Study<'_>, model: &Model, ranks: u32) -> Forecast {
     }
 }
 
+/// The formula at rank counts in even ratios, from the fewest of the runs and of `asked` to the most.
+fn fitted(study: &Study<'_>, model: &Model, asked: &[u32]) -> Vec<Forecast> {
+    let fewest = asked.iter().copied().fold(study.first().ranks(), u32::min);
+    let most = asked.iter().copied().fold(study.last().ranks(), u32::max);
+    let counts = std::iter::successors(Some(fewest), |ranks| Some(ranks + 1 + ranks / 8));
+    counts
+        .take_while(|ranks| *ranks < most)
+        .chain([most])
+        .map(|ranks| forecast(study, model, ranks))
+        .collect()
+}
+
 /// Compares runs on different numbers of ranks.
 pub fn scale(mut samples: Vec<Sample>, question: &Question) -> Result<Scaling> {
     samples.sort_by_key(|sample| (sample.summary.ranks, sample.summary.wall));
@@ -89,11 +101,11 @@ pub fn scale(mut samples: Vec<Sample>, question: &Question) -> Result<Scaling> {
     );
     let times: Vec<_> =
         samples.iter().map(|sample| (sample.summary.ranks, sample.summary.wall.0 as f64)).collect();
-    let fitted = match samples.iter().all(|sample| sample.summary.complete) {
+    let fit = match samples.iter().all(|sample| sample.summary.complete) {
         true => Model::of(&times, question.weak),
         false => Err(Refusal::Incomplete),
     };
-    let (refusal, model) = (fitted.as_ref().err().copied(), fitted.ok());
+    let (refusal, model) = (fit.as_ref().err().copied(), fit.ok());
 
     let curve = curve(&study, model.as_ref(), &question.at);
     let fastest = curve.iter().map(|point| point.speedup).fold(0.0, f64::max);
@@ -123,6 +135,7 @@ pub fn scale(mut samples: Vec<Sample>, question: &Question) -> Result<Scaling> {
             .iter()
             .flat_map(|model| at.iter().map(|&ranks| forecast(&study, model, ranks)))
             .collect(),
+        fitted: model.iter().flat_map(|model| fitted(&study, model, &at)).collect(),
         replayed: study.replayed,
         sites: study.sites(),
         paths: study.paths(),

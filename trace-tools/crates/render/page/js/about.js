@@ -36,7 +36,7 @@ export function aboutSection(about) {
     about.filters.length > 0 ? [`The calls that ${about.filters.join(", ")} do not keep.`] : [];
   const missing = [...filtered, ...about.left_out];
   return [
-    element("div", { class: "columns" }, run, sortableTable(columns, about.hosts, "Ranks")),
+    element("div", { class: "columns" }, run, sortableTable("hosts", columns, about.hosts, "Ranks")),
     element("h3", {}, "What this page leaves out"),
     missing.length > 0 ? sentenceList(missing) : note("Nothing: it has every call of the trace."),
     about.warnings.length > 0 && element("h3", {}, "Warnings"),

@@ -27,27 +27,41 @@ export function button(label, action, hint) {
   return node;
 }
 
-let choiceCount = 0;
-
-/**
- * A row of radio buttons.
- * @template {string} T
- * @param {string} label
- * @param {[T, string][]} options Each value with its text.
- * @param {T} chosen
- * @param {(value: T) => void} onChange
- */
-export function choice(label, options, chosen, onChange) {
-  const name = `choice-${choiceCount++}`;
-  const items = options.map(([value, text]) => {
-    const input = element("input", { type: "radio", name });
-    input.checked = value === chosen;
-    input.addEventListener("change", () => onChange(value));
-    return element("label", {}, input, element("span", {}, text));
-  });
-  const caption = element("span", { class: "muted" }, label);
-  return element("div", { class: "choice", role: "radiogroup", "aria-label": label }, caption, ...items);
+/** Fills an element again. The keys stay on the control with the same `data-key` or text, or else nearby.
+ * @param {HTMLElement} node @param {...Child} children */
+export function refill(node, ...children) {
+  const focused = document.activeElement;
+  const hadFocus = focused !== node && node.contains(focused);
+  fill(node, ...children);
+  if (!hadFocus || focused?.isConnected) return;
+  const keyOf = (/** @type {Element | null} */ control) =>
+    control?.getAttribute("data-key") ?? control?.textContent;
+  const controls = /** @type {HTMLElement[]} */ ([...node.querySelectorAll("a, button, select, [tabindex]")]);
+  const section = node.closest("section");
+  const nearby = /** @type {HTMLElement | null} */ (section?.querySelector("[data-entry]") ?? section);
+  (controls.find((control) => keyOf(control) === keyOf(focused)) ?? nearby)?.focus({ preventScroll: true });
 }
+
+/** An element of a drawing. @param {string} tag @param {Record<string, string | number>} attributes @param {string} [text] */
+export function shape(tag, attributes, text) {
+  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, String(value));
+  fill(node, text);
+  return node;
+}
+
+/** A bar of which a share is filled. @param {number} share @param {string} [colour] */
+export function meter(share, colour = "p2p") {
+  const part = element("i");
+  Object.assign(part.style, {
+    width: `${Math.max(0, Math.min(1, share)) * 100}%`,
+    background: `var(--${colour})`,
+  });
+  return element("span", { class: "meter" }, part);
+}
+
+/** @param {...Child} children */
+export const sideBySide = (...children) => element("div", { class: "columns" }, ...children);
 
 /** @param {...Child} children */
 export const toolbar = (...children) => element("div", { class: "toolbar" }, ...children);
@@ -67,6 +81,10 @@ export const prose = (text) => text.split(/`([^`]*)`/).map((part, index) => (ind
 /** @param {string[]} sentences */
 export const sentenceList = (sentences) =>
   element("ul", {}, ...sentences.map((text) => element("li", {}, ...prose(text))));
+
+/** The same for sentences that have a user's names in them. @param {string[]} sentences */
+export const plainList = (sentences) =>
+  element("ul", {}, ...sentences.map((text) => element("li", {}, text)));
 
 /** @param {string} background @param {string} text */
 export function swatch(background, text) {

@@ -1,77 +1,58 @@
-// The call tree as a flame graph, callers above what they call. Choosing a function zooms in on it.
+// The run's call tree as a flame graph.
 
-import { absent, button, code, element, fill, note } from "./dom.js";
+import { pageLink } from "./controls.js";
+import { absent, code, element, note, toolbar } from "./dom.js";
+import { chosenFrame, flameGraph, namesOf } from "./flame-graph.js";
 import { duration, percent } from "./format.js";
-import { hideTooltip, showTooltip } from "./tooltip.js";
+import { timelineLink, toLongest } from "./links.js";
 
-const LEVEL_HEIGHT = 22;
-/** Narrower boxes appear on zooming in. */
-const NARROWEST_SHARE = 0.002;
+/** @import { Scope } from "./narrowed/scope.js" */
 
-/** A narrow box has room for a class and its method at most. @param {string} name */
-const withoutNamespaces = (name) => name.replace(/^(\w+::)+(?=\w+::)/, "");
-
-/** @param {PathNode} root */
-function flameGraph(root) {
-  const graph = element("div", { class: "flame" });
-
-  /** @param {PathNode[]} path From the root to the function. @param {number} left @param {number} width */
-  function box(path, left, width) {
-    const { name, inclusive_ns, exclusive_ns } = path[path.length - 1];
-    const node = button(withoutNamespaces(name), () => focusOn(path).focus());
-    node.classList.toggle("mpi", name.startsWith("MPI_"));
-    const top = `${(path.length - 1) * LEVEL_HEIGHT}px`;
-    Object.assign(node.style, { left: `${left * 100}%`, width: `${width * 100}%`, top });
-    const total = `${duration(inclusive_ns)} (${percent(inclusive_ns / root.inclusive_ns)})`;
-    /** @type {Details} */
-    const details = {
-      title: name,
-      facts: [
-        ["With what it calls", total],
-        ["By itself", duration(exclusive_ns)],
-      ],
-    };
-    node.ariaLabel = `${name}, ${total}`;
-    node.addEventListener("pointermove", (event) => showTooltip(event, details));
-    node.addEventListener("pointerleave", hideTooltip);
-    return node;
-  }
-
-  /** @param {PathNode[]} focus */
-  function focusOn(focus) {
-    const boxes = focus.map((_, depth) => box(focus.slice(0, depth + 1), 0, 1));
-    const whole = focus[focus.length - 1].inclusive_ns;
-    let levels = focus.length;
-    /** @param {PathNode[]} path @param {number} start */
-    function addCallees(path, start) {
-      let left = start;
-      for (const child of path[path.length - 1].children) {
-        const width = child.inclusive_ns / whole;
-        if (width < NARROWEST_SHARE) break;
-        levels = Math.max(levels, path.length + 1);
-        boxes.push(box([...path, child], left, width));
-        addCallees([...path, child], left);
-        left += width;
-      }
-    }
-    addCallees(focus, 0);
-    hideTooltip();
-    fill(graph, ...boxes);
-    graph.style.height = `${levels * LEVEL_HEIGHT}px`;
-    return boxes[focus.length - 1];
-  }
-
-  focusOn([root]);
-  return graph;
+/** @param {PathNode[]} path @returns {Details & {background: string}} */
+function describeFrame(path) {
+  const { name, inclusive_ns, exclusive_ns } = path[path.length - 1];
+  return {
+    title: name,
+    background: name.startsWith("MPI_") ? "var(--completion)" : "var(--frame)",
+    facts: [
+      ["With what it calls", `${duration(inclusive_ns)} (${percent(inclusive_ns / path[0].inclusive_ns)})`],
+      ["By itself", duration(exclusive_ns)],
+    ],
+  };
 }
 
-/** @param {Profiles} profiles */
-export function flameSection({ tree, sampled }) {
-  const more = [code("MPITRACE_SAMPLE=1000"), " adds the time outside MPI."];
-  if (tree.inclusive_ns === 0) return [absent("No time in MPI is recorded here. Tracing with ", ...more)];
-  const reading = `Widths are shares of ${duration(tree.inclusive_ns)}, summed over the ranks. Click a function to zoom in, and the top to zoom out. `;
-  return [
-    flameGraph(tree),
-    note(reading, ...(sampled ? [] : ["This is the time in MPI only: tracing with ", ...more])),
-  ];
+/** Where the chosen frame leads. @param {PathNode[]} path */
+function frameLinks(path) {
+  const { name, inclusive_ns } = path[path.length - 1];
+  return toolbar(
+    element("strong", { title: String(inclusive_ns) }, `${name}, ${duration(inclusive_ns)}`),
+    timelineLink(
+      "Show in timeline",
+      toLongest({
+        path: namesOf(path)
+          .filter((name) => name !== "[cut]")
+          .join(";"),
+      }),
+    ),
+    pageLink("callers", "Callers and callees", { function: name }),
+  );
+}
+
+/** @param {Scope} scope */
+export function flameSection(scope) {
+  const body = scope.following(["frame"], ({ profiles: { tree, sampled }, range }) => {
+    const more = [code("MPITRACE_SAMPLE=1000"), " adds the time outside MPI."];
+    if (tree.inclusive_ns === 0) return [absent("No time in MPI is recorded here. Tracing with ", ...more)];
+    const reading = `Widths are shares of ${duration(tree.inclusive_ns)}, summed over the ranks. Click a function to zoom in, and the top to zoom out. `;
+    const limit = range
+      ? ["This is the time in MPI only."]
+      : ["This is the time in MPI only: tracing with ", ...more];
+    const path = chosenFrame(tree);
+    return [
+      flameGraph(tree, describeFrame),
+      path.length > 1 && frameLinks(path),
+      note(reading, ...(sampled ? [] : limit)),
+    ];
+  });
+  return [body];
 }

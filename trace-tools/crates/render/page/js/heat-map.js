@@ -1,5 +1,6 @@
 // Draws a matrix with its axes and its scale of colours, and tells what a cell holds.
 
+import { address } from "./address.js";
 import { element } from "./dom.js";
 import { bytes, count, shortCount } from "./format.js";
 import { colour, freshContext, keepDrawn } from "./theme.js";
@@ -39,8 +40,10 @@ function heatScale(values, logarithmic) {
 }
 
 export class HeatMapView {
-  /** @param {HeatMap} matrix @param {Measure} measure @param {boolean} logarithmic */
-  constructor(matrix, measure, logarithmic) {
+  /** @param {HeatMap} matrix @param {Measure} measure @param {boolean} logarithmic
+   * @param {(row: number, column: number) => void} choose */
+  constructor(matrix, measure, logarithmic, choose) {
+    this.choose = choose;
     this.matrix = matrix;
     this.measure = measure;
     this.scale = heatScale(matrix[measure], logarithmic);
@@ -48,42 +51,63 @@ export class HeatMapView {
     this.canvas = element("canvas", {
       tabindex: "0",
       role: "application",
-      "aria-label": "Matrix. Arrow keys move between cells",
+      "aria-label": "Matrix. Arrow keys move between cells, and Enter shows one in the timeline",
     });
     this.node = element("div", { class: "heat-map" }, this.canvas);
     this.left = 0;
     this.cell = { width: 1, height: 1 };
-    /** The cell that the keys are on. */
-    this.cursor = [0, 0];
+    /** The cell that was chosen last, or that the keys are on. */
+    this.cursor = address.numbers("cell", 2);
     keepDrawn(this.node, () => this.draw());
+    address.watch(this.node, ["cell"], () => {
+      this.cursor = address.numbers("cell", 2);
+      this.draw();
+    });
     this.listen();
   }
 
   listen() {
     const { canvas, matrix } = this;
+    /** @param {MouseEvent} event */
+    const under = ({ offsetX, offsetY }) =>
+      [(offsetY - MAP_TOP) / this.cell.height, (offsetX - this.left) / this.cell.width].map(Math.floor);
     canvas.addEventListener("pointermove", (event) => {
-      const [row, column] = [
-        (event.offsetY - MAP_TOP) / this.cell.height,
-        (event.offsetX - this.left) / this.cell.width,
-      ];
-      this.tell(event, Math.floor(row), Math.floor(column));
+      const [row, column] = under(event);
+      canvas.style.cursor = this.hasTraffic(row, column) ? "pointer" : "";
+      this.tell(event, row, column);
     });
+    canvas.addEventListener("click", (event) => this.open(under(event)));
     for (const name of ["pointerleave", "blur"]) canvas.addEventListener(name, hideTooltip);
     canvas.addEventListener("keydown", (event) => {
+      const cursor = this.cursor ?? [0, 0];
+      if (event.key === "Enter") return this.open(cursor);
       const step = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] }[event.key];
-      if (!step) return;
+      if (!step || event.altKey) return;
       event.preventDefault();
-      this.cursor = [matrix.senders, matrix.receivers].map(
-        ({ length }, axis) => (this.cursor[axis] + step[axis] + length) % length,
+      const [row, column] = [matrix.senders, matrix.receivers].map(
+        ({ length }, axis) => (cursor[axis] + step[axis] + length) % length,
       );
-      const [[row, column], { x, y }] = [this.cursor, canvas.getBoundingClientRect()];
-      const [left, top] = [this.left + column * this.cell.width, MAP_TOP + row * this.cell.height];
-      const context = this.draw();
-      context.strokeStyle = colour("error");
-      context.lineWidth = 2;
-      context.strokeRect(left, top, this.cell.width, this.cell.height);
-      this.tell({ clientX: x + left + this.cell.width, clientY: y + top + this.cell.height }, row, column);
+      address.change(canvas, { cell: `${row}_${column}` }, "cell");
+      const { x, y } = canvas.getBoundingClientRect();
+      const [right, bottom] = [
+        this.left + (column + 1) * this.cell.width,
+        MAP_TOP + (row + 1) * this.cell.height,
+      ];
+      this.tell({ clientX: x + right, clientY: y + bottom }, row, column);
     });
+  }
+
+  /** @param {number} row @param {number} column */
+  hasTraffic(row, column) {
+    const { receivers, messages } = this.matrix;
+    return column >= 0 && column < receivers.length && messages[row * receivers.length + column] > 0;
+  }
+
+  /** @param {number[]} cell */
+  open([row, column]) {
+    if (!this.hasTraffic(row, column)) return;
+    address.change(this.canvas, { cell: `${row}_${column}` }, "cell");
+    this.choose(row, column);
   }
 
   /** @param {{clientX: number, clientY: number}} pointer @param {number} row @param {number} column */
@@ -115,7 +139,10 @@ export class HeatMapView {
     this.drawCells(context);
     this.drawAxes(context);
     this.drawScale(context);
-    return context;
+    const [row, column] = this.cursor ?? [-1, -1];
+    if (senders[row] === undefined || receivers[column] === undefined) return;
+    Object.assign(context, { strokeStyle: colour("error"), lineWidth: 2 });
+    context.strokeRect(this.left + column * width, MAP_TOP + row * this.cell.height, width, this.cell.height);
   }
 
   /** @param {CanvasRenderingContext2D} context */

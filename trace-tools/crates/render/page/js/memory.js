@@ -1,7 +1,7 @@
 // The ranks' memory over time, and what each has used of memory and storage.
 
-import { absent, note } from "./dom.js";
-import { bytes, duration } from "./format.js";
+import { absent, element, note } from "./dom.js";
+import { bytes, duration, shortCount } from "./format.js";
 import { plotted } from "./plot.js";
 import { sortableTable } from "./table.js";
 
@@ -32,6 +32,38 @@ function memoryPlot(memory) {
   });
 }
 
+/** @type {[string, Exclude<keyof NodePart, "name">, (value: number) => string][]} */
+const NODE_COLUMNS = [
+  ["Energy", "energy_joules", (joules) => `${shortCount(Math.round(joules))} J`],
+  ["Hottest", "max_celsius", (celsius) => `${celsius.toFixed(0)} °C`],
+  ["Received", "received_bytes", bytes],
+  ["Sent", "sent_bytes", bytes],
+];
+
+/** @param {Profiles["nodes"]} nodes */
+function nodesTable(nodes) {
+  const parts = nodes.flatMap(({ host, parts }) => parts.map((part) => ({ host, ...part })));
+  if (parts.length === 0) return [];
+  /** @type {Column<(typeof parts)[number]>[]} */
+  const columns = [
+    { title: "Host", value: (part) => part.host },
+    { title: "Part", value: (part) => part.name },
+  ];
+  for (const [title, field, format] of NODE_COLUMNS.filter(([, field]) =>
+    parts.some((part) => part[field]),
+  )) {
+    columns.push({
+      title,
+      value: (part) => part[field] ?? 0,
+      format: (value) => (value ? format(value) : "–"),
+    });
+  }
+  return [
+    element("h3", {}, "Whole nodes, with all else that ran on them"),
+    sortableTable("nodes", columns, parts),
+  ];
+}
+
 /** @param {Page} page */
 export function memorySection({ memory, profiles }) {
   const rows = profiles.tables.rank.filter((row) => row.peak_memory_bytes);
@@ -42,6 +74,12 @@ export function memorySection({ memory, profiles }) {
   );
   return [
     memoryPlot(memory),
-    sortableTable([{ title: "Rank", value: (row) => String(row.rank) }, ...columns], rows, "Peak memory"),
+    sortableTable(
+      "memory",
+      [{ title: "Rank", value: (row) => String(row.rank) }, ...columns],
+      rows,
+      "Peak memory",
+    ),
+    ...nodesTable(profiles.nodes),
   ];
 }

@@ -1,7 +1,16 @@
-// The data that trace-tools/crates/render/src/page/ writes into the page, and the shapes that the scripts share.
+// The data that trace-tools/crates/render/src/page/ writes into the page.
 // Times are nanoseconds.
 
+type RankRanges = [first: number, last: number][];
+
 interface Page {
+  kind: "report";
+  efficiency: (Record<Factor, number> & { thread_time: ThreadTime | null }) | null;
+  diagnosis: string | null;
+  parallel_regions: ParallelRegion[];
+  stacks: StackBranch[];
+  schedule: Schedule | null;
+  sources: Record<string, { lines: Record<number, string>; is_newer: boolean }> | null;
   about: About;
   advice: Advice | null;
   verdict: string;
@@ -10,7 +19,7 @@ interface Page {
   timeline: Timeline | null;
   waiting: Waiting | null;
   patterns: Record<string, string>;
-  traffic: { matrices: HeatMap[]; sizes: SizeRow[] };
+  traffic: { matrices: HeatMap[]; axes: MatrixAxes[] };
   profiles: Profiles;
   memory: MemoryOverTime;
   iterations: Steps | null;
@@ -32,6 +41,8 @@ interface About {
   replayed_until_ns: number | null;
   partial: string | null;
   filters: string[];
+  chooses_calls: boolean;
+  has_window: boolean;
   warnings: string[];
   left_out: string[];
   version: string;
@@ -42,9 +53,60 @@ interface CallPath {
   path_cut: string | null;
 }
 
+interface SourceLine {
+  file: string | null;
+  line: number | null;
+}
+
+interface Site extends SourceLine {
+  caller: string;
+  address: string | null;
+}
+
+type Factor = "parallel" | "load_balance" | "communication" | "serialisation" | "transfer" | "openmp";
+type ThreadTime = Record<
+  | "useful"
+  | "in_mpi"
+  | "idle_in_mpi"
+  | "idle_in_serial_code"
+  | "idle_in_regions"
+  | "in_files"
+  | "idle_in_files",
+  number
+>;
+
+interface ParallelRegion extends CallPath, Site {
+  place: string;
+  visits: number;
+  threads: number;
+  time_ns: number;
+  idle_share: number;
+  busy_ns: Record<number, number>;
+}
+
+interface StackBranch {
+  ranks: RankRanges;
+  frames: (Site & { place: string })[];
+  states: string[];
+  in_mpi: boolean;
+  branches: StackBranch[];
+}
+
+interface Schedule {
+  steps: ScheduleStep[];
+  incomplete: string | null;
+}
+
+interface ScheduleStep {
+  wildcard: string;
+  receive: FindingCall;
+  matched: { from: number; send: FindingCall | null };
+  rivals: { from: number; send: FindingCall | null }[];
+  after: number[];
+}
+
 interface Advice {
   wall_ns: number;
-  efficiency: Record<"parallel" | "load_balance" | "communication" | "serialisation" | "transfer", number>;
   lost_ns: number;
   advice: (CallPath & {
     message: string;
@@ -67,9 +129,10 @@ interface Finding {
   links: { kind: "matched" | "possible_match" | "waits_for"; from: number; to: number }[];
 }
 
-interface FindingCall extends CallPath {
+interface FindingCall extends CallPath, SourceLine {
   rank: number;
-  alike: [first: number, last: number][];
+  thread: number;
+  alike: RankRanges;
   function: string;
   arguments: string;
   comm: string | null;
@@ -84,16 +147,35 @@ interface Timeline {
   start: number;
   end: number;
   home: [number, number];
-  bin_ns: number;
   idle_step_ns: number;
-  abridged: boolean;
   rows: Row[];
-  functions: { name: string; group: number }[];
-  places: string[];
-  kinds: { function: number; place: number; detail: string; unfinished?: boolean }[];
-  arrows: Arrow[];
-  waits: Wait[];
-  critical_path: Segment[];
+  scales: Scale[];
+  full: number;
+  windows: [number, number][];
+  highlights: {
+    reason: "end" | "slowest_step" | "typical_step" | "long_wait";
+    index?: number;
+    start: number;
+    end: number;
+  }[];
+  tick_ns: number;
+  index: string;
+  blocks: string[];
+  longest_waits: Wait[];
+  lacks_peers: boolean;
+  functions: { name: string; group: number; is_startup: boolean }[];
+  kinds: {
+    function: number;
+    path: number;
+    comm: string | null;
+    region: string | null;
+    data_file: string | null;
+  }[];
+  places: Place[];
+  frames: string[];
+  codes: string[];
+  peers: RankRanges[];
+  patterns: string[];
 }
 
 interface Row {
@@ -101,28 +183,23 @@ interface Row {
   last: number;
   thread: number | null;
   host: string | null;
-  start: number;
-  end: number;
-  calls: RowCalls | null;
-  bins: RowBins | null;
+  life: [number, number];
+  run: [number, number];
   idle: number[] | null;
 }
 
-interface RowCalls {
-  steps: number[];
-  lengths: number[];
-  kinds: number[];
-  folds: Record<number, [calls: number, time: number] | undefined>;
+interface Scale {
+  bin_ns: number;
+  bins: number;
+  columns: string;
 }
 
-interface RowBins {
-  functions: number[];
-  mpi: number[];
-  waiting: number[];
+interface Place extends Site {
+  label: string | null;
+  place: string;
+  frames: number[];
+  path_cut: string | null;
 }
-
-type Arrow = [from: number, sent: number, to: number, received: number, bytes: number, tag: number];
-type Segment = [row: number, start: number, end: number];
 
 interface Stretch {
   row: number;
@@ -134,15 +211,15 @@ interface Wait extends Stretch {
   rank: number;
   time: number;
   pattern: string;
-  function: number;
-  place: number;
-  partner: number;
-  cause: [rank: number, place: number, segment: Segment | null];
+  kind: number;
+  partner: [rank: number, thread: number, kind: number];
+  cause: [rank: number, code: number];
+  /** Not numbers if it is not known. */
+  cause_span: [number, number];
 }
 
 interface Waiting {
   total_ns: number;
-  share: number;
   unfinished_ns: number;
   patterns: WaitingRow[];
   causes: WaitingRow[];
@@ -152,7 +229,8 @@ interface Waiting {
   caused_ns: number[];
 }
 
-interface WaitingRow extends CallPath {
+interface WaitingRow extends CallPath, Partial<SourceLine> {
+  call: string;
   pattern: string | null;
   place: string;
   ranks: string;
@@ -173,23 +251,30 @@ interface HeatMap {
   heaviest: [from: string, to: string, volume: Record<Measure, number>][];
 }
 
-interface SizeRow {
-  traffic: TrafficKind;
-  least: number;
-  most: number;
-  messages: number;
-  bytes: number;
+interface MatrixAxes {
+  by: "rank" | "host";
+  senders: RankRanges[];
+  receivers: RankRanges[];
 }
 
-type ProfileKey = "function" | "site" | "rank" | "comm" | "region" | "data_file";
+type ProfileKey =
+  "function" | "site" | "rank" | "host" | "thread" | "comm" | "region" | "size" | "line" | "data_file";
 
 interface Profiles {
   run_ns: number;
   mpi_ns: number;
   calls: number;
+  verdict: string;
   tables: Record<ProfileKey, ProfileRow[]>;
+  unfinished: Record<ProfileKey, (RowKey & { time_ns: number })[]>;
+  nodes: { host: string; parts: NodePart[] }[];
   tree: PathNode;
   sampled: boolean;
+}
+
+interface NodePart
+  extends Record<"energy_joules" | "max_celsius" | "received_bytes" | "sent_bytes", number | null> {
+  name: string;
 }
 
 interface MemoryOverTime {
@@ -207,14 +292,27 @@ interface Used {
   storage_written_bytes: number | null;
 }
 
-interface ProfileRow extends Partial<CallPath>, Partial<Used> {
+interface RowKey extends Partial<CallPath>, Partial<Site> {
   data_file?: string | null;
   function?: string;
   rank?: number;
+  host?: string | null;
+  thread?: number | null;
   comm?: string | null;
   region?: string | null;
-  place: string | null;
-  most_from: string | null;
+  size?: number | null;
+  place?: string | null;
+  /** The time of which it has a share, if it is one rank's or thread's. */
+  run_ns?: number | null;
+}
+
+interface ProfileRow extends RowKey, Partial<Used> {
+  busiest?: string | null;
+  most_from?: string | null;
+  visits?: number;
+  inclusive_ns?: number;
+  exclusive_ns?: number;
+  weight_ns: number;
   calls: number;
   time_ns: number;
   startup_ns: number;
@@ -237,6 +335,8 @@ interface PathNode {
 interface Steps {
   sentences: string[];
   index: number[];
+  start_ns: number[];
+  max_ns: number[];
   time_ns: number[];
   computation_ns: number[];
   mpi_ns: number[];
@@ -246,35 +346,70 @@ interface Steps {
   bytes_sent: number[];
 }
 
-interface Details {
-  title: string;
-  facts: [string, string | false | null | undefined][];
+interface ScalePage {
+  kind: "scale";
+  sentences: string[];
+  fitted: Forecast[];
+  sites: string[];
+  answer: Record<"sites" | "paths" | "regions", ScalePart[]> & {
+    program: string;
+    scaling: "strong" | "weak";
+    runs: ScaleRun[];
+    predictions: Forecast[];
+    supported_ranks: number;
+    replayed: boolean;
+  };
 }
 
-interface Picked extends Details {
-  stretch?: Stretch;
-  wait?: Wait;
+type Losses = Record<"imbalance" | "serialisation" | "transfer" | "extra_computation", number>;
+type Forecast = Record<"ranks" | "time_ns" | "low_ns" | "high_ns" | "speedup" | "efficiency", number>;
+
+interface ScaleRun extends Omit<Forecast, "low_ns" | "high_ns"> {
+  folders: string[];
+  min_ns: number;
+  max_ns: number;
+  losses: Losses;
 }
 
-interface Selected extends Stretch {
-  cause?: Stretch;
+interface ScalePart extends Partial<CallPath> {
+  region?: string;
+  time_ns: number[];
+  lost: number;
+  losses: Losses | null;
 }
 
-interface Column<R> {
-  title: string;
-  /** What it sorts by. */
-  value: (row: R) => string | number;
-  format?: (value: number) => string;
-  show?: (row: R) => Node | string;
+interface DiffPage {
+  kind: "diff";
+  sentences: string[];
+  gate: string | null;
+  sites: string[];
+  answer: Record<"old" | "new", { program: string } & Record<"wall_ns" | "min_ns" | "max_ns", number>> & {
+    change: number;
+    failed: boolean;
+    computation: Change;
+    functions: DiffRow[];
+    sites: DiffRow[];
+    regions: DiffRow[];
+    paths: (DiffRow & { path: string[] })[];
+    patterns: DiffRow[] | null;
+    traffic: DiffFlow[];
+    matrix: DiffFlow[];
+  };
 }
 
-interface Plot {
-  x: number[];
-  xLabel: string;
-  xText?: (x: number) => string;
-  xTick?: (x: number) => string;
-  yLabel: string;
-  format: (y: number) => string;
-  bars?: boolean;
-  series: { label: string; colour: string; values: number[]; dash?: number[] }[];
+type Change = Record<"old_ns" | "new_ns" | "change_ns", number>;
+
+interface DiffRow extends Change, Partial<CallPath> {
+  function?: string;
+  region?: string;
+  pattern?: string;
+  old_calls: number;
+  new_calls: number;
+}
+
+interface DiffFlow
+  extends Record<"old_bytes" | "new_bytes" | "change_bytes" | "old_messages" | "new_messages", number> {
+  traffic?: string;
+  from?: number;
+  to?: number;
 }

@@ -16,6 +16,14 @@ function seriesOptions(plot, series, index) {
   return { ...common, fill: ink, width: 0, points: { show: false }, paths };
 }
 
+/** @param {Plot} plot @param {uPlot} chart */
+function zoomToDragged(plot, chart) {
+  const { left, width } = chart.select;
+  const [from, to] = [left, left + width].map((at) => Math.round(chart.posToVal(at, "x")));
+  // Zooming replaces the chart, which is still handling the drag.
+  if (width > 0) queueMicrotask(() => plot.zoom?.(from, to));
+}
+
 /** @param {Plot} plot @param {number} width @returns {uPlot.Options} */
 function plotOptions(plot, width) {
   const line = { stroke: colour("line"), width: 1 };
@@ -28,7 +36,12 @@ function plotOptions(plot, width) {
   return {
     width,
     height: 250,
-    cursor: { y: false, points: { show: !plot.bars } },
+    cursor: {
+      y: false,
+      points: { show: !plot.bars },
+      drag: { x: Boolean(plot.zoom), setScale: false, dist: 4 },
+    },
+    hooks: { setSelect: [(chart) => zoomToDragged(plot, chart)] },
     scales: {
       x: { time: false, range: (_, min, max) => [min - margin, max + margin] },
       y: { range: (_, __, max) => [0, max > 0 ? max * 1.08 : 1] },
@@ -65,13 +78,35 @@ function wholeSteps() {
   return Array.from({ length: 57 }, (_, step) => [1, 2, 5][step % 3] * 10 ** Math.floor(step / 3));
 }
 
+/** The arrow keys move the cursor, whose values the legend shows. Enter and a click choose its point.
+ * @param {HTMLElement} node @param {Plot} plot @param {() => uPlot | undefined} current */
+function listenToPlot(node, plot, current) {
+  let pressedAt = 0;
+  const choose = () => {
+    const index = current()?.cursor.idx;
+    if (typeof index === "number") plot.choose?.(index);
+  };
+  node.addEventListener("pointerdown", (event) => {
+    pressedAt = event.clientX;
+  });
+  node.addEventListener("pointerup", (event) => {
+    if (event.target === current()?.over && Math.abs(event.clientX - pressedAt) < 3) choose();
+  });
+  node.addEventListener("keydown", (event) => {
+    if (event.key === "Enter") return choose();
+    const [chart, last] = [current(), plot.x.length - 1];
+    const index = chart?.cursor.idx ?? -1;
+    const next = { ArrowLeft: index - 1, ArrowRight: index + 1, Home: 0, End: last }[event.key];
+    if (!chart || next === undefined || event.altKey) return;
+    event.preventDefault();
+    chart.setCursor({ left: chart.valToPos(plot.x[Math.max(0, Math.min(last, next))], "x"), top: 1 });
+  });
+}
+
 /** @param {Plot} plot */
 export function plotted(plot) {
-  const node = element("div", {
-    class: "plot",
-    role: "img",
-    "aria-label": `${plot.yLabel} by ${plot.xLabel}`,
-  });
+  const label = `${plot.yLabel} by ${plot.xLabel}. Arrow keys move between the points`;
+  const node = element("div", { class: "plot", role: "application", tabindex: "0", "aria-label": label });
   /** @type {uPlot | undefined} */
   let chart;
   keepDrawn(node, () => {
@@ -82,5 +117,6 @@ export function plotted(plot) {
       node,
     );
   });
+  listenToPlot(node, plot, () => chart);
   return node;
 }

@@ -1,41 +1,61 @@
 // The answer: errors, efficiency, and what to fix first.
 
 import { withPath } from "./call-path.js";
+import { pageLink } from "./controls.js";
 import { element, facts, note, prose } from "./dom.js";
-import { count, duration, percent, titled } from "./format.js";
+import { duration, percent, plural, titled } from "./format.js";
+import { timelineLink, toLongest } from "./links.js";
 
 const MOST_ERRORS = 3;
 
-/** @param {string} title @param {string} value @param {string} meaning */
-function tile(title, value, meaning) {
-  return element(
-    "div",
-    { class: "tile" },
-    title,
-    element("strong", {}, value),
-    element("small", {}, meaning),
-  );
+/** @param {string} section @param {string} title @param {string} value @param {string} meaning */
+function tile(section, title, value, meaning) {
+  const link = pageLink(section, title);
+  link.className = "tile";
+  link.append(element("strong", {}, value), element("small", {}, meaning));
+  return link;
 }
 
 /** @param {Page} page */
-function tiles({ advice, profiles, waiting }) {
-  const shares = advice?.efficiency;
+function tiles({ about, efficiency: shares, profiles, waiting }) {
+  const ofRun = (/** @type {number} */ time) => percent(time / profiles.run_ns);
+  const calls = `${plural(profiles.calls, "call")}${about.has_window ? " that begin in the range" : ""}`;
+  const returned = waiting?.unfinished_ns ? ", in calls that returned" : "";
   return element(
     "div",
     { class: "tiles" },
-    shares && tile("Parallel efficiency", percent(shares.parallel), "Mean computation over run time"),
-    shares && tile("Load balance", percent(shares.load_balance), "Mean over longest computation"),
     shares &&
-      tile("Communication efficiency", percent(shares.communication), "Longest computation over run time"),
-    shares && tile("Serialisation", percent(shares.serialisation), "Longest computation over ideal run time"),
-    shares && tile("Transfer", percent(shares.transfer), "Ideal run time over run time"),
-    tile("In MPI", percent(profiles.mpi_ns / profiles.run_ns), `${count(profiles.calls)} calls`),
+      tile("efficiency", "Parallel efficiency", percent(shares.parallel), "The useful share of the time"),
+    shares &&
+      tile("efficiency", "Load balance", percent(shares.load_balance), "Mean over longest computation"),
+    shares &&
+      tile(
+        "efficiency",
+        "Communication efficiency",
+        percent(shares.communication),
+        "Longest computation over run time",
+      ),
+    tile("profile", about.chooses_calls ? "In the chosen calls" : "In MPI", ofRun(profiles.mpi_ns), calls),
     waiting &&
       tile(
+        "waiting",
         "Waiting",
-        percent(waiting.share),
-        `${duration(waiting.total_ns)} over all ranks${waiting.unfinished_ns > 0 ? ", in calls that returned" : ""}`,
+        ofRun(waiting.total_ns),
+        `${duration(waiting.total_ns)} over all ranks${returned}`,
       ),
+  );
+}
+
+/** @param {About} about */
+function filterCard({ filters, has_window }) {
+  const whole =
+    "A call counts whole if it begins in the range, and otherwise not at all, so its share can pass 100%.";
+  const text = `All but the findings, stacks and schedule is limited by ${filters.join(", ")}.`;
+  return card(
+    "",
+    "Filtered",
+    text,
+    has_window && note(whole, " Efficiency and the timeline go by the time itself."),
   );
 }
 
@@ -51,7 +71,7 @@ function errorCards({ findings }) {
     .filter((finding) => finding.severity === "error")
     .slice(0, MOST_ERRORS)
     .map((finding) => {
-      const link = element("a", { href: `#finding-${findings.indexOf(finding)}` }, "See the calls");
+      const link = pageLink(`finding-${findings.indexOf(finding)}`, "See the calls");
       return card(
         "error",
         `Error: ${titled(finding.kind)}`,
@@ -73,7 +93,9 @@ function adviceCards({ advice, findings, hangs }) {
       ["Evidence", item.evidence],
       ["Try", item.remedy && element("span", {}, ...prose(item.remedy))],
     ]);
-    return card("advice", stake, item.message, details);
+    const isCall = item.path?.at(-1)?.startsWith("MPI_");
+    const link = isCall && timelineLink("Show in timeline", toLongest({ path: item.path?.join(";") }));
+    return card("advice", stake, item.message, details, link);
   });
   const hasErrors = findings.some((finding) => finding.severity === "error");
   const isHealthy = items.length === 0 && !hasErrors && advice.lost_ns * 10 < advice.wall_ns;
@@ -88,18 +110,17 @@ function adviceCards({ advice, findings, hangs }) {
 /** @param {Page} page */
 export function summarySection(page) {
   const { about, findings, verdict } = page;
-  const link = element("a", { href: "#findings" }, "See the findings");
+  const link = pageLink("findings", "See the findings");
   return [
     about.partial !== null && card("warning", "Only the beginning", about.partial),
     about.clocks?.sampled === true &&
       card("warning", "Sampled", "The hosts' clocks were aligned from a sample of the traffic."),
     ...errorCards(page),
     tiles(page),
-    about.filters.length > 0 &&
-      card("", "Filtered", `All but the findings is limited by ${about.filters.join(", ")}.`),
+    about.filters.length > 0 && filterCard(about),
     ...adviceCards(page),
     note(`Check for mistakes: ${verdict} `, findings.length > 0 && link),
     ...about.warnings.slice(0, MOST_ERRORS).map((text) => card("warning", "Warning", text)),
-    about.warnings.length > MOST_ERRORS && note(element("a", { href: "#run" }, "More warnings")),
+    about.warnings.length > MOST_ERRORS && note(pageLink("run", "More warnings")),
   ];
 }

@@ -10,9 +10,10 @@ function setTheme(dark) {
   document.dispatchEvent(new Event("theme"));
 }
 
+setTheme(prefersDark.matches);
+
 /** Follows the system, until the reader presses the button that this gives. */
 export function startTheme() {
-  setTheme(prefersDark.matches);
   prefersDark.addEventListener("change", () => setTheme(prefersDark.matches));
   return button("Light / dark", () => setTheme(document.documentElement.dataset.theme !== "dark"));
 }

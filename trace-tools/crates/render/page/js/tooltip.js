@@ -16,6 +16,16 @@ export function showTooltip({ clientX, clientY }, details) {
   tooltipBox.style.transform = `translate(${Math.max(0, left)}px, ${Math.max(0, top)}px)`;
 }
 
+/** Shows details while the pointer or the keys are on an element. @param {Element} node @param {Details} details */
+export function explain(node, details) {
+  node.addEventListener("pointermove", (event) => showTooltip(/** @type {PointerEvent} */ (event), details));
+  node.addEventListener("focus", () => {
+    const { left, bottom } = node.getBoundingClientRect();
+    if (node.matches(":focus-visible")) showTooltip({ clientX: left, clientY: bottom - 12 }, details);
+  });
+  for (const name of ["pointerleave", "blur"]) node.addEventListener(name, hideTooltip);
+}
+
 export function hideTooltip() {
   tooltipBox.hidden = true;
 }

@@ -52,6 +52,9 @@ pub struct About {
     pub partial: Option<String>,
     /// The filters in force, as options.
     filters: Vec<String>,
+    /// Whether they leave out some of a rank's calls, and whether they do so by time.
+    chooses_calls: bool,
+    has_window: bool,
     warnings: Vec<String>,
     left_out: Vec<String>,
     version: &'static str,
@@ -94,6 +97,8 @@ impl About {
             replayed_until_ns: replayed_until,
             partial: replayed_until.map(|until| partial(until, run.wall())),
             filters: filters(filter),
+            chooses_calls: !Filter { ranks: None, ..filter.clone() }.is_empty(),
+            has_window: filter.has_window(),
             warnings: run.warnings(),
             left_out: left_out.0,
             version: env!("CARGO_PKG_VERSION"),

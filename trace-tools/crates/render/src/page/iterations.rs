@@ -14,6 +14,8 @@ const MOST_POINTS: usize = 4000;
 pub struct Steps {
     sentences: Vec<String>,
     index: Vec<usize>,
+    start_ns: Vec<Nanos>,
+    max_ns: Vec<Nanos>,
     time_ns: Vec<Nanos>,
     computation_ns: Vec<Nanos>,
     mpi_ns: Vec<Nanos>,
@@ -53,6 +55,8 @@ impl Steps {
         Some(Self {
             sentences,
             index: column(&shown, |it| it.index),
+            start_ns: column(&shown, |it| it.start_ns),
+            max_ns: column(&shown, |it| it.max_ns),
             time_ns: column(&shown, |it| it.figures.time_ns),
             computation_ns: column(&shown, |it| it.figures.computation_ns),
             mpi_ns: column(&shown, |it| it.figures.mpi_ns),

@@ -3,38 +3,55 @@
 //! `page/js/page.d.ts` in this crate declares the same values for the scripts that draw them.
 
 mod about;
+mod comparisons;
 pub mod html;
 mod iterations;
+mod schedule;
+mod stacks;
 mod tables;
 mod timeline;
 mod waiting;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
+use serde_json::Value;
+use trace_analysis::efficiency::Factors;
+use trace_analysis::overview::source::Excerpt;
 use trace_analysis::overview::{self, Overview, Traffic};
 use trace_analysis::resources::MemoryOverTime;
+use trace_analysis::threads::ParallelRegion;
 use trace_analysis::waits::Pattern;
 use trace_load::{Filter, Run};
 use trace_replay::clocks::Clocks;
 
+use crate::text::efficiency::diagnosis;
 use crate::words::advice::Advice;
 use crate::words::check::{Check, Finding};
 use about::{About, LeftOut};
+pub use comparisons::{DiffPage, ScalePage};
 use iterations::Steps;
+use schedule::Schedule;
+use stacks::Branch;
 use tables::Profiles;
 use timeline::Timeline;
 use waiting::Waiting;
 
 const MOST_FINDINGS: usize = 100;
+const MOST_REGIONS: usize = 200;
 
-/// All that a page shows.
+/// All that the page of a run shows.
 #[derive(Serialize)]
+#[serde(tag = "kind", rename = "report")]
 pub struct Page<'a> {
     about: About,
     verdict: String,
     hangs: bool,
     findings: Vec<Finding<'a>>,
+    stacks: Vec<Branch>,
+    schedule: Option<Schedule<'a>>,
+    /// By file: the lines around the [places](Self::places), if they were asked for.
+    pub sources: Option<BTreeMap<String, Excerpt>>,
     /// The definition of each pattern of waiting, by its name.
     patterns: BTreeMap<&'static str, &'static str>,
     traffic: Traffic,
@@ -48,9 +65,21 @@ pub struct Page<'a> {
 #[derive(Default, Serialize)]
 struct Replayed {
     advice: Option<Advice>,
+    efficiency: Option<Factors>,
+    /// Which factor of efficiency is weak.
+    diagnosis: Option<String>,
+    parallel_regions: Vec<Region>,
     timeline: Option<Timeline>,
     waiting: Option<Waiting>,
     iterations: Option<Steps>,
+}
+
+#[derive(Serialize)]
+struct Region {
+    place: String,
+    idle_share: f64,
+    #[serde(flatten)]
+    facts: ParallelRegion,
 }
 
 impl<'a> Page<'a> {
@@ -61,6 +90,7 @@ impl<'a> Page<'a> {
         clocks: &Clocks,
         overview: Overview,
         check: &'a trace_check::Check,
+        matches: Option<&'a trace_check::Matches>,
     ) -> Self {
         let mut left_out = LeftOut::default();
         let has_samples = run.ranks.iter().any(|rank| !rank.trace.samples.is_empty());
@@ -79,17 +109,39 @@ impl<'a> Page<'a> {
         let Check { verdict, hangs, mut findings, not_checked, .. } = Check::new(check);
         left_out.cut(&mut findings, MOST_FINDINGS, "findings", "check");
         not_checked.into_iter().for_each(|text| left_out.add(format!("Not checked: {text}")));
+        let stacks = Branch::all(&check.stacks, &mut left_out);
+        let schedule = matches.and_then(|matches| Schedule::of(matches, &mut left_out));
         Self {
             about: About::of(run, filter, clocks, replayed_until, left_out),
             verdict,
             hangs,
             findings,
+            stacks,
+            schedule,
+            sources: None,
             patterns: Pattern::ALL.iter().map(|pattern| (pattern.name(), pattern.definition())).collect(),
             traffic: overview.traffic,
             memory: overview.memory,
             profiles,
             replayed,
         }
+    }
+
+    /// The lines that the page names, by file. In all its parts, a place is an object with a `file` and a `line`.
+    pub fn places(&self) -> serde_json::Result<BTreeMap<String, BTreeSet<u32>>> {
+        let (mut places, whole) = (BTreeMap::<String, BTreeSet<u32>>::new(), serde_json::to_value(self)?);
+        let mut unseen = vec![&whole];
+        while let Some(value) = unseen.pop() {
+            if let Some((file, line)) = value["file"].as_str().zip(value["line"].as_u64()) {
+                places.entry(file.into()).or_default().insert(line as u32);
+            }
+            match value {
+                Value::Array(items) => unseen.extend(items),
+                Value::Object(fields) => unseen.extend(fields.values()),
+                _ => {}
+            }
+        }
+        Ok(places)
     }
 
     /// The sentence with which the page opens, if it has only the beginning of a huge run.
@@ -104,7 +156,17 @@ impl Replayed {
             left_out.add("All that needs single calls: `MPITRACE_MODE=summary` keeps totals only.".into());
             return Self::default();
         };
+        let region = |facts: ParallelRegion| Region {
+            place: facts.place.path.to_string(),
+            idle_share: facts.idle_share(),
+            facts,
+        };
+        let mut parallel_regions = Vec::from_iter(answers.parallel_regions.into_iter().map(region));
+        left_out.cut(&mut parallel_regions, MOST_REGIONS, "parallel regions", "efficiency --top all");
         Self {
+            efficiency: Some(answers.efficiency),
+            diagnosis: Some(diagnosis(&answers.efficiency)),
+            parallel_regions,
             advice: Some(Advice::new(answers.advice)),
             timeline: answers.timeline.map(|timeline| Timeline::of(timeline, left_out)),
             waiting: Some(Waiting::of(&answers.waits, left_out)),

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use trace_analysis::waits::{Line, Pattern, PatternRow, StretchRow, Waits, pattern_lines, stretch_lines};
-use trace_base::units::{self, RankSet};
+use trace_base::units::RankSet;
 use trace_format::{Nanos, WorldRank};
 use trace_load::symbols::{Call, cut_name};
 
@@ -15,8 +15,6 @@ const MOST_BARS: usize = 256;
 #[derive(Serialize)]
 pub struct Waiting {
     total_ns: Nanos,
-    /// That as a share of the ranks' time.
-    share: f64,
     unfinished_ns: Nanos,
     patterns: Vec<Row>,
     causes: Vec<Row>,
@@ -34,6 +32,10 @@ struct Row {
     /// The heaviest path to the call, or to the call that ends the stretch.
     path: Vec<String>,
     path_cut: Option<&'static str>,
+    /// That call in words, and its line.
+    call: String,
+    file: Option<String>,
+    line: Option<u32>,
     ranks: String,
     /// The rank with the most of the time.
     most: WorldRank,
@@ -45,7 +47,19 @@ impl Row {
         let ranks = RankSet::from_iter(line.ranks.iter().map(|&(rank, _)| rank)).abridged(4);
         let path = call.path.functions(call.function).map(String::from).collect();
         let path_cut = call.path.cut.map(cut_name);
-        Self { pattern, place, path, path_cut, most: line.ranks[0].0, ranks, time_ns: line.time }
+        let (file, line_number) = (call.path.site.file.clone(), call.path.site.line);
+        Self {
+            pattern,
+            place,
+            path,
+            path_cut,
+            call: call.to_string(),
+            file,
+            line: line_number,
+            most: line.ranks[0].0,
+            ranks,
+            time_ns: line.time,
+        }
     }
 }
 
@@ -68,7 +82,6 @@ impl Waiting {
         let total_ns: Nanos = waits.waiting_ns.iter().copied().sum();
         Self {
             total_ns,
-            share: units::share(total_ns.0, waits.wall_ns.0.saturating_mul(waits.ranks.into())),
             unfinished_ns: waits.unfinished_ns,
             patterns,
             causes,

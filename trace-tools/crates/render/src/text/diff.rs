@@ -31,7 +31,8 @@ fn site_name(SiteKey { site, old_site, .. }: &SiteKey) -> String {
     )
 }
 
-fn site_with_user(key: &SiteKey) -> String {
+/// A site, with its old line if that has moved, and its user if it is a wrapper.
+pub fn site_with_user(key: &SiteKey) -> String {
     match key.heaviest.as_ref().and_then(|call| call.path.called_from.as_ref()) {
         Some(user) => format!("{}, most from {user}", site_name(key)),
         None => site_name(key),
@@ -69,7 +70,8 @@ fn flow<Key>(name: String, flow: &Flow<Key>) -> [String; 5] {
     ]
 }
 
-fn side(name: &str, runs: &Runs) -> String {
+/// A sentence on the old or the new runs.
+pub fn side(name: &str, runs: &Runs) -> String {
     let repeats = match runs.runs.len() {
         1 => String::new(),
         repeats => {
@@ -84,20 +86,28 @@ fn side(name: &str, runs: &Runs) -> String {
     )
 }
 
+/// `The wall time changed by +12% (+340 ms).`
+pub fn heading(diff: &Diff) -> String {
+    let noise =
+        if diff.within_noise == Some(true) { ", which is within the spread of the repeats" } else { "" };
+    let change = signed(diff.change_ns, |nanos| time(Nanos(nanos)));
+    format!("The wall time changed by {} ({change}){noise}.", units::signed_percent(diff.change))
+}
+
+/// What became of `--fail-above`, if it was given.
+pub fn gate(diff: &Diff) -> Option<String> {
+    diff.fail_above.map(units::percent).map(|limit| match diff.failed {
+        _ if !diff.new.complete => "FAILED: a new run is incomplete.".into(),
+        true => format!("FAILED: the limit is +{limit}."),
+        false => format!("Passed: the limit is +{limit}."),
+    })
+}
+
 impl Render for Diff {
     fn table(&self, screen: &mut Screen<'_>) {
-        let noise =
-            if self.within_noise == Some(true) { ", which is within the spread of the repeats" } else { "" };
-        let change = signed(self.change_ns, |nanos| time(Nanos(nanos)));
-        screen.heading(format!(
-            "The wall time changed by {} ({change}){noise}.",
-            units::signed_percent(self.change)
-        ));
-        match self.fail_above.map(units::percent) {
-            Some(_) if !self.new.complete => screen.painted("31", "FAILED: a new run is incomplete."),
-            Some(limit) if self.failed => screen.painted("31", format!("FAILED: the limit is +{limit}.")),
-            Some(limit) => screen.painted("32", format!("Passed: the limit is +{limit}.")),
-            None => {}
+        screen.heading(heading(self));
+        if let Some(sentence) = gate(self) {
+            screen.painted(if self.failed { "31" } else { "32" }, sentence);
         }
         screen.line(side("Old", &self.old));
         screen.line(side("New", &self.new));

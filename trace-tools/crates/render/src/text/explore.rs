@@ -37,6 +37,7 @@ fn failure(screen: &mut Screen<'_>, number: usize, Failure { facts: failure, fin
     }
 
     screen.raw(&format!("  Output: {}", shell_word(&failure.output)));
+    screen.raw(&format!("  Match by match: trace-tools report {}", shell_word(&failure.traces)));
     screen.raw(&format!(
         "  Replay: MPITRACE_SCHEDULE={} trace-tools run -- ...",
         shell_word(&failure.schedule)

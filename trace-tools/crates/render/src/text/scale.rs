@@ -25,14 +25,30 @@ fn bar(step: &Step) -> String {
     parts.iter().map(|(mark, share)| mark.repeat((share * unit).round() as usize)).collect()
 }
 
-fn verdict(scaling: &Scaling, screen: &mut Screen<'_>) {
+/// `lmp, strong scaling: from 1 to 8 ranks the speed-up is ...`
+pub fn heading(scaling: &Scaling) -> String {
+    let (first, last) = (&scaling.runs[0], &scaling.runs[scaling.runs.len() - 1]);
+    format!(
+        "{}, {} scaling: from {} to {} ranks the speed-up is {:.2} and the efficiency {}.",
+        scaling.program,
+        scaling.scaling,
+        first.ranks,
+        last.ranks,
+        last.speedup,
+        percent(last.efficiency)
+    )
+}
+
+/// Sentences on the formula, and on how many ranks are worth it.
+pub fn verdict(scaling: &Scaling) -> Vec<String> {
+    let mut sentences = Vec::new();
     if let Some((formula, error)) = scaling.formula.as_ref().zip(scaling.formula_error) {
-        screen.line(format!(
+        sentences.push(format!(
             "Time on p ranks: {formula}. Its mean error on a run that is left out is {}.",
             percent(error)
         ));
     }
-    scaling.refusal.inspect(|&refusal| screen.line(words::scale::refusal(refusal)));
+    sentences.extend(scaling.refusal.map(words::scale::refusal));
     let best = units::plural(scaling.best_ranks.into(), "rank");
     let speed = if scaling.still_falling {
         format!("It still gains at {best}.")
@@ -40,12 +56,13 @@ fn verdict(scaling: &Scaling, screen: &mut Screen<'_>) {
         format!("It does best on {best}.")
     };
     let threshold = percent(scaling.threshold);
-    screen.line(match scaling.threshold_ranks {
+    sentences.push(match scaling.threshold_ranks {
         Some(ranks) => {
             format!("{speed} Efficiency falls under {threshold} at {}.", units::plural(ranks.into(), "rank"))
         }
         None => format!("{speed} Efficiency stays above {threshold} that far."),
     });
+    sentences
 }
 
 fn steps(scaling: &Scaling, screen: &mut Screen<'_>) {
@@ -184,16 +201,8 @@ impl Render for words::scale::Scaling {
     fn table(&self, screen: &mut Screen<'_>) {
         let scaling = &self.facts;
         let (first, last) = (&scaling.runs[0], &scaling.runs[scaling.runs.len() - 1]);
-        screen.heading(format!(
-            "{}, {} scaling: from {} to {} ranks the speed-up is {:.2} and the efficiency {}.",
-            scaling.program,
-            scaling.scaling,
-            first.ranks,
-            last.ranks,
-            last.speedup,
-            percent(last.efficiency)
-        ));
-        verdict(scaling, screen);
+        screen.heading(heading(scaling));
+        verdict(scaling).iter().for_each(|sentence| screen.line(sentence));
         for section in [steps, plot, losses] {
             screen.blank();
             section(scaling, screen);

@@ -60,7 +60,7 @@ impl<'a> Exploration<'a> {
     }
 }
 
-fn gap(gap: Gap) -> &'static str {
+pub(crate) fn gap(gap: Gap) -> &'static str {
     match gap {
         Gap::Interrupted => "it was interrupted",
         Gap::MaxTime => "it stopped at --max-time",

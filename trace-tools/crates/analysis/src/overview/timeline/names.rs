@@ -1,84 +1,79 @@
-//! The functions, places and kinds of call that a timeline's calls and waits refer to by number.
+//! The functions, places and kinds of call that a timeline refers to by number.
 
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use serde::Serialize;
 use trace_base::numbering::Numbering;
+use trace_base::units::RankSet;
 use trace_format::*;
+use trace_load::symbols::CallPath;
 use trace_load::{Rank, Run};
 
-use crate::moved::Moved;
-use crate::partners;
-use crate::waits::Code;
+use crate::profile::{Key, RowKey};
+use crate::waits::{Code, Places, Stretch};
 
-/// Past so many kinds, new ones go without their arguments.
-pub const MOST_KINDS: usize = 12_000;
-
-/// Where a call is made, or where the work lies that a wait is blamed on.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Place {
-    /// A call's site, if it is known, and the regions around it, with `/` between them.
-    Site(Option<String>, String),
-    /// A stretch of code.
-    Code(Code),
-}
-
-/// What calls that look alike have in common.
-#[derive(Clone, PartialEq, Eq, Hash)]
+/// The calls of one function by one path, in one region and on one communicator.
+#[derive(Clone, PartialEq, Eq, Hash, Serialize)]
 pub struct Kind {
     /// The number of their function.
     pub function: u32,
-    /// The number of their place.
-    pub place: u32,
-    /// Their arguments, unless the timeline has too many kinds.
-    pub detail: Option<Detail>,
-    /// Whether they never returned.
-    pub unfinished: bool,
-}
-
-/// The arguments of a call.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Detail {
-    /// The bytes that it sends, receives, reads and writes, to three digits so that more calls look alike.
-    pub bytes: [Bytes; 4],
-    /// Its destination, source, root and tag.
-    pub partners: [Option<i64>; 4],
-    /// The name of its communicator, window or file.
+    /// The number of their path.
+    pub path: u32,
+    /// The name of their communicator, window or file.
     pub comm: Option<String>,
+    /// The regions around them.
+    pub region: Option<String>,
+    /// The file that they work on.
+    pub data_file: Option<String>,
 }
 
+/// All that a timeline has numbered.
 #[derive(Default)]
 pub struct Names {
+    /// The MPI functions.
     pub functions: Numbering<Function>,
-    pub places: Numbering<Place>,
+    /// The call paths.
+    pub paths: Numbering<Arc<CallPath>>,
+    /// The kinds of call.
     pub kinds: Numbering<Kind>,
+    /// The stretches of code that waits are blamed on.
+    pub codes: Numbering<Code>,
+    /// The sets of ranks at the other end of some traffic, as ranges with both ends.
+    pub peers: Numbering<Vec<(u32, u32)>>,
+    known_kinds: FxHashMap<(WorldRank, Function, SiteId, Option<CommId>), u32>,
+    known_codes: FxHashMap<(WorldRank, Stretch), u32>,
+    known_peers: FxHashMap<(WorldRank, CommId, Peers), u32>,
 }
 
 impl Names {
-    pub fn place(&mut self, run: &Run, rank: &Rank, site: SiteId) -> u32 {
-        let path = run.path(rank, site);
-        self.places
-            .number(Place::Site(path.site.is_known().then(|| path.to_string()), rank.regions(site).join("/")))
-    }
-
-    pub fn kind(&mut self, run: &Run, rank: &Rank, shape: &Shape<'_>, place: u32, finished: bool) -> u32 {
-        let detail = (self.kinds.values().len() < MOST_KINDS).then(|| detail(run, rank, shape));
-        self.kinds.number(Kind {
-            function: self.functions.number(shape.function),
-            place,
-            detail,
-            unfinished: !finished,
+    pub(super) fn kind(
+        &mut self,
+        run: &Run,
+        rank: &Rank,
+        call: (Function, SiteId),
+        comm: Option<CommId>,
+    ) -> u32 {
+        let (function, site) = call;
+        *self.known_kinds.entry((rank.id(), function, site, comm)).or_insert_with(|| {
+            let call = sums::totals::CallKey { thread: ThreadId(0), function, site, comm, size: None };
+            let RowKey { comm, region, data_file, .. } =
+                RowKey::new(&[Key::Comm, Key::Region, Key::DataFile], run, rank, &call);
+            let (function, path) =
+                (self.functions.number(function), self.paths.number(run.path(rank, site).clone()));
+            self.kinds.number(Kind { function, path, comm, region, data_file })
         })
     }
-}
 
-fn detail(run: &Run, rank: &Rank, shape: &Shape<'_>) -> Detail {
-    let Moved { sent, received, read, written } = Moved::by(shape);
-    Detail {
-        bytes: [sent, received, read, written].map(|bytes| Bytes(three_digits(bytes.max(0) as u64))),
-        partners: partners::of(rank, shape),
-        comm: shape.comm().and_then(|comm| rank.comm(comm)).map(|comm| run.comms[comm].name.clone()),
+    pub(super) fn code(&mut self, run: &Run, (rank, stretch): (WorldRank, Stretch)) -> u32 {
+        let number = || self.codes.number(Places::new(run).code(rank, stretch));
+        *self.known_codes.entry((rank, stretch)).or_insert_with(number)
     }
-}
 
-fn three_digits(number: u64) -> u64 {
-    let step = 10u64.pow(number.max(100).ilog10() - 2);
-    (number + step / 2) / step * step
+    pub(super) fn peers(&mut self, rank: &Rank, comm: CommId, peers: Peers) -> u32 {
+        *self.known_peers.entry((rank.id(), comm, peers)).or_insert_with(|| {
+            let members = (peers.first.0..peers.end()).filter_map(|peer| rank.peer(comm, CommRank(peer)));
+            self.peers.number(RankSet::from_iter(members).ranges().to_vec())
+        })
+    }
 }

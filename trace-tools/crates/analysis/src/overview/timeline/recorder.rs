@@ -1,125 +1,55 @@
-//! Keeps a bounded part of what the analysis of waiting comes across.
+//! Keeps of a replay what the layout has room for: sums everywhere, and single messages and waits in its windows.
 
-use std::cmp::Reverse;
 use std::ops::Range;
 
 use trace_format::*;
 use trace_load::{Filter, Run};
 use trace_replay::{Envelope, Side};
 
+use super::Arrow;
 use super::layout::Layout;
+use super::longest::Longest;
 use crate::totals::Merge;
 use crate::waits::{Observer, Stamp, Wait};
-
-pub const MOST_ARROWS: usize = 60_000;
-const MOST_WAITS: usize = 15_000;
-/// Where calls are summed, only long waits can be told apart.
-const MOST_BINNED_WAITS: usize = 1000;
-const MOST_SEGMENTS: usize = 20_000;
-
-/// The sender's row and time, the receiver's row and time, the size and the tag.
-pub type Arrow = (u32, Nanos, u32, Nanos, Bytes, Tag);
-/// A row, and from when to when.
-pub type Segment = (u32, Nanos, Nanos);
 
 pub struct Recorder<'a> {
     pub(super) run: &'a Run,
     pub(super) filter: &'a Filter,
     pub(super) layout: &'a Layout<'a>,
-    arrows: Vec<Arrow>,
-    pub(super) messages: u64,
-    /// The longest waits, and some more.
-    waits: Vec<Wait>,
-    /// No wait as short as this is among the longest.
-    too_short: Nanos,
-    pub(super) wait_count: u64,
-    /// The waiting by row and bin.
-    pub(super) waited: Vec<Vec<f64>>,
-    segments: Vec<Segment>,
-    /// The critical path's time by row and bin.
-    critical: Vec<Vec<f64>>,
+    pub(super) rows: Vec<Recorded>,
+    pub(super) longest: Longest,
+}
+
+/// What the replay has shown of one row.
+#[derive(Clone, Default)]
+pub struct Recorded {
+    /// The messages that arrive.
+    pub arrows: Vec<Arrow>,
+    pub waits: Vec<Wait>,
+    pub critical_path: Vec<Range<Nanos>>,
+    /// By bin: the waiting, and the time on the critical path.
+    pub waited: Vec<u64>,
+    pub critical: Vec<u64>,
 }
 
 impl<'a> Recorder<'a> {
     pub fn new(run: &'a Run, filter: &'a Filter, layout: &'a Layout<'a>) -> Self {
-        let cells = vec![vec![0.0; layout.bins.map_or(0, |(_, count)| count)]; layout.tracks.len()];
-        let (arrows, messages, waits, too_short, wait_count, segments) = Default::default();
-        let (waited, critical) = (cells.clone(), cells);
-        Self {
-            run,
-            filter,
-            layout,
-            arrows,
-            messages,
-            waits,
-            too_short,
-            wait_count,
-            waited,
-            segments,
-            critical,
-        }
-    }
-
-    fn most_waits(&self) -> usize {
-        if self.layout.bins.is_some() { MOST_BINNED_WAITS } else { MOST_WAITS }
-    }
-
-    fn keep_longest_waits(&mut self) {
-        self.waits.sort_unstable_by_key(|wait| (Reverse(wait.time), wait.span.start, wait.rank));
-        if let Some(first_dropped) = self.waits.get(self.most_waits()) {
-            self.too_short = first_dropped.time;
-            self.waits.truncate(self.most_waits());
-        }
-    }
-
-    /// The longest waits, longest first.
-    pub(super) fn take_waits(&mut self) -> Vec<Wait> {
-        self.keep_longest_waits();
-        std::mem::take(&mut self.waits)
-    }
-
-    /// The first messages, in the order of their arrival.
-    pub(super) fn take_arrows(&mut self) -> Vec<Arrow> {
-        self.arrows.sort_by_key(|&(from, sent, to, arrived, ..)| (arrived, to, sent, from));
-        self.arrows.truncate(MOST_ARROWS);
-        std::mem::take(&mut self.arrows)
-    }
-
-    fn keep_longest_segments(&mut self) {
-        self.segments.sort_unstable_by_key(|&(_, start, end)| (Reverse(end - start), start));
-        self.segments.truncate(MOST_SEGMENTS);
-    }
-
-    /// The critical path. In each bin, it is on the row that has most of it.
-    pub(super) fn take_critical_path(&mut self) -> Vec<Segment> {
-        let Some((length, count)) = self.layout.bins else {
-            self.keep_longest_segments();
-            return std::mem::take(&mut self.segments);
-        };
-        let mut path: Vec<Segment> = Vec::new();
-        for bin in 0..count {
-            let times = self.critical.iter().map(|row| row[bin]).zip(0..).filter(|(time, _)| *time > 0.0);
-            let Some((_, row)) = times.max_by(|a, b| a.0.total_cmp(&b.0)) else { continue };
-            let start = self.layout.span.start + length * bin as u64;
-            match path.last_mut() {
-                Some(last) if (last.0, last.2) == (row, start) => last.2 = start + length,
-                _ => path.push((row, start, start + length)),
-            }
-        }
-        path
+        let bins = vec![0; layout.bins()];
+        let row = Recorded { waited: bins.clone(), critical: bins, ..Recorded::default() };
+        Self { run, filter, layout, rows: vec![row; layout.tracks.len()], longest: Longest::default() }
     }
 }
 
 impl Merge for Recorder<'_> {
     fn merge(mut self, other: Self) -> Self {
-        self.arrows.extend(other.arrows);
-        self.messages += other.messages;
-        self.waits.extend(other.waits);
-        self.wait_count += other.wait_count;
-        self.segments.extend(other.segments);
-        let own = self.waited.iter_mut().chain(&mut self.critical).flatten();
-        own.zip(other.waited.iter().chain(&other.critical).flatten()).for_each(|(time, more)| *time += more);
-        self
+        for (row, more) in self.rows.iter_mut().zip(other.rows) {
+            row.arrows.extend(more.arrows);
+            row.waits.extend(more.waits);
+            row.critical_path.extend(more.critical_path);
+            let bins = row.waited.iter_mut().chain(&mut row.critical);
+            bins.zip(more.waited.iter().chain(&more.critical)).for_each(|(time, more)| *time += more);
+        }
+        Self { longest: self.longest.merge(other.longest), ..self }
     }
 }
 
@@ -131,50 +61,38 @@ impl Observer for Recorder<'_> {
         receive: &Side<Stamp>,
         completion: &Event<'_>,
     ) {
-        let layout = self.layout;
-        if layout.bins.is_some()
-            || !layout.touches(&(send.start..completion.end))
-            || !self.filter.keeps_function(send.function)
-                && !self.filter.keeps_function(completion.shape.function)
-            || !self.filter.keeps_comm(&self.run.comms[envelope.comm])
+        let (layout, filter) = (self.layout, self.filter);
+        let Some(from) = layout.row(send.rank, send.thread) else { return };
+        let Some(to) = layout.row(receive.rank, completion.thread) else { return };
+        // A message that only passes over a window is not kept, since a backlog may have any number of those.
+        let (sent, received) = (send.start, completion.end);
+        let has_an_end = layout.has_detail(from, &(sent..send.end))
+            || layout.has_detail(to, &(completion.start..received));
+        if has_an_end
+            && (filter.keeps_function(send.function) || filter.keeps_function(completion.shape.function))
+            && filter.keeps_comm(&self.run.comms[envelope.comm])
         {
-            return;
-        }
-        if let Some((from, to)) =
-            layout.row(send.rank, send.thread).zip(layout.row(receive.rank, completion.thread))
-        {
-            self.messages += 1;
-            if self.arrows.len() < MOST_ARROWS {
-                self.arrows.push((from, send.start, to, completion.end, send.bytes, envelope.tag));
-            }
+            let arrow = Arrow { from, sent, received, bytes: send.bytes, tag: envelope.tag };
+            self.rows[to as usize].arrows.push(arrow);
         }
     }
 
     fn wait(&mut self, wait: &Wait) {
-        let Some(row) = self.layout.row(wait.rank, wait.thread) else { return };
-        let bins = &mut self.waited[row as usize];
-        self.layout.spread(&wait.span, wait.time, |bin, time| bins[bin] += time);
-        self.wait_count += 1;
-        if wait.time > self.too_short {
-            self.waits.push(wait.clone());
-            if self.waits.len() >= 2 * self.most_waits() {
-                self.keep_longest_waits();
-            }
+        let Some(index) = self.layout.row(wait.rank, wait.thread) else { return };
+        let row = &mut self.rows[index as usize];
+        self.layout.spread(&wait.span, wait.time, &mut row.waited);
+        if self.layout.has_detail(index, &wait.span) {
+            row.waits.push(wait.clone());
         }
+        self.longest.wait(wait);
     }
 
     fn critical(&mut self, rank: WorldRank, span: Range<Nanos>) {
-        let Some(row) = self.layout.row(rank, ThreadId(0)).filter(|_| self.layout.touches(&span)) else {
-            return;
-        };
-        if self.layout.bins.is_some() {
-            let bins = &mut self.critical[row as usize];
-            self.layout.spread(&span, span.end - span.start, |bin, time| bins[bin] += time);
-        } else {
-            self.segments.push((row, span.start, span.end));
-            if self.segments.len() >= 2 * MOST_SEGMENTS {
-                self.keep_longest_segments();
-            }
+        let Some(index) = self.layout.row(rank, ThreadId(0)).filter(|_| !span.is_empty()) else { return };
+        let row = &mut self.rows[index as usize];
+        self.layout.spread(&span, span.end - span.start, &mut row.critical);
+        if self.layout.has_detail(index, &span) {
+            row.critical_path.push(span);
         }
     }
 }

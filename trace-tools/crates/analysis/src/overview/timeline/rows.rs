@@ -1,164 +1,183 @@
-//! The contents of the timeline's rows: single calls, or shares of time.
+//! The timeline's rows, with their single calls, messages and waits.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::ops::Range;
 
-use rayon::prelude::*;
-use rustc_hash::FxHashMap;
 use serde::Serialize;
 use trace_format::*;
 
-use super::layout::{Track, life, visit_calls};
+use super::census::visit_calls;
+use super::forms::Forms;
+use super::layout::{Track, life};
 use super::names::Names;
-use super::recorder::Recorder;
+use super::recorder::{Recorded, Recorder};
 use crate::threads::idle_shares;
+use crate::waits::{Pattern, Wait};
 
-#[derive(Serialize)]
+/// A thread, or some whole ranks.
 pub struct Row {
-    first: WorldRank,
-    last: WorldRank,
-    /// Absent unless the rank has several rows.
-    thread: Option<ThreadId>,
+    /// Whose it is.
+    pub heading: Heading,
+    /// In the order of their starts, the outer first.
+    pub calls: Vec<Call>,
+    /// The messages that arrive, in that order.
+    pub arrows: Vec<Arrow>,
+    /// In the order of their ends.
+    pub waits: Vec<WaitMark>,
+    /// In order.
+    pub critical_path: Vec<Range<Nanos>>,
+}
+
+/// What is known of a row as a whole.
+#[derive(Clone, Serialize)]
+pub struct Heading {
+    /// Its lowest rank.
+    pub first: WorldRank,
+    /// Its highest.
+    pub last: WorldRank,
+    /// Absent where it has whole ranks, and so no single calls.
+    pub thread: Option<ThreadId>,
     /// Absent if the ranks are on several.
     host: Option<String>,
-    start: Nanos,
-    end: Nanos,
-    calls: Option<Calls>,
-    bins: Option<Bins>,
+    /// From the first that is known of it to the last.
+    life: [Nanos; 2],
+    /// Its run time.
+    run: [Nanos; 2],
     /// In a rank's first row, the thousandths of its threads' time in which they idle, if there are teams.
     idle: Option<Vec<u16>>,
 }
 
-/// A call's thread, start, depth, end and kind, and a fold's polls and time.
-type SortedCall = (ThreadId, Nanos, u8, Nanos, u32, Option<(u64, Nanos)>);
-
-/// Calls in the order of their starts.
-#[derive(Default, Serialize)]
-struct Calls {
-    /// From one start to the next.
-    steps: Vec<Nanos>,
-    lengths: Vec<Nanos>,
-    kinds: Vec<u32>,
-    /// For folds, by index: the polls, and the time inside them.
-    folds: BTreeMap<usize, (u64, Nanos)>,
+/// One call, or a fold of failed polls.
+#[derive(Clone, Copy)]
+pub struct Call {
+    /// When it begins.
+    pub start: Nanos,
+    /// When it ends.
+    pub end: Nanos,
+    /// The time inside MPI.
+    pub time: Nanos,
+    /// For how many calls it stands.
+    pub calls: u64,
+    /// The number of its form.
+    pub form: u32,
 }
 
-#[derive(Serialize)]
-struct Bins {
-    /// The function with the most time.
-    functions: Vec<u32>,
-    /// Shares in thousandths.
-    mpi: Vec<u16>,
-    waiting: Vec<u16>,
+/// A message.
+#[derive(Clone, Copy)]
+pub struct Arrow {
+    /// The sender's row.
+    pub from: u32,
+    /// When the call that sends it begins.
+    pub sent: Nanos,
+    /// When the call in which it arrives ends.
+    pub received: Nanos,
+    /// Its size.
+    pub bytes: Bytes,
+    /// Its tag.
+    pub tag: Tag,
+}
+
+/// A wait.
+#[derive(Clone)]
+pub struct WaitMark {
+    /// Who waits.
+    pub rank: WorldRank,
+    /// The row of its thread.
+    pub row: u32,
+    /// From when until the partner's call begins.
+    pub span: Range<Nanos>,
+    /// How much of that counts.
+    pub time: Nanos,
+    /// Its pattern.
+    pub pattern: Pattern,
+    /// The kind of the call that waits.
+    pub kind: u32,
+    /// The rank and thread whose call ends it, and the kind of that call.
+    pub partner: (WorldRank, ThreadId, u32),
+    /// The rank that is most to blame, and the number of its code.
+    pub cause: (WorldRank, u32),
+    /// When that code ran. Of a short wait only the end is known.
+    pub cause_span: Range<Nanos>,
 }
 
 impl Recorder<'_> {
-    pub(super) fn rows(&self, names: &mut Names) -> Vec<Row> {
-        let tracks = &self.layout.tracks;
-        if self.layout.bins.is_some() {
-            let sums: Vec<_> = tracks.par_iter().map(|track| self.sum(track)).collect();
-            let each = tracks.iter().zip(sums).zip(&self.waited);
-            let row = |((track, sums), waited): ((_, _), &Vec<f64>)| Row {
-                bins: Some(self.bins(track, sums, waited, names)),
-                ..self.row(track)
-            };
-            return each.map(row).collect();
+    pub(super) fn row(
+        &self,
+        track: &Track<'_>,
+        recorded: Recorded,
+        names: &mut Names,
+        forms: &mut Forms,
+    ) -> Row {
+        let Recorded { mut arrows, mut waits, mut critical_path, .. } = recorded;
+        arrows
+            .sort_unstable_by_key(|arrow| (arrow.received, arrow.from, arrow.sent, arrow.tag.0, arrow.bytes));
+        waits.sort_by_key(|wait| wait.span.end);
+        critical_path.sort_unstable_by_key(|span| span.start);
+        Row {
+            heading: self.heading(track),
+            calls: self.calls(track, names, forms),
+            arrows,
+            waits: waits.iter().filter_map(|wait| self.mark(wait, names)).collect(),
+            critical_path,
         }
-        let mut rows = Vec::new();
-        for threads in tracks.chunk_by(|a, b| a.ranks[0].id() == b.ranks[0].id()) {
-            let mut calls = self.calls(&threads[0], names);
-            rows.extend(threads.iter().map(|track| Row {
-                thread: track.thread.filter(|_| threads.len() > 1),
-                calls: Some(calls.remove(&track.thread).unwrap_or_default()),
-                ..self.row(track)
-            }));
-        }
-        rows
     }
 
-    fn row(&self, Track { ranks, thread }: &Track<'_>) -> Row {
+    fn heading(&self, Track { ranks, thread }: &Track<'_>) -> Heading {
         let idle = || idle_shares(ranks, &self.layout.home, self.layout.idle_step());
         let idle = thread.is_none_or(|thread| thread == ThreadId(0)).then(idle).flatten();
         let (first, last) = (ranks[0], ranks[ranks.len() - 1]);
-        Row {
+        let bounds = |of_rank: fn(&trace_load::Rank) -> Range<Nanos>| {
+            let spans = || ranks.iter().map(|rank| of_rank(rank));
+            [spans().map(|span| span.start).min(), spans().map(|span| span.end).max()]
+                .map(Option::unwrap_or_default)
+        };
+        let has_one_host = ranks.iter().all(|rank| rank.host == first.host);
+        Heading {
             first: first.id(),
             last: last.id(),
-            thread: None,
-            host: ranks
-                .iter()
-                .all(|rank| rank.host == first.host)
-                .then(|| self.run.hosts[first.host].clone()),
-            start: ranks.iter().map(|rank| life(rank).start).min().unwrap_or_default(),
-            end: ranks.iter().map(|rank| life(rank).end).max().unwrap_or_default(),
-            calls: None,
-            bins: None,
+            thread: *thread,
+            host: has_one_host.then(|| self.run.hosts[first.host].clone()),
+            life: bounds(life),
+            run: bounds(|rank| rank.run_time()),
             idle: idle.map(|shares| shares.iter().map(|share| (share * 1000.0).round() as u16).collect()),
         }
     }
 
-    /// The calls of a track's rank, by thread.
-    fn calls(&self, track: &Track<'_>, names: &mut Names) -> BTreeMap<Option<ThreadId>, Calls> {
-        let (run, rank) = (self.run, track.ranks[0]);
-        let (kept, mut places, mut all) = (self.filter.on(run, rank), FxHashMap::default(), Vec::new());
-        visit_calls(rank, &self.filter.window(), |event @ Event { shape, .. }, finished| {
-            if kept.keeps_shape(shape) {
-                let place = *places.entry(shape.site).or_insert_with(|| names.place(run, rank, shape.site));
-                let kind = names.kind(run, rank, shape, place, finished);
-                let fold = shape.failed_poll.then_some((event.calls, event.time));
-                all.push((event.thread, event.start, shape.depth, event.end, kind, fold));
-            }
-            true
-        });
-        all.sort_unstable();
-        let thread = |events: &[SortedCall]| {
-            let (mut calls, mut previous) = (Calls::default(), Nanos(0));
-            for (index, &(_, start, _, end, kind, fold)) in events.iter().enumerate() {
-                calls.steps.push(start - std::mem::replace(&mut previous, start));
-                calls.lengths.push(end - start);
-                calls.kinds.push(kind);
-                calls.folds.extend(fold.map(|fold| (index, fold)));
-            }
-            (Some(events[0].0), calls)
-        };
-        all.chunk_by(|a, b| a.0 == b.0).map(thread).collect()
-    }
-
-    /// For each bin, the time in MPI and the function that has most of it.
-    fn sum(&self, track: &Track<'_>) -> Vec<(f64, Function)> {
-        let count = self.layout.bins.map_or(0, |(_, count)| count);
-        let mut times = FxHashMap::<Function, Vec<f64>>::default();
-        for rank in &track.ranks {
-            let kept = self.filter.on(self.run, rank);
-            visit_calls(rank, &self.layout.span, |event, _| {
-                if event.shape.depth == 0 && kept.keeps_shape(&event.shape) {
-                    let bins = times.entry(event.shape.function).or_insert_with(|| vec![0.0; count]);
-                    self.layout.spread(&(event.start..event.end), event.time, |bin, time| bins[bin] += time);
+    fn calls(&self, track: &Track<'_>, names: &mut Names, forms: &mut Forms) -> Vec<Call> {
+        let Some(thread) = track.thread else { return Vec::new() };
+        let (run, rank, mut all) = (self.run, track.ranks[0], Vec::new());
+        let kept = self.filter.on(run, rank);
+        visit_calls(
+            rank,
+            &self.layout.windows,
+            |&Event { ref shape, start, end, time, calls, thread: own, .. }, finished| {
+                if own == thread && kept.keeps_shape(shape) {
+                    all.push(Call {
+                        start,
+                        end,
+                        time,
+                        calls,
+                        form: forms.number(run, rank, shape, finished, names),
+                    });
                 }
-                true
-            });
-        }
-        let bin = |bin: usize| {
-            let longest = times.iter().max_by(|a, b| a.1[bin].total_cmp(&b.1[bin]));
-            (
-                times.values().map(|bins| bins[bin]).sum(),
-                longest.map_or(Function::Init, |(function, _)| *function),
-            )
-        };
-        (0..count).map(bin).collect()
+            },
+        );
+        all.sort_by_key(|call| (call.start, Reverse(call.end)));
+        all
     }
 
-    fn bins(&self, track: &Track<'_>, sums: Vec<(f64, Function)>, waited: &[f64], names: &mut Names) -> Bins {
-        let whole = self.layout.bins.map_or(1, |(length, _)| length.0) as f64 * track.ranks.len() as f64;
-        // Whatever is not nothing stays visible.
-        let share = |time: f64| {
-            if time > 0.0 { (time / whole * 1000.0).round().clamp(1.0, 1000.0) as u16 } else { 0 }
-        };
-        Bins {
-            functions: sums
-                .iter()
-                .map(|&(time, most)| if time > 0.0 { names.functions.number(most) } else { 0 })
-                .collect(),
-            mpi: sums.iter().map(|&(time, _)| share(time)).collect(),
-            waiting: waited.iter().copied().map(share).collect(),
-        }
+    pub(super) fn mark(&self, wait: &Wait, names: &mut Names) -> Option<WaitMark> {
+        let (run, (partner, thread, late_call)) = (self.run, wait.partner);
+        Some(WaitMark {
+            rank: wait.rank,
+            row: self.layout.row(wait.rank, wait.thread)?,
+            span: wait.span.clone(),
+            time: wait.time,
+            pattern: wait.pattern,
+            kind: names.kind(run, run.rank(wait.rank)?, wait.call, None),
+            partner: (partner, thread, names.kind(run, run.rank(partner)?, late_call, None)),
+            cause: (wait.cause.0, names.code(run, wait.cause)),
+            cause_span: wait.cause_span.clone(),
+        })
     }
 }

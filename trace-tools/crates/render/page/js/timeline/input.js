@@ -7,6 +7,7 @@ import { AXIS_HEIGHT, clamp } from "./view.js";
 /**
  * @typedef {object} Gestures
  * @property {(event: PointerEvent) => void} hover
+ * @property {(gesture?: string) => void} moved The view has been changed, as a part of a gesture or at once.
  * @property {() => void} leave
  * @property {(event: PointerEvent) => void} click
  * @property {(box: number[] | undefined) => void} band A box being dragged: x, y, width, height.
@@ -16,6 +17,7 @@ import { AXIS_HEIGHT, clamp } from "./view.js";
 export function listenToPointer(canvas, view, gestures) {
   /** @type {{x: number, y: number, from: number, firstRow: number, boxing: boolean, moved: boolean} | undefined} */
   let drag;
+  let drags = 0;
 
   /** A drag that begins on the axis takes all rows. @param {{x: number, y: number}} start @param {PointerEvent} event */
   function boxOf(start, { offsetX, offsetY }) {
@@ -38,6 +40,7 @@ export function listenToPointer(canvas, view, gestures) {
       boxing: event.shiftKey || y < AXIS_HEIGHT,
       moved: false,
     };
+    drags++;
     canvas.setPointerCapture(event.pointerId);
   });
   canvas.addEventListener("pointermove", (event) => {
@@ -50,6 +53,7 @@ export function listenToPointer(canvas, view, gestures) {
     const from = drag.from - dx * view.nanosPerPixel;
     view.showTimes(from, from + view.to - view.from);
     view.showRows(drag.firstRow - dy / view.rowHeight, view.rowCount);
+    gestures.moved(`drag ${drags}`);
   });
   canvas.addEventListener("pointerup", (event) => {
     if (drag && !drag.moved) gestures.click(event);
@@ -57,6 +61,7 @@ export function listenToPointer(canvas, view, gestures) {
       const [x, y, width, height] = boxOf(drag, event);
       view.showTimes(view.timeAt(x), view.timeAt(x + width));
       view.showRows(view.rowAt(y), height / view.rowHeight);
+      gestures.moved();
     }
   });
   canvas.addEventListener("lostpointercapture", () => {
@@ -64,7 +69,10 @@ export function listenToPointer(canvas, view, gestures) {
     gestures.band(undefined);
   });
   canvas.addEventListener("pointerleave", gestures.leave);
-  canvas.addEventListener("dblclick", (event) => view.zoom(1 / 3, view.timeAt(event.offsetX)));
+  canvas.addEventListener("dblclick", (event) => {
+    view.zoom(1 / 3, view.timeAt(event.offsetX));
+    gestures.moved();
+  });
   canvas.addEventListener(
     "wheel",
     (event) => {
@@ -75,17 +83,19 @@ export function listenToPointer(canvas, view, gestures) {
       gestures.leave();
       if (sideways) view.pan(event.deltaX / view.width);
       else view.zoom(Math.exp(clamp(event.deltaY, -60, 60) / 120), view.timeAt(event.offsetX));
+      gestures.moved("wheel");
     },
     { passive: false },
   );
 }
 
-/** @param {HTMLElement} canvas @param {View} view @param {Record<string, () => void>} more Other keys. */
-export function listenToKeys(canvas, view, more) {
+/** @param {HTMLElement} canvas @param {View} view @param {Gestures["moved"]} moved
+ * @param {Record<string, () => void>} actions Of the keys that do not move the view. */
+export function listenToKeys(canvas, view, moved, actions) {
   /** @param {number} sign */
   const scroll = (sign) => view.showRows(view.firstRow + sign * Math.ceil(view.rowCount / 4), view.rowCount);
   /** @type {Record<string, () => void>} */
-  const keys = {
+  const moves = {
     "+": () => view.zoom(0.5),
     "=": () => view.zoom(0.5),
     "-": () => view.zoom(2),
@@ -96,12 +106,14 @@ export function listenToKeys(canvas, view, more) {
     ArrowRight: () => view.pan(0.2),
     ArrowUp: () => scroll(-1),
     ArrowDown: () => scroll(1),
-    ...more,
   };
   canvas.addEventListener("keydown", (event) => {
     // Some keyboards type brackets with Ctrl and Alt together.
-    if (event.ctrlKey !== event.altKey || event.metaKey || !(event.key in keys)) return;
+    if (event.ctrlKey !== event.altKey || event.metaKey) return;
+    const key = event.shiftKey && event.key.startsWith("Arrow") ? `Shift+${event.key}` : event.key;
+    if (!(key in moves || key in actions)) return;
     event.preventDefault();
-    keys[event.key]();
+    (moves[key] ?? actions[key])();
+    if (key in moves) moved(key);
   });
 }

@@ -1,17 +1,20 @@
 // Which times and rows are in sight, and where they fall on the canvas.
 
+import { address } from "../address.js";
+
 const SHORTEST_SPAN_NS = 20;
 const FEWEST_ROWS = 8;
+/** A row of this height has room for its name. */
+export const NAMED_ROW_HEIGHT = 16;
 export const AXIS_HEIGHT = 26;
 
 /** @param {number} value @param {number} low @param {number} high */
 export const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
 
 export class View {
-  /** @param {Timeline} timeline @param {() => void} onChange */
-  constructor(timeline, onChange) {
+  /** @param {Timeline} timeline */
+  constructor(timeline) {
     this.timeline = timeline;
-    this.onChange = onChange;
     this.from = timeline.home[0];
     this.to = timeline.home[1];
     this.firstRow = 0;
@@ -19,7 +22,11 @@ export class View {
     /** The plot's left edge, after the labels. */
     this.left = 0;
     this.width = 1;
-    this.height = Math.min(timeline.rows.length * (timeline.rows.length <= 8 ? 48 : 32), 512);
+  }
+
+  get height() {
+    const { length } = this.timeline.rows;
+    return Math.min(length * (length <= 8 ? 48 : 32), 512, Math.max(128, Math.round(innerHeight * 0.55)));
   }
 
   get rowHeight() {
@@ -55,13 +62,30 @@ export class View {
     return row >= this.firstRow && row < this.firstRow + this.rowCount;
   }
 
+  /** The view as the address has it. @returns {AddressChange} */
+  written() {
+    const showsAllRows = this.rowCount === this.timeline.rows.length;
+    return {
+      time: `${this.from}_${this.to}`,
+      rows: showsAllRows ? undefined : `${this.firstRow}_${this.rowCount}`,
+    };
+  }
+
+  /** Takes the view from the address, or else frames what is selected. @param {Frame} [selected] */
+  read(selected) {
+    const [times, rows] = [address.numbers("time", 2), address.numbers("rows", 2)];
+    this.reset();
+    if (times) this.showTimes(times[0], times[1]);
+    else if (selected) this.frame(selected);
+    if (rows) this.showRows(rows[0], rows[1]);
+  }
+
   /** @param {number} from @param {number} to */
   showTimes(from, to) {
     const { start, end } = this.timeline;
-    const span = Math.min(Math.max(to - from, SHORTEST_SPAN_NS), end - start);
-    this.from = clamp((from + to - span) / 2, start, end - span);
+    const span = Math.min(Math.max(Math.round(to - from), SHORTEST_SPAN_NS), end - start);
+    this.from = clamp(Math.round((from + to - span) / 2), start, end - span);
     this.to = this.from + span;
-    this.onChange();
   }
 
   /** @param {number} first @param {number} count */
@@ -69,7 +93,6 @@ export class View {
     const all = this.timeline.rows.length;
     this.rowCount = Math.min(Math.max(Math.round(count), FEWEST_ROWS), all);
     this.firstRow = clamp(Math.round(first + (count - this.rowCount) / 2), 0, all - this.rowCount);
-    this.onChange();
   }
 
   /** @param {number} factor Below 1 zooms in. @param {number} [time] What stays in place. */
@@ -89,14 +112,21 @@ export class View {
     this.showTimes(this.from + shift, this.to + shift);
   }
 
-  /** Brings an interval of some rows into sight, with room around it.
-   * @param {number} from @param {number} to @param {number[]} rows */
-  frame(from, to, rows) {
-    const room = Math.max((to - from) * 0.3, this.timeline.bin_ns * 8);
+  /** Shows an interval of some rows, with room around it. @param {Frame} frame */
+  frame({ from, to, rows }) {
+    const room = (to - from) * 0.3;
     this.showTimes(from - room, to + room);
+    if (rows.length === 0) return;
     const [first, last] = [Math.min(...rows), Math.max(...rows)];
-    const count = Math.max(last - first + 3, 16);
+    const count = Math.max(last - first + 3, Math.floor(this.height / NAMED_ROW_HEIGHT));
     this.showRows((first + last + 1 - count) / 2, count);
+  }
+
+  /** Moves as little as it takes to have some of a stretch in sight. @param {Stretch} stretch */
+  approach({ row, start, end }) {
+    const half = (this.to - this.from) / 2;
+    if (end < this.from || start > this.to) this.showTimes(start - half, start + half);
+    this.showRows(clamp(this.firstRow, row - this.rowCount + 1, row), this.rowCount);
   }
 
   reset() {
