@@ -1,8 +1,8 @@
-"""Checks `predict`, `scale` and `advise` against real runs.
+"""Checks `predict`, `scale`, `advise` and `simulate` against real runs.
 
 It traces LAMMPS over shared memory, calibrates TCP between two network namespaces, and predicts the run
 there. It also replays runs with nothing changed, and compares what-ifs, a forecast of `scale` and each
-kind of advice with a program that really makes the change.
+kind of advice with a program that really makes the change, and simulated runs with real ones.
 """
 
 import argparse
@@ -16,6 +16,7 @@ from typing import Any
 
 from jobs import BUILD, HERE, LIBRARY, MELT, ask, compiled, execute, launch, mpirun, preloading, verdict
 from savings import check_savings
+from simulation import check_simulation
 
 TESTS = HERE.parent / "c-tests"
 MELT_RUNS = 5
@@ -25,7 +26,7 @@ ONE_MACHINE = {
     "OMPI_MCA_pml": "ob1",
     "OMP_NUM_THREADS": "1",
 }
-PARTS = ["network", "what-ifs", "advice"]
+PARTS = ["network", "what-ifs", "advice", "simulation"]
 
 SHARED_MEMORY = [*mpirun(), "--bind-to", "core", "--mca", "btl", "self,vader"]
 # Each host takes itself for a machine of its own, so a rankfile keeps the ranks on different cores.
@@ -158,6 +159,7 @@ def main() -> int:
             "network" not in parts or check_network(folder, options.input.resolve(), options.runs),
             "what-ifs" not in parts or check_what_ifs(folder),
             "advice" not in parts or check_savings(folder),
+            "simulation" not in parts or check_simulation(folder),
         ]
     return 0 if all(verdicts) else 1
 

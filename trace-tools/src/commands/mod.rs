@@ -24,6 +24,7 @@ pub mod listener;
 mod lookout;
 mod manual;
 mod matrix;
+mod model;
 pub mod output;
 mod page;
 mod place;
@@ -35,6 +36,7 @@ mod report;
 mod run;
 mod scale;
 mod settings;
+mod simulate;
 mod sites;
 mod slice;
 pub mod spread;
@@ -92,6 +94,8 @@ enum Command {
     Export(export::Args),
     Import(import::Args),
     Slice(slice::Args),
+    Model(model::Args),
+    Simulate(simulate::Args),
     Completions(completions::Args),
     Manual(manual::Args),
     #[command(hide = true)]
@@ -134,6 +138,8 @@ impl Command {
             Self::Export(args) => export::run(args),
             Self::Import(args) => import::run(args),
             Self::Slice(args) => slice::run(args),
+            Self::Model(args) => model::run(args),
+            Self::Simulate(args) => simulate::run(args),
         }
     }
 }

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use trace_base::atomic_file::{OutputFile, OutputFolder};
 use trace_base::text::shell_word;
-use trace_load::PREDICTED_RUN;
+use trace_load::is_predicted;
 use trace_model::machine::{Machine, parse_bandwidth, parse_delay, parse_speed};
 use trace_model::place;
 use trace_model::predict::{WhatIf, predict};
@@ -77,7 +77,7 @@ pub struct Args {
 
 fn is_prediction(folder: &Path) -> bool {
     let predicted = |entry: std::fs::DirEntry| {
-        trace_format::RankTrace::header_of(&entry.path()).is_ok_and(|header| header.run_key == PREDICTED_RUN)
+        trace_format::RankTrace::header_of(&entry.path()).is_ok_and(|header| is_predicted(&header))
     };
     std::fs::read_dir(folder).into_iter().flatten().flatten().all(predicted)
 }

@@ -52,7 +52,7 @@ pub struct Args {
 }
 
 /// Separates the compiler's flags, if there are any, from the command after them.
-fn split(mut words: Vec<String>) -> (Vec<String>, Vec<String>) {
+pub(super) fn split(mut words: Vec<String>) -> (Vec<String>, Vec<String>) {
     let has_flags = words.first().is_some_and(|word| word.starts_with('-'));
     let end = if has_flags { words.iter().position(|word| word == "--").unwrap_or(words.len()) } else { 0 };
     let command = words.split_off(end).into_iter().skip(has_flags.into()).collect();

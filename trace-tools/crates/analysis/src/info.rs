@@ -27,6 +27,8 @@ pub struct Info {
     pub missing_ranks: RankSet,
     /// Whether every rank is there, finished MPI and is undamaged.
     pub complete: bool,
+    /// Whether `simulate` wrote it.
+    pub simulated: bool,
     /// How many runs the folder holds.
     pub runs: usize,
     /// Which of them this is, from 1.
@@ -145,6 +147,7 @@ pub fn info(run: &Run) -> Info {
         headline: Headline::of(run),
         missing_ranks: run.missing_ranks(),
         complete: run.is_complete(),
+        simulated: run.is_simulated(),
         runs: run.runs.len(),
         run: summary.run,
         mpi: header.mpi.clone(),

@@ -10,6 +10,13 @@ use trace_format::{ClockReading, Header, Nanos, RankTrace, Timebase};
 
 /// The run key of a trace that `predict` wrote.
 pub const PREDICTED_RUN: &str = "predicted";
+/// That of one that `simulate` wrote, or that was predicted from such a one.
+pub const SIMULATED_RUN: &str = "simulated";
+
+/// Whether a trace has predicted times, and not measured ones.
+pub fn is_predicted(header: &Header) -> bool {
+    [PREDICTED_RUN, SIMULATED_RUN].contains(&header.run_key.as_str())
+}
 
 /// The host's name, its boot id, and whether the counter is the processor's own.
 type Domain = (String, String, bool);
@@ -27,7 +34,7 @@ struct Seen {
 
 fn domain(header: &Header) -> Domain {
     // A predicted run has one clock, whatever hosts it imagines.
-    let host = if header.run_key == PREDICTED_RUN { String::new() } else { header.host.clone() };
+    let host = if is_predicted(header) { String::new() } else { header.host.clone() };
     (host, header.process.boot.clone(), header.clock.cycles)
 }
 

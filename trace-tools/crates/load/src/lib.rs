@@ -21,7 +21,7 @@ mod stream;
 pub mod symbols;
 mod warnings;
 
-pub use clocks::PREDICTED_RUN;
+pub use clocks::{PREDICTED_RUN, SIMULATED_RUN, is_predicted};
 pub use comms::{Comms, Communicator, GlobalComm};
 pub use filter::{Filter, Functions, Pattern, RankFilter};
 pub use rank::Rank;

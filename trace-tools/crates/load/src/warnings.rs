@@ -95,6 +95,11 @@ impl Run {
         })
     }
 
+    /// Whether `simulate` made it up.
+    pub fn is_simulated(&self) -> bool {
+        self.ranks.first().is_some_and(|rank| rank.trace.header.run_key == crate::SIMULATED_RUN)
+    }
+
     /// Says so if the launcher started several processes, and each took itself for a whole job.
     pub fn wrong_launcher(&self) -> Option<String> {
         let Launcher { name, processes } = self.runs[self.index].wrong_launcher.as_ref()?;
@@ -147,6 +152,9 @@ impl Run {
         let missing = RankSet::of_ranges(present).complement(self.size);
         let conditions: Vec<&Condition> = shares.iter().flat_map(|share| &share.conditions).collect();
         let mut warnings = Vec::from_iter(self.wrong_launcher());
+        warnings.extend(
+            self.is_simulated().then(|| "this run is simulated, so all its times are predictions".into()),
+        );
         for (path, why) in self.unreadable.iter().take(NAMED) {
             let whose = file::parse_name(path).map(|(_, rank)| format!(" (rank {rank})"));
             warnings.push(format!("{}{} {why}", path.display(), whose.unwrap_or_default()));

@@ -5,13 +5,16 @@ use microlp::{ComparisonOp, OptimizationDirection, Problem};
 /// The values of some terms, and the time that was measured with them.
 #[derive(Clone, Debug)]
 pub struct Observation {
+    /// What each coefficient is multiplied by.
     pub terms: Vec<f64>,
+    /// What their sum should be.
     pub time: f64,
 }
 
 /// A coefficient for each term. None is negative.
 #[derive(Clone, Debug)]
 pub struct Fit {
+    /// In the order of the terms.
     pub coefficients: Vec<f64>,
     /// The sum of the relative errors.
     pub error: f64,

@@ -3,7 +3,7 @@
 pub mod calibration;
 mod counted;
 pub mod diff;
-mod fit;
+pub mod fit;
 mod keys;
 pub mod machine;
 pub mod place;

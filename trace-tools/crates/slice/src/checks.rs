@@ -134,10 +134,10 @@ fn empty(id: FunctionId, function: &mut Function, failure: &Failure) -> Check {
         let end = function.statements[root].end;
         for statement in &mut function.statements[root + 1..end] {
             (statement.kind, statement.cut, statement.extent) = (Kind::Block, None, None);
-            statement.expressions.clear();
+            (statement.expressions, statement.size) = (Vec::new(), None);
         }
         let root = &mut function.statements[root];
-        (root.kind, root.expressions) = (Kind::Simple, vec![stand_in(failure.may_stay)]);
+        (root.kind, root.expressions, root.size) = (Kind::Simple, vec![stand_in(failure.may_stay)], None);
     }
     let first = failure.statements[0];
     let branches: Vec<_> = function.children(failure.test).collect();

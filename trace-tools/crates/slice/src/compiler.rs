@@ -138,7 +138,7 @@ impl Compiler {
             objects.push(object);
         }
         succeed(self.run(linker, first, |c| {
-            c.args(&objects).args(&first.flags).args(["-lm", "-pthread", "-o"]).arg(program)
+            c.args(&objects).args(&first.flags).args(["-lm", "-ldl", "-pthread", "-o"]).arg(program)
         })?)
     }
 

@@ -8,9 +8,7 @@ use std::ops::Range;
 use rustc_hash::FxHashSet;
 
 use crate::control;
-use crate::ir::{
-    Class, Expr, FieldId, FileId, Function, Kind, Op, Operator, Program, StatementId, Type, VarId,
-};
+use crate::ir::{Class, Expr, FileId, Function, Kind, Name, Op, Operator, Program, StatementId, Type};
 use crate::probes::Report;
 use crate::rewrite::Edit;
 
@@ -35,19 +33,8 @@ pub struct Replaced {
     pub edits: Vec<Edit>,
 }
 
-/// A variable, or a field of whichever struct.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Name {
-    Var(VarId),
-    Field(FieldId),
-}
-
 fn name_of(expression: &Expr) -> Option<Name> {
-    match expression.op {
-        Op::Var(var) => Some(Name::Var(var)),
-        Op::Member(_, field) => Some(Name::Field(field)),
-        _ => None,
-    }
+    Name::of(&expression.op)
 }
 
 /// The terms on which the ends of these loops depend, apart from those that only count.

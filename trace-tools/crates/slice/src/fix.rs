@@ -89,7 +89,7 @@ pub fn give_counts(program: &mut Program, the_loop: StatementId, counts: Vec<u32
     let Some(condition) = statement.condition.take() else {
         bail!("has its test in a macro, or is given twice");
     };
-    statement.terms.clear();
+    (statement.terms, statement.size) = (Vec::new(), None);
 
     let counter = format!("mpitrace_trips_{}", statement.line);
     let (table, count) = match counts[..] {

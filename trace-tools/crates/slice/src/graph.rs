@@ -4,6 +4,8 @@
 //! a statement in an instance is a *site*. The text is shared, though: a statement that one instance
 //! needs runs in every instance that runs, and must be safe to run there.
 
+use rustc_hash::FxHashMap;
+
 use crate::ir::{FunctionId, StatementId, StubId, VarId, ids};
 use crate::pointers::{Extent, Place, Pointers, Ptr};
 
@@ -74,6 +76,8 @@ pub struct Read {
     /// It may happen long after its site.
     pub any_time: bool,
     pub is_float: bool,
+    /// It happens before its statement starts, and not again in a loop's further passes.
+    pub on_entry: bool,
 }
 
 pub struct Write {
@@ -119,6 +123,10 @@ pub struct Graph {
     pub calls: Vec<(SiteId, InstanceId)>,
     /// The failures of the checks that are taken to pass. A check whose failure is needed still works.
     pub failures: Vec<Node>,
+    /// For each statement before which a skeleton may charge, and each of its sites: the skeleton gets there.
+    pub arrivals: FxHashMap<StatementId, Vec<Node>>,
+    /// For each such statement, and each statement in it: that one's size is known there.
+    pub sizes: FxHashMap<(StatementId, usize), Node>,
     /// Sites that print to the terminal.
     pub prints: Vec<SiteId>,
     /// What to tell the user about a call, and the node that decides whether it applies.

@@ -2,7 +2,7 @@
 //! bytes of which file would have to go to remove a statement.
 
 use std::collections::BTreeSet;
-use std::ops::Range;
+use std::ops::{Index, IndexMut, Range};
 
 use rustc_hash::FxHashMap;
 
@@ -61,6 +61,51 @@ pub struct Program {
 impl Program {
     pub fn statement(&self, (function, index): StatementId) -> &Statement {
         &self.functions[function.index()].statements[index]
+    }
+
+    pub fn statements(&self) -> impl DoubleEndedIterator<Item = StatementId> {
+        (0..self.functions.len()).flat_map(|id| self.within((FunctionId::new(id), 0)))
+    }
+
+    /// A statement and all those in it.
+    pub fn within(
+        &self,
+        (function, index): StatementId,
+    ) -> impl DoubleEndedIterator<Item = StatementId> + use<> {
+        (index..self.statement((function, index)).end).map(move |inner| (function, inner))
+    }
+
+    pub fn name_of(&self, function: FunctionId) -> &str {
+        &self.symbols[self.functions[function.index()].symbol.index()].name
+    }
+
+    pub fn main(&self) -> Option<FunctionId> {
+        (0..self.functions.len()).map(FunctionId::new).find(|&id| self.name_of(id) == "main")
+    }
+}
+
+/// A value for each statement of a program.
+#[derive(Clone)]
+pub struct Table<T>(Vec<Vec<T>>);
+
+impl<T> Table<T> {
+    pub fn new(program: &Program, mut value: impl FnMut(StatementId) -> T) -> Self {
+        let ids = (0..program.functions.len()).map(FunctionId::new);
+        Self(ids.map(|id| program.within((id, 0)).map(&mut value).collect()).collect())
+    }
+}
+
+impl<T> Index<StatementId> for Table<T> {
+    type Output = T;
+
+    fn index(&self, (function, statement): StatementId) -> &T {
+        &self.0[function.index()][statement]
+    }
+}
+
+impl<T> IndexMut<StatementId> for Table<T> {
+    fn index_mut(&mut self, (function, statement): StatementId) -> &mut T {
+        &mut self.0[function.index()][statement]
     }
 }
 
@@ -204,6 +249,37 @@ pub struct Statement {
     pub terms: Vec<Range<usize>>,
     /// For an `if` that can be sent past its failing branch: that branch, which alone needs the condition right.
     pub only_guards: Option<usize>,
+    pub size: Option<Size>,
+}
+
+/// How much a statement does, as far as the source tells.
+pub enum Size {
+    /// Those of a loop that takes its counter from `first` to `limit`. Without a `step` that is by 1.
+    Passes {
+        counter: VarId,
+        first: Operand,
+        limit: Operand,
+        step: Option<Operand>,
+        descends: bool,
+        inclusive: bool,
+    },
+    /// Those of a library call: the product of some arguments, with so many operations for each.
+    Elements { factors: Vec<Operand>, operations: f64 },
+}
+
+/// An integer without effects, and how it is written.
+pub struct Operand {
+    pub text: String,
+    pub value: Box<Expr>,
+}
+
+impl Size {
+    pub fn operands(&self) -> Vec<&Operand> {
+        match self {
+            Self::Passes { first, limit, step, .. } => [first, limit].into_iter().chain(step).collect(),
+            Self::Elements { factors, .. } => factors.iter().collect(),
+        }
+    }
 }
 
 impl Statement {
@@ -262,6 +338,25 @@ pub enum Constant {
 pub struct Expr {
     pub op: Op,
     pub ty: Type,
+    /// How its operator is written, if it has one and no macro hides it.
+    pub sign: &'static str,
+}
+
+/// A variable, or a field of whichever struct.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Name {
+    Var(VarId),
+    Field(FieldId),
+}
+
+impl Name {
+    pub fn of(op: &Op) -> Option<Self> {
+        match *op {
+            Op::Var(var) => Some(Self::Var(var)),
+            Op::Member(_, field) => Some(Self::Field(field)),
+            _ => None,
+        }
+    }
 }
 
 pub enum Op {
@@ -308,7 +403,7 @@ pub enum Operator {
 
 impl Expr {
     pub fn new(op: Op, ty: Type) -> Self {
-        Self { op, ty }
+        Self { op, ty, sign: "" }
     }
 
     pub fn required(self) -> Self {

@@ -1,4 +1,4 @@
-//! Removes from a C program the statements that its communication does not depend on.
+//! Removes from a C program the statements that its communication does not depend on. `model` builds on that.
 //!
 //! ```text
 //! project -> parse -> assumptions -> lower -> need -> rewrite -> folder
@@ -22,6 +22,7 @@ mod graph;
 mod ir;
 mod keepers;
 mod lower;
+mod model;
 mod need;
 mod parse;
 mod pointers;
@@ -37,6 +38,7 @@ mod verify;
 mod workspace;
 
 pub use self::fix::FixedLoop;
+pub use self::model::*;
 pub use self::project::Sources;
 pub use self::slicing::{Counts, Request, slice};
 pub use self::summary::*;

@@ -235,7 +235,7 @@ impl<'a> Marker<'a> {
             if !private {
                 self.need_until(place, 0, node);
             }
-            if self.follow_back(node, place, function) && !local {
+            if self.follow_back(node, read.on_entry, place, function) && !local {
                 self.need_until(place, self.graph.sites[instance.first_site].latest, node);
             }
             return;
@@ -266,7 +266,7 @@ impl<'a> Marker<'a> {
 
     /// Needs the assignments that reach a read along the control flow. Returns whether a way leads to
     /// the start of the function.
-    fn follow_back(&mut self, read: Node, place: Place, id: FunctionId) -> bool {
+    fn follow_back(&mut self, read: Node, on_entry: bool, place: Place, id: FunctionId) -> bool {
         let (graph, function) = (self.graph, &self.program.functions[id.index()]);
         let site = graph.site_of(read);
         let first_site = graph.instance_of(site).first_site;
@@ -289,7 +289,7 @@ impl<'a> Marker<'a> {
                 .take_while(move |&&(position, _)| position <= last)
                 .map(|&(_, write)| write)
         };
-        for write in writes_of(site) {
+        for write in writes_of(site).filter(|_| !on_entry) {
             let is_own =
                 std::ptr::eq(graph.site_of(write.node), site) && matches!(write.target, Target::Named { .. });
             if !is_own || write.node < read || site.jumbled {
@@ -301,6 +301,8 @@ impl<'a> Marker<'a> {
             true => (0..predecessors.len()).collect(),
             false => predecessors[site.statement].clone(),
         };
+        let inside = site.statement..function.statements[site.statement].end;
+        stack.retain(|before| !on_entry || !inside.contains(before));
         while let Some(statement) = stack.pop() {
             if std::mem::replace(&mut visited[statement], true) {
                 continue;

@@ -146,7 +146,12 @@ fn take_counts(
             let mut edits = workspace.no_edits();
             convergence::record(&terms, &mut edits);
             let scratch = scratch_in(output)?;
-            let program = probes::build(workspace, edits, &Tables { terms: terms.len() }, scratch.path())?;
+            let program = probes::build(
+                workspace,
+                edits,
+                &Tables { terms: terms.len(), ..Tables::default() },
+                scratch.path(),
+            )?;
             let ranks = probes::run(trial, &program, scratch.path(), output, Ok);
             let ranks = ranks.context("cannot learn the loops from the original")?;
             assumptions.replaced = convergence::replace(&mut workspace.program, &terms, &ranks);

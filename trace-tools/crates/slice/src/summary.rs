@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
 /// What a slicing did.
 #[derive(Serialize, Default)]
@@ -44,12 +44,12 @@ pub struct SlicedFile {
 }
 
 /// A path need not be UTF-8, but JSON must.
-fn as_text<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+pub(crate) fn as_text<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_str(&path.display())
 }
 
 /// A line of the original.
-#[derive(Serialize, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Serialize, Deserialize, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Line {
     /// Its file.
     pub file: String,
@@ -162,7 +162,7 @@ pub enum Detail {
 }
 
 /// What a note is about, most important first.
-#[derive(Serialize, Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Serialize, Deserialize, Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[serde(rename_all = "snake_case")]
 pub enum NoteKind {
     /// Nothing could be removed.
@@ -179,6 +179,8 @@ pub enum NoteKind {
     Clock,
     /// A check that may end the program keeps loops.
     EarlyExit,
+    /// A macro or a header has both MPI and loops, and a skeleton cannot charge for those.
+    Untimed,
     /// An MPI-IO call is gone.
     MpiIo,
     /// The slice writes a file, as the original does.

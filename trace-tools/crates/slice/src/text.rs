@@ -38,6 +38,11 @@ impl Source {
         });
     }
 
+    /// Where the text starts, after any byte order mark.
+    pub fn start(&self) -> usize {
+        start_of(&self.bytes)
+    }
+
     pub fn line_of(&self, offset: usize) -> u32 {
         self.line_starts.partition_point(|&start| start <= offset) as u32
     }
@@ -148,10 +153,14 @@ fn words(text: &[u8]) -> impl Iterator<Item = &str> {
     words.filter_map(|word| std::str::from_utf8(word).ok())
 }
 
+fn start_of(bytes: &[u8]) -> usize {
+    if bytes.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 }
+}
+
 fn tokenise(bytes: &[u8]) -> Vec<Range<usize>> {
     let mut tokens = Vec::new();
     let mut directive = None;
-    let mut at = if bytes.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
+    let mut at = start_of(bytes);
     while at < bytes.len() {
         let start = at;
         let rest = &bytes[at..];

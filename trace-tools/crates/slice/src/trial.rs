@@ -1,6 +1,7 @@
 //! Runs a build of the program with the user's command, in a copy of the working folder.
 
 use std::collections::VecDeque;
+use std::fmt;
 use std::fs::{self, File};
 use std::io::Seek;
 use std::os::fd::AsFd;
@@ -118,6 +119,12 @@ impl Trial {
         let status = job.wait(None)?.map_or(1, exit_code);
         ensure!(status == 0, "its run ended with status {status}:\n{}", last_lines(&log, 20).join("\n"));
         Ok(())
+    }
+}
+
+impl fmt::Display for Trial {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.words.join(" ").trim_end())
     }
 }
 

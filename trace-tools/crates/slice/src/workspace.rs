@@ -55,10 +55,20 @@ impl Workspace {
 
     /// That of the source which has `main`, without `.c`.
     pub fn program_name(&self) -> &Path {
-        let program = &self.program;
-        let main = program.functions.iter().find(|it| program.symbols[it.symbol.index()].name == "main");
-        let path = &program.files[main.map_or(0, |main| main.file.index())].path;
+        let file = self.program.main().map_or(0, |main| self.program.functions[main.index()].file.index());
+        let path = &self.inputs.get(file).unwrap_or(&self.inputs[0]).path;
         Path::new(path.file_stem().unwrap_or("program".as_ref()))
+    }
+
+    /// Has builds made as a user would make them for a long run, and with lines. Returns whether `-O2` was added.
+    pub fn optimise(&mut self) -> bool {
+        let mut was_added = false;
+        for input in &mut self.inputs {
+            let has_level = input.flags.iter().any(|flag| flag.starts_with("-O"));
+            input.flags.extend(["-g"].into_iter().chain((!has_level).then_some("-O2")).map(str::to_owned));
+            was_added |= !has_level;
+        }
+        was_added
     }
 
     pub fn no_edits(&self) -> Vec<Vec<Edit>> {

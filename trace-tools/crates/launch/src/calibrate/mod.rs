@@ -50,7 +50,7 @@ impl Benchmark<'_> {
 }
 
 /// `/opt/mpi/bin/mpicc` for `/opt/mpi/bin/mpirun`, and Debian's `mpicc.mpich` for `mpiexec.mpich`.
-fn compiler_for(launcher: &[OsString]) -> PathBuf {
+pub fn compiler_for(launcher: &[OsString]) -> PathBuf {
     let beside = |word: &OsString| {
         let name = Path::new(word).file_name()?.to_str()?;
         let suffix = name.strip_prefix("mpirun").or(name.strip_prefix("mpiexec"))?;

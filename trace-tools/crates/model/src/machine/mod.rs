@@ -162,6 +162,11 @@ impl Link {
 }
 
 impl Machine {
+    /// A typical cluster.
+    pub fn typical() -> Self {
+        Self::parse(include_str!("typical.machine")).expect("the built-in file is valid")
+    }
+
     /// The link between nodes or within one. Where only one is known, it serves for both.
     pub fn link(&self, between: bool) -> &Link {
         let (first, second) =

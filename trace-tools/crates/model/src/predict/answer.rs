@@ -8,6 +8,7 @@ use trace_format::{Bytes, Nanos, WorldRank};
 use trace_load::symbols::Location;
 
 use super::moment::{LANES, Lanes};
+use super::network::Wire;
 use super::scenario::{Outcome, Spent};
 use crate::machine::Machine;
 use crate::nanos;
@@ -120,6 +121,19 @@ pub struct Tolerance {
     pub extra_latency_ns: Nanos,
     /// Whether even the most that was tried, which is that, costs less.
     pub at_least: bool,
+}
+
+impl NetworkUsed {
+    pub(super) fn new(source: &'static str, between_nodes: bool, wire: &Wire) -> Self {
+        let per_byte = wire.per_byte.unwrap_or(wire.link.per_byte());
+        Self {
+            source,
+            between_nodes,
+            latency_ns: nanos(wire.latency),
+            bytes_per_second: (per_byte > 0.0).then(|| (1e9 / per_byte).round() as u64),
+            eager_limit_bytes: (wire.link.eager_limit < u64::MAX).then_some(Bytes(wire.link.eager_limit)),
+        }
+    }
 }
 
 impl Prediction {

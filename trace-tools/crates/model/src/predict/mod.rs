@@ -10,6 +10,7 @@ mod retime;
 mod samples;
 mod scenario;
 mod sites;
+mod skeleton;
 mod stalls;
 
 use std::path::Path;
@@ -18,7 +19,7 @@ use anyhow::{Result, ensure};
 use trace_analysis::balance::Balance;
 use trace_analysis::barriers::Needless;
 use trace_base::units;
-use trace_format::{Bytes, Nanos};
+use trace_format::Nanos;
 use trace_load::{Rank, Run};
 use trace_replay::Plan;
 
@@ -29,6 +30,7 @@ use moment::Lanes;
 use network::{Network, Nodes};
 use scenario::{Free, Outcome, Replayed, Scenario};
 pub(crate) use sites::{IdealRun, IdealSite, ideal_run};
+pub use skeleton::{CLOCK_REGION, Cluster, Simulated, replay_skeleton};
 
 /// The extra latencies of the lanes, as shares of the run time per event of the busiest rank.
 const PROBES: Lanes = [0.0, 0.025, 0.1, 0.4, 2.0, 25.0];
@@ -195,14 +197,7 @@ fn scenario(run: &Run, what_if: &WhatIf, fitted: &Machine) -> (Scenario, Machine
     wire.latency = what_if.latency.unwrap_or(wire.latency);
     wire.per_byte = what_if.per_byte;
     wire.overhead = what_if.overhead;
-    let per_byte = wire.per_byte.unwrap_or(wire.link.per_byte());
-    let used = NetworkUsed {
-        source,
-        between_nodes,
-        latency_ns: nanos(wire.latency),
-        bytes_per_second: (per_byte > 0.0).then(|| (1e9 / per_byte).round() as u64),
-        eager_limit_bytes: (wire.link.eager_limit < u64::MAX).then_some(Bytes(wire.link.eager_limit)),
-    };
+    let used = NetworkUsed::new(source, between_nodes, wire);
     let speed = what_if.speed.unwrap_or(machine.speed);
     let events = run.ranks.iter().map(|rank| rank.event_count()).max().unwrap_or(0).max(1);
     let per_event = run.wall().0 as f64 / speed / events as f64 + wire.latency;
@@ -217,6 +212,7 @@ fn scenario(run: &Run, what_if: &WhatIf, fitted: &Machine) -> (Scenario, Machine
         balance: what_if.perfect_balance.then(|| Balance::of(run)),
         needless: what_if.remove_barriers.then(|| Needless::of(run)),
         keeps_tracer: false,
+        has_own_clocks: false,
     };
     (scenario, machine, used)
 }

@@ -307,6 +307,9 @@ impl<'a> Client for Replay<'a> {
                 }
             }
             (Role::Send, _) => Patience::Never,
+            (Role::Collective(entered, _), _) if self.scenario.has_own_clocks => {
+                if entered.function == Function::Comm_free { Patience::Never } else { Patience::Always }
+            }
             _ => Patience::UntilEnd,
         }
     }

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use trace_format::builder::RankCopy;
 use trace_format::*;
-use trace_load::{Item, PREDICTED_RUN, Rank, Run};
+use trace_load::{Item, PREDICTED_RUN, Rank, Run, SIMULATED_RUN};
 
 use super::scenario::{Before, Observer, Outcome};
 
@@ -74,7 +74,7 @@ impl Times {
         let write = |(rank, outcome): (&Rank, &Outcome)| {
             let (traced, end) = (&rank.trace.header, Ticks(outcome.end.time().round() as u64));
             let header = Header {
-                run_key: PREDICTED_RUN.into(),
+                run_key: if run.is_simulated() { SIMULATED_RUN } else { PREDICTED_RUN }.into(),
                 // All the times are on one clock, as those of one process would be.
                 process: run.header().process.clone(),
                 host: nodes

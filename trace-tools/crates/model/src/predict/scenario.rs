@@ -24,6 +24,8 @@ pub struct Scenario {
     pub traced: Option<Network>,
     /// Whether the tracer's own cost stays in the computation.
     pub keeps_tracer: bool,
+    /// Whether each rank's times are its own, as a skeleton's are, so that they do not tell who waited for whom.
+    pub has_own_clocks: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,6 +46,7 @@ impl Scenario {
             needless: None,
             traced: None,
             keeps_tracer: false,
+            has_own_clocks: false,
         }
     }
 }

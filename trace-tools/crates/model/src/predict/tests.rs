@@ -1,7 +1,7 @@
 use c_tests::simulate;
 use trace_analysis::matrix::{Flows, Side};
 use trace_format::builder::TraceBuilder;
-use trace_format::{Function, Nanos, OwnCost, Ticks, Usage, Verb};
+use trace_format::{Bytes, Function, Nanos, OwnCost, Ticks, Usage, Verb};
 use trace_load::{Choice, Filter, synthetic};
 
 use super::*;

@@ -51,18 +51,7 @@ impl Render for Summary<'_> {
         keepers(screen, &self.keepers);
         // The keepers have told of the others.
         let is_told = |note: &&Note| matches!(note.facts.kind, NoteKind::Convergence | NoteKind::EarlyExit);
-        let untold: Vec<_> = self.notes.iter().filter(|note| !is_told(note)).collect();
-        if !untold.is_empty() {
-            screen.blank();
-        }
-        let notes = screen.top(&untold, 20);
-        for note in notes {
-            let lead = note.facts.at.as_ref().map_or(String::new(), |at| format!("{}: ", place(at)));
-            for line in format!("{lead}{}.", note.message).lines() {
-                screen.painted("33", line);
-            }
-        }
-        screen.more(untold.len() - notes.len());
+        notes(screen, &self.notes.iter().filter(|note| !is_told(note)).collect::<Vec<_>>());
         assumed_checks(screen, &self.facts.assumed_checks);
 
         let (talking, computing): (Vec<_>, Vec<_>) =
@@ -103,7 +92,7 @@ impl Render for Summary<'_> {
     }
 }
 
-fn quote(at: &Line) -> String {
+pub(super) fn quote(at: &Line) -> String {
     let text = at.text.replace('\t', " ");
     let end = if text.chars().count() > 56 { "..." } else { "" };
     format!("{}  {}{end}", place(at), text.chars().take(56).collect::<String>())
@@ -123,7 +112,21 @@ fn keepers(screen: &mut Screen<'_>, keepers: &[Keeper]) {
     }
 }
 
-fn assumed_checks(screen: &mut Screen<'_>, checks: &[Line]) {
+pub(super) fn notes(screen: &mut Screen<'_>, notes: &[&Note]) {
+    if !notes.is_empty() {
+        screen.blank();
+    }
+    let shown = screen.top(notes, 20);
+    for note in shown {
+        let lead = note.facts.at.as_ref().map_or(String::new(), |at| format!("{}: ", place(at)));
+        for line in format!("{lead}{}.", note.message).lines() {
+            screen.painted("33", line);
+        }
+    }
+    screen.more(notes.len() - shown.len());
+}
+
+pub(super) fn assumed_checks(screen: &mut Screen<'_>, checks: &[Line]) {
     if checks.is_empty() {
         return;
     }

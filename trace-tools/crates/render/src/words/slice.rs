@@ -39,12 +39,18 @@ impl<'a> Summary<'a> {
                 .iter()
                 .map(|facts| Keeper { facts, remedy: remedy(facts, request) })
                 .collect(),
-            notes: facts.notes.iter().map(|facts| Note { facts, message: message(facts) }).collect(),
+            notes: facts.notes.iter().map(Note::new).collect(),
         }
     }
 }
 
-fn place(at: Option<&Line>) -> String {
+impl<'a> Note<'a> {
+    pub fn new(facts: &'a trace_slice::Note) -> Self {
+        Self { facts, message: message(facts) }
+    }
+}
+
+pub(crate) fn place(at: Option<&Line>) -> String {
     at.map_or(String::new(), |at| format!("{}:{}", at.file, at.line))
 }
 
@@ -108,6 +114,9 @@ fn message(note: &trace_slice::Note) -> String {
         NoteKind::Poll => format!("{name} polls: timing decides what it reports, {TIMING}"),
         NoteKind::Clock => format!("{name} gives another value in each run, as a clock does, {TIMING}"),
         NoteKind::EarlyExit => format!("this may end the program early, and deciding whether keeps {loops}"),
+        NoteKind::Untimed => "this macro or header calls MPI and has loops too, which the skeleton takes to need no \
+                              time. Move them into a function in a .c file"
+            .into(),
         NoteKind::MpiIo => format!("the MPI-IO call {name} is dropped, so the slice's trace lacks it"),
         NoteKind::FileWritten => format!(
             "{name} stays, so the slice changes this file just as the original does, and keeps the work for it"

@@ -6,8 +6,11 @@ use super::callees::{Callee, IndirectCall};
 use super::file_uses::Files;
 use super::transfers::Messages;
 use crate::graph::{Graph, InstanceId, Node, OUTSIDE, SiteId};
-use crate::ir::{Constant, FunctionId, Program, SymbolId, VarId};
+use crate::ir::{Constant, FunctionId, Program, StatementId, SymbolId, VarId};
 use crate::pointers::{Place, Pointers, Ptr};
+
+/// The statements before which a skeleton may charge, each with those whose sizes it may need there.
+pub type Wanted = FxHashMap<StatementId, Vec<usize>>;
 
 /// Where in the program the lowering is.
 #[derive(Clone, Copy)]
@@ -20,14 +23,23 @@ pub(super) struct Context {
     pub repeater: Option<SiteId>,
     /// The outermost loop, as an index into `rounds`.
     pub round: Option<usize>,
+    /// What is read is read once, before the statement starts.
+    pub on_entry: bool,
 }
 
-pub(super) const NOWHERE: Context =
-    Context { site: OUTSIDE, conditional: true, certain: false, repeater: None, round: None };
+pub(super) const NOWHERE: Context = Context {
+    site: OUTSIDE,
+    conditional: true,
+    certain: false,
+    repeater: None,
+    round: None,
+    on_entry: false,
+};
 
 pub(super) struct Lowerer<'p> {
     pub program: &'p Program,
     pub precision: Precision,
+    pub wanted: Wanted,
     pub coarse_heap: Vec<Place>,
     pub graph: Graph,
     pub pointers: Pointers<'p>,

@@ -124,7 +124,8 @@ impl Lowerer<'_> {
         let mut leaves = Vec::new();
         for (target, ty) in self.leaves(location.target, ty) {
             let is_float = ty.class == Class::Float;
-            let inputs = vec![self.add_read(Read { target, any_time: false, is_float })];
+            let inputs =
+                vec![self.add_read(Read { target, any_time: false, is_float, on_entry: self.at.on_entry })];
             let (pointer, constant) = match target {
                 _ if is_float => (None, None),
                 Target::Named { place, .. } => {
@@ -191,11 +192,21 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn read(&mut self, address: Ptr, extent: Extent) -> Node {
-        self.add_read(Read { target: Target::Through(address, extent), any_time: false, is_float: false })
+        self.add_read(Read {
+            target: Target::Through(address, extent),
+            any_time: false,
+            is_float: false,
+            on_entry: false,
+        })
     }
 
     pub(super) fn read_any_time(&mut self, address: Ptr, extent: Extent) -> Node {
-        self.add_read(Read { target: Target::Through(address, extent), any_time: true, is_float: false })
+        self.add_read(Read {
+            target: Target::Through(address, extent),
+            any_time: true,
+            is_float: false,
+            on_entry: false,
+        })
     }
 
     /// A write by a library.

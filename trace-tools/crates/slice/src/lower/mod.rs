@@ -3,6 +3,7 @@
 mod alignment;
 mod callees;
 mod calls;
+mod charges;
 mod expressions;
 mod file_uses;
 mod files;
@@ -34,15 +35,20 @@ use crate::control;
 use crate::graph::{Graph, Instance, InstanceId, Node, OUTSIDE, Role, Site, Target};
 use crate::ir::{Program, Storage, SymbolId, VarId};
 use crate::pointers::{Extent, Place, Pointers, Ptr};
-use lowerer::{ALIVE, CONSOLE, Context, ERRNO, Lowerer, NOWHERE, Precision, STDIN, UNKNOWN};
+use lowerer::{ALIVE, CONSOLE, Context, ERRNO, Lowerer, NOWHERE, Precision, STDIN, UNKNOWN, Wanted};
 
 /// Why [`lower`] may fail.
 pub const TOO_ENTANGLED: &str = "too many pointers may point to too many objects";
 
 /// None if the pointers are too entangled to follow.
 pub fn lower(program: &Program) -> Option<(Graph, Pointers<'_>)> {
+    lower_with_charges(program, &Wanted::default())
+}
+
+/// As [`lower`], with the nodes that a skeleton needs.
+pub fn lower_with_charges<'p>(program: &'p Program, wanted: &Wanted) -> Option<(Graph, Pointers<'p>)> {
     [Precision::Full, Precision::Coarse].into_iter().find_map(|precision| {
-        let mut lowerer = Lowerer::new(program, precision);
+        let mut lowerer = Lowerer::new(program, precision, wanted.clone());
         lowerer.start();
         lowerer.resolve()?;
         lowerer.finish();
@@ -52,7 +58,7 @@ pub fn lower(program: &Program) -> Option<(Graph, Pointers<'_>)> {
 }
 
 impl<'p> Lowerer<'p> {
-    fn new(program: &'p Program, precision: Precision) -> Self {
+    fn new(program: &'p Program, precision: Precision, wanted: Wanted) -> Self {
         let mut graph = Graph::default();
         let runs = graph.node(OUTSIDE, Role::Plain);
         let instance = InstanceId::new(0);
@@ -80,6 +86,7 @@ impl<'p> Lowerer<'p> {
         Self {
             program,
             precision,
+            wanted,
             coarse_heap: Vec::new(),
             copied: plan::functions_to_copy(program),
             shared: FxHashMap::default(),

@@ -92,6 +92,7 @@ impl<'p> Lowerer<'p> {
     fn statement(&mut self, function: &'p Function, callee: &Callee, index: usize) -> bool {
         let statement = &function.statements[index];
         let site = SiteId::new(self.graph.instances[callee.instance.index()].first_site + index);
+        self.offer_charge(function, site);
         let is_loop = statement.repeats();
         let Context { certain, repeater, .. } = self.at;
         let steady_body = steady_body(function, index).filter(|_| certain && repeater.is_none());

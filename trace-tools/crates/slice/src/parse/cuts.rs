@@ -43,6 +43,13 @@ impl<'u> Parser<'_, 'u> {
             .then_some(spelling)
     }
 
+    /// As [`Self::operator_between`], and empty if it is hidden.
+    pub(super) fn sign(&self, left: Cursor<'u>, right: Cursor<'u>) -> &'static str {
+        const SIGNS: &str = "+ - * / % << >> & | ^ < <= > >= == != && || , = += -=";
+        let spelling = self.operator_between(left, right).unwrap_or_default();
+        SIGNS.split(' ').find(|sign| sign.as_bytes() == spelling).unwrap_or_default()
+    }
+
     /// The cut for a statement, with its semicolon.
     pub(super) fn cut(
         &self,
@@ -111,8 +118,7 @@ impl<'u> Parser<'_, 'u> {
     /// The text of each operand of the `&&` and `||` in a condition.
     pub(super) fn terms(&self, test: Cursor<'u>, room: &Room) -> Option<Vec<Range<usize>>> {
         let span = self.own_text(self.span(test), room)?;
-        let is_logic =
-            |left, right| matches!(self.operator_between(left, right).as_deref(), Some(b"&&" | b"||"));
+        let is_logic = |left, right| matches!(self.sign(left, right), "&&" | "||");
         match (test.kind(), &test.operands()[..]) {
             (CXCursor_ParenExpr, &[inner]) => self.terms(inner, room),
             (CXCursor_BinaryOperator, &[left, right]) if is_logic(left, right) => {

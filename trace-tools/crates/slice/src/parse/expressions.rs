@@ -56,7 +56,12 @@ impl<'u> Parser<'_, 'u> {
         };
         let names_an_object = matches!(op, Op::Deref(_) | Op::Member(..) | Op::Temporary(_) | Op::List(_));
         let ty = if ty.is_address() && !names_an_object { Type::POINTER } else { ty };
-        Expr::new(op, ty)
+        let sign = if let (Op::Binary(..), &[left, right]) = (&op, &operands[..]) {
+            self.sign(left, right)
+        } else {
+            ""
+        };
+        Expr { op, ty, sign }
     }
 
     fn all(&mut self, cursors: &[Cursor<'u>]) -> Vec<Expr> {
@@ -144,7 +149,10 @@ impl<'u> Parser<'_, 'u> {
                 Expr::new(Op::Part(Box::new(operand), Vec::new()), ty)
             }
             "-" | "+" | "~" | "!" if is_constant(&operand) => Expr::new(folded(cursor), ty),
-            "-" | "+" | "~" | "!" => Expr::new(Op::Convert(vec![operand]), ty),
+            "-" | "+" | "~" | "!" => {
+                let sign = ["-", "~", "!"].into_iter().find(|&sign| sign == token).unwrap_or_default();
+                Expr { op: Op::Convert(vec![operand]), ty, sign }
+            }
             _ => {
                 self.obstacle(cursor, "this operator");
                 operand

@@ -9,6 +9,7 @@ mod declarations;
 mod expressions;
 mod jumbles;
 mod parser;
+mod sizes;
 mod spelling;
 mod statements;
 mod types;

@@ -33,6 +33,8 @@ impl<'u> Parser<'_, 'u> {
         let Body { mut statements, labels, gotos, mut tangled, .. } = std::mem::take(&mut self.body);
         statements[0].expressions = sizes;
         statements[0].cut = None;
+        // A macro may hold the brace.
+        statements[0].extent.take_if(|extent| self.source().bytes[extent.start] != b'{');
         for (name, jump) in gotos {
             match labels.iter().filter(|(label, _)| *label == name).collect::<Vec<_>>()[..] {
                 [&(_, label)] => statements[jump].kind = Kind::Goto(label),
@@ -65,6 +67,7 @@ impl<'u> Parser<'_, 'u> {
             condition: None,
             terms: Vec::new(),
             only_guards: None,
+            size: None,
         });
         self.body.open.push(index);
         index
@@ -92,8 +95,15 @@ impl<'u> Parser<'_, 'u> {
         if let Some(span) = &span {
             self.pragmas(index, span.start, filler.is_empty().then_some(&room));
         }
-        let statement = &mut self.body.statements[index];
-        statement.extent = statement.cut.as_ref().map(|cut| cut.range.clone());
+        // Braces can go around a branch only if its end is in sight. In a block, a lone `;` may be in the text of the
+        // statement before it.
+        let can_be_joined = |range: &Range<usize>| match filler {
+            "" => cursor.kind() != CXCursor_NullStmt,
+            _ => matches!(self.source().bytes[range.end - 1], b';' | b'}'),
+        };
+        let extent =
+            self.body.statements[index].cut.as_ref().map(|cut| cut.range.clone()).filter(can_be_joined);
+        self.body.statements[index].extent = extent;
         let inside = span.zip(room).filter(|_| !self.body.unordered);
         let inside = inside.map(|(span, room)| room.start.max(span.start + 1)..room.end.min(span.end));
         let mut expressions = Vec::new();
@@ -148,6 +158,7 @@ impl<'u> Parser<'_, 'u> {
             }
             _ if cursor.is_expression() => {
                 expressions.push(self.expression(cursor));
+                self.body.statements[index].size = self.elements(cursor);
                 Kind::Simple
             }
             _ => {
@@ -331,7 +342,12 @@ impl<'u> Parser<'_, 'u> {
                 (parts, condition) = ([None; 3], None);
             }
         }
+        let condition_is_written = condition.is_some();
         self.note_condition(condition, parts[1], inside);
+        let size = self.passes(parts, children[children.len() - 1]).filter(|_| condition_is_written);
+        if let Some(&index) = self.body.open.last() {
+            self.body.statements[index].size = size;
+        }
         shape.init = parts[0].map(|init| self.statement(init, None, ";"));
         tests.extend(parts[1].map(|test| self.expression(test).required()));
         shape.body = self.child(children, children.len() - 1, inside);

@@ -6,21 +6,75 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use anyhow::{Context, Result, bail, ensure};
+use rustc_hash::FxHashMap;
 use trace_launch::Launch;
+use trace_model::predict::CLOCK_REGION;
 
 use crate::rewrite::Edit;
+use crate::text::Source;
 use crate::trial::Trial;
 use crate::workspace::Workspace;
+
+/// The folder within a build's that has the edited sources.
+pub const SOURCES: &str = "sources";
 
 /// The tables that a copy needs.
 #[derive(Default)]
 pub struct Tables {
     pub terms: usize,
+    pub blocks: usize,
+    pub sizes: usize,
+    pub clock: Clock,
+}
+
+/// What tells the time of each part, from part 0.
+pub enum Clock {
+    /// For each, whether it goes by the wall clock, and not by the thread's processor time.
+    Real(Vec<bool>),
+    /// For each, the nanoseconds of one operation.
+    Virtual(Vec<f64>),
+}
+
+impl Default for Clock {
+    fn default() -> Self {
+        Self::Real(vec![false])
+    }
 }
 
 impl Tables {
     fn definitions(&self) -> String {
-        format!("enum {{ TERMS = {} }};\n", self.terms)
+        let Self { terms, blocks, sizes, .. } = self;
+        let (table, entries): (_, Vec<_>) = match &self.clock {
+            Clock::Real(by_wall) => {
+                ("int by_wall_clock", by_wall.iter().map(|&it| u8::from(it).to_string()).collect())
+            }
+            Clock::Virtual(costs) => ("double costs", costs.iter().map(|cost| format!("{cost:e}")).collect()),
+        };
+        let is_skeleton = matches!(self.clock, Clock::Virtual(_));
+        format!(
+            "enum {{ TERMS = {terms}, BLOCKS = {blocks}, SIZES = {sizes}, PARTS = {} }};\n\
+             #define IS_SKELETON {}\n#define CLOCK_REGION \"{CLOCK_REGION}\"\nstatic const {table}[] = {{{}}};\n",
+            entries.len(),
+            u8::from(is_skeleton),
+            entries.join(", ")
+        )
+    }
+}
+
+/// Some visits in a row to one part.
+#[derive(Clone, Copy, Default)]
+pub struct Stretch {
+    pub visits: f64,
+    /// In elementary operations.
+    pub work: f64,
+    /// In nanoseconds.
+    pub time: f64,
+}
+
+impl Stretch {
+    pub fn sum(stretches: &[Self]) -> Self {
+        let sum = |of: fn(&Self) -> f64| stretches.iter().map(of).sum();
+        Self { visits: sum(|it| it.visits), work: sum(|it| it.work), time: sum(|it| it.time) }
     }
 }
 
@@ -29,24 +83,43 @@ impl Tables {
 pub struct Report {
     /// For each term of a test, the lengths of its streaks of equal outcomes. Those of false ones are negative.
     pub outcomes: BTreeMap<usize, Vec<i64>>,
+    /// How often each block ran.
+    pub counts: FxHashMap<usize, f64>,
+    /// The sum of each size.
+    pub sizes: FxHashMap<usize, f64>,
+    pub parts: FxHashMap<usize, Vec<Stretch>>,
 }
 
 /// Writes the edited sources and the probes into `folder`, and builds them. Gives the program.
 pub fn build(
     workspace: &Workspace,
-    edits: Vec<Vec<Edit>>,
+    mut edits: Vec<Vec<Edit>>,
     tables: &Tables,
     folder: &Path,
 ) -> Result<PathBuf> {
-    let files = workspace.write(&folder.join("sources"), edits)?;
+    for (source, edits) in workspace.program.files.iter().zip(&mut edits) {
+        edits.insert(0, own_name(source));
+    }
+    let files = workspace.write(&folder.join(SOURCES), edits)?;
     let folder = folder.canonicalize()?;
     let (header, runtime) = (folder.join("probes.h"), folder.join("probes.c"));
+    fs::write(folder.join("mpitrace.h"), include_str!("../../../../../include/mpitrace.h"))?;
     fs::write(&header, include_str!("probes.h"))?;
     fs::write(&runtime, tables.definitions() + include_str!("probes.c"))?;
     fs::create_dir_all(folder.join("bin"))?;
     let program = folder.join("bin").join(workspace.program_name());
     workspace.compiler.build(&workspace.inputs, &files, Some((&header, &runtime)), &program)?;
     Ok(program)
+}
+
+/// Makes the sites of a copy those of the user's own file.
+fn own_name(source: &Source) -> Edit {
+    let escape = |&byte: &u8| match byte {
+        b' '..=b'~' if !b"\"\\?".contains(&byte) => char::from(byte).to_string(),
+        _ => format!("\\{byte:03o}"),
+    };
+    let name: String = source.path.as_os_str().as_encoded_bytes().iter().map(escape).collect();
+    Edit::insert(source.start(), format!("#line 1 \"{name}\"\n"))
 }
 
 /// Runs a program that has probes, in the new folder `folder`. Gives the report of each rank, in no order.
@@ -82,6 +155,13 @@ impl FromStr for Report {
                 ["outcomes", term, streaks @ ..] => {
                     let streaks = streaks.iter().map(|streak| streak.parse()).collect::<Result<_, _>>()?;
                     report.outcomes.insert(term.parse()?, streaks);
+                }
+                ["count", block, count] => _ = report.counts.insert(block.parse()?, count.parse()?),
+                ["size", number, sum] => _ = report.sizes.insert(number.parse()?, sum.parse()?),
+                ["part", part, visits, work, time] => {
+                    let stretch =
+                        Stretch { visits: visits.parse()?, work: work.parse()?, time: time.parse()? };
+                    report.parts.entry(part.parse()?).or_default().push(stretch);
                 }
                 _ => bail!("a rank's report is damaged: {line}"),
             }

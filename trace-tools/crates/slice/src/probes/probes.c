@@ -1,11 +1,19 @@
 /* Keeps what the probes in a copy of a program see, and writes it to a file as the process ends.
- * The sizes of the tables are defined before this text. */
+ * The sizes of the tables, and the costs or the clocks of the parts, are defined before this text. */
 #define _GNU_SOURCE
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <time.h>
 #include <unistd.h>
 
+#include "mpitrace.h"
 #include "probes.h"
+
+unsigned long long mpitrace_counts[BLOCKS + 1];
+double mpitrace_sizes[SIZES + 1], mpitrace_work;
+int mpitrace_part, mpitrace_muted;
 
 /* Equal outcomes in a row: their number, which is negative if they were false. */
 enum { MOST_STREAKS = 20000 };
@@ -36,7 +44,106 @@ static void write_outcomes(FILE *file) {
     }
 }
 
-__attribute__((constructor)) static void begin(void) { owner = getpid(); }
+/* The visits to a part, in stretches. When they are all taken, neighbours merge. */
+enum { MOST_STRETCHES = 16 };
+static struct part {
+    struct stretch {
+        double visits, work, nanoseconds;
+    } stretches[MOST_STRETCHES];
+    int current, merges;
+} parts[PARTS + 1];
+
+static void add_visit(struct part *part, double work, double nanoseconds) {
+    if (part->stretches[part->current].visits >= 1L << part->merges && ++part->current == MOST_STRETCHES) {
+        for (int at = 0; at < MOST_STRETCHES / 2; at++) {
+            struct stretch a = part->stretches[2 * at], b = part->stretches[2 * at + 1];
+            part->stretches[at] = (struct stretch){a.visits + b.visits, a.work + b.work, a.nanoseconds + b.nanoseconds};
+        }
+        part->current = MOST_STRETCHES / 2, part->merges++;
+        memset(part->stretches + part->current, 0, sizeof part->stretches / 2);
+    }
+    struct stretch *stretch = &part->stretches[part->current];
+    stretch->visits++, stretch->work += work, stretch->nanoseconds += nanoseconds;
+}
+
+#if IS_SKELETON
+/* The virtual time that the trace has not been told yet. */
+static double untold;
+
+static double time_of_visit(void) {
+    double nanoseconds = mpitrace_work * costs[mpitrace_part];
+    untold += nanoseconds;
+    return nanoseconds;
+}
+
+/* The time goes into the trace as the parameters of empty regions. Each value takes a definition there, so it
+ * is told in two numbers of a few bits each, and the small rest waits for the next call. */
+static void tell_time(void) {
+    for (int told = 0; told < 2 && untold >= 64; told++) {
+        int64_t whole = untold < 1e18 ? (int64_t)untold : (int64_t)1e18;
+        int fine_bits = 64 - __builtin_clzll(whole) - 7;
+        whole = whole >> fine_bits << fine_bits;
+        mpitrace_begin_int(CLOCK_REGION, whole);
+        mpitrace_end(CLOCK_REGION);
+        untold -= whole;
+    }
+}
+
+static void start_clock(void) {}
+#else
+/* The last readings of the thread's processor time and of the wall clock, and what taking them costs. */
+static double readings[2], overhead;
+
+static double time_of_visit(void) {
+    static const clockid_t clocks[2] = {CLOCK_THREAD_CPUTIME_ID, CLOCK_MONOTONIC};
+    double before = readings[by_wall_clock[mpitrace_part]];
+    for (int which = 0; which < 2; which++) {
+        struct timespec now;
+        clock_gettime(clocks[which], &now);
+        readings[which] = now.tv_sec * 1e9 + now.tv_nsec;
+    }
+    return readings[by_wall_clock[mpitrace_part]] - before - overhead;
+}
+
+static void tell_time(void) {}
+
+static void start_clock(void) {
+    double least = 1e9;
+    for (int try = 0; try < 200; try++) {
+        double time = time_of_visit();
+        if (time < least) least = time;
+    }
+    overhead = least;
+}
+#endif
+
+void mpitrace_enter(int part) {
+    int error = errno;
+    add_visit(&parts[mpitrace_part], mpitrace_work, time_of_visit());
+    mpitrace_part = part, mpitrace_work = 0;
+    errno = error;
+}
+
+/* Part 0 is whatever lies between the others, MPI included. */
+void mpitrace_communicate(void) {
+    if (mpitrace_part != 0 || IS_SKELETON) mpitrace_enter(0);
+    tell_time();
+}
+
+static void write_tables(FILE *file) {
+    for (int block = 0; block < BLOCKS; block++)
+        if (mpitrace_counts[block]) fprintf(file, "count %d %llu\n", block, mpitrace_counts[block]);
+    for (int size = 0; size < SIZES; size++)
+        if (mpitrace_sizes[size]) fprintf(file, "size %d %.0f\n", size, mpitrace_sizes[size]);
+    for (int part = 0; part < PARTS; part++)
+        for (struct stretch *it = parts[part].stretches; it <= parts[part].stretches + parts[part].current; it++)
+            if (it->visits) fprintf(file, "part %d %.0f %.0f %.0f\n", part, it->visits, it->work, it->nanoseconds);
+}
+
+__attribute__((constructor)) static void begin(void) {
+    owner = getpid();
+    start_clock();
+}
 
 __attribute__((destructor)) static void report(void) {
     const char *folder = getenv("TRACE_TOOLS_REPORTS");
@@ -45,7 +152,9 @@ __attribute__((destructor)) static void report(void) {
     if (!folder || getpid() != owner || asprintf(&path, "%s/XXXXXX", folder) < 0) return;
     FILE *file = fdopen(mkstemp(path), "w");
     if (!file) return;
+    mpitrace_enter(0);
     write_outcomes(file);
+    write_tables(file);
     fputs("end\n", file);
     fclose(file);
 }
