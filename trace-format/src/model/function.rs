@@ -175,6 +175,13 @@ impl Function {
     /// Whether this is a call to MPI, and not a marker such as the start of a region.
     #[inline]
     pub fn is_mpi(self) -> bool {
+        // One comparison settles it for the functions that are called most.
+        const { assert!((Family::Marker as u16) < Family::PlainFile as u16) };
+        self.0 < (Family::Marker as u16) << 8 || self.is_rarer_mpi()
+    }
+
+    #[cold]
+    fn is_rarer_mpi(self) -> bool {
         self.base().0 >> 8 != Family::Marker as u16 && !self.is_plain_file()
     }
 

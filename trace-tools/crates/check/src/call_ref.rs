@@ -21,6 +21,19 @@ pub(crate) struct CallRef {
     pub action: Option<Action>,
 }
 
+/// The message that an action sends, asks for or waits for.
+#[inline(always)]
+pub(crate) fn message_of(action: &Action) -> Option<&Message> {
+    match action {
+        Action::Send(Transfer { message, .. })
+        | Action::Receive(Transfer { message, .. })
+        | Action::Request(Request { message, .. })
+        | Action::Claim { message, .. }
+        | Action::Probe(message) => Some(message),
+        _ => None,
+    }
+}
+
 impl CallRef {
     #[inline(always)]
     pub fn of(rank: &Rank, event: &Event<'_>, action: Option<&Action>) -> Self {
@@ -36,14 +49,7 @@ impl CallRef {
     /// The message that it sends, asks for or waits for.
     #[inline]
     pub fn message(&self) -> Option<&Message> {
-        match self.action.as_ref()? {
-            Action::Send(Transfer { message, .. })
-            | Action::Receive(Transfer { message, .. })
-            | Action::Request(Request { message, .. })
-            | Action::Claim { message, .. }
-            | Action::Probe(message) => Some(message),
-            _ => None,
-        }
+        message_of(self.action.as_ref()?)
     }
 
     /// The other side of its message, unless that is a wildcard. `owner` made the call.

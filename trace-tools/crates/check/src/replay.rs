@@ -12,7 +12,7 @@ use trace_replay::{
     Reason, Release, Role, Scope, Side, Start,
 };
 
-use crate::call_ref::CallRef;
+use crate::call_ref::{CallRef, message_of};
 use crate::collectives::{self, Collectives};
 use crate::collector::Collector;
 use crate::hidden::{Hold, WaitsFor};
@@ -181,34 +181,31 @@ impl<'a> Client for Checker<'a> {
 
     #[inline(always)]
     fn stamp(&mut self, player: &mut Player<'a>, event: &Event<'_>, start: &Start<'_>) -> Stamp {
-        let mut stamp = Stamp::new(start, player.posts, player.clock.clone());
+        let (post, mut lane, mut part) = (player.posts, None, None);
         player.posts += 1;
-        match (start.role, &start.place) {
+        match (&start.role, &start.place) {
             (Role::Send, Place::Envelope(envelope)) if start.binding => {
-                stamp.lane = self.components.of_receiver(envelope.to).map(|_| player.lanes.take());
+                lane = self.components.of_receiver(envelope.to).map(|_| player.lanes.take());
             }
             (Role::Collective(..), Place::Instance(instance)) => {
                 self.waits_for.enter(player.rank.id(), *instance);
                 let is_out_of_step = player.out_of_step.contains(&instance.comm);
-                stamp.part = Some(collectives::part(player.rank, event, start, &stamp.after, is_out_of_step));
+                part = Some(collectives::part(player.rank, event, start, &player.clock, is_out_of_step));
             }
             (Role::Receive | Role::Probe, place) => {
-                if stamp.message().is_some_and(|asked| asked.peer == Peer::Any) {
+                if message_of(start.action).is_some_and(|asked| asked.peer == Peer::Any) {
                     let call = CallRef::of(player.rank, event, Some(start.action));
-                    self.histories[player.index].post(call, stamp.post, place, &mut self.found);
+                    self.histories[player.index].post(call, post, place, &mut self.found);
                 }
                 if matches!(place, Place::Nowhere(Reason::NoOutcome)) {
-                    player.loose.receives.push(Side::new(
-                        player.rank.id(),
-                        event,
-                        start.action,
-                        stamp.clone(),
-                    ));
+                    let stamp = Stamp::new(start, post, player.clock.clone());
+                    player.loose.receives.push(Side::new(player.rank.id(), event, start.action, stamp));
                 }
             }
             _ => {}
         }
-        stamp
+        // A stamp that is made last is made in its operation, and not copied there.
+        Stamp { lane, part, ..Stamp::new(start, post, player.clock.clone()) }
     }
 
     #[inline(always)]

@@ -36,18 +36,20 @@ impl Requests {
     #[inline(always)]
     pub fn hear(&mut self, event: &Event<'_>, news: &Request) {
         let is_another_threads = matches!(news.request, RequestRef::Id(_));
+        if is_another_threads || news.verb == Verb::Cancelling || self.has_open() {
+            self.update(event, news, is_another_threads);
+        }
+    }
+
+    #[inline(never)]
+    fn update(&mut self, event: &Event<'_>, news: &Request, is_another_threads: bool) {
+        let Some(request) = event.request(news.request) else { return };
         let is_cancelling = news.verb == Verb::Cancelling;
-        if (is_another_threads || is_cancelling || self.has_open())
-            && let Some(request) = event.request(news.request)
-        {
-            let is_unknown = news.verb.ends() && self.open.remove(&request).is_none();
-            if is_cancelling && news.operation == Operation::Send {
-                self.cancelled_sends.insert(request);
-            } else if is_cancelling && news.operation == Operation::Receive
-                || is_unknown && is_another_threads
-            {
-                self.excused.insert(request);
-            }
+        let is_unknown = news.verb.ends() && self.open.remove(&request).is_none();
+        if is_cancelling && news.operation == Operation::Send {
+            self.cancelled_sends.insert(request);
+        } else if is_cancelling && news.operation == Operation::Receive || is_unknown && is_another_threads {
+            self.excused.insert(request);
         }
     }
 

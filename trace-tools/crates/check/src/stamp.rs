@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
-use trace_format::{Action, Message, Transfer, WorldRank};
+use trace_format::{Action, WorldRank};
 use trace_replay::{Side, Start};
 
 use crate::call_ref::CallRef;
@@ -48,17 +48,6 @@ impl Stamp {
     #[inline(always)]
     pub fn new(start: &Start<'_>, post: u64, after: VectorClock) -> Self {
         Self { action: *start.action, post, after, is_ambiguous: start.ambiguous, lane: None, part: None }
-    }
-
-    /// The message that it sends or asks for.
-    #[inline(always)]
-    pub fn message(&self) -> Option<&Message> {
-        match &self.action {
-            Action::Send(Transfer { message, .. })
-            | Action::Receive(Transfer { message, .. })
-            | Action::Probe(message) => Some(message),
-            _ => None,
-        }
     }
 }
 

@@ -292,10 +292,20 @@ impl<S> Operation<S> {
             held,
             ended,
         } = new;
-        (self.role, self.place, self.binding, self.wildcard) = (role, place, binding, wildcard);
+        // Only the variant's own bytes are read. A wider read of bytes that were just written stalls the processor.
+        match role {
+            Role::Send => self.role = Role::Send,
+            Role::Receive => self.role = Role::Receive,
+            other => self.role = other,
+        }
+        (self.place, self.binding, self.wildcard) = (place, binding, wildcard);
         (self.request, self.ambiguous, self.sibling, self.reply) = (request, ambiguous, sibling, reply);
         (self.expecting, self.held, self.ended) = (expecting, held, ended);
-        self.own = own;
+        let Side { rank, thread, event, start, end, function, site, bytes, datatype, mode, stamp } = own;
+        let own = &mut self.own;
+        (own.rank, own.thread, own.event, own.start, own.end) = (rank, thread, event, start, end);
+        (own.function, own.site, own.bytes, own.datatype, own.mode) = (function, site, bytes, datatype, mode);
+        own.stamp = stamp;
         match partner {
             Partner::Pending => self.partner = Partner::Pending,
             Partner::Unknown(reason) => self.partner = Partner::Unknown(reason),

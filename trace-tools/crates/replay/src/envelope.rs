@@ -28,8 +28,9 @@ impl Hash for Envelope {
     #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
         state.write_u64(u64::from(self.from.0) << 32 | u64::from(self.to.0));
-        state.write_u64((self.comm.0 as u64) << 32 | u64::from(self.tag.0 as u32));
-        state.write_u16(self.channel);
+        state.write_u64(
+            (self.comm.0 as u64) << 32 | u64::from(self.tag.0 as u32) ^ u64::from(self.channel) << 16,
+        );
     }
 }
 

@@ -20,7 +20,8 @@ pub(crate) struct Roster<'a> {
     run: &'a Run,
     /// For each rank, how many partners it is held for, and whether it has ended.
     pub lacking: Vec<u32>,
-    pub finished: Vec<bool>,
+    finished: Vec<bool>,
+    any_finished: bool,
     /// The last to become ready goes first: in a wide job, only its memory is still in the cache.
     pub ready: Vec<usize>,
     /// The ranks that have run or got a partner since all last stood still, and whether each is among them.
@@ -36,6 +37,10 @@ impl Roster<'_> {
         }
     }
 
+    pub fn note_end(&mut self, place: usize) {
+        (self.finished[place], self.any_finished) = (true, true);
+    }
+
     pub fn take_moved(&mut self) -> Vec<usize> {
         self.moved.iter().for_each(|&place| self.has_moved[place] = false);
         std::mem::take(&mut self.moved)
@@ -44,6 +49,11 @@ impl Roster<'_> {
     /// Why a rank will start nothing more, if that is so.
     #[inline(always)]
     pub fn why_gone(&self, rank: WorldRank) -> Option<Reason> {
+        if self.any_finished { self.why_finished(rank) } else { None }
+    }
+
+    #[inline(never)]
+    fn why_finished(&self, rank: WorldRank) -> Option<Reason> {
         let place = self.run.position(rank).filter(|&place| self.finished[place])?;
         let whole = self.run.ranks[place].trace.ending == Ending::Finished;
         Some(if whole { Reason::Unmatched } else { Reason::CutShort })
@@ -86,7 +96,15 @@ impl<'a, S: Clone> PendingOps<'a, S> {
         Self {
             operations: Vec::new(),
             free: Vec::new(),
-            roster: Roster { run, lacking, has_moved: finished.clone(), finished, ready, moved: Vec::new() },
+            roster: Roster {
+                run,
+                lacking,
+                has_moved: finished.clone(),
+                finished,
+                any_finished: false,
+                ready,
+                moved: Vec::new(),
+            },
             outbox: Outbox::new(worker, workers, run.size),
             tally: Tally::default(),
         }

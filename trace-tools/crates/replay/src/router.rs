@@ -42,15 +42,15 @@ impl<'a, C: Client> Router<'a, C> {
         event: &Event<'_>,
         start: &Start<'_>,
     ) -> Slot {
-        let &Start { action, role, place, request, ambiguous, binding } = start;
-        let ambiguous = ambiguous && !C::GUESSES;
-        let scope = match &role {
+        let Start { action, role, place, .. } = start;
+        let ambiguous = start.ambiguous && !C::GUESSES;
+        let scope = match role {
             Role::Collective(entered, needed) => self.client.scope(entered, *needed),
             Role::Send if !self.client.wants_answer(start) => Scope::Nobody,
             _ => Scope::Everyone,
         };
         let unknown = match place {
-            Place::Nowhere(reason) => Some(reason),
+            Place::Nowhere(reason) => Some(*reason),
             _ if scope == Scope::Nobody => Some(Reason::NotNeeded),
             _ => ambiguous.then_some(Reason::Ambiguous),
         };
@@ -67,11 +67,11 @@ impl<'a, C: Client> Router<'a, C> {
         let slot = self.pending.open(
             #[inline(always)]
             || Operation {
-                role,
-                place,
-                binding,
+                role: *role,
+                place: *place,
+                binding: start.binding,
                 wildcard,
-                request,
+                request: start.request,
                 own: Side::new(rank, event, action, stamp),
                 partner: match unknown {
                     Some(reason) => Partner::Unknown(reason),
@@ -85,7 +85,7 @@ impl<'a, C: Client> Router<'a, C> {
                 ended: false,
             },
         );
-        match (role, &start.place) {
+        match (role, place) {
             (Role::Send, Place::Envelope(envelope)) => match self.pending.outbox.elsewhere(envelope.to) {
                 None => self.arrive(envelope, slot),
                 Some(worker) => self.send_away(worker, *envelope, slot, scope != Scope::Nobody),
@@ -93,7 +93,7 @@ impl<'a, C: Client> Router<'a, C> {
             (Role::Probe, Place::Envelope(envelope)) => self.post(envelope, slot, Ticket::Probe(slot)),
             (_, Place::Envelope(envelope)) => self.post(envelope, slot, Ticket::One(slot)),
             (Role::Collective(entered, _), Place::Instance(instance)) => {
-                self.join(*instance, &entered, scope, slot)
+                self.join(*instance, entered, scope, slot)
             }
             _ => {}
         }

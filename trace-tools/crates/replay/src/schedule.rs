@@ -122,7 +122,7 @@ impl<C: Client> Worker<'_, C> {
         let mut all = Status::default();
         for (status, messages) in parcels {
             messages.into_iter().for_each(|message| self.router.deliver(message));
-            status.finished.iter().for_each(|&place| self.router.pending.roster.finished[place] = true);
+            status.finished.iter().for_each(|&place| self.router.pending.roster.note_end(place));
             // Once a rank has ended, the ranks that are held for it can be released.
             all.is_busy |= status.is_busy || !status.finished.is_empty();
             self.awaits_finished |= !status.finished.is_empty();
@@ -166,7 +166,7 @@ impl<C: Client> Worker<'_, C> {
                 self.due.insert((seat.rested_at.min(time), place));
             }
             Stop::Finished => {
-                self.router.pending.roster.finished[place] = true;
+                self.router.pending.roster.note_end(place);
                 self.finished.push(place);
             }
         }

@@ -190,9 +190,12 @@ impl State<'_> {
 
     #[inline(always)]
     fn compute(&mut self, Piece { stretch, span, polled, in_files }: &Piece) {
-        let outside_mpi = self.counted.within(span) - *polled;
-        self.in_files += outside_mpi.min(*in_files);
-        *self.computed.at(*stretch) += outside_mpi - *in_files;
+        let mut computed = self.counted.within(span) - *polled;
+        if *in_files > Nanos(0) {
+            self.in_files += computed.min(*in_files);
+            computed = computed - *in_files;
+        }
+        *self.computed.at(*stretch) += computed;
     }
 
     #[inline(always)]

@@ -46,11 +46,19 @@ fn next_request(event: &Event<'_>) -> RequestId {
     RequestId { thread: event.thread, number: event.next_request }
 }
 
+impl Buffers {
+    #[cold]
+    #[inline(never)]
+    fn follow(&mut self, rank: &Rank, event: &Event<'_>, action: &Action, found: &mut Collector<'_>) {
+        self.in_use.get_or_insert_default().see((rank, event, action), &mut self.early_receives, found);
+    }
+}
+
 impl Inspector for Buffers {
     #[inline(always)]
     fn see(&mut self, rank: &Rank, event: &Event<'_>, action: &Action, found: &mut Collector<'_>) {
         if self.in_use.is_some() || matches!(action, Action::Buffer(_) | Action::Changed { .. }) {
-            self.in_use.get_or_insert_default().see((rank, event, action), &mut self.early_receives, found);
+            self.follow(rank, event, action, found);
         }
     }
 
@@ -80,7 +88,6 @@ impl Inspector for Buffers {
 }
 
 impl InUse {
-    #[inline(never)]
     fn see(
         &mut self,
         (rank, event, action): (&Rank, &Event<'_>, &Action),

@@ -41,17 +41,25 @@ fn may_be_expected(function: Function, class: ErrorClass) -> bool {
     }
 }
 
-impl Inspector for Failures {
-    #[inline(always)]
-    fn see(&mut self, rank: &Rank, event: &Event<'_>, action: &Action, found: &mut Collector<'_>) {
-        let Action::Failure { class, .. } = *action else { return };
-        let call = CallRef::of(rank, event, Some(action));
+impl Failures {
+    #[cold]
+    #[inline(never)]
+    fn judge(&mut self, call: CallRef, class: ErrorClass, found: &mut Collector<'_>) {
         match class {
             ErrorClass::Truncate => _ = self.truncated.entry(call.site).or_insert(call),
             _ if may_be_expected(call.function, class) => {
                 found.add_call(Kind::ReturnedError, call, 1, Fault::Returned(class))
             }
             _ => found.add_call(Kind::FailedCall, call, 1, Fault::Returned(class)),
+        }
+    }
+}
+
+impl Inspector for Failures {
+    #[inline(always)]
+    fn see(&mut self, rank: &Rank, event: &Event<'_>, action: &Action, found: &mut Collector<'_>) {
+        if let Action::Failure { class, .. } = *action {
+            self.judge(CallRef::of(rank, event, Some(action)), class, found);
         }
     }
 

@@ -15,9 +15,10 @@ use crate::{Fault, Kind};
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct HandleLeaks(BTreeMap<(HandleKind, SiteId), (i64, Option<CallRef>)>);
 
-impl Inspector for HandleLeaks {
-    #[inline(always)]
-    fn see(&mut self, rank: &Rank, event: &Event<'_>, action: &Action, _: &mut Collector<'_>) {
+impl HandleLeaks {
+    #[cold]
+    #[inline(never)]
+    fn count(&mut self, rank: &Rank, event: &Event<'_>, action: &Action) {
         match *action {
             Action::Make { kind, .. } => {
                 let (open, first) = self.0.entry((kind, event.shape.site)).or_default();
@@ -26,6 +27,15 @@ impl Inspector for HandleLeaks {
             }
             Action::Free { kind, made_at, .. } => self.0.entry((kind, made_at)).or_default().0 -= 1,
             _ => {}
+        }
+    }
+}
+
+impl Inspector for HandleLeaks {
+    #[inline(always)]
+    fn see(&mut self, rank: &Rank, event: &Event<'_>, action: &Action, _: &mut Collector<'_>) {
+        if matches!(action, Action::Make { .. } | Action::Free { .. }) {
+            self.count(rank, event, action);
         }
     }
 
