@@ -5,6 +5,7 @@ use std::fs;
 use c_tests::{
     Job, Outcome, RandomProgram, Value, cells, json, list, number, on_open_mpi, python, ring, seeds, source,
 };
+use trace_format::Function;
 use trace_format::builder::{RankBuilder, TraceBuilder};
 
 const IMPORTED: &str = "imported";
@@ -17,6 +18,15 @@ fn import(job: &Job, archive: &str) -> Outcome {
 fn round_trip(job: &Job) -> Outcome {
     job.tool(&["export", "--to", "otf2", "--output", "archive", "--force"]).succeeded();
     import(job, "archive").succeeded()
+}
+
+/// Runs a program under EZTrace, and imports its archive.
+fn import_from_eztrace(job: &mut Job, program: &str, ranks: usize) -> Outcome {
+    let program = job.mpi.build(program, &[]);
+    let words = job.mpirun("eztrace", ranks, &["-t", "openmpi", program.to_str().unwrap()]);
+    job.traced(false).launch(&words).succeeded();
+    let archive = job.path(format!("{}_trace", program.file_name().unwrap().display()));
+    import(job, archive.to_str().unwrap()).succeeded()
 }
 
 /// Some columns of the rows of a profile, sorted.
@@ -135,6 +145,55 @@ fn a_send_whose_receive_has_no_record_is_not_blamed_on_the_network() {
 }
 
 #[test]
+fn a_send_that_waits_for_an_unrecorded_receive_costs_no_bandwidth() {
+    on_open_mpi(|job| {
+        const MS: u64 = 1_000_000;
+        // Rank 1 only waits for the end, so the run would gain all that a faster send does.
+        let trace = TraceBuilder::ranks(2)
+            .rank(0, |r| {
+                r.at(0..1).init().at(10..100 * MS).send(1, 1 << 16).at(100 * MS..101 * MS).finalize()
+            })
+            .rank(1, |r| r.at(0..1).init().at(2..3).irecv(0, 1 << 16).at(4..101 * MS).finalize());
+        job.write_trace(trace);
+        round_trip(job);
+        let advice = job.ask("advise", &[IMPORTED]);
+        assert!(list(&advice["advice"]).iter().all(|item| item["kind"] != "bandwidth"), "{advice}");
+    });
+}
+
+#[test]
+fn calls_to_no_rank_at_the_ends_of_a_chain_lack_nothing() {
+    on_open_mpi(|job| {
+        // A call to `MPI_PROC_NULL` has no record. The second message is never received.
+        let trace = TraceBuilder::ranks(2)
+            .each(|_, r| r.at(0..1).init())
+            .rank(0, |r| r.at(2..3).send(1, 8).at(4..5).call(Function::Recv, &[]).at(6..7).send(1, 8))
+            .rank(1, |r| r.at(2..3).call(Function::Send, &[]).at(4..5).recv(0, 8))
+            .each(|_, r| r.at(10..11).finalize());
+        job.write_trace(trace);
+        let notes = round_trip(job).stderr;
+        assert!(!notes.contains("warning"), "{notes}");
+        assert_eq!(job.ask("check", &[IMPORTED])["findings"][0]["kind"], "unmatched_send");
+    });
+}
+
+#[test]
+fn an_inter_communicator_keeps_its_sides() {
+    on_open_mpi(|job| {
+        job.run("standard/intercommunicator.c", 3, &[]);
+        let notes = round_trip(job).stderr;
+        assert!(!notes.contains("warning"), "{notes}");
+        assert_eq!(job.matrix(&[IMPORTED]), job.matrix(&[]));
+        assert_same_profile(job, "rank,function", &["rank", "function", "bytes_sent", "bytes_received"]);
+        for comm in ["bcast", "reduce", "gather", "allgather", "allreduce", "reduce_scatter_block"] {
+            let matrix = |folder| job.matrix(&[folder, "--traffic", "collective", "--comm", comm]);
+            assert_eq!(matrix(IMPORTED), matrix("traces"), "{comm}");
+        }
+        assert_no_findings(job);
+    });
+}
+
+#[test]
 fn a_message_that_nobody_receives_is_still_found() {
     on_open_mpi(|job| {
         let started = TraceBuilder::ranks(2).each(|_, r| r.at(0..1).init());
@@ -151,7 +210,6 @@ fn threads_polls_windows_and_files_survive_the_round_trip() {
         ("patterns/polling.c", 1),
         ("standard/one_sided.c", 2),
         ("standard/cancelled.c", 2),
-        ("standard/intercommunicator.c", 3),
         ("resources/files.c", 1),
     ];
     for (program, ranks) in programs {
@@ -188,11 +246,7 @@ fn regions_counters_and_samples_survive_the_round_trip() {
 #[test]
 fn eztrace_gives_the_sends_and_no_finding_for_its_missing_receives() {
     on_open_mpi(|job| {
-        let program = job.mpi.build("export/half_told.c", &[]);
-        let words = job.mpirun("eztrace", 3, &["-t", "openmpi", program.to_str().unwrap()]);
-        job.traced(false).launch(&words).succeeded();
-        let archive = job.path(format!("{}_trace", program.file_name().unwrap().display()));
-        let warnings = import(job, archive.to_str().unwrap()).succeeded().stderr;
+        let warnings = import_from_eztrace(job, "export/half_told.c", 3).stderr;
         assert!(warnings.contains("the archive lacks records of MPI_Irecv"), "{warnings}");
         assert_eq!(job.matrix(&[IMPORTED]), ring(3, 30, 240));
         assert_no_findings(job);
@@ -201,6 +255,23 @@ fn eztrace_gives_the_sends_and_no_finding_for_its_missing_receives() {
         for command in ["info", "dump", "profile", "advise", "efficiency", "iterations", "predict", "jobs"] {
             job.tool(&[command, IMPORTED]).succeeded();
         }
+    });
+}
+
+#[test]
+fn eztrace_gives_no_traffic_that_never_was() {
+    on_open_mpi(|job| {
+        let warnings = import_from_eztrace(job, "export/uneven.c", 4).stderr;
+        assert!(warnings.contains("the archive lacks records of MPI_Send"), "{warnings}");
+        assert_eq!(job.matrix(&[IMPORTED]), cells([(0, 1, 1, 4)]));
+        assert_no_findings(job);
+        let rows = profile(job, IMPORTED, "function", &["function", "bytes_sent", "bytes_received"]);
+        for row in [r#""MPI_Gatherv" 32 32"#, r#""MPI_Scatterv" 28 28"#, r#""MPI_Allgatherv" 120 120"#] {
+            assert!(rows.contains(&row.into()), "{rows:?}");
+        }
+        // Its archive does not say how the result is shared out.
+        let received = profile(job, IMPORTED, "function", &["function", "bytes_received"]);
+        assert!(received.contains(&r#""MPI_Reduce_scatter" 0"#.into()), "{received:?}");
     });
 }
 

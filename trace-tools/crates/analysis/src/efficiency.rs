@@ -48,9 +48,14 @@ impl Factors {
         let measured = waits::Efficiency { parallel, ..measured };
         let in_files = mended.in_files.iter().max().map_or(0, |longest| longest.0);
         let plain_files = units::share(in_files, mended.wall.0).min(1.0);
-        let is_split_known = !run.ranks.iter().any(|rank| rank.is_imported() && rank.is_partial());
+        let is_split_known = !hides_waiting(run);
         Self { measured, serialisation, transfer, plain_files, is_split_known, mpi, openmp, thread_time }
     }
+}
+
+/// Whether a run comes from an archive that lacks records, so that waiting may pass for the time of a transfer.
+pub(crate) fn hides_waiting(run: &Run) -> bool {
+    run.ranks.iter().any(|rank| rank.is_imported() && rank.is_partial())
 }
 
 /// The efficiency of one run.

@@ -92,3 +92,6 @@ impl Attribute {
         }
     }
 }
+
+/// The name of the group over both sides of an exported inter-communicator. The size of its first side follows.
+pub const BOTH_SIDES: &str = "inter-communicator, second group from rank ";

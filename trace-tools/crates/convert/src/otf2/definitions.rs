@@ -57,7 +57,8 @@ pub struct Registry {
     pub sampled: (u64, Nanos),
     pub windows: Numbering<GlobalComm>,
     comms: Numbering<GlobalComm>,
-    groups: Numbering<Members>,
+    /// Each with its name.
+    groups: Numbering<(Members, String)>,
     /// Each location's rank, thread and number of events.
     pub locations: Vec<(WorldRank, ThreadId, u64)>,
     pub end: Nanos,
@@ -72,7 +73,19 @@ impl Registry {
 
     /// A group's id. Group 0 maps world ranks to locations.
     pub fn group(&mut self, members: Members) -> u32 {
-        self.groups.number(members) + 1
+        self.named_group(members, String::new())
+    }
+
+    fn named_group(&mut self, members: Members, name: String) -> u32 {
+        self.groups.number((members, name)) + 1
+    }
+
+    /// An inter-communicator is written as an ordinary one over both groups, since OTF2's Python reader
+    /// cannot open an archive that defines one. The name of its group tells the import where they part.
+    fn group_of(&mut self, comm: &Communicator) -> u32 {
+        let Some(remote) = &comm.remote else { return self.group(comm.members.clone()) };
+        let both = comm.members.iter().chain(remote.iter()).collect();
+        self.named_group(both, format!("{BOTH_SIDES}{}", comm.members.len()))
     }
 
     pub fn write(mut self, run: &Run, archive: &Archive<'_>, writer: Handle) {
@@ -250,18 +263,15 @@ impl Registry {
         let windows = self.windows.values().to_vec();
         let windows = Vec::from_iter(windows.into_iter().map(|window| (window, self.comm(run, window))));
         let comms = self.comms.values().to_vec();
-        let groups = Vec::from_iter(comms.iter().map(|&comm| self.group(all_members(&run.comms[comm]))));
+        let groups = Vec::from_iter(comms.iter().map(|&comm| self.group_of(&run.comms[comm])));
 
-        let empty = out.string("");
-        let world = Members::world(run.size);
-        for (id, members) in (0..).zip([&world].into_iter().chain(self.groups.values())) {
+        let world = (Members::world(run.size), String::new());
+        for (id, (members, name)) in (0..).zip([&world].into_iter().chain(self.groups.values())) {
+            let name = out.string(name);
             let kind = if id == 0 { COMM_LOCATIONS } else { COMM_GROUP };
             let ranks = Vec::from_iter(members.iter().flatten().map(|rank| u64::from(rank.0)));
             let (count, ranks) = (ranks.len() as u32, ranks.as_ptr());
-            call!(
-                archive,
-                GlobalDefWriter_WriteGroup(writer, id, empty, kind, PARADIGM_MPI, 0, count, ranks)
-            );
+            call!(archive, GlobalDefWriter_WriteGroup(writer, id, name, kind, PARADIGM_MPI, 0, count, ranks));
         }
         for (id, (&comm, group)) in (0..).zip(comms.iter().zip(groups)) {
             let name = out.string(&run.comms[comm].name);
@@ -282,16 +292,7 @@ pub fn is_expressible(run: &Run, comm: GlobalComm) -> bool {
         && ![&comm.members].into_iter().chain(&comm.remote).any(Members::has_outsiders)
 }
 
-/// An inter-communicator is written as an ordinary one over both groups, since OTF2's Python reader
-/// cannot open an archive that defines one.
-fn all_members(comm: &Communicator) -> Members {
-    match &comm.remote {
-        Some(remote) => comm.members.iter().chain(remote.iter()).collect(),
-        None => comm.members.clone(),
-    }
-}
-
-/// Where a rank's peers begin among [`all_members`].
+/// Where a rank's peers begin in the group that is written for a communicator.
 pub fn first_peer(comm: &Communicator, rank: WorldRank) -> u32 {
     let faces_remote = comm.remote.is_some() && comm.members.position(rank).is_some();
     if faces_remote { comm.members.len() } else { 0 }

@@ -27,6 +27,7 @@ use trace_replay::{Ended, Operation, Partner, Reason, Role};
 
 use super::detector::{Detector, Done, Evidence, Seen};
 use super::item::Candidate;
+use crate::efficiency::hides_waiting;
 use crate::mend::RankSite;
 use crate::totals::Merge;
 use crate::waits::{CallSite, Observer, Stamp, Wait};
@@ -107,6 +108,7 @@ pub(super) struct Detectors<'a> {
     first: usize,
     ranks: Vec<Watched<'a>>,
     ended: Vec<Done>,
+    hides_waiting: bool,
 }
 
 impl<'a> Detectors<'a> {
@@ -124,6 +126,7 @@ impl<'a> Detectors<'a> {
             first: places.start,
             ranks: run.ranks[places].iter().map(watch).collect(),
             ended: Vec::new(),
+            hides_waiting: hides_waiting(run),
         }
     }
 
@@ -148,20 +151,17 @@ impl Merge for Detectors<'_> {
 }
 
 /// An operation that the call `event` ends.
-fn done(rank: &Rank, operation: &Operation<Stamp>, event: &Event<'_>) -> Done {
+fn done(operation: &Operation<Stamp>, event: &Event<'_>, hides_waiting: bool) -> Done {
     let (own, is_request) = (&operation.own, operation.request.is_some());
     let send = operation.partner.last().filter(|_| operation.role == Role::Receive);
     let block = |action: &Action| match action {
         Action::Give(blocks) | Action::Take(blocks) => blocks.bytes,
         _ => Bytes(0),
     };
-    let lacks_partner = matches!(
-        operation.partner,
-        Partner::Unknown(Reason::Skipped | Reason::Ambiguous | Reason::NoOutcome)
-    );
+    let lacks_partner = matches!(operation.partner, Partner::Unknown(reason) if reason != Reason::NotNeeded);
     let bytes = match operation.role {
         // Its time may all be waiting that the archive does not show.
-        _ if lacks_partner && rank.is_imported() => None,
+        _ if lacks_partner && hides_waiting => None,
         Role::Collective(..) if !is_request && own.function.family() == Family::Collective => {
             event.shape.actions.iter().map(block).max()
         }
@@ -185,7 +185,7 @@ impl Observer for Detectors<'_> {
         };
         let own = &mut self.ranks[place - self.first];
         self.ended.clear();
-        self.ended.extend(ended.map(|operation| done(rank, operation, event)));
+        self.ended.extend(ended.map(|operation| done(operation, event, self.hides_waiting)));
         let (call, busy) = ((event.shape.function, event.shape.site), event.time - waited);
         let before = event.start - std::mem::replace(&mut own.last_end, event.end);
         let seen = Seen { rank, event, call, busy, before, ended: &self.ended };

@@ -10,7 +10,7 @@ use super::coverage::Coverage;
 use super::raw::Group;
 use super::record::{Envelope, OneSided, Outcome, Record, Started};
 use super::sink::Sink;
-use crate::otf2::codes::{IO_READ, IO_WRITE, ROOT_THIS_GROUP};
+use crate::otf2::codes::{IO_READ, IO_WRITE};
 use crate::otf2::collectives::Ending;
 
 /// What a call has done so far.
@@ -130,9 +130,7 @@ impl<'a> Describer<'a> {
         let is_in_step = !self.out_of_step.contains(&comm.id);
         comm.id = if is_in_step { comm.id } else { CommId::NONE };
         actions.extend(blocks::actions(self.catalogue.dialect, function, &comm, ending, pending));
-        // The export writes an inter-communicator as an ordinary one, on which its roots make no sense.
-        let has_lost_its_sides = comm.own_rank.is_some() && ending.root == ROOT_THIS_GROUP;
-        (is_in_step && !has_lost_its_sides).then_some(())
+        is_in_step.then_some(())
     }
 
     fn start(

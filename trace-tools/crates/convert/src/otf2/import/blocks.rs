@@ -35,16 +35,36 @@ pub fn actions(
         Collective { comm: comm.id, kind, function, root, op: ReduceOp::None, own_rank, pending, channel: 0 };
     let (given, taken) = sides(op, root, comm);
     let blocks = |side, total| blocks(dialect, side, total, own_rank);
-    let given = blocks(given, ending.sent).map(Action::Give);
-    let taken = blocks(taken, ending.received).map(Action::Take);
+    let Ending { sent, received, .. } = corrected(dialect, op, is_root(root, comm), ending);
+    let given = blocks(given, sent).map(Action::Give);
+    let taken = blocks(taken, received).map(Action::Take);
     [Action::Collective(entered)].into_iter().chain(given).chain(taken).collect()
+}
+
+fn is_root(root: Peer, comm: &Local) -> bool {
+    root == Peer::Root || comm.own_rank.map(Peer::Rank) == Some(root)
+}
+
+/// The sizes of a collective with uneven blocks, less a rank's own block where the other size tells it.
+fn corrected(dialect: Dialect, op: Op, is_root: bool, ending: Ending) -> Ending {
+    let Ending { sent, received, .. } = ending;
+    let less =
+        |sum: u64, own: u64| if sum == u64::MAX || own == u64::MAX { sum } else { sum.saturating_sub(own) };
+    match (op, dialect) {
+        (Op::Gatherv, _) if is_root => Ending { received: less(received, sent), ..ending },
+        (Op::Scatterv, _) if is_root => Ending { sent: less(sent, received), ..ending },
+        (Op::Allgatherv, Dialect::EzTrace) => Ending { received: less(received, sent), ..ending },
+        // EZTrace repeats the sum of all ranks' blocks, where the size of this rank's belongs.
+        (Op::ReduceScatter, Dialect::EzTrace) => Ending { received: 0, ..ending },
+        _ => ending,
+    }
 }
 
 /// To whom a member gives, and from whom it takes.
 fn sides(op: Op, root: Peer, comm: &Local) -> (Side, Side) {
     let (size, own) = (comm.peers.len(), comm.own_rank.map_or(0, |own| own.0));
     let everyone = |is_even| Some((Peers::range(0, size), is_even));
-    let is_root = root == Peer::Root || comm.own_rank.map(Peer::Rank) == Some(root);
+    let is_root = is_root(root, comm);
     let only_root = root.rank().map(|root| (Peers::one(root), true));
     match op {
         Op::Bcast | Op::Scatter | Op::Scatterv if is_root => (everyone(op != Op::Scatterv), None),

@@ -194,9 +194,9 @@ pub fn set_for_definitions(library: &Library, callbacks: Handle) {
             id: u32, name: u32, _canonical: u32, _about: u32, role: u8, paradigm: u8, _flags: u32, file: u32,
             _first_line: u32, _last_line: u32
         ) => all.regions.insert(id, raw::Region { name, role, paradigm, file });
-        Group(id: u32, _name: u32, kind: u8, paradigm: u8, flags: u32, count: u32, members: *const u64) => {
+        Group(id: u32, name: u32, kind: u8, paradigm: u8, flags: u32, count: u32, members: *const u64) => {
             // SAFETY: OTF2 gives `count` members.
-            all.add_group(id, kind, paradigm, flags, unsafe { list(members, count) })
+            all.add_group(id, name, kind, paradigm, flags, unsafe { list(members, count) })
         };
         Comm(id: u32, name: u32, group: u32, parent: u32, _flags: u32) =>
             all.comms.insert(id, raw::Comm { name, group, other_group: None, parent });

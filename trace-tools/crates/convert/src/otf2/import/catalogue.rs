@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, ensure};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use trace_format::{CounterId, Function, HandleKind, MAX_RANKS, Members, Nanos};
 
 use super::raw::{self, Group, RawDefinitions};
@@ -64,7 +64,7 @@ pub struct Catalogue {
 }
 
 impl Catalogue {
-    pub fn new(raw: RawDefinitions, creator: &str) -> Result<Self> {
+    pub fn new(mut raw: RawDefinitions, creator: &str) -> Result<Self> {
         let clock = raw.clock.filter(|clock| clock.ticks_per_second > 0).context("it defines no clock")?;
         let processes = processes(&raw);
         ensure!(!processes.is_empty(), "it defines no process");
@@ -77,8 +77,12 @@ impl Catalogue {
         };
         let functions = Function::all().flat_map(|function| [function.large(), function]);
         let functions = functions.map(|function| (function.name().to_lowercase(), function)).collect();
-        let meanings =
+        let meanings: FxHashMap<u32, Meaning> =
             raw.regions.iter().map(|(&id, region)| (id, meaning(&raw, region, &functions))).collect();
+        let makes_inter_comms = meanings.values().any(|&it| it == Meaning::Call(Function::Intercomm_create));
+        if dialect == Dialect::EzTrace && makes_inter_comms {
+            forget_possible_inter_comms(&mut raw, processes.len() as u32);
+        }
         let attribute = |(&id, &(name, kind)): (&u32, &(u32, u8))| {
             let is_it = |it: &Attribute| (it.definition().0, it.definition().2) == (raw.text(name), kind);
             Some((id, Attribute::ALL.into_iter().find(is_it)?))
@@ -194,6 +198,16 @@ fn counters(raw: &RawDefinitions) -> (FxHashMap<u32, Metric>, Vec<String>) {
         metrics.insert(id, Metric { counter, is_increment, is_float: member.kind == TYPE_DOUBLE });
     }
     (metrics, names)
+}
+
+/// EZTrace defines an inter-communicator as an ordinary one over the local group, which would make its peers the wrong
+/// ranks. It is made from an earlier communicator over that group, so any that repeats a part of the world may be one.
+fn forget_possible_inter_comms(raw: &mut RawDefinitions, size: u32) {
+    let mut seen = FxHashSet::default();
+    raw.comms.retain(|_, comm| match raw.groups.get(&comm.group) {
+        Some(Group::Ranks { members, .. }) => members.len() == size || seen.insert(members),
+        _ => true,
+    });
 }
 
 /// Of the communicators with all ranks in their order, the one with that name, or else the first without a parent.

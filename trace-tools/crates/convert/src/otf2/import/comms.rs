@@ -5,12 +5,28 @@ use trace_base::numbering::Numbering;
 use trace_format::*;
 
 use super::catalogue::Catalogue;
-use super::raw::Group;
+use super::raw::{self, Group, RawDefinitions};
 use super::record::Envelope;
 use super::sink::Sink;
+use crate::otf2::codes::BOTH_SIDES;
 
 /// The id of the first of the archive's own, which follow `MPI_COMM_SELF`.
 const FIRST_ID: u32 = CommId::SELF.0 + 1;
+
+/// How records name the members of a group.
+#[derive(Clone, Copy)]
+enum Naming {
+    ByWorldRank,
+    /// In their order, from this number on.
+    From(u32),
+}
+
+/// The group of a communicator, or one of the two of an inter-communicator.
+#[derive(Clone)]
+struct Side {
+    members: Members,
+    naming: Naming,
+}
 
 /// A communicator or window as one of its members sees it.
 #[derive(Clone)]
@@ -19,15 +35,17 @@ pub struct Local {
     /// None on an inter-communicator.
     pub own_rank: Option<CommRank>,
     pub peers: Members,
-    has_world_ranks: bool,
+    naming: Naming,
 }
 
 impl Local {
     /// The peer that a record names. EZTrace also writes `MPI_PROC_NULL` there.
     pub fn peer(&self, named: u32) -> Peer {
-        let rank = match self.has_world_ranks {
-            true => self.peers.position(WorldRank(named)),
-            false => (named < self.peers.len()).then_some(CommRank(named)),
+        let rank = match self.naming {
+            Naming::ByWorldRank => self.peers.position(WorldRank(named)),
+            Naming::From(first) => {
+                named.checked_sub(first).filter(|&rank| rank < self.peers.len()).map(CommRank)
+            }
         };
         rank.map_or(Peer::Null, Peer::Rank)
     }
@@ -99,32 +117,57 @@ fn define(
 ) -> Option<Local> {
     let (raw, is_window) = (&catalogue.raw, kind == HandleKind::Window);
     let (name, comm) = if is_window { *raw.windows.get(&id)? } else { (raw.comms.get(&id)?.name, id) };
-    let comm = raw.comms.get(&comm)?;
-    let group = |id| match raw.groups.get(&id)? {
-        Group::Alone => Some((Members::from_iter([rank.0]), false)),
-        Group::Ranks { members, has_world_ranks } => Some((members.clone(), *has_world_ranks)),
-    };
-    let (mut own, mut other) =
-        (group(comm.group)?, comm.other_group.map(group).map_or(Some(None), |it| it.map(Some))?);
-    if let Some(other) = other.as_mut().filter(|_| own.0.position(rank).is_none()) {
+    let (mut own, mut other) = sides(raw, raw.comms.get(&comm)?, rank)?;
+    if let Some(other) = other.as_mut().filter(|_| own.members.position(rank).is_none()) {
         std::mem::swap(&mut own, other);
     }
-    let position = own.0.position(rank)?;
-    let (peers, has_world_ranks) = other.clone().unwrap_or_else(|| own.clone());
-    let local = |id| Local { id, own_rank: other.is_none().then_some(position), peers, has_world_ranks };
+    let position = own.members.position(rank)?;
+    let Side { members: peers, naming } = other.clone().unwrap_or_else(|| own.clone());
+    let local = |id| Local { id, own_rank: other.is_none().then_some(position), peers, naming };
 
     let name = raw.text(name).trim();
     if !is_window && catalogue.world == Some(id) {
         return Some(local(CommId::WORLD));
     }
-    if !is_window && name == "MPI_COMM_SELF" && own.0.len() == 1 && other.is_none() {
+    if !is_window && name == "MPI_COMM_SELF" && own.members.len() == 1 && other.is_none() {
         return Some(local(CommId::SELF));
     }
     let own_id = CommId(FIRST_ID + catalogue.handles.binary_search(&(kind, id)).ok()? as u32);
     let label = format!("{} {id}", if is_window { "window" } else { "comm" });
     let local = local(own_id);
     sink.define(Definition::CommName(own_id, if name.is_empty() { label.clone() } else { name.into() }));
-    let (origin, remote) = (Origin::Agreed { tag: label, count: 0 }, other.map(|other| other.0));
-    sink.define(Definition::Comm(own_id, Comm { kind, origin, members: own.0, remote, site: SiteId::NONE }));
+    let (origin, remote) = (Origin::Agreed { tag: label, count: 0 }, other.map(|other| other.members));
+    sink.define(Definition::Comm(
+        own_id,
+        Comm { kind, origin, members: own.members, remote, site: SiteId::NONE },
+    ));
     Some(local)
+}
+
+/// A communicator's first group, and its second if it has one.
+fn sides(raw: &RawDefinitions, comm: &raw::Comm, rank: WorldRank) -> Option<(Side, Option<Side>)> {
+    let side = |group| match raw.groups.get(&group)? {
+        Group::Alone => Some(Side { members: Members::from_iter([rank.0]), naming: Naming::From(0) }),
+        Group::Ranks { members, has_world_ranks, .. } => {
+            let naming = if *has_world_ranks { Naming::ByWorldRank } else { Naming::From(0) };
+            Some(Side { members: members.clone(), naming })
+        }
+    };
+    let whole = side(comm.group)?;
+    if let Some(other) = comm.other_group {
+        return Some((whole, Some(side(other)?)));
+    }
+    let Some(border) = second_side_begins(raw, comm.group) else { return Some((whole, None)) };
+    let first =
+        Side { members: whole.members.iter().take(border as usize).collect(), naming: Naming::From(0) };
+    let second =
+        Side { members: whole.members.iter().skip(border as usize).collect(), naming: Naming::From(border) };
+    Some((first, Some(second)))
+}
+
+/// Where the second side begins, in the one group that this tool's export gives an inter-communicator.
+fn second_side_begins(raw: &RawDefinitions, group: u32) -> Option<u32> {
+    let Group::Ranks { name, members, .. } = raw.groups.get(&group)? else { return None };
+    let border = raw.text(*name).strip_prefix(BOTH_SIDES)?.parse().ok()?;
+    (1..members.len()).contains(&border).then_some(border)
 }

@@ -25,24 +25,42 @@ impl Coverage {
         self.mistold.insert(function.base());
     }
 
-    pub fn has_called(&self, functions: &[Function]) -> bool {
-        functions.iter().any(|function| self.called.contains_key(function))
-    }
-
-    /// The untold functions. A rank whose records end early may well have had requests open.
-    pub fn untold(self, is_cut: bool) -> BTreeSet<Function> {
-        let is_untold = |&(function, has_record): &(Function, bool)| {
-            is_beyond_otf2(function) || needs_record(function) && !has_record
-        };
-        let called = self.called.iter().map(|(&function, &has_record)| (function, has_record));
+    /// Sums the evidence up. A rank whose records end early may well have had requests open.
+    pub fn finish(self, is_cut: bool) -> Told {
         let never_ended = |function: &Function| !is_cut || self.called.get(function) != Some(&true);
         let unended = self.unended.values().map(|function| function.base()).filter(never_ended);
-        called
-            .filter(is_untold)
-            .map(|(function, _)| function)
-            .chain(unended)
-            .chain(self.mistold.iter().copied())
-            .collect()
+        let mut untold = self.mistold;
+        untold.extend(unended);
+        untold.extend(self.called.keys().filter(|&&function| is_beyond_otf2(function)));
+        // Calls before the first record may be missing too.
+        let beginnings = [Function::Init, Function::Init_thread, Function::Session_init];
+        if !beginnings.iter().any(|function| self.called.contains_key(function)) {
+            untold.insert(Function::Init);
+        }
+        Told { called: self.called, untold }
+    }
+}
+
+/// What an archive tells of one rank's calls.
+#[derive(Clone, Default)]
+pub struct Told {
+    /// For each function that was called, whether any call had a record.
+    called: BTreeMap<Function, bool>,
+    /// The functions that are untold whatever the other ranks' records say.
+    untold: BTreeSet<Function>,
+}
+
+impl Told {
+    /// The functions that have a record on this rank.
+    pub fn recorded(&self) -> impl Iterator<Item = Function> {
+        self.called.iter().filter(|(_, has_record)| **has_record).map(|(&function, _)| function)
+    }
+
+    /// The untold functions, given those that have a record on any rank. A rank at the edge of a grid may call one
+    /// only with `MPI_PROC_NULL`.
+    pub fn untold(&self, recorded: &BTreeSet<Function>) -> BTreeSet<Function> {
+        let lacks_records = |function: &&Function| needs_record(**function) && !recorded.contains(function);
+        self.called.keys().filter(lacks_records).chain(&self.untold).copied().collect()
     }
 }
 

@@ -59,6 +59,8 @@ pub struct Import<'a> {
     program: String,
     /// By world rank.
     ranks: Vec<(Life, FarOutcomes)>,
+    /// The functions that have a record on any rank.
+    recorded: BTreeSet<Function>,
     doubts: Doubts,
 }
 
@@ -89,11 +91,12 @@ impl<'a> Import<'a> {
         let why_empty = lives().find_map(|life| life.stop.as_deref()).unwrap_or("it has no events");
         ensure!(lives().any(|life| life.first.is_some()), "{why_empty}");
 
-        let has_holes = |life: &Life| life.first.is_some() && (life.has_paused || !life.untold.is_empty());
+        let recorded = BTreeSet::from_iter(lives().flat_map(|life| life.told.recorded()));
+        let lacks_records = |life: &Life| life.has_paused || !life.told.untold(&recorded).is_empty();
+        let holes = Vec::from_iter(lives().map(|life| life.first.is_some() && lacks_records(life)));
         let is_cut = lives().any(|life| life.stop.is_some() || life.first.is_none());
-        let rank_has_holes =
-            |rank: WorldRank| ranks.get(rank.0 as usize).is_some_and(|(life, _)| has_holes(life));
-        let doubts = survey.doubts(rank_has_holes, lives().any(has_holes), is_cut);
+        let rank_has_holes = |rank: WorldRank| holes.get(rank.0 as usize) == Some(&true);
+        let doubts = survey.doubts(rank_has_holes, holes.contains(&true), is_cut);
         let (creator, program) = match catalogue.dialect {
             Dialect::Mpitrace => (creator, description),
             // EZTrace names its one node after the program.
@@ -105,7 +108,7 @@ impl<'a> Import<'a> {
                 (if creator.is_empty() { "an unknown tool".into() } else { creator }, String::new())
             }
         };
-        Ok(Self { library, anchor: anchor.into(), catalogue, creator, program, ranks, doubts })
+        Ok(Self { library, anchor: anchor.into(), catalogue, creator, program, ranks, recorded, doubts })
     }
 
     /// Writes the trace into an empty folder. A rank without records gets no file.
@@ -125,7 +128,7 @@ impl<'a> Import<'a> {
             let mut translator = Translator::new(catalogue, rank, &self.doubts.comms, &mut output);
             translator.doubt(self.doubts.queues.get(&rank).map_or(&[], Vec::as_slice), first);
             let life = translate(&reader, catalogue, rank, far, translator);
-            finish(catalogue, output, life)?;
+            finish(catalogue, &self.recorded, output, life)?;
         }
         Ok(LeftOut {
             locations: catalogue.raw.locations.len() - locations.len(),
@@ -200,12 +203,17 @@ fn translate(
     translator.finish(records.damaged().map(damage))
 }
 
-fn finish(catalogue: &Catalogue, Output { mut file, written }: Output, life: Life) -> Result<()> {
+fn finish(
+    catalogue: &Catalogue,
+    recorded: &BTreeSet<Function>,
+    Output { mut file, written }: Output,
+    life: Life,
+) -> Result<()> {
     written?;
     for (id, name) in (0..=u8::MAX).zip(&catalogue.counters) {
         file.define(&Definition::Counter(CounterId(id), name.clone()))?;
     }
-    file.define(&Definition::Excluded(life.untold.into_iter().collect()))?;
+    file.define(&Definition::Excluded(life.told.untold(recorded).into_iter().collect()))?;
     let end = Ticks(life.finalizing.unwrap_or(life.last).0);
     Ok(file.finish(life.stop.map_or(Phase::Finished, Phase::Stopped), end)?)
 }

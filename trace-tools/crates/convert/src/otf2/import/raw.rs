@@ -77,6 +77,7 @@ pub enum Group {
     /// That of `MPI_COMM_SELF`, which is another on each rank.
     Alone,
     Ranks {
+        name: u32,
         members: Members,
         /// Whether records name its members by their world ranks.
         has_world_ranks: bool,
@@ -119,7 +120,7 @@ impl RawDefinitions {
     }
 
     /// EZTrace gives the world's locations and its ranks the same id, so the two kinds are kept apart.
-    pub fn add_group(&mut self, id: u32, kind: u8, paradigm: u8, flags: u32, members: &[u64]) {
+    pub fn add_group(&mut self, id: u32, name: u32, kind: u8, paradigm: u8, flags: u32, members: &[u64]) {
         const GLOBAL_MEMBERS: u32 = 1;
         let rank = |&member: &u64| (member < MAX_RANKS.into()).then_some(WorldRank(member as u32));
         match (paradigm, kind) {
@@ -128,7 +129,7 @@ impl RawDefinitions {
             (PARADIGM_MPI, COMM_GROUP) => {
                 let (members, has_world_ranks) =
                     (members.iter().map(rank).collect(), flags & GLOBAL_MEMBERS != 0);
-                self.groups.insert(id, Group::Ranks { members, has_world_ranks });
+                self.groups.insert(id, Group::Ranks { name, members, has_world_ranks });
             }
             _ => {}
         }

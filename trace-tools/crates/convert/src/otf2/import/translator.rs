@@ -1,12 +1,11 @@
 //! Turns one rank's records into events: it follows each thread's regions, and makes a call of each of MPI's.
 
-use std::collections::BTreeSet;
-
 use rustc_hash::FxHashSet;
 use trace_format::*;
 
 use super::actions::{Deeds, Describer};
 use super::catalogue::{Catalogue, Meaning};
+use super::coverage::Told;
 use super::emitter::{Draft, Emitter};
 use super::meter::{Meter, Totals};
 use super::record::{Envelope, Outcome, Record, Started, Timed};
@@ -31,8 +30,7 @@ pub struct Life {
     pub has_paused: bool,
     /// Why its records end early, if they do.
     pub stop: Option<String>,
-    /// The functions whose records leave out some of what they did.
-    pub untold: BTreeSet<Function>,
+    pub told: Told,
 }
 
 /// The values of the attributes of a record, in the order of [`Attribute::ALL`].
@@ -343,11 +341,7 @@ impl<'a> Translator<'a> {
             None => life.started.map(|_| "the archive ends before MPI_Finalize".into()),
         };
         life.stop = damage.or(stop);
-        let has_started =
-            coverage.has_called(&[Function::Init, Function::Init_thread, Function::Session_init]);
-        life.untold = coverage.untold(life.stop.is_some());
-        // Calls before the first record may be missing too.
-        life.untold.extend((!has_started).then_some(Function::Init));
+        life.told = coverage.finish(life.stop.is_some());
         life
     }
 }
