@@ -23,6 +23,11 @@ FACTORS = {
 }
 
 
+def slack_at_edges(answer: Any) -> int:
+    """The command cuts a call at either edge of a range to whole ticks, of up to 50 ns."""
+    return 100 * int(answer["ranks"])
+
+
 def assert_rows(shown: list[dict[str, str]], answer: Any, key: str, title: str, is_narrowed: bool) -> None:
     """The rows of a profile, but for those of start-up and shut-down, and with the calls that have not returned."""
     field = "function" if key == "site" else key
@@ -51,8 +56,10 @@ def assert_rows(shown: list[dict[str, str]], answer: Any, key: str, title: str, 
         whole = run_times[line[title]] if key == "rank" else sum(run_times.values())
         time = int(line["Time"]) + int(line.get("Not returned", 0))
         assert abs(float(line["Of run"]) * whole - time) <= 1 + time * 1e-6, (line, whole)
+        assert float(line["Of run"]) <= 1 + 1e-6, line
     for cell in expected | found:
-        slack = expected[cell[0], "Calls"] + 1 if is_narrowed and cell[1] in ["Time", "Not returned"] else 0
+        is_rounded = is_narrowed and cell[1] in ["Time", "Not returned"]
+        slack = expected[cell[0], "Calls"] + slack_at_edges(answer) if is_rounded else 0
         assert abs(found[cell] - expected[cell]) <= slack, (key, cell, found[cell], expected[cell])
 
 
@@ -72,7 +79,7 @@ def call_tree(page: Page, filters: Filters, is_narrowed: bool = False) -> None:
     answer = ask("profile", "--by", "path", *filters)
     stacks = [(row["path"], row["exclusive_ns"]) for row in answer["rows"]]
     stacks += [(row["path"], row["time_ns"]) for row in answer["unfinished"]]
-    slack = sum(row["calls"] for row in answer["rows"]) if is_narrowed else 0
+    slack = sum(row["calls"] for row in answer["rows"]) + slack_at_edges(answer) if is_narrowed else 0
     section = page.locator("#callers")
     name, callers = section.locator("select").input_value(), Counter[str]()
     for path, time in stacks:
@@ -122,10 +129,14 @@ def summary(page: Page, filters: Filters) -> None:
     assert {name: shown[name] for name in FACTORS} == {
         name: efficiency[field] for name, field in FACTORS.items()
     }
-    tiles = [float(text.strip("<%")) / 100 for text in section.locator(".tile strong").all_text_contents()]
-    times = [by_function["mpi_ns"], sum(ask("waits", *filters)["waiting_ns"])]
+    assert shown.get("In plain files, at most", 0) == efficiency["plain_files"]
+    texts, waits = section.locator(".tile strong").all_text_contents(), ask("waits", *filters)
+    tiles = [float(text.strip("<%")) / 100 for text in texts if text.endswith("%")]
     expected = [efficiency[field] for field in ["parallel", "load_balance", "communication"]]
-    expected += [time / sum(own["callers_ns"] for own in by_function["rank_times"]) for time in times]
+    expected.append(by_function["mpi_ns"] / sum(own["callers_ns"] for own in by_function["rank_times"]))
+    if "--since" not in filters:
+        expected.append(sum(waits["waiting_ns"]) / (waits["wall_ns"] * waits["ranks"]))
+    assert max(tiles) <= 1, tiles
     assert all(abs(a - b) <= 0.005 for a, b in zip(tiles, expected, strict=True)), (tiles, expected)
     if not ask("check")["hangs"]:
         for item in ask("advise", *filters)["advice"]:

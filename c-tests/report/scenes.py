@@ -67,10 +67,20 @@ def filtered(page: Page) -> None:
     for filters in [
         ["--ranks", "1-2"],
         ["--since", "12ms", "--until", "93ms"],
+        ["--since", "90500us", "--until", "95ms"],
         ["--function", "MPI_Recv,MPI_Send"],
     ]:
         rewrite(page, "report", *filters)
         figures.all_sections(page, filters)
+
+
+def callers(page: Page) -> None:
+    """Two threads of rank 0 wait at once, and the range begins and ends within their calls."""
+    figures.summary(page, [])
+    figures.profile(page, [])
+    visit(page, f"profile?narrow={30 * MS}_{60 * MS}")
+    expect(page.locator("#profile")).to_contain_text("These calls take 66.7% of the range")
+    figures.profile(page, ["--since", "30ms", "--until", "60ms"], True)
 
 
 def narrowing(page: Page) -> None:
@@ -96,7 +106,7 @@ def causes(page: Page, waits: int) -> None:
         press(page, "Enter")
         assert ended_by and f"Cause: {ended_by[1]} on rank {ended_by[2]}" in timeline.selection.inner_text()
         window = ["--ranks", ended_by[2], "--since", f"{end}ns", "--until", f"{end + 1}ns"]
-        beginning = [row["function"] for row in ask("profile", *window)["rows"]]
+        beginning = [row["function"] for row in ask("profile", *window)["rows"] if row["calls"]]
         # A transfer that stands still may also go on without the other rank.
         assert ended_by[1] in beginning or "No progress" in details, (details, end)
 
@@ -333,6 +343,9 @@ def threads(page: Page) -> None:
 
 
 def resources(page: Page) -> None:
+    figures.summary(page, [])
+    assert shares(page.locator("#efficiency"))["In plain files, at most"] > 0
+    expect(page.locator("#files td a")).to_have_count(0)
     figures.memory(page, [])
     assert table(page.locator("#memory"))
     page.locator("#memory .plot").focus()
@@ -373,7 +386,7 @@ def comparisons(page: Page) -> None:
         assert f"--{tone}" in (frame.get_attribute("style") or "")
 
 
-SCENES = [chain, filtered, lammps, hpcc, deadlock, crash, race, explored, whole, larger, wide]
+SCENES = [chain, filtered, callers, lammps, hpcc, deadlock, crash, race, explored, whole, larger, wide]
 SCENES += [names, empty, totals, threads, resources, comparisons]
 
 if __name__ == "__main__":

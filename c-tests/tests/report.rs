@@ -51,6 +51,24 @@ fn each_section_has_the_figures_of_its_command_under_filters() {
 }
 
 #[test]
+fn threads_that_are_in_mpi_at_once_share_the_time_of_a_range() {
+    let trace = TraceBuilder::ranks(2)
+        .rank(0, |r| {
+            r.header.thread_multiple = true;
+            r.at(0..0).init().tag(1).at(10 * MS..81 * MS).recv(1, 8);
+            r.thread(1).tag(2).at(20 * MS..91 * MS).recv(1, 8).thread(0)
+        })
+        .rank(1, |r| {
+            r.at(0..0).init().tag(1).at(80 * MS..81 * MS).send(0, 8).tag(2).at(90 * MS..91 * MS).send(0, 8)
+        })
+        .each(|_, r| r.at(100 * MS..100 * MS).finalize());
+    on_open_mpi(|job| {
+        job.write_trace(trace);
+        play(job, "callers", &[]);
+    });
+}
+
+#[test]
 fn memory_and_files() {
     let trace = TraceBuilder::ranks(2).each(|rank, r| {
         let mut history = MemoryHistory::default();

@@ -94,9 +94,9 @@ impl UnfinishedRow {
 /// Sums over calls. Bytes belong to the call that started the transfer.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Sums {
-    /// How many there are.
+    /// How many there are, or begin between `--since` and `--until`.
     pub calls: u64,
-    /// The time inside them.
+    /// The time inside them, as far as it lies between those.
     pub time_ns: Nanos,
     /// The part of `time_ns` in `MPI_Init` and `MPI_Finalize`, which is outside the run time.
     pub startup_ns: Nanos,

@@ -1,6 +1,7 @@
 //! What a profile knows of the application's own code: the time in regions, samples, and counters.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -10,6 +11,7 @@ use trace_format::sums::totals::{CallKey, Totals};
 use trace_format::{BlockRef, CounterId, Function, Nanos, SiteId, ThreadId};
 use trace_load::{Filter, Rank, Run};
 
+use super::window::{self, overlap};
 use super::{Key, RowKey, is_start_or_end};
 use crate::counters::{Breakdown, Counts};
 use crate::regions::{Timeline, path_at};
@@ -97,16 +99,14 @@ fn computation(thread: ThreadId, site: SiteId) -> CallKey {
     CallKey { thread, function: Function::Region_begin, site, comm: None, size: None }
 }
 
-/// How long each thread but the first is measured: while it has events. Otherwise it is the run time.
-pub(super) fn lives(rank: &Rank, filter: &Filter, run_ns: Nanos) -> BTreeMap<ThreadId, Nanos> {
-    let (trace, window) = (&rank.trace, filter.window());
-    let life = |blocks: &[BlockRef]| {
+/// When each thread but the first is measured: while it has events. Otherwise it is the run time.
+pub(super) fn thread_spans(rank: &Rank) -> BTreeMap<ThreadId, Range<Nanos>> {
+    let span = |blocks: &[BlockRef]| {
         let (first, last) = (&blocks[0].summary, &blocks[blocks.len() - 1].summary);
-        let [start, end] = [first.start, last.end].map(|ticks| rank.timebase.time(ticks));
-        (first.thread, (end.min(window.end) - start.max(window.start)).min(run_ns))
+        (first.thread, rank.timebase.time(first.start)..rank.timebase.time(last.end))
     };
-    let is_known = |(thread, _): &(ThreadId, Nanos)| thread.0 > 0 && trace.header.dropped.count() == 0;
-    trace.blocks_by_thread().map(life).filter(is_known).collect()
+    let is_known = |(thread, _): &(ThreadId, _)| thread.0 > 0 && rank.trace.header.dropped.count() == 0;
+    rank.trace.blocks_by_thread().map(span).filter(is_known).collect()
 }
 
 impl Source<'_> {
@@ -150,8 +150,12 @@ impl Source<'_> {
     fn add_regions(&self, keys: &[Key], rows: &mut FxHashMap<RowKey, Code>) {
         let (rank, window) = (self.rank, self.filter.window());
         let ends = self.totals.calls.iter().filter(|(call, _)| call.function == Function::Region_end);
-        let mut visits: Vec<_> =
-            ends.map(|(call, sums)| (*call, sums.calls, rank.timebase.duration(sums.time))).collect();
+        let mut visits = match self.filter.has_window() && !rank.trace.definitions.regions.is_empty() {
+            true => window::visits(self.run, rank, self.filter),
+            false => {
+                ends.map(|(call, sums)| (*call, sums.calls, rank.timebase.duration(sums.time))).collect()
+            }
+        };
         if rank.trace.ending != Ending::Finished {
             let kept = self.filter.on(self.run, rank);
             let open = Timeline::of(rank)
@@ -162,11 +166,12 @@ impl Source<'_> {
             visits.extend(open.map(|(thread, site, since)| (computation(thread, site), 1, lasted(since))));
         }
         let whole = self.filter.on(self.run, rank).keeps_call(Function::Region_end, SiteId::NONE, None);
-        let threads: BTreeSet<ThreadId> =
-            self.totals.calls.keys().map(|call| call.thread).filter(|_| whole).collect();
+        let calls = self.totals.calls.keys().chain(visits.iter().map(|visit| &visit.0));
+        let threads: BTreeSet<ThreadId> = calls.map(|call| call.thread).filter(|_| whole).collect();
         let (finer, mut regions) = ([keys, &[Key::Region]].concat(), FxHashMap::<RowKey, Code>::default());
-        let lives = lives(rank, self.filter, self.run_ns);
-        let life = |thread| lives.get(&thread).copied().unwrap_or(self.run_ns);
+        let spans = thread_spans(rank);
+        let life =
+            |thread| spans.get(&thread).map_or(self.run_ns, |span| overlap(span, &window).min(self.run_ns));
         let outside = threads.into_iter().map(|thread| (computation(thread, SiteId::NONE), 0, life(thread)));
         for (marker, visits, time) in outside.chain(visits.iter().copied()) {
             let code = Code { visits, inclusive_ns: time, exclusive_ns: time, ..Code::default() };

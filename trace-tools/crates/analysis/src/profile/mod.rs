@@ -7,6 +7,7 @@ mod code_tests;
 mod keys;
 mod paths;
 mod tally;
+mod window;
 
 use trace_load::{Filter, Run};
 
@@ -14,7 +15,7 @@ pub use answer::{FunctionRow, Profile, RankTime, Row, Spread, Sums, UnfinishedRo
 pub use code::{Code, cover_computation};
 pub use keys::{Key, RowKey, describe_processes, is_start_or_end};
 pub use paths::{CUT, PathNode};
-pub use tally::{Tally, rank_time, sums_by_call, sums_of_plain_files};
+pub use tally::{Tally, further_callers, rank_time, sums_by_call, sums_of_plain_files};
 
 /// The profile of the calls that `filter` keeps.
 pub fn profile(run: &Run, filter: &Filter, keys: &[Key]) -> Profile {

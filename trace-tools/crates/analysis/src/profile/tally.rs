@@ -1,6 +1,7 @@
 //! The fold behind a profile: sums per row, and their spread over the ranks.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -11,9 +12,10 @@ use trace_load::symbols::PathWeights;
 use trace_load::{Filter, Rank, Run};
 
 use super::answer::FunctionRow;
-use super::code::{Source, lives};
+use super::code::{Source, thread_spans};
 use super::keys::{data_file, describe_processes, is_start_or_end};
 use super::paths::{self, FunctionTime};
+use super::window::{self, overlap, time_within};
 use super::{Key, Profile, RankTime, Row, RowKey, Spread, Sums, UnfinishedRow};
 use crate::resources::{Node, Used};
 use crate::totals::{self, Headline, Merge};
@@ -61,6 +63,8 @@ impl Tally {
     }
 
     fn add(&mut self, run: &Run, rank: &Rank, filter: &Filter, totals: &Totals) {
+        let clipped = filter.has_window().then(|| window::clipped(run, rank, filter, totals.clone()));
+        let totals = clipped.as_ref().unwrap_or(totals);
         let calls = sums_by_call(rank, totals);
         let time = rank_time(run, rank, filter, totals, &calls);
         self.ranks.push(time);
@@ -188,11 +192,15 @@ fn unfinished_rows(sums: FxHashMap<RowKey, (u64, Nanos)>) -> Vec<UnfinishedRow> 
     rows
 }
 
-/// A rank's outermost calls within its run time that `filter` keeps and that have not returned.
+/// A rank's outermost calls within its run time that `filter` keeps and that have not returned,
+/// each with its time in the window.
 fn unfinished_calls<'a>(run: &Run, rank: &'a Rank, filter: &Filter) -> Vec<Event<'a>> {
-    let kept = filter.on(run, rank);
+    let (kept, window) = (filter.on(run, rank), filter.window());
     let counts = |call: &Event<'_>| call.shape.depth == 0 && !is_start_or_end(call.shape.function);
-    rank.open_calls().filter(|call| counts(call) && kept.keeps(call)).collect()
+    let is_in_window = |call: &Event<'_>| call.start < window.end && call.end >= window.start;
+    let calls =
+        rank.open_calls().filter(|call| counts(call) && is_in_window(call) && kept.keeps_shape(&call.shape));
+    calls.map(|call| Event { time: time_within(&call, &window), ..call }).collect()
 }
 
 /// A rank's calls and bytes in one map. Ticks become nanoseconds here, so that all groupings add up alike.
@@ -254,19 +262,26 @@ pub fn rank_time(
     let mpi_ns = calls.values().map(Sums::time_in_run).sum::<Nanos>() - rank.timebase.duration(nested);
     let unfinished_ns = unfinished_calls(run, rank, filter).iter().map(|call| call.time).sum();
     let callers_ns = match rank.trace.header.thread_multiple {
-        true => time_of_callers(rank, filter, run_ns).max(mpi_ns + unfinished_ns),
+        true => {
+            let further =
+                further_callers(rank).into_iter().map(|life| overlap(&life, &filter.window()).min(run_ns));
+            (run_ns + further.sum()).max(mpi_ns + unfinished_ns)
+        }
         false => run_ns,
     };
     let plain_files_ns = rank.timebase.duration(in_files.map(|(_, sums)| sums.time - sums.nested).sum());
     RankTime { rank: rank.id(), run_ns, callers_ns, mpi_ns, unfinished_ns, plain_files_ns }
 }
 
-/// The first thread counts for the run time, and each further one that calls MPI from its first event to its last.
+/// When each thread but the first may be in MPI beside the others: from its first event to its last.
 /// Without those events, the ones that are left at the end count for the run time.
-fn time_of_callers(rank: &Rank, filter: &Filter, run_ns: Nanos) -> Nanos {
-    if rank.trace.header.dropped.count() > 0 {
-        return run_ns * rank.living_callers().max(1) as u64;
+pub fn further_callers(rank: &Rank) -> Vec<Range<Nanos>> {
+    if !rank.trace.header.thread_multiple {
+        return Vec::new();
     }
-    let lives = lives(rank, filter, run_ns);
-    run_ns + rank.callers().filter_map(|thread| lives.get(&thread).copied()).sum()
+    if rank.trace.header.dropped.count() > 0 {
+        return vec![rank.run_time(); rank.living_callers().saturating_sub(1)];
+    }
+    let mut spans = thread_spans(rank);
+    rank.callers().filter_map(|thread| spans.remove(&thread)).collect()
 }

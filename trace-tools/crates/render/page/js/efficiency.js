@@ -44,6 +44,16 @@ function shareRow(name, share, colour, depth = 0, meaning = "") {
   );
 }
 
+/** @param {number} share */
+const filesRow = (share) =>
+  shareRow(
+    "In plain files, at most",
+    share,
+    "file",
+    0,
+    "Of a rank's run time. It is among the losses of transfer",
+  );
+
 /** @param {Node[]} rows */
 const sharesTable = (rows) => element("table", { class: "shares" }, element("tbody", {}, ...rows));
 
@@ -60,7 +70,7 @@ export function efficiencySection({ advice, efficiency: factors, diagnosis }) {
   );
   return [
     element("p", {}, diagnosis),
-    sharesTable(rows),
+    sharesTable(factors.plain_files > 0 ? [...rows, filesRow(factors.plain_files)] : rows),
     note("Each factor is the product of those that branch from it."),
   ];
 }

@@ -10,11 +10,15 @@ const COMM_COLOURS = ["p2p", "waiting", "collective", "rma", "completion", "file
 const LINK_DASHES = { matched: "none", possible_match: "6 4", waits_for: "none" };
 const LINK_WORDS = { matched: "matched", possible_match: "could match", waits_for: "waits for" };
 
+/** How far apart the lines beneath the calls run, in pixels. */
+const LINK_SPACING = 22;
+
 /** A line from the side of one call to that of the next column's, or else beneath the calls.
- * @param {HTMLElement} from @param {HTMLElement} to @param {Finding["links"][number]["kind"]} kind */
-function linkShapes(from, to, kind) {
+ * @param {HTMLElement} from @param {HTMLElement} to @param {Finding["links"][number]["kind"]} kind
+ * @param {number} [low] The height at which it passes beneath them. */
+function linkShapes(from, to, kind, low) {
   const way = Math.sign(to.offsetLeft - from.offsetLeft);
-  const isNeighbour = way !== 0 && Math.abs(to.offsetLeft - from.offsetLeft) < from.offsetWidth * 1.5;
+  const isNeighbour = low === undefined;
   const side = (/** @type {HTMLElement} */ node, /** @type {number} */ sign) => [
     node.offsetLeft + (sign > 0 ? node.offsetWidth : 0),
     node.offsetTop + node.offsetHeight / 2 - way * 14,
@@ -26,7 +30,6 @@ function linkShapes(from, to, kind) {
   const [[x0, y0], [x1, y1]] = isNeighbour
     ? [side(from, way), side(to, -way)]
     : [bottom(from, 0.7), bottom(to, 0.3)];
-  const low = Math.max(y0, y1) + 22;
   const line = isNeighbour ? `M${x0},${y0} L${x1},${y1}` : `M${x0},${y0} V${low} H${x1} V${y1}`;
   const turn = isNeighbour ? (Math.atan2(y1 - y0, x1 - x0) * 180) / Math.PI : -90;
   const ink = { fill: "var(--text)", stroke: "none" };
@@ -75,14 +78,26 @@ export function meeting({ calls, near_misses, links }, toneOf) {
       return element("div", { class: "rank" }, element("strong", {}, `Rank ${rank}`), ...own);
     });
   const lines = shape("svg", { "aria-hidden": "true" });
-  const node = element(
-    "div",
-    { class: "meeting", tabindex: "0" },
-    element("div", { class: "ranks" }, ...columns, lines),
-  );
-  keepDrawn(node, () =>
-    fill(lines, ...links.flatMap(({ from, to, kind }) => linkShapes(boxes[from], boxes[to], kind))),
-  );
+  const ranks = element("div", { class: "ranks" }, ...columns, lines);
+  const node = element("div", { class: "meeting", tabindex: "0" }, ranks);
+  // Each line beneath the calls has a height of its own, lest a solid one hide a dashed one.
+  const columnOf = (/** @type {number} */ call) =>
+    columns.findIndex((column) => column.contains(boxes[call]));
+  const beneath = links.filter(({ from, to }) => Math.abs(columnOf(from) - columnOf(to)) !== 1);
+  ranks.style.paddingBottom = `${(beneath.length + 1) * LINK_SPACING}px`;
+  keepDrawn(node, () => {
+    const lowest = Math.max(...boxes.map((box) => box.offsetTop + box.offsetHeight));
+    const shapes = links.flatMap((link) => {
+      const level = beneath.indexOf(link) + 1;
+      return linkShapes(
+        boxes[link.from],
+        boxes[link.to],
+        link.kind,
+        level > 0 ? lowest + level * LINK_SPACING : undefined,
+      );
+    });
+    fill(lines, ...shapes);
+  });
   const comms = [...new Set(all.flatMap((call) => call.comm ?? []))];
   const words = links.map(
     ({ from, to, kind }) => `rank ${all[from].rank} ${LINK_WORDS[kind]} rank ${all[to].rank}`,

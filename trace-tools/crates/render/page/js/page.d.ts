@@ -5,7 +5,7 @@ type RankRanges = [first: number, last: number][];
 
 interface Page {
   kind: "report";
-  efficiency: (Record<Factor, number> & { thread_time: ThreadTime | null }) | null;
+  efficiency: (Record<Factor | "plain_files", number> & { thread_time: ThreadTime | null }) | null;
   diagnosis: string | null;
   parallel_regions: ParallelRegion[];
   stacks: StackBranch[];
@@ -178,13 +178,15 @@ interface Timeline {
   patterns: string[];
 }
 
+type TimeSpan = Record<"start" | "end", number>;
+
 interface Row {
   first: number;
   last: number;
   thread: number | null;
   host: string | null;
   life: [number, number];
-  run: [number, number];
+  measured: { run: TimeSpan; pauses: TimeSpan[]; further_callers: TimeSpan[] } | null;
   idle: number[] | null;
 }
 
@@ -220,6 +222,7 @@ interface Wait extends Stretch {
 
 interface Waiting {
   total_ns: number;
+  run_ns: number;
   unfinished_ns: number;
   patterns: WaitingRow[];
   causes: WaitingRow[];

@@ -2,6 +2,7 @@
 
 import { withPath } from "./call-path.js";
 import { choice, chosenOf } from "./controls.js";
+import { REPORT } from "./data.js";
 import { absent, code, note, toolbar } from "./dom.js";
 import { bytes, duration, percent, sizeClassText } from "./format.js";
 import { timelineLink, toLongest } from "./links.js";
@@ -64,6 +65,13 @@ function keyText(key, row) {
   return String(row[key === "site" ? "function" : key] ?? "(none)");
 }
 
+/** To a row's longest call. Access to plain files is not in the timeline. @param {ProfileKey} key @param {ProfileRow} row */
+function rowLink(key, row) {
+  const isPlainFile =
+    key === "data_file" && !REPORT?.timeline?.kinds.some((kind) => kind.data_file === row.data_file);
+  return isPlainFile ? undefined : timelineLink(keyText(key, row), toLongest(criteriaOf(key, row)));
+}
+
 /** @param {number} time */
 const timeOrDash = (time) => (time > 0 ? duration(time) : "–");
 
@@ -87,7 +95,7 @@ export function profileTable(name, profiles, key, sortedBy = "Of run") {
     {
       title: KEY_TITLES[key === "site" ? "function" : key],
       value: (row) => (key === "size" ? (row.size ?? -1) : keyText(key, row)),
-      show: (row) => timelineLink(keyText(key, row), toLongest(criteriaOf(key, row))) ?? keyText(key, row),
+      show: (row) => rowLink(key, row) ?? keyText(key, row),
     },
     hasRegions && { title: "Visits", value: (row) => row.visits ?? 0 },
     hasRegions && { title: "Inclusive", value: (row) => row.inclusive_ns ?? 0, format: duration },

@@ -20,16 +20,13 @@ function allEarlier(steps) {
   return earlier;
 }
 
-/** @param {number[]} ranks */
-const ranksText = (ranks) => ranks.map((rank) => `rank ${rank}`).join(", ");
-
 /** @param {ScheduleStep[]} steps @param {number} shown @param {Set<number>[]} earlier */
 function matchList(steps, shown, earlier) {
   const items = steps.map(({ receive, matched, rivals }, index) => {
     const [order, words] = (index === shown && ["shown", ""]) ||
       (earlier[shown].has(index) && ["before", "must come before"]) ||
       (earlier[index].has(shown) && ["after", "must come after"]) || ["free", "in either order"];
-    const others = rivals.length > 0 ? `, or ${ranksText(rivals.map((rival) => rival.from))}` : "";
+    const others = rivals.length > 0 ? ` (or ${rivals.map((rival) => rival.from).join(", ")})` : "";
     const text = `${index + 1}. Rank ${receive.rank}'s ${receive.function} ← rank ${matched.from}${others}`;
     const choose = changeButton(text, { match: index + 1 });
     if (index === shown) choose.ariaCurrent = "step";
@@ -41,7 +38,7 @@ function matchList(steps, shown, earlier) {
 }
 
 /** @param {ScheduleStep} step @param {(comm: string | null) => string} toneOf */
-function matchDetails({ wildcard, receive, matched, rivals, after }, toneOf) {
+function matchCalls({ receive, matched, rivals }, toneOf) {
   const sends = [matched, ...rivals].flatMap((sender) => sender.send ?? []);
   /** @type {Finding["links"]} */
   const links = sends.map((send, index) => ({
@@ -49,6 +46,11 @@ function matchDetails({ wildcard, receive, matched, rivals, after }, toneOf) {
     from: index + 1,
     to: 0,
   }));
+  return meeting({ calls: [receive, ...sends], near_misses: [], links }, toneOf);
+}
+
+/** @param {ScheduleStep} step */
+function matchFacts({ wildcard, matched, rivals, after }) {
   const others = rivals.map(
     ({ from, send }) => `rank ${from}${send ? "" : ", which was stopped before it could send"}`,
   );
@@ -62,7 +64,6 @@ function matchDetails({ wildcard, receive, matched, rivals, after }, toneOf) {
       ["Only after", earlier.length > 0 ? element("span", {}, ...earlier) : "No other match"],
       ["In the schedule", wildcard],
     ]),
-    ...meeting({ calls: [receive, ...sends], near_misses: [], links }, toneOf),
   );
 }
 
@@ -80,9 +81,9 @@ export function scheduleSection({ steps, incomplete }) {
     const shown = shownMatch(steps);
     slider.value = `${shown + 1}`;
     position.textContent = `Match ${shown + 1} of ${steps.length}`;
-    const both = sideBySide(matchList(steps, shown, earlier), matchDetails(steps[shown], toneOf));
+    const both = sideBySide(matchList(steps, shown, earlier), matchFacts(steps[shown]));
     both.classList.add("schedule");
-    return [both];
+    return [both, ...matchCalls(steps[shown], toneOf)];
   });
   return [
     note(

@@ -16,11 +16,21 @@ function tile(section, title, value, meaning) {
   return link;
 }
 
+/** A wait counts whole, so in a range of time it is no share of that range. @param {Waiting} waiting @param {About} about */
+function waitingTile({ total_ns, run_ns, unfinished_ns }, { has_window }) {
+  const returned = unfinished_ns > 0 ? ", in calls that returned" : "";
+  if (has_window) return tile("waiting", "Waiting", duration(total_ns), `Over all ranks${returned}`);
+  return tile(
+    "waiting",
+    "Waiting",
+    percent(total_ns / run_ns),
+    `${duration(total_ns)} over all ranks${returned}`,
+  );
+}
+
 /** @param {Page} page */
 function tiles({ about, efficiency: shares, profiles, waiting }) {
-  const ofRun = (/** @type {number} */ time) => percent(time / profiles.run_ns);
   const calls = `${plural(profiles.calls, "call")}${about.has_window ? " that begin in the range" : ""}`;
-  const returned = waiting?.unfinished_ns ? ", in calls that returned" : "";
   return element(
     "div",
     { class: "tiles" },
@@ -35,28 +45,22 @@ function tiles({ about, efficiency: shares, profiles, waiting }) {
         percent(shares.communication),
         "Longest computation over run time",
       ),
-    tile("profile", about.chooses_calls ? "In the chosen calls" : "In MPI", ofRun(profiles.mpi_ns), calls),
-    waiting &&
-      tile(
-        "waiting",
-        "Waiting",
-        ofRun(waiting.total_ns),
-        `${duration(waiting.total_ns)} over all ranks${returned}`,
-      ),
+    tile(
+      "profile",
+      about.chooses_calls ? "In the chosen calls" : "In MPI",
+      percent(profiles.mpi_ns / profiles.run_ns),
+      calls,
+    ),
+    waiting && waitingTile(waiting, about),
   );
 }
 
 /** @param {About} about */
 function filterCard({ filters, has_window }) {
   const whole =
-    "A call counts whole if it begins in the range, and otherwise not at all, so its share can pass 100%.";
+    "Shares are of the time within the range. A call, its bytes and its waiting count whole where it begins.";
   const text = `All but the findings, stacks and schedule is limited by ${filters.join(", ")}.`;
-  return card(
-    "",
-    "Filtered",
-    text,
-    has_window && note(whole, " Efficiency and the timeline go by the time itself."),
-  );
+  return card("", "Filtered", text, has_window && note(whole));
 }
 
 /** @param {string} tone @param {string} badge @param {string} text @param {...import("./dom.js").Child} more */

@@ -103,7 +103,7 @@ export function waitingSection(page, scope) {
     return [
       range &&
         note(
-          "Here each wait counts whole for its greatest cause. The critical path is that of the whole run.",
+          "Here a wait counts whole if its call begins in the range, and for its greatest cause. The critical path is that of the whole run.",
         ),
       tables[chosenOf("waiting.table", options)](),
       waitingPlot(waiting, page.about.ranks),

@@ -15,6 +15,8 @@ const MOST_BARS: usize = 256;
 #[derive(Serialize)]
 pub struct Waiting {
     total_ns: Nanos,
+    /// The time of which `waits` gives the total's share.
+    run_ns: Nanos,
     unfinished_ns: Nanos,
     patterns: Vec<Row>,
     causes: Vec<Row>,
@@ -82,6 +84,7 @@ impl Waiting {
         let total_ns: Nanos = waits.waiting_ns.iter().copied().sum();
         Self {
             total_ns,
+            run_ns: waits.wall_ns * waits.ranks.into(),
             unfinished_ns: waits.unfinished_ns,
             patterns,
             causes,

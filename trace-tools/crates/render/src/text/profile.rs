@@ -176,7 +176,7 @@ impl Render for Profile {
                 "Several threads of a rank call MPI, so its shares are of the time of them all.".into(),
             );
         }
-        if self.rows.is_empty() {
+        if self.rows.is_empty() && self.unfinished.is_empty() {
             notes.push("There are no such calls.".into());
         }
         if self.keys.contains(&Key::DataFile) && self.ranks.iter().all(|rank| rank.plain_files_ns.0 == 0) {

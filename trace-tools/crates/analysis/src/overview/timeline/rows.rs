@@ -11,6 +11,7 @@ use super::forms::Forms;
 use super::layout::{Track, life};
 use super::names::Names;
 use super::recorder::{Recorded, Recorder};
+use crate::profile::further_callers;
 use crate::threads::idle_shares;
 use crate::waits::{Pattern, Wait};
 
@@ -41,10 +42,18 @@ pub struct Heading {
     host: Option<String>,
     /// From the first that is known of it to the last.
     life: [Nanos; 2],
-    /// Its run time.
-    run: [Nanos; 2],
+    /// In the row of a rank's first thread: the time of which `profile` takes the rank's shares.
+    measured: Option<Measured>,
     /// In a rank's first row, the thousandths of its threads' time in which they idle, if there are teams.
     idle: Option<Vec<u16>>,
+}
+
+/// When a rank's time counts.
+#[derive(Clone, Serialize)]
+struct Measured {
+    run: Range<Nanos>,
+    pauses: Vec<Range<Nanos>>,
+    further_callers: Vec<Range<Nanos>>,
 }
 
 /// One call, or a fold of failed polls.
@@ -126,19 +135,20 @@ impl Recorder<'_> {
         let idle = || idle_shares(ranks, &self.layout.home, self.layout.idle_step());
         let idle = thread.is_none_or(|thread| thread == ThreadId(0)).then(idle).flatten();
         let (first, last) = (ranks[0], ranks[ranks.len() - 1]);
-        let bounds = |of_rank: fn(&trace_load::Rank) -> Range<Nanos>| {
-            let spans = || ranks.iter().map(|rank| of_rank(rank));
-            [spans().map(|span| span.start).min(), spans().map(|span| span.end).max()]
-                .map(Option::unwrap_or_default)
-        };
+        let lives = || ranks.iter().map(|rank| life(rank));
         let has_one_host = ranks.iter().all(|rank| rank.host == first.host);
         Heading {
             first: first.id(),
             last: last.id(),
             thread: *thread,
             host: has_one_host.then(|| self.run.hosts[first.host].clone()),
-            life: bounds(life),
-            run: bounds(|rank| rank.run_time()),
+            life: [lives().map(|life| life.start).min(), lives().map(|life| life.end).max()]
+                .map(Option::unwrap_or_default),
+            measured: (*thread == Some(ThreadId(0))).then(|| Measured {
+                run: first.run_time(),
+                pauses: first.pauses().collect(),
+                further_callers: further_callers(first),
+            }),
             idle: idle.map(|shares| shares.iter().map(|share| (share * 1000.0).round() as u16).collect()),
         }
     }

@@ -3,7 +3,7 @@
 import { treeOf } from "../call-tree.js";
 import { percent } from "../format.js";
 import { criteriaOf, emptyRow } from "../profile.js";
-import { entryOf } from "./tally.js";
+import { entryOf, overlapOf } from "./tally.js";
 
 /** @import { Model } from "../timeline/model.js" */
 
@@ -32,7 +32,7 @@ function profileCells(model, forms) {
     sums.calls += calls;
     sums.time_ns += time;
     sums[model.functionOf(form.kind).is_startup ? "startup_ns" : "weight_ns"] += time;
-    for (const flow of form.isFinished ? form.flows : []) {
+    for (const flow of form.isFinished && calls > 0 ? form.flows : []) {
       const [outgoing, incoming] =
         flow.traffic === "file"
           ? /** @type {const} */ (["bytes_written", "bytes_read"])
@@ -44,17 +44,17 @@ function profileCells(model, forms) {
 }
 
 /** For each key, the fields that it has for a cell, unless the cell is in no row.
- * @param {Model} model @param {Map<number, number>} runTimes By rank.
+ * @param {Model} model @param {Map<number, number>} callersTimes By rank. @param {number} runTime Of all ranks.
  * @returns {Record<ProfileKey, (cell: ProfileCell) => RowKey | false>} */
-function rowKeys(model, runTimes) {
+function rowKeys(model, callersTimes, runTime) {
   const { kinds, rows } = model.data;
   const places = kinds.map((_, kind) => model.placeOf(kind));
   return {
     function: ({ kind }) => ({ function: model.functionOf(kind).name }),
     site: ({ kind }) => ({ ...places[kind], function: model.functionOf(kind).name }),
-    rank: ({ row }) => ({ rank: rows[row].first, run_ns: runTimes.get(rows[row].first) }),
+    rank: ({ row }) => ({ rank: rows[row].first, run_ns: callersTimes.get(rows[row].first) }),
     host: ({ row }) => ({ host: rows[row].host }),
-    thread: ({ row }) => ({ thread: rows[row].thread }),
+    thread: ({ row }) => ({ thread: rows[row].thread, run_ns: runTime }),
     comm: ({ kind }) => ({ comm: kinds[kind].comm }),
     region: ({ kind }) => ({ region: kinds[kind].region }),
     size: ({ size }) => ({ size }),
@@ -88,11 +88,27 @@ function narrowedRows(model, cells, key, fieldsOf) {
   });
 }
 
+/** The ranks' run time in a range, and by rank the time of all threads that call MPI. @param {Row[]} rows @param {number[]} range */
+function wholeTimes(rows, range) {
+  /** @type {Map<number, number>} */
+  const callersTimes = new Map();
+  const within = (/** @type {TimeSpan} */ { start, end }) => overlapOf(start, end, range);
+  let runTime = 0;
+  for (const { first, measured } of rows) {
+    if (!measured) continue;
+    const own = measured.pauses.reduce((rest, pause) => rest - within(pause), within(measured.run));
+    callersTimes.set(
+      first,
+      measured.further_callers.reduce((sum, life) => sum + Math.min(own, within(life)), own),
+    );
+    runTime += own;
+  }
+  return { runTime, callersTimes };
+}
+
 /** @param {Model} model @param {FormSums[]} forms @param {number[]} range @returns {Profiles} */
-export function narrowedProfiles(model, forms, [from, to]) {
-  const runTimes = new Map(
-    model.rows.map(({ first, run }) => [first, Math.max(0, Math.min(to, run[1]) - Math.max(from, run[0]))]),
-  );
+export function narrowedProfiles(model, forms, range) {
+  const { runTime, callersTimes } = wholeTimes(model.rows, range);
   const inRun = forms.filter(({ form }) => !form.isNested && !model.functionOf(form.kind).is_startup);
   const finished = profileCells(
     model,
@@ -105,7 +121,7 @@ export function narrowedProfiles(model, forms, [from, to]) {
   /** @param {ProfileCell[]} cells */
   const tablesOf = (cells) => {
     const keys = /** @type {[ProfileKey, (cell: ProfileCell) => RowKey | false][]} */ (
-      Object.entries(rowKeys(model, runTimes))
+      Object.entries(rowKeys(model, callersTimes, runTime))
     );
     const tables = keys.map(([key, fieldsOf]) => [key, narrowedRows(model, cells, key, fieldsOf)]);
     return /** @type {Profiles["tables"]} */ (Object.fromEntries(tables));
@@ -118,13 +134,13 @@ export function narrowedProfiles(model, forms, [from, to]) {
     ...(model.placeOf(kind).path_cut ? ["[cut]"] : []),
     ...(model.placeOf(kind).path ?? []),
   ];
-  const run_ns = [...runTimes.values()].reduce((a, b) => a + b, 0);
+  const run_ns = [...callersTimes.values()].reduce((a, b) => a + b, 0);
   const mpi_ns = inRun.reduce((sum, { time }) => sum + time, 0);
   return {
     run_ns,
     mpi_ns,
     calls: finished.reduce((sum, { sums }) => sum + sums.calls, 0),
-    verdict: `These calls take ${percent(mpi_ns / run_ns)} of the range. Each counts whole, even if it ends later.`,
+    verdict: `These calls take ${percent(mpi_ns / run_ns)} of the range.`,
     tables: tablesOf(finished),
     unfinished: tablesOf(open),
     nodes: [],

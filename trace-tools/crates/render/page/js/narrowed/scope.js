@@ -43,10 +43,11 @@ export class Scope {
     await model.ready;
     const pieces = await model.load(model.piecesIn(range[0], range[1]));
     const forms = formsIn(pieces, range);
+    const begun = forms.filter(({ calls }) => calls > 0);
     return {
       range,
       profiles: narrowedProfiles(model, forms, range),
-      matrices: page.timeline?.lacks_peers ? undefined : narrowedMatrices(model, forms),
+      matrices: page.timeline?.lacks_peers ? undefined : narrowedMatrices(model, begun),
       ...narrowedWaiting(model, pieces, range, LONGEST_WAITS),
     };
   }
@@ -60,13 +61,7 @@ export class Scope {
       const { range } = figures;
       const widen = changeButton("Whole run", { narrow: undefined });
       const banner =
-        range &&
-        element(
-          "p",
-          { class: "narrowed" },
-          `Narrowed to the calls that begin from ${interval(range)}. `,
-          widen,
-        );
+        range && element("p", { class: "narrowed" }, `Narrowed to the time from ${interval(range)}. `, widen);
       refill(holder, banner, ...contents(figures));
     }
     const showNarrowed = latestOnly(

@@ -1,6 +1,7 @@
-// Counts the calls that begin in a range, as `--since` and `--until` choose them.
+// Sums the calls of a range as `--since` and `--until` do: a call counts where it begins, and its time where it passes.
 
-import { firstFrom } from "../timeline/model.js";
+/** How much of an interval is in a range. @param {number} start @param {number} end @param {number[]} range */
+export const overlapOf = (start, end, [from, to]) => Math.max(0, Math.min(end, to) - Math.max(start, from));
 
 /** The value of a key, which begins as `empty` makes it. @template K, V @param {Map<K, V>} map @param {K} key @param {() => V} empty */
 export function entryOf(map, key, empty) {
@@ -10,16 +11,20 @@ export function entryOf(map, key, empty) {
 }
 
 /** The number and time of the calls of each form, in each piece. @param {LoadedPiece[]} pieces @param {number[]} range */
-export function formsIn(pieces, [from, to]) {
+export function formsIn(pieces, range) {
+  const [from, to] = range;
   return pieces.flatMap(({ row, contents: { calls } }) => {
     /** @type {Map<Form, FormSums>} */
     const sums = new Map();
-    for (let index = firstFrom(calls.starts, from); calls.starts[index] < to; index++) {
+    for (let index = 0; calls.starts[index] < to; index++) {
+      const [start, end] = [calls.starts[index], calls.ends[index]];
+      if (start < from && end <= from) continue;
       const form = calls.forms[index];
       const own = sums.get(form) ?? entryOf(sums, form, () => ({ row, form, calls: 0, time: 0 }));
       const fold = form.isFold ? calls.folds.get(index) : undefined;
-      own.calls += fold?.calls ?? 1;
-      own.time += fold?.time ?? calls.ends[index] - calls.starts[index];
+      const within = overlapOf(start, end, range);
+      if (start >= from) own.calls += fold?.calls ?? 1;
+      own.time += fold ? Math.round(fold.time * (within / (end - start || 1))) : within;
     }
     return [...sums.values()];
   });

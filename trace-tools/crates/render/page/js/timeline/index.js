@@ -124,7 +124,7 @@ function describeSight(status, sight, arrows) {
       inSight > (sight.arrows?.drawn.length ?? 0) &&
       `Zoom in to see its ${count(inSight)} messages. `,
     `The page has ${plural(calls, "single call")} and ${plural(messages, "message")}. `,
-    !isWhole && "For all of those in sight, run trace-tools report again with ",
+    !isWhole && "For more detail of a part, zoom in on it and run trace-tools report again with ",
     !isWhole && code(optionsForView(sight)),
   );
 }
