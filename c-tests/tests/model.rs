@@ -180,6 +180,23 @@ fn work_of_every_shape_is_charged_as_often_as_it_runs() {
 }
 
 #[test]
+fn a_branch_in_an_inner_loop_is_a_guess_and_a_good_run_misses_the_error_exit() {
+    const FILE: &str = "model/cyclic.c";
+    on_open_mpi(|job| {
+        let model = learn(job, &path(FILE), &[], 2, &["200000"]);
+        let is_guessed = |term: &Value| term["factors"] == json!(["points"]) && term["guess"] == true;
+        assert!(list(&formula(&model, "integrate")["terms"]).iter().any(is_guessed), "{model}");
+        let answer = simulate(job, &[], 3, &["200000"]);
+        let is_marked = |part: &Value| part["line"] == line_of(FILE, "turns") && part["guess"] == true;
+        assert!(list(&answer["parts"]).iter().any(is_marked), "{answer}");
+        assert_real_matrix(job, FILE, 3, &["200000"]);
+
+        let refused = with_job(job, &["simulate", "model"], 1, &[]).failed().stderr;
+        assert!(refused.contains("status 3") && !refused.contains("the trace is in"), "{refused}");
+    });
+}
+
+#[test]
 fn awkward_programs_keep_their_matrices() {
     for name in ["text", "messages", "checks"] {
         on_open_mpi(|job| {

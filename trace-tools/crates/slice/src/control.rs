@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::graph::{Graph, Node, OUTSIDE, Role};
-use crate::ir::{Expr, Function, Kind, Op, Symbol, Type, VarId};
+use crate::ir::{Constant, Expr, Function, Kind, Op, Symbol, Type, VarId};
 
 /// For each statement, those that can run directly before it.
 pub fn predecessors(function: &Function) -> Vec<Vec<usize>> {
@@ -162,10 +162,15 @@ pub fn keep_ending(function: &mut Function, symbols: &[Symbol]) {
     match last.filter(is_return) {
         Some(last) if function.result.is_scalar() => {
             let statement = &mut function.statements[last];
-            let is_constant = statement.expressions.iter().all(|value| matches!(value.op, Op::Constant(_)));
+            // Once an earlier `return 0` has gone, a run that went well gets here, so `main` must not report a failure.
+            let can_stay = |value: &Expr| match value.op {
+                Op::Constant(Some(Constant::Integer(status))) if is_main => status == 0,
+                _ => matches!(value.op, Op::Constant(_)),
+            };
+            let stays = statement.expressions.iter().all(can_stay);
             if let Some(cut) = &mut statement.cut {
                 cut.replacement = "return 0;";
-                cut.range.end = if is_constant { cut.range.start } else { cut.range.end };
+                cut.range.end = if stays { cut.range.start } else { cut.range.end };
             }
         }
         Some(last) => function.statements[last].cut = None,

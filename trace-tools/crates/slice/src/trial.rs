@@ -113,7 +113,9 @@ impl Trial {
         let mut stdin = File::from(std::io::stdin().as_fd().try_clone_to_owned()?);
         let stdin =
             if stdin.metadata()?.is_file() && stdin.rewind().is_ok() { stdin.into() } else { Stdio::null() };
-        let launch = prepare(Launch::new(self.words.iter().enumerate().map(word)))?;
+        // The tracer's closing line would send the user to a folder that is gone by then.
+        let launch =
+            prepare(Launch::new(self.words.iter().enumerate().map(word)).env("MPITRACE_QUIET", "on"))?;
         let mut job =
             launch.spawn_logged(&log, |command| command.current_dir(folder.join("work")).stdin(stdin))?;
         let status = job.wait(None)?.map_or(1, exit_code);

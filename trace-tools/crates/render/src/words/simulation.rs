@@ -46,7 +46,8 @@ fn warning(facts: &trace_slice::Simulation, doubt: &Doubt) -> Option<String> {
             if *ratio > 1.0 { format!("{ratio:.0} times") } else { format!("1/{:.0} of", 1.0 / ratio) }
         ),
         Doubt::Guessed(share) => format!(
-            "{} of the computation is a guess: it has counts that stay as they were learnt, or never ran then",
+            "{} of the computation is a guess: its counts or branches stay as they were learnt, or it never ran \
+             then, or its times were uneven",
             units::percent(*share)
         ),
         Doubt::Skeleton(kind, at) => format!("{}: {}", place(Some(at)), caveat(*kind)?),

@@ -22,7 +22,7 @@ pub struct Fitted {
     pub cost: f64,
     /// The measured nanoseconds, in all ranks and runs.
     pub time: f64,
-    /// Whether the cost is only a mean, since the work is, or since the work does not explain the times.
+    /// Whether its work rests on the counts or branches of the runs, or does not explain the times.
     pub is_guess: bool,
     /// By how many of them the formula is off.
     pub deviation: f64,
@@ -36,7 +36,8 @@ pub fn fit(plan: &Plan, runs: &[Vec<Report>]) -> Vec<Fitted> {
         let stretches = |run: &Vec<Report>| -> Vec<Stretch> {
             run.iter().filter_map(|rank| rank.parts.get(&(index + 1))).flatten().copied().collect()
         };
-        fit_part(&runs.iter().map(stretches).collect::<Vec<_>>(), part.is_guess)
+        let fitted = fit_part(&runs.iter().map(stretches).collect::<Vec<_>>(), part.is_guess);
+        Fitted { is_guess: fitted.is_guess || part.depends_on_branches, ..fitted }
     };
     let mut parts: Vec<_> =
         [Fitted::default()].into_iter().chain(plan.parts.iter().enumerate().map(of_part)).collect();

@@ -161,10 +161,11 @@ impl Derivation<'_> {
         let ancestors = program.functions[child.0.index()].ancestors(child.1).map(|up| (child.0, up));
         let outer = ancestors.into_iter().find(|&up| !is_label(up)).unwrap_or(parent);
         let chance = if is_label(child) { 1.0 } else { profile.ratio(child, outer) };
+        let matters = effects.whole[child].is_heavy || profile.is_often_skipped(program, child);
         Frequency {
             constant: frequency.constant * chance,
             in_run: frequency.in_run * chance,
-            is_guess: frequency.is_guess || chance != 1.0 && effects.whole[child].is_heavy,
+            is_guess: frequency.is_guess || chance != 1.0 && matters,
             ..frequency.clone()
         }
     }

@@ -21,6 +21,8 @@ use crate::need::Needs;
 /// each time that it runs.
 const OPERATIONS_TO_RUN: f64 = 250.0;
 const OPERATIONS_TO_TIME: f64 = 100_000.0;
+/// A part depends on its branches if they decide over this share of its work.
+const MUCH_WORK: f64 = 0.1;
 
 /// What the runs have shown of a program.
 #[derive(Clone, Copy)]
@@ -38,6 +40,22 @@ impl Evidence<'_> {
 
     fn is_editable(&self, statement: StatementId) -> bool {
         self.program.statement(statement).extent.is_some() && !self.threaded.contains(&statement.0)
+    }
+
+    /// The statements in one, and those of the functions that it may call.
+    fn all_that_runs_in(&self, statement: StatementId) -> Vec<StatementId> {
+        let program = self.program;
+        let called = self.effects.reachable(program, program.within(statement));
+        program.within(statement).chain(called.into_iter().flat_map(|id| program.within((id, 0)))).collect()
+    }
+
+    /// Whether the mean work of a statement holds only while the branches in it are taken as often as in the runs.
+    fn depends_on_branches(&self, statement: StatementId) -> bool {
+        let Self { program, profile, .. } = *self;
+        let inside = self.all_that_runs_in(statement);
+        let skippable = inside.iter().filter(|&&it| it != statement && profile.is_often_skipped(program, it));
+        let whole: f64 = inside.iter().map(|&it| profile.own_work(program, it)).sum();
+        skippable.map(|&it| profile.work(it)).sum::<f64>() > whole * MUCH_WORK
     }
 
     /// The statements that a skeleton should get to, each with those whose sizes it should know there.
@@ -67,6 +85,8 @@ pub struct Part {
     pub at: StatementId,
     /// Whether some of its work is a mean from the run, which no size scales.
     pub is_guess: bool,
+    /// Whether much of its work lies behind branches that the skeleton does not test.
+    pub depends_on_branches: bool,
 }
 
 /// What is put before one statement.
@@ -289,7 +309,7 @@ impl Planner<'_> {
         let Evidence { effects, profile, .. } = self.evidence;
         let is_rare = profile.counts[at] * OPERATIONS_TO_TIME <= profile.total;
         (effects.whole[at].is_heavy && (is_rare || effects.whole[neighbour].communicates)).then(|| {
-            self.plan.parts.push(Part { at, is_guess });
+            self.plan.parts.push(Part { at, is_guess, depends_on_branches: false });
             self.plan.parts.len()
         })
     }
@@ -375,6 +395,11 @@ impl Planner<'_> {
         if let (None, Some(latest)) = (part, self.plan.parts.last_mut()) {
             latest.is_guess |= is_guess;
         }
+        if let Some(latest) =
+            self.plan.parts.last_mut().filter(|_| self.evidence.effects.whole[statement].is_heavy)
+        {
+            latest.depends_on_branches |= self.evidence.depends_on_branches(statement);
+        }
         let operations = if sized.is_some() { 1.0 } else { self.evidence.profile.each[statement] };
         self.plan
             .charges
@@ -408,9 +433,7 @@ impl Planner<'_> {
     /// Whether a statement has work that may grow with the input, other than that which is `scaled`.
     fn has_guess(&self, statement: StatementId, scaled: &[StatementId]) -> bool {
         let Evidence { program, effects, .. } = self.evidence;
-        let called = effects.reachable(program, program.within(statement));
-        let mut inside =
-            program.within(statement).chain(called.into_iter().flat_map(|id| program.within((id, 0))));
+        let mut inside = self.evidence.all_that_runs_in(statement).into_iter();
         let may_grow = |it: StatementId| match &program.statement(it).size {
             Some(size) => !size.operands().iter().all(|operand| matches!(operand.value.op, Op::Constant(_))),
             None => program.statement(it).repeats() || effects.own[it].is_opaque,

@@ -11,6 +11,9 @@ use crate::probes::Report;
 const DIVISION: f64 = 4.0;
 const LIBRARY_CALL: f64 = 20.0;
 
+/// A statement that runs more often than this, as all but a grid's edge does, hardly depends on the tests before it.
+const NEARLY_ALWAYS: f64 = 0.9;
+
 /// All numbers are sums over the ranks and the runs.
 pub struct Profile {
     /// For a loop, how often it started.
@@ -75,6 +78,15 @@ impl Profile {
     /// How often `inner` runs for each time that `outer` does. If that never ran, once.
     pub fn ratio(&self, inner: StatementId, outer: StatementId) -> f64 {
         if self.counts[outer] > 0.0 { self.counts[inner] / self.counts[outer] } else { 1.0 }
+    }
+
+    /// Whether a branch or a jump often skips a statement.
+    pub fn is_often_skipped(&self, program: &Program, statement: StatementId) -> bool {
+        let parent = program.statement(statement).parent.map(|parent| (statement.0, parent));
+        parent.is_some_and(|parent| {
+            !matches!(program.statement(parent).kind, Kind::Loop(_))
+                && self.ratio(statement, parent) < NEARLY_ALWAYS
+        })
     }
 
     /// The operations of a statement's own expressions in one execution. A loop tests in each pass.
