@@ -118,7 +118,8 @@ def waiting(page: Page, filters: Filters, is_narrowed: bool = False) -> None:
         choose(section, label)
         times = [int(row[column]) for row in table(section)]
         is_cut = len(times) == MOST_WAITING_ROWS and sum(times) < sum(answer[field])
-        assert is_cut or sum(times) == sum(answer[field]), (label, times, answer[field])
+        slack = slack_at_edges(answer) if is_narrowed else 0
+        assert is_cut or abs(sum(times) - sum(answer[field])) <= slack, (label, times, answer[field])
 
 
 def summary(page: Page, filters: Filters) -> None:
@@ -134,8 +135,7 @@ def summary(page: Page, filters: Filters) -> None:
     tiles = [float(text.strip("<%")) / 100 for text in texts if text.endswith("%")]
     expected = [efficiency[field] for field in ["parallel", "load_balance", "communication"]]
     expected.append(by_function["mpi_ns"] / sum(own["callers_ns"] for own in by_function["rank_times"]))
-    if "--since" not in filters:
-        expected.append(sum(waits["waiting_ns"]) / (waits["wall_ns"] * waits["ranks"]))
+    expected.append(sum(waits["waiting_ns"]) / (waits["wall_ns"] * waits["ranks"]))
     assert max(tiles) <= 1, tiles
     assert all(abs(a - b) <= 0.005 for a, b in zip(tiles, expected, strict=True)), (tiles, expected)
     if not ask("check")["hangs"]:

@@ -16,7 +16,7 @@ use super::polls::Polls;
 use super::shared_chain::{SharedChain, Stamp};
 use super::stretches::{ByStretch, site_of};
 use super::sums::{RankSums, Sums};
-use super::timeline::{Counted, Piece, Timeline, overlap};
+use super::timeline::{Counted, Piece, Timeline, overlap, part_within};
 use super::{Pattern, Stretch, Wait, awaiting};
 
 pub(super) struct Finder<'a> {
@@ -86,16 +86,16 @@ impl<'a> Finder<'a> {
         let (mut span, mut time) = (blocked.clone(), Nanos(0));
         if let Some(Polls { span: polled, time: spent, idle: false, .. }) = polls {
             span.start = polled.start.max(since);
-            let part = u128::from(overlap(polled, &span).0) * u128::from(spent.0);
-            time = Nanos((part / u128::from((polled.end - polled.start).0.max(1))) as u64);
+            time = part_within(&span, polled, *spent);
         }
         if !blocked.is_empty() {
             time += state.ledger.cover(blocked.clone());
             *waited += overlap(&blocked, &(event.start..event.end));
         }
-        if time > Nanos(0) && state.keeps(event) {
+        let began = span.start;
+        if let Some((span, time)) = self.kept_part(state, event, span, time) {
             let (pattern, late) = (Pattern::of(operation), (partner.function, partner.site));
-            let blamed = self.blame(state, partner, span.start, time, pattern);
+            let blamed = self.blame(state, partner, began, time, pattern);
             let (cause, cause_span) = ((blamed.rank, blamed.stretch), blamed.span[0]..blamed.span[1]);
             let rank = state.rank.id();
             let thread = event.thread;
@@ -124,14 +124,13 @@ impl<'a> Finder<'a> {
         let Stall { span, partner, absence } = stall;
         let (time, cause) = (state.ledger.cover(span.clone()), (partner.rank, absence.stretch));
         *waited += overlap(&span, &(event.start..event.end));
-        if time > Nanos(0) && state.keeps(event) {
+        if let Some((span, time)) = self.kept_part(state, event, span.clone(), time) {
             self.sums.causes.entry(cause).or_default().0 += time;
             let (rank, thread, call) = (state.rank.id(), event.thread, site_of(event));
             let (pattern, partner) =
                 (Pattern::NoProgress, (partner.rank, partner.thread, absence.stretch.to));
             let cause_span = absence.span.clone();
-            let wait =
-                Wait { rank, thread, call, span: span.clone(), time, pattern, partner, cause, cause_span };
+            let wait = Wait { rank, thread, call, span, time, pattern, partner, cause, cause_span };
             state.ledger.add(wait, &mut self.observer);
         }
         if let Some(absent) = state.run.rank(partner.rank).filter(|_| span.end > state.last_jump) {
@@ -149,6 +148,22 @@ impl<'a> Finder<'a> {
                 visits: 1,
             });
         }
+    }
+
+    /// The span and time of a wait, as far as the filter keeps it. The span keeps its end, which is where its cause is.
+    #[inline]
+    fn kept_part(
+        &self,
+        state: &State<'_>,
+        event: &Event<'_>,
+        span: Range<Nanos>,
+        time: Nanos,
+    ) -> Option<(Range<Nanos>, Nanos)> {
+        let Some(filter) = &state.filter else { return (time > Nanos(0)).then_some((span, time)) };
+        let window = self.filter.window();
+        let time = part_within(&window, &span, time);
+        (time > Nanos(0) && filter.keeps_shape(&event.shape))
+            .then(|| (span.start.max(window.start)..span.end, time))
     }
 
     /// Books a wait to its causes, and gives the greatest.

@@ -7,7 +7,7 @@ use trace_base::small_map::SmallMap;
 use trace_format::{Nanos, prefetch};
 
 use super::observer::Watcher;
-use super::timeline::overlap;
+use super::timeline::part_within;
 use super::{CallSite, Pattern, Wait};
 
 /// How many separate waits are remembered while some thread is in one long call.
@@ -43,9 +43,7 @@ impl Ledger {
         let last = self.spans.partition_point(|(old, _)| old.start < span.end);
         let (mut whole, mut known, mut before) = (span.clone(), Nanos(0), Nanos(0));
         for (old, time) in self.spans.drain(first..last.max(first)) {
-            let part =
-                u128::from(overlap(&old, &span).0) * u128::from(time.0) / u128::from((old.end - old.start).0);
-            (known, before) = (known + Nanos(part as u64), before + time);
+            (known, before) = (known + part_within(&span, &old, time), before + time);
             whole = whole.start.min(old.start)..whole.end.max(old.end);
         }
         let new = span.end - span.start - known;

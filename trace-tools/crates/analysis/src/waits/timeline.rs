@@ -166,6 +166,13 @@ pub(super) fn overlap(a: &Range<Nanos>, b: &Range<Nanos>) -> Nanos {
     a.end.min(b.end) - a.start.max(b.start)
 }
 
+/// How much of a `time` that is spread evenly over `span` lies within `window`.
+#[inline]
+pub(super) fn part_within(window: &Range<Nanos>, span: &Range<Nanos>, time: Nanos) -> Nanos {
+    let part = u128::from(overlap(window, span).0) * u128::from(time.0);
+    Nanos((part / u128::from((span.end - span.start).0.max(1))) as u64)
+}
+
 /// The part of a rank's run time that counts: within the window, and neither paused nor lost.
 pub(crate) enum Counted {
     One(Range<Nanos>),

@@ -16,10 +16,9 @@ function tile(section, title, value, meaning) {
   return link;
 }
 
-/** A wait counts whole, so in a range of time it is no share of that range. @param {Waiting} waiting @param {About} about */
-function waitingTile({ total_ns, run_ns, unfinished_ns }, { has_window }) {
+/** @param {Waiting} waiting */
+function waitingTile({ total_ns, run_ns, unfinished_ns }) {
   const returned = unfinished_ns > 0 ? ", in calls that returned" : "";
-  if (has_window) return tile("waiting", "Waiting", duration(total_ns), `Over all ranks${returned}`);
   return tile(
     "waiting",
     "Waiting",
@@ -51,14 +50,13 @@ function tiles({ about, efficiency: shares, profiles, waiting }) {
       percent(profiles.mpi_ns / profiles.run_ns),
       calls,
     ),
-    waiting && waitingTile(waiting, about),
+    waiting && waitingTile(waiting),
   );
 }
 
 /** @param {About} about */
 function filterCard({ filters, has_window }) {
-  const whole =
-    "Shares are of the time within the range. A call, its bytes and its waiting count whole where it begins.";
+  const whole = "Shares are of the time within the range. A call and its bytes are counted where it begins.";
   const text = `All but the findings, stacks and schedule is limited by ${filters.join(", ")}.`;
   return card("", "Filtered", text, has_window && note(whole));
 }

@@ -129,8 +129,16 @@ fn filter_picks_the_waits_and_keeps_their_causes() {
     let run = synthetic(chain());
     let waits = analyse(&run, &Filter { ranks: Some("2".parse().unwrap()), ..Filter::default() }).unwrap();
     assert_eq!((waits.waiting_ns, waits.caused_ns), (nanos([0, 0, 100]).into(), nanos([100, 0, 0]).into()));
+}
+
+#[test]
+fn a_window_has_only_the_waiting_within_it() {
+    let run = synthetic(chain());
     let waits = analyse(&run, &Filter { since: Some(Nanos(60)), ..Filter::default() }).unwrap();
-    assert_eq!((waits.patterns, waits.critical_path_ns), (Vec::new(), nanos([40, 0, 20]).into()));
+    assert_eq!((waits.waiting_ns, waits.caused_ns), (nanos([0, 40, 40]).into(), nanos([80, 0, 0]).into()));
+    assert_eq!(waits.critical_path_ns, nanos([40, 0, 20]));
+    let waits = analyse(&run, &Filter { until: Some(Nanos(30)), ..Filter::default() }).unwrap();
+    assert_eq!(waits.waiting_ns, nanos([0, 30, 30]));
 }
 
 #[test]

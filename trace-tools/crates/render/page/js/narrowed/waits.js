@@ -1,7 +1,6 @@
-// The waiting of the calls that begin in a range.
+// The waiting within a range.
 
 import { rankList } from "../format.js";
-import { firstFrom } from "../timeline/model.js";
 import { heaviestOf } from "./profiles.js";
 import { entryOf } from "./tally.js";
 
@@ -42,16 +41,14 @@ class WaitingRows {
   }
 }
 
-/** When the call that waits began. A wait in polls belongs to the call that ends them.
- * @param {LoadedPiece} piece @param {Wait} wait */
-function startOfCall({ contents: { calls } }, wait) {
-  const last = firstFrom(calls.starts, wait.end) - 1;
-  const isWithin = last >= 0 && !calls.forms[last].isFold && calls.ends[last] >= wait.end;
-  return isWithin ? calls.starts[last] : (calls.starts[last + 1] ?? wait.end);
+/** A wait with only that part of its time which lies in a range. @param {Wait} wait @param {number[]} range */
+function partWithin(wait, [from, to]) {
+  const overlap = Math.max(0, Math.min(wait.end, to) - Math.max(wait.start, from));
+  return { ...wait, time: Math.floor(wait.time * (overlap / Math.max(1, wait.end - wait.start))) };
 }
 
 /** @param {Model} model @param {LoadedPiece[]} pieces @param {number[]} range @param {number} most Of the longest waits. */
-export function narrowedWaiting(model, pieces, [from, to], most) {
+export function narrowedWaiting(model, pieces, range, most) {
   const whole = /** @type {Waiting} */ (model.page.waiting);
   const callTexts = model.data.kinds.map((_, kind) => model.callText(kind));
   const patterns = new WaitingRows(({ kind, pattern }) => ({
@@ -74,9 +71,8 @@ export function narrowedWaiting(model, pieces, [from, to], most) {
   for (const piece of pieces) {
     const least = longest[most - 1]?.time ?? 0;
     for (let index = 0; index < piece.counts.waits; index++) {
-      const wait = model.waitAt(piece, index);
-      const start = startOfCall(piece, wait);
-      if (start < from || start >= to) continue;
+      const wait = partWithin(model.waitAt(piece, index), range);
+      if (wait.time === 0) continue;
       patterns.add(wait.pattern + callTexts[wait.kind], wait, wait.rank);
       causes.add(model.data.codes[wait.cause[1]], wait, wait.cause[0]);
       waiting_ns[barOf(wait.rank)] += wait.time;
