@@ -4,6 +4,7 @@
 
 #include <alloca.h>
 #include <complex.h>
+#include <malloc.h>
 #include <stddef.h>
 
 #define CASE __attribute__((noinline)) static void
@@ -11,9 +12,17 @@
 
 static int wrong, table[6], spare[64];
 
+/* A free chunk that is too small to be split is given out whole, so a block may have more room than was asked for. */
+static void *exactly(size_t bytes) {
+    void *block;
+    do block = calloc(bytes, 1);
+    while (malloc_usable_size(block) != bytes);
+    return block;
+}
+
 CASE counts(void) {
     int row[100] = {0};
-    int *small = calloc(10, sizeof(int)), *large = calloc(1 << 24, sizeof(int));
+    int *small = exactly(10 * sizeof(int)), *large = calloc(1 << 24, sizeof(int));
     USE(row + 98, 2 + wrong, MPI_INT); /* @on_stack */
     USE(table, 6 + wrong, MPI_INT); /* @in_static */
     USE(small, 10 + wrong, MPI_INT); /* @on_heap */
