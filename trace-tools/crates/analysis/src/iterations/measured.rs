@@ -14,7 +14,7 @@ use super::figures::{self, Namer, Parted};
 use super::steps::{Search, Steps};
 use super::{Figures, Iteration, Iterations, Part, Request, Split, median, of_calls, patterns};
 use crate::totals::{Headline, Merge};
-use crate::waits::{Observer, Wait, within_kept_events};
+use crate::waits::{Observer, Wait, observe, within_kept_events};
 
 /// The iterations with all their figures but the waiting, which takes a replay.
 pub struct Measured<'a> {
@@ -93,6 +93,14 @@ impl<'a> Measured<'a> {
             namers: FxHashMap::default(),
             sums: vec![Parted::default(); self.sums.len()],
         }
+    }
+
+    /// The waiting of the whole iterations, which may reach past the filter's window, from a replay that stops after them.
+    pub(crate) fn replay_waiting(&self, filter: &Filter) -> Result<Waiting<'_>> {
+        let ends = self.own.iter().flatten().filter_map(|own| Some(own.times.last()?.end));
+        let Some(end) = ends.max() else { return Ok(self.waiting()) };
+        let filter = Filter { until: Some(end), stops: true, ..of_calls(filter) };
+        Ok(observe(self.run, &filter, |_| self.waiting())?.1)
     }
 
     /// The answer, with what the replay has shown.

@@ -74,6 +74,8 @@ pub struct Folded<'a> {
     filter: Filter,
     until: Option<Nanos>,
     searched_until: Option<Nanos>,
+    /// Whether the caller has chosen a time.
+    has_window: bool,
     measured: Option<Measured<'a>>,
 }
 
@@ -96,25 +98,35 @@ impl<'a> Folded<'a> {
             memory: MemoryOverTime::of(run, filter),
             replayed: None,
         };
-        Ok(Self { run, overview, filter: replayed, until, searched_until, measured })
+        Ok(Self {
+            run,
+            overview,
+            filter: replayed,
+            until,
+            searched_until,
+            has_window: filter.has_window(),
+            measured,
+        })
     }
 
     /// Completes the overview. Its timeline has `room` for about so many single calls.
     pub fn replay(self, room: u64) -> Result<Overview> {
-        let Self { run, overview, filter, until, searched_until, measured } = self;
+        let Self { run, overview, filter, until, searched_until, has_window, measured } = self;
         let Some(measured) = measured else { return Ok(overview) };
         let census = Census::of(run, &filter);
         let whole = Layout::whole(run, &filter, &census, room);
+        let own_waiting = has_window.then(|| measured.replay_waiting(&filter)).transpose()?;
+        let iterations_with = |waiting| measured.answer(own_waiting.as_ref().unwrap_or(&waiting));
         let (waits, advice, iterations, timeline) = match &whole {
             Some(layout) => {
                 let observers = || (Recorder::new(run, &filter, layout), measured.waiting());
                 let (waits, advice, (recorder, waiting)) = advise_observed(run, &filter, observers)?;
-                (waits, advice, measured.answer(&waiting), recorder.finish())
+                (waits, advice, iterations_with(waiting), recorder.finish())
             }
             None => {
                 let observers = || (Longest::default(), measured.waiting());
                 let (waits, advice, (longest, waiting)) = advise_observed(run, &filter, observers)?;
-                let iterations = measured.answer(&waiting);
+                let iterations = iterations_with(waiting);
                 let layout = Layout::focused(run, &filter, &census, room, &longest.finish(), &iterations);
                 let (_, recorder) = waits::observe(run, &filter, |_| Recorder::new(run, &filter, &layout))?;
                 (waits, advice, iterations, recorder.finish())
