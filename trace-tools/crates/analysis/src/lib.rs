@@ -22,6 +22,7 @@ pub mod recorded;
 pub mod regions;
 pub mod resources;
 pub mod samples;
+mod spans;
 pub mod threads;
 pub mod totals;
 pub mod waits;

@@ -13,6 +13,7 @@ use super::Split;
 use crate::counters::Counts;
 use crate::profile::is_start_or_end;
 use crate::regions::{Timeline, path_at};
+use crate::spans::part_within;
 use crate::{samples, waits};
 
 /// The figures of an iteration, or of one function or region within it.
@@ -101,12 +102,8 @@ pub fn share_out(
     amount: Nanos,
 ) -> impl Iterator<Item = (usize, Nanos)> {
     let first = times.partition_point(|time| time.end <= span.start);
-    let length = (span.end - span.start).0.max(1);
     let overlapped = times.iter().enumerate().skip(first).take_while(move |(_, time)| time.start < span.end);
-    overlapped.map(move |(index, time)| {
-        let overlap = time.end.min(span.end) - time.start.max(span.start);
-        (index, Nanos((u128::from(overlap.0) * u128::from(amount.0) / u128::from(length)) as u64))
-    })
+    overlapped.map(move |(index, time)| (index, part_within(time, &span, amount)))
 }
 
 /// Names the part that a call belongs to.

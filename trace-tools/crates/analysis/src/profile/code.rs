@@ -11,11 +11,12 @@ use trace_format::sums::totals::{CallKey, Totals};
 use trace_format::{BlockRef, CounterId, Function, Nanos, SiteId, ThreadId};
 use trace_load::{Filter, Rank, Run};
 
-use super::window::{self, overlap};
+use super::window;
 use super::{Key, RowKey, is_start_or_end};
 use crate::counters::{Breakdown, Counts};
 use crate::regions::{Timeline, path_at};
 use crate::samples::{self, Path};
+use crate::spans::overlap;
 
 /// A row's sums beyond its MPI calls.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -15,9 +15,10 @@ use super::answer::FunctionRow;
 use super::code::{Source, thread_spans};
 use super::keys::{data_file, describe_processes, is_start_or_end};
 use super::paths::{self, FunctionTime};
-use super::window::{self, overlap, time_within};
+use super::window::{self, time_within};
 use super::{Key, Profile, RankTime, Row, RowKey, Spread, Sums, UnfinishedRow};
 use crate::resources::{Node, Used};
+use crate::spans::overlap;
 use crate::totals::{self, Headline, Merge};
 
 /// One or more profiles of a share of the ranks.

@@ -8,15 +8,11 @@ use trace_format::sums::totals::{CallKey, Totals};
 use trace_format::{BlockRef, Event, Function, Nanos, Ticks};
 use trace_load::{Filter, Rank, Run};
 
-/// How much of a span is in the window.
-pub fn overlap(span: &Range<Nanos>, window: &Range<Nanos>) -> Nanos {
-    span.end.min(window.end) - span.start.max(window.start)
-}
+use crate::spans::{overlap, part_within};
 
 /// The part of an event's time in the window. That of a fold is taken to be spread evenly.
 pub fn time_within(event: &Event<'_>, window: &Range<Nanos>) -> Nanos {
-    let (part, whole) = (overlap(&(event.start..event.end), window), event.end - event.start);
-    Nanos((u128::from(event.time.0) * u128::from(part.0) / u128::from(whole.0.max(1))) as u64)
+    part_within(window, &(event.start..event.end), event.time)
 }
 
 /// From the totals of the calls that begin in the window, the same with only the time in it:

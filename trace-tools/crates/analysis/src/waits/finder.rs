@@ -16,8 +16,9 @@ use super::polls::Polls;
 use super::shared_chain::{SharedChain, Stamp};
 use super::stretches::{ByStretch, site_of};
 use super::sums::{RankSums, Sums};
-use super::timeline::{Counted, Piece, Timeline, overlap, part_within};
+use super::timeline::{Counted, Piece, Timeline};
 use super::{Pattern, Stretch, Wait, awaiting};
+use crate::spans::{overlap, part_within};
 
 pub(super) struct Finder<'a> {
     plan: &'a Plan<'a>,

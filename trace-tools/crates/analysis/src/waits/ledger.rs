@@ -7,8 +7,8 @@ use trace_base::small_map::SmallMap;
 use trace_format::{Nanos, prefetch};
 
 use super::observer::Watcher;
-use super::timeline::part_within;
 use super::{CallSite, Pattern, Wait};
+use crate::spans::part_within;
 
 /// How many separate waits are remembered while some thread is in one long call.
 const SPANS: usize = 1024;

@@ -13,6 +13,7 @@ use trace_load::Rank;
 use super::polls::{Idling, Polls};
 use super::stretches::site_of;
 use super::{CallSite, Stretch};
+use crate::spans::overlap;
 
 /// Stands for the call that would have ended the last stretch of a rank that did not finish.
 pub(super) const END_OF_TRACE: CallSite = (Function::Finalize, SiteId(u32::MAX));
@@ -159,18 +160,6 @@ impl<'a> Timeline<'a> {
     pub fn is_outside(&self) -> bool {
         self.inside == 0 && self.polls.is_empty()
     }
-}
-
-#[inline(always)]
-pub(super) fn overlap(a: &Range<Nanos>, b: &Range<Nanos>) -> Nanos {
-    a.end.min(b.end) - a.start.max(b.start)
-}
-
-/// How much of a `time` that is spread evenly over `span` lies within `window`.
-#[inline]
-pub(super) fn part_within(window: &Range<Nanos>, span: &Range<Nanos>, time: Nanos) -> Nanos {
-    let part = u128::from(overlap(window, span).0) * u128::from(time.0);
-    Nanos((part / u128::from((span.end - span.start).0.max(1))) as u64)
 }
 
 /// The part of a rank's run time that counts: within the window, and neither paused nor lost.
