@@ -8,9 +8,9 @@ use anyhow::{Result, ensure};
 use trace_base::atomic_file::{OutputFile, OutputFolder};
 use trace_base::text::shell_word;
 use trace_load::is_predicted;
-use trace_model::machine::{Machine, parse_bandwidth, parse_delay, parse_speed};
 use trace_model::place;
-use trace_model::predict::{WhatIf, predict};
+use trace_predict::machine::{Machine, parse_bandwidth, parse_delay, parse_speed};
+use trace_predict::{WhatIf, predict};
 use trace_render::text::Timed;
 use trace_replay::clocks;
 

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use trace_base::text::shell_word;
-use trace_model::machine::Machine;
-use trace_model::predict::Cluster;
+use trace_predict::Cluster;
+use trace_predict::machine::Machine;
 use trace_render::words::simulation::Simulation;
 use trace_slice::{SimulationRequest, Trial};
 

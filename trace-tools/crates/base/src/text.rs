@@ -1,7 +1,11 @@
-//! Text from a trace, made safe for a terminal and for a shell.
+//! Text from a trace, made safe for a terminal and for a shell, and text from people's files.
 
 use std::borrow::Cow;
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
+
+use anyhow::{Result, ensure};
 
 /// `text` with its control characters spelt out, so that it cannot steer a terminal or reorder a line.
 pub fn safe(text: &str) -> Cow<'_, str> {
@@ -24,6 +28,23 @@ pub fn quoted(text: &str) -> String {
     shlex::try_quote(&safe(text)).expect("`safe` spells out NUL, which alone cannot be quoted").into_owned()
 }
 
+/// A small text file that a person may have written. A byte order mark is followed, and removed.
+pub fn read_text(path: &Path, most_mebibytes: u64) -> Result<String> {
+    let (mut bytes, most) = (Vec::new(), most_mebibytes << 20);
+    File::open(path)?.take(most + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= most, "it is over {most_mebibytes} MiB");
+    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
+        let (pairs, odd_byte) = bytes.as_chunks();
+        let units = Vec::from_iter(pairs.iter().copied().map(unit));
+        String::from_utf16_lossy(&units) + if odd_byte.is_empty() { "" } else { "\u{fffd}" }
+    };
+    Ok(match bytes.as_slice() {
+        [0xff, 0xfe, text @ ..] => utf16(text, u16::from_le_bytes),
+        [0xfe, 0xff, text @ ..] => utf16(text, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, text @ ..] | text => String::from_utf8_lossy(text).into_owned(),
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -31,6 +52,20 @@ mod tests {
     #[test]
     fn names_cannot_steer_the_terminal() {
         assert_eq!(safe("a\x1b[2J\n\u{202e}é追"), "a\\u{1b}[2J\\n\\u{202e}é追");
+    }
+
+    #[test]
+    fn a_byte_order_mark_tells_the_encoding() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let read = |bytes: &[u8]| {
+            std::fs::write(&file, bytes).unwrap();
+            read_text(file.path(), 1).unwrap()
+        };
+        for bytes in [&b"\xc2\xb5s"[..], b"\xef\xbb\xbf\xc2\xb5s", b"\xff\xfe\xb5\0s\0", b"\xfe\xff\0\xb5\0s"]
+        {
+            assert_eq!(read(bytes), "µs");
+        }
+        assert_eq!(read(b"\xff\xfe1\x002"), "1\u{fffd}");
     }
 
     #[test]

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use serde::Serialize;
+use trace_base::units::nanos;
 use trace_format::{Bytes, Nanos};
+use trace_predict::machine::{Band, Cost, Link, Machine, Quantity};
 
 use crate::fit::{Fit, Observation, median};
-use crate::machine::{Band, Cost, Link, Machine, Quantity};
-use crate::nanos;
 
 /// A range of sizes is split where that lowers its summed relative errors by this much.
 const WORTH_A_BAND: f64 = 0.3;

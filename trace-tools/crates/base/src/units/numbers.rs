@@ -15,6 +15,12 @@ pub fn parse_duration(text: &str) -> Result<Nanos, String> {
     trace_format::settings::typed::parse_duration(&spelled)
 }
 
+/// A time that was computed in floating point, in whole nanoseconds.
+#[inline]
+pub fn nanos(time: f64) -> Nanos {
+    Nanos(time.round() as u64)
+}
+
 /// Three significant digits of `value`, in the first of `units` (each 1,000 of the last) where they fit.
 fn scaled(value: u64, units: &[&str]) -> String {
     let (mut value, mut unit) = (value as f64, 0);

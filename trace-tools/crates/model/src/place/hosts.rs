@@ -4,8 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-
-use crate::read_text;
+use trace_base::text::read_text;
 
 const MAX_HOSTS: usize = 1 << 20;
 

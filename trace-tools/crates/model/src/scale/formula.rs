@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 use trace_base::units;
+use trace_base::units::nanos;
 
 use crate::fit::{Fit, Observation, median};
-use crate::nanos;
 
 /// With fewer rank counts, nothing is left to test a formula of two terms on.
 pub const FEWEST_COUNTS: usize = 3;

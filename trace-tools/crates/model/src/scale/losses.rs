@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use trace_format::{Function, SiteId};
 use trace_load::{Rank, Run};
+use trace_predict::{IdealRun, IdealSite};
 
-use crate::predict::{IdealRun, IdealSite};
 use crate::summary::{Summary, Sums};
 
 /// The parts of a run's time, as means over the ranks, in nanoseconds. They add up to its wall time.

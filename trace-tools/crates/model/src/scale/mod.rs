@@ -10,13 +10,13 @@ use anyhow::{Result, ensure};
 use trace_base::units;
 use trace_format::MAX_RANKS;
 
-use crate::nanos;
 pub use answer::{Forecast, FormulaTerm, Part, Scaling, Step};
 use formula::Model;
 pub use formula::{FEWEST_COUNTS, Refusal};
 pub use losses::Losses;
 pub use sample::Sample;
 use study::Study;
+use trace_base::units::nanos;
 
 /// The best rank count is the smallest that comes this close to the shortest time.
 const NEARLY_BEST: f64 = 0.01;

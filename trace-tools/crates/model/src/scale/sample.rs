@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use trace_load::Run;
+use trace_predict::ideal_run;
 
 use super::losses::{self, Parts};
 use crate::keys::{Path, Site};
-use crate::predict::ideal_run;
 use crate::summary::Summary;
 
 /// What is kept of each run.

@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use trace_base::units::nanos;
+
 use super::losses::{Losses, Parts};
 use super::{Part, Sample, Step};
 use crate::counted::{Counted, CounterRow};
 use crate::fit::median;
 use crate::keys::{Path, Region, Site};
-use crate::nanos;
 use crate::summary::Sums;
 
 /// The runs on one number of ranks, by rising time.

@@ -4,7 +4,7 @@ use std::io;
 
 use trace_base::units::{self, bandwidth, percent, share, time};
 use trace_format::Nanos;
-use trace_model::predict::Prediction;
+use trace_predict::Prediction;
 
 use super::calibrate::limit;
 use super::{Column, Csv, Render, Screen, Table};

@@ -9,7 +9,7 @@ use trace_base::atomic_file::OutputFolder;
 use trace_format::RankTrace;
 use trace_launch::Launch;
 use trace_load::{Choice, Run, SIMULATED_RUN};
-use trace_model::predict::{Cluster, Simulated, replay_skeleton};
+use trace_predict::{Cluster, Simulated, replay_skeleton};
 
 use super::skeleton::Skeleton;
 use crate::probes::{self, Report, Stretch};

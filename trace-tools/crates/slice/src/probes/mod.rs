@@ -8,7 +8,7 @@ use std::str::FromStr;
 use anyhow::{Context, Result, bail, ensure};
 use rustc_hash::FxHashMap;
 use trace_launch::Launch;
-use trace_model::predict::CLOCK_REGION;
+use trace_predict::CLOCK_REGION;
 
 use crate::rewrite::Edit;
 use crate::text::Source;

@@ -3,9 +3,9 @@
 use std::fmt;
 
 use trace_base::units;
+use trace_base::units::nanos;
 
 use super::*;
-use crate::nanos;
 
 fn delay(time: f64) -> String {
     units::time(nanos(time))

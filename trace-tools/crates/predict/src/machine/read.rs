@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use trace_base::text::read_text;
 use trace_base::units;
 
 use super::*;
-use crate::read_text;
 
 /// What a link without an `eager limit` gets.
 const EAGER_LIMIT: u64 = 65_536;

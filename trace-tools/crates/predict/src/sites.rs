@@ -15,7 +15,9 @@ use crate::machine::{Link, Machine};
 /// Nanoseconds before and within the calls of one site.
 #[derive(Clone, Copy, Default)]
 pub struct IdealSite {
+    /// Before the calls.
     pub computation: f64,
+    /// Within the calls.
     pub waiting: f64,
     /// As measured, between the polls of loops that only wait.
     pub idle: f64,
@@ -35,6 +37,7 @@ impl Observer for IdealRun {
     }
 }
 
+/// Replays a run on a network that takes no time.
 pub fn ideal_run(run: &Run) -> IdealRun {
     let machine = Machine { speed: 1.0, within: Some(Link::ideal()), between: None };
     let scenario = Scenario {

@@ -7,10 +7,10 @@ use trace_replay::{Ended, Envelope, Operation, Partner, Place, Reason, Role, Sco
 use super::deviation::Deviation;
 use super::{Replay, Stamp, Thread, carries_data};
 use crate::machine::Quantity;
-use crate::predict::moment::{Lanes, Moment, Trip, later};
-use crate::predict::network::{Price, quantity_of};
-use crate::predict::scenario::{Free, Spent};
-use crate::predict::stalls::is_stall;
+use crate::moment::{Lanes, Moment, Trip, later};
+use crate::network::{Price, quantity_of};
+use crate::scenario::{Free, Spent};
+use crate::stalls::is_stall;
 
 /// The most that a call costs which only learns that its sends are long gone.
 const GLANCE: Nanos = Nanos(50);

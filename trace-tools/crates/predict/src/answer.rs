@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use trace_base::units;
+use trace_base::units::nanos;
 use trace_format::{Bytes, Nanos, WorldRank};
 use trace_load::symbols::Location;
 
@@ -11,7 +12,6 @@ use super::moment::{LANES, Lanes};
 use super::network::Wire;
 use super::scenario::{Outcome, Spent};
 use crate::machine::Machine;
-use crate::nanos;
 
 /// A replayed run.
 #[derive(Debug, Serialize)]

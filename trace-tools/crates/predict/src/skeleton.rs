@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
 use serde::Serialize;
+use trace_base::units::nanos;
 use trace_format::builder::RankCopy;
 use trace_format::*;
 use trace_load::{Choice, Item, Rank, Run, SIMULATED_RUN};
@@ -17,7 +18,6 @@ use super::network::{Network, Nodes};
 use super::retime::Times;
 use super::scenario::Scenario;
 use crate::machine::Machine;
-use crate::nanos;
 
 /// The name of the empty regions whose parameters are the skipped nanoseconds.
 pub const CLOCK_REGION: &str = "mpitrace virtual time";

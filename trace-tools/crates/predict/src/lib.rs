@@ -2,6 +2,7 @@
 
 mod answer;
 mod estimate;
+pub mod machine;
 mod moment;
 mod network;
 mod pace;
@@ -19,17 +20,17 @@ use anyhow::{Result, ensure};
 use trace_analysis::balance::Balance;
 use trace_analysis::barriers::Needless;
 use trace_base::units;
+use trace_base::units::nanos;
 use trace_format::Nanos;
 use trace_load::{Rank, Run};
 use trace_replay::Plan;
 
 use crate::machine::{Link, Machine};
-use crate::nanos;
 pub use answer::{Breakdown, CriticalPath, NetworkUsed, Prediction, RankPrediction, Tolerance};
 use moment::Lanes;
 use network::{Network, Nodes};
 use scenario::{Free, Outcome, Replayed, Scenario};
-pub(crate) use sites::{IdealRun, IdealSite, ideal_run};
+pub use sites::{IdealRun, IdealSite, ideal_run};
 pub use skeleton::{CLOCK_REGION, Cluster, Simulated, replay_skeleton};
 
 /// The extra latencies of the lanes, as shares of the run time per event of the busiest rank.

@@ -6,9 +6,9 @@ use trace_format::{Event, Nanos};
 use trace_replay::{Ended, Operation, Partner, Place, Role, Scope};
 
 use super::{Stamp, Thread, carries_data};
-use crate::predict::moment::later;
-use crate::predict::network::{Network, Price, Prices, quantity_of};
-use crate::predict::stalls::is_stall;
+use crate::moment::later;
+use crate::network::{Network, Price, Prices, quantity_of};
+use crate::stalls::is_stall;
 
 /// The machine that the run was traced on.
 pub(super) struct Traced<'a> {
