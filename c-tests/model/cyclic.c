@@ -8,8 +8,12 @@ static double integrate(int points, int rank, int size) {
     double sum = 0;
     for (int i = 0; i < points; i++) { /* @turns */
         if (i % size != rank) continue;
-        sum += sin(i);
+        sum += sin(i) + cos(i) + tan(i);
     }
+    for (int i = 0; i < points; i++) /* @root */
+        if (size == 2 || rank == 0) sum += sin(i) + cos(i) + tan(i);
+    for (int i = 0; i < points; i++) /* @numbers */
+        if (sin(i + sum) > 0) sum += cos(i) + tan(i);
     return sum;
 }
 

@@ -363,6 +363,6 @@ fn what_is_no_archive_is_refused_and_leaves_nothing() {
             assert_eq!(fs::read_dir(job.folder()).unwrap().count(), before);
         }
         let onto_a_recording = job.tool(&["import", "archive", "--output", "traces", "--force"]);
-        assert!(onto_a_recording.stderr.contains("not even --force"), "{onto_a_recording:?}");
+        assert!(onto_a_recording.stderr.contains("never replaced"), "{onto_a_recording:?}");
     });
 }

@@ -180,15 +180,43 @@ fn work_of_every_shape_is_charged_as_often_as_it_runs() {
 }
 
 #[test]
-fn a_branch_in_an_inner_loop_is_a_guess_and_a_good_run_misses_the_error_exit() {
+fn loops_in_every_form_keep_their_bounds() {
+    const FILE: &str = "model/loops.c";
+    on_open_mpi(|job| {
+        let model = learn(job, &path(FILE), &[], 1, &["256"]);
+        let whole = formula(&model, "main")["formula"].as_str().unwrap();
+        assert!(
+            whole.contains("log2(all)") && !formula(&model, "fill")["formula"].to_string().contains('~'),
+            "{whole}"
+        );
+        let [small, large] = ["256", "16384"].map(|size| simulate(job, &[], 1, &[size]));
+        let growth = |mark: &str| time_at(&large, line_of(FILE, mark)) / time_at(&small, line_of(FILE, mark));
+        for mark in
+            ["post", "do", "range", "argument", "pointer", "backwards", "time", "nested", "short_rows"]
+        {
+            assert_near(growth(mark), 4096.0);
+        }
+        for mark in ["doubling", "halving"] {
+            assert_near(growth(mark), 28.0 / 16.0);
+        }
+    });
+}
+
+#[test]
+fn branches_on_the_rank_are_evaluated_and_a_good_run_misses_the_error_exit() {
     const FILE: &str = "model/cyclic.c";
     on_open_mpi(|job| {
         let model = learn(job, &path(FILE), &[], 2, &["200000"]);
         let is_guessed = |term: &Value| term["factors"] == json!(["points"]) && term["guess"] == true;
         assert!(list(&formula(&model, "integrate")["terms"]).iter().any(is_guessed), "{model}");
-        let answer = simulate(job, &[], 3, &["200000"]);
-        let is_marked = |part: &Value| part["line"] == line_of(FILE, "turns") && part["guess"] == true;
-        assert!(list(&answer["parts"]).iter().any(is_marked), "{answer}");
+        let [one, two, three] = [1, 2, 3].map(|ranks| simulate(job, &[], ranks, &["200000"]));
+        let is_marked = |part: &Value| part["line"] == line_of(FILE, "numbers") && part["guess"] == true;
+        assert!(list(&three["parts"]).iter().any(is_marked), "{three}");
+        // Each rank makes all tests, and its share of the rest.
+        let turns = [&one, &two, &three].map(|answer| time_at(answer, line_of(FILE, "turns")));
+        assert_near((turns[0] - turns[1]) / (turns[1] - turns[2]), 3.0);
+        let root = [&one, &two, &three].map(|answer| time_at(answer, line_of(FILE, "root")));
+        assert!(root[0].max(root[2] * 2.0) < root[1] * 1.01, "{root:?}");
         assert_real_matrix(job, FILE, 3, &["200000"]);
 
         let refused = with_job(job, &["simulate", "model"], 1, &[]).failed().stderr;

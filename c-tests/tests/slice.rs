@@ -234,6 +234,18 @@ fn checks_are_taken_to_pass_unless_they_cost_nothing() {
 }
 
 #[test]
+fn a_result_that_all_callers_give_up_on_is_a_check_and_a_failing_status_stays() {
+    on_open_mpi(|job| {
+        let pair = slice(job, &["hazards/statuses.c"], &[], &[]);
+        assert_equal_matrices(job, &pair, 2, &[]);
+        assert_eq!(list(&pair.summary["removed_loops"]).len(), 1);
+        for (arguments, status) in [(&["one"][..], 6), (&["one", "two"], 7)] {
+            assert_eq!(job.launch(&job.mpirun(&pair.sliced, 1, arguments)).status, status);
+        }
+    });
+}
+
+#[test]
 fn a_run_or_a_trace_gives_a_solver_its_counts() {
     on_open_mpi(|job| {
         let exact = slice(job, &["implicit.c"], &[], &[]);

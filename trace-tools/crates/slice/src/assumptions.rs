@@ -3,7 +3,6 @@
 use anyhow::{Result, bail};
 
 use crate::checks::{self, Check};
-use crate::control;
 use crate::convergence::Replaced;
 use crate::fix::{self, Fixed, FixedLoop};
 use crate::graph::Graph;
@@ -22,11 +21,9 @@ pub struct Assumptions {
 impl Assumptions {
     /// Changes the program to fit those that need no run.
     pub fn make(program: &mut Program, keep_checks: bool, loops: &[FixedLoop]) -> Result<Self> {
-        let checks = if keep_checks { Vec::new() } else { checks::assume_passing(program) };
+        let mut checks = if keep_checks { Vec::new() } else { checks::assume_passing(program) };
         let fixed = loops.iter().map(|wanted| fix::fix(program, wanted)).collect::<Result<_>>()?;
-        for function in &mut program.functions {
-            control::keep_ending(function, &program.symbols);
-        }
+        checks.extend(checks::keep_endings(program));
         Ok(Self { checks, fixed, replaced: Vec::new() })
     }
 
@@ -36,6 +33,10 @@ impl Assumptions {
         let mut edits = rewrite::edits(program, graph, needs);
         for check in self.dropped(graph, needs).filter(|check| stays(check.test)) {
             edits[program.functions[check.test.0.index()].file.index()].extend(check.bypass.iter().cloned());
+        }
+        for Check { test: (id, _), aborts, .. } in &self.checks {
+            let staying = aborts.iter().filter(|&&(index, _)| stays((*id, index)));
+            edits[program.functions[id.index()].file.index()].extend(staying.map(|(_, edit)| edit.clone()));
         }
         for fixed in self.fixed.iter().filter(|fixed| stays(fixed.the_loop)) {
             edits[fixed.file.index()].extend(fixed.edits.iter().cloned());

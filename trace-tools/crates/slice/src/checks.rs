@@ -5,10 +5,13 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::control;
-use crate::fates::{Fate, Fates};
+use crate::fates::Fates;
 use crate::ir::{Expr, Function, FunctionId, Kind, Op, Program, StatementId, Type};
+use crate::known::Known;
 use crate::lower::FAILURE;
 use crate::rewrite::Edit;
+
+const ABORT: &str = "__builtin_abort();";
 
 /// A check that is taken to pass.
 pub struct Check {
@@ -18,6 +21,14 @@ pub struct Check {
     pub failure: usize,
     /// What sends an `if` that stays into its other branch, if the failure does not stay.
     pub bypass: Vec<Edit>,
+    /// The statements of the failure that cannot stay as they are written, each with what it becomes if it stays.
+    pub aborts: Vec<(usize, Edit)>,
+}
+
+impl Check {
+    fn within(statement: StatementId) -> Self {
+        Self { test: statement, failure: statement.1, bypass: Vec::new(), aborts: Vec::new() }
+    }
 }
 
 /// The statements that follow only upon a failed check.
@@ -33,7 +44,7 @@ pub fn assume_passing(program: &mut Program) -> Vec<Check> {
     let mut calls = FxHashMap::default();
     let mut failures = Vec::new();
     for (index, function) in program.functions.iter().enumerate() {
-        failures.push(failing_branches(function, &fates.of_statements(FunctionId::new(index), &[])));
+        failures.push(failing_branches(FunctionId::new(index), function, &mut fates));
         for expression in function.statements.iter().flat_map(|statement| &statement.expressions) {
             failing_calls(expression, false, &mut fates, &mut calls);
         }
@@ -44,24 +55,44 @@ pub fn assume_passing(program: &mut Program) -> Vec<Check> {
         checks.extend(failures.iter().map(|failure| empty(id, function, failure)));
         for (index, statement) in function.statements.iter_mut().enumerate() {
             if replace_calls(&mut statement.expressions, &calls) {
-                checks.push(Check { test: (id, index), failure: index, bypass: Vec::new() });
+                checks.push(Check::within((id, index)));
             }
         }
     }
     checks
 }
 
-fn failing_branches(function: &Function, fates: &[Fate]) -> Vec<Failure> {
+/// Keeps each function from running off its end. The status that `main` ends with is one more check.
+pub fn keep_endings(program: &mut Program) -> Vec<Check> {
+    let mut checks = Vec::new();
+    for (index, function) in program.functions.iter_mut().enumerate() {
+        if let Some(last) = control::keep_ending(function, &program.symbols) {
+            function.statements[last].expressions.insert(0, stand_in(true));
+            checks.push(Check::within((FunctionId::new(index), last)));
+        }
+    }
+    checks
+}
+
+fn failing_branches(id: FunctionId, function: &Function, all_fates: &mut Fates) -> Vec<Failure> {
+    let fates = all_fates.of_statements(id, &Known::default());
     let statements = &function.statements;
     let successors = control::successors(function);
     let mut failures = Vec::new();
     let mut taken = FxHashSet::default();
     for (test, statement) in statements.iter().enumerate().filter(|_| !statements[0].unordered) {
         let (Kind::If, &[then, otherwise]) = (&statement.kind, &successors[test][..]) else { continue };
-        let side = match (fates[then], fates[otherwise]) {
-            _ if function.ancestors(test).chain([test]).any(|up| taken.contains(&up)) => continue,
-            (one, other) if one.is_failure() && other.may_end_well() => 0,
-            (one, other) if other.is_failure() && one.may_end_well() => 1,
+        if function.ancestors(test).chain([test]).any(|up| taken.contains(&up)) {
+            continue;
+        }
+        // Only a branch that jumps can take a failure to the callers without doing the function's work.
+        let jumps =
+            (test..statement.end).any(|it| matches!(statements[it].kind, Kind::Return | Kind::Goto(_)));
+        let mut fails =
+            |start: usize| fates[start].is_failure() || jumps && all_fates.fails_from((id, start));
+        let side = match (fails(then), fails(otherwise)) {
+            (true, false) if fates[otherwise].may_end_well() => 0,
+            (false, true) if fates[then].may_end_well() => 1,
             _ => continue,
         };
         let branch = function.children(test).nth(side);
@@ -79,7 +110,7 @@ fn failing_branches(function: &Function, fates: &[Fate]) -> Vec<Failure> {
         {
             continue;
         }
-        let may_stay = !has_goto && failing.len() == 1 && !fates[[then, otherwise][side]].touches_files;
+        let may_stay = !has_goto && !fates[[then, otherwise][side]].touches_files;
         taken.extend(failing.iter().copied());
         failures.push(Failure { test, statements: failing, may_stay });
     }
@@ -94,7 +125,7 @@ fn failing_calls(
     found: &mut FxHashMap<*const Expr, bool>,
 ) {
     if is_optional && matches!(expression.op, Op::Call(..)) {
-        let fate = fates.of_expression(expression, &[]);
+        let fate = fates.of_expression(expression, &Known::default());
         if fate.is_failure() {
             found.insert(expression, !fate.touches_files);
             return;
@@ -130,24 +161,29 @@ fn replace_calls<'e>(
 
 /// Makes each statement of a failure one that does nothing, and stays or goes whole.
 fn empty(id: FunctionId, function: &mut Function, failure: &Failure) -> Check {
+    let mut aborts = Vec::new();
     for &root in &failure.statements {
         let end = function.statements[root].end;
         for statement in &mut function.statements[root + 1..end] {
             (statement.kind, statement.cut, statement.extent) = (Kind::Block, None, None);
             (statement.expressions, statement.size) = (Vec::new(), None);
         }
-        let root = &mut function.statements[root];
-        (root.kind, root.expressions, root.size) = (Kind::Simple, vec![stand_in(failure.may_stay)], None);
+        let (index, root) = (root, &mut function.statements[root]);
+        (root.kind, root.size) = (Kind::Simple, None);
+        root.expressions = vec![stand_in(failure.may_stay || root.cut.is_some())];
+        let replaced = root.cut.as_ref().filter(|_| !failure.may_stay);
+        aborts.extend(replaced.map(|cut| (index, Edit { range: cut.range.clone(), text: ABORT.to_owned() })));
     }
     let first = failure.statements[0];
-    let branches: Vec<_> = function.children(failure.test).collect();
+    let then = failure.test + 1;
+    let has_other_way = function.children(failure.test).any(|branch| branch != first);
     let can_go = function.statements[first].cut.is_some();
     let test = &mut function.statements[failure.test];
     let mut bypass = Vec::new();
-    if let (&[then, _], Some(condition), true) = (&branches[..], &test.condition, can_go) {
+    if let (Some(condition), true) = (&test.condition, has_other_way && can_go) {
         bypass.push(Edit::insert(condition.start, "(void)(".to_owned()));
         bypass.push(Edit::insert(condition.end, format!("), {}", u8::from(then != first))));
         test.only_guards = Some(first);
     }
-    Check { test: (id, failure.test), failure: first, bypass }
+    Check { test: (id, failure.test), failure: first, bypass, aborts }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::graph::{Graph, Node, OUTSIDE, Role};
-use crate::ir::{Constant, Expr, Function, Kind, Op, Symbol, Type, VarId};
+use crate::ir::{Expr, Function, Kind, Op, Symbol, Type, VarId};
 
 /// For each statement, those that can run directly before it.
 pub fn predecessors(function: &Function) -> Vec<Vec<usize>> {
@@ -147,11 +147,12 @@ pub fn add_statements(graph: &mut Graph, function: &Function) -> Vec<Node> {
     kept
 }
 
-/// A function with a result must not run off its end, nor may a `main` that ends with `exit`.
-pub fn keep_ending(function: &mut Function, symbols: &[Symbol]) {
+/// A function with a result must not run off its end, nor may a `main` that ends with `exit`. Gives the last statement
+/// of `main` if its status may tell of a failure. That becomes 0, unless the slice gets there as the original does.
+pub fn keep_ending(function: &mut Function, symbols: &[Symbol]) -> Option<usize> {
     let is_main = symbols[function.symbol.index()].name == "main";
     if function.result == Type::VOID && !is_main {
-        return;
+        return None;
     }
     let mut last = function.children(0).last();
     while let Some(label) = last.filter(|&last| matches!(function.statements[last].kind, Kind::Label)) {
@@ -162,27 +163,28 @@ pub fn keep_ending(function: &mut Function, symbols: &[Symbol]) {
     match last.filter(is_return) {
         Some(last) if function.result.is_scalar() => {
             let statement = &mut function.statements[last];
-            // Once an earlier `return 0` has gone, a run that went well gets here, so `main` must not report a failure.
-            let can_stay = |value: &Expr| match value.op {
-                Op::Constant(Some(Constant::Integer(status))) if is_main => status == 0,
-                _ => matches!(value.op, Op::Constant(_)),
+            let can_stay = |value: &Expr| match is_main {
+                true => value.integer() == Some(0),
+                false => matches!(value.op, Op::Constant(_)),
             };
             let stays = statement.expressions.iter().all(can_stay);
             if let Some(cut) = &mut statement.cut {
                 cut.replacement = "return 0;";
                 cut.range.end = if stays { cut.range.start } else { cut.range.end };
             }
+            return (is_main && !stays).then_some(last);
         }
         Some(last) => function.statements[last].cut = None,
         None if is_main => {
-            let Some(statement) = last.map(|last| &mut function.statements[last]) else { return };
+            let statement = &mut function.statements[last?];
             let is_exit =
                 |op: &Op| matches!(op, Op::Function(symbol) if symbols[symbol.index()].name == "exit");
-            if let (Kind::Simple, [Expr { op: Op::Call(callee, ..), .. }], Some(cut)) =
+            if let (Kind::Simple, [Expr { op: Op::Call(callee, status, _), .. }], Some(cut)) =
                 (&statement.kind, &statement.expressions[..], &mut statement.cut)
                 && is_exit(&callee.op)
             {
                 cut.replacement = "exit(0);";
+                return last.filter(|_| status.first().and_then(Expr::integer) != Some(0));
             }
         }
         None => {
@@ -193,6 +195,7 @@ pub fn keep_ending(function: &mut Function, symbols: &[Symbol]) {
             }
         }
     }
+    None
 }
 
 /// Whether a statement is in an OpenMP region and in a `for` loop that starts by setting a variable.
@@ -222,4 +225,14 @@ pub fn leaves(function: &Function, jump: usize, the_loop: usize) -> bool {
         Kind::Return => true,
         _ => false,
     }
+}
+
+/// Whether it is an `if` whose first branch ends in a jump, so that what follows runs only otherwise.
+pub fn jumps_if_true(function: &Function, index: usize) -> bool {
+    let is_block = |&it: &usize| matches!(function.statements[it].kind, Kind::Block);
+    let last_in = |it: &usize| function.children(*it).last().filter(|_| is_block(it));
+    matches!(function.statements[index].kind, Kind::If)
+        && std::iter::successors(Some(index + 1), last_in)
+            .last()
+            .is_some_and(|it| reach(function, it).is_some())
 }

@@ -1,9 +1,10 @@
 //! How the program can go on from each statement: to the end of its function, to a good end, or only to failure.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::control;
-use crate::ir::{Constant, Expr, Function, FunctionId, Kind, Op, Program, Statement, Symbol, VarId};
+use crate::ir::{Expr, Function, FunctionId, Kind, Op, Program, Statement, StatementId, Symbol, SymbolId};
+use crate::known::Known;
 use crate::lower::{Nature, nature_of};
 
 /// What may happen on some way from a point.
@@ -46,25 +47,93 @@ impl Fate {
 
 pub struct Fates<'p> {
     program: &'p Program,
-    /// By function, and by the parameters that are known not to be zero.
-    of_calls: FxHashMap<(FunctionId, Vec<VarId>), Fate>,
+    /// By function, and by what is known of its parameters.
+    of_calls: FxHashMap<(FunctionId, Known), Fate>,
+    /// Where each function is named: the statement, and the call unless its address is taken.
+    mentions: FxHashMap<SymbolId, Vec<Option<(StatementId, &'p Expr)>>>,
+    /// For a function and a result, whether all its callers then fail.
+    failing_results: FxHashMap<(FunctionId, i64), bool>,
 }
 
 impl<'p> Fates<'p> {
     pub fn new(program: &'p Program) -> Self {
-        Self { program, of_calls: FxHashMap::default() }
+        let mut mentions: FxHashMap<_, Vec<_>> = FxHashMap::default();
+        let in_functions = program.statements().map(|it| (Some(it), &program.statement(it).expressions));
+        for (statement, expressions) in in_functions.chain([(None, &program.initialisers)]) {
+            let mut note = |part: &'p Expr| {
+                for (place, operand) in part.operands().into_iter().enumerate() {
+                    if let Op::Function(symbol) = operand.op {
+                        let call = Some(part).filter(|_| place == 0 && matches!(part.op, Op::Call(..)));
+                        mentions.entry(symbol).or_default().push(statement.zip(call));
+                    }
+                }
+            };
+            expressions.iter().for_each(|expression| expression.walk(&mut note));
+        }
+        Self { program, of_calls: FxHashMap::default(), mentions, failing_results: FxHashMap::default() }
     }
 
-    /// One for each statement, and one for the function's end.
-    pub fn of_statements(&mut self, id: FunctionId, nonzero: &[VarId]) -> Vec<Fate> {
+    /// Whether every way from a statement ends in failure, be it by a result that the callers give up on.
+    pub fn fails_from(&mut self, start: StatementId) -> bool {
+        self.fails_knowing(start, Known::default())
+    }
+
+    fn fails_knowing(&mut self, (id, start): StatementId, known: Known) -> bool {
+        let function = &self.program.functions[id.index()];
+        let successors = control::successors(function);
+        let (mut pending, mut seen) = (vec![(start, known)], FxHashSet::default());
+        while let Some((index, mut known)) = pending.pop() {
+            let Some(statement) = function.statements.get(index).filter(|it| !it.unordered) else {
+                return false;
+            };
+            known.update(self.program, statement);
+            if !seen.insert((index, known.clone())) {
+                continue;
+            }
+            let fate = self.of_statement(function, index, &known);
+            if fate.succeeds || fate.communicates {
+                return false;
+            } else if fate.returns && matches!(statement.kind, Kind::Return) {
+                let result = statement.expressions.last().and_then(|result| known.value(result));
+                if !result.is_some_and(|result| self.is_failing_result(id, result)) {
+                    return false;
+                }
+            } else if fate.returns {
+                let later = Known { call: None, ..known.clone() };
+                pending.extend(
+                    possible(statement, &successors[index], &known).iter().map(|&it| (it, later.clone())),
+                );
+            }
+        }
+        true
+    }
+
+    fn is_failing_result(&mut self, id: FunctionId, result: i64) -> bool {
+        if let Some(&known) = self.failing_results.get(&(id, result)) {
+            return known;
+        }
+        // A recursive function finds this.
+        self.failing_results.insert((id, result), false);
+        let mentions = self.mentions.get(&self.program.functions[id.index()].symbol).cloned();
+        let has_all_callers = self.program.main().is_some();
+        let fails = |mention: Option<(StatementId, &Expr)>| {
+            mention.is_some_and(|(statement, call)| {
+                self.fails_knowing(statement, Known { call: Some((call, result)), ..Known::default() })
+            })
+        };
+        let is_failing = has_all_callers && mentions.is_some_and(|it| it.into_iter().all(fails));
+        self.failing_results.insert((id, result), is_failing);
+        is_failing
+    }
+
+    /// One for each statement, and one for the function's end. What is `known` holds throughout.
+    pub fn of_statements(&mut self, id: FunctionId, known: &Known) -> Vec<Fate> {
         let function = &self.program.functions[id.index()];
         let own: Vec<_> =
-            (0..function.statements.len()).map(|index| self.of_statement(function, index, nonzero)).collect();
+            (0..function.statements.len()).map(|index| self.of_statement(function, index, known)).collect();
         let mut successors = control::successors(function);
         for (statement, next) in function.statements.iter().zip(&mut successors) {
-            if is_endless(statement) {
-                next.remove(0);
-            }
+            *next = possible(statement, next, known).to_vec();
         }
         let mut fates = vec![Fate::default(); own.len()];
         fates.push(Fate::HARMLESS);
@@ -81,55 +150,66 @@ impl<'p> Fates<'p> {
         }
     }
 
-    fn of_statement(&mut self, function: &Function, index: usize, nonzero: &[VarId]) -> Fate {
+    fn of_statement(&mut self, function: &Function, index: usize, known: &Known) -> Fate {
         let statement = &function.statements[index];
-        let expressions = statement.expressions.iter();
-        let fate = expressions.fold(Fate::HARMLESS, |all, next| all.then(self.of_expression(next, nonzero)));
         let is_main = self.program.symbols[function.symbol.index()].name == "main";
-        match (&statement.kind, statement.expressions.last()) {
-            // The last statement of `main` is the normal end, whatever status it gives.
-            _ if is_main && function.children(0).last() == Some(index) => Fate { succeeds: true, ..fate },
-            (Kind::Return, Some(status)) if is_main && is_nonzero(status, nonzero) => {
-                Fate { returns: false, ..fate }
+        let mut fate_if = |known: &Known| {
+            let expressions = statement.expressions.iter();
+            let fate =
+                expressions.fold(Fate::HARMLESS, |all, next| all.then(self.of_expression(next, known)));
+            let is_failing = statement.expressions.last().is_some_and(|status| known.is_failing(status));
+            Fate {
+                returns: fate.returns && !(is_main && matches!(statement.kind, Kind::Return) && is_failing),
+                ..fate
             }
-            _ => fate,
-        }
+        };
+        // The last statement of `main` is the normal end, even if it always gives a status other than 0.
+        let nothing = Known::default();
+        let is_end = is_main
+            && function.children(0).last() == Some(index)
+            && (*known == nothing || !fate_if(&nothing).returns);
+        let fate = fate_if(known);
+        Fate { succeeds: fate.succeeds || is_end, ..fate }
     }
 
-    pub fn of_expression(&mut self, expression: &Expr, nonzero: &[VarId]) -> Fate {
+    pub fn of_expression(&mut self, expression: &Expr, known: &Known) -> Fate {
         let mut fate = Fate::HARMLESS;
+        if known.result_of(expression).is_some() {
+            return fate;
+        }
         for (index, operand) in expression.operands().into_iter().enumerate() {
-            let part = self.of_expression(operand, nonzero);
+            let part = self.of_expression(operand, known);
             fate = fate.then(if expression.may_skip(index) { part.or(Fate::HARMLESS) } else { part });
         }
         let Op::Call(callee, arguments, _) = &expression.op else { return fate };
-        let failing: Vec<bool> = arguments.iter().map(|argument| is_nonzero(argument, nonzero)).collect();
         fate.then(match callee.op {
-            Op::Function(symbol) => self.of_call(&self.program.symbols[symbol.index()], &failing),
+            Op::Function(symbol) => self.of_call(&self.program.symbols[symbol.index()], arguments, known),
             _ => Fate::ANYTHING,
         })
     }
 
-    /// `failing` says which arguments are known not to be zero.
-    fn of_call(&mut self, symbol: &Symbol, failing: &[bool]) -> Fate {
+    fn of_call(&mut self, symbol: &Symbol, arguments: &[Expr], known: &Known) -> Fate {
         if !symbol.definitions.is_empty() {
             let bodies = symbol.definitions.iter();
-            return bodies.fold(Fate::default(), |all, &body| all.or(self.of_body(body, failing)));
+            return bodies.fold(Fate::default(), |all, &body| all.or(self.of_body(body, arguments, known)));
         }
         match nature_of(&symbol.name) {
             Nature::Aborts => Fate::default(),
-            Nature::Exits => Fate { succeeds: failing.first() != Some(&true), ..Fate::default() },
+            Nature::Exits => Fate {
+                succeeds: !arguments.first().is_some_and(|it| known.is_failing(it)),
+                ..Fate::default()
+            },
             Nature::Transfers => Fate { communicates: true, ..Fate::HARMLESS },
             Nature::UsesFiles | Nature::Unknown => Fate { touches_files: true, ..Fate::HARMLESS },
             _ => Fate::HARMLESS,
         }
     }
 
-    fn of_body(&mut self, id: FunctionId, failing: &[bool]) -> Fate {
-        let parameters = self.program.functions[id.index()].parameters.iter().zip(failing);
-        let is_steady = |var: &VarId| !self.program.vars[var.index()].assigned;
-        let nonzero = parameters.filter(|(_, failing)| **failing).map(|(&var, _)| var).filter(is_steady);
-        let key = (id, nonzero.collect::<Vec<_>>());
+    fn of_body(&mut self, id: FunctionId, arguments: &[Expr], known: &Known) -> Fate {
+        let parameters = self.program.functions[id.index()].parameters.iter().zip(arguments);
+        let steady = parameters.filter(|(var, _)| !self.program.vars[var.index()].assigned);
+        let vars = steady.filter_map(|(&var, argument)| Some((var, known.value(argument)?))).collect();
+        let key = (id, Known { vars, call: None });
         if let Some(&known) = self.of_calls.get(&key) {
             return known;
         }
@@ -141,17 +221,13 @@ impl<'p> Fates<'p> {
     }
 }
 
-/// Whether a value, as an exit status, is known to tell of a failure. Only its lowest byte reaches the launcher.
-fn is_nonzero(value: &Expr, nonzero: &[VarId]) -> bool {
-    match value.op {
-        Op::Constant(Some(Constant::Integer(status))) => status as u8 != 0,
-        Op::Var(var) => nonzero.contains(&var),
-        _ => false,
+/// Those of a statement's successors that its test leaves possible.
+fn possible<'s>(statement: &Statement, successors: &'s [usize], known: &Known) -> &'s [usize] {
+    let test = statement.expressions.last().map_or(Some(1), |test| known.value(test));
+    match (&statement.kind, test, successors.len()) {
+        (Kind::If, Some(0), 2) => &successors[1..],
+        (Kind::If, Some(_), 2) | (Kind::Loop(_), Some(0), 2) => &successors[..1],
+        (Kind::Loop(_), Some(_), 2) => &successors[1..],
+        _ => successors,
     }
-}
-
-/// Whether it is a loop whose own test never ends it.
-fn is_endless(statement: &Statement) -> bool {
-    let is_true = |test: &Expr| matches!(&test.op, Op::Required(value) if is_nonzero(value, &[]));
-    matches!(statement.kind, Kind::Loop(_)) && statement.expressions.iter().all(is_true)
 }

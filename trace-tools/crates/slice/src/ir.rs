@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::ops::{Index, IndexMut, Range};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::text::Source;
 
@@ -218,6 +218,15 @@ impl Function {
         std::iter::successors(self.statements[statement].parent, |&up| self.statements[up].parent)
     }
 
+    /// The counters of the loops around a statement, as far out as the statement `outer`.
+    pub fn counters(&self, statement: usize, outer: usize) -> Vec<Name> {
+        let counter = |up: usize| match &self.statements[up].size {
+            Some(Size::Passes(passes)) => Some(Name::Var(passes.counter)),
+            _ => None,
+        };
+        self.ancestors(statement).take_while(|&up| up >= outer).filter_map(counter).collect()
+    }
+
     /// The loop or switch that a `break` leaves, or the loop that a `continue` repeats.
     pub fn jump_target(&self, jump: usize) -> Option<usize> {
         let breaks = matches!(self.statements[jump].kind, Kind::Break);
@@ -247,27 +256,38 @@ pub struct Statement {
     pub condition: Option<Range<usize>>,
     /// The text of each operand of the `&&` and `||` in that condition, where it can be edited.
     pub terms: Vec<Range<usize>>,
-    /// For an `if` that can be sent past its failing branch: that branch, which alone needs the condition right.
+    /// For an `if` that can be sent past its failure: the failure, which alone needs the condition right.
     pub only_guards: Option<usize>,
     pub size: Option<Size>,
+    /// The variables that it declares.
+    pub declared: Vec<VarId>,
 }
 
 /// How much a statement does, as far as the source tells.
 pub enum Size {
-    /// Those of a loop that takes its counter from `first` to `limit`. Without a `step` that is by 1.
-    Passes {
-        counter: VarId,
-        first: Operand,
-        limit: Operand,
-        step: Option<Operand>,
-        descends: bool,
-        inclusive: bool,
-    },
+    Passes(Passes),
     /// Those of a library call: the product of some arguments, with so many operations for each.
-    Elements { factors: Vec<Operand>, operations: f64 },
+    Elements {
+        factors: Vec<Operand>,
+        operations: f64,
+    },
 }
 
-/// An integer without effects, and how it is written.
+/// The passes of a loop that takes its counter from `first` to `limit`.
+pub struct Passes {
+    pub counter: VarId,
+    pub first: Operand,
+    pub limit: Operand,
+    pub step: Operand,
+    /// Whether the step is a factor or a divisor.
+    pub is_geometric: bool,
+    pub descends: bool,
+    pub inclusive: bool,
+    /// One more for a pass before the first test, and one fewer for a step before it.
+    pub extra: i8,
+}
+
+/// A value without effects, and the C for it.
 pub struct Operand {
     pub text: String,
     pub value: Box<Expr>,
@@ -276,13 +296,21 @@ pub struct Operand {
 impl Size {
     pub fn operands(&self) -> Vec<&Operand> {
         match self {
-            Self::Passes { first, limit, step, .. } => [first, limit].into_iter().chain(step).collect(),
+            Self::Passes(Passes { first, limit, step, .. }) => vec![first, limit, step],
             Self::Elements { factors, .. } => factors.iter().collect(),
         }
     }
 }
 
 impl Statement {
+    /// The values that tell how much it does: the operands of its size, or the condition of an `if`.
+    pub fn measures(&self) -> Vec<&Expr> {
+        match self.kind {
+            Kind::If => self.expressions.last().map(Expr::operands).unwrap_or_default(),
+            _ => self.size.iter().flat_map(Size::operands).map(|operand| &*operand.value).collect(),
+        }
+    }
+
     /// Whether it is a loop, and not just `do ... while (0)`.
     pub fn repeats(&self) -> bool {
         matches!(&self.kind, Kind::Loop(shape) if !shape.once)
@@ -356,6 +384,24 @@ impl Name {
             Op::Member(_, field) => Some(Self::Field(field)),
             _ => None,
         }
+    }
+
+    /// What some statements declare, assign or take the address of. An element counts as its array.
+    pub fn changed_by<'s>(statements: impl IntoIterator<Item = &'s Statement>) -> FxHashSet<Self> {
+        let mut changed = FxHashSet::default();
+        for statement in statements {
+            changed.extend(statement.declared.iter().copied().map(Self::Var));
+            for expression in &statement.expressions {
+                expression.walk(&mut |part| {
+                    if matches!(part.op, Op::Assign(..) | Op::AddressOf(_)) {
+                        let mut bases =
+                            std::iter::successors(Some(part), |it| it.operands().first().copied());
+                        changed.extend(bases.find_map(|base| Self::of(&base.op)));
+                    }
+                });
+            }
+        }
+        changed
     }
 }
 
@@ -471,6 +517,14 @@ impl Expr {
         let mut found = false;
         self.walk(&mut |part| found |= test(&part.op));
         found
+    }
+
+    pub fn uses(&self, is_meant: impl Fn(Name) -> bool) -> bool {
+        self.any(|op| Name::of(op).is_some_and(&is_meant))
+    }
+
+    pub fn integer(&self) -> Option<i64> {
+        if let Op::Constant(Some(Constant::Integer(number))) = self.op { Some(number) } else { None }
     }
 
     pub fn has_effects(&self) -> bool {

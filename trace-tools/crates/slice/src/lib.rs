@@ -21,6 +21,7 @@ mod folder;
 mod graph;
 mod ir;
 mod keepers;
+mod known;
 mod lower;
 mod model;
 mod need;

@@ -297,11 +297,13 @@ impl<'a> Marker<'a> {
             }
         }
         let mut reaches_start = site.statement == 0;
-        let mut stack = match function.statements[0].unordered {
-            true => (0..predecessors.len()).collect(),
-            false => predecessors[site.statement].clone(),
-        };
         let inside = site.statement..function.statements[site.statement].end;
+        let mut stack = match (function.statements[0].unordered, on_entry) {
+            (true, _) => (0..predecessors.len()).collect(),
+            // A `do` loop is entered at its body.
+            (_, true) => predecessors[inside.clone()].concat(),
+            _ => predecessors[site.statement].clone(),
+        };
         stack.retain(|before| !on_entry || !inside.contains(before));
         while let Some(statement) = stack.pop() {
             if std::mem::replace(&mut visited[statement], true) {

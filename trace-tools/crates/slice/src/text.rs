@@ -67,6 +67,19 @@ impl Source {
         self.tokens.get(index).map_or(&[], |range| &self.bytes[range.clone()])
     }
 
+    /// Some code on one line, without its comments. None if it holds a directive.
+    pub fn code(&self, range: &Range<usize>) -> Option<String> {
+        let mut text = String::new();
+        for index in self.tokens_in(range) {
+            (!self.is_directive(index)).then_some(())?;
+            if !text.is_empty() && !self.between(index - 1, index).is_empty() {
+                text.push(' ');
+            }
+            text += std::str::from_utf8(self.token(index)).ok()?;
+        }
+        Some(text)
+    }
+
     pub fn is_directive(&self, index: usize) -> bool {
         self.token(index).starts_with(b"#")
     }

@@ -71,7 +71,7 @@ impl OutputFolder {
             if fs::read_dir(path).with_context(|| cannot_write(path))?.next().is_some() {
                 ensure!(
                     is_earlier_output(path),
-                    "{name} exists and holds other files, which not even --force replaces. Give --output a new folder"
+                    "{name} exists and holds other files, which are never replaced. Give --output a new folder"
                 );
                 ensure!(force, "{name} exists. Add --force to replace it, or choose another --output");
             }

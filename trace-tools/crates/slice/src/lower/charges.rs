@@ -3,7 +3,7 @@
 use super::Lowerer;
 use crate::control;
 use crate::graph::{OUTSIDE, Role, SiteId};
-use crate::ir::{Function, Kind};
+use crate::ir::{Expr, Function, Kind, Name};
 
 impl<'p> Lowerer<'p> {
     /// Adds the nodes for a site, if a charge before it is wanted. Nothing needs them yet.
@@ -37,12 +37,22 @@ impl<'p> Lowerer<'p> {
             // The operands are evaluated without the statement, so what makes that safe is not needed by its running.
             let evaluated = self.graph.gate(start, [known, running]);
             let runs = std::mem::replace(&mut self.graph.sites[start.index()].runs, evaluated);
-            for operand in function.statements[inner].size.iter().flat_map(|size| size.operands()) {
-                let inputs = self.value(&operand.value).inputs;
-                self.require(inputs);
+            let counters = function.counters(inner, index);
+            for measure in function.statements[inner].measures() {
+                self.require_apart_from(measure, &counters);
             }
             self.graph.sites[start.index()].runs = runs;
         }
         self.at = before;
+    }
+
+    /// The skeleton makes up the values of the `counters` itself.
+    fn require_apart_from(&mut self, value: &Expr, counters: &[Name]) {
+        if value.uses(|name| counters.contains(&name)) {
+            value.operands().into_iter().for_each(|operand| self.require_apart_from(operand, counters));
+        } else {
+            let inputs = self.value(value).inputs;
+            self.require(inputs);
+        }
     }
 }

@@ -61,7 +61,8 @@ impl Lowerer<'_> {
         let arguments = operands.iter().map(|operand| self.merge([operand])).collect();
         let call = Call { name, symbol: None, arguments, stub: None };
         if name == FAILURE {
-            let failure = self.effect(Role::Plain, []);
+            let alive = self.still_alive();
+            let failure = self.effect(Role::Plain, [alive]);
             self.graph.failures.push(failure);
             self.hazards += 1;
             return Value::default();

@@ -167,6 +167,11 @@ pub fn is_pure(name: &str) -> bool {
     model_of(name) == Some(Pure)
 }
 
+/// Whether a call leaves all memory as it is, and gives the same number again.
+pub fn only_reads(name: &str) -> bool {
+    matches!(model_of(name), Some(Pure | Plain("r", Number, "")))
+}
+
 pub fn model_of(name: &str) -> Option<Model> {
     let name = name.strip_prefix("__builtin_").unwrap_or(name);
     let lists = |names: &str, name: &str| names.split(' ').any(|listed| listed == name);

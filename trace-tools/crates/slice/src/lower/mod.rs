@@ -26,7 +26,7 @@ use rustc_hash::FxHashMap;
 use self::file_uses::Files;
 pub use self::files::{Disarm, disarming};
 pub use self::formats::conversions;
-pub use self::library_table::{ASSEMBLY, FAILURE, THREAD_BARRIER, UNEXPLAINED, is_pure};
+pub use self::library_table::{ASSEMBLY, FAILURE, THREAD_BARRIER, UNEXPLAINED, is_pure, only_reads};
 pub use self::mpi_table::MPI_CONSTANTS;
 pub use self::nature::{Nature, nature_of};
 use self::transfers::Messages;

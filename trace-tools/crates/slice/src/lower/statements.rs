@@ -156,7 +156,7 @@ impl<'p> Lowerer<'p> {
         let inputs = self.merge([&value]).inputs;
         let Some((id, index)) = self.graph.statement_of(self.site()) else { return };
         let only = function.statements[index].only_guards;
-        for branch in function.children(index).filter(|&branch| only.is_none_or(|only| only == branch)) {
+        for branch in only.map_or_else(|| function.children(index).collect(), |only| vec![only]) {
             let decided = self.graph.gate(self.at.site, [self.graph.kept((id, branch)), self.site().runs]);
             self.graph.needs(decided, inputs.iter().copied());
         }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Constant, Expr, Name, Op, Operand, Program, Size, VarId};
+use crate::ir::{Constant, Expr, Name, Op, Operand, Passes, Program, Size, VarId};
 
 /// What the number of ranks is called.
 const RANKS: &str = "ranks";
@@ -50,9 +50,27 @@ impl Quantity {
         match (&self.text, &right.text) {
             (_, None) => Self { offset, ..self },
             (left, _) if *left == right.text => Self::number(offset),
+            (Some(left), Some(right)) if left.starts_with(&format!("{right} + ")) => {
+                Self { offset, ..Self::named(left[right.len() + " + ".len()..].to_owned()) }
+            }
             (None, _) => Self::named(format!("{offset} - {right}")),
             (Some(left), _) => Self { offset, ..Self::named(format!("{left} - {right}")) },
         }
+    }
+
+    /// How often `low` has to be multiplied by `factor` to get here. An integer that is divided gets to 0 after 1.
+    fn steps_from(self, low: Self, factor: Self) -> Self {
+        if low == Self::number(0) {
+            return self.steps_from(Self::number(1), factor).plus(Self::number(1));
+        }
+        let ratio = self.with("/", low);
+        let ratio = if ratio.is_atom && ratio.offset == 0 || ratio.text.is_none() {
+            format!("({ratio})")
+        } else {
+            ratio.to_string()
+        };
+        let base = if factor.text.is_none() { factor.to_string() } else { format!("_{factor}") };
+        Self { text: Some(format!("log{base}{ratio}")), is_atom: true, offset: 0 }
     }
 
     fn with(self, sign: &str, other: Self) -> Self {
@@ -66,6 +84,7 @@ impl Quantity {
             ("+", _) => self.plus(other),
             ("-", _) => self.minus(other),
             (_, Some(number)) => Self::number(number),
+            ("*" | "/", _) if other == Self::number(1) => self,
             // Only a product or a quotient binds tightly enough to have something added to it.
             ("*" | "/" | "%", _) => Self::named(format!("{self} {sign} {other}")),
             _ => Self { is_atom: true, ..Self::named(format!("({self} {sign} {other})")) },
@@ -215,19 +234,28 @@ impl<'p> Algebra<'p> {
                     factors.iter().map(|factor| self.operand(factor, scope)).collect::<Option<Vec<_>>>()?;
                 Some((factors.into_iter().reduce(|all, next| all.with("*", next))?, scope.clone()))
             }
-            Size::Passes { counter, first, limit, step, descends, inclusive } => {
+            Size::Passes(Passes {
+                counter,
+                first,
+                limit,
+                step,
+                is_geometric,
+                descends,
+                inclusive,
+                extra,
+            }) => {
                 let (first, limit) = (self.operand(first, scope)?, self.operand(limit, scope)?);
-                let mut inner = scope.clone();
-                inner
-                    .values
-                    .insert(*counter, first.clone().plus(limit.clone()).with("/", Quantity::number(2)));
-                inner.counters.push(*counter);
-                let distance = if *descends { first.minus(limit) } else { limit.minus(first) };
-                let distance = distance.plus(Quantity::number((*inclusive).into()));
-                match step {
-                    Some(step) => Some((distance.with("/", self.operand(step, scope)?), inner)),
-                    None => Some((distance, inner)),
-                }
+                let (step, mut inner) = (self.operand(step, scope)?, scope.clone());
+                let mean = first.clone().plus(limit.clone()).with("/", Quantity::number(2));
+                let (high, low) = if *descends { (first, limit) } else { (limit, first) };
+                let steps = if *is_geometric {
+                    high.steps_from(low, step)
+                } else {
+                    inner.values.insert(*counter, mean);
+                    inner.counters.push(*counter);
+                    high.minus(low).with("/", step)
+                };
+                Some((steps.plus(Quantity::number(i64::from(*inclusive) + i64::from(*extra))), inner))
             }
         }
     }

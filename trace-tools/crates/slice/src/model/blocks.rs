@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::insertion::{Insertions, code_of};
 use crate::control;
-use crate::ir::{Function, FunctionId, Kind, Name, Op, Program, Size, StatementId, Table};
+use crate::ir::{Function, FunctionId, Kind, Name, Program, Size, StatementId, Table};
 
 /// What the copy counts, each with its place in a table of the probes.
 pub struct Blocks {
@@ -104,32 +104,22 @@ fn leaders_of(function: &Function) -> Vec<usize> {
 }
 
 /// The loops that run once in each pass of the loop `around`, and whose passes are known before `outer` starts.
-pub fn steady_loops(program: &Program, outer: StatementId, around: usize) -> Vec<usize> {
+fn steady_loops(program: &Program, outer: StatementId, around: usize) -> Vec<usize> {
     let function = &program.functions[outer.0.index()];
     let statements = &function.statements;
-    let is_direct = |&index: &usize| {
-        let mut between = function.ancestors(index).take_while(|&up| up != around);
-        matches!(statements[index].size, Some(Size::Passes { .. }))
-            && between.all(|up| matches!(statements[up].kind, Kind::Block))
-    };
-    let mut loops: Vec<_> = (around + 1..statements[around].end).filter(is_direct).collect();
-    if loops.is_empty()
-        || (around..statements[around].end)
-            .any(|it| control::reach(function, it).is_some() && function.jump_target(it) == Some(around))
+    let inside = around + 1..statements[around].end;
+    if inside
+        .clone()
+        .any(|it| control::reach(function, it).is_some() && function.jump_target(it) == Some(around))
     {
         return Vec::new();
     }
-    let mut changed = FxHashSet::default();
-    for expression in program.within(outer).flat_map(|statement| &program.statement(statement).expressions) {
-        expression.walk(&mut |part| {
-            if matches!(part.op, Op::Assign(..) | Op::AddressOf(_)) {
-                changed.extend(Name::of(&part.operands()[0].op));
-            }
-        });
-    }
-    let is_changed = |op: &Op| Name::of(op).is_some_and(|name| changed.contains(&name));
-    loops.retain(|&index| {
-        !statements[index].size.iter().flat_map(Size::operands).any(|it| it.value.any(is_changed))
-    });
-    loops
+    let changed = Name::changed_by(&statements[outer.1..statements[outer.1].end]);
+    let is_steady = |&index: &usize| {
+        let mut between = function.ancestors(index).take_while(|&up| up != around);
+        matches!(statements[index].size, Some(Size::Passes(_)))
+            && between.all(|up| matches!(statements[up].kind, Kind::Block))
+            && !statements[index].measures().iter().any(|it| it.uses(|name| changed.contains(&name)))
+    };
+    inside.filter(is_steady).collect()
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 
 use crate::graph::Graph;
-use crate::ir::{Constant, FunctionId, Op, Program, Size, Statement, StatementId, Table};
+use crate::ir::{FunctionId, Op, Passes, Program, Size, Statement, StatementId, Table};
 use crate::lower::{Nature, is_pure, nature_of};
 
 const FEW_PASSES: u64 = 16;
@@ -94,12 +94,9 @@ impl Effects {
 
 /// Whether it is a loop of a few passes whatever the input, such as one over the dimensions.
 fn is_short(statement: &Statement) -> bool {
-    let Some(Size::Passes { first, limit, .. }) = &statement.size else { return false };
-    let number =
-        |op: &Op| if let Op::Constant(Some(Constant::Integer(number))) = *op { Some(number) } else { None };
-    number(&first.value.op)
-        .zip(number(&limit.value.op))
-        .is_some_and(|(first, limit)| first.abs_diff(limit) <= FEW_PASSES)
+    let Some(Size::Passes(Passes { first, limit, .. })) = &statement.size else { return false };
+    let ends = first.value.integer().zip(limit.value.integer());
+    ends.is_some_and(|(first, limit)| first.abs_diff(limit) <= FEW_PASSES)
 }
 
 fn own_effect(program: &Program, statement: &Statement) -> Effect {

@@ -127,7 +127,7 @@ impl Derivation<'_> {
                     self.statement(child, &self.taken(here, child, place, &frequency), scope);
                     if measured.is_none()
                         && matches!(statement.kind, Kind::Block)
-                        && jumps_if_true(program, child)
+                        && control::jumps_if_true(&program.functions[id.index()], child.1)
                     {
                         frequency =
                             frequency.times(format!("(1 - {})", self.of.symbol('p', child)), 1.0, false);
@@ -249,16 +249,6 @@ impl Derivation<'_> {
         self.statement(body, frequency, &inner);
         self.open.pop();
     }
-}
-
-/// Whether it is an `if` whose first branch ends in a jump, so that what follows runs only otherwise.
-fn jumps_if_true(program: &Program, (id, index): StatementId) -> bool {
-    let function = &program.functions[id.index()];
-    let is_block = |&it: &usize| matches!(function.statements[it].kind, Kind::Block);
-    let ends =
-        std::iter::successors(Some(index + 1), |it| function.children(*it).last().filter(|_| is_block(it)));
-    matches!(function.statements[index].kind, Kind::If)
-        && ends.last().is_some_and(|it| control::reach(function, it).is_some())
 }
 
 /// Those of a call that names the function. A call through a pointer has none.

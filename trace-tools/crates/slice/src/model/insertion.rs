@@ -1,6 +1,6 @@
 //! Puts C around a statement, so that every line keeps its number.
 
-use crate::ir::{Kind, Operand, Program, Size, StatementId};
+use crate::ir::{Kind, Operand, Passes, Program, Size, StatementId};
 use crate::rewrite::Edit;
 
 /// Collects what goes before and after statements. Those inside another must be given between its two ends.
@@ -54,11 +54,11 @@ impl Insertions<'_> {
 pub fn code_of(size: &Size) -> String {
     let number = |operand: &Operand| format!("(double)({})", operand.text);
     match size {
-        Size::Passes { first, limit, step, descends, inclusive, .. } => {
-            let (high, low) = if *descends { (first, limit) } else { (limit, first) };
-            let (end, step) =
-                (if *inclusive { " + 1" } else { "" }, step.as_ref().map_or("1", |step| &step.text));
-            format!("mpitrace_passes({} - ({}){end}, {step})", number(high), low.text)
+        Size::Passes(Passes { first, limit, step, is_geometric, descends, inclusive, extra, .. }) => {
+            let function = if *is_geometric { "mpitrace_geometric_passes" } else { "mpitrace_passes" };
+            let [first, limit, step] = [first, limit, step].map(number);
+            let [descends, inclusive] = [*descends, *inclusive].map(u8::from);
+            format!("{function}({first}, {limit}, {step}, {descends}, {inclusive}, {extra})")
         }
         Size::Elements { factors, .. } => factors.iter().map(number).collect::<Vec<_>>().join(" * "),
     }

@@ -18,6 +18,7 @@ mod profile;
 mod report;
 mod simulation;
 mod skeleton;
+mod work;
 
 pub use self::answer::{Block, Branch, Formula, Model, Term, TimedPart};
 pub use self::learn::{ModelRequest, model};

@@ -8,21 +8,19 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
-use super::blocks::steady_loops;
 use super::effects::Effects;
-use super::insertion::{Insertions, code_of};
+use super::insertion::Insertions;
 use super::profile::Profile;
+use super::work::{self, Work};
 use crate::control;
 use crate::graph::Graph;
-use crate::ir::{FunctionId, Kind, Op, Program, Size, StatementId};
+use crate::ir::{FunctionId, Kind, Program, StatementId};
 use crate::need::Needs;
 
 /// A statement is too frequent to run in a skeleton, or to be timed, unless the program makes so many operations for
 /// each time that it runs.
 const OPERATIONS_TO_RUN: f64 = 250.0;
 const OPERATIONS_TO_TIME: f64 = 100_000.0;
-/// A part depends on its branches if they decide over this share of its work.
-const MUCH_WORK: f64 = 0.1;
 
 /// What the runs have shown of a program.
 #[derive(Clone, Copy)]
@@ -43,40 +41,20 @@ impl Evidence<'_> {
     }
 
     /// The statements in one, and those of the functions that it may call.
-    fn all_that_runs_in(&self, statement: StatementId) -> Vec<StatementId> {
+    pub fn all_that_runs_in(&self, statement: StatementId) -> Vec<StatementId> {
         let program = self.program;
         let called = self.effects.reachable(program, program.within(statement));
         program.within(statement).chain(called.into_iter().flat_map(|id| program.within((id, 0)))).collect()
     }
 
-    /// Whether the mean work of a statement holds only while the branches in it are taken as often as in the runs.
-    fn depends_on_branches(&self, statement: StatementId) -> bool {
-        let Self { program, profile, .. } = *self;
-        let inside = self.all_that_runs_in(statement);
-        let skippable = inside.iter().filter(|&&it| it != statement && profile.is_often_skipped(program, it));
-        let whole: f64 = inside.iter().map(|&it| profile.own_work(program, it)).sum();
-        skippable.map(|&it| profile.work(it)).sum::<f64>() > whole * MUCH_WORK
-    }
-
-    /// The statements that a skeleton should get to, each with those whose sizes it should know there.
+    /// The statements that a skeleton should get to, each with those whose sizes or conditions it should know there.
     pub fn wanted(&self) -> FxHashMap<StatementId, Vec<usize>> {
         let is_wanted = |&statement: &StatementId| {
             self.effects.whole[statement].is_heavy
                 && self.is_editable(statement)
                 && !self.is_frequent(statement)
         };
-        let with_sizes = |statement: StatementId| {
-            let mut sized = Vec::new();
-            let mut pending = vec![statement.1];
-            while let Some(index) = pending.pop() {
-                if self.profile.sizes.contains_key(&(statement.0, index)) {
-                    sized.push(index);
-                    pending.extend(steady_loops(self.program, statement, index));
-                }
-            }
-            (statement, sized)
-        };
-        self.program.statements().filter(is_wanted).map(with_sizes).collect()
+        self.program.statements().filter(is_wanted).map(|it| (it, work::foreseeable(*self, it))).collect()
     }
 }
 
@@ -243,8 +221,13 @@ impl Planner<'_> {
                     .within(statement)
                     .flat_map(|it| effects.callees(it).map(move |callee| (it, callee)));
                 let can_charge = |(call, callee)| self.stays(call) && self.evidence.is_editable((callee, 0));
-                let has_own_loops = program.within(statement).any(|it| effects.own[it].is_heavy);
-                !has_own_loops && calls.into_iter().all(can_charge)
+                // A call such as that of `atoi` in `f(atoi(word))` is nothing beside the function's own work.
+                let has_own_work = |it: StatementId| match program.statement(it) {
+                    own if own.repeats() || own.size.is_some() || effects.own[it].is_opaque => true,
+                    _ => !effects.callees(it).any(|callee| effects.whole[(callee, 0)].is_heavy),
+                };
+                !program.within(statement).any(|it| effects.own[it].is_heavy && has_own_work(it))
+                    && calls.into_iter().all(can_charge)
             }
         }
     }
@@ -385,11 +368,8 @@ impl Planner<'_> {
     }
 
     fn absorb(&mut self, parent: StatementId, statement: StatementId) {
-        let mut scaled = Vec::new();
-        let sized = self
-            .knows_size(statement, statement.1)
-            .then(|| self.sized_work(statement, statement.1, &mut scaled));
-        let is_guess = self.has_guess(statement, &scaled);
+        let Work { sized, is_guess, depends_on_branches } =
+            Work::of(self.evidence, statement, &|inner| self.knows_size(statement, inner));
         let part = self.new_part(parent, statement, is_guess);
         // Too frequent to be a part, it adds to the latest one.
         if let (None, Some(latest)) = (part, self.plan.parts.last_mut()) {
@@ -398,46 +378,11 @@ impl Planner<'_> {
         if let Some(latest) =
             self.plan.parts.last_mut().filter(|_| self.evidence.effects.whole[statement].is_heavy)
         {
-            latest.depends_on_branches |= self.evidence.depends_on_branches(statement);
+            latest.depends_on_branches |= depends_on_branches;
         }
         let operations = if sized.is_some() { 1.0 } else { self.evidence.profile.each[statement] };
         self.plan
             .charges
             .insert(statement, Charge { part, operations, sized, is_absorbed: true, ..Charge::default() });
-    }
-
-    /// C for the work of a statement whose size is known before `outer`. Notes in `scaled` the sizes that it uses.
-    fn sized_work(&self, outer: StatementId, index: usize, scaled: &mut Vec<StatementId>) -> String {
-        let Evidence { program, profile, .. } = self.evidence;
-        let here = (outer.0, index);
-        scaled.push(here);
-        let statement = program.statement(here);
-        let size = statement.size.as_ref().map(code_of).unwrap_or_default();
-        let (Kind::Loop(shape), _) = (&statement.kind, &statement.size) else {
-            let each =
-                if let Some(Size::Elements { operations, .. }) = statement.size { operations } else { 0.0 };
-            return format!("{} + {size} * {each}", profile.operations[here]);
-        };
-        let body = (outer.0, shape.body);
-        let step = shape.step.map_or(0.0, |step| profile.each[(outer.0, step)]);
-        let mut operations = profile.operations[here] + profile.each[body] + step;
-        let mut inner_work = String::new();
-        for inner in steady_loops(program, outer, index).into_iter().filter(|&it| self.knows_size(outer, it))
-        {
-            operations -= profile.each[(outer.0, inner)] * profile.ratio((outer.0, inner), body);
-            inner_work += &format!(" + {}", self.sized_work(outer, inner, scaled));
-        }
-        format!("MPITRACE_TIMES({size}, {:.1}{inner_work})", operations.max(1.0))
-    }
-
-    /// Whether a statement has work that may grow with the input, other than that which is `scaled`.
-    fn has_guess(&self, statement: StatementId, scaled: &[StatementId]) -> bool {
-        let Evidence { program, effects, .. } = self.evidence;
-        let mut inside = self.evidence.all_that_runs_in(statement).into_iter();
-        let may_grow = |it: StatementId| match &program.statement(it).size {
-            Some(size) => !size.operands().iter().all(|operand| matches!(operand.value.op, Op::Constant(_))),
-            None => program.statement(it).repeats() || effects.own[it].is_opaque,
-        };
-        inside.any(|it| !scaled.contains(&it) && may_grow(it))
     }
 }

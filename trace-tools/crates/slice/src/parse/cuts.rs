@@ -45,7 +45,7 @@ impl<'u> Parser<'_, 'u> {
 
     /// As [`Self::operator_between`], and empty if it is hidden.
     pub(super) fn sign(&self, left: Cursor<'u>, right: Cursor<'u>) -> &'static str {
-        const SIGNS: &str = "+ - * / % << >> & | ^ < <= > >= == != && || , = += -=";
+        const SIGNS: &str = "+ - * / % << >> & | ^ < <= > >= == != && || , = += -= *= /= <<= >>=";
         let spelling = self.operator_between(left, right).unwrap_or_default();
         SIGNS.split(' ').find(|sign| sign.as_bytes() == spelling).unwrap_or_default()
     }

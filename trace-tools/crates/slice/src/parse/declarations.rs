@@ -168,7 +168,7 @@ impl<'u> Parser<'_, 'u> {
 }
 
 /// The other expressions under a declaration are sizes of arrays and operands of `typeof`.
-fn initialiser(declaration: Cursor<'_>) -> Option<Cursor<'_>> {
+pub(super) fn initialiser(declaration: Cursor<'_>) -> Option<Cursor<'_>> {
     let last = declaration.operands().pop().filter(|_| declaration.kind() == CXCursor_VarDecl)?;
     let is_size = declaration.ty().is_array() && (CXType_Bool..=CXType_Int128).contains(&last.ty().kind());
     (last.end() == declaration.end() && !is_size).then_some(last)

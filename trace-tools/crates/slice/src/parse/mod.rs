@@ -9,6 +9,7 @@ mod declarations;
 mod expressions;
 mod jumbles;
 mod parser;
+mod passes;
 mod sizes;
 mod spelling;
 mod statements;
@@ -112,6 +113,7 @@ impl<'p, 'u> Parser<'p, 'u> {
             records: FxHashMap::default(),
             fields: FxHashMap::default(),
             body: parser::Body::default(),
+            lead_up: Vec::new(),
         }
     }
 

@@ -26,6 +26,8 @@ pub(super) struct Parser<'p, 'u> {
     pub records: FxHashMap<Cursor<'u>, RecordId>,
     pub fields: FxHashMap<Cursor<'u>, FieldId>,
     pub body: Body,
+    /// The statements that come before the next loop in its block.
+    pub lead_up: Vec<Cursor<'u>>,
 }
 
 /// The function being read.

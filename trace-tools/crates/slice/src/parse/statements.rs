@@ -68,6 +68,7 @@ impl<'u> Parser<'_, 'u> {
             terms: Vec::new(),
             only_guards: None,
             size: None,
+            declared: Vec::new(),
         });
         self.body.open.push(index);
         index
@@ -115,9 +116,11 @@ impl<'u> Parser<'_, 'u> {
             }
             CXCursor_DeclStmt => {
                 self.body.statements[index].cut = None;
+                let known = self.body.names.len();
                 for declaration in children {
                     self.declaration(declaration, &inside);
                 }
+                self.body.statements[index].declared = self.body.names[known..].to_vec();
                 Kind::Block
             }
             CXCursor_NullStmt => {
@@ -232,6 +235,9 @@ impl<'u> Parser<'_, 'u> {
             self.barrier_before(children[first], spans[first].start);
             let room = Some(free..spans.get(next).map_or(inside.end, |span| span.start.min(inside.end)));
             if let [only] = children[first..next] {
+                if matches!(only.kind(), CXCursor_WhileStmt | CXCursor_DoStmt | CXCursor_ForStmt) {
+                    self.lead_up = children[..first].to_vec();
+                }
                 self.statement(only, room, "");
             } else {
                 let declares = children[first..next].iter().any(|child| child.kind() == CXCursor_DeclStmt);
@@ -298,6 +304,7 @@ impl<'u> Parser<'_, 'u> {
     ) -> Loop {
         let tokens = self.span(cursor).map(|span| self.source().tokens_in(&span));
         let keyword = tokens.as_ref().map(|tokens| tokens.start);
+        let lead_up = &std::mem::take(&mut self.lead_up);
         let mut shape = Loop { init: None, body: 0, step: None, tests_first: true, once: false };
         if cursor.kind() == CXCursor_DoStmt {
             shape.body = self.child(children, 0, inside);
@@ -309,6 +316,7 @@ impl<'u> Parser<'_, 'u> {
             let condition = keyword.and_then(|keyword| self.header(keyword, b"while")?.pop());
             self.note_condition(condition, Some(children[1]), inside);
             tests.push(test.required());
+            self.note_passes([None, Some(children[1]), None], children[0], &shape, lead_up);
             return shape;
         }
         let header = &children[..children.len() - 1];
@@ -342,16 +350,12 @@ impl<'u> Parser<'_, 'u> {
                 (parts, condition) = ([None; 3], None);
             }
         }
-        let condition_is_written = condition.is_some();
         self.note_condition(condition, parts[1], inside);
-        let size = self.passes(parts, children[children.len() - 1]).filter(|_| condition_is_written);
-        if let Some(&index) = self.body.open.last() {
-            self.body.statements[index].size = size;
-        }
         shape.init = parts[0].map(|init| self.statement(init, None, ";"));
         tests.extend(parts[1].map(|test| self.expression(test).required()));
         shape.body = self.child(children, children.len() - 1, inside);
         shape.step = parts[2].map(|step| self.statement(step, None, ";"));
+        self.note_passes(parts, children[children.len() - 1], &shape, lead_up);
         shape
     }
 }
