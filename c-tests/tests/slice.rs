@@ -238,7 +238,7 @@ fn a_result_that_all_callers_give_up_on_is_a_check_and_a_failing_status_stays() 
     on_open_mpi(|job| {
         let pair = slice(job, &["hazards/statuses.c"], &[], &[]);
         assert_equal_matrices(job, &pair, 2, &[]);
-        assert_eq!(list(&pair.summary["removed_loops"]).len(), 1);
+        assert_eq!(list(&pair.summary["removed_loops"]).len(), 2);
         for (arguments, status) in [(&["one"][..], 6), (&["one", "two"], 7)] {
             assert_eq!(job.launch(&job.mpirun(&pair.sliced, 1, arguments)).status, status);
         }

@@ -31,6 +31,14 @@ static double *checked(void) {
     return u;
 }
 
+static void tidy(void) {
+    for (int i = 0; i < 9; i++) /* gone */
+        if (u[i] < 0) goto negative; /* gone */
+    return; /* gone */
+negative: /* gone */
+    exit(2); /* gone */
+}
+
 static void insist(int status) {
     if (status) abort();
 }
@@ -48,6 +56,7 @@ static int run(int argc) {
         int status = relax();
         if (status < 0) return status;
         insist(exchange());
+        tidy(); /* gone */
         if (!checked()) exit(5);
         if (is_skipped(step) != 0) continue;
         MPI_Bcast(u, 5, MPI_DOUBLE, 0, MPI_COMM_WORLD);

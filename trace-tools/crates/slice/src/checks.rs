@@ -53,6 +53,7 @@ pub fn assume_passing(program: &mut Program) -> Vec<Check> {
     for (index, (function, failures)) in program.functions.iter_mut().zip(failures).enumerate() {
         let id = FunctionId::new(index);
         checks.extend(failures.iter().map(|failure| empty(id, function, failure)));
+        empty_unreachable(function);
         for (index, statement) in function.statements.iter_mut().enumerate() {
             if replace_calls(&mut statement.expressions, &calls) {
                 checks.push(Check::within((id, index)));
@@ -186,4 +187,18 @@ fn empty(id: FunctionId, function: &mut Function, failure: &Failure) -> Check {
         test.only_guards = Some(first);
     }
     Check { test: (id, failure.test), failure: first, bypass, aborts }
+}
+
+/// What only failed checks jump to, such as the `exit` after a label, must keep nothing alive either.
+fn empty_unreachable(function: &mut Function) {
+    let successors = control::successors(function);
+    let (mut pending, mut reached) = (vec![0], FxHashSet::default());
+    while let Some(index) = pending.pop() {
+        pending.extend(successors.get(index).filter(|_| reached.insert(index)).into_iter().flatten());
+    }
+    for (index, statement) in function.statements.iter_mut().enumerate() {
+        if matches!(statement.kind, Kind::Simple) && statement.cut.is_some() && !reached.contains(&index) {
+            (statement.expressions, statement.size) = (Vec::new(), None);
+        }
+    }
 }

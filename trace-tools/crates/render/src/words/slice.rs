@@ -75,9 +75,9 @@ fn remedy(keeper: &trace_slice::Keeper, request: &Request) -> String {
             "The program may read this file back. Compiling that output out would free them".into()
         }
         KeeperKind::UnknownCode => {
-            "Code without source may use the results. Adding its source may free them".into()
+            "Code without source may use the results. If it is your own, adding its source may free them".into()
         }
-        KeeperKind::Communication => "The pattern depends on these numbers, so no option frees them".into(),
+        KeeperKind::Communication => "The pattern depends on these numbers, or on others that cannot be told from them. No option frees them".into(),
     }
 }
 

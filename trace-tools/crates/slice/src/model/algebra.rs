@@ -184,7 +184,12 @@ impl<'p> Algebra<'p> {
             }
             Op::Deref(pointer) if scope.has_counter(pointer) => return None,
             Op::Deref(pointer) => match &pointer.op {
-                Op::Binary(pair, _) => Quantity::named(format!("{}[{}]", of(&pair[0])?, of(&pair[1])?)),
+                Op::Binary(pair, _) => match (of(&pair[0])?.to_string(), of(&pair[1])?) {
+                    (array, index) if array.starts_with(['&', '*']) => {
+                        Quantity::named(format!("({array})[{index}]"))
+                    }
+                    (array, index) => Quantity::named(format!("{array}[{index}]")),
+                },
                 _ => Quantity::named(format!("*{}", of(pointer)?)),
             },
             Op::Call(callee, arguments, _) => {

@@ -196,7 +196,12 @@ impl Derivation<'_> {
                 (frequency.times(self.of.symbol('n', here), 1.0, false), scope.clone())
             }
             None => {
-                (frequency.times(format!("{}", (in_run * 10.0).round() / 10.0), in_run, true), scope.clone())
+                let mean = if in_run < 1.0 {
+                    format!("{in_run:.1e}")
+                } else {
+                    format!("{}", (in_run * 10.0).round() / 10.0)
+                };
+                (frequency.times(mean, in_run, true), scope.clone())
             }
         }
     }

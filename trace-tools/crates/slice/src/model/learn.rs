@@ -200,8 +200,8 @@ fn notes(workspace: &Workspace, graph: &Graph, needs: &Needs, plan: &Plan) -> Re
         notes.iter().find(|note| note.kind == NoteKind::Clock && reads_time(note))
     {
         bail!(refusal(format!(
-            "at {file}:{line}, {name} steers the communication, and in a skeleton no real time passes. Give such a \
-             loop a count with --fix-loop"
+            "at {file}:{line}, {name} steers the communication, and in a skeleton no real time passes. If it ends a \
+             loop, give that a count with --fix-loop"
         )));
     }
     for &statement in &plan.untimed {

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -89,7 +90,9 @@ static void tell_time(void) {
     }
 }
 
-static void start_clock(void) {}
+/* While Open MPI starts and ends, each rank looks for the others ten thousand times a second. A hundred that do so
+ * on one core leave no time for the last ones, so their sleeps may last 10 ms longer. */
+static void start_clock(void) { prctl(PR_SET_TIMERSLACK, 10000000UL); }
 #else
 /* The last readings of the thread's processor time and of the wall clock, and what taking them costs. */
 static double readings[2], overhead;
