@@ -39,8 +39,8 @@ int main(int argc, char **argv) {
     for (float *p = a; p < a + all; p++) *p += sin(*p); /* @pointer */
     for (float *p = a + all - 1; p > a; p -= 2) *p += sin(*p); /* @backwards */
     for (double t = 0; t < n; t += 1.0 / n) sum += sin(t); /* @time */
-    for (long i = 0; i < all / 4; i++) { /* @nested */
-        int j = 0, k = n / 20 + 1;
+    for (unsigned i = 0; (long)i < all / 4; i++) { /* @nested */
+        int j = 0, k = n / 20;
         while (j < argc) sum += sin(j++ + k);
     }
     for (long i = 0; i < 9000; i++) /* @doubling */

@@ -86,14 +86,14 @@ impl<'u> Parser<'_, 'u> {
         settings: &[Setting<'u>],
         own: &[Setting<'u>],
     ) -> Option<Passes> {
-        // What is tested is the counter, or starts with it: `i++`, `i + 3`.
+        // What is tested is the counter, or starts with it: `i++`, `i + 3`, `(long)i`.
         let operands = tested.operands();
         let named = operands.first().map_or(tested, |&it| bare(it));
         let counter = self.named_variable(named)?;
         let in_test = self.step(tested, counter);
         let is_stepped_first = in_test.as_ref().map_or(!tests_first, |step| !step.gives_old_value);
         let margin = match operands[..] {
-            _ if in_test.is_some() || operands.is_empty() => None,
+            _ if in_test.is_some() || operands.is_empty() || tested.kind() == CXCursor_CStyleCastExpr => None,
             [left, right] if self.sign(left, right) == "+" => Some(self.operand(right)?),
             _ => return None,
         };
