@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
+use trace_base::order::Order;
 use trace_format::*;
 use trace_load::symbols::Location;
 use trace_load::{GlobalComm, Rank, Run};
@@ -121,7 +122,7 @@ impl Needless {
         let needed: Meeting =
             sites.iter().filter(|(_, needed)| **needed).map(|(&site, _)| line(site)).collect();
         meetings.retain(|meeting| meeting.is_disjoint(&needed));
-        meetings.sort();
+        meetings.order();
         let goes = |&site: &RankSite| meetings.iter().any(|meeting| meeting.contains(&line(site)));
         Self { sites: sites.into_keys().filter(goes).collect(), meetings }
     }

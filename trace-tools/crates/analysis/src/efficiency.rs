@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::Serialize;
+use trace_base::order::Order;
 use trace_base::units;
 use trace_format::Nanos;
 use trace_load::{Filter, Run};
@@ -126,7 +127,7 @@ pub struct Efficiencies {
 impl Efficiencies {
     /// Sets each run beside the one with the fewest ranks.
     pub fn compare(mut runs: Vec<RunEfficiency>, weak: bool) -> Self {
-        runs.sort_by_key(|run| (run.ranks, run.threads));
+        runs.order_by_key(|run| (run.ranks, run.threads));
         let work =
             |run: &RunEfficiency| run.computation_ns.0 as f64 / if weak { run.ranks.into() } else { 1.0 };
         let first = runs.first().map_or(0.0, work);

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
+use trace_base::order::Order;
 use trace_base::units::RankSet;
 use trace_format::file::Ending;
 use trace_format::sums::totals::Totals;
@@ -181,7 +182,7 @@ fn programs(run: &Run) -> Vec<Program> {
         ranks.entry(runs::program(&rank.trace.header)).or_default().push(rank.id());
     }
     let mut programs = Vec::from_iter(ranks);
-    programs.sort_by_key(|(_, ranks)| ranks[0]);
+    programs.order_by_key(|(_, ranks)| ranks[0]);
     let program =
         |(name, ranks): (&str, Vec<_>)| Program { program: name.into(), ranks: RankSet::from_iter(ranks) };
     programs.into_iter().map(program).collect()

@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
 use serde::Serialize;
+use trace_base::order::Order;
 use trace_base::progress::Task;
 use trace_base::units;
 use trace_format::file::Ending;
@@ -160,7 +161,7 @@ pub fn jobs(found: Found, selection: &Selection, filter: &Filter) -> Jobs {
     let mut skipped: Vec<_> = found.unreadable.iter().map(|(folder, why)| skip(folder, why)).collect();
     let mut jobs: Vec<Job> =
         rows.into_iter().filter_map(|row| row.map_err(|row| skipped.push(row)).ok()).collect();
-    jobs.sort_by(|a, b| b.mpi_core_seconds.total_cmp(&a.mpi_core_seconds));
+    jobs.order_by(|a, b| b.mpi_core_seconds.total_cmp(&a.mpi_core_seconds));
     let mut total = Usage::default();
     jobs.iter().for_each(|job| total.add(job));
     Jobs {
@@ -248,6 +249,6 @@ fn groups(jobs: &[Job], name: impl Fn(&Job) -> &str) -> Vec<Group> {
     jobs.iter().for_each(|job| sums.entry(name(job)).or_default().add(job));
     let mut groups: Vec<_> =
         sums.into_iter().map(|(name, usage)| Group { name: name.into(), usage }).collect();
-    groups.sort_by(|a, b| b.usage.mpi_core_seconds.total_cmp(&a.usage.mpi_core_seconds));
+    groups.order_by(|a, b| b.usage.mpi_core_seconds.total_cmp(&a.usage.mpi_core_seconds));
     groups
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use serde::Serialize;
+use trace_base::order::Order;
 use trace_base::units;
 use trace_format::{Action, Bytes, Family, Function, Nanos, SiteId};
 use trace_load::symbols::{Call, Location, PathWeights};
@@ -97,7 +98,7 @@ pub fn recorded(run: &Run) -> Recorded {
         bytes: Bytes((size.0 as f64 * events / whole) as u64),
     };
     let mut largest: Vec<Source> = tally.events.iter().map(source).collect();
-    largest.sort_by(|a, b| b.share.total_cmp(&a.share));
+    largest.order_by(|a, b| b.share.total_cmp(&a.share));
     largest.truncate(LISTED);
     Recorded {
         partial: recordings().any(|recording| recording.is_partial()),

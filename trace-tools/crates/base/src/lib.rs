@@ -3,6 +3,7 @@
 pub mod atomic_file;
 pub mod embedded;
 pub mod numbering;
+pub mod order;
 pub mod progress;
 pub mod small_map;
 pub mod text;

@@ -5,6 +5,7 @@
 //! The weights of a range of peers add up in one step. If the balance is not zero, halving finds a taker
 //! for which it is not.
 
+use trace_base::order::Order;
 use trace_format::{Action, Blocks, CommRank, Peers};
 use trace_load::Run;
 
@@ -127,7 +128,7 @@ impl<M: Fn(&Entry, &Blocks) -> Option<u64>> Balance<'_, M> {
             .data(entry)
             .filter(|(gives, blocks)| *gives == giving && blocks.peers.contains(peer));
         let mut blocks: Vec<_> = theirs.map(|(_, blocks)| ((self.measure)(entry, blocks), *blocks)).collect();
-        blocks.sort_by_key(|(measure, _)| *measure);
+        blocks.order_by_key(|(measure, _)| *measure);
         blocks
     }
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
+use trace_base::order::Order as _;
 use trace_base::units::RankSet;
 use trace_format::{Function, Nanos, SiteId, Tag, WorldRank};
 use trace_load::Run;
@@ -156,7 +157,7 @@ impl<'a> Collector<'a> {
             true => causes.iter().map(|call| self.own_line(call)).collect(),
             false => places[..causes.len()].to_vec(),
         };
-        key.sort_unstable();
+        key.order();
         key.dedup();
         let order = || {
             let tag = |call: &CallRef| call.message().map(|message| message.tag);
@@ -242,7 +243,7 @@ impl<'a> Collector<'a> {
     pub fn finish(mut self) -> Vec<Finding> {
         let cases = std::mem::take(&mut self.cases);
         let mut findings: Vec<_> = cases.into_iter().map(|((kind, _), case)| self.tell(kind, case)).collect();
-        findings.sort_by_cached_key(|finding| {
+        findings.order_by_cached_key(|finding| {
             let calls =
                 finding.calls.iter().map(|call| (call.file.clone(), call.line, call.rank, call.start_ns));
             (finding.kind, Vec::from_iter(calls))

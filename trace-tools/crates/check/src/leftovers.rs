@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
+use trace_base::order::Order;
 use trace_format::file::Ending;
 use trace_format::model::schedule::Schedule;
 use trace_format::*;
@@ -89,7 +90,7 @@ impl Past<'_> {
     /// Gives the loose receives the messages that are left, and offers the rest to earlier wildcards. What has met
     /// its partner is left over no more. Says whether a send waits for a receive that `schedule` holds back.
     pub fn settle(&mut self, schedule: Option<&Schedule>, found: &mut Collector<'_>) -> bool {
-        self.left.sends.sort_by_key(|(envelope, send)| (send.start, *envelope, send.stamp.post));
+        self.left.sends.order_by_key(|(envelope, send)| (send.start, *envelope, send.stamp.post));
         let mut by_receiver = BTreeMap::<WorldRank, Vec<Send>>::new();
         self.left.sends.drain(..).for_each(|send| by_receiver.entry(send.0.to).or_default().push(send));
         let mut held_back = false;
@@ -162,7 +163,7 @@ impl Past<'_> {
         let loose = self.left.ranks.iter().flat_map(|end| &end.loose);
         let loose = loose.filter(|receive| whole.len() == run.size as usize && !has_ended(receive));
         let mut receives: Vec<_> = named.map(|(_, receive)| receive).chain(loose).collect();
-        receives.sort_by_key(|receive| (receive.rank, receive.stamp.post));
+        receives.order_by_key(|receive| (receive.rank, receive.stamp.post));
         let receives: Vec<CallRef> = receives.into_iter().map(CallRef::from).collect();
         let is_withdrawn = |send: &Side<Stamp>| {
             let end = run.position(send.rank).map(|place| &self.left.ranks[place]);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use trace_base::order::Order;
 use trace_format::WorldRank;
 use trace_format::model::schedule::Schedule;
 use trace_load::Run;
@@ -56,7 +57,7 @@ impl Matches {
             choice.send.map_or(choice.call.start, |send| send.start.max(choice.call.start))
         };
         let mut decisions = Vec::from_iter(&outcome.decisions);
-        decisions.sort_by_key(time);
+        decisions.order_by_key(time);
         decisions.truncate(most);
 
         let earlier = predecessors(&outcome, &decisions);

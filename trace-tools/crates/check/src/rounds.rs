@@ -7,6 +7,7 @@
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
+use trace_base::order::Order;
 use trace_format::file::Ending;
 use trace_format::*;
 use trace_load::Rank;
@@ -199,7 +200,7 @@ impl Client for RoundRaces<'_, '_> {
     fn finish(&mut self, rank: &Rank, state: State, _: Ended<'_, Stamp>) {
         if !matches!(rank.trace.ending, Ending::Finished | Ending::Running) {
             let mut early = Vec::from_iter(state.comms.into_values().flat_map(|rounds| rounds.early));
-            early.sort_by_key(|[wildcard, _]| wildcard.start);
+            early.order_by_key(|[wildcard, _]| wildcard.start);
             early.into_iter().for_each(|calls| self.report(Kind::RoundRace, calls));
         }
     }

@@ -4,6 +4,7 @@
 //! so the wildcards chose in a way that leaves a receive empty, and most likely the last.
 
 use rustc_hash::FxHashSet;
+use trace_base::order::Order;
 use trace_format::WorldRank;
 
 /// The search compares about so many pairs of a receive and a message.
@@ -27,7 +28,7 @@ pub(crate) fn deal(receives: usize, senders: &[WorldRank], fits: impl Fn(usize, 
                 .filter(|&message| !taken[message] && fits(receive, message) && seen.insert(senders[message]))
                 .collect();
             // Among thousands of senders the search gets no further than the likeliest.
-            choices.sort_by_key(|&message| !wanted.contains(&senders[message]));
+            choices.order_by_key(|&message| !wanted.contains(&senders[message]));
             let choice = choices.get(picks[receive]).copied();
             if let Some(message) = choice {
                 taken[message] = true;

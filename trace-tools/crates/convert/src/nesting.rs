@@ -4,6 +4,7 @@
 //! becomes one slice as long as the time inside its polls, so that another tool's sums equal ours. Accesses to a
 //! plain file become one slice before their end, as long as they were together if there is room for that.
 
+use trace_base::order::Order;
 use trace_format::*;
 use trace_load::{Filter, Rank, RankFilter, Run};
 
@@ -145,7 +146,7 @@ impl<'a, X> Nesting<'a, X> {
             return;
         }
         let mut held = std::mem::take(&mut self.held);
-        held.sort_by_key(|call| (call.event.start, call.event.shape.depth));
+        held.order_by_key(|call| (call.event.start, call.event.shape.depth));
         let mut open: Vec<(&Held<X>, Nanos)> = Vec::new();
         for call in held.iter().map(Some).chain([None]) {
             let is_within = |outer: &Held<X>| {

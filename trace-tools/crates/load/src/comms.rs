@@ -5,6 +5,7 @@ use std::ops::Index;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::{Deserialize, Serialize};
+use trace_base::order::Order;
 use trace_format::*;
 
 /// A communicator, window or file of the whole run: an index into [`Comms`].
@@ -72,7 +73,7 @@ impl Comms {
                     ref origin => (None, origin.clone()),
                 };
                 let mut groups = [Some(&comm.members), comm.remote.as_ref()];
-                groups.sort_unstable();
+                groups.order();
                 let global =
                     *known.entry(Identity { kind: comm.kind, origin, groups }).or_insert_with(|| {
                         let label = label(comm, groups, parent.map(|parent| &comms[parent]));

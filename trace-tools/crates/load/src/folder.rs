@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use anyhow::{Context, Result, bail};
+use trace_base::order::Order;
 use trace_format::file::EXTENSION;
 
 const RECORD: &str = "To record a trace: trace-tools run -- mpirun ./app";
@@ -40,7 +41,7 @@ pub fn files(path: &Path) -> Result<Vec<PathBuf>> {
             hint(path).unwrap_or(RECORD.into())
         );
     }
-    files.sort_unstable();
+    files.order();
     Ok(files)
 }
 
@@ -62,7 +63,7 @@ fn hint(folder: &Path) -> Option<String> {
     let some =
         |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten().take(200).map(|e| e.path());
     let mut found: Vec<_> = some(folder).filter(|inner| some(inner).any(|file| is_trace(&file))).collect();
-    found.sort_unstable();
+    found.order();
     let names = found.iter().take(5).map(|path| path.strip_prefix(".").unwrap_or(path).display().to_string());
     let names = names.collect::<Vec<_>>().join(", ");
     (!found.is_empty()).then(|| format!("Name a folder that has traces: {names}"))
@@ -108,7 +109,7 @@ pub fn search(roots: &[PathBuf]) -> Result<Found> {
                     }
                 }
             }
-            files.sort_unstable();
+            files.order();
             Ok(files)
         };
         match list() {
@@ -117,6 +118,6 @@ pub fn search(roots: &[PathBuf]) -> Result<Found> {
             Err(error) => found.unreadable.push((path, error)),
         }
     }
-    found.folders.sort_unstable_by(|a, b| a.path.cmp(&b.path));
+    found.folders.order_by(|a, b| a.path.cmp(&b.path));
     Ok(found)
 }

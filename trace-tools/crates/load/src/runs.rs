@@ -8,6 +8,7 @@ use anyhow::{Result, bail};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
+use trace_base::order::Order;
 use trace_base::{progress, units};
 use trace_format::model::batch::BatchJob;
 use trace_format::{Header, Launcher, Nanos, RankTrace, WorldRank, file};
@@ -155,8 +156,8 @@ impl Catalogue {
             by_token.flat_map(|files| split_by_label(files, |file| Some(file.job.as_ref()?.id.clone())));
         let mut files: Vec<_> = by_job.flat_map(split).collect();
         let started = |files: &Vec<Claim>| files.iter().map(|file| file.started).min().unwrap_or_default();
-        files.iter_mut().for_each(|files| files.sort_by_key(|file| file.rank));
-        files.sort_by_cached_key(started);
+        files.iter_mut().for_each(|files| files.order_by_key(|file| file.rank));
+        files.order_by_cached_key(started);
         let jobs: Vec<_> = files.iter().map(|files| job_of(files)).collect();
         let summary = |(index, files): (usize, &Vec<Claim>)| {
             let job = jobs[index].as_ref();
@@ -293,7 +294,7 @@ fn split_by_label(files: Vec<Claim>, label: impl Fn(&Claim) -> Option<String>) -
 
 /// Splits the files of one key and size into runs, none of which has a rank twice.
 fn split(mut files: Vec<Claim>) -> Vec<Vec<Claim>> {
-    files.sort_by_key(|file| (file.rank, file.started, file.nonce));
+    files.order_by_key(|file| (file.rank, file.started, file.nonce));
     // A copy of a file is no second run. The longer of the two is the later copy.
     files.dedup_by(|copy, kept| {
         let same = (copy.rank, copy.started, copy.nonce) == (kept.rank, kept.started, kept.nonce);
@@ -323,7 +324,7 @@ fn split_by_lifetime(mut files: Vec<Claim>) -> Vec<Vec<Claim>> {
         job: Option<String>,
         end: Nanos,
     }
-    files.sort_by_key(|file| file.started);
+    files.order_by_key(|file| file.started);
     let end =
         |file: &Claim| RankTrace::open(&file.path).map_or(file.started, |trace| trace.state.clock.realtime);
     let ends: Vec<Nanos> = files.par_iter().map(end).collect();

@@ -8,6 +8,7 @@ use anyhow::{Result, anyhow, bail};
 use rayon::prelude::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use trace_base::order::Order;
 use trace_format::{RankTrace, WorldRank, file};
 
 use crate::clocks::Clocks;
@@ -80,7 +81,7 @@ impl Run {
         let workers = exchange.workers();
         let files = hand_out(exchange, || Ok(by_name(folder::files(folder)?, workers)))?;
         let mut claims = collect(exchange, claims(&files))?.concat();
-        claims.sort_by_cached_key(|claim| {
+        claims.order_by_cached_key(|claim| {
             claim.as_ref().map_or_else(|file| &file.0, |claim| &claim.path).clone()
         });
         let mut chosen =

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
+use trace_base::order::Order;
 use trace_base::units::{self, RankSet};
 use trace_format::file::{self, Ending, Loss};
 use trace_format::{Function, Launcher, Nanos, WorldRank};
@@ -67,7 +68,7 @@ impl Condition {
                 _ => problem.loss.to_string(),
             })
             .collect();
-        losses.sort_unstable();
+        losses.order();
         if losses.len() > 3 {
             losses.splice(3.., ["and more".into()]);
         }

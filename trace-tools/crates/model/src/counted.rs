@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
+use trace_base::order::Order;
 use trace_format::Function;
 use trace_format::sums::totals::Totals;
 use trace_load::{Rank, Run};
@@ -84,7 +85,7 @@ impl Counted {
             let change = |part: &CounterPart| {
                 (part.counts[sets.len() - 1] as f64 - part.counts[0] as f64 * growth).abs()
             };
-            parts.sort_by(|a, b| change(b).total_cmp(&change(a)));
+            parts.order_by(|a, b| change(b).total_cmp(&change(a)));
             CounterRow { counter: name.clone(), counts: counts(&None), parts }
         };
         let names = runs().take(1).flat_map(|run| run.0.keys());

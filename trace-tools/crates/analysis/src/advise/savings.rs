@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use anyhow::Result;
+use trace_base::order::Order;
 use trace_base::units::share;
 use trace_format::Nanos;
 use trace_load::Filter;
@@ -61,13 +62,13 @@ impl Savings {
             }
             before = after;
         }
-        items.sort_by_key(|item| Reverse(item.saves_ns));
+        items.order_by_key(|item| Reverse(item.saves_ns));
 
         let lost = mended.wall - evidence.per_rank(mended.computed.iter().copied().sum());
         let efficiency = Factors::of(evidence.run, &mended, evidence.threads);
         let mut unexplained_calls =
             Vec::from_iter(mended.remaining.into_iter().filter(|(_, time)| *time > Nanos(0)));
-        unexplained_calls.sort_by(|(a, shorter), (b, longer)| (longer, a).cmp(&(shorter, b)));
+        unexplained_calls.order_by(|(a, shorter), (b, longer)| (longer, a).cmp(&(shorter, b)));
         unexplained_calls.truncate(UNEXPLAINED_CALLS);
         let Mended { wall, tracer, .. } = mended;
         Ok(Self { items, wall, tracer, efficiency, lost, unexplained: lost - explained, unexplained_calls })

@@ -6,6 +6,7 @@ use std::ops::Range;
 use anyhow::{Result, bail};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
+use trace_base::order::Order;
 use trace_base::units;
 use trace_format::{Nanos, ThreadId, WorldRank};
 use trace_load::{Filter, Rank, Run};
@@ -239,6 +240,6 @@ impl Sum {
 
 fn longest_first(parts: BTreeMap<String, Figures>) -> Vec<Part> {
     let mut parts: Vec<Part> = parts.into_iter().map(|(name, figures)| Part { name, figures }).collect();
-    parts.sort_by_key(|part| std::cmp::Reverse(part.figures.time_ns));
+    parts.order_by_key(|part| std::cmp::Reverse(part.figures.time_ns));
     parts
 }

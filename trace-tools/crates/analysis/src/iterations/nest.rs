@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashSet;
 use serde::Serialize;
+use trace_base::order::Order;
 use trace_base::units;
 use trace_format::{Frame, Nanos};
 
@@ -101,7 +102,7 @@ impl<'a> Nest<'a> {
         let all = (0..self.tallies.len()).filter(repeats);
         let mut within =
             Vec::from_iter(all.filter(|&id| self.structure.ancestors(id).find(repeats) == outer));
-        within.sort_by_key(|&id| std::cmp::Reverse(self.tallies[id].amount().time));
+        within.order_by_key(|&id| std::cmp::Reverse(self.tallies[id].amount().time));
         within
     }
 

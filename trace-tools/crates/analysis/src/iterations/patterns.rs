@@ -1,6 +1,7 @@
 //! What stands out in the times of the iterations: periodic steps, a trend, and outliers.
 
 use serde::Serialize;
+use trace_base::order::Order;
 
 use super::median;
 
@@ -86,7 +87,7 @@ pub fn find(times: &[u64]) -> Patterns {
             it.time_ns.saturating_sub(it.expected_ns) > (it.expected_ns / 2).max(noise.saturating_mul(8))
         })
         .collect();
-    outliers.sort_by_key(|outlier| std::cmp::Reverse(outlier.time_ns - outlier.expected_ns));
+    outliers.order_by_key(|outlier| std::cmp::Reverse(outlier.time_ns - outlier.expected_ns));
     Patterns { trend: trend(&levels), periodic, outliers }
 }
 

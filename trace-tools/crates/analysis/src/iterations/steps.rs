@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
+use trace_base::order::Order;
 use trace_format::{Event, Frame, Function, Nanos, SiteId, ThreadId};
 use trace_load::symbols::{self, CallPath, Location};
 use trace_load::{Filter, Item, Rank, Run};
@@ -63,7 +64,7 @@ impl<'a> Search<'a> {
         };
         let mut threads: Vec<_> =
             rank.trace.blocks_by_thread().map(|blocks| (events(blocks), blocks[0].summary.thread)).collect();
-        threads.sort_by_key(|&(events, _)| std::cmp::Reverse(events));
+        threads.order_by_key(|&(events, _)| std::cmp::Reverse(events));
         let mut found = threads.into_iter().map(|(_, thread)| match self.filter.region.is_empty() {
             true => self.in_loops(rank, thread),
             false => from_region(self.run, rank, thread, self.filter),

@@ -2,6 +2,7 @@
 
 use std::ops::{Add, Sub};
 
+use trace_base::order::Order;
 use trace_base::units;
 use trace_format::Nanos;
 
@@ -200,7 +201,7 @@ impl Tally {
             };
             // A lost time slice only lengthens a pause. So a few within the bursts may be long, and none between is short.
             let mut within = Vec::from_iter(pauses(false));
-            within.sort_unstable();
+            within.order();
             let nearly_longest = within.get(within.len() * 9 / 10).copied().unwrap_or(u64::MAX);
             let between = pauses(true).min().unwrap_or(0);
             pauses(true).count() >= 2 && nearly_longest < PACKING.0 && between > nearly_longest * 10

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
+use trace_base::order::Order;
 use trace_format::{Nanos, WorldRank};
 
 use super::answer::FunctionRow;
@@ -46,7 +47,7 @@ impl FunctionRow {
         };
         let mut rows: Vec<Self> =
             functions.iter().filter(|(_, time)| time.exclusive_ns.0 > 0).map(row).collect();
-        rows.sort_unstable_by(|a, b| (b.exclusive_ns, &a.function).cmp(&(a.exclusive_ns, &b.function)));
+        rows.order_by(|a, b| (b.exclusive_ns, &a.function).cmp(&(a.exclusive_ns, &b.function)));
         rows
     }
 }
@@ -118,7 +119,7 @@ impl Profile {
             let groups = deeper.chunk_by(|a, b| a.0[depth] == b.0[depth]);
             let mut children: Vec<PathNode> =
                 groups.map(|group| node(group[0].0[depth], group, depth + 1)).collect();
-            children.sort_by_key(|child| std::cmp::Reverse(child.inclusive_ns));
+            children.order_by_key(|child| std::cmp::Reverse(child.inclusive_ns));
             let time = |stacks: &[(_, Nanos)]| stacks.iter().map(|stack| stack.1).sum();
             PathNode { name: name.into(), inclusive_ns: time(stacks), exclusive_ns: time(own), children }
         }

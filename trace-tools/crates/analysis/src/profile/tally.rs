@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
+use trace_base::order::Order;
 use trace_format::sums::totals::{CallKey, Totals};
 use trace_format::sums::traffic::Traffic;
 use trace_format::*;
@@ -131,7 +132,7 @@ impl Tally {
 
     /// The profiles, in the order of their lists of keys.
     pub fn finish(mut self) -> Vec<Profile> {
-        self.ranks.sort_unstable_by_key(|rank| rank.rank);
+        self.ranks.order_by_key(|rank| rank.rank);
         let nodes = Node::once_each(self.nodes);
         let profile = |((keys, rows), unfinished): ((Vec<Key>, FxHashMap<RowKey, Partial>), _)| {
             let row = |(key, Partial { sums, spread, paths })| Row {
@@ -142,7 +143,7 @@ impl Tally {
             };
             let mut rows: Vec<Row> = rows.into_iter().map(row).collect();
             let order = |row: &Row| Reverse(row.sums.weight());
-            rows.sort_unstable_by(|a, b| (order(a), &a.key).cmp(&(order(b), &b.key)));
+            rows.order_by(|a, b| (order(a), &a.key).cmp(&(order(b), &b.key)));
             Profile {
                 headline: self.headline.clone(),
                 filtered: self.filtered,
@@ -189,7 +190,7 @@ impl Partial {
 fn unfinished_rows(sums: FxHashMap<RowKey, (u64, Nanos)>) -> Vec<UnfinishedRow> {
     let rows = sums.into_iter().map(|(key, (calls, time_ns))| UnfinishedRow { key, calls, time_ns });
     let mut rows = Vec::from_iter(rows);
-    rows.sort_unstable_by(|a, b| (b.time_ns, &a.key).cmp(&(a.time_ns, &b.key)));
+    rows.order_by(|a, b| (b.time_ns, &a.key).cmp(&(a.time_ns, &b.key)));
     rows
 }
 

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use serde::Serialize;
+use trace_base::order::Order;
 use trace_format::{Bytes, MemoryHistory, Nanos, WorldRank};
 use trace_load::{Filter, Rank, Run};
 
@@ -68,7 +69,7 @@ impl MemoryConcern {
     fn unevenness(run: &Run, filter: &Filter) -> Option<Self> {
         let peak = |rank: &Rank| Some((rank.trace.state.resources.as_ref()?.peak, Reverse(rank.id())));
         let mut peaks = Vec::from_iter(filter.kept_ranks(run).filter_map(peak));
-        peaks.sort_unstable();
+        peaks.order();
         let (peak_bytes, Reverse(rank)) = peaks.pop()?;
         let (usual_bytes, _) = *peaks.get(peaks.len() / 2)?;
         (peak_bytes >= usual_bytes * 2 && peak_bytes - usual_bytes >= NOTABLE).then_some(Self::UnevenMemory {

@@ -1,6 +1,7 @@
 //! The energy, temperatures and network traffic of whole nodes.
 
 use serde::{Deserialize, Serialize};
+use trace_base::order::Order;
 use trace_format::{Bytes, Nanos, NodeQuantity, NodeReading};
 use trace_load::{Rank, Run};
 
@@ -43,7 +44,7 @@ impl Node {
 
     /// Keeps the longest measurement of each host. Where the launcher does not number a node's ranks, all measure.
     pub fn once_each(mut nodes: Vec<Self>) -> Vec<Self> {
-        nodes.sort_by(|a, b| (&a.host, b.measured_ns).cmp(&(&b.host, a.measured_ns)));
+        nodes.order_by(|a, b| (&a.host, b.measured_ns).cmp(&(&b.host, a.measured_ns)));
         nodes.dedup_by(|a, b| a.host == b.host);
         nodes
     }

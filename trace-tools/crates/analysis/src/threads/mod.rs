@@ -17,6 +17,7 @@ pub(crate) use rank::RankThreads;
 use rayon::prelude::*;
 use serde::Serialize;
 pub use serial::SerialCode;
+use trace_base::order::Order;
 use trace_base::units;
 use trace_format::Nanos;
 use trace_load::symbols::Call;
@@ -124,7 +125,7 @@ impl ParallelRegion {
             merged.entry(&region.place).and_modify(|sum| sum.add(region)).or_insert_with(|| region.clone());
         }
         let mut merged = Vec::from_iter(merged.into_values());
-        merged.sort_by_key(|region| Reverse(region.idle_ns));
+        merged.order_by_key(|region| Reverse(region.idle_ns));
         merged
     }
 }

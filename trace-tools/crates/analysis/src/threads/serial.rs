@@ -7,6 +7,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
+use trace_base::order::Order;
 use trace_base::units;
 use trace_format::{Nanos, Opened, SiteId};
 use trace_load::symbols::Call;
@@ -81,7 +82,7 @@ impl SerialTimes {
         let share = units::share(whole.0, times.values().copied().sum::<Nanos>().0).min(1.0);
         let mut places = Vec::from_iter(times.into_iter().map(|(place, time)| (place, scaled(time, share))));
         places.retain(|(_, time)| *time > Nanos(0));
-        places.sort_by_key(|(_, time)| Reverse(*time));
+        places.order_by_key(|(_, time)| Reverse(*time));
         places
     }
 }

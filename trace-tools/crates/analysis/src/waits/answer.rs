@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use serde::Serialize;
+use trace_base::order::Order;
 use trace_format::{Nanos, WorldRank};
 use trace_load::Run;
 use trace_load::symbols::Call;
@@ -156,7 +157,7 @@ impl Waits {
             };
             patterns.extend(rows.into_iter().map(row));
         }
-        patterns.sort_by_key(|row| (Reverse(row.time_ns), row.rank));
+        patterns.order_by_key(|row| (Reverse(row.time_ns), row.rank));
         let causes =
             places.rows(sums.causes.iter().map(|(&(rank, stretch), times)| (rank, stretch, times.0)));
         let serial_causes =
@@ -167,7 +168,7 @@ impl Waits {
         let mut work: Vec<_> =
             sums.work.into_values().map(|work| (work.most, Nanos(work.total.0 / ranks))).collect();
         work.retain(|((most, _), mean)| most > mean);
-        work.sort_unstable_by_key(|&((most, place), mean)| Reverse((most - mean, place)));
+        work.order_by_key(|&((most, place), mean)| Reverse((most - mean, place)));
         let imbalance = |((time_ns, Reverse((rank, stretch))), mean_ns)| Imbalance {
             longest: StretchRow { rank, code: places.code(rank, stretch), time_ns, sampled_function: None },
             mean_ns,
@@ -234,7 +235,7 @@ impl<'a> Places<'a> {
             .into_iter()
             .map(|((rank, code), time_ns)| StretchRow { rank, code, time_ns, sampled_function: None })
             .collect();
-        rows.sort_by_key(|row| Reverse(row.time_ns));
+        rows.order_by_key(|row| Reverse(row.time_ns));
         rows
     }
 }

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
+use trace_base::order::Order;
 use trace_format::{Nanos, WorldRank};
 
 use super::{PatternRow, StretchRow};
@@ -43,10 +44,10 @@ fn lines<'a, Row, Label: Hash + Eq>(
     }
     let line = |(row, times): (&'a Row, FxHashMap<WorldRank, Nanos>)| {
         let mut ranks = Vec::from_iter(times);
-        ranks.sort_unstable_by_key(|&(rank, time)| (Reverse(time), rank));
+        ranks.order_by_key(|&(rank, time)| (Reverse(time), rank));
         Line { row, time: ranks.iter().map(|&(_, time)| time).sum(), ranks }
     };
     let mut lines: Vec<_> = groups.into_iter().map(line).collect();
-    lines.sort_by_key(|line| Reverse(line.time));
+    lines.order_by_key(|line| Reverse(line.time));
     lines
 }

@@ -8,6 +8,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use trace_base::order::Order;
 use trace_base::units;
 use trace_format::{Event, Function, Nanos, ThreadId};
 use trace_load::Rank;
@@ -138,7 +139,7 @@ impl<'a> Idling<'a> {
         let mut sleeps = usage.voluntary_switches as f64 / known;
         let mut asleep = (measured - usage.cpu).0 as f64 / known;
         let mut loops = Vec::from_iter(self.slow_loops());
-        loops.sort_by_key(|&(_, (rounds, _))| Reverse(rounds));
+        loops.order_by_key(|&(_, (rounds, _))| Reverse(rounds));
         let mut sleepers = Vec::new();
         for (site, (rounds, between)) in loops {
             let (rounds, between) = (rounds as f64, between.0 as f64);

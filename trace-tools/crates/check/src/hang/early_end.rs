@@ -4,6 +4,7 @@
 //! one has failed are in no finding.
 
 use rustc_hash::FxHashSet;
+use trace_base::order::Order;
 use trace_base::units::RankSet;
 use trace_format::file::Ending;
 use trace_format::*;
@@ -95,7 +96,7 @@ fn report_aborts(scene: &Scene<'_>, found: &mut Collector<'_>) {
         (code != 0).then(|| (CallRef::of(rank, &event, Some(action)), code))
     };
     let mut aborts = Vec::from_iter(scene.run.ranks.iter().filter_map(abort));
-    aborts.sort_by_key(|(call, _)| call.start);
+    aborts.order_by_key(|(call, _)| call.start);
     for (call, code) in aborts {
         found.add(Kind::Aborted, (&[call], &[]), 1, |_| scene.story(EarlyEnd::Aborted(code), [call]));
     }
@@ -188,7 +189,7 @@ fn report_unexplained(scene: &Scene<'_>, end: EarlyEnd, found: &mut Collector<'_
     let suspects = FxHashSet::from_iter(suspects.iter());
     let dead = (0..scene.run.ranks.len()).filter(|&at| scene.run.ranks[at].trace.ending == Ending::Died);
     let mut calls = Vec::from_iter(dead.filter_map(|at| scene.place_or_last_call(at)));
-    calls.sort_by_key(|call| !suspects.contains(&call.rank));
+    calls.order_by_key(|call| !suspects.contains(&call.rank));
     let mut places = FxHashSet::default();
     let shown = calls.iter().filter(|call| places.insert(found.place(call))).take(SHOWN_PLACES);
     let story = scene.story(end, shown.copied());

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
+use trace_base::order::Order;
 use trace_format::*;
 use trace_load::{GlobalComm, Rank, Run};
 
@@ -63,7 +64,7 @@ pub(super) fn local(rank: &Rank, comm: GlobalComm) -> Option<CommId> {
 /// The operations that a rank has begun and not ended, oldest first.
 fn unfinished(rank: &Rank, ledger: &Ledger) -> Vec<CallRef> {
     let mut open: Vec<_> = ledger.open.iter().map(|(id, call)| (call.start, *id, *call)).collect();
-    open.sort_by_key(|&(start, id, _)| (start, id));
+    open.order_by_key(|&(start, id, _)| (start, id));
     let blocking = rank.open_calls().flat_map(|event| {
         let actions = event.actions().filter(|(action, started)| {
             started.is_none() && matches!(action, Action::Send(_) | Action::Receive(_))
@@ -154,7 +155,7 @@ pub(super) fn inboxes(run: &Run, ledgers: &[Ledger]) -> Vec<Inbox> {
     }
     for ((rank, inbox), calls) in run.ranks.iter().zip(&mut inboxes).zip(&open) {
         // A wildcard has more likely taken the message of a rank that is no longer sending.
-        inbox.waiting.sort_by_key(|(_, send)| sending.contains(&(send.rank, rank.id())));
+        inbox.waiting.order_by_key(|(_, send)| sending.contains(&(send.rank, rank.id())));
         inbox.deliver(rank, calls);
     }
     inboxes

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use trace_analysis::profile::CUT;
+use trace_base::order::Order;
 use trace_base::units::RankSet;
 use trace_format::{Function, WorldRank};
 use trace_load::symbols::{CallPath, Location};
@@ -102,7 +103,7 @@ fn branches(stacks: Vec<&Stack>, depth: usize) -> Vec<Branch> {
     let mut by_frame = BTreeMap::<_, Vec<&Stack>>::new();
     stacks.into_iter().for_each(|stack| by_frame.entry(stack.frames.get(depth)).or_default().push(stack));
     let mut branches = Vec::from_iter(by_frame.into_values().map(|stacks| branch(stacks, depth)));
-    branches.sort_by_key(|branch| (branch.ranks.len(), branch.in_mpi, branch.ranks.ranges()[0]));
+    branches.order_by_key(|branch| (branch.ranks.len(), branch.in_mpi, branch.ranks.ranges()[0]));
     branches
 }
 

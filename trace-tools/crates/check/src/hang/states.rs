@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
+use trace_base::order::Order;
 use trace_base::units::RankSet;
 use trace_format::file::Ending;
 use trace_format::*;
@@ -135,7 +136,7 @@ pub(crate) fn groups(scene: &Scene<'_>, found: &mut Collector<'_>) -> Vec<RankGr
     }
     let mut groups: Vec<_> =
         alike.iter().map(|(&(state, inside, ..), members)| group(scene, state, inside, members)).collect();
-    groups.sort_by_key(|group| (group.state, group.inside, group.ranks.len(), group.ranks.ranges()[0]));
+    groups.order_by_key(|group| (group.state, group.inside, group.ranks.len(), group.ranks.ranges()[0]));
     groups
 }
 

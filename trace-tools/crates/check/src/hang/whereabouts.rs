@@ -1,6 +1,7 @@
 //! Where each thread of an unfinished rank is: in a call, or at a place in the program that a backtrace shows.
 
 use trace_analysis::samples;
+use trace_base::order::Order;
 use trace_format::*;
 use trace_load::{Rank, Run};
 
@@ -53,7 +54,7 @@ impl<'a> Scene<'a> {
     pub(crate) fn whereabouts(&self, at: usize) -> Vec<Whereabouts<'a>> {
         let (rank, ledger) = (&self.run.ranks[at], &self.ledgers[at]);
         let mut waits = Vec::from_iter(&self.waits[at]);
-        waits.sort_by_key(|wait| wait.since);
+        waits.order_by_key(|wait| wait.since);
         let is_current = |(backtrace, _): &(&Backtrace, SiteId)| {
             let polls = ledger.polls.iter().filter(|polls| Some(polls.call.thread) == backtrace.thread);
             let last_call = polls.map(|polls| polls.call.end).fold(ledger.last_return, Nanos::max);

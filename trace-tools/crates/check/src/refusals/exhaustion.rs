@@ -1,6 +1,7 @@
 //! A call that failed to make a handle, on a rank that holds a great many of its sort.
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use trace_base::order::Order;
 use trace_format::*;
 use trace_load::{Item, Rank};
 
@@ -123,7 +124,7 @@ pub(super) fn report(found: &mut Collector<'_>) {
             found.of_kind(kind).filter(|case| case.story.fault == Fault::Returned(ErrorClass::Other));
         failures.extend(returned.filter_map(|case| case.story.calls.first().copied()));
     }
-    failures.sort_by_key(|call| call.start);
+    failures.order_by_key(|call| call.start);
     // Each rank's events are read once at most.
     let mut read = FxHashSet::default();
     for failed in failures {

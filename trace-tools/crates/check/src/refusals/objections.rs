@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use trace_base::order::Order;
 use trace_format::*;
 use trace_load::Rank;
 
@@ -109,7 +110,7 @@ fn groups<'a, 'run: 'a>(
         if group.iter().any(|it| misfits_memory(&it.breach.flaw)) {
             group.retain(|it| !matches!(it.breach.flaw, Flaw::Aliases(_)));
         }
-        group.sort_by_key(|it| (it.fate == Fate::LetThrough, Reverse(it.breach.gravity), it.call.start));
+        group.order_by_key(|it| (it.fate == Fate::LetThrough, Reverse(it.breach.gravity), it.call.start));
     }
     groups
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
+use trace_base::order::Order;
 use trace_format::*;
 use trace_load::symbols::{Sought, Variable};
 use trace_load::{Rank, Run};
@@ -38,7 +39,7 @@ pub(super) fn objections(run: &Run) -> Vec<(&Rank, Objection)> {
             }
         }
     }
-    objections.sort_by_key(|(rank, objection)| (rank.id(), objection.at));
+    objections.order_by_key(|(rank, objection)| (rank.id(), objection.at));
     objections
 }
 

@@ -11,6 +11,7 @@ use std::io::Write;
 
 use anyhow::Result;
 use trace_analysis::waits;
+use trace_base::order::Order;
 use trace_load::{Filter, Run};
 
 use metric::{Location, Metric};
@@ -30,7 +31,7 @@ pub fn write(run: &Run, filter: &Filter, out: &mut (dyn Write + Send)) -> Result
     let mut metrics = BTreeMap::from_iter(Metric::fixed().map(|metric| (metric, Vec::new())));
     // Cube numbers its locations in the order of the system tree.
     let mut ranks = Vec::from_iter(filter.kept_ranks(run));
-    ranks.sort_by_key(|rank| rank.host);
+    ranks.order_by_key(|rank| rank.host);
     for rank in ranks {
         let waiting = waiting.0.remove(&rank.id()).unwrap_or_default();
         for ((thread, node, metric), value) in cells::of_rank(run, rank, filter, &mut tree, waiting) {
@@ -55,7 +56,7 @@ pub fn write(run: &Run, filter: &Filter, out: &mut (dyn Write + Send)) -> Result
         for cell in &mut cells {
             cell.0 = ids[cell.0];
         }
-        cells.sort_unstable();
+        cells.order();
         write_metric(&mut archive, id, &metric, &cells, locations.len())?;
     }
     Ok(archive.finish()?)

@@ -4,6 +4,7 @@ use std::ffi::CString;
 use std::ptr::null;
 
 use trace_base::numbering::Numbering;
+use trace_base::order::Order;
 use trace_format::*;
 use trace_load::{Communicator, GlobalComm, Run};
 
@@ -125,7 +126,7 @@ impl Registry {
             let host = run.rank(WorldRank(rank)).map_or(0, |rank| rank.host as u32 + 1);
             call!(archive, GlobalDefWriter_WriteLocationGroup(writer, rank, name, PROCESS, host, UNDEFINED));
         }
-        self.locations.sort_by_key(|&(rank, thread, _)| location(rank, thread));
+        self.locations.order_by_key(|&(rank, thread, _)| location(rank, thread));
         for &(rank, thread, events) in &self.locations {
             let id = location(rank, thread);
             let name = out.string(&format!("thread {thread}"));

@@ -1,5 +1,6 @@
 //! The records of windows: their making, their accesses and their synchronisation.
 
+use trace_base::order::Order;
 use trace_format::*;
 
 use super::codes::UNDEFINED;
@@ -50,7 +51,7 @@ impl Records<'_> {
             Some(target) => open.remove(&target).unwrap_or_default(),
             None => std::mem::take(open).into_values().flatten().collect(),
         };
-        ids.sort_unstable();
+        ids.order();
         for id in ids {
             record!(self, EvtWriter_RmaOpCompleteBlocking(window, id));
         }

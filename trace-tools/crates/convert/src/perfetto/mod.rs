@@ -5,6 +5,7 @@
 mod packets;
 mod proto;
 mod slices;
+mod wire;
 
 use std::collections::BTreeMap;
 use std::io::Write;

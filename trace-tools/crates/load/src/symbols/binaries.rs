@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
+use trace_base::order::Order;
 use trace_format::{Module, Storage};
 
 use super::binary::Binary;
@@ -65,7 +66,7 @@ impl Binaries {
     pub fn warnings(&self) -> Vec<String> {
         let binaries = self.opened.lock().expect("no reader panics");
         let mut warnings: Vec<_> = binaries.values().filter_map(|binary| binary.warning.clone()).collect();
-        warnings.sort_unstable();
+        warnings.order();
         warnings.dedup();
         warnings
     }

@@ -6,6 +6,7 @@ mod sample;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use trace_base::order::Order;
 use trace_format::Nanos;
 
 use crate::counted::Counted;
@@ -56,7 +57,7 @@ fn joined<Key: Ord>([old, new]: [BTreeMap<Key, Sums>; 2]) -> Vec<(Key, [Sums; 2]
         }
     }
     let mut rows: Vec<_> = both.into_iter().collect();
-    rows.sort_by_key(|(_, [old, new])| {
+    rows.order_by_key(|(_, [old, new])| {
         std::cmp::Reverse([new.amount - old.amount, new.count - old.count].map(|change| change.abs() as u64))
     });
     rows

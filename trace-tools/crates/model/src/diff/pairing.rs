@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use trace_base::order::Order;
 use trace_format::Function;
 
 use crate::keys::Site;
@@ -48,7 +49,7 @@ pub fn pair<'a>(
     for key in keys {
         let mut groups = BTreeMap::<(Function, Key<'a>), [Vec<Seen<'a>>; 2]>::new();
         for (side, sites) in [&mut old, &mut new].into_iter().enumerate() {
-            sites.sort_by_key(|seen| position(seen.0));
+            sites.order_by_key(|seen| position(seen.0));
             for seen in sites.iter().filter(|seen| key(seen.0).is_some()) {
                 groups.entry((seen.0.function, key(seen.0))).or_default()[side].push(*seen);
             }

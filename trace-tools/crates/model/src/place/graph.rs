@@ -4,6 +4,7 @@ use std::collections::BinaryHeap;
 
 use metis::option::{NCuts, Seed, UFactor};
 use rustc_hash::FxHashMap;
+use trace_base::order::Order;
 
 /// METIS adds weights up in 32 bits.
 const TOTAL_WEIGHT: f64 = (1 << 29) as f64;
@@ -50,7 +51,7 @@ impl Graph {
         let count = first.iter().sum();
         let in_first = self.among(vertices).bisect(count);
         let mut order: Vec<_> = in_first.iter().map(|inside| !inside).zip(vertices.iter().copied()).collect();
-        order.sort_unstable();
+        order.order();
         for (place, (_, vertex)) in vertices.iter_mut().zip(order) {
             *place = vertex;
         }

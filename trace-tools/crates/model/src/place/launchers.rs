@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use trace_base::order::Order;
+
 use super::Slot;
 use super::answer::Launch;
 
@@ -120,7 +122,7 @@ impl LauncherFiles {
     /// Cray MPICH gives the k-th rank in the file to the launcher's k-th task.
     fn cray(&mut self, mut nodes: Vec<Vec<&Slot>>, path: impl Fn(&str) -> String) {
         for slots in &mut nodes {
-            slots.sort_by_key(|slot| slot.core);
+            slots.order_by_key(|slot| slot.core);
         }
         let order = nodes.iter().map(|slots| join(slots.iter().map(|slot| slot.rank), ","));
         self.files.push(("MPICH_RANK_ORDER", lines(order)));

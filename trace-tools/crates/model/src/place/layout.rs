@@ -1,6 +1,7 @@
 //! The places that ranks can take on some nodes, and ways to fill them.
 
 use anyhow::{Result, ensure};
+use trace_base::order::Order;
 
 use super::graph::Graph;
 use super::topology::Topology;
@@ -56,7 +57,7 @@ impl Cluster {
             let first = index * most / wanted * cores_per_rank as usize;
             let own = first..first + cores_per_rank as usize;
             let mut cpus: Vec<u32> = cores[own.clone()].iter().flat_map(|core| &core.cpus).copied().collect();
-            cpus.sort_unstable();
+            cpus.order();
             Seat { cores: own.map(|core| core as u32).collect(), cpus, path: cores[first].path.clone() }
         };
         Ok(Self { nodes: nodes.min(ranks), seats: (0..wanted).map(seat).collect(), levels })
@@ -127,7 +128,7 @@ impl Cluster {
         }
         members.retain(|ranks| !ranks.is_empty());
         // Full nodes first, as launchers fill them.
-        members.sort_by_key(|ranks| (std::cmp::Reverse(ranks.len()), ranks[0]));
+        members.order_by_key(|ranks| (std::cmp::Reverse(ranks.len()), ranks[0]));
         let mut layout = vec![(0, 0); count];
         for (node, mut ranks) in (0..).zip(members) {
             let seats = &self.seats[..ranks.len()];

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
+use trace_base::order::Order;
 
 /// The file in which a placement's folder has the whole answer.
 pub const SUMMARY_FILE: &str = "placement.json";
@@ -37,7 +38,7 @@ pub fn read_nodes(path: &Path) -> Result<Vec<u32>> {
     let Saved { mut placement } = read().with_context(|| {
         format!("{} is no placement from `trace-tools place --output DIR` or `--format json`", path.display())
     })?;
-    placement.sort_by_key(|entry| entry.rank);
+    placement.order_by_key(|entry| entry.rank);
     if let Some(rank) = (0..placement.len()).find(|&rank| placement[rank].rank != rank) {
         anyhow::bail!("{} must place each rank once, but goes wrong at rank {rank}", path.display());
     }

@@ -7,6 +7,7 @@ use std::ptr::null_mut;
 
 use anyhow::{Context, Result, ensure};
 use libloading::{Library, Symbol};
+use trace_base::order::Order;
 
 /// The most hardware threads that a description may have.
 const MAX_THREADS: u64 = 16_384;
@@ -83,7 +84,7 @@ impl Topology {
             .filter(|up| up.1 != "Core")
             .map(|up| (up.0, up.1.as_str()))
             .collect();
-        depths.sort_unstable();
+        depths.order();
         depths.dedup();
 
         let mut topology = Self { levels: Vec::new(), cores: Vec::new() };

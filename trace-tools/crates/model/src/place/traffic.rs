@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use trace_analysis::matrix::{Entry, Flows, Partners};
+use trace_base::order::Order;
 use trace_format::sums::traffic::Traffic;
 use trace_format::{Bytes, CommRank, Peers};
 
@@ -62,7 +63,7 @@ impl Selection<'_> {
                             |rank: Option<trace_format::WorldRank>| parts.get(rank?.0 as usize).copied();
                         let members = self.flows.groups[group as usize].iter().map(part);
                         let mut members: Vec<_> = members.zip((0..).map(CommRank)).collect();
-                        members.sort_unstable();
+                        members.order();
                         members
                     });
                     let within = |part, peers: Peers| {

@@ -1,6 +1,7 @@
 //! Simple formulae for the time on p ranks, chosen by cross-validation.
 
 use serde::Serialize;
+use trace_base::order::Order;
 use trace_base::units;
 use trace_base::units::nanos;
 
@@ -175,7 +176,7 @@ fn shapes(weak: bool) -> Vec<Vec<Term>> {
         if weak { &[Tree, Linear, Root, Square] } else { &[Tree, Linear, Faces, Edges, Root, Square] };
     let extended = extras.iter().flat_map(|extra| bases.iter().map(|base| [base, &[*extra][..]].concat()));
     let mut shapes: Vec<_> = bases.iter().map(|base| base.to_vec()).chain(extended).collect();
-    shapes.sort_by_key(Vec::len);
+    shapes.order_by_key(Vec::len);
     shapes
 }
 

@@ -7,6 +7,7 @@ mod sample;
 mod study;
 
 use anyhow::{Result, ensure};
+use trace_base::order::Order;
 use trace_base::units;
 use trace_format::MAX_RANKS;
 
@@ -91,7 +92,7 @@ fn fitted(study: &Study<'_>, model: &Model, asked: &[u32]) -> Vec<Forecast> {
 
 /// Compares runs on different numbers of ranks.
 pub fn scale(mut samples: Vec<Sample>, question: &Question) -> Result<Scaling> {
-    samples.sort_by_key(|sample| (sample.summary.ranks, sample.summary.wall));
+    samples.order_by_key(|sample| (sample.summary.ranks, sample.summary.wall));
     let study = Study::new(&samples, question.weak);
     ensure!(
         study.counts.len() > 1,

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use trace_base::order::Order;
 use trace_base::units::nanos;
 
 use super::losses::{Losses, Parts};
@@ -178,7 +179,7 @@ impl<'a> Study<'a> {
             }
         };
         let mut parts: Vec<_> = keys.into_iter().map(part).collect();
-        parts.sort_by(|a, b| b.lost.total_cmp(&a.lost));
+        parts.order_by(|a, b| b.lost.total_cmp(&a.lost));
         parts
     }
 }

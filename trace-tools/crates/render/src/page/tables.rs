@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 use trace_analysis::profile::{PathNode, Profile, Row, RowKey};
 use trace_analysis::resources::Node;
+use trace_base::order::Order;
 use trace_base::units;
 use trace_format::Nanos;
 use trace_load::symbols::Location;
@@ -88,7 +89,7 @@ fn prune(tree: &mut PathNode, left_out: &mut LeftOut) {
     }
     let mut all = Vec::new();
     times(tree, &mut all);
-    all.sort_unstable_by(|a, b| b.cmp(a));
+    all.order_by(|a, b| b.cmp(a));
     if let Some(&limit) = all.get(MOST_NODES) {
         keep_above(tree, limit);
         let limit = units::time(limit);

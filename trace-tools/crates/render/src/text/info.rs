@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime};
 use trace_analysis::info::{Info, Progress};
 use trace_analysis::own_cost::TracerCost;
 use trace_analysis::paths::CutPaths;
+use trace_base::order::Order;
 use trace_base::units::{self, RankSet};
 use trace_format::{Cut, Nanos};
 
@@ -120,7 +121,7 @@ pub fn progress_table(info: &Info, screen: &mut Screen<'_>) {
         places.entry((rank.state, call, or_empty(path), !rank.damage.is_empty())).or_default().push(rank);
     }
     let mut places = Vec::from_iter(places);
-    places.sort_by_key(|(_, ranks)| (ranks.len(), ranks[0].rank));
+    places.order_by_key(|(_, ranks)| (ranks.len(), ranks[0].rank));
     let mut table = Table::new([
         Column::left("Ranks"),
         Column::left("State"),

@@ -3,6 +3,7 @@
 use std::io;
 
 use trace_analysis::iterations::{Doubt, Figures, Iteration, Iterations, Level, Split};
+use trace_base::order::Order;
 use trace_base::units;
 use trace_format::{Bytes, Nanos};
 use trace_load::symbols::Location;
@@ -126,10 +127,10 @@ fn chart(answer: &Iterations, screen: &mut Screen<'_>) {
 
 fn slowest_table(answer: &Iterations, screen: &mut Screen<'_>) {
     let mut slowest: Vec<&Iteration> = answer.iterations.iter().collect();
-    slowest.sort_by_key(|it| std::cmp::Reverse(it.figures.time_ns));
+    slowest.order_by_key(|it| std::cmp::Reverse(it.figures.time_ns));
     let mut shown = screen.top(&slowest, 5).to_vec();
     if shown.len() == slowest.len() {
-        shown.sort_by_key(|it| it.index);
+        shown.order_by_key(|it| it.index);
     }
     let spread = |text: String| if answer.headline.ranks > 1 { text } else { String::new() };
     let row = |it: &&Iteration| {

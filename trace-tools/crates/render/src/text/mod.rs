@@ -15,6 +15,7 @@ pub mod heat_map;
 pub mod info;
 pub mod iterations;
 mod jobs;
+mod json_layout;
 mod lines;
 mod matrix;
 mod model;
@@ -38,11 +39,13 @@ pub mod waits;
 use std::io::{self, Write};
 
 use serde::Serialize;
+use serde_json::ser::PrettyFormatter;
 
 pub use check::Snapshot;
 pub use columns::{shorten, width};
 pub use csv::{Csv, or_empty};
 pub use dump::DumpWriter;
+use json_layout::JsonLayout;
 pub use screen::{Screen, Style, Top};
 pub use table::{Column, Table};
 pub use timed::Timed;
@@ -77,10 +80,8 @@ pub fn write(value: &impl Render, format: Format, style: Style, out: &mut dyn Wr
             screen.finish()
         }
         Format::Json => {
-            match style.terminal {
-                true => serde_json::to_writer_pretty(&mut *out, value)?,
-                false => serde_json::to_writer(&mut *out, value)?,
-            }
+            let layout = JsonLayout(style.terminal.then(PrettyFormatter::new));
+            value.serialize(&mut serde_json::Serializer::with_formatter(&mut *out, layout))?;
             writeln!(out)
         }
         Format::Csv => {

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 use trace_analysis::profile::{CUT, Key, Profile, Row, RowKey};
 use trace_analysis::samples::KERNEL;
+use trace_base::order::Order;
 use trace_base::text::safe;
 use trace_base::units;
 use trace_format::Nanos;
@@ -29,7 +30,7 @@ fn tree_order<'a>(profile: &Profile, chosen: &[&'a Row]) -> Vec<&'a Row> {
         (RowKey { path: None, ..row.key.clone() }, Vec::from_iter((1..=path(row).len()).map(caller)))
     };
     let mut rows = chosen.to_vec();
-    rows.sort_by_cached_key(order);
+    rows.order_by_cached_key(order);
     rows
 }
 
@@ -90,7 +91,7 @@ pub(super) fn path_tables(
 
     let most = |row: &&Row| row.sums.code.counters.0.values().flatten().max().copied().unwrap_or(0);
     let mut counted: Vec<&Row> = profile.rows.iter().filter(|row| most(row) > 0).collect();
-    counted.sort_by_key(|row| std::cmp::Reverse(most(row)));
+    counted.order_by_key(|row| std::cmp::Reverse(most(row)));
     let shown = screen.top(&counted, 10);
     counter_tables(profile, screen, shown, |row| {
         [keys(row), vec![(Column::name("Path"), path(row).join(" > "))]].concat()

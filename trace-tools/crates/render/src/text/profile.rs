@@ -5,6 +5,7 @@ use std::io;
 
 use serde_json::Value;
 use trace_analysis::profile::{Key, Profile, RankTime, Row, RowKey, cover_computation, is_start_or_end};
+use trace_base::order::Order;
 use trace_base::units;
 use trace_format::sums::totals::SizeClass;
 use trace_format::{Bytes, Nanos};
@@ -134,7 +135,7 @@ pub fn rows_table(profile: &Profile, screen: &mut Screen<'_>, usual: usize) {
     if matches!(profile.keys[..], [Key::Size, ..])
         || shown.len() == rows.len() && matches!(profile.keys[..], [Key::Rank, ..])
     {
-        shown.sort_by_key(|row| (row.key.rank.filter(|_| profile.keys[0] == Key::Rank), row.key.size));
+        shown.order_by_key(|row| (row.key.rank.filter(|_| profile.keys[0] == Key::Rank), row.key.size));
     }
     if shown.is_empty() {
         return screen.more(rows.len());

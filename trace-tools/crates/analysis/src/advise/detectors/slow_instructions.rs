@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use trace_base::order::Order;
 use trace_base::units;
 use trace_format::Nanos;
 use trace_load::Rank;
@@ -59,7 +60,7 @@ impl Detector for Finder {
                 saves_ns: Nanos((computation * (part.cpi - GOOD_CPI) / cpi) as u64),
             }));
         }
-        items.sort_by_key(|item| Reverse(item.saves_ns));
+        items.order_by_key(|item| Reverse(item.saves_ns));
         let costliest = |cause| items.iter().find(|item| item.problem.part.cause == cause).cloned();
         let mended = |item: Item<SlowInstructions>| {
             let kept = 1.0 - units::share(item.saves_ns.0, most.0).min(1.0);

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use serde::Serialize;
+use trace_base::order::Order;
 use trace_format::*;
 
 use super::census::visit_calls;
@@ -120,8 +121,8 @@ impl Recorder<'_> {
         let Recorded { mut arrows, mut waits, mut critical_path, .. } = recorded;
         arrows
             .sort_unstable_by_key(|arrow| (arrow.received, arrow.from, arrow.sent, arrow.tag.0, arrow.bytes));
-        waits.sort_by_key(|wait| wait.span.end);
-        critical_path.sort_unstable_by_key(|span| span.start);
+        waits.order_by_key(|wait| wait.span.end);
+        critical_path.order_by_key(|span| span.start);
         Row {
             heading: self.heading(track),
             calls: self.calls(track, names, forms),

@@ -8,6 +8,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use trace_base::order::Order;
 
 /// The two records with which OTF2 closes a file.
 const LAST_BYTES: [u8; 2] = [2, 1];
@@ -35,7 +36,7 @@ pub fn find_anchor(path: &Path) -> Result<PathBuf> {
     }
     let entries = fs::read_dir(path).with_context(|| format!("cannot read {name}"))?;
     let mut anchors = Vec::from_iter(entries.flatten().map(|entry| entry.path()).filter(|it| is_anchor(it)));
-    anchors.sort();
+    anchors.order();
     match &anchors[..] {
         [anchor] => Ok(anchor.clone()),
         [] => bail!("{name} holds no OTF2 archive: no file there ends in .otf2"),

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use trace_base::order::Order;
 
 use crate::symbols::instructions::{Effect, Instruction, JumpTable, Target};
 use crate::symbols::machine_code::MachineCode;
@@ -100,9 +101,9 @@ impl Blocks {
         let numbered =
             |starts: Vec<u64>| starts.iter().filter_map(|start| numbers.get(start).copied()).collect();
         graph.successors = next_starts.into_iter().map(numbered).collect();
-        graph.calls.sort_unstable_by_key(|call| call.returns_to);
+        graph.calls.order_by_key(|call| call.returns_to);
         graph.by_address = Vec::from_iter(0..graph.blocks.len());
-        graph.by_address.sort_unstable_by_key(|&block| graph.blocks[block].addresses.start);
+        graph.by_address.order_by_key(|&block| graph.blocks[block].addresses.start);
         graph
     }
 
@@ -212,7 +213,7 @@ impl Listing {
                 instructions.extend(code.instructions(other));
             }
         }
-        instructions.sort_by_key(|instruction| instruction.start);
+        instructions.order_by_key(|instruction| instruction.start);
 
         let (mut returns, mut dead_ends) = (FxHashMap::default(), FxHashSet::default());
         let mut tables = Vec::new();
@@ -248,7 +249,7 @@ impl Listing {
         let is_plausible = |to: &u64| is_label(to) || self.jumps_near(code, *to);
         let mut cases: Vec<u64> =
             entries.map(|entry| table.destination(entry)).take_while(is_plausible).filter(is_label).collect();
-        cases.sort_unstable();
+        cases.order();
         cases.dedup();
         cases
     }

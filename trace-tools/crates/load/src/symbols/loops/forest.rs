@@ -3,6 +3,7 @@
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 use rustc_hash::{FxHashMap, FxHashSet};
+use trace_base::order::Order;
 
 /// A loop's place in its [`LoopForest`]. A loop comes after those around it.
 pub type LoopId = usize;
@@ -67,7 +68,7 @@ impl LoopForest {
             }
         }
         let vertices = |mut nodes: Vec<NodeIndex>| {
-            nodes.sort_unstable();
+            nodes.order();
             nodes.into_iter().map(|node| graph[node]).collect()
         };
         kosaraju_scc(&graph).into_iter().map(vertices).collect()

@@ -4,6 +4,7 @@
 //! call keep its line and column, and that tells which belong together.
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use trace_base::order::Order;
 
 use super::blocks::Blocks;
 use super::forest::{LoopForest, LoopId};
@@ -193,7 +194,7 @@ impl Source {
     /// which have been peeled out of the loops around it.
     fn find_copied_loops(&mut self, forest: &LoopForest, calls_in: &FxHashMap<LoopId, Vec<usize>>) {
         let mut deepest_first = Vec::from_iter(forest.loops());
-        deepest_first.sort_by_key(|&id| {
+        deepest_first.order_by_key(|&id| {
             std::cmp::Reverse(std::iter::successors(Some(id), |&id| forest.parent(id)).count())
         });
         let mut known = FxHashMap::<(&Position, usize), LoopId>::default();
@@ -251,7 +252,7 @@ fn most_in_a_row(graph: &Blocks, forest: &LoopForest, calls: &[usize]) -> usize 
     };
     // A call has more calls after it than any of those has.
     let mut last_first = Vec::from_iter(calls.iter().map(later_calls));
-    last_first.sort_by_key(|(_, later)| later.len());
+    last_first.order_by_key(|(_, later)| later.len());
     let mut row_from = FxHashMap::<usize, usize>::default();
     for (call, later) in last_first {
         let longest = later.iter().filter_map(|other| row_from.get(other)).max();

@@ -9,6 +9,7 @@ use std::ops::Range;
 
 use addr2line::gimli;
 use object::{Architecture, Object, ObjectSection};
+use trace_base::order::Order;
 use trace_format::{Scalar, Storage};
 
 use super::Elf;
@@ -76,7 +77,7 @@ pub(super) fn find(elf: &Elf, sought: &[&Sought]) -> Option<Vec<Vec<Variable>>> 
         let code = scopes::addresses(unit.unit_ranges());
         let mut asking =
             Vec::from_iter(code.into_iter().flat_map(|it| askers.range(it)).flat_map(|(_, all)| all));
-        asking.sort_unstable();
+        asking.order();
         asking.dedup();
         let Some(scopes) = (!asking.is_empty()).then(|| Scopes::read(unit, frame_pointer)).flatten() else {
             continue;
