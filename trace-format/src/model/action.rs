@@ -590,6 +590,7 @@ impl ReduceOp {
 
 impl Verb {
     /// Whether the trace has no more news of the operation after this.
+    #[inline]
     pub fn ends(self) -> bool {
         matches!(self, Self::Completed | Self::Cancelled | Self::Failed | Self::Freed)
     }

@@ -152,6 +152,7 @@ impl Function {
         Self(self.0 & !LARGE)
     }
 
+    #[inline]
     fn row(self) -> Option<(Family, &'static [&'static str; 2])> {
         let [family, position] = self.base().0.to_be_bytes();
         let (family, names) = TABLE.get(usize::from(family))?;
@@ -168,6 +169,7 @@ impl Function {
     }
 
     /// The family. A function from a later release counts as `Environment`.
+    #[inline]
     pub fn family(self) -> Family {
         self.row().map_or(Family::Environment, |(family, _)| family)
     }

@@ -24,6 +24,7 @@ macro_rules! quantities {
     ($($name:ident),*) => {$(
         impl std::ops::Add for $name {
             type Output = Self;
+            #[inline]
             fn add(self, other: Self) -> Self {
                 Self(self.0.saturating_add(other.0))
             }
@@ -31,12 +32,14 @@ macro_rules! quantities {
 
         impl std::ops::Sub for $name {
             type Output = Self;
+            #[inline]
             fn sub(self, other: Self) -> Self {
                 Self(self.0.saturating_sub(other.0))
             }
         }
 
         impl std::ops::AddAssign for $name {
+            #[inline]
             fn add_assign(&mut self, other: Self) {
                 *self = *self + other;
             }
@@ -44,6 +47,7 @@ macro_rules! quantities {
 
         impl std::ops::Mul<u64> for $name {
             type Output = Self;
+            #[inline]
             fn mul(self, times: u64) -> Self {
                 Self(self.0.saturating_mul(times))
             }
@@ -133,6 +137,8 @@ impl Tag {
 ///
 /// Each start of a persistent request is an operation of its own, and `MPI_Isendrecv` starts two.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+// Without padding, an `Action` has room for a plain discriminant, which is quicker to match on.
+#[repr(Rust, packed(4))]
 pub struct RequestId {
     /// The thread that started the operation.
     pub thread: ThreadId,

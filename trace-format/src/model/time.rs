@@ -80,6 +80,13 @@ impl Timebase {
         Nanos((self.at.0 as i64).wrapping_add((since >> FRACTION) as i64).max(0) as u64)
     }
 
+    /// Ticks before which all are earlier than `time`. They are within two of the last such.
+    pub fn ticks_before(self, time: Nanos) -> Ticks {
+        let since = (i128::from(time.0) - i128::from(self.at.0)) << FRACTION;
+        let ticks = i128::from(self.ticks.0) + since.div_euclid(self.rate.max(1).into());
+        Ticks(ticks.clamp(0, u64::MAX.into()) as u64)
+    }
+
     /// A length of time.
     #[inline]
     pub fn duration(self, ticks: Ticks) -> Nanos {

@@ -1,24 +1,61 @@
 //! From a block's bytes to events. Times stay packed until they are asked for.
 
+use std::ops::Range;
+
 use super::shape_table::{Entry, ShapeTable};
 use super::varint::{join, take, unzigzag};
 use super::{COLUMNS, Summary};
 use crate::codec::segment::MAX_SEGMENT_WORDS;
 use crate::codec::words::MAX_SHAPE_WORDS;
-use crate::{Event, Shape, Span, Ticks, Timebase, prefetch};
+use crate::{Event, Shape, Ticks, Timebase, prefetch};
 
-/// A decoded block. It takes about four bytes an event, and its shapes.
-#[derive(Debug)]
+/// A decoded block. It takes about four bytes an event, and its shapes. The default has no events.
+#[derive(Debug, Default)]
 pub struct Block {
     summary: Summary,
     previous_end: Ticks,
     shapes: ShapeTable,
-    order: Vec<u16>,
-    gaps: Vec<u8>,
-    durations: Vec<u8>,
+    calls: Vec<Call>,
     tails: Vec<u8>,
-    /// The index, calls and time of each event that is not one plain call.
-    folds: Vec<(usize, u64, Ticks)>,
+    folds: Vec<Fold>,
+}
+
+/// One event: the first bytes of its duration and its gap, and the place of its shape.
+#[derive(Clone, Copy, Debug)]
+struct Call(u32);
+
+impl Call {
+    fn new(shape: u16, gap: u8, duration: u8) -> Self {
+        Self(u32::from(shape) << 16 | u32::from(gap) << 8 | u32::from(duration))
+    }
+
+    #[inline(always)]
+    fn shape(self) -> usize {
+        (self.0 >> 16) as usize
+    }
+
+    #[inline(always)]
+    fn gap(self) -> u8 {
+        (self.0 >> 8) as u8
+    }
+
+    #[inline(always)]
+    fn duration(self) -> u8 {
+        self.0 as u8
+    }
+
+    #[inline(always)]
+    fn has_tails(self) -> bool {
+        self.0 & 0x8080 != 0
+    }
+}
+
+/// An event that is not one plain call.
+#[derive(Debug)]
+struct Fold {
+    index: usize,
+    calls: u64,
+    time: Ticks,
 }
 
 /// A place in a block, for readers that keep the block and come back to it.
@@ -27,8 +64,18 @@ pub struct Cursor {
     index: usize,
     tail: usize,
     fold: usize,
-    elapsed: u64,
+    /// The ticks from before the block to the start and the end of the event that was passed last.
+    start: u64,
+    end: u64,
     requests: u64,
+}
+
+impl Cursor {
+    /// How many events it has passed.
+    #[inline(always)]
+    pub fn passed(&self) -> usize {
+        self.index
+    }
 }
 
 /// The events of a block.
@@ -97,7 +144,7 @@ impl Block {
         let (mut folds, mut fold_bytes, mut index) = (Vec::new(), &fold_bytes[..], 0usize);
         while !fold_bytes.is_empty() {
             index = index.checked_add(take(&mut fold_bytes)? as usize)?;
-            folds.push((index, take(&mut fold_bytes)?, Ticks(take(&mut fold_bytes)?)));
+            folds.push(Fold { index, calls: take(&mut fold_bytes)?, time: Ticks(take(&mut fold_bytes)?) });
         }
         let whole = [indices.len(), gaps.len(), durations.len()] == [events; 3]
             && indices
@@ -105,17 +152,20 @@ impl Block {
                 .copied()
                 .max()
                 .is_none_or(|highest| usize::from(highest) < shapes.entries.len());
-        whole.then_some(Self { summary, previous_end, shapes, order: indices, gaps, durations, tails, folds })
+        let times = gaps.iter().zip(&durations);
+        let calls = indices.iter().zip(times).map(|(&shape, (&gap, &duration))| Call::new(shape, gap, duration));
+        whole.then(|| Self { summary, previous_end, shapes, calls: calls.collect(), tails, folds })
     }
 
     /// Whose events these are, and which.
+    #[inline]
     pub fn summary(&self) -> &Summary {
         &self.summary
     }
 
     /// Each shape that the events have. A shape may come more than once.
     pub fn shapes(&self) -> impl ExactSizeIterator<Item = Shape<'_>> {
-        self.shapes.entries.iter().map(|entry| self.shape(entry))
+        self.shapes.entries.iter().map(|entry| self.shapes.shape(entry))
     }
 
     /// The events in order.
@@ -126,47 +176,69 @@ impl Block {
     /// The event at `cursor`, which moves on. To peek, pass a copy.
     #[inline(always)]
     pub fn next(&self, cursor: &mut Cursor, timebase: Timebase) -> Option<Event<'_>> {
-        let number = self.summary.first_event.wrapping_add(cursor.index as u64);
-        let (shape, span) = self.step(cursor)?;
-        let entry = &self.shapes.entries[shape];
-        let next_request = self.summary.first_request.wrapping_add(cursor.requests);
+        let (shape, fold) = self.step(cursor)?;
+        let (entry, requests) = (&self.shapes.entries[shape], cursor.requests);
         cursor.requests += u64::from(entry.requests);
-        let start = timebase.time(span.start);
-        let end = timebase.time(span.end).max(start);
-        let plain = span.time == span.end - span.start;
-        let time = if plain { end - start } else { timebase.duration(span.time) };
-        let (thread, shape, calls) = (self.summary.thread, self.shape(entry), span.calls);
-        Some(Event { thread, number, shape, start, end, time, calls, next_request })
+        Some(self.event(&Cursor { requests, ..*cursor }, entry, fold, timebase))
     }
 
-    /// Moves `cursor` past the events that `passes`, and gives their number. That is told of each one's start,
-    /// and of its shape's place for [`shape_at`](Self::shape_at).
+    /// The event that `cursor` has passed last.
     #[inline(always)]
-    pub fn pass_while(&self, cursor: &mut Cursor, mut passes: impl FnMut(usize, Ticks) -> bool) -> u32 {
+    pub fn last(&self, cursor: &Cursor, timebase: Timebase) -> Option<Event<'_>> {
+        let index = cursor.index.wrapping_sub(1);
+        let entry = &self.shapes.entries[self.calls.get(index)?.shape()];
+        let fold = self.folds.get(cursor.fold.wrapping_sub(1)).filter(|fold| fold.index == index);
+        let requests = cursor.requests - u64::from(entry.requests);
+        Some(self.event(&Cursor { requests, ..*cursor }, entry, fold, timebase))
+    }
+
+    /// The event that `cursor` has just passed, without counting its requests.
+    #[inline(always)]
+    fn event(&self, cursor: &Cursor, entry: &Entry, fold: Option<&Fold>, timebase: Timebase) -> Event<'_> {
+        let Range { start: from, end: to } = self.span(cursor);
+        let start = timebase.time(from);
+        let end = timebase.time(to).max(start);
+        let (calls, time) = match fold {
+            None => (1, end - start),
+            Some(fold) if fold.time == to - from => (fold.calls, end - start),
+            Some(fold) => (fold.calls, timebase.duration(fold.time)),
+        };
+        Event {
+            thread: self.summary.thread,
+            number: self.summary.first_event.wrapping_add(cursor.index as u64 - 1),
+            shape: self.shapes.shape(entry),
+            start,
+            end,
+            time,
+            calls,
+            next_request: self.summary.first_request.wrapping_add(cursor.requests),
+        }
+    }
+
+    /// Moves `cursor` past the events that `passes`. That is told of each one's start, and of its shape's place
+    /// for [`shape_at`](Self::shape_at).
+    #[inline(always)]
+    pub fn pass_while(&self, cursor: &mut Cursor, mut passes: impl FnMut(usize, Ticks) -> bool) {
         let (mut passed, mut ahead) = (*cursor, *cursor);
-        while let Some((shape, span)) = self.step(&mut ahead)
-            && passes(shape, span.start)
+        while let Some((shape, _)) = self.step(&mut ahead)
+            && passes(shape, self.span(&ahead).start)
         {
             ahead.requests += u64::from(self.shapes.entries[shape].requests);
             passed = ahead;
         }
-        (passed.index - std::mem::replace(cursor, passed).index) as u32
+        *cursor = passed;
     }
 
     /// The shape at a place among [`shapes`](Self::shapes).
     #[inline]
     pub fn shape_at(&self, place: usize) -> Shape<'_> {
-        self.shape(&self.shapes.entries[place])
+        self.shapes.shape(&self.shapes.entries[place])
     }
 
     /// [Prefetches](prefetch) what the events from `cursor` on need.
     pub fn prefetch(&self, cursor: &Cursor) {
-        self.order.get(cursor.index).into_iter().for_each(prefetch);
-        for (column, at) in
-            [(&self.gaps, cursor.index), (&self.durations, cursor.index), (&self.tails, cursor.tail)]
-        {
-            column.get(at).into_iter().for_each(prefetch);
-        }
+        self.calls.get(cursor.index).into_iter().for_each(prefetch);
+        self.tails.get(cursor.tail).into_iter().for_each(prefetch);
         self.shapes.prefetch();
     }
 
@@ -177,10 +249,12 @@ impl Block {
     ) -> impl Iterator<Item = (Shape<'_>, u64, Ticks)> {
         let mut sums = vec![(0u64, 0u64); self.shapes.entries.len()];
         let mut cursor = Cursor::default();
-        while let Some((shape, span)) = self.step(&mut cursor) {
-            if keep(span.start, span.end) {
-                let (calls, time) = &mut sums[shape];
-                (*calls, *time) = (calls.wrapping_add(span.calls), time.wrapping_add(span.time.0));
+        while let Some((shape, fold)) = self.step(&mut cursor) {
+            let Range { start, end } = self.span(&cursor);
+            if keep(start, end) {
+                let (calls, time) = fold.map_or((1, end.0.wrapping_sub(start.0)), |fold| (fold.calls, fold.time.0));
+                let sum = &mut sums[shape];
+                *sum = (sum.0.wrapping_add(calls), sum.1.wrapping_add(time));
             }
         }
         self.shapes()
@@ -189,33 +263,36 @@ impl Block {
             .map(|(shape, (calls, time))| (shape, calls, Ticks(time)))
     }
 
-    #[inline]
-    fn shape(&self, entry: &Entry) -> Shape<'_> {
-        entry.head.with(self.shapes.actions(entry))
+    /// When the event that `cursor` has just passed began and ended.
+    #[inline(always)]
+    fn span(&self, cursor: &Cursor) -> Range<Ticks> {
+        let at = |elapsed| Ticks(self.previous_end.0.wrapping_add(elapsed));
+        at(cursor.start)..at(cursor.end)
     }
 
+    /// Moves `cursor` past an event, but for its requests. Gives the place of its shape, and its fold if it is one.
     #[inline(always)]
-    fn step(&self, cursor: &mut Cursor) -> Option<(usize, Span)> {
+    fn step(&self, cursor: &mut Cursor) -> Option<(usize, Option<&Fold>)> {
         let index = cursor.index;
-        let (shape, gap, length) = (*self.order.get(index)?, self.gaps[index], self.durations[index]);
-        let (gap, length) = if (gap | length) < 0x80 {
-            (gap.into(), length.into())
-        } else {
+        let call = *self.calls.get(index)?;
+        let (gap, length) = if call.has_tails() {
             let mut tails = self.tails.get(cursor.tail..)?;
-            let times = (join(gap, &mut tails), join(length, &mut tails));
+            let times = (join(call.gap(), &mut tails), join(call.duration(), &mut tails));
             cursor.tail = self.tails.len() - tails.len();
             times
+        } else {
+            (call.gap().into(), call.duration().into())
         };
-        let start = cursor.elapsed.wrapping_add_signed(unzigzag(gap));
-        (cursor.index, cursor.elapsed) = (index + 1, start.wrapping_add(length));
-        let at = |elapsed| Ticks(self.previous_end.0.wrapping_add(elapsed));
-        let mut span = Span { start: at(start), end: at(cursor.elapsed), time: Ticks(length), calls: 1 };
-        if let Some(&(folded, calls, time)) = self.folds.get(cursor.fold)
-            && folded == index
-        {
-            (span.calls, span.time, cursor.fold) = (calls, time, cursor.fold + 1);
+        cursor.index = index + 1;
+        cursor.start = cursor.end.wrapping_add_signed(unzigzag(gap));
+        cursor.end = cursor.start.wrapping_add(length);
+        match self.folds.get(cursor.fold) {
+            Some(fold) if fold.index == index => {
+                cursor.fold += 1;
+                Some((call.shape(), Some(fold)))
+            }
+            _ => Some((call.shape(), None)),
         }
-        Some((shape.into(), span))
     }
 }
 

@@ -3,7 +3,7 @@
 use super::shapes::GROUP;
 use super::varint::{take, unzigzag};
 use crate::codec::words::{decode_shape, requests_started};
-use crate::{Action, Bytes, Head, Tag, TagAndSize, prefetch};
+use crate::{Action, Bytes, Head, Shape, Tag, TagAndSize, prefetch};
 
 /// The decoded shapes of a block.
 #[derive(Debug, Default)]
@@ -15,8 +15,10 @@ pub struct ShapeTable {
 /// One of them.
 #[derive(Clone, Debug)]
 pub struct Entry {
-    pub head: Head,
-    actions: std::ops::Range<u32>,
+    head: Head,
+    /// The place of its first action, and how many it has.
+    first: u32,
+    count: u32,
     /// How many requests it starts.
     pub requests: u32,
 }
@@ -30,7 +32,7 @@ impl ShapeTable {
             let (head, requests) = match number.checked_sub(heads.last.len()) {
                 Some(back @ 1..) => {
                     let earlier = shapes.entries.get(shapes.entries.len().checked_sub(back)?)?.clone();
-                    room = room.checked_sub(1 + GROUP * earlier.actions.len())?;
+                    room = room.checked_sub(1 + GROUP * earlier.count as usize)?;
                     shapes.add_variant(&earlier, &mut bytes)?;
                     (earlier.head, earlier.requests)
                 }
@@ -40,15 +42,16 @@ impl ShapeTable {
                     (decode_shape(words, &mut shapes.actions)?, requests_started(words))
                 }
             };
-            shapes.entries.push(Entry { head, actions: first..shapes.actions.len() as u32, requests });
+            shapes.entries.push(Entry { head, first, count: shapes.actions.len() as u32 - first, requests });
         }
         Some(shapes)
     }
 
-    /// The actions of one of the entries.
-    #[inline]
-    pub fn actions(&self, entry: &Entry) -> &[Action] {
-        &self.actions[entry.actions.start as usize..entry.actions.end as usize]
+    /// The shape of one of the entries.
+    #[inline(always)]
+    pub fn shape(&self, entry: &Entry) -> Shape<'_> {
+        let first = entry.first as usize;
+        entry.head.with(&self.actions[first..first + entry.count as usize])
     }
 
     pub fn prefetch(&self) {
@@ -57,7 +60,7 @@ impl ShapeTable {
     }
 
     fn add_variant(&mut self, earlier: &Entry, bytes: &mut &[u8]) -> Option<()> {
-        for index in earlier.actions.clone() {
+        for index in earlier.first..earlier.first + earlier.count {
             let mut action = self.actions[index as usize];
             let before = action.tag_and_size();
             let tag = Tag(before.tag().0.wrapping_add(unzigzag(take(bytes)?) as i32));

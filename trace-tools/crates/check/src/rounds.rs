@@ -78,6 +78,12 @@ struct Stamp {
     repeats_tag: bool,
 }
 
+impl Default for Stamp {
+    fn default() -> Self {
+        Self { message: Message::on(CommId::NONE), round: 0, is_unordered: false, repeats_tag: false }
+    }
+}
+
 fn wildcard(action: &Action) -> Option<&Message> {
     match action {
         Action::Probe(message) | Action::Receive(Transfer { message, .. }) => {

@@ -44,6 +44,13 @@ pub(crate) fn witness_of_send(send: &Side<Stamp>, components: &Components) -> Op
     Some(Witness { component, count: send.stamp.post + 1 })
 }
 
+impl Default for Stamp {
+    fn default() -> Self {
+        let (post, after, is_ambiguous, lane, part) = Default::default();
+        Self { action: Action::Begin, post, after, is_ambiguous, lane, part }
+    }
+}
+
 impl Stamp {
     #[inline(always)]
     pub fn new(start: &Start<'_>, post: u64, after: VectorClock) -> Self {

@@ -100,7 +100,7 @@ pub fn predict(run: &Run, what_if: &WhatIf, folder: Option<&Path>) -> Result<Pre
         times.write(run, &replay.ranks, what_if.nodes.as_deref(), folder)?;
     }
     let unchanged = baseline.as_ref().unwrap_or(&replay.ranks);
-    let with_tracer = unchanged.iter().map(|rank| rank.end.with_tracer - rank.start).fold(0.0, f64::max);
+    let with_tracer = unchanged.iter().map(|rank| rank.duration(0) + rank.end.tracer).fold(0.0, f64::max);
     let (unchanged_ns, with_tracer) = (nanos(wall(unchanged, 0)), nanos(with_tracer));
     warn(run, what_if, &replay, with_tracer);
 

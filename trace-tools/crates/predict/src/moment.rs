@@ -1,19 +1,42 @@
 //! A point in predicted time, with the chain of events that leads to it.
 
 use serde::{Deserialize, Serialize};
+use trace_format::Nanos;
 
 /// One replay follows the run at this many latencies at once. The first is the one asked for.
 pub const LANES: usize = 6;
 pub type Lanes = [f64; LANES];
 
+/// A time at each latency. Most steps take as long at all of them, and so change only the first.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct LaneTimes {
+    pub first: f64,
+    /// How much later than the first each one is.
+    lags: Lanes,
+}
+
+impl LaneTimes {
+    pub fn of(&self, lane: usize) -> f64 {
+        self.first + self.lags[lane]
+    }
+
+    /// Becomes the later of the two, in each lane.
+    #[inline(always)]
+    pub fn catch_up(&mut self, other: &Self) {
+        let first = later(self.first, other.first);
+        let (own, theirs) = (self.first - first, other.first - first);
+        self.lags = std::array::from_fn(|lane| later(own + self.lags[lane], theirs + other.lags[lane]));
+        self.first = first;
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Moment {
-    /// The time at each latency.
-    pub at: Lanes,
-    /// What the first of them is made of.
+    pub at: LaneTimes,
+    /// What the time at the first latency is made of.
     pub path: Path,
-    /// The first of them, had the tracer's own cost stayed in the computation.
-    pub with_tracer: f64,
+    /// How much later that would be, had the tracer's own cost stayed in the computation.
+    pub tracer: f64,
 }
 
 /// Sums along a chain of dependencies. Times are nanoseconds.
@@ -59,19 +82,18 @@ impl Trip {
 
 impl Moment {
     pub fn new(time: f64) -> Self {
-        Self { at: [time; LANES], path: Path::default(), with_tracer: time }
+        Self { at: LaneTimes { first: time, lags: [0.0; LANES] }, ..Self::default() }
     }
 
     #[inline]
     pub fn time(&self) -> f64 {
-        self.at[0]
+        self.at.first
     }
 
     /// Lets time pass that the model does not explain.
     #[inline]
     pub fn pass(&mut self, time: f64) {
-        self.at = self.at.map(|at| at + time);
-        self.with_tracer += time;
+        self.at.first += time;
     }
 
     #[inline]
@@ -96,8 +118,8 @@ impl Moment {
     #[inline]
     pub fn after(mut self, trip: Trip, extra: &Lanes) -> Self {
         let (time, varied) = (trip.time(), if trip.varied { trip.hops } else { 0.0 });
-        self.at = std::array::from_fn(|lane| self.at[lane] + time + varied * extra[lane]);
-        self.with_tracer += time;
+        self.at.first += time;
+        self.at.lags = std::array::from_fn(|lane| self.at.lags[lane] + varied * extra[lane]);
         // Hops within a node are no latencies of the network.
         self.path.hops += varied;
         self.path.latency += varied * trip.latency;
@@ -113,9 +135,16 @@ impl Moment {
         if other.time() > self.time() {
             self.path = other.path;
         }
-        self.at = std::array::from_fn(|lane| later(self.at[lane], other.at[lane]));
-        self.with_tracer = later(self.with_tracer, other.with_tracer);
+        let time = later(self.time(), other.time());
+        self.tracer = later(self.time() - time + self.tracer, other.time() - time + other.tracer);
+        self.at.catch_up(&other.at);
     }
+}
+
+/// A time as a float. No time is beyond `i64`, from which the conversion is one instruction.
+#[inline(always)]
+pub fn float(time: Nanos) -> f64 {
+    time.0 as i64 as f64
 }
 
 /// `f64::max` without its care for NaN, which keeps it from being one instruction.

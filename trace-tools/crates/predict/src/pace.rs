@@ -1,7 +1,7 @@
 //! What a thread did between two calls, as far as the trace tells.
 
 use trace_analysis::waits::{CallSite, Idling};
-use trace_format::{Event, Family, Nanos, SiteId};
+use trace_format::{Event, Family, Nanos, SiteId, ThreadId};
 use trace_replay::idle_polls::Tolerance;
 
 /// Follows the events of one thread, or of threads that take turns.
@@ -99,47 +99,50 @@ impl Pace {
 /// One value for each thread of a rank; or one for all, where MPI lets in only one at a time.
 pub struct PerThread<T> {
     concurrent: bool,
-    values: Vec<(u32, T)>,
+    /// The thread that was asked for last, and its value.
+    thread: ThreadId,
+    value: T,
+    others: Vec<(ThreadId, T)>,
     /// The one that left a call last, which a new thread takes after.
-    latest: usize,
+    latest: ThreadId,
 }
 
 impl<T: Clone> PerThread<T> {
     pub fn new(concurrent: bool, first: T) -> Self {
-        Self { concurrent, values: vec![(0, first)], latest: 0 }
-    }
-
-    #[inline(always)]
-    fn index(&mut self, event: &Event<'_>) -> usize {
-        if self.concurrent { self.find(event) } else { 0 }
-    }
-
-    #[inline(never)]
-    fn find(&mut self, event: &Event<'_>) -> usize {
-        self.values.binary_search_by_key(&event.thread.0, |value| value.0).unwrap_or_else(|at| {
-            self.values.insert(at, (event.thread.0, self.values[self.latest].1.clone()));
-            self.latest += usize::from(at <= self.latest);
-            at
-        })
+        Self { concurrent, thread: ThreadId(0), value: first, others: Vec::new(), latest: ThreadId(0) }
     }
 
     #[inline(always)]
     pub fn of(&mut self, event: &Event<'_>) -> &mut T {
-        let index = self.index(event);
-        &mut self.values[index].1
+        if event.thread != self.thread && self.concurrent {
+            self.switch_to(event.thread);
+        }
+        &mut self.value
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn switch_to(&mut self, thread: ThreadId) {
+        let value = match self.others.binary_search_by_key(&thread, |other| other.0) {
+            Ok(place) => self.others.remove(place).1,
+            Err(_) => self.latest().clone(),
+        };
+        let left = (std::mem::replace(&mut self.thread, thread), std::mem::replace(&mut self.value, value));
+        self.others.insert(self.others.partition_point(|other| other.0 < left.0), left);
     }
 
     #[inline(always)]
     pub fn leaving(&mut self, event: &Event<'_>) -> &mut T {
-        self.latest = self.index(event);
-        &mut self.values[self.latest].1
+        self.of(event);
+        self.latest = self.thread;
+        &mut self.value
     }
 
     pub fn latest(&self) -> &T {
-        &self.values[self.latest].1
+        self.others.iter().find(|other| other.0 == self.latest).map_or(&self.value, |other| &other.1)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &T> {
-        self.values.iter().map(|value| &value.1)
+        self.others.iter().map(|other| &other.1).chain([&self.value])
     }
 }

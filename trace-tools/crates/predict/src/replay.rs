@@ -12,7 +12,7 @@ use trace_load::{Rank, Run};
 use trace_replay::completion::{ALWAYS_EAGER, Buffering, Synchronising};
 use trace_replay::{Cargo, Client, Ended, Envelope, Operation, Patience, Place, Plan, Role, Scope, Start};
 
-use super::moment::{LANES, Lanes, Moment, later};
+use super::moment::{LaneTimes, Moment, float};
 use super::network::{Prices, block_size, quantity_of};
 use super::pace::{Pace, PerThread};
 use super::scenario::{Before, Free, Observer, Outcome, Replayed, Scenario, Spent};
@@ -31,7 +31,7 @@ struct Replay<'a> {
     traced: Option<Traced<'a>>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Stamp {
     moment: Moment,
     /// A collective's block size. A barrier has 0 if it is removed, and else 1.
@@ -48,7 +48,7 @@ pub struct State<'a> {
     spent: Spent,
     /// When its last message left, and when the next one can.
     last_send: f64,
-    link_free: Lanes,
+    link_free: LaneTimes,
     end: Option<Moment>,
 }
 
@@ -184,7 +184,7 @@ impl<'a> Client for Replay<'a> {
                 .unwrap_or_default(),
             spent: Spent::default(),
             last_send: f64::NEG_INFINITY,
-            link_free: [0.0; LANES],
+            link_free: LaneTimes::default(),
             end: None,
         }
     }
@@ -215,7 +215,7 @@ impl<'a> Client for Replay<'a> {
         let computation = state.scaler.before(event, measured - tracer) / self.scenario.speed;
         thread.before = Before { computation, idle: lead.idle };
         thread.now.compute(computation);
-        thread.now.with_tracer += tracer.0 as f64;
+        thread.now.tracer += float(tracer);
         state.spent.computation += computation;
         if lead.polling > Nanos(0) && self.scenario.free == Free::Nothing {
             thread.now.spend(lead.polling.0 as f64);
@@ -238,14 +238,14 @@ impl<'a> Client for Replay<'a> {
             | (Role::Send, Place::Envelope(envelope), Action::Give(Blocks { bytes, .. })) => {
                 let price = self.prices.of(&self.scenario.network, &envelope, *bytes);
                 let departure = &mut stamp.moment;
-                let queued = state.link_free[0] - departure.time();
+                let queued = state.link_free.first - departure.time();
                 if queued > 0.0 {
-                    departure.with_tracer += queued;
                     departure.path.transfer += queued;
                     departure.path.bytes += bytes.0 as f64 * (queued / price.gap.max(1e-9)).min(1e9);
                 }
-                departure.at = std::array::from_fn(|lane| later(departure.at[lane], state.link_free[lane]));
-                state.link_free = departure.at.map(|at| at + price.gap);
+                departure.at.catch_up(&state.link_free);
+                state.link_free = departure.at;
+                state.link_free.first += price.gap;
                 state.last_send = departure.time();
                 thread.now.spend(price.send);
                 thread.priced = true;

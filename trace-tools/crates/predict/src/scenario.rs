@@ -102,6 +102,6 @@ pub struct Outcome {
 
 impl Outcome {
     pub fn duration(&self, lane: usize) -> f64 {
-        self.end.at[lane] - self.start
+        self.end.at.of(lane) - self.start
     }
 }

@@ -63,7 +63,7 @@ impl Census {
             let counted = outage.is_none_or(|outage| outage.follows_checkpoint(&event));
             // An intact rank counts as one whose outage is over at once.
             let part = if outage.is_none() { Phase::Resumed } else { phase };
-            namer.enter(&step, |turn| {
+            let mut count = |turn: Turn<'_>| {
                 let (direction, envelope, count) = match turn {
                     Turn::Start(start) => match (start.role, start.place) {
                         (Role::Send, Place::Envelope(envelope)) => (Direction::Out, envelope, 1),
@@ -99,7 +99,8 @@ impl Census {
                         turns[usize::from(part == Phase::Resumed)] += count;
                     }
                 }
-            });
+            };
+            namer.enter(&step, (&mut count, &mut ()), |count, (), _, turn| count(turn));
             for action in event.shape.actions {
                 if let Action::Request(news @ Request { verb: Verb::Completed | Verb::Failed, .. }) = action {
                     event.request(news.request).map(|id| uncompleted.remove(&id));

@@ -1,6 +1,9 @@
 //! Pairs sends with receives, first in, first out, and keeps only those that still lack a partner.
 
-use rustc_hash::FxHashMap;
+use std::hash::BuildHasher;
+use std::num::NonZeroU32;
+
+use rustc_hash::FxBuildHasher;
 use trace_format::Direction;
 
 use crate::{Envelope, Slot};
@@ -23,10 +26,10 @@ pub enum Meeting {
     Pair(Slot, Slot),
     /// A send, and a probe that sees it and leaves it in the queue.
     Seen(Slot, Slot),
-    /// The send's receive was not recorded.
-    LoneSend(Slot),
-    /// The send of this receive or probe was not recorded.
-    LoneReceive(Slot),
+    /// The partner of this operation was not recorded.
+    Lone(Slot),
+    /// Neither side was.
+    Unrecorded,
 }
 
 /// The operations in flight.
@@ -35,50 +38,58 @@ pub enum Meeting {
 /// allocates nothing, and is a linked list in one pool that all share.
 #[derive(Default)]
 pub struct Channels {
-    envelopes: FxHashMap<Envelope, Option<Queue>>,
+    queues: Queues,
     links: Vec<Link>,
-    spare: Vec<u32>,
-    sweep_at: usize,
+    /// The first of the links that are in no queue. They are a list too.
+    spare: LinkId,
 }
 
-/// The tickets that wait in a queue. They are all of one side.
+/// A link's place in the pool, from 1. The default ends a list.
+type LinkId = Option<NonZeroU32>;
+
+/// The tickets that wait under one envelope. They are all of one side.
 #[derive(Clone, Copy)]
 struct Queue {
+    envelope: Envelope,
     side: Direction,
-    first: u32,
-    last: u32,
+    first: LinkId,
+    last: NonZeroU32,
 }
 
 #[derive(Clone, Copy)]
 struct Link {
     ticket: Ticket,
-    next: u32,
+    next: LinkId,
+}
+
+#[inline(always)]
+fn place(link: NonZeroU32) -> usize {
+    link.get() as usize - 1
 }
 
 impl Ticket {
     /// Nothing at all.
     const SPENT: Self = Self::Skipped(0);
 
+    /// Whether nothing is left of it.
     #[inline(always)]
-    fn is_spent(self) -> bool {
+    pub fn is_spent(self) -> bool {
         matches!(self, Self::Skipped(0))
     }
 }
 
 /// Lets a queue's first send and first receive meet, and takes from each what that uses up.
 #[inline(always)]
-fn meet(send: &mut Ticket, receive: &mut Ticket) -> Option<Meeting> {
+fn meet(send: &mut Ticket, receive: &mut Ticket) -> Meeting {
     use Ticket::{One, Probe, Skipped};
     let (meeting, send_left, receive_left) = match (*send, *receive) {
-        (One(sent), One(posted)) => (Some(Meeting::Pair(sent, posted)), Ticket::SPENT, Ticket::SPENT),
-        (One(sent), Probe(probe)) => (Some(Meeting::Seen(sent, probe)), *send, Ticket::SPENT),
-        (One(sent), Skipped(count)) => (Some(Meeting::LoneSend(sent)), Ticket::SPENT, Skipped(count - 1)),
-        (Skipped(count), One(posted)) => {
-            (Some(Meeting::LoneReceive(posted)), Skipped(count - 1), Ticket::SPENT)
-        }
-        (Skipped(_), Probe(probe)) => (Some(Meeting::LoneReceive(probe)), *send, Ticket::SPENT),
+        (One(sent), One(posted)) => (Meeting::Pair(sent, posted), Ticket::SPENT, Ticket::SPENT),
+        (One(sent), Probe(probe)) => (Meeting::Seen(sent, probe), *send, Ticket::SPENT),
+        (One(sent), Skipped(count)) => (Meeting::Lone(sent), Ticket::SPENT, Skipped(count - 1)),
+        (Skipped(count), One(posted)) => (Meeting::Lone(posted), Skipped(count - 1), Ticket::SPENT),
+        (Skipped(_), Probe(probe)) => (Meeting::Lone(probe), *send, Ticket::SPENT),
         (Skipped(sends), Skipped(receives)) => {
-            (None, Skipped(sends.saturating_sub(receives)), Skipped(receives.saturating_sub(sends)))
+            (Meeting::Unrecorded, Skipped(sends.saturating_sub(receives)), Skipped(receives.saturating_sub(sends)))
         }
         (Probe(_), _) => unreachable!("a probe is on the receiving side"),
     };
@@ -87,78 +98,122 @@ fn meet(send: &mut Ticket, receive: &mut Ticket) -> Option<Meeting> {
 }
 
 impl Channels {
-    /// Brings a ticket to one side of a queue, and gives the next meeting that it has there. Call it
-    /// until there is none: what is then left of the ticket waits in the queue.
+    /// Brings a ticket that is not spent to one side of a queue. Either it has a meeting there, and what is left of it
+    /// must be offered again, or it waits.
     #[inline(always)]
     pub fn offer(&mut self, envelope: &Envelope, side: Direction, ticket: &mut Ticket) -> Option<Meeting> {
-        if ticket.is_spent() {
-            return None;
-        }
-        let queue = match self.envelopes.get_mut(envelope) {
-            Some(queue) => queue,
-            None => open(&mut self.envelopes, &mut self.sweep_at, envelope),
-        };
-        while let Some(waiting) = queue.as_mut().filter(|waiting| waiting.side != side) {
-            let Link { ticket: other, next } = &mut self.links[waiting.first as usize];
+        let queue = self.queues.of(envelope);
+        if let Some(first) = queue.first.filter(|_| queue.side != side) {
+            let Link { ticket: other, next } = &mut self.links[place(first)];
             let meeting = if side == Direction::Out { meet(ticket, other) } else { meet(other, ticket) };
             if other.is_spent() {
-                self.spare.push(waiting.first);
-                if waiting.first == waiting.last { *queue = None } else { waiting.first = *next }
+                queue.first = std::mem::replace(next, self.spare.replace(first));
             }
-            if meeting.is_some() || ticket.is_spent() {
-                return meeting;
-            }
+            return Some(meeting);
         }
-        if let (Ticket::Skipped(more), Some(waiting)) = (*ticket, &queue)
-            && let Ticket::Skipped(count) = &mut self.links[waiting.last as usize].ticket
+        if let (Ticket::Skipped(more), Some(_)) = (*ticket, queue.first)
+            && let Ticket::Skipped(count) = &mut self.links[place(queue.last)].ticket
         {
             *count = count.saturating_add(more);
             return None;
         }
-        let last = self.spare.pop().unwrap_or_else(|| {
-            self.links.push(Link { ticket: Ticket::SPENT, next: 0 });
-            self.links.len() as u32 - 1
-        });
-        self.links[last as usize].ticket = *ticket;
-        match queue {
-            Some(waiting) => (self.links[waiting.last as usize].next, waiting.last) = (last, last),
-            None => *queue = Some(Queue { side, first: last, last }),
+        let last = self.spare.unwrap_or_else(|| add_link(&mut self.links));
+        let link = &mut self.links[place(last)];
+        (self.spare, link.ticket) = (link.next.take(), *ticket);
+        match queue.first {
+            Some(_) => self.links[place(queue.last)].next = Some(last),
+            None => (queue.first, queue.side) = (Some(last), side),
         }
+        queue.last = last;
         None
     }
 
     /// Whether something waits on this side of the queue.
-    #[inline]
-    pub fn has(&self, envelope: &Envelope, side: Direction) -> bool {
-        matches!(self.envelopes.get(envelope), Some(Some(queue)) if queue.side == side)
+    pub fn has(&mut self, envelope: &Envelope, side: Direction) -> bool {
+        let queue = self.queues.of(envelope);
+        queue.first.is_some() && queue.side == side
     }
 
     /// The recorded operations that wait on one side of any queue. Each queue's are in order.
-    pub fn waiting(&self, side: Direction) -> impl Iterator<Item = (Envelope, Slot)> {
-        let queues = self.envelopes.iter().filter_map(|(envelope, queue)| Some((*envelope, (*queue)?)));
-        queues.filter(move |(_, queue)| queue.side == side).flat_map(move |(envelope, queue)| {
-            let next = move |&at: &u32| (at != queue.last).then(|| self.links[at as usize].next);
-            std::iter::successors(Some(queue.first), next).filter_map(move |at| {
-                match self.links[at as usize].ticket {
-                    Ticket::One(slot) | Ticket::Probe(slot) => Some((envelope, slot)),
-                    Ticket::Skipped(_) => None,
+    pub fn waiting(&self, side: Direction) -> Vec<(Envelope, Slot)> {
+        let mut waiting = Vec::new();
+        for queue in self.queues.table.iter().flatten().filter(|queue| queue.side == side) {
+            for link in std::iter::successors(queue.first, |&link| self.links[place(link)].next) {
+                if let Ticket::One(slot) | Ticket::Probe(slot) = self.links[place(link)].ticket {
+                    waiting.push((queue.envelope, slot));
                 }
-            })
-        })
+            }
+        }
+        waiting
     }
 }
 
-/// An envelope's queue. Empty queues are kept, as most are soon used again, and dropped each time that the
-/// number of queues has doubled. So tags that never repeat cost no memory.
-#[inline(never)]
-fn open<'a>(
-    envelopes: &'a mut FxHashMap<Envelope, Option<Queue>>,
-    sweep_at: &mut usize,
-    envelope: &Envelope,
-) -> &'a mut Option<Queue> {
-    if envelopes.len() >= *sweep_at {
-        envelopes.retain(|_, queue| queue.is_some());
-        *sweep_at = (2 * envelopes.len()).max(envelopes.capacity() / 2).max(256);
+#[cold]
+fn add_link(links: &mut Vec<Link>) -> NonZeroU32 {
+    links.push(Link { ticket: Ticket::SPENT, next: None });
+    NonZeroU32::new(links.len() as u32).expect("memory runs out before the links do")
+}
+
+/// The queues by their envelopes, in a hash table with linear probing. Unlike the standard library's, it finds one in a
+/// single cache line and without a call, and every message looks for its queue twice.
+///
+/// Empty queues are kept, as most are soon used again, and dropped each time that the table is half full. So tags
+/// that never repeat cost no memory.
+struct Queues {
+    /// Its length is a power of two.
+    table: Vec<Option<Queue>>,
+    count: usize,
+}
+
+const LEAST_QUEUES: usize = 1024;
+
+impl Default for Queues {
+    fn default() -> Self {
+        Self { table: vec![None; LEAST_QUEUES], count: 0 }
     }
-    envelopes.entry(*envelope).or_default()
+}
+
+impl Queues {
+    /// An envelope's queue, which begins empty.
+    #[inline(always)]
+    fn of(&mut self, envelope: &Envelope) -> &mut Queue {
+        let (mut place, is_known) = self.find(envelope);
+        if !is_known {
+            let side = Direction::Out;
+            place = self.add(Queue { envelope: *envelope, side, first: None, last: NonZeroU32::MIN });
+        }
+        self.table[place].as_mut().expect("found or added")
+    }
+
+    /// The place of an envelope's queue, and whether it is there.
+    #[inline(always)]
+    fn find(&self, envelope: &Envelope) -> (usize, bool) {
+        let mut place = FxBuildHasher.hash_one(envelope) as usize;
+        loop {
+            place &= self.table.len() - 1;
+            match &self.table[place] {
+                Some(queue) if queue.envelope == *envelope => return (place, true),
+                Some(_) => place += 1,
+                None => return (place, false),
+            }
+        }
+    }
+
+    #[cold]
+    fn add(&mut self, queue: Queue) -> usize {
+        if 2 * self.count >= self.table.len() {
+            self.sweep();
+        }
+        let (place, _) = self.find(&queue.envelope);
+        (self.table[place], self.count) = (Some(queue), self.count + 1);
+        place
+    }
+
+    fn sweep(&mut self) {
+        let in_use = Vec::from_iter(self.table.drain(..).flatten().filter(|queue| queue.first.is_some()));
+        let length = (4 * in_use.len()).next_power_of_two().max(2 * self.count);
+        self.table.resize(length, None);
+        self.count = 0;
+        in_use.into_iter().for_each(|queue| _ = self.add(queue));
+    }
 }

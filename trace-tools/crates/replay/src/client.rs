@@ -18,7 +18,7 @@ use crate::{Cargo, Envelope, Held, Instance, Place, Reason, Release, Role, Scope
 /// ranks the order is arbitrary, so a rank should learn of others through stamps only.
 pub trait Client {
     /// What an operation tells its partners.
-    type Stamp: Clone + Serialize + DeserializeOwned;
+    type Stamp: Clone + Default + Serialize + DeserializeOwned;
     /// What is kept for each rank.
     type State;
     /// Whether a send learns of its receive.
@@ -233,8 +233,6 @@ pub struct Operation<S> {
     pub place: Place,
     /// Whether it cannot end before its partners have begun, in any MPI.
     pub binding: bool,
-    /// Whether it is a receive or probe that left its sender or tag open.
-    pub wildcard: bool,
     /// Its request, if it outlasted its call.
     pub request: Option<RequestId>,
     /// Its beginning.
@@ -254,63 +252,33 @@ pub struct Operation<S> {
     pub(crate) ended: bool,
 }
 
-impl<S> Operation<S> {
-    /// What waits in a queue for a send of another worker's rank.
-    pub(crate) fn stand_in(envelope: Envelope, own: Side<S>, reply: Option<Slot>, ambiguous: bool) -> Self {
+impl<S: Default> Operation<S> {
+    /// What a new slot holds.
+    pub(crate) fn vacant() -> Self {
+        let (rank, thread, event, start, end, site, bytes, datatype, stamp) = Default::default();
+        let (function, mode) = (Function::Init, Mode::Standard);
         Self {
             role: Role::Send,
-            place: Place::Envelope(envelope),
+            place: Place::Nowhere(Reason::NotNeeded),
             binding: false,
-            wildcard: false,
             request: None,
-            own,
+            own: Side { rank, thread, event, start, end, function, site, bytes, datatype, mode, stamp },
             partner: Partner::Unknown(Reason::NotNeeded),
-            ambiguous,
+            ambiguous: false,
             sibling: None,
-            reply,
-            expecting: true,
+            reply: None,
+            expecting: false,
             held: Patience::Never,
             ended: true,
         }
     }
+}
 
-    /// Becomes a new operation, field by field: as a whole it would be built on the stack and copied.
-    #[inline(always)]
-    pub(crate) fn renew(&mut self, new: Self) {
-        let Self {
-            role,
-            place,
-            binding,
-            wildcard,
-            request,
-            own,
-            partner,
-            ambiguous,
-            sibling,
-            reply,
-            expecting,
-            held,
-            ended,
-        } = new;
-        // Only the variant's own bytes are read. A wider read of bytes that were just written stalls the processor.
-        match role {
-            Role::Send => self.role = Role::Send,
-            Role::Receive => self.role = Role::Receive,
-            other => self.role = other,
-        }
-        (self.place, self.binding, self.wildcard) = (place, binding, wildcard);
-        (self.request, self.ambiguous, self.sibling, self.reply) = (request, ambiguous, sibling, reply);
-        (self.expecting, self.held, self.ended) = (expecting, held, ended);
-        let Side { rank, thread, event, start, end, function, site, bytes, datatype, mode, stamp } = own;
-        let own = &mut self.own;
-        (own.rank, own.thread, own.event, own.start, own.end) = (rank, thread, event, start, end);
-        (own.function, own.site, own.bytes, own.datatype, own.mode) = (function, site, bytes, datatype, mode);
-        own.stamp = stamp;
-        match partner {
-            Partner::Pending => self.partner = Partner::Pending,
-            Partner::Unknown(reason) => self.partner = Partner::Unknown(reason),
-            known => self.partner = known,
-        }
+impl<S> Operation<S> {
+    /// The envelope of one that goes into a queue.
+    pub(crate) fn envelope(&self) -> Envelope {
+        let Place::Envelope(envelope) = self.place else { unreachable!("only envelopes have queues") };
+        envelope
     }
 
     /// Its envelope, if it is a point-to-point operation or probe that has one.
@@ -370,6 +338,7 @@ pub struct Tally {
 }
 
 impl Tally {
+    #[cold]
     pub(crate) fn count_unknown(&mut self, reason: Reason) {
         if reason.explanation().is_some() {
             *self.unknown.entry(reason).or_default() += 1;

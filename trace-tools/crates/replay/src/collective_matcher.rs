@@ -28,7 +28,7 @@ struct Gathering<S> {
     root: Option<Rc<Group<S>>>,
 }
 
-impl<S: Clone> CollectiveMatcher<S> {
+impl<S: Clone + Default> CollectiveMatcher<S> {
     pub fn new(plan: &Plan<'_>, comm: GlobalComm, channel: u16) -> Self {
         let (size, next) = (plan.run.comms[comm].size(), BTreeMap::from([(0, plan.present(comm))]));
         Self { comm, channel, size, next, open: BTreeMap::new(), spare: Vec::new() }

@@ -194,7 +194,8 @@ impl Lookahead {
             let fates = ends.filter_map(|(id, news)| Some((id.number, fate(news)?))).collect();
             near.0.insert(event.thread, (index, fates));
         }
-        near.0[&event.thread].1.get(&id.number).copied().or(far)
+        let number = id.number;
+        near.0[&event.thread].1.get(&number).copied().or(far)
     }
 
     /// The thread and number of the event that releases the last partition of a send.

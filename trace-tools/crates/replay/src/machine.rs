@@ -104,8 +104,9 @@ impl<'a, C: Client> Machine<'a, C> {
                 router.client.enter(&mut calls.state, event);
                 namer.enter(
                     step,
+                    (calls, router),
                     #[inline(always)]
-                    |turn| calls.take(router, step, turn),
+                    |calls, router, step, turn| calls.take(router, step, turn),
                 );
             }
             if !step.leaves {

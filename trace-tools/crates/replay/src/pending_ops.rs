@@ -21,7 +21,7 @@ pub(crate) struct Roster<'a> {
     /// For each rank, how many partners it is held for, and whether it has ended.
     pub lacking: Vec<u32>,
     finished: Vec<bool>,
-    any_finished: bool,
+    pub any_finished: bool,
     /// The last to become ready goes first: in a wide job, only its memory is still in the cache.
     pub ready: Vec<usize>,
     /// The ranks that have run or got a partner since all last stood still, and whether each is among them.
@@ -47,13 +47,7 @@ impl Roster<'_> {
     }
 
     /// Why a rank will start nothing more, if that is so.
-    #[inline(always)]
     pub fn why_gone(&self, rank: WorldRank) -> Option<Reason> {
-        if self.any_finished { self.why_finished(rank) } else { None }
-    }
-
-    #[inline(never)]
-    fn why_finished(&self, rank: WorldRank) -> Option<Reason> {
         let place = self.run.position(rank).filter(|&place| self.finished[place])?;
         let whole = self.run.ranks[place].trace.ending == Ending::Finished;
         Some(if whole { Reason::Unmatched } else { Reason::CutShort })
@@ -89,7 +83,7 @@ fn dismiss<S>(operation: &mut Operation<S>, slot: Slot, free: &mut Vec<Slot>) {
     }
 }
 
-impl<'a, S: Clone> PendingOps<'a, S> {
+impl<'a, S: Clone + Default> PendingOps<'a, S> {
     pub fn new(plan: &Plan<'a>, worker: usize, workers: usize) -> Self {
         let (run, ready) = (plan.run, plan.share.clone().rev().collect());
         let (lacking, finished) = (vec![0; run.ranks.len()], vec![false; run.ranks.len()]);
@@ -110,15 +104,17 @@ impl<'a, S: Clone> PendingOps<'a, S> {
         }
     }
 
-    /// Gives an operation a slot. It is large, so it is made only where it will stay.
+    /// A slot for a new operation. It may still hold an old one.
     #[inline(always)]
-    pub fn open(&mut self, make: impl FnOnce() -> Operation<S>) -> Slot {
-        let Some(slot) = self.free.pop() else {
-            self.operations.push(make());
-            return self.operations.len() as Slot - 1;
-        };
-        self.operations[slot as usize].renew(make());
-        slot
+    pub fn reserve(&mut self) -> Slot {
+        self.free.pop().unwrap_or_else(|| self.add_slot())
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn add_slot(&mut self) -> Slot {
+        self.operations.push(Operation::vacant());
+        self.operations.len() as Slot - 1
     }
 
     /// Ends an operation. Its slot is used again once nothing can come for it.
@@ -139,6 +135,7 @@ impl<'a, S: Clone> PendingOps<'a, S> {
 
     /// Gives an operation the one answer that it expects. One that stands in for another worker's
     /// send passes it on.
+    #[inline(never)]
     pub fn tell(&mut self, slot: Slot, partner: Partner<S>) {
         let operation = &mut self.operations[slot as usize];
         match operation.reply.zip(self.outbox.elsewhere(operation.own.rank)) {
@@ -146,6 +143,13 @@ impl<'a, S: Clone> PendingOps<'a, S> {
             None => self.roster.settle(operation, || partner),
         }
         dismiss(operation, slot, &mut self.free);
+    }
+
+    /// Tells an operation why it gets no partner.
+    #[cold]
+    #[inline(never)]
+    pub fn leave_alone(&mut self, slot: Slot, reason: Reason) {
+        self.tell(slot, Partner::Unknown(reason));
     }
 
     /// [`tell`](Self::tell) for a slot of whichever worker has the rank.
@@ -176,24 +180,24 @@ impl<'a, S: Clone> PendingOps<'a, S> {
 
     /// Tells the operations of a meeting of each other.
     #[inline(always)]
-    pub fn meet<C: Client<Stamp = S>>(&mut self, client: &mut C, envelope: &Envelope, meeting: Meeting) {
+    pub fn meet<C: Client<Stamp = S>>(&mut self, client: &mut C, meeting: Meeting) {
         match meeting {
-            Meeting::Pair(send, receive) => self.pair(client, envelope, send, receive),
+            Meeting::Pair(send, receive) => self.pair(client, send, receive),
             Meeting::Seen(send, probe) => self.show(send, probe),
-            Meeting::LoneSend(slot) | Meeting::LoneReceive(slot) => {
-                self.tell(slot, Partner::Unknown(Reason::Skipped))
-            }
+            Meeting::Lone(slot) => self.leave_alone(slot, Reason::Skipped),
+            Meeting::Unrecorded => {}
         }
     }
 
-    #[inline]
-    fn pair<C: Client<Stamp = S>>(&mut self, client: &mut C, envelope: &Envelope, send: Slot, receive: Slot) {
+    #[inline(never)]
+    fn pair<C: Client<Stamp = S>>(&mut self, client: &mut C, send: Slot, receive: Slot) {
         let both = self.operations.get_disjoint_mut([send as usize, receive as usize]);
         let [sent, posted] = both.expect("a send and a receive have a slot each");
         if sent.ambiguous || posted.ambiguous {
-            self.tell(send, Partner::Unknown(Reason::Ambiguous));
-            return self.tell(receive, Partner::Unknown(Reason::Ambiguous));
+            self.leave_alone(send, Reason::Ambiguous);
+            return self.leave_alone(receive, Reason::Ambiguous);
         }
+        let Place::Envelope(envelope) = &sent.place else { unreachable!("it was in a queue") };
         if envelope.cargo == Cargo::Message {
             self.tally.messages += 1;
             client.matched(envelope, &sent.own, &posted.own);
@@ -209,6 +213,7 @@ impl<'a, S: Clone> PendingOps<'a, S> {
         dismiss(posted, receive, &mut self.free);
     }
 
+    #[inline(never)]
     fn show(&mut self, send: Slot, probe: Slot) {
         let partner = match &self.operations[send as usize] {
             Operation { ambiguous: true, .. } => Partner::Unknown(Reason::Ambiguous),

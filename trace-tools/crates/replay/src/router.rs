@@ -6,12 +6,11 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use trace_format::{Action, Collective, CollectiveKind, Direction, Event, Transfer, WorldRank};
+use trace_format::{Collective, CollectiveKind, Direction, Event, WorldRank};
 use trace_load::GlobalComm;
 
 use crate::collective_matcher::CollectiveMatcher;
 use crate::completion::is_root;
-use crate::lookahead::is_wildcard;
 use crate::pending_ops::PendingOps;
 use crate::skim::Skimmer;
 use crate::worker_message::{Entry, WorkerMessage};
@@ -54,47 +53,32 @@ impl<'a, C: Client> Router<'a, C> {
             _ if scope == Scope::Nobody => Some(Reason::NotNeeded),
             _ => ambiguous.then_some(Reason::Ambiguous),
         };
-        let wildcard = match action {
-            Action::Receive(Transfer { message, .. }) | Action::Probe(message) => is_wildcard(message),
-            _ => false,
-        };
         let expecting = match place {
             Place::Envelope(_) => true,
             Place::Instance(_) => scope != Scope::Nobody,
             Place::Nowhere(_) => false,
         };
-        let stamp = self.client.stamp(state, event, start);
-        let slot = self.pending.open(
-            #[inline(always)]
-            || Operation {
-                role: *role,
-                place: *place,
-                binding: start.binding,
-                wildcard,
-                request: start.request,
-                own: Side::new(rank, event, action, stamp),
-                partner: match unknown {
-                    Some(reason) => Partner::Unknown(reason),
-                    None => Partner::Pending,
-                },
-                ambiguous,
-                sibling: None,
-                reply: None,
-                expecting,
-                held: Patience::Never,
-                ended: false,
-            },
-        );
-        match (role, place) {
+
+        // An operation is large, so it is written field by field where it stays.
+        let slot = self.pending.reserve();
+        let new = &mut self.pending.operations[slot as usize];
+        (new.role, new.place, new.binding, new.request) = (*role, *place, start.binding, start.request);
+        (new.ambiguous, new.sibling, new.reply) = (ambiguous, None, None);
+        (new.expecting, new.held, new.ended) = (expecting, Patience::Never, false);
+        match unknown {
+            Some(reason) => new.partner = Partner::Unknown(reason),
+            None => new.partner = Partner::Pending,
+        }
+        new.own = Side::new(rank, event, action, self.client.stamp(state, event, start));
+
+        match (*role, *place) {
             (Role::Send, Place::Envelope(envelope)) => match self.pending.outbox.elsewhere(envelope.to) {
-                None => self.arrive(envelope, slot),
-                Some(worker) => self.send_away(worker, *envelope, slot, scope != Scope::Nobody),
+                None => self.queue(envelope, Direction::Out, slot, Ticket::One),
+                Some(worker) => self.send_away(worker, slot, scope != Scope::Nobody),
             },
-            (Role::Probe, Place::Envelope(envelope)) => self.post(envelope, slot, Ticket::Probe(slot)),
-            (_, Place::Envelope(envelope)) => self.post(envelope, slot, Ticket::One(slot)),
-            (Role::Collective(entered, _), Place::Instance(instance)) => {
-                self.join(*instance, entered, scope, slot)
-            }
+            (Role::Probe, Place::Envelope(envelope)) => self.queue(envelope, Direction::In, slot, Ticket::Probe),
+            (_, Place::Envelope(envelope)) => self.queue(envelope, Direction::In, slot, Ticket::One),
+            (Role::Collective(entered, _), Place::Instance(instance)) => self.join(instance, &entered, scope, slot),
             _ => {}
         }
         slot
@@ -125,7 +109,7 @@ impl<'a, C: Client> Router<'a, C> {
     pub fn skip(&mut self, direction: Direction, envelope: Envelope, count: u64) {
         match self.pending.outbox.elsewhere(envelope.to) {
             Some(worker) => self.pending.outbox.write(worker, WorkerMessage::SkipSends(envelope, count)),
-            None => self.offer(&envelope, direction, Ticket::Skipped(count)),
+            None => self.offer(envelope, direction, Ticket::Skipped(count)),
         }
     }
 
@@ -137,8 +121,11 @@ impl<'a, C: Client> Router<'a, C> {
     pub fn deliver(&mut self, message: WorkerMessage<C::Stamp>) {
         match message {
             WorkerMessage::Send { envelope, side, reply, ambiguous } => {
-                let slot = self.pending.open(|| Operation::stand_in(envelope, side, reply, ambiguous));
-                self.arrive(&envelope, slot);
+                // An operation that has ended already stands in for the send.
+                let (slot, place) = (self.pending.reserve(), Place::Envelope(envelope));
+                self.pending.operations[slot as usize] =
+                    Operation { place, own: side, reply, ambiguous, expecting: true, ..Operation::vacant() };
+                self.queue(envelope, Direction::Out, slot, Ticket::One);
             }
             WorkerMessage::SkipSends(envelope, count) => self.skip(Direction::Out, envelope, count),
             WorkerMessage::Enter(Instance { comm, channel, number }, entry) => {
@@ -175,45 +162,57 @@ impl<'a, C: Client> Router<'a, C> {
         }
     }
 
+    /// Puts an operation into its queue, which this worker has.
     #[inline(always)]
-    fn offer(&mut self, envelope: &Envelope, side: Direction, mut ticket: Ticket) {
-        while let Some(meeting) = self.channels.offer(envelope, side, &mut ticket) {
-            self.pending.meet(self.client, envelope, meeting);
+    fn queue(&mut self, envelope: Envelope, side: Direction, slot: Slot, ticket: fn(Slot) -> Ticket) {
+        if self.pending.roster.any_finished && self.comes_too_late(side, slot) {
+            return;
+        }
+        let mut ticket = ticket(slot);
+        if let Some(meeting) = self.channels.offer(&envelope, side, &mut ticket) {
+            self.pending.meet(self.client, meeting);
+            if !ticket.is_spent() {
+                self.offer(self.pending.operations[slot as usize].envelope(), side, ticket);
+            }
         }
     }
 
-    /// Puts a send into its queue, which this worker has.
-    #[inline(always)]
-    fn arrive(&mut self, envelope: &Envelope, send: Slot) {
-        match self.pending.roster.why_gone(envelope.to) {
-            Some(reason) if !self.channels.has(envelope, Direction::In) => {
-                self.pending.unreceived(self.client, envelope, send);
-                self.pending.tell(send, Partner::Unknown(reason));
-            }
-            _ => self.offer(envelope, Direction::Out, Ticket::One(send)),
+    /// Brings a ticket to a queue, for as many meetings as it has there.
+    #[inline(never)]
+    fn offer(&mut self, envelope: Envelope, side: Direction, mut ticket: Ticket) {
+        while !ticket.is_spent()
+            && let Some(meeting) = self.channels.offer(&envelope, side, &mut ticket)
+        {
+            self.pending.meet(self.client, meeting);
         }
     }
 
-    /// Puts a receive or probe into its queue.
-    #[inline(always)]
-    fn post(&mut self, envelope: &Envelope, slot: Slot, ticket: Ticket) {
-        match self.pending.roster.why_gone(envelope.from) {
-            Some(reason) if !self.channels.has(envelope, Direction::Out) => {
-                self.pending.unsent(self.client, envelope, slot);
-                self.pending.tell(slot, Partner::Unknown(reason));
-            }
-            _ => self.offer(envelope, Direction::In, ticket),
+    /// Ends the search of an operation whose peer has finished and left nothing for it. Gives whether that is so.
+    #[cold]
+    #[inline(never)]
+    fn comes_too_late(&mut self, side: Direction, slot: Slot) -> bool {
+        let envelope = self.pending.operations[slot as usize].envelope();
+        let (peer, other_side) = match side {
+            Direction::Out => (envelope.to, Direction::In),
+            Direction::In => (envelope.from, Direction::Out),
+        };
+        let gone = self.pending.roster.why_gone(peer).filter(|_| !self.channels.has(&envelope, other_side));
+        let Some(reason) = gone else { return false };
+        match side {
+            Direction::Out => self.pending.unreceived(self.client, &envelope, slot),
+            Direction::In => self.pending.unsent(self.client, &envelope, slot),
         }
+        self.pending.leave_alone(slot, reason);
+        true
     }
 
     #[inline(never)]
-    fn send_away(&mut self, worker: usize, envelope: Envelope, send: Slot, wants_answer: bool) {
+    fn send_away(&mut self, worker: usize, send: Slot, wants_answer: bool) {
         let operation = &mut self.pending.operations[send as usize];
         operation.expecting = wants_answer;
-        let (side, reply) = (operation.own.clone(), wants_answer.then_some(send));
-        self.pending
-            .outbox
-            .write(worker, WorkerMessage::Send { envelope, side, reply, ambiguous: operation.ambiguous });
+        let (envelope, side, ambiguous) = (operation.envelope(), operation.own.clone(), operation.ambiguous);
+        let reply = wants_answer.then_some(send);
+        self.pending.outbox.write(worker, WorkerMessage::Send { envelope, side, reply, ambiguous });
     }
 
     #[inline(never)]

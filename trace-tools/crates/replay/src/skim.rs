@@ -32,6 +32,7 @@ fn transfer(action: &Action) -> Option<(Direction, &Transfer)> {
 }
 
 impl Skim {
+    #[inline(never)]
     fn covers(&self, shape: Shape<'_>, namer: &Namer<'_>) -> bool {
         let covers = |action: &Action| match transfer(action) {
             Some((direction, transfer)) => {
@@ -55,17 +56,19 @@ impl Skimmer {
         let Self { counts, counted, turns } = self;
         walk.pass(|block, cursor, timebase| {
             counts.resize(counts.len().max(block.shapes().len()), 0);
-            let passed = block.pass_while(
+            let counts = &mut counts[..];
+            let until = timebase.ticks_before(skim.until);
+            block.pass_while(
                 cursor,
                 #[inline(always)]
                 |shape, start| {
-                    let is_new = counts[shape] == 0;
-                    if timebase.time(start) >= skim.until
-                        || is_new && !skim.covers(block.shape_at(shape), namer)
-                    {
+                    if start >= until {
                         return false;
                     }
-                    if is_new {
+                    if counts[shape] == 0 {
+                        if !skim.covers(block.shape_at(shape), namer) {
+                            return false;
+                        }
                         counted.push(shape);
                     }
                     counts[shape] += 1;
@@ -79,7 +82,6 @@ impl Skimmer {
                     turns.extend(envelope.map(|envelope| (direction, envelope, count)));
                 }
             }
-            passed
         });
     }
 }

@@ -29,19 +29,21 @@ pub struct Walk<'a> {
     /// The time of each strand's next step. At equal times entering comes first.
     agenda: BinaryHeap<Reverse<(Nanos, bool, usize)>>,
     /// The strand of the last step, which is not on the agenda.
-    current: Option<usize>,
+    current: usize,
+    /// If no other strand has a step left, the number of events in that one's block. Otherwise 0.
+    alone_until: usize,
 }
+
+const NO_STRAND: usize = usize::MAX;
 
 /// One thread.
 #[derive(Default)]
 struct Strand<'a> {
     unread: &'a [BlockRef],
-    block: Option<Block>,
-    /// The block's cursor before the event that was entered last, and after that event.
-    last: Cursor,
-    next: Cursor,
-    events_left: u32,
-    /// The number that the next event has, unless some are missing.
+    block: Block,
+    /// After the event that was entered last.
+    cursor: Cursor,
+    /// The number that the first event of the next block has, unless some are missing.
     expected: u64,
     state: Option<&'a ThreadState>,
     open_calls_entered: usize,
@@ -56,7 +58,8 @@ impl<'a> Walk<'a> {
 
     /// A walk without a step.
     pub fn nowhere(rank: &'a Rank) -> Self {
-        Self { rank, timebase: rank.timebase, strands: Vec::new(), agenda: BinaryHeap::new(), current: None }
+        let (strands, agenda) = Default::default();
+        Self { rank, timebase: rank.timebase, strands, agenda, current: NO_STRAND, alone_until: 0 }
     }
 
     /// A walk that takes up each thread at the block that begins with the given event number.
@@ -81,21 +84,20 @@ impl<'a> Walk<'a> {
                 strands.push(strand);
             }
         }
-        Self { rank, timebase, strands, agenda, current: None }
+        Self { strands, agenda, ..Self::nowhere(rank) }
     }
 
     /// [Prefetches](prefetch) the place at which it stands.
     #[inline]
     pub fn prefetch_place(&self) {
-        self.current.iter().for_each(|&index| prefetch(&self.strands[index]));
+        self.strands.get(self.current).into_iter().for_each(prefetch);
     }
 
     /// Prefetches the events that follow there.
     #[inline]
     pub fn prefetch_events(&self) {
-        if let Some(Strand { block: Some(block), next, .. }) = self.current.map(|index| &self.strands[index])
-        {
-            block.prefetch(next);
+        if let Some(strand) = self.strands.get(self.current) {
+            strand.block.prefetch(&strand.cursor);
         }
     }
 
@@ -103,92 +105,82 @@ impl<'a> Walk<'a> {
     #[inline(always)]
     pub fn step(&mut self) -> Option<Step<'_>> {
         // Nearly always one thread is left, in the middle of a block.
-        let goes_on = |strand: &Strand<'_>| strand.events_left > 0 && !strand.inside;
-        match self.current {
-            Some(index) if self.agenda.is_empty() && goes_on(&self.strands[index]) => {
-                let strand = &mut self.strands[index];
-                (strand.last, strand.events_left) = (strand.next, strand.events_left - 1);
-                let event = strand.block.as_ref()?.next(&mut strand.next, self.timebase)?;
-                strand.expected = event.number.wrapping_add(1);
-                Some(Step { event, enters: true, leaves: true, after_gap: false })
-            }
-            _ => self.any_step(),
+        if self.strands.get(self.current).is_some_and(|strand| strand.cursor.passed() < self.alone_until) {
+            let Strand { block, cursor, .. } = &mut self.strands[self.current];
+            let event = block.next(cursor, self.timebase)?;
+            return Some(Step { event, enters: true, leaves: true, after_gap: false });
         }
+        self.any_step()
     }
 
     #[inline(never)]
     fn any_step(&mut self) -> Option<Step<'_>> {
-        let index = match self.current {
-            Some(index) if self.agenda.is_empty() && !self.strands[index].is_spent(self.rank) => index,
-            _ => self.switch()?,
-        };
-        let (alone, strand) = (self.agenda.is_empty(), &mut self.strands[index]);
+        self.alone_until = 0;
+        self.switch()?;
+        let (is_alone, strand) = (self.agenda.is_empty(), &mut self.strands[self.current]);
         let enters = !std::mem::take(&mut strand.inside);
-        if !enters {
-            strand.next = strand.last;
-        } else if strand.events_left > 0 {
-            (strand.last, strand.inside, strand.events_left) = (strand.next, !alone, strand.events_left - 1);
-        } else {
+        if enters && strand.events_left() == 0 {
             return strand.open_call(self.rank);
         }
-        let event = strand.block.as_ref()?.next(&mut strand.next, self.timebase)?;
+        let Strand { block, cursor, .. } = strand;
+        let event = if enters { block.next(cursor, self.timebase)? } else { block.last(cursor, self.timebase)? };
         let after_gap = event.number > strand.expected;
-        strand.expected = event.number.wrapping_add(1);
-        Some(Step { event, enters, leaves: alone || !enters, after_gap })
+        strand.expected = block.summary().end_event();
+        strand.inside = enters && !is_alone;
+        self.alone_until = if is_alone { block.summary().events as usize } else { 0 };
+        Some(Step { event, enters, leaves: !strand.inside, after_gap })
     }
 
-    /// Lets `pass` move on within the current block, if one thread is left. It gives how many events it has passed.
-    pub(crate) fn pass(&mut self, pass: impl FnOnce(&Block, &mut Cursor, Timebase) -> u32) {
-        let Some(index) = self.current.filter(|_| self.agenda.is_empty()) else { return };
-        let strand = &mut self.strands[index];
-        if let Some(block) = strand.block.as_ref().filter(|_| !strand.inside) {
-            let passed = pass(block, &mut strand.next, self.timebase);
-            strand.events_left -= passed;
-            strand.expected = strand.expected.wrapping_add(passed.into());
+    /// Lets `pass` move on within the current block, if one thread is left.
+    pub(crate) fn pass(&mut self, pass: impl FnOnce(&Block, &mut Cursor, Timebase)) {
+        if let Some(strand) = self.strands.get_mut(self.current).filter(|_| self.alone_until > 0) {
+            pass(&strand.block, &mut strand.cursor, self.timebase);
         }
     }
 
     /// The call of the last step again, for a reader that had to stop before it could leave it.
     #[inline(always)]
     pub fn again(&self) -> Option<Event<'_>> {
-        let strand = &self.strands[self.current?];
-        strand.block.as_ref()?.next(&mut strand.last.clone(), self.timebase)
+        let strand = self.strands.get(self.current)?;
+        strand.block.last(&strand.cursor, self.timebase)
     }
 
-    /// Goes over to the strand whose next step is the earliest.
-    fn switch(&mut self) -> Option<usize> {
-        if let Some(index) = self.current.take() {
-            let strand = &mut self.strands[index];
-            if !strand.is_spent(self.rank) {
-                let time = strand.next_time(self.timebase).unwrap_or_default();
-                self.agenda.push(Reverse((time, strand.inside, index)));
-            }
+    /// Goes over to the strand whose next step is the earliest, if any has one.
+    fn switch(&mut self) -> Option<()> {
+        if let Some(strand) = self.strands.get_mut(self.current)
+            && !strand.is_spent(self.rank)
+        {
+            let time = strand.next_time(self.timebase).unwrap_or_default();
+            self.agenda.push(Reverse((time, strand.inside, self.current)));
         }
-        while let Some(Reverse((_, _, index))) = self.agenda.pop() {
+        self.current = NO_STRAND;
+        loop {
+            let Reverse((_, _, index)) = self.agenda.pop()?;
             if !self.strands[index].is_spent(self.rank) {
-                self.current = Some(index);
-                break;
+                self.current = index;
+                return Some(());
             }
         }
-        self.current
     }
 }
 
 impl Strand<'_> {
+    fn events_left(&self) -> usize {
+        self.block.summary().events as usize - self.cursor.passed()
+    }
+
     /// Whether it has no more steps. Reads the next block if that is due.
-    #[inline]
     fn is_spent(&mut self, rank: &Rank) -> bool {
-        !self.inside && self.events_left == 0 && !self.read_on(rank)
+        !self.inside && self.events_left() == 0 && !self.read_on(rank)
     }
 
     #[cold]
     fn read_on(&mut self, rank: &Rank) -> bool {
-        self.block = None;
+        (self.block, self.cursor) = Default::default();
         while let Some(next) = self.unread.split_off_first() {
             // A damaged block shows as a gap.
             if let Some(block) = rank.read(next).filter(|_| next.summary.events > 0) {
-                (self.block, self.next, self.events_left) =
-                    (Some(block), Cursor::default(), next.summary.events);
+                self.block = block;
                 return true;
             }
         }
@@ -204,10 +196,12 @@ impl Strand<'_> {
     }
 
     fn next_time(&self, timebase: Timebase) -> Option<Nanos> {
-        Some(match &self.block {
-            Some(block) if self.inside => block.next(&mut self.last.clone(), timebase)?.end,
-            Some(block) => block.next(&mut self.next.clone(), timebase)?.start,
-            None => timebase.time(self.state?.calls.get(self.open_calls_entered)?.start),
-        })
+        if self.inside {
+            return Some(self.block.last(&self.cursor, timebase)?.end);
+        }
+        match self.block.next(&mut self.cursor.clone(), timebase) {
+            Some(event) => Some(event.start),
+            None => Some(timebase.time(self.state?.calls.get(self.open_calls_entered)?.start)),
+        }
     }
 }

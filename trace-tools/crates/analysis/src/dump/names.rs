@@ -190,5 +190,5 @@ fn at(address: u64) -> (&'static str, Value) {
 
 /// `THREAD.NUMBER`, which is unique within a rank.
 fn request(id: Option<RequestId>) -> Value {
-    json!(id.map(|id| format!("{}.{}", id.thread, id.number)))
+    json!(id.map(|RequestId { thread, number }| format!("{thread}.{number}")))
 }

@@ -31,7 +31,7 @@ pub(super) struct Mender<'a> {
     pub outcomes: Vec<Outcome>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Stamp {
     /// When the operation begins.
     at: PerLane,

@@ -5,6 +5,7 @@ use std::ops::Deref;
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
+use trace_format::{Function, SiteId};
 
 use super::CallSite;
 use super::absences::Absence;
@@ -61,4 +62,10 @@ pub struct Stamp {
     pub(super) after: CallSite,
     /// When the rank next leaves MPI for long, if that may hold the operation up.
     pub(super) absence: Option<Rc<Absence>>,
+}
+
+impl Default for Stamp {
+    fn default() -> Self {
+        Self { chain: SharedChain::default(), after: (Function::NONE, SiteId::NONE), absence: None }
+    }
 }

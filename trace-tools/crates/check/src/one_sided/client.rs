@@ -20,7 +20,7 @@ pub(super) struct Ordering<'a, 'c> {
     pub logs: Vec<Log>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Stamp {
     after: Completions,
     /// A bit for each assertion that the call makes, or that all the calls of a collective do.

@@ -6,7 +6,7 @@ use trace_format::{Event, Nanos};
 use trace_replay::{Ended, Operation, Partner, Place, Role, Scope};
 
 use super::{Stamp, Thread, carries_data};
-use crate::moment::later;
+use crate::moment::{float, later};
 use crate::network::{Network, Price, Prices, quantity_of};
 use crate::stalls::is_stall;
 
@@ -29,11 +29,6 @@ struct Demand {
     over: f64,
     /// The processor time that it takes.
     overhead: f64,
-}
-
-#[inline(always)]
-fn float(time: Nanos) -> f64 {
-    time.0 as i64 as f64
 }
 
 #[inline(always)]

@@ -7,7 +7,7 @@ use trace_replay::{Ended, Envelope, Operation, Partner, Place, Reason, Role, Sco
 use super::deviation::Deviation;
 use super::{Replay, Stamp, Thread, carries_data};
 use crate::machine::Quantity;
-use crate::moment::{Lanes, Moment, Trip, later};
+use crate::moment::{Lanes, Moment, Trip, float, later};
 use crate::network::{Price, quantity_of};
 use crate::scenario::{Free, Spent};
 use crate::stalls::is_stall;
@@ -177,7 +177,7 @@ impl Replay<'_> {
             None if hold.sent => GLANCE.min(event.end - thread.since),
             None => event.end - thread.since,
         };
-        let measured = measured.0 as f64;
+        let measured = float(measured);
         if local && hold.kept_since.is_none() {
             thread.now.spend(measured);
             spent.overhead += measured;

@@ -90,7 +90,7 @@ struct Collector<'a> {
 
 /// Comparing each member of a collective with every other would take n² steps. So each is compared
 /// with the first, both ways, and with the one that entered last by the clocks as they are so far.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Stamp {
     first: Moment,
     /// When the first left, if it had to wait for all.

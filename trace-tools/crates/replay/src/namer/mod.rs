@@ -27,6 +27,27 @@ const FINALIZE: Action = Action::Collective(Collective {
 /// Where the turns of the rarer actions go, which are not worth a copy of their code for each caller.
 type Take<'t> = &'t mut dyn FnMut(Turn<'_>);
 
+/// The one copy of a caller's code that all the rarer actions share.
+#[inline(never)]
+fn take_rare<R, W>(
+    take: &impl Fn(&mut R, &mut W, &Step<'_>, Turn<'_>),
+    rank: &mut R,
+    worker: &mut W,
+    step: &Step<'_>,
+    turn: Turn<'_>,
+) {
+    take(rank, worker, step, turn);
+}
+
+#[inline(always)]
+fn may_take_turns(action: &Action) -> bool {
+    match action {
+        Action::Request(news) => news.verb == Verb::Partition,
+        Action::Received(_) | Action::Give(_) | Action::Take(_) | Action::Counted { .. } => false,
+        _ => true,
+    }
+}
+
 /// Turns the steps of one rank's [`Walk`](crate::Walk) into [`Turn`]s.
 pub struct Namer<'a> {
     run: &'a Run,
@@ -91,10 +112,18 @@ impl<'a> Namer<'a> {
     }
 
     /// Gives the turns of a step that enters a call.
+    ///
+    /// `take` is lent `rank` and `worker` for each. A closure that held them would have to be kept in memory for
+    /// the sake of the rarer actions, and read from there for all.
     #[inline(always)]
-    pub fn enter(&mut self, step: &Step<'_>, mut take: impl FnMut(Turn<'_>)) {
+    pub fn enter<R, W>(
+        &mut self,
+        step: &Step<'_>,
+        (rank, worker): (&mut R, &mut W),
+        take: impl Fn(&mut R, &mut W, &Step<'_>, Turn<'_>),
+    ) {
         if let Some(repair) = self.repair {
-            self.follow(repair, step, &mut take);
+            self.follow(repair, step, &mut |turn| take_rare(&take, rank, worker, step, turn));
         }
         let event = &step.event;
         if event.shape.failed_poll {
@@ -108,41 +137,26 @@ impl<'a> Namer<'a> {
         };
         let mut actions = event.shape.actions.iter();
         while let Some(action) = actions.next() {
-            match action {
-                Action::Send(send) => {
-                    if let Some(envelope) = self.plain_envelope(Direction::Out, send) {
-                        let request = request_if(send.pending);
-                        take(Turn::Start(Start::message(
-                            action,
-                            Role::Send,
-                            Place::Envelope(envelope),
-                            request,
-                        )));
-                        continue;
-                    }
-                }
-                Action::Receive(receive) => {
-                    if let Some(envelope) = self.plain_envelope(Direction::In, receive) {
-                        let request = request_if(receive.pending);
-                        take(Turn::Start(Start::message(
-                            action,
-                            Role::Receive,
-                            Place::Envelope(envelope),
-                            request,
-                        )));
-                        continue;
-                    }
-                }
-                Action::Request(news) if news.verb != Verb::Partition => continue,
-                Action::Received(_) | Action::Give(_) | Action::Take(_) | Action::Counted { .. } => continue,
-                _ => {}
+            if let Action::Send(send) = action
+                && let Some(envelope) = self.plain_envelope(Direction::Out, send)
+            {
+                let start = Start::message(action, Role::Send, Place::Envelope(envelope), request_if(send.pending));
+                take(rank, worker, step, Turn::Start(start));
+            } else if let Action::Receive(receive) = action
+                && let Some(envelope) = self.plain_envelope(Direction::In, receive)
+            {
+                let request = request_if(receive.pending);
+                let start = Start::message(action, Role::Receive, Place::Envelope(envelope), request);
+                take(rank, worker, step, Turn::Start(start));
+            } else if may_take_turns(action) {
+                let (rest, request) = (actions.as_slice(), request_if(action.started().is_some()));
+                self.name(event, action, rest, request, &mut |turn| take_rare(&take, rank, worker, step, turn));
             }
-            self.name(event, action, actions.as_slice(), request_if(action.started().is_some()), &mut take);
         }
         if event.shape.function == Function::Finalize
             && let Action::Collective(entered) = &FINALIZE
         {
-            self.collective(&FINALIZE, entered, &[], None, &mut take);
+            self.collective(&FINALIZE, entered, &[], None, &mut |turn| take_rare(&take, rank, worker, step, turn));
         }
     }
 
