@@ -138,7 +138,8 @@ impl Scaler {
     #[inline(always)]
     pub fn scale(&self, measured: Nanos) -> f64 {
         match self.phase() {
-            None => measured.0 as f64,
+            // From `i64`, the conversion is one instruction.
+            None => measured.0 as i64 as f64,
             Some((own, mean)) if own.is_noise(mean) => {
                 measured.0 as f64 + (mean - f64::from(own.time)) / f64::from(own.bursts)
             }

@@ -64,19 +64,27 @@ impl TracerCost {
 /// Takes the tracer's cost out of one rank's computation, where nearly all of it lies. The default takes nothing.
 #[derive(Clone, Debug, Default)]
 pub struct Compensation {
-    per_call: f64,
-    per_poll: f64,
+    per_call: Fine,
+    per_poll: Fine,
     /// The failed polls since the last call.
     polls: u64,
     /// What the bursts so far were too short to give.
-    owed: f64,
+    owed: Fine,
+}
+
+/// Nanoseconds, with [`FRACTION`] bits after the point.
+type Fine = u64;
+const FRACTION: u32 = 24;
+
+fn fine(nanos: f64) -> Fine {
+    (nanos * f64::from(1 << FRACTION)).ceil() as Fine
 }
 
 impl Compensation {
     /// By the rank's own measurement.
     pub fn of(rank: &Rank) -> Self {
         let Costs { in_calls, calls, in_polls, polls } = Costs::of(rank);
-        Self { per_call: each(in_calls, calls), per_poll: each(in_polls, polls), ..Self::default() }
+        Self { per_call: fine(each(in_calls, calls)), per_poll: fine(each(in_polls, polls)), ..Self::default() }
     }
 
     /// Notes a fold of failed polls.
@@ -90,9 +98,12 @@ impl Compensation {
     #[inline(always)]
     pub fn within(&mut self, work: Nanos, amid_work: bool) -> Nanos {
         let polls = std::mem::take(&mut self.polls);
-        self.owed += self.per_call + if amid_work { self.per_poll * polls as f64 } else { 0.0 };
-        let taken = work.0.min(self.owed as i64 as u64);
-        self.owed -= taken as i64 as f64;
+        if amid_work {
+            self.owed = self.owed.saturating_add(self.per_poll.saturating_mul(polls));
+        }
+        self.owed = self.owed.saturating_add(self.per_call);
+        let taken = work.0.min(self.owed >> FRACTION);
+        self.owed -= taken << FRACTION;
         Nanos(taken)
     }
 }
@@ -103,7 +114,7 @@ mod tests {
 
     #[test]
     fn what_a_short_burst_cannot_give_comes_from_the_next() {
-        let mut compensation = Compensation { per_call: 30.5, ..Compensation::default() };
+        let mut compensation = Compensation { per_call: fine(30.5), ..Compensation::default() };
         let taken = [100, 10, 0, 100].map(|work| compensation.within(Nanos(work), false).0);
         assert_eq!(taken, [30, 10, 0, 82]);
     }
@@ -111,7 +122,7 @@ mod tests {
     #[test]
     fn polls_cost_only_amid_work() {
         let taken = |amid_work| {
-            Compensation { per_poll: 2.0, polls: 50, ..Compensation::default() }
+            Compensation { per_poll: fine(2.0), polls: 50, ..Compensation::default() }
                 .within(Nanos(1000), amid_work)
         };
         assert_eq!([true, false].map(taken), [Nanos(100), Nanos(0)]);

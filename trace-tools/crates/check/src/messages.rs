@@ -29,8 +29,9 @@ pub(crate) fn check(
     receive: &Side<Stamp>,
     found: &mut Collector<'_>,
 ) {
-    let type_of = |side: &Side<Stamp>| signatures.of(found.run, side.rank, side.datatype);
-    if (send.bytes > receive.bytes || type_of(send) != type_of(receive))
+    let sent = signatures.of(found.run, send.rank, send.datatype);
+    let expected = signatures.of(found.run, receive.rank, receive.datatype);
+    if (send.bytes > receive.bytes || sent != expected)
         && !(send.stamp.is_ambiguous || receive.stamp.is_ambiguous || receive.mode == Mode::Matched)
     {
         compare(signatures, send.into(), receive.into(), found);

@@ -73,7 +73,16 @@ pub struct Price {
     pub receive: f64,
     pub gap: f64,
     /// What it takes longer when its receiver sends at the same moment.
-    pub crowding: f64,
+    crowding: f64,
+}
+
+impl Price {
+    /// What a message takes longer when its receiver sends so long before or after it.
+    #[inline(always)]
+    pub fn crowding_at(&self, distance: f64) -> f64 {
+        let is_crowded = self.crowding > 0.0 && distance < self.trip.time();
+        if is_crowded { (1.0 - distance / self.trip.time()) * self.crowding } else { 0.0 }
+    }
 }
 
 impl Wire {
@@ -83,6 +92,7 @@ impl Wire {
         Trip { hops, latency: self.latency, varied: self.varied, setup, bytes, transfer }
     }
 
+    #[inline(never)]
     pub fn message(&self, bytes: u64) -> Price {
         let (band, eager, size) = (self.link.band(bytes), bytes <= self.link.eager_limit, bytes as f64);
         let one_way = band.cost(Quantity::OneWay);
@@ -156,7 +166,7 @@ impl Network {
 
 /// The prices of the latest sizes, which a program's loops send again and again.
 #[derive(Default)]
-pub struct Prices([Option<(Bytes, Price)>; 32]);
+pub struct Prices([(Option<Bytes>, Price); 32]);
 
 impl Prices {
     /// The price of a message. Prices are cached, so `network` must be the same at each call.
@@ -164,9 +174,11 @@ impl Prices {
     pub fn of(&mut self, network: &Network, envelope: &Envelope, bytes: Bytes) -> &Price {
         let between = network.nodes.are_apart(envelope.from, envelope.to);
         let hash = (bytes.0.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 60) as usize;
-        let slot = &mut self.0[hash * 2 + usize::from(between)];
-        slot.take_if(|(size, _)| *size != bytes);
-        &slot.get_or_insert_with(|| (bytes, network.wire(between).message(bytes.0))).1
+        let (size, price) = &mut self.0[hash * 2 + usize::from(between)];
+        if *size != Some(bytes) {
+            (*size, *price) = (Some(bytes), network.wire(between).message(bytes.0));
+        }
+        price
     }
 }
 

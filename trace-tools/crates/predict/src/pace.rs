@@ -68,7 +68,7 @@ impl Pace {
         if self.polls.is_some() { self.after_polls(event, lead, idling) } else { lead }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn after_polls(&mut self, event: &Event<'_>, lead: Lead, idling: &Idling<'_>) -> Lead {
         let Some(polls) = self.polls.take() else { return lead };
         let inside = polls.time.min(lead.computation);

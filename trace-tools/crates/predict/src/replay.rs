@@ -26,6 +26,8 @@ struct Replay<'a> {
     run: &'a Run,
     scenario: &'a Scenario,
     observer: Option<&'a mut dyn Observer>,
+    /// The inverse of the scenario's speed. A division at every call would hold the replay up.
+    slowness: f64,
     result: Replayed,
     prices: Prices,
     traced: Option<Traced<'a>>,
@@ -212,7 +214,7 @@ impl<'a> Client for Replay<'a> {
         let lead = thread.pace.call(event, &state.idling);
         let measured = thread.pass_files(lead.computation, &mut state.spent);
         let tracer = state.compensation.within(measured, lead.polling > Nanos(0));
-        let computation = state.scaler.before(event, measured - tracer) / self.scenario.speed;
+        let computation = state.scaler.before(event, measured - tracer) * self.slowness;
         thread.before = Before { computation, idle: lead.idle };
         thread.now.compute(computation);
         thread.now.tracer += float(tracer);
@@ -344,7 +346,8 @@ impl Scenario {
     pub fn replay<'a>(&'a self, plan: &Plan<'a>, observer: Option<&'a mut dyn Observer>) -> Replayed {
         let traced = self.traced.as_ref().map(|network| Traced { network, prices: Prices::default() });
         let (result, prices) = Default::default();
-        let mut replay = Replay { run: plan.run, scenario: self, observer, result, prices, traced };
+        let slowness = self.speed.recip();
+        let mut replay = Replay { run: plan.run, scenario: self, observer, slowness, result, prices, traced };
         plan.replay(&mut replay);
         replay.result
     }

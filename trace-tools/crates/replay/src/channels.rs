@@ -1,9 +1,9 @@
 //! Pairs sends with receives, first in, first out, and keeps only those that still lack a partner.
 
-use std::hash::BuildHasher;
+use std::hash::{Hash, Hasher};
 use std::num::NonZeroU32;
 
-use rustc_hash::FxBuildHasher;
+use rustc_hash::FxHasher;
 use trace_format::Direction;
 
 use crate::{Envelope, Slot};
@@ -188,7 +188,9 @@ impl Queues {
     /// The place of an envelope's queue, and whether it is there.
     #[inline(always)]
     fn find(&self, envelope: &Envelope) -> (usize, bool) {
-        let mut place = FxBuildHasher.hash_one(envelope) as usize;
+        let mut hasher = FxHasher::default();
+        envelope.hash(&mut hasher);
+        let mut place = hasher.finish() as usize;
         loop {
             place &= self.table.len() - 1;
             match &self.table[place] {

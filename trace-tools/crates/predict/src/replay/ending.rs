@@ -58,6 +58,11 @@ fn incoming(operation: &Operation<Stamp>) -> Option<Incoming<'_>> {
     }
 }
 
+#[inline(always)]
+fn sent_at((_, send, _): &Incoming<'_>) -> f64 {
+    send.stamp.moment.time()
+}
+
 impl Replay<'_> {
     #[inline(always)]
     pub(super) fn end_call(
@@ -122,7 +127,6 @@ impl Replay<'_> {
         let mut hold = Hold { partners: begun, ..Hold::default() };
         // A rank takes in one message at a time, as they come.
         let receives = ended.clone().filter_map(incoming);
-        let sent_at = |(_, send, _): &Incoming<'_>| send.stamp.moment.time();
         let (mut latest, mut in_order) = (f64::NEG_INFINITY, true);
         for message in receives.clone() {
             (in_order, latest) = (in_order && latest <= sent_at(&message), sent_at(&message));
@@ -132,9 +136,7 @@ impl Replay<'_> {
                 self.receive(thread, &mut hold, message, last_send);
             }
         } else {
-            let mut sorted: Vec<_> = receives.collect();
-            sorted.sort_unstable_by(|a, b| sent_at(a).total_cmp(&sent_at(b)));
-            sorted.into_iter().for_each(|message| self.receive(thread, &mut hold, message, last_send));
+            hold = self.receive_in_order(thread, hold, ended.clone(), last_send);
         }
         for operation in ended.filter(|operation| incoming(operation).is_none()) {
             if self.is_let_go(operation) {
@@ -188,7 +190,7 @@ impl Replay<'_> {
         measured
     }
 
-    #[inline]
+    #[inline(always)]
     fn receive(
         &mut self,
         thread: &mut Thread,
@@ -198,8 +200,7 @@ impl Replay<'_> {
     ) {
         let price = self.prices.of(&self.scenario.network, envelope, send.bytes);
         let sent = send.stamp.moment.time();
-        let overlap = 1.0 - (sent - last_send).abs() / price.trip.time();
-        let crowding = if overlap > 0.0 { overlap * price.crowding } else { 0.0 };
+        let crowding = price.crowding_at((sent - last_send).abs());
         // MPI takes messages in whenever it waits, so an earlier call may have done some of the work.
         let available = later(sent + price.trip.latency, own.stamp.moment.time());
         let done = (thread.idle.end - later(thread.idle.start, available)).clamp(0.0, price.receive);
@@ -209,6 +210,14 @@ impl Replay<'_> {
         hold.partners = later(hold.partners, sent);
         hold.overhead = hold.overhead + price.receive - done;
         hold.priced = true;
+    }
+
+    #[inline(never)]
+    fn receive_in_order(&mut self, thread: &mut Thread, mut hold: Hold, ended: Ended<'_, Stamp>, last_send: f64) -> Hold {
+        let mut messages = Vec::from_iter(ended.filter_map(incoming));
+        messages.sort_unstable_by(|a, b| sent_at(a).total_cmp(&sent_at(b)));
+        messages.into_iter().for_each(|message| self.receive(thread, &mut hold, message, last_send));
+        hold
     }
 
     /// Whether it is a send that waits for no receive. It may know of one, for the sake of stalls.
