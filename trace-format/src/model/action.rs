@@ -40,6 +40,8 @@ use crate::{Bytes, CommId, CommRank, CounterId, DatatypeId, Function, RequestId,
 /// Each action that is `pending` takes its thread's next request number, in order; a later
 /// [`Action::Request`] refers to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+// A discriminant of its own is quicker to match on than one that shares a field.
+#[repr(u8)]
 pub enum Action {
     /// Starts a send.
     Send(Transfer),

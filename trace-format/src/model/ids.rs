@@ -137,7 +137,7 @@ impl Tag {
 ///
 /// Each start of a persistent request is an operation of its own, and `MPI_Isendrecv` starts two.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-// Without padding, an `Action` has room for a plain discriminant, which is quicker to match on.
+// Without padding, an `Action` fits into one cache line.
 #[repr(Rust, packed(4))]
 pub struct RequestId {
     /// The thread that started the operation.

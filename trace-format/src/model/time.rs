@@ -80,7 +80,7 @@ impl Timebase {
         Nanos((self.at.0 as i64).wrapping_add((since >> FRACTION) as i64).max(0) as u64)
     }
 
-    /// Ticks before which all are earlier than `time`. They are within two of the last such.
+    /// The ticks at `time`, rounded down, so that all before them are earlier.
     pub fn ticks_before(self, time: Nanos) -> Ticks {
         let since = (i128::from(time.0) - i128::from(self.at.0)) << FRACTION;
         let ticks = i128::from(self.ticks.0) + since.div_euclid(self.rate.max(1).into());
@@ -91,5 +91,22 @@ impl Timebase {
     #[inline]
     pub fn duration(self, ticks: Ticks) -> Nanos {
         Nanos(((u128::from(ticks.0) * self.rate as u128) >> FRACTION) as u64)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_ticks_before_a_time_end_just_short_of_it() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..1000 {
+            let timebase =
+                Timebase::new(Ticks(1 << 40), Nanos(random.u64(..1 << 30)), 0.2 + 8.0 * random.f64());
+            let time = Nanos(random.u64(1..1 << 40));
+            let ticks = timebase.ticks_before(time).0;
+            assert!(timebase.time(Ticks(ticks - 1)) < time && time <= timebase.time(Ticks(ticks + 1)));
+        }
     }
 }

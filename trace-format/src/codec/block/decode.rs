@@ -153,7 +153,8 @@ impl Block {
                 .max()
                 .is_none_or(|highest| usize::from(highest) < shapes.entries.len());
         let times = gaps.iter().zip(&durations);
-        let calls = indices.iter().zip(times).map(|(&shape, (&gap, &duration))| Call::new(shape, gap, duration));
+        let calls =
+            indices.iter().zip(times).map(|(&shape, (&gap, &duration))| Call::new(shape, gap, duration));
         whole.then(|| Self { summary, previous_end, shapes, calls: calls.collect(), tails, folds })
     }
 
@@ -252,7 +253,8 @@ impl Block {
         while let Some((shape, fold)) = self.step(&mut cursor) {
             let Range { start, end } = self.span(&cursor);
             if keep(start, end) {
-                let (calls, time) = fold.map_or((1, end.0.wrapping_sub(start.0)), |fold| (fold.calls, fold.time.0));
+                let (calls, time) =
+                    fold.map_or((1, end.0.wrapping_sub(start.0)), |fold| (fold.calls, fold.time.0));
                 let sum = &mut sums[shape];
                 *sum = (sum.0.wrapping_add(calls), sum.1.wrapping_add(time));
             }

@@ -84,7 +84,11 @@ impl Compensation {
     /// By the rank's own measurement.
     pub fn of(rank: &Rank) -> Self {
         let Costs { in_calls, calls, in_polls, polls } = Costs::of(rank);
-        Self { per_call: fine(each(in_calls, calls)), per_poll: fine(each(in_polls, polls)), ..Self::default() }
+        Self {
+            per_call: fine(each(in_calls, calls)),
+            per_poll: fine(each(in_polls, polls)),
+            ..Self::default()
+        }
     }
 
     /// Notes a fold of failed polls.

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use trace_format::*;
 use trace_load::{GlobalComm, Rank};
 use trace_replay::completion::always_needs_everyone;
-use trace_replay::{Operation, Partner, Plan, Role, Scope, Side, Start};
+use trace_replay::{Operation, Partner, Plan, Role, Scope, Side};
 
 use crate::agreement;
 use crate::collector::Collector;
@@ -23,12 +23,11 @@ const FEW_SOURCES: usize = 64;
 pub(crate) fn part(
     rank: &Rank,
     event: &Event<'_>,
-    start: &Start<'_>,
+    entry: &Action,
     after: &VectorClock,
     is_out_of_step: bool,
 ) -> Rc<Part> {
-    let following =
-        event.shape.actions.iter().skip_while(|&action| !std::ptr::eq(action, start.action)).skip(1);
+    let following = event.shape.actions.iter().skip_while(|&action| !std::ptr::eq(action, entry)).skip(1);
     let blocks = following.take_while(|action| matches!(action, Action::Give(_) | Action::Take(_)));
     let mut clocks = BTreeMap::new();
     clocks.extend((!after.is_empty()).then(|| (rank.id(), after.clone())));

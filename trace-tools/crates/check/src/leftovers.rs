@@ -8,7 +8,7 @@ use trace_format::file::Ending;
 use trace_format::model::schedule::Schedule;
 use trace_format::*;
 use trace_load::Rank;
-use trace_replay::{Envelope, Role, Side, Start};
+use trace_replay::{Envelope, Role, Side};
 
 use crate::call_ref::CallRef;
 use crate::collector::{Collector, Story};
@@ -39,9 +39,15 @@ pub(crate) struct LooseReceives {
 impl LooseReceives {
     /// Whether an operation is a receive that follows loose ones, and that the trace ends before.
     #[cold]
-    pub fn may_starve(&mut self, rank: &Rank, event: &Event<'_>, start: &Start<'_>) -> bool {
-        match start.request {
-            _ if self.receives.is_empty() || !matches!(start.role, Role::Receive | Role::Probe) => false,
+    pub fn may_starve(
+        &mut self,
+        rank: &Rank,
+        event: &Event<'_>,
+        role: Role,
+        request: Option<RequestId>,
+    ) -> bool {
+        match request {
+            _ if self.receives.is_empty() || !matches!(role, Role::Receive | Role::Probe) => false,
             Some(id) => {
                 self.never_ended.get_or_insert_with(|| crate::hang::open_requests(rank)).contains(&id)
             }

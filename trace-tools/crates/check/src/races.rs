@@ -110,7 +110,7 @@ impl History {
     }
 
     /// Adds a wildcard, and reports those that fall out of reach.
-    pub fn post(&mut self, call: CallRef, post: u64, place: &Place, found: &mut Collector<'_>) {
+    pub fn post(&mut self, call: CallRef, post: u64, place: Place, found: &mut Collector<'_>) {
         // A cancelled wildcard has its number in a schedule like any other.
         let name = self.name(&call);
         let got = match place {

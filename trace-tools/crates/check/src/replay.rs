@@ -164,7 +164,7 @@ impl<'a> Client for Checker<'a> {
         let mut post = None;
         if needs_others(self.run, start) {
             // A receive that never ends may have lost its message to an earlier one whose outcome is unknown.
-            if !start.ambiguous || !player.loose.may_starve(player.rank, event, start) {
+            if !start.ambiguous || !player.loose.may_starve(player.rank, event, start.role, start.request) {
                 return Interest::Full;
             }
             let loose = Start { place: Place::Nowhere(Reason::NoOutcome), ..*start };
@@ -190,12 +190,13 @@ impl<'a> Client for Checker<'a> {
             (Role::Collective(..), Place::Instance(instance)) => {
                 self.waits_for.enter(player.rank.id(), *instance);
                 let is_out_of_step = player.out_of_step.contains(&instance.comm);
-                part = Some(collectives::part(player.rank, event, start, &player.clock, is_out_of_step));
+                part =
+                    Some(collectives::part(player.rank, event, start.action, &player.clock, is_out_of_step));
             }
             (Role::Receive | Role::Probe, place) => {
                 if message_of(start.action).is_some_and(|asked| asked.peer == Peer::Any) {
                     let call = CallRef::of(player.rank, event, Some(start.action));
-                    self.histories[player.index].post(call, post, place, &mut self.found);
+                    self.histories[player.index].post(call, post, *place, &mut self.found);
                 }
                 if matches!(place, Place::Nowhere(Reason::NoOutcome)) {
                     let stamp = Stamp::new(start, post, player.clock.clone());

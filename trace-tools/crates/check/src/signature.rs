@@ -70,8 +70,17 @@ pub(crate) struct Types {
 struct LocalTypes(Vec<(DatatypeId, Type)>);
 
 impl LocalTypes {
-    #[inline]
+    /// The tracer counts its ids from 1, so a type is usually at its own place.
+    #[inline(always)]
     fn get(&self, id: DatatypeId) -> Type {
+        match self.0.get((id.0 as usize).wrapping_sub(1)) {
+            Some(&(known, found)) if known == id => found,
+            _ => self.search(id),
+        }
+    }
+
+    #[inline(never)]
+    fn search(&self, id: DatatypeId) -> Type {
         self.0.binary_search_by_key(&id, |entry| entry.0).map_or(Type::ANYTHING, |at| self.0[at].1)
     }
 }

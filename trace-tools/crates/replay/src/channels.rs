@@ -1,11 +1,10 @@
 //! Pairs sends with receives, first in, first out, and keeps only those that still lack a partner.
 
-use std::hash::{Hash, Hasher};
 use std::num::NonZeroU32;
 
-use rustc_hash::FxHasher;
 use trace_format::Direction;
 
+use crate::queues::{LinkId, Queues};
 use crate::{Envelope, Slot};
 
 /// What takes a place in a queue.
@@ -44,18 +43,6 @@ pub struct Channels {
     spare: LinkId,
 }
 
-/// A link's place in the pool, from 1. The default ends a list.
-type LinkId = Option<NonZeroU32>;
-
-/// The tickets that wait under one envelope. They are all of one side.
-#[derive(Clone, Copy)]
-struct Queue {
-    envelope: Envelope,
-    side: Direction,
-    first: LinkId,
-    last: NonZeroU32,
-}
-
 #[derive(Clone, Copy)]
 struct Link {
     ticket: Ticket,
@@ -88,9 +75,11 @@ fn meet(send: &mut Ticket, receive: &mut Ticket) -> Meeting {
         (One(sent), Skipped(count)) => (Meeting::Lone(sent), Ticket::SPENT, Skipped(count - 1)),
         (Skipped(count), One(posted)) => (Meeting::Lone(posted), Skipped(count - 1), Ticket::SPENT),
         (Skipped(_), Probe(probe)) => (Meeting::Lone(probe), *send, Ticket::SPENT),
-        (Skipped(sends), Skipped(receives)) => {
-            (Meeting::Unrecorded, Skipped(sends.saturating_sub(receives)), Skipped(receives.saturating_sub(sends)))
-        }
+        (Skipped(sends), Skipped(receives)) => (
+            Meeting::Unrecorded,
+            Skipped(sends.saturating_sub(receives)),
+            Skipped(receives.saturating_sub(sends)),
+        ),
         (Probe(_), _) => unreachable!("a probe is on the receiving side"),
     };
     (*send, *receive) = (send_left, receive_left);
@@ -137,7 +126,7 @@ impl Channels {
     /// The recorded operations that wait on one side of any queue. Each queue's are in order.
     pub fn waiting(&self, side: Direction) -> Vec<(Envelope, Slot)> {
         let mut waiting = Vec::new();
-        for queue in self.queues.table.iter().flatten().filter(|queue| queue.side == side) {
+        for queue in self.queues.iter().filter(|queue| queue.side == side) {
             for link in std::iter::successors(queue.first, |&link| self.links[place(link)].next) {
                 if let Ticket::One(slot) | Ticket::Probe(slot) = self.links[place(link)].ticket {
                     waiting.push((queue.envelope, slot));
@@ -152,70 +141,4 @@ impl Channels {
 fn add_link(links: &mut Vec<Link>) -> NonZeroU32 {
     links.push(Link { ticket: Ticket::SPENT, next: None });
     NonZeroU32::new(links.len() as u32).expect("memory runs out before the links do")
-}
-
-/// The queues by their envelopes, in a hash table with linear probing. Unlike the standard library's, it finds one in a
-/// single cache line and without a call, and every message looks for its queue twice.
-///
-/// Empty queues are kept, as most are soon used again, and dropped each time that the table is half full. So tags
-/// that never repeat cost no memory.
-struct Queues {
-    /// Its length is a power of two.
-    table: Vec<Option<Queue>>,
-    count: usize,
-}
-
-const LEAST_QUEUES: usize = 1024;
-
-impl Default for Queues {
-    fn default() -> Self {
-        Self { table: vec![None; LEAST_QUEUES], count: 0 }
-    }
-}
-
-impl Queues {
-    /// An envelope's queue, which begins empty.
-    #[inline(always)]
-    fn of(&mut self, envelope: &Envelope) -> &mut Queue {
-        let (mut place, is_known) = self.find(envelope);
-        if !is_known {
-            let side = Direction::Out;
-            place = self.add(Queue { envelope: *envelope, side, first: None, last: NonZeroU32::MIN });
-        }
-        self.table[place].as_mut().expect("found or added")
-    }
-
-    /// The place of an envelope's queue, and whether it is there.
-    #[inline(always)]
-    fn find(&self, envelope: &Envelope) -> (usize, bool) {
-        let mut hasher = FxHasher::default();
-        envelope.hash(&mut hasher);
-        let mut place = hasher.finish() as usize;
-        loop {
-            place &= self.table.len() - 1;
-            match &self.table[place] {
-                Some(queue) if queue.envelope == *envelope => return (place, true),
-                Some(_) => place += 1,
-                None => return (place, false),
-            }
-        }
-    }
-
-    #[cold]
-    fn add(&mut self, queue: Queue) -> usize {
-        if 2 * self.count >= self.table.len() {
-            self.sweep();
-        }
-        let (place, _) = self.find(&queue.envelope);
-        (self.table[place], self.count) = (Some(queue), self.count + 1);
-        place
-    }
-
-    fn sweep(&mut self) {
-        let in_use = Vec::from_iter(self.table.drain(..).flatten().filter(|queue| queue.first.is_some()));
-        let length = (4 * in_use.len()).next_power_of_two().max(2 * self.count);
-        self.table.resize(length, None);
-        self.count = 0;
-        in_use.into_iter().for_each(|queue| _ = self.add(queue));
-    }
 }

@@ -186,6 +186,15 @@ impl<S> Side<S> {
         let &Event { thread, number, start, end, shape: Shape { function, site, .. }, .. } = event;
         Self { rank, thread, event: number, start, end, function, site, bytes, datatype, mode, stamp }
     }
+
+    /// Becomes that side, but for its stamp.
+    #[inline(always)]
+    pub(crate) fn describe(&mut self, rank: WorldRank, event: &Event<'_>, action: &Action) {
+        let new = Side::new(rank, event, action, ());
+        (self.rank, self.thread, self.event) = (new.rank, new.thread, new.event);
+        (self.start, self.end, self.function, self.site) = (new.start, new.end, new.function, new.site);
+        (self.bytes, self.datatype, self.mode) = (new.bytes, new.datatype, new.mode);
+    }
 }
 
 /// The members of a collective within a [`Scope`].
@@ -201,6 +210,7 @@ pub struct Group<S> {
 
 /// What is known of an operation's other side.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[repr(u8)]
 pub enum Partner<S> {
     /// Nothing yet. Only an operation that never ends can stay so.
     Pending,
@@ -275,9 +285,21 @@ impl<S: Default> Operation<S> {
 }
 
 impl<S> Operation<S> {
+    /// Gives a slot that was free no partner yet, or the reason why it gets none.
+    #[inline(always)]
+    pub(crate) fn expect(&mut self, unknown: Option<Reason>) {
+        debug_assert!(self.partner.last().is_none(), "an operation lets go of its partner as it ends");
+        let partner = &mut self.partner;
+        match unknown {
+            Some(reason) => std::mem::forget(std::mem::replace(partner, Partner::Unknown(reason))),
+            None => std::mem::forget(std::mem::replace(partner, Partner::Pending)),
+        }
+    }
+
     /// The envelope of one that goes into a queue.
-    pub(crate) fn envelope(&self) -> Envelope {
-        let Place::Envelope(envelope) = self.place else { unreachable!("only envelopes have queues") };
+    #[inline(always)]
+    pub(crate) fn envelope(&self) -> &Envelope {
+        let Place::Envelope(envelope) = &self.place else { unreachable!("only envelopes have queues") };
         envelope
     }
 

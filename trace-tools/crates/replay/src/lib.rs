@@ -26,6 +26,7 @@ mod machine;
 mod namer;
 mod pending_ops;
 mod plan;
+mod queues;
 mod repair;
 mod requests;
 mod router;

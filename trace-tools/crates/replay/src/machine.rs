@@ -91,6 +91,7 @@ impl<'a, C: Client> Machine<'a, C> {
         })
     }
 
+    #[inline(never)]
     pub fn run(&mut self, router: &mut Router<'_, C>) -> Stop {
         let Self { walk, namer, calls } = self;
         if std::mem::take(&mut calls.is_held)

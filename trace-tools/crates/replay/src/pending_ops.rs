@@ -64,8 +64,9 @@ impl Roster<'_> {
         if operation.held != Patience::Never
             && let Some(place) = self.run.position(operation.own.rank)
         {
-            self.lacking[place] -= 1;
-            if self.lacking[place] == 0 {
+            let lacking = &mut self.lacking[place];
+            *lacking -= 1;
+            if *lacking == 0 {
                 self.ready.push(place);
             } else {
                 self.note_move(place);
@@ -117,15 +118,15 @@ impl<'a, S: Clone + Default> PendingOps<'a, S> {
         self.operations.len() as Slot - 1
     }
 
-    /// Ends an operation. Its slot is used again once nothing can come for it.
+    /// Ends an operation, and lets go of its partner. Its slot is used again once nothing can come for it.
     #[inline(always)]
     pub fn end(&mut self, slot: Slot) {
         let operation = &mut self.operations[slot as usize];
-        if let Partner::Unknown(reason) = operation.partner
-            && reason != Reason::NotNeeded
-            && operation.role != Role::Send
-        {
-            self.tally.count_unknown(reason);
+        match operation.partner {
+            Partner::Pending | Partner::Unknown(Reason::NotNeeded) => {}
+            Partner::Unknown(_) if matches!(operation.role, Role::Send) => {}
+            Partner::Unknown(reason) => self.tally.count_unknown(reason),
+            Partner::Found(_) | Partner::Group(_) => operation.partner = Partner::Unknown(Reason::NotNeeded),
         }
         operation.ended = true;
         if !operation.expecting {
@@ -179,7 +180,7 @@ impl<'a, S: Clone + Default> PendingOps<'a, S> {
     }
 
     /// Tells the operations of a meeting of each other.
-    #[inline(always)]
+    #[inline(never)]
     pub fn meet<C: Client<Stamp = S>>(&mut self, client: &mut C, meeting: Meeting) {
         match meeting {
             Meeting::Pair(send, receive) => self.pair(client, send, receive),
@@ -189,10 +190,12 @@ impl<'a, S: Clone + Default> PendingOps<'a, S> {
         }
     }
 
+    /// Tells a send and its receive of each other.
     #[inline(never)]
-    fn pair<C: Client<Stamp = S>>(&mut self, client: &mut C, send: Slot, receive: Slot) {
-        let both = self.operations.get_disjoint_mut([send as usize, receive as usize]);
-        let [sent, posted] = both.expect("a send and a receive have a slot each");
+    pub fn pair<C: Client<Stamp = S>>(&mut self, client: &mut C, send: Slot, receive: Slot) {
+        let (lower, higher) = self.operations.split_at_mut(send.max(receive) as usize);
+        let (lower, higher) = (&mut lower[send.min(receive) as usize], &mut higher[0]);
+        let (sent, posted) = if send < receive { (lower, higher) } else { (higher, lower) };
         if sent.ambiguous || posted.ambiguous {
             self.leave_alone(send, Reason::Ambiguous);
             return self.leave_alone(receive, Reason::Ambiguous);

@@ -19,21 +19,38 @@ impl Requests {
     /// Opens a request. Gives the slot of an operation that was just started under the same one.
     #[inline(always)]
     pub fn insert(&mut self, id: RequestId, slot: Slot) -> Option<Slot> {
-        let (old, old_slot) = self.recent[id.number as usize % RECENT].replace((id, slot))?;
-        if old != id {
-            self.older.insert(old, old_slot);
+        let place = id.number as usize % RECENT;
+        let sibling = if self.recent[place].is_some() { self.evict(place, id) } else { None };
+        self.recent[place] = Some((id, slot));
+        sibling
+    }
+
+    /// Makes room for a new request. Gives the slot that is in its place, if that has the same request.
+    #[inline(never)]
+    fn evict(&mut self, place: usize, new: RequestId) -> Option<Slot> {
+        let (old, slot) = self.recent[place]?;
+        if old != new {
+            self.older.insert(old, slot);
         }
-        (old == id).then_some(old_slot)
+        (old == new).then_some(slot)
     }
 
     /// Closes a request.
     #[inline(always)]
     pub fn remove(&mut self, id: RequestId) -> Option<Slot> {
-        match self.recent[id.number as usize % RECENT].take_if(|recent| recent.0 == id) {
-            Some((_, slot)) => Some(slot),
-            None if self.older.is_empty() => None,
-            None => self.older.remove(&id),
+        let recent = &mut self.recent[id.number as usize % RECENT];
+        match *recent {
+            Some((open, slot)) if open == id => {
+                *recent = None;
+                Some(slot)
+            }
+            _ => self.remove_older(id),
         }
+    }
+
+    #[inline(never)]
+    fn remove_older(&mut self, id: RequestId) -> Option<Slot> {
+        self.older.remove(&id)
     }
 
     /// Whether none is open.

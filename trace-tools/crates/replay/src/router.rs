@@ -65,20 +65,20 @@ impl<'a, C: Client> Router<'a, C> {
         (new.role, new.place, new.binding, new.request) = (*role, *place, start.binding, start.request);
         (new.ambiguous, new.sibling, new.reply) = (ambiguous, None, None);
         (new.expecting, new.held, new.ended) = (expecting, Patience::Never, false);
-        match unknown {
-            Some(reason) => new.partner = Partner::Unknown(reason),
-            None => new.partner = Partner::Pending,
-        }
-        new.own = Side::new(rank, event, action, self.client.stamp(state, event, start));
+        new.expect(unknown);
+        new.own.stamp = self.client.stamp(state, event, start);
+        new.own.describe(rank, event, action);
 
         match (*role, *place) {
             (Role::Send, Place::Envelope(envelope)) => match self.pending.outbox.elsewhere(envelope.to) {
-                None => self.queue(envelope, Direction::Out, slot, Ticket::One),
+                None => self.queue(slot, Direction::Out, Ticket::One(slot)),
                 Some(worker) => self.send_away(worker, slot, scope != Scope::Nobody),
             },
-            (Role::Probe, Place::Envelope(envelope)) => self.queue(envelope, Direction::In, slot, Ticket::Probe),
-            (_, Place::Envelope(envelope)) => self.queue(envelope, Direction::In, slot, Ticket::One),
-            (Role::Collective(entered, _), Place::Instance(instance)) => self.join(instance, &entered, scope, slot),
+            (Role::Probe, Place::Envelope(_)) => self.queue(slot, Direction::In, Ticket::Probe(slot)),
+            (_, Place::Envelope(_)) => self.queue(slot, Direction::In, Ticket::One(slot)),
+            (Role::Collective(entered, _), Place::Instance(instance)) => {
+                self.join(instance, &entered, scope, slot)
+            }
             _ => {}
         }
         slot
@@ -125,7 +125,7 @@ impl<'a, C: Client> Router<'a, C> {
                 let (slot, place) = (self.pending.reserve(), Place::Envelope(envelope));
                 self.pending.operations[slot as usize] =
                     Operation { place, own: side, reply, ambiguous, expecting: true, ..Operation::vacant() };
-                self.queue(envelope, Direction::Out, slot, Ticket::One);
+                self.queue(slot, Direction::Out, Ticket::One(slot));
             }
             WorkerMessage::SkipSends(envelope, count) => self.skip(Direction::Out, envelope, count),
             WorkerMessage::Enter(Instance { comm, channel, number }, entry) => {
@@ -164,15 +164,17 @@ impl<'a, C: Client> Router<'a, C> {
 
     /// Puts an operation into its queue, which this worker has.
     #[inline(always)]
-    fn queue(&mut self, envelope: Envelope, side: Direction, slot: Slot, ticket: fn(Slot) -> Ticket) {
+    fn queue(&mut self, slot: Slot, side: Direction, mut ticket: Ticket) {
         if self.pending.roster.any_finished && self.comes_too_late(side, slot) {
             return;
         }
-        let mut ticket = ticket(slot);
-        if let Some(meeting) = self.channels.offer(&envelope, side, &mut ticket) {
-            self.pending.meet(self.client, meeting);
-            if !ticket.is_spent() {
-                self.offer(self.pending.operations[slot as usize].envelope(), side, ticket);
+        let envelope = self.pending.operations[slot as usize].envelope();
+        match self.channels.offer(envelope, side, &mut ticket) {
+            None => {}
+            Some(Meeting::Pair(send, receive)) => self.pending.pair(self.client, send, receive),
+            Some(meeting) => {
+                self.pending.meet(self.client, meeting);
+                self.offer(*self.pending.operations[slot as usize].envelope(), side, ticket);
             }
         }
     }
@@ -191,7 +193,7 @@ impl<'a, C: Client> Router<'a, C> {
     #[cold]
     #[inline(never)]
     fn comes_too_late(&mut self, side: Direction, slot: Slot) -> bool {
-        let envelope = self.pending.operations[slot as usize].envelope();
+        let envelope = *self.pending.operations[slot as usize].envelope();
         let (peer, other_side) = match side {
             Direction::Out => (envelope.to, Direction::In),
             Direction::In => (envelope.from, Direction::Out),
@@ -210,7 +212,7 @@ impl<'a, C: Client> Router<'a, C> {
     fn send_away(&mut self, worker: usize, send: Slot, wants_answer: bool) {
         let operation = &mut self.pending.operations[send as usize];
         operation.expecting = wants_answer;
-        let (envelope, side, ambiguous) = (operation.envelope(), operation.own.clone(), operation.ambiguous);
+        let (envelope, side, ambiguous) = (*operation.envelope(), operation.own.clone(), operation.ambiguous);
         let reply = wants_answer.then_some(send);
         self.pending.outbox.write(worker, WorkerMessage::Send { envelope, side, reply, ambiguous });
     }

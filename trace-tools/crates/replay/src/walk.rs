@@ -123,7 +123,8 @@ impl<'a> Walk<'a> {
             return strand.open_call(self.rank);
         }
         let Strand { block, cursor, .. } = strand;
-        let event = if enters { block.next(cursor, self.timebase)? } else { block.last(cursor, self.timebase)? };
+        let event =
+            if enters { block.next(cursor, self.timebase)? } else { block.last(cursor, self.timebase)? };
         let after_gap = event.number > strand.expected;
         strand.expected = block.summary().end_event();
         strand.inside = enters && !is_alone;

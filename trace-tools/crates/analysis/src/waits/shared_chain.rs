@@ -46,12 +46,17 @@ impl Deref for SharedChain {
 }
 
 impl Drop for SharedChain {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         if let Some(last) = self.0.take_if(|chain| Rc::strong_count(chain) == 1) {
-            SPARES.with_borrow_mut(|spares| spares.extend((spares.len() < MOST_SPARES).then_some(last)));
+            spare(last);
         }
     }
+}
+
+#[inline(never)]
+fn spare(chain: Rc<DelayChain>) {
+    SPARES.with_borrow_mut(|spares| spares.extend((spares.len() < MOST_SPARES).then_some(chain)));
 }
 
 /// What an operation tells its partners about the work that led up to it.

@@ -213,7 +213,13 @@ impl Replay<'_> {
     }
 
     #[inline(never)]
-    fn receive_in_order(&mut self, thread: &mut Thread, mut hold: Hold, ended: Ended<'_, Stamp>, last_send: f64) -> Hold {
+    fn receive_in_order(
+        &mut self,
+        thread: &mut Thread,
+        mut hold: Hold,
+        ended: Ended<'_, Stamp>,
+        last_send: f64,
+    ) -> Hold {
         let mut messages = Vec::from_iter(ended.filter_map(incoming));
         messages.sort_unstable_by(|a, b| sent_at(a).total_cmp(&sent_at(b)));
         messages.into_iter().for_each(|message| self.receive(thread, &mut hold, message, last_send));

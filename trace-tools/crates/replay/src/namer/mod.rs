@@ -140,7 +140,8 @@ impl<'a> Namer<'a> {
             if let Action::Send(send) = action
                 && let Some(envelope) = self.plain_envelope(Direction::Out, send)
             {
-                let start = Start::message(action, Role::Send, Place::Envelope(envelope), request_if(send.pending));
+                let start =
+                    Start::message(action, Role::Send, Place::Envelope(envelope), request_if(send.pending));
                 take(rank, worker, step, Turn::Start(start));
             } else if let Action::Receive(receive) = action
                 && let Some(envelope) = self.plain_envelope(Direction::In, receive)
@@ -150,13 +151,17 @@ impl<'a> Namer<'a> {
                 take(rank, worker, step, Turn::Start(start));
             } else if may_take_turns(action) {
                 let (rest, request) = (actions.as_slice(), request_if(action.started().is_some()));
-                self.name(event, action, rest, request, &mut |turn| take_rare(&take, rank, worker, step, turn));
+                self.name(event, action, rest, request, &mut |turn| {
+                    take_rare(&take, rank, worker, step, turn)
+                });
             }
         }
         if event.shape.function == Function::Finalize
             && let Action::Collective(entered) = &FINALIZE
         {
-            self.collective(&FINALIZE, entered, &[], None, &mut |turn| take_rare(&take, rank, worker, step, turn));
+            self.collective(&FINALIZE, entered, &[], None, &mut |turn| {
+                take_rare(&take, rank, worker, step, turn)
+            });
         }
     }
 
