@@ -140,6 +140,51 @@ fn a_simulation_is_an_ordinary_trace_on_the_machine_files_network() {
 }
 
 #[test]
+fn a_long_run_is_timed_again_and_each_copy_gets_the_whole_input() {
+    on_open_mpi(|job| {
+        job.traced(false);
+        fs::write(job.path("input"), "7").unwrap();
+        let (tool, log) = (c_tests::tool().display().to_string(), job.path("log").display().to_string());
+        let command = job.mpirun("{}", 1, &[&log]);
+        let words = [
+            "sh",
+            "-c",
+            r#""$0" "$@" <input"#,
+            &tool,
+            "model",
+            &path("model/sleeper.c"),
+            "-o",
+            "model",
+            "--",
+        ];
+        job.launch(&[&words.map(str::to_owned)[..], &command].concat()).succeeded();
+        // One run counts, one has the probes, and a round has at least two.
+        let inputs = fs::read_to_string(log).unwrap();
+        assert!(inputs.len() >= 4 && inputs.chars().all(|input| input == '7'), "{inputs}");
+    });
+}
+
+#[test]
+fn ranks_that_share_a_node_are_slower_and_uneven_ones_wait() {
+    on_open_mpi(|job| {
+        learn(job, &path("model/stencil.c"), &[], 1, &["60", "5"]);
+        let mut model: Value = fs::read_to_string(job.path("model/model.json")).unwrap().parse().unwrap();
+        model["crowding"] = json!({"few": 1, "many": 3, "slowdown": 2.0});
+        model["timings"] = json!([[100], [300]]);
+        fs::write(job.path("model/model.json"), model.to_string()).unwrap();
+        fs::write(job.path("fast.machine"), "latency = 1 ns\nbandwidth = unlimited\n").unwrap();
+        let [apart, together] = ["1", "64"].map(|ranks| {
+            simulate(job, &["--machine", "fast.machine", "--ranks-per-node", ranks], 2, &["2000", "200"])
+        });
+        let computation = |answer: &Value| number(&answer["breakdown"]["computation_ns"]) as f64;
+        assert_eq!((&apart["crowding"], &together["crowding"]), (&json!(1.0), &json!(1.5)));
+        assert_near(computation(&together) / computation(&apart), 1.5);
+        // At any moment, one of the two takes 300 for the mean's 200.
+        assert_near(number(&apart["predicted_ns"]) as f64 / computation(&apart), 1.5);
+    });
+}
+
+#[test]
 fn a_solver_repeats_its_learnt_sweeps() {
     const FILE: &str = "model/solver.c";
     on_open_mpi(|job| {

@@ -4,11 +4,12 @@
 //! calls into a [`ring`], the flusher turns the ring's [segments](codec::segment) into [blocks](codec::block) of a rank's
 //! [`file`], and [`RankTrace`] reads them back. `docs/dev/format.md` gives the byte layouts.
 //!
-//! Each module uses only those before it in this order: `model`, `codec`, `sums`, `ring`, `settings`, `file`, `builder`.
+//! Each module uses only those before it in this order: `model`, `kernel`, `codec`, `sums`, `ring`, `settings`, `file`, `builder`.
 
 pub mod builder;
 pub mod codec;
 pub mod file;
+pub mod kernel;
 pub mod model;
 pub mod ring;
 pub mod settings;

@@ -3,10 +3,11 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use trace_format::kernel::memory_limit::{Level, Limits};
 use trace_format::{Bytes, MemoryShortage};
 
 use super::cadence::TICK;
-use crate::sys::memory_limit::{Level, Limits, resident};
+use crate::sys::process::resident;
 
 /// About the most that a process fills in a millisecond. Looks come so often that it cannot use up the room
 /// between two, but no more often than the shortest pause allows.

@@ -4,8 +4,8 @@ use std::time::Instant;
 
 use trace_format::{Bytes, MemoryHistory, Nanos, Resources, StorageTraffic};
 
-use crate::sys::kernel_files::{row, text_of};
 use crate::sys::process;
+use trace_format::kernel::files::{row, text_of};
 
 pub struct ResourceMeter {
     began: Instant,

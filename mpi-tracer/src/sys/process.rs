@@ -2,13 +2,20 @@
 
 use std::mem::MaybeUninit;
 
-use trace_format::{Nanos, Vendor};
+use trace_format::{Bytes, Nanos, Vendor};
 
 pub fn host_name() -> String {
     let mut name = [0u8; 256];
     // SAFETY: the length leaves the last byte zero.
     unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
     super::text(&name)
+}
+
+/// The memory that this process has now.
+pub fn resident() -> Bytes {
+    let sizes = std::fs::read_to_string("/proc/self/statm").unwrap_or_default();
+    let pages = sizes.split_whitespace().nth(1).and_then(|pages| pages.parse::<u64>().ok());
+    Bytes(pages.unwrap_or(0) * page_size() as u64)
 }
 
 /// The processors that this thread may run on.
@@ -43,7 +50,7 @@ pub type Tid = libc::c_long;
 
 /// The text of one of the files in which the kernel shows a thread of this process.
 pub fn thread_file(thread: Tid, name: &str) -> Option<String> {
-    super::kernel_files::text_of(format!("/proc/self/task/{thread}/{name}"))
+    trace_format::kernel::files::text_of(format!("/proc/self/task/{thread}/{name}"))
 }
 
 /// The kernel's id for the calling thread.

@@ -12,7 +12,7 @@ use sources::Source;
 use trace_format::{Nanos, NodeQuantity, NodeReading, NodeReadings};
 
 use crate::settings::NodeCounter;
-use crate::sys::kernel_files::number_in;
+use trace_format::kernel::files::number_in;
 
 pub struct NodeMeter {
     began: Instant,

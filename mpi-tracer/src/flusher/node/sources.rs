@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use trace_format::NodeQuantity;
 
 use crate::settings::NodeCounter;
-use crate::sys::kernel_files::{number_in, text_of};
+use trace_format::kernel::files::{number_in, text_of};
 
 /// A file that holds one number.
 pub struct Source {

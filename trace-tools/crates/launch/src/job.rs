@@ -13,7 +13,7 @@ use crate::signals::{self, Relay};
 /// How long a launcher gets to end its ranks, on other nodes too.
 const GRACE: Duration = Duration::from_secs(5);
 
-/// A running launcher, which gets this process's signals. Dropping it ends the job. There is one at a time.
+/// A running launcher. Dropping it ends the job. One at a time gets this process's signals.
 pub struct Job {
     child: Child,
     relay: Option<Relay>,
@@ -26,6 +26,14 @@ pub fn exit_code(status: ExitStatus) -> u8 {
 
 impl Job {
     pub(crate) fn start(command: &mut Command) -> io::Result<Self> {
+        let mut relay = Relay::new()?;
+        let mut job = Self::start_beside(command)?;
+        relay.to(job.child.id() as i32)?;
+        job.relay = Some(relay);
+        Ok(job)
+    }
+
+    pub(crate) fn start_beside(command: &mut Command) -> io::Result<Self> {
         // If this process is killed outright, the job must not go on using the machine.
         // SAFETY: `prctl` is a plain system call, which may be made between `fork` and `exec`.
         unsafe {
@@ -34,11 +42,7 @@ impl Job {
                 Ok(())
             })
         };
-        let mut relay = Relay::new()?;
-        let mut job = Self { child: command.spawn()?, relay: None };
-        relay.to(job.child.id() as i32)?;
-        job.relay = Some(relay);
-        Ok(job)
+        Ok(Self { child: command.spawn()?, relay: None })
     }
 
     /// Waits for the launcher's end. Gives `None` if it still runs after `timeout`.

@@ -37,12 +37,17 @@ pub use stopwatch::Stopwatch;
 pub struct Launch {
     words: Vec<OsString>,
     variables: Variables,
+    is_beside: bool,
 }
 
 impl Launch {
     /// The command as the user typed it.
     pub fn new(words: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
-        Self { words: words.into_iter().map(Into::into).collect(), variables: Variables::new() }
+        Self {
+            words: words.into_iter().map(Into::into).collect(),
+            variables: Variables::new(),
+            is_beside: false,
+        }
     }
 
     /// Traces every call into `folder`, with the installed library, whatever the user or the site
@@ -74,6 +79,11 @@ impl Launch {
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.variables.insert(name.into(), value.as_ref().into());
         self
+    }
+
+    /// Has it run beside another job, which alone gets this process's signals.
+    pub fn beside_another(self) -> Self {
+        Self { is_beside: true, ..self }
     }
 
     /// Whether this process is one rank of a launcher's job, and the command is that rank's program.
@@ -115,7 +125,8 @@ impl Launch {
 
     /// Starts the job after `adjust` has, say, redirected its output. It ends with the calling thread.
     pub fn spawn_with(&self, adjust: impl FnOnce(&mut Command) -> &mut Command) -> Result<Job> {
-        Job::start(adjust(&mut self.command()?)).map_err(|error| self.cannot_start(error))
+        let start = if self.is_beside { Job::start_beside } else { Job::start };
+        start(adjust(&mut self.command()?)).map_err(|error| self.cannot_start(error))
     }
 
     /// As [`spawn_with`](Self::spawn_with), with all that the job prints going to the file `log`.

@@ -13,6 +13,7 @@ mod scenario;
 mod sites;
 mod skeleton;
 mod stalls;
+mod variation;
 
 use std::path::Path;
 
@@ -32,6 +33,7 @@ use network::{Network, Nodes};
 use scenario::{Free, Outcome, Replayed, Scenario};
 pub use sites::{IdealRun, IdealSite, ideal_run};
 pub use skeleton::{CLOCK_REGION, Cluster, Simulated, replay_skeleton};
+pub use variation::Variation;
 
 /// The extra latencies of the lanes, as shares of the run time per event of the busiest rank.
 const PROBES: Lanes = [0.0, 0.025, 0.1, 0.4, 2.0, 25.0];

@@ -17,6 +17,7 @@ use super::answer::{Breakdown, NetworkUsed};
 use super::network::{Network, Nodes};
 use super::retime::Times;
 use super::scenario::Scenario;
+use super::variation::Variation;
 use crate::machine::Machine;
 
 /// The name of the empty regions whose parameters are the skipped nanoseconds.
@@ -61,9 +62,12 @@ pub struct Simulated {
 }
 
 /// Writes the run that a skeleton stands for into `folder`. `scratch` gets a folder for the step between.
+/// Its ranks compute `speed` times as fast as the virtual clock has it.
 pub fn replay_skeleton(
     skeleton: &Run,
     cluster: &Cluster,
+    speed: f64,
+    variation: &Variation,
     scratch: &Path,
     folder: &Path,
 ) -> Result<Simulated> {
@@ -72,7 +76,10 @@ pub fn replay_skeleton(
         "the program pauses the recording with MPI_Pcontrol, and a simulation needs every call"
     );
     let between = tempfile::tempdir_in(scratch)?;
-    skeleton.ranks.par_iter().try_for_each(|rank| copy_on_virtual_clock(skeleton, rank, between.path()))?;
+    skeleton
+        .ranks
+        .par_iter()
+        .try_for_each(|rank| copy_on_virtual_clock(skeleton, rank, variation, between.path()))?;
     let run = Run::open(between.path(), &Choice::default())?;
 
     let placed: Vec<u32> = (0..run.size).map(|rank| rank / cluster.ranks_per_node).collect();
@@ -81,7 +88,7 @@ pub fn replay_skeleton(
     let mut network = Network::new(&cluster.machine.clone().unwrap_or_else(Machine::typical), nodes);
     let source = if cluster.machine.is_some() { "file" } else { "built_in" };
     let used = NetworkUsed::new(source, between_nodes, network.main_wire());
-    let scenario = Scenario { speed: cluster.speed(), has_own_clocks: true, ..Scenario::new(network) };
+    let scenario = Scenario { speed, has_own_clocks: true, ..Scenario::new(network) };
     let _task = run.pass("Replaying");
     let mut times = Times::new(folder)?;
     let replay = scenario.replay(&Plan::new(&run), Some(&mut times));
@@ -99,6 +106,23 @@ pub fn replay_skeleton(
     })
 }
 
+/// The computation that a thread has skipped at an event, from `MPI_Init` on.
+fn skipped_at(rank: &Rank, event: &Event<'_>) -> f64 {
+    let is_marker = event.shape.function == Function::Region_begin && event.start >= rank.run_time().start;
+    let told = is_marker.then(|| told(&rank.trace.definitions, event.shape.site));
+    told.flatten().map_or(0.0, |time| time.0 as f64)
+}
+
+fn all_skipped(rank: &Rank, thread: ThreadId) -> f64 {
+    let (mut stream, mut sum) = (rank.thread_stream(thread), 0.0);
+    while let Some(item) = stream.next() {
+        if let Item::Event(event) = item {
+            sum += skipped_at(rank, &event);
+        }
+    }
+    sum
+}
+
 /// The time that a marker at a site tells, if it is one of the clock's.
 fn told(definitions: &Definitions, site: SiteId) -> Option<Ticks> {
     let region = definitions.regions.get(&definitions.sites.get(&site)?.region)?;
@@ -108,7 +132,7 @@ fn told(definitions: &Definitions, site: SiteId) -> Option<Ticks> {
 
 /// Copies a rank's calls with the skipped computation between them, and no waiting. How often a poll failed says
 /// nothing about the real run, so those are left out.
-fn copy_on_virtual_clock(run: &Run, rank: &Rank, folder: &Path) -> io::Result<()> {
+fn copy_on_virtual_clock(run: &Run, rank: &Rank, variation: &Variation, folder: &Path) -> io::Result<()> {
     let traced = &rank.trace.definitions;
     let mut definitions = traced.clone();
     Arc::make_mut(&mut definitions.sites).retain(|&site, _| told(traced, site).is_none());
@@ -123,16 +147,19 @@ fn copy_on_virtual_clock(run: &Run, rank: &Rank, folder: &Path) -> io::Result<()
     let mut end = READY;
     for thread in rank.threads() {
         let (mut stream, mut now, mut number) = (rank.thread_stream(thread), READY, 0);
+        let (whole, mut skipped, mut computed) = (all_skipped(rank, thread), 0.0, 0);
         while let Some(item) = stream.next() {
             let Item::Event(event) = item else { continue };
+            skipped += skipped_at(rank, &event);
             let span = match event.shape.function {
                 Function::Init | Function::Init_thread => Span::call(Ticks(0), READY),
-                Function::Region_begin if event.start >= rank.run_time().start => {
-                    now += told(traced, event.shape.site).unwrap_or(Ticks(0));
-                    continue;
-                }
                 function if !function.is_mpi() || event.shape.failed_poll => continue,
-                _ => Span::call(now, now + CALL),
+                _ => {
+                    let uneven = variation.time(rank.trace.header.rank.0 as usize, skipped, whole);
+                    let burst = (uneven.round() as u64).saturating_sub(computed);
+                    computed += burst;
+                    Span::call(now + Ticks(burst), now + Ticks(burst) + CALL)
+                }
             };
             copy.add(&Event { number, ..event }, span)?;
             end = end.max(if event.shape.function == Function::Finalize { span.start } else { span.end });

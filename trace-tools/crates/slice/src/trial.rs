@@ -97,10 +97,23 @@ impl Trial {
         program: &Path,
         folder: &Path,
         output: &Path,
-        prepare: impl FnOnce(Launch) -> Result<Launch>,
+        prepare: impl Fn(Launch) -> Result<Launch>,
     ) -> Result<()> {
-        fs::create_dir_all(folder.join("work"))?;
-        self.copy_inputs(&folder.join("work"), &output.canonicalize()?)?;
+        self.run_at_once(program, &[folder.to_owned()], output, |launch, _| prepare(launch))
+    }
+
+    /// As [`run`](Self::run), with one job in each folder.
+    pub(crate) fn run_at_once(
+        &self,
+        program: &Path,
+        folders: &[PathBuf],
+        output: &Path,
+        prepare: impl Fn(Launch, &Path) -> Result<Launch>,
+    ) -> Result<()> {
+        for folder in folders {
+            fs::create_dir_all(folder.join("work"))?;
+            self.copy_inputs(&folder.join("work"), &output.canonicalize()?)?;
+        }
         let word = |(index, word): (usize, &String)| match Path::new(word) {
             _ if index == self.program => program.to_owned(),
             path if !is_inside(path) => {
@@ -108,20 +121,32 @@ impl Trial {
             }
             path => path.to_owned(),
         };
-        let log = folder.join("log");
-        // Input from a file can be given to each run; input from a pipe or a terminal cannot.
-        let mut stdin = File::from(std::io::stdin().as_fd().try_clone_to_owned()?);
-        let stdin =
-            if stdin.metadata()?.is_file() && stdin.rewind().is_ok() { stdin.into() } else { Stdio::null() };
         // The tracer's closing line would send the user to a folder that is gone by then.
-        let launch =
-            prepare(Launch::new(self.words.iter().enumerate().map(word)).env("MPITRACE_QUIET", "on"))?;
-        let mut job =
-            launch.spawn_logged(&log, |command| command.current_dir(folder.join("work")).stdin(stdin))?;
-        let status = job.wait(None)?.map_or(1, exit_code);
-        ensure!(status == 0, "its run ended with status {status}:\n{}", last_lines(&log, 20).join("\n"));
+        let launch = Launch::new(self.words.iter().enumerate().map(word)).env("MPITRACE_QUIET", "on");
+        let mut jobs = Vec::new();
+        for folder in folders {
+            let launch = prepare(launch.clone(), folder)?;
+            let launch = if jobs.is_empty() { launch } else { launch.beside_another() };
+            let (work, log, input) = (folder.join("work"), folder.join("log"), input()?);
+            jobs.push((launch.spawn_logged(&log, |command| command.current_dir(work).stdin(input))?, log));
+        }
+        // A signal ends the first, and its failure ends the others.
+        for (mut job, log) in jobs {
+            let status = job.wait(None)?.map_or(1, exit_code);
+            ensure!(status == 0, "its run ended with status {status}:\n{}", last_lines(&log, 20).join("\n"));
+        }
         Ok(())
     }
+}
+
+/// Input from a file can be given to each run; input from a pipe or a terminal cannot.
+fn input() -> Result<Stdio> {
+    let mut stdin = File::from(std::io::stdin().as_fd().try_clone_to_owned()?);
+    if !stdin.metadata()?.is_file() || stdin.rewind().is_err() {
+        return Ok(Stdio::null());
+    }
+    // Copies that run at once each need their own position in it.
+    Ok(File::open("/proc/self/fd/0").unwrap_or(stdin).into())
 }
 
 impl fmt::Display for Trial {

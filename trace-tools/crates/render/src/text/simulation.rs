@@ -52,10 +52,16 @@ impl Render for Simulation<'_> {
         screen.table(&table);
         screen.more(parts.len() - shown.len());
         screen.blank();
-        screen.line(
-            "The model cannot know how the caches behave at this size, how ranks share their memory's bandwidth, or \
-             the order of wildcards that depends on timing.",
-        );
+        if let Some(crowding) = self.facts.crowding {
+            screen.line(format!(
+                "Sharing a node makes computation take {crowding:.2} times as long, going by copies of the small run."
+            ));
+        }
+        screen.line(format!(
+            "The model cannot know how the caches behave at this size, how {} share their memory's bandwidth, or the \
+             order of wildcards that depends on timing.",
+            if self.facts.crowding.is_some() { "more ranks than those copies had" } else { "ranks" }
+        ));
     }
 
     fn csv(&self, csv: &mut Csv<'_>) -> io::Result<()> {

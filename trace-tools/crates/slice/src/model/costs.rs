@@ -9,7 +9,7 @@ use crate::probes::{Report, Stretch};
 
 /// The nanoseconds for an operation, if no part has been measured at all.
 const USUAL_COST: f64 = 0.3;
-/// A stretch with less than this share of the largest one's work says little about the cost.
+/// A run with less than this share of the largest one's work says little about the cost.
 const NEGLIGIBLE: f64 = 0.05;
 
 /// A fit that is off by more than this share of a part's time does not explain it.
@@ -33,10 +33,10 @@ pub struct Fitted {
 /// One for each part of the probes. Part 0, and any that never ran, get the mean cost of the others.
 pub fn fit(plan: &Plan, runs: &[Vec<Report>]) -> Vec<Fitted> {
     let of_part = |(index, part): (usize, &super::plan::Part)| {
-        let stretches = |run: &Vec<Report>| -> Vec<Stretch> {
-            run.iter().filter_map(|rank| rank.parts.get(&(index + 1))).flatten().copied().collect()
-        };
-        let fitted = fit_part(&runs.iter().map(stretches).collect::<Vec<_>>(), part.is_guess);
+        let visits = runs
+            .iter()
+            .map(|ranks| ranks.iter().filter_map(|rank| Some(&rank.parts.get(&(index + 1))?[..])).collect());
+        let fitted = fit_part(&visits.collect::<Vec<_>>(), part.is_guess);
         Fitted { is_guess: fitted.is_guess || part.depends_on_branches, ..fitted }
     };
     let mut parts: Vec<_> =
@@ -51,16 +51,30 @@ pub fn fit(plan: &Plan, runs: &[Vec<Report>]) -> Vec<Fitted> {
     parts
 }
 
-fn fit_part(runs: &[Vec<Stretch>], is_guess: bool) -> Fitted {
-    let sums: Vec<Stretch> = runs.iter().map(|run| Stretch::sum(run)).filter(|sum| sum.work > 0.0).collect();
+/// Leaves out the first stretch, which pays for fresh pages and cold caches, unless it has most of the work.
+fn warmed_up(stretches: &[Stretch]) -> &[Stretch] {
+    match stretches {
+        [first, later @ ..] if Stretch::sum(later).work >= first.work => later,
+        all => all,
+    }
+}
+
+/// Takes the stretches of each rank in each run. A run is one observation: slow visits are paid for, and no outliers.
+fn fit_part(runs: &[Vec<&[Stretch]>], is_guess: bool) -> Fitted {
+    let sums_of = |choose: fn(&[Stretch]) -> &[Stretch]| -> Vec<Stretch> {
+        let chosen =
+            runs.iter().map(|ranks| ranks.iter().flat_map(|rank| choose(rank)).copied().collect::<Vec<_>>());
+        chosen.map(|stretches| Stretch::sum(&stretches)).filter(|sum| sum.work > 0.0).collect()
+    };
+    let sums = sums_of(|all| all);
     // The work of a guess is only right on average, so its long and its short visits must not be told apart.
-    let stretches = if is_guess { sums.clone() } else { runs.concat() };
-    let largest = stretches.iter().map(|stretch| stretch.work).fold(0.0, f64::max);
-    let telling = stretches.iter().filter(|stretch| stretch.work >= largest * NEGLIGIBLE);
+    let observed = if is_guess { sums.clone() } else { sums_of(warmed_up) };
+    let largest = observed.iter().map(|sum| sum.work).fold(0.0, f64::max);
+    let telling = observed.iter().filter(|sum| sum.work >= largest * NEGLIGIBLE);
     let observations: Vec<_> =
         telling.map(|it| Observation { terms: vec![it.work], time: it.time }).collect();
     let cost = Fit::of(&observations).map_or(0.0, |fit| fit.coefficients[0]);
-    let deviation = runs.iter().flatten().map(|stretch| (stretch.work * cost - stretch.time).abs()).sum();
+    let deviation = runs.iter().flatten().copied().flatten().map(|it| (it.work * cost - it.time).abs()).sum();
     let time = Stretch::sum(&sums).time.max(0.0);
     if !is_guess && deviation > time * UNEXPLAINED {
         return fit_part(runs, true);
@@ -135,24 +149,31 @@ impl Costs<'_> {
 mod tests {
     use super::*;
 
-    fn visits(times: &[f64]) -> Vec<Vec<Stretch>> {
-        vec![times.iter().map(|&time| Stretch { visits: 1.0, work: 100.0, time }).collect()]
+    fn fit_to(times: &[f64], is_guess: bool) -> Fitted {
+        let rank: Vec<_> = times.iter().map(|&time| Stretch { visits: 1.0, work: 100.0, time }).collect();
+        fit_part(&[vec![&rank[..]]], is_guess)
+    }
+
+    #[test]
+    fn later_slow_visits_are_paid_for() {
+        let fitted = fit_to(&[200.0, 200.0, 200.0, 320.0, 200.0], false);
+        assert!(!fitted.is_guess && (fitted.cost - 2.3).abs() < 1e-9 && fitted.time == 1120.0);
     }
 
     #[test]
     fn a_slow_first_visit_does_not_move_the_cost_but_shows_as_deviation() {
-        let fitted = fit_part(&visits(&[400.0, 200.0, 200.0, 200.0]), false);
+        let fitted = fit_to(&[400.0, 200.0, 200.0, 200.0], false);
         assert!((fitted.cost - 2.0).abs() < 1e-9 && (fitted.deviation - 200.0).abs() < 1e-6);
     }
 
     #[test]
     fn times_that_the_work_does_not_explain_make_a_guess() {
-        let fitted = fit_part(&visits(&[3400.0, 200.0, 200.0, 200.0]), false);
+        let fitted = fit_to(&[3400.0, 200.0, 200.0, 200.0], false);
         assert!(fitted.is_guess && (fitted.cost - 10.0).abs() < 1e-9);
     }
 
     #[test]
     fn a_guess_keeps_its_rare_long_visits() {
-        assert!((fit_part(&visits(&[1000.0, 200.0, 200.0, 200.0]), true).cost - 4.0).abs() < 1e-9);
+        assert!((fit_to(&[1000.0, 200.0, 200.0, 200.0], true).cost - 4.0).abs() < 1e-9);
     }
 }

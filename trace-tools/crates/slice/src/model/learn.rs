@@ -15,6 +15,7 @@ use super::plan::{Evidence, Plan};
 use super::profile::Profile;
 use super::report;
 use super::skeleton::Skeleton;
+use super::timing::{self, Timed};
 use crate::assumptions::Assumptions;
 use crate::explain::Explainer;
 use crate::fix::FixedLoop;
@@ -119,11 +120,12 @@ impl Learner<'_> {
         let waits = plan.parts.iter().map(|part| effects.whole[part.at].waits);
         let tables =
             Tables { clock: Clock::Real([false].into_iter().chain(waits).collect()), ..Tables::default() };
-        let timed = self.run(workspace, with_charges(workspace.no_edits()), &tables)?;
-        let fitted = costs::fit(&plan, &timed);
+        let mut probed = self.run(workspace, with_charges(workspace.no_edits()), &tables)?;
+        let timed = self.time_unedited(workspace, &mut probed)?;
+        let fitted = costs::fit(&plan, &probed);
         self.describe(workspace, evidence, &plan, &fitted, model);
         let edits = with_charges(assumptions.edits(program, &graph, &needs));
-        Skeleton::write(self.output, workspace, edits, &plan, &fitted, model)
+        Skeleton::write(self.output, workspace, edits, &plan, &fitted, &timed, model)
     }
 
     /// Runs the copy that counts. The last run gives the convergence tests their outcomes.
@@ -141,6 +143,25 @@ impl Learner<'_> {
         let last = runs.last().map_or(&[][..], Vec::as_slice);
         assumptions.replaced = convergence::replace(&mut workspace.program, &terms, last);
         Ok(runs)
+    }
+
+    /// Times the program as the user builds it, and corrects by that what the probes measured.
+    fn time_unedited(&self, workspace: &Workspace, probed: &mut [Vec<Report>]) -> Result<Vec<Timed>> {
+        let scratch = scratch_in(self.output)?;
+        let built = scratch.path().join(workspace.program_name());
+        let sources: Vec<_> = workspace.inputs.iter().map(|input| input.path.clone()).collect();
+        workspace
+            .compiler
+            .build(&workspace.inputs, &sources, None, &built)
+            .context("cannot build the program")?;
+        // Ranks with threads may fill the machine by themselves.
+        let has_threads = workspace.program.statements().any(|it| workspace.program.statement(it).unordered);
+        let time = |(trial, probed): (&Trial, &mut Vec<Report>)| {
+            let copies = if has_threads { 1 } else { timing::copies_that_fit(probed) };
+            Timed::measure(probed, copies, |copies| timing::run_copies(trial, &built, copies, self.output))
+                .inspect(|timed| timed.correct(probed))
+        };
+        self.trials.iter().zip(probed).map(time).collect()
     }
 
     /// Builds a copy, and runs it with each command.

@@ -1,8 +1,8 @@
 //! Learns what each part of a program costs, and builds a skeleton that charges those costs to a virtual clock.
 //!
 //! ```text
-//! blocks -> a run that counts -> profile -> plan -> a run that times -> costs -> skeleton -> simulation
-//!                                   \-----------------------------------------\--> formula -> answer
+//! blocks -> a run that counts -> profile -> plan -> runs that time -> costs -> skeleton -> simulation
+//!                                   \---------------------------------------\--> formula -> answer
 //! ```
 
 mod algebra;
@@ -18,6 +18,7 @@ mod profile;
 mod report;
 mod simulation;
 mod skeleton;
+mod timing;
 mod work;
 
 pub use self::answer::{Block, Branch, Formula, Model, Term, TimedPart};

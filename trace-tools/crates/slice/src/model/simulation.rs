@@ -9,7 +9,7 @@ use trace_base::atomic_file::OutputFolder;
 use trace_format::RankTrace;
 use trace_launch::Launch;
 use trace_load::{Choice, Run, SIMULATED_RUN};
-use trace_predict::{Cluster, Simulated, replay_skeleton};
+use trace_predict::{Cluster, Simulated, Variation, replay_skeleton};
 
 use super::skeleton::Skeleton;
 use crate::probes::{self, Report, Stretch};
@@ -55,6 +55,8 @@ pub struct Simulation {
     pub learnt_ranks: Vec<u32>,
     /// How far the model was from those runs.
     pub fit_error: f64,
+    /// How many times as long computation takes because ranks share a node, if `model` could measure that.
+    pub crowding: Option<f64>,
     /// The parts of the computation, the longest first.
     pub parts: Vec<SimulatedPart>,
     /// Why the prediction may be off.
@@ -113,11 +115,24 @@ pub fn simulate(request: &SimulationRequest) -> Result<Simulation> {
     );
     let trace = request.output.map_or_else(|| request.model.join(format!("on-{}", run.size)), Path::to_owned);
     let folder = given.map_or_else(|| reserve(&trace), Ok)?;
-    let run = folder.write(|folder| replay_skeleton(&run, &request.cluster, scratch.path(), folder))?;
+    let on_node = run.size.min(request.cluster.ranks_per_node);
+    let crowding = skeleton.crowding.map(|crowding| crowding.slowdown(on_node));
+    let speed = request.cluster.speed() / crowding.unwrap_or(1.0);
+    let variation = Variation::new(&skeleton.timings);
+    let run = folder
+        .write(|folder| replay_skeleton(&run, &request.cluster, speed, &variation, scratch.path(), folder))?;
 
-    let parts = parts(&skeleton, &reports, request.cluster.speed());
+    let parts = parts(&skeleton, &reports, speed);
     let doubts = doubts(&skeleton, run.ranks, &parts);
-    Ok(Simulation { run, trace, learnt_ranks: skeleton.runs, fit_error: skeleton.fit_error, parts, doubts })
+    Ok(Simulation {
+        run,
+        trace,
+        learnt_ranks: skeleton.runs,
+        fit_error: skeleton.fit_error,
+        crowding,
+        parts,
+        doubts,
+    })
 }
 
 fn is_simulation(folder: &Path) -> bool {

@@ -11,6 +11,7 @@ use trace_base::atomic_file::OutputFile;
 use super::answer::Model;
 use super::costs::Fitted;
 use super::plan::Plan;
+use super::timing::{self, Crowding, Timed};
 use crate::folder::MARKER;
 use crate::probes::{self, Clock, Tables};
 use crate::rewrite::Edit;
@@ -19,7 +20,7 @@ use crate::workspace::Workspace;
 
 const DESCRIPTION: &str = "model.json";
 const FOLDER: &str = "skeleton";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 /// A skeleton that has been built.
 #[derive(Serialize, Deserialize)]
@@ -33,6 +34,9 @@ pub struct Skeleton {
     /// The probes number them from 1.
     pub(super) parts: Vec<LearntPart>,
     pub(super) notes: Vec<(NoteKind, Line)>,
+    pub(super) crowding: Option<Crowding>,
+    /// The nanoseconds that the same stretches of work took, each time that they were timed.
+    pub(super) timings: Vec<Vec<u64>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -68,6 +72,7 @@ impl Skeleton {
         edits: Vec<Vec<Edit>>,
         plan: &Plan,
         fitted: &[Fitted],
+        timed: &[Timed],
         model: &Model,
     ) -> Result<()> {
         // An earlier description must not stay with a new program, should the build fail.
@@ -90,6 +95,8 @@ impl Skeleton {
             fit_error: model.fit_error.unwrap_or_default(),
             parts: plan.parts.iter().zip(&fitted[1..]).map(learnt).collect(),
             notes: model.notes.iter().filter_map(|note| Some((note.kind, note.at.clone()?))).collect(),
+            crowding: Crowding::of(timed),
+            timings: timing::timings_of_same_work(timed),
         };
         let text = serde_json::to_vec_pretty(&skeleton)?;
         OutputFile::create(&output.join(DESCRIPTION), true)?.write(|out| Ok(out.write_all(&text)?))

@@ -88,6 +88,11 @@ pub struct Report {
     /// The sum of each size.
     pub sizes: FxHashMap<usize, f64>,
     pub parts: FxHashMap<usize, Vec<Stretch>>,
+    /// The nanoseconds in all parts, from the first call of MPI to the last.
+    pub computation: f64,
+    /// The most memory that it had.
+    pub peak_bytes: u64,
+    pub host: String,
 }
 
 /// Writes the edited sources and the probes into `folder`, and builds them. Gives the program.
@@ -128,7 +133,7 @@ pub fn run(
     program: &Path,
     folder: &Path,
     output: &Path,
-    prepare: impl FnOnce(Launch) -> Result<Launch>,
+    prepare: impl Fn(Launch) -> Result<Launch>,
 ) -> Result<Vec<Report>> {
     let reports = folder.join("reports");
     fs::create_dir_all(&reports)?;
@@ -162,6 +167,10 @@ impl FromStr for Report {
                     let stretch =
                         Stretch { visits: visits.parse()?, work: work.parse()?, time: time.parse()? };
                     report.parts.entry(part.parse()?).or_default().push(stretch);
+                }
+                ["process", computation, kibibytes, host @ ..] => {
+                    report.computation = computation.parse()?;
+                    (report.peak_bytes, report.host) = (kibibytes.parse::<u64>()? << 10, host.join(" "));
                 }
                 _ => bail!("a rank's report is damaged: {line}"),
             }

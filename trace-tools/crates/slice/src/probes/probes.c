@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -120,9 +121,14 @@ static void start_clock(void) {
 }
 #endif
 
+/* The time in all parts but 0: so far, and as it was at the first call of MPI and at the latest. */
+static double computed, at_first_call = -1, at_latest_call = -1;
+
 void mpitrace_enter(int part) {
     int error = errno;
-    add_visit(&parts[mpitrace_part], mpitrace_work, time_of_visit());
+    double nanoseconds = time_of_visit();
+    add_visit(&parts[mpitrace_part], mpitrace_work, nanoseconds);
+    if (mpitrace_part != 0) computed += nanoseconds;
     mpitrace_part = part, mpitrace_work = 0;
     errno = error;
 }
@@ -131,6 +137,8 @@ void mpitrace_enter(int part) {
 void mpitrace_communicate(void) {
     if (mpitrace_part != 0 || IS_SKELETON) mpitrace_enter(0);
     tell_time();
+    at_latest_call = computed;
+    if (at_first_call == -1) at_first_call = computed;
 }
 
 static void write_tables(FILE *file) {
@@ -141,6 +149,14 @@ static void write_tables(FILE *file) {
     for (int part = 0; part < PARTS; part++)
         for (struct stretch *it = parts[part].stretches; it <= parts[part].stretches + parts[part].current; it++)
             if (it->visits) fprintf(file, "part %d %.0f %.0f %.0f\n", part, it->visits, it->work, it->nanoseconds);
+}
+
+static void write_process(FILE *file) {
+    char host[256] = "";
+    struct rusage usage = {0};
+    gethostname(host, sizeof host - 1);
+    getrusage(RUSAGE_SELF, &usage);
+    fprintf(file, "process %.0f %ld %s\n", at_latest_call - at_first_call, usage.ru_maxrss, host);
 }
 
 __attribute__((constructor)) static void begin(void) {
@@ -158,6 +174,7 @@ __attribute__((destructor)) static void report(void) {
     mpitrace_enter(0);
     write_outcomes(file);
     write_tables(file);
+    write_process(file);
     fputs("end\n", file);
     fclose(file);
 }

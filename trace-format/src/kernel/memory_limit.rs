@@ -3,10 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use trace_format::Bytes;
-
-use super::kernel_files::{number_in, row};
-use super::process::page_size;
+use super::files::{number_in, row};
+use crate::Bytes;
 
 /// What one version of control groups calls things.
 struct Names {
@@ -39,12 +37,16 @@ static VERSIONS: [Names; 2] = [
 /// A limit, with what counts against it now.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Level {
+    /// What the kernel cannot free.
     pub used: Bytes,
+    /// The most that it allows.
     pub limit: Bytes,
+    /// Whether it is the node's, and not a control group's.
     pub is_of_node: bool,
 }
 
 impl Level {
+    /// What is left.
     pub fn room(self) -> Bytes {
         Bytes(self.limit.0.saturating_sub(self.used.0))
     }
@@ -92,13 +94,6 @@ impl Limits {
         };
         self.groups.iter().filter_map(of_group).chain(self.of_node()).min_by_key(|level| level.room())
     }
-}
-
-/// The memory that this process has now.
-pub fn resident() -> Bytes {
-    let sizes = fs::read_to_string("/proc/self/statm").unwrap_or_default();
-    let pages = sizes.split_whitespace().nth(1).and_then(|pages| pages.parse::<u64>().ok());
-    Bytes(pages.unwrap_or(0) * page_size() as u64)
 }
 
 #[cfg(test)]
