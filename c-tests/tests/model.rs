@@ -98,8 +98,29 @@ fn a_stencil_is_counted_and_scales_by_its_formula() {
         let is_far = |answer: &Value| answer["warnings"].to_string().contains("far from the");
         assert!(is_far(&large) && !is_far(&small), "{large} {small}");
         assert_eq!(small["network"]["source"], "built_in");
-        let computation: u64 = list(&large["parts"]).iter().map(|part| number(&part["time_ns"])).sum();
-        assert_near(number(&large["breakdown"]["computation_ns"]) as f64, computation as f64);
+        let longest = &large["parts"][0];
+        let computation = number(&longest["time_ns"]) as f64 / longest["share"].as_f64().unwrap();
+        assert_near(number(&large["breakdown"]["computation_ns"]) as f64, computation);
+    });
+}
+
+#[test]
+fn grown_data_get_a_warning_and_a_second_size_gets_its_own_cost() {
+    const FILE: &str = "model/cache.c";
+    on_open_mpi(|job| {
+        let (line, remedy) = (line_of(FILE, "sweep"), "give `model` a second command");
+        let warns = |answer: &Value| answer["warnings"].to_string().contains(remedy);
+        learn(job, &path(FILE), &[], 1, &["200000"]);
+        let text = with_job(job, &["simulate", "model"], 2, &["400000"]).succeeded();
+        assert!(warns(&text.json()) && text.stderr.contains("2.0 times as much"), "{}", text.stderr);
+
+        let smaller = job.mpirun("{}", 1, &["200000"]);
+        let flags: Vec<_> = ["--"].into_iter().chain(smaller.iter().map(String::as_str)).collect();
+        let model = learn(job, &path(FILE), &flags, 1, &["400000"]);
+        let both = ["200000", "400000"].map(|size| simulate(job, &[], 1, &[size]));
+        assert!(!both.iter().any(warns), "{both:?}");
+        let learnt = list(&model["parts"]).iter().find(|part| part["line"] == line).unwrap();
+        assert_near(time_at(&both[0], line) + time_at(&both[1], line), number(&learnt["time_ns"]) as f64);
     });
 }
 
@@ -165,9 +186,25 @@ fn a_long_run_is_timed_again_and_each_copy_gets_the_whole_input() {
 }
 
 #[test]
+fn an_interrupt_ends_the_learning_though_the_launcher_reports_success() {
+    on_open_mpi(|job| {
+        let (file, launcher) =
+            (path("model/sleeper.c"), "trap 'exit 0' TERM; kill $PPID; while :; do sleep 0.1; done");
+        let outcome = job.tool(&["model", &file, "-o", "model", "--", "sh", "-c", launcher, "{}"]).failed();
+        assert!(outcome.stderr.ends_with(": interrupted\n"), "{}", outcome.stderr);
+        assert!(job.files_in("model").is_empty());
+    });
+}
+
+#[test]
 fn ranks_that_share_a_node_are_slower_and_uneven_ones_wait() {
     on_open_mpi(|job| {
         learn(job, &path("model/stencil.c"), &[], 1, &["60", "5"]);
+        let command = job.mpirun("{}", 2, &["60", "5"]);
+        let words: Vec<_> =
+            ["simulate", "model", "--"].into_iter().chain(command.iter().map(String::as_str)).collect();
+        let answer = job.tool(&words).succeeded().stdout;
+        assert!(answer.contains("slow each other down was not measured"), "{answer}");
         let mut model: Value = fs::read_to_string(job.path("model/model.json")).unwrap().parse().unwrap();
         model["crowding"] = json!({"few": 1, "many": 3, "slowdown": 2.0});
         model["timings"] = json!([[100], [300]]);

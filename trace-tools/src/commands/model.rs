@@ -7,10 +7,11 @@ use anyhow::{Context, Result};
 use trace_base::text::shell_word;
 use trace_launch::calibrate::compiler_for;
 use trace_render::words::model::Model;
+use trace_render::words::simulation::DISTURBED;
 use trace_slice::{FixedLoop, ModelRequest, Sources, Trial};
 
 use super::Output;
-use super::output::note;
+use super::output::{note, warn};
 
 /// What does each part of a C program cost? Learns that from a small run.
 #[derive(clap::Args)]
@@ -74,6 +75,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
         fixed_loops: &args.fix_loop,
     })?;
     args.output.print(&Model::new(&model))?;
+    if model.disturbed {
+        warn(DISTURBED);
+    }
     note(&match learning {
         Some((_, folder)) => {
             format!("try `trace-tools simulate {} -- mpirun -n 64 {{}} ARGUMENTS`", shell_word(folder))

@@ -133,6 +133,8 @@ impl Trial {
         // A signal ends the first, and its failure ends the others.
         for (mut job, log) in jobs {
             let status = job.wait(None)?.map_or(1, exit_code);
+            // A launcher may report success after a signal.
+            ensure!(trace_launch::interrupted().is_none(), "interrupted");
             ensure!(status == 0, "its run ended with status {status}:\n{}", last_lines(&log, 20).join("\n"));
         }
         Ok(())

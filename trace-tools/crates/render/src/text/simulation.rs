@@ -8,7 +8,7 @@ use trace_format::Nanos;
 use super::calibrate::limit;
 use super::slice::quote;
 use super::{Column, Csv, Render, Screen, Table};
-use crate::words::simulation::Simulation;
+use crate::words::simulation::{SECOND_SIZE, Simulation};
 
 impl Render for Simulation<'_> {
     fn table(&self, screen: &mut Screen<'_>) {
@@ -56,12 +56,18 @@ impl Render for Simulation<'_> {
             screen.line(format!(
                 "Sharing a node makes computation take {crowding:.2} times as long, going by copies of the small run."
             ));
+        } else if run.ranks > run.nodes {
+            screen.line(
+                "How ranks on a node slow each other down was not measured, and is left out. For that, `model` needs a \
+                 run of 0.1 s or more, without OpenMP, that fits twice on the idle cores of its own machine.",
+            );
         }
         screen.line(format!(
-            "The model cannot know how the caches behave at this size, how {} share their memory's bandwidth, or the \
+            "The model cannot know how the caches behave at a size that it has not learnt, how {} share their memory's bandwidth, or the \
              order of wildcards that depends on timing.",
             if self.facts.crowding.is_some() { "more ranks than those copies had" } else { "ranks" }
         ));
+        screen.line(format!("If a rank's data have grown, {SECOND_SIZE}."));
     }
 
     fn csv(&self, csv: &mut Csv<'_>) -> io::Result<()> {

@@ -6,6 +6,15 @@ use trace_slice::{Doubt, NoteKind};
 
 use super::slice::place;
 
+/// What to do about data of a size that the model has not seen.
+pub(crate) const SECOND_SIZE: &str =
+    "give `model` a second command, in which a rank has about as much data as here";
+
+/// The warning about a model whose program could not be timed without probes.
+pub const DISTURBED: &str = "the unedited program could not be timed: its ranks had to share their cores, or it polls, \
+    or it failed when run again. So the costs are those of a copy with probes, and may be much too high. Learn on an \
+    idle machine, with no more ranks than cores";
+
 /// A [`trace_slice::Simulation`] as people and programs get it.
 #[derive(Serialize)]
 pub struct Simulation<'a> {
@@ -41,10 +50,16 @@ fn warning(facts: &trace_slice::Simulation, doubt: &Doubt) -> Option<String> {
         }
         Doubt::FarSize(at, ratio) => format!(
             "{} does {} the work at a time, far from the sizes that were learnt, so the caches may behave \
-             otherwise. Learn from a run in which a rank has about as much data",
+             otherwise. To learn this size, {SECOND_SIZE}",
             place(Some(at)),
             if *ratio > 1.0 { format!("{ratio:.0} times") } else { format!("1/{:.0} of", 1.0 / ratio) }
         ),
+        Doubt::GrownData(at, ratio) => format!(
+            "{} does {ratio:.1} times as much at a time as in any run that was learnt from. If its data have \
+             outgrown a cache, the real run is slower. To learn this larger size, {SECOND_SIZE}",
+            place(Some(at))
+        ),
+        Doubt::Disturbed => DISTURBED.to_owned(),
         Doubt::Guessed(share) => format!(
             "{} of the computation is a guess: its counts or branches stay as they were learnt, or it never ran \
              then, or its times were uneven",

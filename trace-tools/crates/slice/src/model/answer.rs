@@ -23,6 +23,8 @@ pub struct Model {
     pub computation_ns: Option<u64>,
     /// The sum of the absolute errors of the fitted costs, as a share of that.
     pub fit_error: Option<f64>,
+    /// Whether the runs of the unedited program with some command gave no time, so that the probes' own stand.
+    pub disturbed: bool,
     /// The parts that were timed, the longest first.
     pub parts: Vec<TimedPart>,
     /// The basic blocks, the longest first.

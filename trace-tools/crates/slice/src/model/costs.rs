@@ -5,12 +5,14 @@ use trace_model::fit::{Fit, Observation};
 
 use super::plan::{Evidence, Plan};
 use crate::ir::{FunctionId, StatementId, Table};
-use crate::probes::{Report, Stretch};
+use crate::probes::{Cost, Report, Stretch};
 
 /// The nanoseconds for an operation, if no part has been measured at all.
 const USUAL_COST: f64 = 0.3;
 /// A run with less than this share of the largest one's work says little about the cost.
 const NEGLIGIBLE: f64 = 0.05;
+/// Runs are of one size unless a visit has so many times the work.
+const OTHER_SIZE: f64 = 1.25;
 
 /// A fit that is off by more than this share of a part's time does not explain it.
 const UNEXPLAINED: f64 = 0.3;
@@ -18,8 +20,10 @@ const UNEXPLAINED: f64 = 0.3;
 /// What the runs say of one part.
 #[derive(Clone, Default)]
 pub struct Fitted {
-    /// The nanoseconds for one operation.
+    /// The nanoseconds for one operation, in the formulae.
     pub cost: f64,
+    /// The skeleton's costs: one for each size that was learnt, since larger data may outgrow a cache.
+    pub by_size: Vec<Cost>,
     /// The measured nanoseconds, in all ranks and runs.
     pub time: f64,
     /// Whether its work rests on the counts or branches of the runs, or does not explain the times.
@@ -36,7 +40,7 @@ pub fn fit(plan: &Plan, runs: &[Vec<Report>]) -> Vec<Fitted> {
         let visits = runs
             .iter()
             .map(|ranks| ranks.iter().filter_map(|rank| Some(&rank.parts.get(&(index + 1))?[..])).collect());
-        let fitted = fit_part(&visits.collect::<Vec<_>>(), part.is_guess);
+        let fitted = fit_sizes(visits.collect(), part.is_guess);
         Fitted { is_guess: fitted.is_guess || part.depends_on_branches, ..fitted }
     };
     let mut parts: Vec<_> =
@@ -46,17 +50,43 @@ pub fn fit(plan: &Plan, runs: &[Vec<Report>]) -> Vec<Fitted> {
         computing.fold((0.0, 0.0), |(time, work), it| (time + it.time, work + it.time / it.cost));
     let mean = if work > 0.0 { (time / work).min(10.0 * USUAL_COST) } else { USUAL_COST };
     for part in parts.iter_mut().filter(|part| part.work_of_visit.is_none()) {
-        part.cost = mean;
+        (part.cost, part.by_size) = (mean, vec![Cost { steady: mean, ..Cost::default() }]);
     }
     parts
 }
 
-/// Leaves out the first stretch, which pays for fresh pages and cold caches, unless it has most of the work.
-fn warmed_up(stretches: &[Stretch]) -> &[Stretch] {
-    match stretches {
-        [first, later @ ..] if Stretch::sum(later).work >= first.work => later,
-        all => all,
+fn sum_of(ranks: &[&[Stretch]]) -> Stretch {
+    Stretch::sum(&ranks.concat())
+}
+
+/// Fits a part to all runs, and to those of each size. Takes the stretches of each rank in each run.
+fn fit_sizes(mut runs: Vec<Vec<&[Stretch]>>, is_guess: bool) -> Fitted {
+    let size = |ranks: &[&[Stretch]]| sum_of(ranks).work / sum_of(ranks).visits;
+    runs.retain(|ranks| sum_of(ranks).work > 0.0);
+    runs.sort_by(|a, b| size(a).total_cmp(&size(b)));
+    let mut whole = Fitted { is_guess, ..fit_part(&runs, is_guess) };
+    for alike in runs.chunk_by(|smaller, larger| size(larger) < size(smaller) * OTHER_SIZE) {
+        let (fitted, ranks) = (fit_part(alike, is_guess), alike.concat());
+        let (all, first) = (sum_of(&ranks), sum_of(&ranks.iter().map(|rank| &rank[..1]).collect::<Vec<_>>()));
+        // The first visits pay for what the steady cost leaves of the measured time.
+        let unpaid = (all.time - all.work * fitted.cost).min(first.time).max(0.0);
+        whole.is_guess |= fitted.is_guess;
+        whole.by_size.push(Cost {
+            most_work: size(&alike[alike.len() - 1]) * OTHER_SIZE.sqrt(),
+            steady: fitted.cost,
+            cold_visits: (first.visits / ranks.len() as f64).round(),
+            cold_extra: unpaid / first.work.max(1.0),
+        });
     }
+    whole
+}
+
+/// Leaves out the first stretch, which pays for fresh pages and cold caches, unless it has most of the work or is no
+/// slower than the rest.
+fn warmed_up(stretches: &[Stretch]) -> &[Stretch] {
+    let [first, later @ ..] = stretches else { return stretches };
+    let rest = Stretch::sum(later);
+    if rest.work >= first.work && first.time * rest.work > rest.time * first.work { later } else { stretches }
 }
 
 /// Takes the stretches of each rank in each run. A run is one observation: slow visits are paid for, and no outliers.
@@ -82,6 +112,7 @@ fn fit_part(runs: &[Vec<&[Stretch]>], is_guess: bool) -> Fitted {
     let visits = sums.iter().map(|sum| sum.work / sum.visits);
     Fitted {
         cost,
+        by_size: Vec::new(),
         time,
         is_guess,
         deviation,
@@ -157,13 +188,25 @@ mod tests {
     #[test]
     fn later_slow_visits_are_paid_for() {
         let fitted = fit_to(&[200.0, 200.0, 200.0, 320.0, 200.0], false);
-        assert!(!fitted.is_guess && (fitted.cost - 2.3).abs() < 1e-9 && fitted.time == 1120.0);
+        assert!(!fitted.is_guess && (fitted.cost - 2.24).abs() < 1e-9 && fitted.time == 1120.0);
     }
 
     #[test]
     fn a_slow_first_visit_does_not_move_the_cost_but_shows_as_deviation() {
         let fitted = fit_to(&[400.0, 200.0, 200.0, 200.0], false);
         assert!((fitted.cost - 2.0).abs() < 1e-9 && (fitted.deviation - 200.0).abs() < 1e-6);
+    }
+
+    #[test]
+    fn each_size_has_its_own_cost_and_the_first_visit_pays_for_warming_up() {
+        let rank = |work, times: [f64; 4]| times.map(|time| Stretch { visits: 1.0, work, time });
+        let (small, large) =
+            (rank(100.0, [400.0, 200.0, 200.0, 200.0]), rank(200.0, [700.0, 900.0, 800.0, 800.0]));
+        let fitted = fit_sizes(vec![vec![&large[..]], vec![], vec![&small[..]]], false);
+        let costs =
+            fitted.by_size.iter().map(|it| [it.steady, it.cold_visits, it.cold_extra].map(f64::round));
+        assert_eq!(costs.collect::<Vec<_>>(), [[2.0, 1.0, 2.0], [4.0, 1.0, 0.0]]);
+        assert!((100.0..200.0).contains(&fitted.by_size[0].most_work) && !fitted.is_guess);
     }
 
     #[test]

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail};
+use trace_base::progress::Task;
 
 use super::algebra::Algebra;
 use super::answer::Model;
@@ -120,8 +121,10 @@ impl Learner<'_> {
         let waits = plan.parts.iter().map(|part| effects.whole[part.at].waits);
         let tables =
             Tables { clock: Clock::Real([false].into_iter().chain(waits).collect()), ..Tables::default() };
-        let mut probed = self.run(workspace, with_charges(workspace.no_edits()), &tables)?;
+        let mut probed =
+            self.run("Timing the parts", workspace, with_charges(workspace.no_edits()), &tables)?;
         let timed = self.time_unedited(workspace, &mut probed)?;
+        model.disturbed = timed.iter().any(Timed::is_disturbed);
         let fitted = costs::fit(&plan, &probed);
         self.describe(workspace, evidence, &plan, &fitted, model);
         let edits = with_charges(assumptions.edits(program, &graph, &needs));
@@ -138,8 +141,12 @@ impl Learner<'_> {
             self.blocks.insert((function, 0), &mut Insertions { program, edits: &mut edits });
         }
         let (blocks, sizes) = (self.blocks.counted.len(), self.blocks.sized.len());
-        let runs =
-            self.run(workspace, edits, &Tables { terms: terms.len(), blocks, sizes, ..Tables::default() })?;
+        let runs = self.run(
+            "Counting the blocks",
+            workspace,
+            edits,
+            &Tables { terms: terms.len(), blocks, sizes, ..Tables::default() },
+        )?;
         let last = runs.last().map_or(&[][..], Vec::as_slice);
         assumptions.replaced = convergence::replace(&mut workspace.program, &terms, last);
         Ok(runs)
@@ -164,12 +171,20 @@ impl Learner<'_> {
         self.trials.iter().zip(probed).map(time).collect()
     }
 
-    /// Builds a copy, and runs it with each command.
-    fn run(&self, workspace: &Workspace, edits: Vec<Vec<Edit>>, tables: &Tables) -> Result<Vec<Vec<Report>>> {
+    /// Builds a copy, and runs it with each command. A terminal shows `what` meanwhile.
+    fn run(
+        &self,
+        what: &'static str,
+        workspace: &Workspace,
+        edits: Vec<Vec<Edit>>,
+        tables: &Tables,
+    ) -> Result<Vec<Vec<Report>>> {
+        let (_task, steps) = Task::with_own_count(what, 1 + self.trials.len() as u64);
         let scratch = scratch_in(self.output)?;
         let program =
             probes::build(workspace, edits, tables, scratch.path()).context("cannot build the program")?;
         let run = |(number, trial): (usize, &Trial)| {
+            steps.advance(1);
             probes::run(trial, &program, &scratch.path().join(number.to_string()), self.output, Ok)
                 .with_context(|| format!("cannot learn from `{trial}`"))
         };

@@ -14,7 +14,7 @@ use super::profile::Profile;
 use super::work::{self, Work};
 use crate::control;
 use crate::graph::Graph;
-use crate::ir::{FunctionId, Kind, Program, StatementId};
+use crate::ir::{FunctionId, Kind, Op, Program, Size, StatementId};
 use crate::need::Needs;
 
 /// A statement is too frequent to run in a skeleton, or to be timed, unless the program makes so many operations for
@@ -47,6 +47,14 @@ impl Evidence<'_> {
         program.within(statement).chain(called.into_iter().flat_map(|id| program.within((id, 0)))).collect()
     }
 
+    /// Whether a statement goes through arrays, so that its speed may depend on their size.
+    fn uses_arrays(&self, statement: StatementId) -> bool {
+        self.all_that_runs_in(statement).into_iter().map(|it| self.program.statement(it)).any(|it| {
+            matches!(it.size, Some(Size::Elements { .. }))
+                || it.expressions.iter().any(|value| value.any(|op| matches!(op, Op::Deref(_))))
+        })
+    }
+
     /// The statements that a skeleton should get to, each with those whose sizes or conditions it should know there.
     pub fn wanted(&self) -> FxHashMap<StatementId, Vec<usize>> {
         let is_wanted = |&statement: &StatementId| {
@@ -65,6 +73,7 @@ pub struct Part {
     pub is_guess: bool,
     /// Whether much of its work lies behind branches that the skeleton does not test.
     pub depends_on_branches: bool,
+    pub uses_arrays: bool,
 }
 
 /// What is put before one statement.
@@ -292,7 +301,8 @@ impl Planner<'_> {
         let Evidence { effects, profile, .. } = self.evidence;
         let is_rare = profile.counts[at] * OPERATIONS_TO_TIME <= profile.total;
         (effects.whole[at].is_heavy && (is_rare || effects.whole[neighbour].communicates)).then(|| {
-            self.plan.parts.push(Part { at, is_guess, depends_on_branches: false });
+            let uses_arrays = self.evidence.uses_arrays(at);
+            self.plan.parts.push(Part { at, is_guess, depends_on_branches: false, uses_arrays });
             self.plan.parts.len()
         })
     }

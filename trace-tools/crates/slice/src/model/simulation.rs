@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use trace_base::atomic_file::OutputFolder;
+use trace_base::progress::Task;
 use trace_format::RankTrace;
 use trace_launch::Launch;
 use trace_load::{Choice, Run, SIMULATED_RUN};
@@ -19,6 +20,8 @@ use crate::workspace::scratch_in;
 
 /// A number of ranks, or the work of a part, is far from those learnt if it is over so many times as large or small.
 const FAR: f64 = 8.0;
+/// The arrays of a part may have outgrown a cache if it does so many times the work in a visit.
+const GROWN: f64 = 1.5;
 /// A part is worth a warning if it has this share of the computation.
 const NOTABLE: f64 = 0.1;
 
@@ -78,6 +81,8 @@ pub struct SimulatedPart {
     pub guess: bool,
     /// How many times as much it does in one visit as in the nearest run that was learnt from.
     pub size_ratio: Option<f64>,
+    #[serde(skip)]
+    uses_arrays: bool,
 }
 
 /// A reason not to trust a simulation.
@@ -86,6 +91,10 @@ pub enum Doubt {
     FarRanks,
     /// A part does so many times the work in one visit.
     FarSize(Line, f64),
+    /// A part goes through its arrays with so many times the work in one visit.
+    GrownData(Line, f64),
+    /// The unedited program could not be timed.
+    Disturbed,
     /// So large a share of the computation is guessed.
     Guessed(f64),
     /// A caveat of the skeleton.
@@ -105,8 +114,10 @@ pub fn simulate(request: &SimulationRequest) -> Result<Simulation> {
         let launch = unset.fold(launch, |launch, (name, value)| launch.env(name, value));
         launch.env("MPITRACE_REGIONS", "").env("MPITRACE_EXCLUDE_REGIONS", "").traced(&traces)
     };
+    let task = Task::new("Running the skeleton", 1);
     let reports = probes::run(request.trial, &program, scratch.path(), request.model, prepare)
         .with_context(|| format!("cannot simulate `{}`", request.trial))?;
+    drop(task);
     let run = Run::open(&traces, &Choice::default())?;
     ensure!(
         run.is_complete() && run.size as usize == reports.len(),
@@ -161,10 +172,18 @@ fn parts(skeleton: &Skeleton, reports: &[Report], speed: f64) -> Vec<SimulatedPa
             share: sum.time / whole,
             guess: part.guess || part.work_of_visit.is_none(),
             size_ratio: part.work_of_visit.map(|learnt| beyond(sum.work / sum.visits, learnt)),
+            uses_arrays: part.uses_arrays,
         })
         .collect();
     parts.sort_by_key(|part| Reverse(part.time_ns));
     parts
+}
+
+/// Names the longest of the parts whose arrays have grown, if together they are notable.
+fn grown_data(parts: &[SimulatedPart]) -> Option<Doubt> {
+    let grown = || parts.iter().filter(|part| part.uses_arrays && part.size_ratio >= Some(GROWN));
+    let (longest, share) = (grown().next()?, grown().map(|part| part.share).sum::<f64>());
+    (share >= NOTABLE).then_some(Doubt::GrownData(longest.at.clone(), longest.size_ratio?))
 }
 
 fn doubts(skeleton: &Skeleton, ranks: u32, parts: &[SimulatedPart]) -> Vec<Doubt> {
@@ -176,6 +195,10 @@ fn doubts(skeleton: &Skeleton, ranks: u32, parts: &[SimulatedPart]) -> Vec<Doubt
     for part in parts.iter().filter(|part| part.share >= NOTABLE) {
         doubts.extend(part.size_ratio.filter(is_far).map(|ratio| Doubt::FarSize(part.at.clone(), ratio)));
     }
+    if !doubts.iter().any(|doubt| matches!(doubt, Doubt::FarSize(_, ratio) if *ratio > 1.0)) {
+        doubts.extend(grown_data(parts));
+    }
+    doubts.extend(skeleton.disturbed.then_some(Doubt::Disturbed));
     let guessed: f64 = parts.iter().filter(|part| part.guess).map(|part| part.share).sum();
     doubts.extend((guessed >= NOTABLE).then_some(Doubt::Guessed(guessed)));
     doubts.extend(skeleton.notes.iter().map(|(kind, at)| Doubt::Skeleton(*kind, at.clone())));

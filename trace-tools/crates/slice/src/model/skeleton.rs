@@ -20,7 +20,7 @@ use crate::workspace::Workspace;
 
 const DESCRIPTION: &str = "model.json";
 const FOLDER: &str = "skeleton";
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 
 /// A skeleton that has been built.
 #[derive(Serialize, Deserialize)]
@@ -34,6 +34,8 @@ pub struct Skeleton {
     /// The probes number them from 1.
     pub(super) parts: Vec<LearntPart>,
     pub(super) notes: Vec<(NoteKind, Line)>,
+    /// Whether the unedited program ran again, and gave no time.
+    pub(super) disturbed: bool,
     pub(super) crowding: Option<Crowding>,
     /// The nanoseconds that the same stretches of work took, each time that they were timed.
     pub(super) timings: Vec<Vec<u64>>,
@@ -43,6 +45,7 @@ pub struct Skeleton {
 pub struct LearntPart {
     pub at: Line,
     pub guess: bool,
+    pub uses_arrays: bool,
     /// The least and the most operations in one visit. None if it never ran.
     pub work_of_visit: Option<(f64, f64)>,
 }
@@ -78,7 +81,7 @@ impl Skeleton {
         // An earlier description must not stay with a new program, should the build fail.
         _ = fs::remove_file(output.join(DESCRIPTION));
         let tables = Tables {
-            clock: Clock::Virtual(fitted.iter().map(|part| part.cost).collect()),
+            clock: Clock::Virtual(fitted.iter().map(|part| part.by_size.clone()).collect()),
             ..Tables::default()
         };
         let program = probes::build(workspace, edits, &tables, &output.join(FOLDER))
@@ -86,6 +89,7 @@ impl Skeleton {
         let learnt = |(part, fitted): (&super::plan::Part, &Fitted)| LearntPart {
             at: workspace.line(part.at),
             guess: fitted.is_guess,
+            uses_arrays: part.uses_arrays,
             work_of_visit: fitted.work_of_visit,
         };
         let skeleton = Self {
@@ -95,6 +99,7 @@ impl Skeleton {
             fit_error: model.fit_error.unwrap_or_default(),
             parts: plan.parts.iter().zip(&fitted[1..]).map(learnt).collect(),
             notes: model.notes.iter().filter_map(|note| Some((note.kind, note.at.clone()?))).collect(),
+            disturbed: model.disturbed,
             crowding: Crowding::of(timed),
             timings: timing::timings_of_same_work(timed),
         };

@@ -10,6 +10,7 @@ use std::path::Path;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use trace_analysis::own_cost::Compensation;
+use trace_base::progress::Task;
 use trace_format::kernel::files::text_of;
 use trace_format::kernel::memory_limit::Limits;
 use trace_launch::Launch;
@@ -122,6 +123,7 @@ pub struct Timed {
     ranks: usize,
     /// The mean computation of a rank in the copy with probes.
     probed: f64,
+    rounds: usize,
     /// Of all ranks in the runs that had the machine to themselves.
     alone: Vec<Timing>,
     /// How many copies ran at once in the other runs.
@@ -145,12 +147,22 @@ impl Timed {
         let (probed, longest) = (times.clone().sum::<f64>() / ranks as f64, times.fold(0.0, f64::max));
         let rounds =
             if longest < TOO_SHORT { 0 } else { ((REPEATING / longest) as usize).clamp(1, MOST_ROUNDS) };
-        // Not every program can run beside itself. The simulation then says what it does not know.
-        let try_run = |copies| match run(copies) {
-            Err(_) if trace_launch::interrupted().is_none() => Ok(Vec::new()),
-            outcome => outcome,
+        let what = if copies > 1 {
+            "Timing the unedited program, as copies and alone"
+        } else {
+            "Timing the unedited program"
         };
-        let mut timed = Self { ranks, probed, alone: Vec::new(), copies, crowded: Vec::new() };
+        let (_task, runs) = Task::with_own_count(what, 2 * rounds as u64);
+        let try_run = |copies| {
+            let outcome = run(copies);
+            runs.advance(1);
+            match outcome {
+                // Not every program can run beside itself. The simulation then says what it does not know.
+                Err(_) if trace_launch::interrupted().is_none() => Ok(Vec::new()),
+                outcome => outcome,
+            }
+        };
+        let mut timed = Self { ranks, probed, rounds, alone: Vec::new(), copies, crowded: Vec::new() };
         for _ in 0..rounds {
             // With no room for copies, a second lone run takes their place.
             if copies > 1 { &mut timed.crowded } else { &mut timed.alone }.extend(try_run(copies)?);
@@ -158,6 +170,11 @@ impl Timed {
             timed.alone.extend(try_run(1)?);
         }
         Ok(timed)
+    }
+
+    /// Whether the program ran alone, and no such run counts.
+    pub fn is_disturbed(&self) -> bool {
+        self.rounds > 0 && self.alone.is_empty()
     }
 
     /// Makes the times of the copy with probes add up to the program's own.
@@ -229,6 +246,14 @@ mod tests {
     fn longer_runs_are_repeated_less_often() {
         let runs = |time| Timed::measure(&probed(1, time), 1, |_| timings(&[1])).unwrap().alone.len();
         assert_eq!([0.0, 1e7, 2e8, 1.5e9, 60e9].map(runs), [0, 0, 6, 4, 2]);
+    }
+
+    #[test]
+    fn runs_that_give_no_time_are_disturbed() {
+        let is_disturbed = |time, times: &[u64]| {
+            Timed::measure(&probed(1, time), 1, |_| timings(times)).unwrap().is_disturbed()
+        };
+        assert!(is_disturbed(1e9, &[]) && !is_disturbed(1e9, &[1]) && !is_disturbed(1e6, &[]));
     }
 
     #[test]

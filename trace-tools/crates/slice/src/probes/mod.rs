@@ -31,8 +31,28 @@ pub struct Tables {
 pub enum Clock {
     /// For each, whether it goes by the wall clock, and not by the thread's processor time.
     Real(Vec<bool>),
-    /// For each, the nanoseconds of one operation.
-    Virtual(Vec<f64>),
+    /// For each, its cost at one size or more, from the smallest.
+    Virtual(Vec<Vec<Cost>>),
+}
+
+/// What an operation of a part costs at one size.
+#[derive(Clone, Copy, Default)]
+pub struct Cost {
+    /// The most operations in a visit of this size.
+    pub most_work: f64,
+    /// The nanoseconds of an operation.
+    pub steady: f64,
+    /// In so many first visits, an operation takes `cold_extra` nanoseconds more.
+    pub cold_visits: f64,
+    pub cold_extra: f64,
+}
+
+/// The C for a part's costs, which end with an empty one.
+fn cost_list(costs: &[Cost]) -> String {
+    let entry = |it: &Cost| {
+        format!("{{{:e}, {:e}, {:e}, {:e}}}, ", it.most_work, it.steady, it.cold_visits, it.cold_extra)
+    };
+    format!("{{{}{{0}}}}", costs.iter().map(entry).collect::<String>())
 }
 
 impl Default for Clock {
@@ -45,15 +65,23 @@ impl Tables {
     fn definitions(&self) -> String {
         let Self { terms, blocks, sizes, .. } = self;
         let (table, entries): (_, Vec<_>) = match &self.clock {
-            Clock::Real(by_wall) => {
-                ("int by_wall_clock", by_wall.iter().map(|&it| u8::from(it).to_string()).collect())
+            Clock::Real(by_wall) => (
+                "int by_wall_clock[]".to_owned(),
+                by_wall.iter().map(|&it| u8::from(it).to_string()).collect(),
+            ),
+            Clock::Virtual(costs) => {
+                let sizes = costs.iter().map(Vec::len).max().unwrap_or(0) + 1;
+                let fields = "double most_work, steady, cold_visits, cold_extra;";
+                (
+                    format!("struct cost {{ {fields} }} costs[][{sizes}]"),
+                    costs.iter().map(|it| cost_list(it)).collect(),
+                )
             }
-            Clock::Virtual(costs) => ("double costs", costs.iter().map(|cost| format!("{cost:e}")).collect()),
         };
         let is_skeleton = matches!(self.clock, Clock::Virtual(_));
         format!(
             "enum {{ TERMS = {terms}, BLOCKS = {blocks}, SIZES = {sizes}, PARTS = {} }};\n\
-             #define IS_SKELETON {}\n#define CLOCK_REGION \"{CLOCK_REGION}\"\nstatic const {table}[] = {{{}}};\n",
+             #define IS_SKELETON {}\n#define CLOCK_REGION \"{CLOCK_REGION}\"\nstatic const {table} = {{{}}};\n",
             entries.len(),
             u8::from(is_skeleton),
             entries.join(", ")

@@ -72,10 +72,19 @@ static void add_visit(struct part *part, double work, double nanoseconds) {
 /* The virtual time that the trace has not been told yet. */
 static double untold;
 
+/* A part has the cost of the first learnt size that holds its mean visit so far, or else that of the largest.
+ * Warming up is no steady cost of the part, so it counts for part 0. */
 static double time_of_visit(void) {
-    double nanoseconds = mpitrace_work * costs[mpitrace_part];
-    untold += nanoseconds;
-    return nanoseconds;
+    static struct stretch totals[PARTS];
+    struct stretch *total = &totals[mpitrace_part];
+    total->visits++, total->work += mpitrace_work;
+    const struct cost *cost = costs[mpitrace_part];
+    while (cost[1].most_work > 0 && total->work > cost->most_work * total->visits) cost++;
+    double steady = mpitrace_work * cost->steady;
+    double warming = total->visits <= cost->cold_visits ? mpitrace_work * cost->cold_extra : 0;
+    parts[0].stretches[0].nanoseconds += warming;
+    untold += steady + warming;
+    return steady;
 }
 
 /* The time goes into the trace as the parameters of empty regions. Each value takes a definition there, so it
