@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 
-use super::rank::{Step, Thread, reading};
+use super::rank::{Step, Thread};
 use crate::codec::segment::{self, Position, Progress};
 use crate::file::{self, Writer};
 use crate::*;
@@ -20,8 +20,10 @@ pub struct RankCopy {
 }
 
 impl RankCopy {
-    /// Starts the file in `folder`. The header's clocks and rings are replaced.
-    pub fn create(folder: &Path, header: Header, definitions: &Definitions) -> io::Result<Self> {
+    /// Starts the file in `folder`. The header's clocks and rings are replaced, and time zero gets the wall clock's `date`.
+    pub fn create(folder: &Path, header: Header, date: Nanos, definitions: &Definitions) -> io::Result<Self> {
+        let reading =
+            |time| ClockReading { counter: time, monotonic: Nanos(time), realtime: date + Nanos(time) };
         let (opened, written) = (reading(0), reading(header.ready.0));
         let header = Header { clock: Clock::default(), opened, written, ring_dir: None, ..header };
         let mut copy = Self::with_header(folder, &header)?;

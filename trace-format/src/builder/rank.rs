@@ -90,7 +90,7 @@ impl Thread {
     }
 }
 
-pub(super) fn reading(time: u64) -> ClockReading {
+fn reading(time: u64) -> ClockReading {
     ClockReading { counter: time, monotonic: Nanos(time), realtime: EPOCH + Nanos(time) }
 }
 

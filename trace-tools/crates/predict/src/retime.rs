@@ -92,7 +92,7 @@ impl Times {
                 (Ticks(start.0 + ((rank.timebase.time(*at) - start).0 as f64 * stretch) as u64), *on)
             };
             definitions.recording.switches = definitions.recording.switches.iter().map(moved).collect();
-            let mut copy = RankCopy::create(folder, header, &definitions)?;
+            let mut copy = RankCopy::create(folder, header, run.header().opened.realtime, &definitions)?;
             rank.threads().try_for_each(|thread| self.copy_thread(rank, thread, &mut copy))?;
             copy.finish(if rank.is_complete() { Phase::Finished } else { Phase::Exited }, end)
         };

@@ -143,7 +143,7 @@ fn copy_on_virtual_clock(run: &Run, rank: &Rank, variation: &Variation, folder: 
         ready: READY,
         ..rank.trace.header.clone()
     };
-    let mut copy = RankCopy::create(folder, header, &definitions)?;
+    let mut copy = RankCopy::create(folder, header, run.header().opened.realtime, &definitions)?;
     let mut end = READY;
     for thread in rank.threads() {
         let (mut stream, mut now, mut number) = (rank.thread_stream(thread), READY, 0);

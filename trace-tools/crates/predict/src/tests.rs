@@ -279,6 +279,17 @@ fn the_nodes_of_a_predicted_run_share_a_clock() {
 }
 
 #[test]
+fn a_predicted_run_has_the_date_of_the_traced_one() {
+    let (folder, date) = (tempfile::tempdir().unwrap(), Nanos(1_600_000_000_000_000_000));
+    let traced = ping_pong(8).each(|_, r| {
+        r.header.opened.realtime = date;
+        r
+    });
+    predict(&synthetic(traced), &on(MACHINE), Some(folder.path())).unwrap();
+    assert_eq!(Run::open(folder.path(), &Choice::default()).unwrap().header().opened.realtime, date);
+}
+
+#[test]
 fn balance_and_removed_barriers_each_end_the_waiting() {
     assert_eq!(time(uneven_steps(), &ideal()), 1800);
     assert_eq!(time(uneven_steps(), &WhatIf { perfect_balance: true, ..ideal() }), 1000);
