@@ -33,16 +33,7 @@ pub fn read_text(path: &Path, most_mebibytes: u64) -> Result<String> {
     let (mut bytes, most) = (Vec::new(), most_mebibytes << 20);
     File::open(path)?.take(most + 1).read_to_end(&mut bytes)?;
     ensure!(bytes.len() as u64 <= most, "it is over {most_mebibytes} MiB");
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let (pairs, odd_byte) = bytes.as_chunks();
-        let units = Vec::from_iter(pairs.iter().copied().map(unit));
-        String::from_utf16_lossy(&units) + if odd_byte.is_empty() { "" } else { "\u{fffd}" }
-    };
-    Ok(match bytes.as_slice() {
-        [0xff, 0xfe, text @ ..] => utf16(text, u16::from_le_bytes),
-        [0xfe, 0xff, text @ ..] => utf16(text, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, text @ ..] | text => String::from_utf8_lossy(text).into_owned(),
-    })
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
 #[cfg(test)]

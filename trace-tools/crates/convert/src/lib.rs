@@ -8,7 +8,6 @@ pub mod parquet;
 pub mod perfetto;
 mod sites;
 pub mod tables;
-mod varint;
 
 use trace_format::Event;
 use trace_load::Rank;

@@ -5,7 +5,6 @@
 mod packets;
 mod proto;
 mod slices;
-mod wire;
 
 use std::collections::BTreeMap;
 use std::io::Write;

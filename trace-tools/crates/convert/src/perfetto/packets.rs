@@ -8,7 +8,6 @@ use trace_format::{Nanos, ThreadId, WorldRank};
 use trace_load::symbols::Location;
 
 use super::proto::*;
-use super::wire::Field;
 
 /// The kinds of interned text.
 #[derive(Clone, Copy)]
@@ -55,7 +54,7 @@ impl<W: Write> Packets<W> {
             let packet =
                 TracePacket { trusted_packet_sequence_id: 1, interned_data: self.fresh.take(), ..packet };
             self.buffer.clear();
-            packet.put(PACKET_FIELD, &mut self.buffer);
+            prost::encoding::message::encode(PACKET_FIELD, &packet, &mut self.buffer);
             self.result = self.out.write_all(&self.buffer);
         }
     }

@@ -1,6 +1,6 @@
 //! The few messages and fields of `perfetto_trace.proto` that the export writes.
 
-use super::wire::{Field, Fixed64, messages, put_with_length};
+use prost::Message;
 
 pub const INCREMENTAL_STATE_CLEARED: u32 = 1;
 pub const NEEDS_INCREMENTAL_STATE: u32 = 2;
@@ -13,76 +13,123 @@ pub const UNIT_COUNT: i32 = 2;
 pub const UNIT_SIZE_BYTES: i32 = 3;
 
 /// `Trace.packet`. A file is this field over and over.
-pub const PACKET_FIELD: u64 = 1;
+pub const PACKET_FIELD: u32 = 1;
 
-messages! {
-    TracePacket {
-        timestamp: Option<u64> = 8,
-        trusted_packet_sequence_id: u32 = 10,
-        track_event: Option<TrackEvent> = 11,
-        interned_data: Option<Box<InternedData>> = 12,
-        sequence_flags: u32 = 13,
-        track_descriptor: Option<Box<TrackDescriptor>> = 60,
-    }
+#[derive(Message)]
+pub struct TracePacket {
+    #[prost(uint64, optional, tag = "8")]
+    pub timestamp: Option<u64>,
+    #[prost(uint32, tag = "10")]
+    pub trusted_packet_sequence_id: u32,
+    #[prost(message, optional, tag = "11")]
+    pub track_event: Option<TrackEvent>,
+    #[prost(message, optional, boxed, tag = "12")]
+    pub interned_data: Option<Box<InternedData>>,
+    #[prost(uint32, tag = "13")]
+    pub sequence_flags: u32,
+    #[prost(message, optional, boxed, tag = "60")]
+    pub track_descriptor: Option<Box<TrackDescriptor>>,
+}
 
-    TrackEvent {
-        debug_annotations: Vec<DebugAnnotation> = 4,
-        r#type: i32 = 9,
-        name_iid: u64 = 10,
-        track_uuid: u64 = 11,
-        counter_value: Option<i64> = 30,
-        source_location_iid: u64 = 34,
-        flow_ids: Vec<Fixed64> = 47,
-        terminating_flow_ids: Vec<Fixed64> = 48,
-    }
+#[derive(Message)]
+pub struct TrackEvent {
+    #[prost(message, repeated, tag = "4")]
+    pub debug_annotations: Vec<DebugAnnotation>,
+    #[prost(int32, tag = "9")]
+    pub r#type: i32,
+    #[prost(uint64, tag = "10")]
+    pub name_iid: u64,
+    #[prost(uint64, tag = "11")]
+    pub track_uuid: u64,
+    #[prost(int64, optional, tag = "30")]
+    pub counter_value: Option<i64>,
+    #[prost(uint64, tag = "34")]
+    pub source_location_iid: u64,
+    #[prost(fixed64, repeated, packed = "false", tag = "47")]
+    pub flow_ids: Vec<u64>,
+    #[prost(fixed64, repeated, packed = "false", tag = "48")]
+    pub terminating_flow_ids: Vec<u64>,
+}
 
-    DebugAnnotation {
-        name_iid: u64 = 1,
-        int_value: Option<i64> = 4,
-        string_value_iid: u64 = 17,
-    }
+#[derive(Message)]
+pub struct DebugAnnotation {
+    #[prost(uint64, tag = "1")]
+    pub name_iid: u64,
+    #[prost(int64, optional, tag = "4")]
+    pub int_value: Option<i64>,
+    #[prost(uint64, tag = "17")]
+    pub string_value_iid: u64,
+}
 
-    InternedData {
-        event_names: Vec<InternedString> = 2,
-        debug_annotation_names: Vec<InternedString> = 3,
-        source_locations: Vec<SourceLocation> = 4,
-        debug_annotation_string_values: Vec<InternedString> = 29,
-    }
+#[derive(Message)]
+pub struct InternedData {
+    #[prost(message, repeated, tag = "2")]
+    pub event_names: Vec<InternedString>,
+    #[prost(message, repeated, tag = "3")]
+    pub debug_annotation_names: Vec<InternedString>,
+    #[prost(message, repeated, tag = "4")]
+    pub source_locations: Vec<SourceLocation>,
+    #[prost(message, repeated, tag = "29")]
+    pub debug_annotation_string_values: Vec<InternedString>,
+}
 
-    /// Also `EventName` and `DebugAnnotationName`, which are encoded alike.
-    InternedString {
-        iid: u64 = 1,
-        text: String = 2,
-    }
+/// Also `EventName` and `DebugAnnotationName`, which are encoded alike.
+#[derive(Message)]
+pub struct InternedString {
+    #[prost(uint64, tag = "1")]
+    pub iid: u64,
+    #[prost(string, tag = "2")]
+    pub text: String,
+}
 
-    SourceLocation {
-        iid: u64 = 1,
-        file_name: Option<String> = 2,
-        function_name: String = 3,
-        line_number: Option<u32> = 4,
-    }
+#[derive(Message)]
+pub struct SourceLocation {
+    #[prost(uint64, tag = "1")]
+    pub iid: u64,
+    #[prost(string, optional, tag = "2")]
+    pub file_name: Option<String>,
+    #[prost(string, tag = "3")]
+    pub function_name: String,
+    #[prost(uint32, optional, tag = "4")]
+    pub line_number: Option<u32>,
+}
 
-    TrackDescriptor {
-        uuid: u64 = 1,
-        name: String = 2,
-        process: Option<ProcessDescriptor> = 3,
-        thread: Option<ThreadDescriptor> = 4,
-        parent_uuid: u64 = 5,
-        counter: Option<CounterDescriptor> = 8,
-    }
+#[derive(Message)]
+pub struct TrackDescriptor {
+    #[prost(uint64, tag = "1")]
+    pub uuid: u64,
+    #[prost(string, tag = "2")]
+    pub name: String,
+    #[prost(message, optional, tag = "3")]
+    pub process: Option<ProcessDescriptor>,
+    #[prost(message, optional, tag = "4")]
+    pub thread: Option<ThreadDescriptor>,
+    #[prost(uint64, tag = "5")]
+    pub parent_uuid: u64,
+    #[prost(message, optional, tag = "8")]
+    pub counter: Option<CounterDescriptor>,
+}
 
-    ProcessDescriptor {
-        pid: i32 = 1,
-        process_name: String = 6,
-    }
+#[derive(Message)]
+pub struct ProcessDescriptor {
+    #[prost(int32, tag = "1")]
+    pub pid: i32,
+    #[prost(string, tag = "6")]
+    pub process_name: String,
+}
 
-    ThreadDescriptor {
-        pid: i32 = 1,
-        tid: i64 = 2,
-        thread_name: String = 5,
-    }
+#[derive(Message)]
+pub struct ThreadDescriptor {
+    #[prost(int32, tag = "1")]
+    pub pid: i32,
+    #[prost(int64, tag = "2")]
+    pub tid: i64,
+    #[prost(string, tag = "5")]
+    pub thread_name: String,
+}
 
-    CounterDescriptor {
-        unit: i32 = 3,
-    }
+#[derive(Message)]
+pub struct CounterDescriptor {
+    #[prost(int32, tag = "3")]
+    pub unit: i32,
 }

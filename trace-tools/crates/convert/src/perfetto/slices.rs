@@ -9,7 +9,6 @@ use trace_load::{Filter, Rank, Run};
 
 use super::packets::{Packets, Text, Track};
 use super::proto::*;
-use super::wire::Fixed64;
 use crate::idle;
 use crate::nesting::Edge;
 use crate::sites::PerSite;
@@ -74,11 +73,11 @@ impl<'a> Slices<'a> {
                 name_iid: out.text(Text::Name, event.shape.function.name()),
                 source_location_iid: *self.sites.get(event.shape.site, |location| out.location(location)),
                 debug_annotations: self.arguments(out, event, extra),
-                flow_ids: flow_ids(&extra.sent),
+                flow_ids: extra.sent.clone(),
                 ..begin
             },
             // Perfetto follows a flow in the order of time, and a receive may begin before its send.
-            Edge::Leave(_, extra) => TrackEvent { terminating_flow_ids: flow_ids(&extra.received), ..end },
+            Edge::Leave(_, extra) => TrackEvent { terminating_flow_ids: extra.received.clone(), ..end },
         };
         out.event(at, track, event);
     }
@@ -189,8 +188,4 @@ impl<'a> Slices<'a> {
             TrackEvent { r#type: COUNTER, counter_value: Some(*total), ..TrackEvent::default() },
         );
     }
-}
-
-fn flow_ids(messages: &[u64]) -> Vec<Fixed64> {
-    messages.iter().copied().map(Fixed64).collect()
 }
