@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use rayon::prelude::*;
+use trace_base::units::float;
 use trace_format::{Action, CollectiveKind, CommId, Event, Nanos, WorldRank};
 use trace_load::{Rank, Run};
 use trace_replay::Walk;
@@ -138,8 +139,7 @@ impl Scaler {
     #[inline(always)]
     pub fn scale(&self, measured: Nanos) -> f64 {
         match self.phase() {
-            // From `i64`, the conversion is one instruction.
-            None => measured.0 as i64 as f64,
+            None => float(measured),
             Some((own, mean)) if own.is_noise(mean) => {
                 measured.0 as f64 + (mean - f64::from(own.time)) / f64::from(own.bursts)
             }

@@ -30,3 +30,13 @@ impl<T: Clone + Eq + Hash> Numbering<T> {
         &self.values
     }
 }
+
+/// Looks up an id, which has this `number`, in a list that is sorted by ids. The tracer counts them from 1, so an id is
+/// at its own place unless definitions were lost.
+#[inline(always)]
+pub fn find_numbered<Id: Copy + Ord, T: Copy>(list: &[(Id, T)], id: Id, number: u32) -> Option<T> {
+    match list.get((number as usize).wrapping_sub(1)) {
+        Some(&(found, value)) if found == id => Some(value),
+        _ => list.binary_search_by_key(&id, |entry| entry.0).ok().map(|place| list[place].1),
+    }
+}

@@ -6,6 +6,7 @@
 use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
+use trace_base::numbering::find_numbered;
 use trace_format::{Bytes, DatatypeId, Definitions, Signature, WorldRank};
 use trace_load::Run;
 
@@ -70,18 +71,9 @@ pub(crate) struct Types {
 struct LocalTypes(Vec<(DatatypeId, Type)>);
 
 impl LocalTypes {
-    /// The tracer counts its ids from 1, so a type is usually at its own place.
     #[inline(always)]
     fn get(&self, id: DatatypeId) -> Type {
-        match self.0.get((id.0 as usize).wrapping_sub(1)) {
-            Some(&(known, found)) if known == id => found,
-            _ => self.search(id),
-        }
-    }
-
-    #[inline(never)]
-    fn search(&self, id: DatatypeId) -> Type {
-        self.0.binary_search_by_key(&id, |entry| entry.0).map_or(Type::ANYTHING, |at| self.0[at].1)
+        find_numbered(&self.0, id, id.0).unwrap_or(Type::ANYTHING)
     }
 }
 

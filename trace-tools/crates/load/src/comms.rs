@@ -5,6 +5,7 @@ use std::ops::Index;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::{Deserialize, Serialize};
+use trace_base::numbering::find_numbered;
 use trace_base::order::Order;
 use trace_format::*;
 
@@ -146,13 +147,10 @@ impl Index<GlobalComm> for Comms {
     }
 }
 
-/// Looks an id up in a rank's list. The ids count from 1, unless definitions were lost.
+/// Looks an id up in a rank's list. [`CommId::NONE`] names nothing.
 #[inline]
 pub(crate) fn find(local: &[(CommId, GlobalComm)], id: CommId) -> Option<GlobalComm> {
-    match local.get((id.0 as usize).checked_sub(1)?) {
-        Some(&(found, global)) if found == id => Some(global),
-        _ => local.binary_search_by_key(&id, |entry| entry.0).ok().map(|at| local[at].1),
-    }
+    if id == CommId::NONE { None } else { find_numbered(local, id, id.0) }
 }
 
 fn label(comm: &Comm, groups: [Option<&Members>; 2], parent: Option<&Communicator>) -> String {

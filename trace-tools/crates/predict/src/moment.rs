@@ -1,7 +1,6 @@
 //! A point in predicted time, with the chain of events that leads to it.
 
 use serde::{Deserialize, Serialize};
-use trace_format::Nanos;
 
 /// One replay follows the run at this many latencies at once. The first is the one asked for.
 pub const LANES: usize = 6;
@@ -139,12 +138,6 @@ impl Moment {
         self.tracer = later(self.time() - time + self.tracer, other.time() - time + other.tracer);
         self.at.catch_up(&other.at);
     }
-}
-
-/// A time as a float. No time is beyond `i64`, from which the conversion is one instruction.
-#[inline(always)]
-pub fn float(time: Nanos) -> f64 {
-    time.0 as i64 as f64
 }
 
 /// `f64::max` without its care for NaN, which keeps it from being one instruction.

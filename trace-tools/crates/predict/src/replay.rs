@@ -7,12 +7,13 @@ use trace_analysis::balance::Scaler;
 use trace_analysis::barriers::Needless;
 use trace_analysis::own_cost::Compensation;
 use trace_analysis::waits::Idling;
+use trace_base::units::float;
 use trace_format::*;
 use trace_load::{Rank, Run};
 use trace_replay::completion::{ALWAYS_EAGER, Buffering, Synchronising};
 use trace_replay::{Cargo, Client, Ended, Envelope, Operation, Patience, Place, Plan, Role, Scope, Start};
 
-use super::moment::{LaneTimes, Moment, float};
+use super::moment::{LaneTimes, Moment};
 use super::network::{Prices, block_size, quantity_of};
 use super::pace::{Pace, PerThread};
 use super::scenario::{Before, Free, Observer, Outcome, Replayed, Scenario, Spent};

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 use trace_base::small_map::SmallMap;
+use trace_base::units::float;
 use trace_format::{Collective, Event, Nanos, WorldRank};
 use trace_load::{Filter, Rank, RankFilter, Run};
 use trace_replay::completion::{Buffering, SELDOM_EAGER};
@@ -65,11 +66,6 @@ pub(super) struct State<'a> {
     postponed: Option<PerLane>,
     remaining: SmallMap<CallSite, f64>,
     outcome: Outcome,
-}
-
-#[inline(always)]
-fn float(time: Nanos) -> f64 {
-    time.0 as i64 as f64
 }
 
 /// `f64::max` without its care for NaN, which keeps it from being one instruction.

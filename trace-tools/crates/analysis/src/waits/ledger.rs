@@ -39,11 +39,6 @@ impl Ledger {
     /// Notes a span as waiting, and gives how much of it was not yet.
     #[inline]
     pub fn cover(&mut self, span: Range<Nanos>) -> Nanos {
-        if self.spans.is_empty() {
-            let time = span.end - span.start;
-            self.spans.push((span, time));
-            return time;
-        }
         let first = self.spans.partition_point(|(old, _)| old.end <= span.start);
         let last = self.spans.partition_point(|(old, _)| old.start < span.end);
         let (mut whole, mut known, mut before) = (span.clone(), Nanos(0), Nanos(0));

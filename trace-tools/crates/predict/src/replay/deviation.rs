@@ -2,11 +2,12 @@
 //!
 //! A price is a mean. Ranks wait for the slowest, so a run of calls that all cost the mean would be too short.
 
+use trace_base::units::float;
 use trace_format::{Event, Nanos};
 use trace_replay::{Ended, Operation, Partner, Place, Role, Scope};
 
 use super::{Stamp, Thread, carries_data};
-use crate::moment::{float, later};
+use crate::moment::later;
 use crate::network::{Network, Price, Prices, quantity_of};
 use crate::stalls::is_stall;
 

@@ -1,5 +1,6 @@
 //! When a call can end, given the operations that it ends.
 
+use trace_base::units::float;
 use trace_format::{CollectiveKind, Event, Family, Mode, Nanos};
 use trace_replay::completion::Buffering;
 use trace_replay::{Ended, Envelope, Operation, Partner, Place, Reason, Role, Scope, Side};
@@ -7,7 +8,7 @@ use trace_replay::{Ended, Envelope, Operation, Partner, Place, Reason, Role, Sco
 use super::deviation::Deviation;
 use super::{Replay, Stamp, Thread, carries_data};
 use crate::machine::Quantity;
-use crate::moment::{Lanes, Moment, Trip, float, later};
+use crate::moment::{Lanes, Moment, Trip, later};
 use crate::network::{Price, quantity_of};
 use crate::scenario::{Free, Spent};
 use crate::stalls::is_stall;
